@@ -1,0 +1,171 @@
+"""The result of a load."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from . import render
+from .errors import MissingKeyError, Origin
+from .keys import Key, KeyLike, format_key, is_under, parse_key, setting_of
+from .ledger import Assignment, account
+from .record import Record
+from .redaction import redact
+from .tree import Node
+
+if TYPE_CHECKING:
+    from .explanation import Explanation
+
+
+class Table(Mapping[str, Any]):
+    """A read-only view of a table. Arrays come out as fresh lists."""
+
+    def __init__(self, tree: Node, key: Key = ()) -> None:
+        self._tree = tree
+        self._key = key
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._tree.value:
+            raise MissingKeyError(f"no such key: {format_key((*self._key, str(name)))}", code="no-such-key")
+        node = self._tree.value[name]
+        return Table(node, (*self._key, name)) if node.is_table else node.plain()
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, _ in self._tree.children())
+
+    def __len__(self) -> int:
+        return len(self._tree.value)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({redact(self._key, self._tree.plain())!r})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """A copy made of ordinary dicts and lists."""
+        return dict(self._tree.plain())
+
+
+class Config(Table):
+    """The effective config: a read-only mapping that knows where each value came from.
+
+    A key is a TOML dotted key, with `[0]` for an array item, or a sequence of its parts.
+    """
+
+    def __init__(
+        self,
+        tree: Node,
+        record: Record,
+        *,
+        spell: Callable[[Key], Key] = lambda key: key,
+        with_defaults: Node | None = None,
+    ) -> None:
+        """Only loaders call this. `spell` gives the tree's name for a key in another spelling."""
+        super().__init__(tree)
+        self._record = record
+        self._spell = spell
+        self._with_defaults = with_defaults or tree
+
+    @property
+    def files(self) -> list[str]:
+        """The files, in load order."""
+        return [source.name for source in self._record.sources]
+
+    def imported_by(self, file: str) -> Origin | None:
+        """The import that brought a file in. None for a file that the caller named."""
+        item = self._record.imported_by.get(file)
+        return item.origin if item else None
+
+    @cached_property
+    def assignments(self) -> tuple[Assignment, ...]:
+        """Every assignment in every file, in load order, each in effect or with a reason."""
+        return tuple(account(self._with_defaults, self._record, self._spell))
+
+    def value(self, key: KeyLike) -> Any:
+        """A copy of the value at a key."""
+        return self._node(key).plain()
+
+    def origin(self, key: KeyLike) -> Origin:
+        """Where the value at a key is written. For what several files built, the first of them."""
+        return self._node(key).origin
+
+    def explain(self, key: KeyLike) -> "Explanation":
+        """Every assignment to a key, in load order, with its outcome. The key may have lost them all."""
+        asked = self._from_start(parse_key(key))
+        home = asked if self._tree.find(*asked) else self._spell(asked)
+        pool = self.assignments
+        if home != setting_of(home):
+            pool = tuple(item for assignment in pool for item in assignment.items)
+        histories: dict[Key, list[Assignment]] = {}
+        for assignment in pool:
+            histories.setdefault(assignment.key, []).append(assignment)
+
+        node = self._tree.find(*home)
+        keys = dict.fromkeys(key for key, _ in node.settings(home)) if node and node.is_table else {}
+        follows_spelling = home == setting_of(home)  # an index counts in the result, not in a file
+        for assignment in pool:
+            if is_under(assignment.key, home) or (
+                follows_spelling and is_under(assignment.written_key, asked)
+            ):
+                keys[assignment.key] = None
+        if not keys and not self._with_defaults.find(*home):
+            raise self._missing(asked)
+        if (
+            len(keys) == 1
+            and not node
+            and any(entry.written_key == asked for entry in histories[next(iter(keys))])
+        ):
+            (home,) = keys
+        below = [self._explain_one(key, histories.get(key, [])) for key in keys if key != home]
+        return self._explain_one(home, histories.get(home, []), below)
+
+    def to_toml(self, *, show_origin: bool = False) -> str:
+        """TOML 1.0. With `show_origin`, each value is followed by `# file:line`."""
+        return render.to_toml(self._tree, show_origin)
+
+    def to_json(self, *, show_origin: bool = False) -> str:
+        """JSON. With `show_origin`, an object of `config` and `origins`."""
+        plain = self.to_dict()
+        return render.to_json(
+            {"config": plain, "origins": render.origins(self._tree)} if show_origin else plain
+        )
+
+    def _explain_one(
+        self, key: Key, history: list[Assignment], below: "list[Explanation] | None" = None
+    ) -> "Explanation":
+        from .explanation import Explanation
+
+        node, default = self._tree.find(*key), self._with_defaults.find(*key)
+        if node and node.is_built_in and not below:
+            history = [*history, Assignment(node, key, key, None)]
+        applies = default.plain() if default and not node and not below else None
+        return Explanation(key, node.plain() if node else None, history, below or (), applies)
+
+    def _from_start(self, key: Key) -> Key:
+        """Turn negative indexes into the ones that assignments carry."""
+        parts = list(key)
+        for depth, part in enumerate(key):
+            if isinstance(part, int) and part < 0 and (array := self._tree.find(*key[:depth])):
+                parts[depth] = part + len(array.value) if self._tree.find(*key[: depth + 1]) else part
+        return tuple(parts)
+
+    def _node(self, key: KeyLike) -> Node:
+        path = parse_key(key)
+        node = self._tree.find(*path)
+        if node is None:
+            raise self._missing(path)
+        return node
+
+    def _missing(self, key: Key) -> MissingKeyError:
+        return MissingKeyError(f"no such key: {format_key(key)}", code="no-such-key", help=self._hint(key))
+
+    def _hint(self, key: Key) -> str:
+        from .suggestions import nearest_keys
+
+        if key == ("imports",):
+            return "imports is a directive and not in the result; `confmerge files` shows what it loaded"
+        for assignment in reversed(self.assignments):
+            if key in (assignment.key, assignment.written_key):
+                return f"{assignment.origin.short} sets it ({assignment.outcome}): {assignment.reason}"
+        if self._with_defaults.find(*key):
+            return "no file sets it; ask for the built-in default with --defaults, or defaults=True"
+        known = [path for path, _ in self._with_defaults.walk() if path and path == setting_of(path)]
+        near = nearest_keys(key, known + [assignment.written_key for assignment in self.assignments])
+        return f"did you mean {' or '.join(map(format_key, near))}?" if near else ""

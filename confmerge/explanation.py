@@ -1,0 +1,137 @@
+"""An explanation of one key, as data, as JSON and as text."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .errors import printable
+from .keys import Key, format_key
+from .ledger import EFFECTIVE, Assignment
+from .redaction import redact, redact_urls
+from .render import format_value, jsonable
+from .sources import BUILT_IN
+
+
+class Explanation:
+    """Who set a key, who lost, and why. Iterating gives `history`.
+
+    `value` is None if the config has none; `default` is then the built-in default that applies, if
+    any. For a table, `keys` explains each setting below it.
+    """
+
+    def __init__(
+        self,
+        key: Key,
+        value: Any,
+        history: Sequence[Assignment],
+        keys: Sequence["Explanation"] = (),
+        default: Any = None,
+    ) -> None:
+        self._path = key
+        self.key = format_key(key)
+        self.value = value
+        self.history = list(history)
+        self.keys = list(keys)
+        self.default = default
+
+    def __iter__(self) -> Iterator[Assignment]:
+        return iter(self.history)
+
+    def __len__(self) -> int:
+        return len(self.history)
+
+    def __getitem__(self, index: int) -> Assignment:
+        return self.history[index]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __str__(self) -> str:
+        return self.to_text()
+
+    def __repr__(self) -> str:
+        return f"<Explanation of {self.key}: {self.history}>"
+
+    def to_dict(self, *, show_secrets: bool = False) -> dict[str, Any]:
+        """The JSON form."""
+        result = {
+            "key": self.key,
+            "value": jsonable(_shown(self._path, self.value, show_secrets)),
+            "history": [_entry(assignment, show_secrets) for assignment in self.history],
+        }
+        if self.default is not None:
+            result["default"] = jsonable(self.default)
+        if self.keys:
+            result["keys"] = [below.to_dict(show_secrets=show_secrets) for below in self.keys]
+        return result
+
+    def to_text(self, *, show_secrets: bool = False) -> str:
+        """The form that `confmerge explain` prints."""
+        blocks = [below.to_text(show_secrets=show_secrets) for below in self.keys]
+        if self.history or not self.keys:
+            lines = [self._headline(show_secrets)]
+            for assignment in self.history:
+                lines += _lines(assignment, show_secrets)
+            blocks.insert(
+                0, "\n".join(printable(line if show_secrets else redact_urls(line)) for line in lines)
+            )
+        return "\n\n".join(blocks)
+
+    def _headline(self, show_secrets: bool) -> str:
+        if self.keys and self.value is not None:
+            return f"{self.key} is a table"
+        if self.value is not None or any(entry.outcome == EFFECTIVE for entry in self.history):
+            return f"{self.key} = {format_value(_shown(self._path, self.value, show_secrets))}"
+        if self.default is not None:
+            return f"{self.key} is left at its built-in default, {format_value(self.default)}"
+        return f"{self.key} has no value"
+
+
+def _shown(key: Key, value: Any, show_secrets: bool) -> Any:
+    return value if show_secrets else redact(key, value)
+
+
+def _entry(assignment: Assignment, show_secrets: bool) -> dict[str, Any]:
+    entry = {
+        **assignment.origin._asdict(),
+        "value": jsonable(_shown(assignment.written_key, assignment.value, show_secrets)),
+        "outcome": assignment.outcome,
+        "reason": assignment.reason,
+        "by": by._asdict() if (by := assignment.by) else None,
+        "written_key": format_key(assignment.written_key),
+    }
+    if assignment.items:
+        entry["items"] = [_entry(item, show_secrets) for item in assignment.items]
+    return entry
+
+
+def _verdict(assignment: Assignment) -> str:
+    by = f" ({assignment.by.short})" if assignment.by else ""
+    return f"{assignment.outcome}: {assignment.reason}{by}" if assignment.reason else assignment.outcome
+
+
+def _lines(assignment: Assignment, show_secrets: bool) -> Iterator[str]:
+    def written(part: Assignment) -> str:
+        return format_value(_shown(part.written_key, part.value, show_secrets))
+
+    if assignment.file == BUILT_IN.name:
+        yield "  built-in default  effective"
+        return
+    source = assignment._node.source
+    yield f"  {assignment.origin}  {_verdict(assignment)}"
+    span = source.spans.get(assignment.written_key)
+    if span and span.value > span.start and "\n" not in source.text[span.start : span.end]:
+        yield f"      {excerpt(source.lines(show_secrets)[(assignment.line or 1) - 1]).strip()}"
+    else:
+        yield f"      {format_key(assignment.written_key[-1:])} = {written(assignment)}"
+    if assignment.written_key != assignment.key:
+        yield f"      written as {format_key(assignment.written_key)}"
+    for item in assignment.items:
+        if item.outcome != assignment.outcome:
+            place = format_key(item.written_key[len(assignment.written_key) :])
+            yield f"      {place} = {written(item)}  {_verdict(item)}"
+
+
+def excerpt(line: str) -> str:
+    """A source line fit to print: a minified file is one line of any length."""
+    line = line.replace("\t", " ")
+    return line if len(line) <= 240 else line[:240] + " ..."

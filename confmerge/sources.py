@@ -1,0 +1,143 @@
+"""Sources: what values are read from, kept whole so that positions can be looked up on demand."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import tomli
+
+from . import limits
+from .errors import ConfigError, LimitError, Origin, Related
+from .keys import Key, format_key
+from .redaction import HIDDEN, is_secret, redact_line
+
+if TYPE_CHECKING:
+    from .positions import Layout, Span
+
+
+class Source:
+    """Named data. A subclass for a text format sets `text` and provides `spans`."""
+
+    text = ""
+
+    def __init__(self, name: str, data: Any = None) -> None:
+        self.name = name
+        self.data = data
+
+    @property
+    def spans(self) -> Mapping[Key, "Span"]:
+        return {}
+
+    def origin(self, key: Key) -> Origin:
+        """The position of a key as written here, or else of the nearest table around it."""
+        while key and key not in self.spans:
+            key = key[:-1]
+        return self.origin_at(self.spans[key].start if key in self.spans else 0)
+
+    def origin_at(self, offset: int) -> Origin:
+        if not self.text:
+            return Origin(self.name)
+        line = bisect_right(self._line_starts, offset)
+        return Origin(self.name, line, offset - self._line_starts[line - 1] + 1)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in re.finditer("\n", self.text))]
+
+    def lines(self, show_secrets: bool = False) -> list[str]:
+        """The text's lines, without their ends."""
+        return self._plain_lines if show_secrets else self._redacted_lines
+
+    @cached_property
+    def _plain_lines(self) -> list[str]:
+        return re.split(r"\r?\n", self.text)
+
+    @cached_property
+    def _redacted_lines(self) -> list[str]:
+        pieces, done = [], 0
+        for _, value, end in sorted(span for key, span in self.spans.items() if is_secret(key)):
+            written = self.text[value:end]
+            if value >= done and written[:1] not in "[{" and written not in ('""', "''", "true", "false"):
+                pieces += [self.text[done:value], f'"{HIDDEN}"', "\n" * written.count("\n")]
+                done = end
+        return [redact_line(line) for line in re.split(r"\r?\n", "".join(pieces) + self.text[done:])]
+
+
+BUILT_IN = Source("<built-in default>")
+
+
+def decode_text(name: str, content: bytes) -> str:
+    """Decode UTF-8, with or without a byte order mark."""
+    try:
+        return content.decode().removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        lines = content[: error.start].decode("utf-8-sig").split("\n")
+        raise ConfigError(
+            f"the text is not UTF-8 (byte 0x{content[error.start]:02x})",
+            Origin(name, len(lines), len(lines[-1]) + 1),
+            code="bad-encoding",
+            help="save the file as UTF-8, not as UTF-16 or Latin-1",
+        ) from None
+
+
+class TomlSource(Source):
+    """One TOML file. If it cannot be parsed, `faults` says why and `data` is empty."""
+
+    def __init__(self, name: str, content: bytes) -> None:
+        self.name = name
+        self.data: dict[str, Any] = {}
+        self.has_bom = content.startswith(b"\xef\xbb\xbf")
+        self.faults: tuple[ConfigError, ...] = ()
+        try:
+            self.text = decode_text(name, content)
+            self.data = tomli.loads(self.text)
+        except ConfigError as error:
+            self.faults = (error,)
+        except tomli.TOMLDecodeError as error:
+            self.faults = self._describe(error)
+        except RecursionError:
+            deepest = self.origin(max(self.spans, key=len, default=()))
+            raise LimitError(f"values nest more than {limits.DEPTH} levels deep", deepest) from None
+        except ValueError:  # Python refuses to convert an integer of thousands of digits
+            longest = max(re.finditer(r"[\d_]+", self.text), key=lambda digits: len(digits[0]))
+            raise LimitError("an integer does not fit in 64 bits", self.origin_at(longest.start())) from None
+
+    @cached_property
+    def layout(self) -> "Layout":
+        from .positions import Layout  # compiling its patterns is wasted on most loads
+
+        return Layout(self.text)
+
+    @property
+    def spans(self) -> Mapping[Key, "Span"]:
+        return self.layout.spans
+
+    def _describe(self, error: tomli.TOMLDecodeError) -> tuple[ConfigError, ...]:
+        faults = []
+        for key, first, later in self.layout.repeats:
+            is_table = self.text[later] == "["
+            faults.append(
+                ConfigError(
+                    f"{'table' if is_table else 'key'} {format_key(key)} is declared twice; "
+                    f"the first is at {self.origin_at(first).short}",
+                    self.origin_at(later),
+                    code="duplicate-table" if is_table else "duplicate-key",
+                    help="move these keys under the first header" if is_table else "keep one of the two",
+                    related=[Related(self.origin_at(first), "first declared here")],
+                )
+            )
+        if not faults or not error.msg.startswith(("Cannot declare", "Cannot overwrite", "Duplicate")):
+            cause = "a NUL character" if "\0" in self.text[error.pos :][:2] else error.msg
+            faults.append(
+                ConfigError(
+                    f"invalid TOML: {cause}",
+                    Origin(self.name, error.lineno, error.colno),
+                    code="syntax-error",
+                    help="save the file as UTF-8" if "NUL" in cause else "correct the TOML at this position",
+                )
+            )
+        # A block that was appended twice repeats its keys too; its header is the one cause.
+        tables = [fault for fault in faults if fault.code != "duplicate-key"]
+        return tuple(tables if any(fault.code == "duplicate-table" for fault in faults) else faults)

@@ -1,0 +1,37 @@
+"""The real keys nearest to a mistyped one."""
+
+from collections.abc import Iterable
+from difflib import SequenceMatcher, get_close_matches
+
+from .keys import Key
+
+
+def nearest_name(name: str, names: Iterable[str], cutoff: float = 0.75) -> str | None:
+    """The closest name, ignoring letter case and the choice of `_`, `-` or neither."""
+    folded = {_fold(candidate): candidate for candidate in names}
+    return next((folded[match] for match in get_close_matches(_fold(name), folded, 1, cutoff)), None)
+
+
+def _fold(name: str) -> str:
+    return name[:200].lower().replace("_", "").replace("-", "")
+
+
+def nearest_keys(key: Key, keys: Iterable[Key]) -> list[Key]:
+    """Up to three keys, best first. Parts are compared joined, since a shell strips their quotes."""
+    wanted = _joined(key)
+    last = wanted.rpartition(".")[2]
+    by_last: dict[str, list[Key]] = {}
+    for candidate in dict.fromkeys(keys):
+        by_last.setdefault(_joined(candidate).rpartition(".")[2], []).append(candidate)
+    close = [candidate for name in get_close_matches(last, by_last, 5, 0.65) for candidate in by_last[name]]
+    words = set(wanted.split("."))
+    close.sort(key=lambda candidate: -len(words.intersection(_joined(candidate).split("."))))
+    scores = {
+        candidate: SequenceMatcher(None, wanted, _joined(candidate)).ratio() for candidate in close[:100]
+    }
+    best = sorted(scores, key=lambda candidate: -scores[candidate])[:3]
+    return best[:1] if best and scores[best[0]] == 1 else best
+
+
+def _joined(key: Key) -> str:
+    return ".".join(map(str, key))[-300:].lower()

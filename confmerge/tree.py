@@ -1,0 +1,132 @@
+"""The traced tree: every value knows its source, and the key under which it is written there."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+from . import limits
+from .errors import LimitError, Origin
+from .keys import Key, format_key
+from .sources import BUILT_IN, Source
+
+
+class Node:
+    """`value` is a dict of nodes (a table), a list of nodes (an array), or a scalar."""
+
+    __slots__ = ("path", "source", "value")
+
+    def __init__(self, value: Any, source: Source, path: Key) -> None:
+        self.value = value
+        self.source = source
+        self.path = path
+
+    @property
+    def origin(self) -> Origin:
+        return self.source.origin(self.path)
+
+    @property
+    def is_table(self) -> bool:
+        return type(self.value) is dict
+
+    @property
+    def is_array(self) -> bool:
+        return type(self.value) is list
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.source is BUILT_IN
+
+    def holding(self, value: Any) -> "Node":
+        """A node for a value that was made from this one, and so has the same origin."""
+        return Node(value, self.source, self.path)
+
+    def find(self, *key: str | int) -> "Node | None":
+        node = self
+        for part in key:
+            if isinstance(part, str):
+                present = type(node.value) is dict and part in node.value
+            else:
+                present = node.is_array and -len(node.value) <= part < len(node.value)
+            if not present:
+                return None
+            node = node.value[part]
+        return node
+
+    def children(self) -> Iterator[tuple[Any, "Node"]]:
+        """Each key or index with its node. A scalar has none."""
+        if self.is_table:
+            table: dict[str, Node] = self.value
+            return iter(table.items())
+        return enumerate(self.value if self.is_array else ())
+
+    def walk(self, key: Key = ()) -> Iterator[tuple[Key, "Node"]]:
+        """This node and all below it, parents first."""
+        pending = [(key, self)]
+        while pending:
+            key, node = entry = pending.pop()
+            yield entry
+            if type(node.value) in (dict, list):
+                pending += reversed([((*key, part), child) for part, child in node.children()])
+
+    def settings(self, key: Key = ()) -> Iterator[tuple[Key, "Node"]]:
+        """Each scalar, whole array and empty table below this table."""
+        for name, child in self.value.items():
+            if child.is_table and child.value:
+                yield from child.settings((*key, name))
+            else:
+                yield (*key, name), child
+
+    def plain(self) -> Any:
+        """A copy made of ordinary dicts and lists."""
+        value = self.value
+        if type(value) is dict:
+            copy = {}
+            for name, child in value.items():
+                # Most nodes are scalars, and a call for each would double the time.
+                item = child.value
+                copy[name] = child.plain() if type(item) is dict or type(item) is list else item
+            return copy
+        if type(value) is list:
+            return [child.plain() for child in value]
+        return value
+
+    def copy(self) -> "Node":
+        if self.is_table:
+            return self.holding({name: child.copy() for name, child in self.value.items()})
+        return self.holding([child.copy() for child in self.value]) if self.is_array else self
+
+
+def trace(value: Any, source: Source, path: Key = ()) -> Node:
+    """Copy parsed data into nodes, refusing what is past the limits."""
+    kind = type(value)
+    if kind is dict:
+        if value and len(path) >= limits.DEPTH:
+            raise _too_deep(source, path)
+        table = {}
+        for name, item in value.items():
+            here = path + (name,)  # noqa: RUF005 - faster than unpacking, on the hottest line of a load
+            table[name] = Node(item, source, here) if type(item) is str else trace(item, source, here)
+        return Node(table, source, path)
+    if kind is list:
+        if value and len(path) >= limits.DEPTH:
+            raise _too_deep(source, path)
+        return Node([trace(item, source, (*path, index)) for index, item in enumerate(value)], source, path)
+    if kind is int and value not in limits.INTEGERS:
+        raise LimitError(f"the integer at {format_key(path)} does not fit in 64 bits", source.origin(path))
+    return Node(value, source, path)
+
+
+def _too_deep(source: Source, path: Key) -> LimitError:
+    return LimitError(f"values nest more than {limits.DEPTH} levels deep", source.origin(path))
+
+
+def fingerprint(value: Any) -> Hashable:
+    """Equal for equal plain values of equal type: `1`, `1.0` and `true` are three values."""
+    if isinstance(value, dict):
+        return frozenset((name, fingerprint(item)) for name, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(fingerprint, value))
+    return type(value).__name__, value if value == value else "nan"
+
+
+def same(first: Any, second: Any) -> bool:
+    return fingerprint(first) == fingerprint(second)
