@@ -63,6 +63,10 @@ class Layers:
         return earlier
 
     def _combine_arrays(self, strategy: str | ByKey, key: Key, earlier: Node, later: Node) -> Node:
+        if earlier.is_built_in and not earlier.value:
+            earlier = later.holding([])
+            if not later.value:
+                return earlier
         if not later.value:
             self._lose(later, key, "empty-ignored", "an empty array adds nothing and clears nothing", earlier)
         elif strategy == "append":

@@ -1,0 +1,110 @@
+"""Load a tree as one release does: read, decode, migrate, merge, migrate, decode."""
+
+import re
+from functools import cached_property
+
+from ..config import Config
+from ..errors import ConfigError, Origin
+from ..files import Files, StrPath
+from ..imports import ImportWalk
+from ..merging import Layers
+from ..record import Record
+from ..rules import Rules, Strategy
+from ..sources import BUILT_IN, TomlSource
+from ..tree import Node, trace
+from .decoding import Decoder
+from .names import PLUGIN_LISTS
+from .releases import Release, parse_release
+from .resolving import Resolver
+from .versions import Versions, listed
+
+# Most files have none of these marks, and so need no scan for TOML 1.1.
+_MAY_BE_TOML_1_1 = re.compile(r"\\[ex]|\{|\d\d:\d\d")
+
+
+def load(path: StrPath, release: str, *, root: StrPath | None = None, defaults: bool = False) -> Config:
+    """What a containerd release makes of a main file and its imports.
+
+    With `defaults`, the result is that of `containerd config dump`. Without, it holds what the
+    files set and the release applies. What the daemon would refuse raises `ConfigError`.
+    """
+    files = Files(root)
+    prediction = Prediction(files, files.main_name(path), parse_release(release)).accepted()
+    return prediction.dump if defaults else prediction.applied
+
+
+class Prediction:
+    """One release's load of one tree. It goes on past faults, which are in `record`."""
+
+    def __init__(self, files: Files, main: str, release: Release) -> None:
+        self.files = files
+        self.main = main
+        self.release = release
+        self.record = Record()
+        self.versions = Versions(release, self.record)
+        self._decoder = Decoder(release, self.record)
+        self.schema = self._decoder.schema
+        self.spell = self._decoder.spell
+
+        walk = ImportWalk(
+            files, self.record, globs_from_working_directory=release.globs_from_working_directory
+        )
+        walk.add(main)
+        layers = Layers(_rules(release), self.record)
+        if release.drops_repeated_names:
+            layers.add(
+                trace({name: [] for name in PLUGIN_LISTS}, BUILT_IN)
+            )  # the first file's repeats go too
+        for tree in walk.trees(self._decode_file):
+            self.versions.before_merging(tree)
+            layers.add(tree)
+        self.merged = layers.tree  # migrated, but with plugin tables as they were written
+        self.versions.after_merging(self.merged)
+        self.disabled = listed(self.merged, "disabled_plugins")
+        self._resolver = Resolver(release, self.record, self._decoder, self.versions.merged)
+        self.tree = self._resolver.resolve(self.merged)
+
+    def accepted(self) -> "Prediction":
+        """This prediction, unless the release refuses the tree."""
+        self.record.raise_first_fault()
+        return self
+
+    @cached_property
+    def dump(self) -> Config:
+        return Config(self.tree, self.record, spell=self.spell)
+
+    @cached_property
+    def effect(self) -> Node:
+        """The dump without the tables that nothing reads."""
+        return self._resolver.without_unread(self.tree)
+
+    @cached_property
+    def applied(self) -> Config:
+        tree = self._resolver.without_defaults(self.effect)
+        return Config(tree, self.record, spell=self.spell, with_defaults=self.tree)
+
+    def _decode_file(self, source: TomlSource, tree: Node) -> Node:
+        if source.has_bom and not self.release.accepts_bom:
+            message = "the file starts with a byte order mark, which this release refuses"
+            help = 'save it as "UTF-8", not as "UTF-8 with BOM"'
+            self.record.fault(
+                ConfigError(message, Origin(source.name, 1, 1), code="byte-order-mark", help=help)
+            )
+        accepted = self.release.accepted_toml_1_1
+        if "all" not in accepted and _MAY_BE_TOML_1_1.search(source.text) and not source.faults:
+            for feature, offset in [use for use in source.layout.toml_1_1 if use[0] not in accepted][:1]:
+                message = f"{feature} is TOML 1.1, which this release refuses"
+                help = (
+                    "write TOML 1.0: inline tables on one line without a last comma, \\u escapes, full times"
+                )
+                self.record.fault(ConfigError(message, source.origin_at(offset), code="toml-1-1", help=help))
+        return self._decoder.file(tree)
+
+
+def _rules(release: Release) -> Rules:
+    rules: dict[str, Strategy] = {}
+    if not release.merges_plugin_tables:
+        rules["plugins.*"] = "replace"
+    if not release.drops_repeated_names:
+        rules |= dict.fromkeys(PLUGIN_LISTS, "append")
+    return Rules(rules, base=Rules.default())

@@ -1,0 +1,159 @@
+"""The last step of a load: lay the merged tree over a release's defaults."""
+
+from ..errors import ConfigError, Related
+from ..keys import Key
+from ..record import Record
+from ..sources import BUILT_IN
+from ..tree import Node
+from .decoding import Decoder
+from .names import PROXY_PLUGIN_TYPES, short_name
+from .releases import Release
+from .schema import Field
+from .versions import listed
+
+
+class Resolver:
+    """Gives what `config dump` prints, and knows which parts of that nothing reads."""
+
+    def __init__(self, release: Release, record: Record, decoder: Decoder, version: int) -> None:
+        self._release = release
+        self._record = record
+        self._decoder = decoder
+        self._uses_short_names = version == 1
+        self._unread: set[Key] = set()
+
+    def resolve(self, merged: Node) -> Node:
+        schema = self._decoder.schema
+        own = merged.holding({name: node for name, node in merged.value.items() if name != "plugins"})
+        tree = self._own_table(own, schema, ())
+        del tree.value["imports"]
+        tree.value["version"] = tree.value["version"].holding(self._release.highest_version)
+        tree.value["plugins"] = self._plugins(merged)
+        for name, proxy in tree.value["proxy_plugins"].value.items():
+            self._register_proxy(name, proxy, merged.value["proxy_plugins"].value[name])
+        return tree
+
+    def _own_table(self, node: Node, field: Field, key: Key) -> Node:
+        """Outside `plugins`, Go merges the files into the defaults, where a zero means "not set"."""
+        table = dict(field.default.value)
+        for name, child in node.value.items():
+            here, default = (*key, name), table.get(name)
+            child_field = field.fields["*" if field.kind == "map" else name]
+            if child.is_table and field.kind == "table":
+                table[name] = self._own_table(child, child_field, here)
+            elif child.is_table:
+                table[name] = self._decoder.value(child, child_field, None, here)
+            elif not child.value and default and default.value:
+                reason = "an empty value does not override the built-in default"
+                self._record.lose(child, here, "empty-ignored", reason)
+            else:
+                table[name] = child
+                if not self._release.reads_server_tables and self._decoder.spell(here) != here:
+                    reason = "config version 4 reads it from a plugin, and it was not migrated"
+                    self._record.lose(child, here, "not-migrated", reason)
+                    self._unread.add(here)
+        return node.holding(_without_empty_optionals(table, field, key, self._record))
+
+    def _plugins(self, merged: Node) -> Node:
+        written = merged.find("plugins") or Node({}, BUILT_IN, ())
+        disabled = listed(merged, "disabled_plugins")
+        known = self._decoder.schema.fields["plugins"].fields
+        names = {plugin: short_name(plugin) if self._uses_short_names else plugin for plugin in known}
+        tables, decoded = {}, set()
+        for plugin, field in known.items():
+            name, key = names[plugin], ("plugins", plugin)
+            if field.kind != "nothing" and name not in disabled:
+                decoded.add(name)
+                table = (
+                    self._decoder.value(written.value[name], field, None, key)
+                    if name in written.value
+                    else None
+                )
+                tables[plugin] = table or field.default
+                if table:
+                    table.value = _without_empty_optionals(table.value, field, key, self._record)
+        for name, table in written.value.items():
+            if name in decoded:
+                continue
+            key = ("plugins", name)
+            if name in disabled:
+                self._record.lose(table, key, "plugin-disabled", "its plugin is disabled", disabled[name])
+            elif name in names.values():
+                self._record.lose(table, key, "unknown-key", "its plugin has no settings")
+            elif self._uses_short_names and name in known:
+                reason = "config version 1 looks plugins up by their short names"
+                self._record.lose(table, key, "wrong-version", reason, merged.find("version"))
+            else:
+                self._decoder.unknown(table, key, "unknown-plugin")
+            if self._release.dumps_unread_tables:
+                tables[name] = table
+                self._unread.add(key)
+        return written.holding(tables)
+
+    def _register_proxy(self, name: str, proxy: Node, written: Node) -> None:
+        """containerd panics on a proxy plugin that it cannot register."""
+        types = {short: PROXY_PLUGIN_TYPES[short] for short in self._release.proxy_types}
+        plugin_type = types.get(proxy.value["type"].value, proxy.value["type"].value)
+        if plugin_type not in types.values():
+            self._record.fault(self._bad_proxy_type(name, written))
+        elif not name or self._decoder.schema.find("plugins", f"{plugin_type}.{name}"):
+            message = f'proxy plugin "{name}" has no name, or that of a built-in plugin; containerd panics'
+            self._record.fault(
+                ConfigError(message, written.origin, code="proxy-plugin-name", help="rename it")
+            )
+        if exports := written.value.get("exports") and proxy.value["exports"]:
+            if earlier := exports.value.get("address"):
+                key = ("proxy_plugins", name, "exports", "address")
+                self._record.lose(earlier, key, "overridden", "containerd exports the plugin's own address")
+            exports.value["address"] = proxy.value["address"]
+
+    def _bad_proxy_type(self, name: str, written: Node) -> ConfigError:
+        wrong = written.find("type")
+        replaced = (loss.node for loss in self._record.losses if loss.key == ("proxy_plugins", name))
+        lost = [] if wrong else [node for entry in replaced if (node := entry.find("type"))]
+        problem = "has an unknown type" if wrong else "lost its type" if lost else "has no type"
+        whole = "; an entry replaces an earlier one whole, so repeat all its keys" if lost else ""
+        return ConfigError(
+            f'proxy plugin "{name}" {problem}, which makes containerd panic',
+            (wrong or written).origin,
+            code="proxy-plugin-type",
+            help=f"set type to one of {', '.join(self._release.proxy_types)}{whole}",
+            related=[Related(node.origin, "this type is replaced with its entry") for node in lost],
+        )
+
+    def without_unread(self, node: Node, key: Key = ()) -> Node:
+        if len(key) == 2 or not node.is_table:
+            return node
+        below = {name: child for name, child in node.value.items() if (*key, name) not in self._unread}
+        return node.holding({name: self.without_unread(child, (*key, name)) for name, child in below.items()})
+
+    def without_defaults(self, tree: Node) -> Node:
+        applied = _set_by_files(tree, self._decoder.schema)
+        if "plugins" in applied.value:
+            # Without a version, containerd would read these plugin names differently.
+            applied.value = {"version": tree.value["version"]} | applied.value
+        return applied
+
+
+def _without_empty_optionals(
+    table: dict[str, Node], field: Field, key: Key, record: Record
+) -> dict[str, Node]:
+    for name, child_field in field.fields.items():
+        if child_field.optional and name in table and not table[name].value:
+            record.lose(table.pop(name), (*key, name), "empty-ignored", "an empty value counts as not set")
+    return table
+
+
+def _set_by_files(node: Node, field: Field) -> Node:
+    if field.kind == "[table]":
+        return node.holding([_set_by_files(item, field.item) for item in node.value])
+    if field.kind not in ("table", "map"):
+        return node
+    table = {}
+    for name, child in node.value.items():
+        if not child.is_built_in and (child_field := field.child(name)):
+            kept = _set_by_files(child, child_field)
+            # An empty table stays only where its being there means something.
+            if kept.value != {} or field.kind == "map" or child_field.optional or child_field.kind == "map":
+                table[name] = kept
+    return node.holding(table)

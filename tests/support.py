@@ -1,0 +1,89 @@
+"""Helpers that several test files share."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+import tomli
+
+from confmerge.containerd.releases import RECORDED
+
+PROJECT = Path(__file__).resolve().parent.parent
+FIXTURES = PROJECT / "fixtures"
+RELEASES = RECORDED
+MAIN = "/etc/containerd/config.toml"
+
+CRI = 'plugins."io.containerd.grpc.v1.cri"'
+IMAGES = 'plugins."io.containerd.cri.v1.images"'
+RUNTIME = 'plugins."io.containerd.cri.v1.runtime"'
+IMPORTS = 'imports = ["conf.d/*.toml"]\n'
+
+
+def write(folder, files):
+    """Write {relative path: text or bytes}, and return the path of config.toml."""
+    for name, content in files.items():
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return Path(folder, "config.toml")
+
+
+def snapshot(folder):
+    """Every file's bytes and every folder's name."""
+    paths = Path(folder).rglob("*")
+    return {str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None for path in paths}
+
+
+def leaves(table, prefix=()):
+    """{key path: JSON text}, so that 1, 1.0 and true differ. Empty tables and `imports` are left out."""
+    found = {}
+    for name, value in table.items():
+        if isinstance(value, dict):
+            found |= leaves(value, (*prefix, name))
+        elif (*prefix, name) != ("imports",):
+            found[(*prefix, name)] = json.dumps(value, sort_keys=True, default=str)
+    return found
+
+
+def command(*arguments, **options):
+    """Run confmerge as a real process."""
+    line = [sys.executable, "-m", "confmerge", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, encoding="utf-8", timeout=120, check=False, **options)
+
+
+def real_builds(minor=""):
+    """Parameters for each `containerd-VERSION` in $CONTAINERD_BUILDS whose version starts with `minor`."""
+    folder = os.environ.get("CONTAINERD_BUILDS")
+    if not folder:
+        return [pytest.param(None, marks=pytest.mark.skip("set CONTAINERD_BUILDS to a folder of containerd-VERSION"))]
+    minors = [minor] if isinstance(minor, str) else minor
+    paths = [sorted(Path(folder).glob(f"containerd-{minor}*")) for minor in minors]
+    assert all(paths), f"{folder} lacks a build of containerd {minor}"
+    return [pytest.param(Build(path), id=path.name) for found in paths for path in found]
+
+
+class Build:
+    """A real containerd binary. It is only ever asked for `config dump` and `config default`."""
+
+    def __init__(self, path):
+        self.path = path
+        self.release = path.name.removeprefix("containerd-")
+
+    def dump(self, main):
+        """The dump, or None if containerd refuses the tree."""
+        line = [self.path, "--config", main, "config", "dump"]
+        done = subprocess.run(line, capture_output=True, cwd="/", check=False)
+        return None if done.returncode else tomli.loads(done.stdout.decode())
+
+    @property
+    def defaults(self):
+        return _defaults(self.path)
+
+
+@cache
+def _defaults(path):
+    return tomli.loads(subprocess.check_output([path, "config", "default"], text=True))
