@@ -1,0 +1,172 @@
+"""Assemble a network's plugin chain as libcni does."""
+
+import os
+import stat
+from collections.abc import Iterable
+
+from ..config import Config
+from ..errors import ConfigError, Origin, Related
+from ..files import StrPath, clean, is_stream, why_unreadable
+from ..findings import Finding, with_source_lines
+from ..keys import quote
+from ..record import Record
+from ..tree import Node
+from . import fields
+from .codes import finding
+from .output import annotated_json
+from .reader import Reader, repeated_keys
+
+
+class Network(Config):
+    """One network's config. `plugins` holds its whole chain, and `findings` what may go unnoticed."""
+
+    def __init__(self, tree: Node, findings: Iterable[Finding]) -> None:
+        """Only loaders call this."""
+        record = Record()
+        plugins = tree.value["plugins"].value
+        record.sources = list(dict.fromkeys(node.source for node in [tree, *plugins]))
+        super().__init__(tree, record)
+        self.findings = list(findings)
+
+    def to_text(self, *, show_origin: bool = False) -> str:
+        """The conflist as JSON. With `show_origin`, each value is followed by `# file:line`."""
+        return annotated_json(self._tree) if show_origin else self.to_json()
+
+
+def load(path: StrPath, *, root: StrPath | None = None) -> Network:
+    """Load a conflist with its drop-in folder, or a single-plugin `.conf` as a chain of one.
+
+    With `root`, every path is one that the node sees, and resolves inside that folder.
+    """
+    reader = Reader(root)
+    tree, findings = read_chain(reader, reader.files.main_name(path))
+    return Network(tree, with_source_lines(findings, reader.sources.values()))
+
+
+def read_chain(reader: Reader, name: str, *, drop_ins: bool = True) -> tuple[Node, list[Finding]]:
+    """A file's network, as a tree whose `plugins` is the whole chain."""
+    tree = fields.expect(reader.cni_file(name), dict)
+    findings = repeated_keys(tree.source)
+    # A runtime goes by the suffix. Where that says nothing, the content does.
+    if name.endswith(".conf") or (not name.endswith(".conflist") and fields.value(tree, "type", str)):
+        return _chain_of_one(tree), findings
+    plugins = _inline_plugins(tree)
+    if drop_ins and not is_stream(name):
+        folder = clean(f"{os.path.dirname(name) or '.'}/{tree.value['name'].value}")
+        plugins += _drop_in_plugins(reader, tree, folder, findings)
+    return _with_plugins(tree, plugins), findings
+
+
+def inline_chain(tree: Node) -> Node:
+    """The network in a NetworkAttachmentDefinition, for which Multus reads no folder."""
+    if fields.value(tree, "type", str):
+        return _chain_of_one(tree)
+    return _with_plugins(tree, _inline_plugins(tree))
+
+
+def _chain_of_one(plugin: Node) -> Node:
+    shared = {name: node for name in ("cniVersion", "name") if (node := fields.field(plugin, name, str))}
+    return _with_plugins(plugin.holding(shared), [_checked_plugin(plugin)])
+
+
+def _with_plugins(tree: Node, plugins: list[Node]) -> Node:
+    if not plugins:
+        help = 'list the chain under "plugins"'
+        if tree.find("type"):
+            help += ", or name the file *.conf, since it holds one plugin"
+        raise ConfigError("the network has no plugins", tree.origin, code="no-plugins", help=help)
+    return tree.holding(tree.value | {"plugins": (tree.find("plugins") or tree).holding(plugins)})
+
+
+def _inline_plugins(tree: Node) -> list[Node]:
+    # These keys are read from a map, so their letter case counts and null is no value of any type.
+    if "name" not in tree.value:
+        help = "give a manifest to `cni routes`" if "kind" in tree.value else ""
+        raise ConfigError('the conflist has no "name"', tree.origin, code="missing-key", help=help)
+    for key, kind in {"name": str, "cniVersion": str, "cniVersions": list, "plugins": list}.items():
+        if key in tree.value:
+            fields.expect(tree.value[key], kind)
+    fields.items(tree.find("cniVersions"), str)
+    for key in "disableCheck", "disableGC":
+        _switch(tree, key)
+    plugins = tree.find("plugins")
+    if (only_inline := _switch(tree, "loadOnlyInlinedPlugins")) and plugins is None:
+        message = 'loadOnlyInlinedPlugins is true, but there is no "plugins"'
+        raise ConfigError(message, only_inline.origin, code="no-plugins", help="list the plugins inline")
+    if plugins and not plugins.value:
+        help = "list a plugin, or remove the key to take the whole chain from the drop-in folder"
+        raise ConfigError('"plugins" is empty', plugins.origin, code="no-plugins", help=help)
+    return [_checked_plugin(plugin) for plugin in fields.items(plugins, dict)]
+
+
+def _switch(tree: Node, key: str) -> Node | None:
+    """The node of a switch that is on. libcni also takes the two words as strings."""
+    node = tree.find(key)
+    if node is None:
+        return None
+    word = node.value.lower() if isinstance(node.value, str) else ""
+    is_on = word == "true" if word in ("true", "false") else fields.expect(node, bool).value
+    return node if is_on else None
+
+
+def _checked_plugin(plugin: Node) -> Node:
+    if "plugins" in fields.expect(plugin, dict).value and not fields.value(plugin, "type", str):
+        help = "a *.conf file holds one plugin; name a whole chain *.conflist"
+        raise ConfigError('the plugin has no "type"', plugin.origin, code="missing-key", help=help)
+    fields.required(plugin, "type", str, "the plugin")
+    for key, kind in {"name": str, "cniVersion": str, "dns": dict}.items():
+        fields.field(plugin, key, kind)
+    fields.field(fields.field(plugin, "ipam", dict), "type", str)
+    capabilities = fields.field(plugin, "capabilities", dict)
+    for name in capabilities.value if capabilities else ():
+        fields.exact(capabilities, name, bool)
+    return plugin
+
+
+def _drop_in_plugins(reader: Reader, tree: Node, folder: str, findings: list[Finding]) -> list[Node]:
+    only_inline = _switch(tree, "loadOnlyInlinedPlugins")
+    try:
+        paths = _files_in(reader, folder)
+    except (OSError, ValueError) as error:
+        if only_inline:
+            return []
+        why = why_unreadable(error) if isinstance(error, OSError) else "no folder can have that name"
+        message = f"cannot read the drop-in folder {folder}: {why}"
+        raise ConfigError(message, tree.value["name"].origin, code="unreadable-file") from None
+    drop_ins = [path for path in paths if path.endswith(".conf")]
+    listed = [Related(Origin(path), "a drop-in") for path in drop_ins[:10]]
+    if only_inline:
+        if drop_ins:
+            message = f"loadOnlyInlinedPlugins is true, so the drop-ins in {folder} are not read"
+            help = "remove the key to use them"
+            findings.append(
+                finding("drop-in-ignored", only_inline.origin, message, help=help, related=listed)
+            )
+        return []
+    for path in paths:
+        if path.lower().endswith((".json", ".conflist", ".conf")) and not path.endswith(".conf"):
+            message = "this file is not in the chain, since its name does not end in .conf"
+            findings.append(finding("drop-in-ignored", Origin(path), message))
+    if drop_ins:
+        message = (
+            f"the drop-in folder {folder} is ignored by containerd before 2.1, by CRI-O before 1.33, "
+            "and by Multus for a NetworkAttachmentDefinition"
+        )
+        findings.append(finding("drop-ins-need-runtime", tree.value["name"].origin, message, related=listed))
+    for path in drop_ins:
+        reader.content(path)  # reading before any parsing lets too large a folder fail at once
+    plugins = [_checked_plugin(reader.cni_file(path)) for path in drop_ins]
+    findings += [repeat for plugin in plugins for repeat in repeated_keys(plugin.source)]
+    return plugins
+
+
+def _files_in(reader: Reader, folder: str) -> list[str]:
+    """Unlike a glob, libcni fails on a folder that is there but cannot be listed."""
+    try:
+        mode = os.stat(reader.files.real(folder)).st_mode
+    except FileNotFoundError:
+        return []
+    if not stat.S_ISDIR(mode):
+        raise NotADirectoryError(0, f"{quote(os.path.basename(folder))} is not a folder")
+    paths = (clean(f"{folder}/{name}") for name in reader.files.names(folder))
+    return [path for path in paths if not stat.S_ISDIR(os.lstat(reader.files.entry(path)).st_mode)]

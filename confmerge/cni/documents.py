@@ -1,0 +1,71 @@
+"""Sources of JSON and YAML, and of the JSON that a manifest holds inside a string."""
+
+import re
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
+
+from ..errors import Origin
+from ..keys import Key
+from ..positions import Span
+from ..sources import Source
+from ..tree import Node
+
+_ESCAPE_OR_CHARACTER = re.compile(
+    r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w"  # a surrogate pair is one character
+    r"|\\(?:x(\w{2})|u(\w{4})|U(\w{8}))|(\\[\sntrfvNLP_])|\\.|\S"
+)
+_ANCHOR_AND_TAG = r"(?:[&!]\S*\s+(?:#.*\s+)*)*"
+
+
+class Document(Source):
+    """A text whose parser fills in `data` and `layout` in one pass."""
+
+    def __init__(self, name: str, text: str) -> None:
+        super().__init__(name)
+        self.text = text
+        self.layout: dict[Key, Span] = {}
+        self.repeats: list[tuple[Key, int, int]] = []  # key, earlier offset, later offset
+
+    @property
+    def spans(self) -> Mapping[Key, Span]:
+        return self.layout
+
+
+class Embedded(Document):
+    """The text of a string in another document. Its positions are those in the outer file."""
+
+    def __init__(self, string: Node) -> None:
+        super().__init__(string.source.name, string.value)
+        self._string = string
+
+    def origin_at(self, offset: int) -> Origin:
+        # Quoting and folding change white space freely, but keep all other characters in order.
+        written = self._written_offsets
+        if not written:
+            return self._string.origin
+        return self._string.source.origin_at(written[min(self._solid_before[offset], len(written) - 1)])
+
+    @cached_property
+    def _solid_before(self) -> Sequence[int]:
+        return array("I", accumulate((not char.isspace() for char in self.text), initial=0))
+
+    @cached_property
+    def _written_offsets(self) -> Sequence[int]:
+        _, start, end = self._string.source.spans[self._string.path]
+        return array("I", _solid_characters(self._string.source.text, start, end))
+
+
+def _solid_characters(text: str, start: int, end: int) -> Iterator[int]:
+    """Where a JSON or YAML scalar writes each character of its value that is not white space."""
+    head = re.compile(rf"""{_ANCHOR_AND_TAG}(["']|[|>].*|)""").match(text, start, end)
+    assert head  # every part of it is optional
+    if head[1] == '"':
+        for found in _ESCAPE_OR_CHARACTER.finditer(text, head.end(), end - 1):
+            code = found[1] or found[2] or found[3]
+            if not (found[4] or (code and chr(int(code, 16)).isspace())):
+                yield found.start()
+    else:
+        pattern, end = (r"''|\S", end - 1) if head[1] == "'" else (r"\S", end)
+        yield from (found.start() for found in re.compile(pattern).finditer(text, head.end(), end))

@@ -1,0 +1,94 @@
+"""The plugins that create a pod's device, and give it the addresses and routes from IPAM."""
+
+from dataclasses import replace
+
+from ..tree import Node
+from . import fields, ipam
+from .addresses import DEFAULTS
+from .ipam import Lease
+from .link import Link
+from .route import SCOPE_LINK
+
+# All of them set the device up through the same function of the CNI plugins' library.
+TYPES = frozenset(
+    {"bridge", "ptp", "macvlan", "ipvlan", "vlan", "host-device", "dummy", "tap", "sriov", "ib-sriov", "ovs"}
+)
+
+
+def create(link: Link, plugin: Node, kind: str) -> None:
+    if link.made_by:
+        raise link.failure(plugin.origin, f"{kind} cannot create {link.dev}, for an earlier plugin has")
+    link.made_by = plugin
+    link.sandbox.table.add_device(link.dev)
+    if misplaced := plugin.find("routes"):
+        link.warn("ignored-key", misplaced.origin, f'{kind} ignores "routes" here', 'move it into "ipam"')
+    config = fields.field(plugin, "ipam", dict)
+    if not config or not fields.value(config, "type", str):
+        if kind in ("ptp", "vlan", "dummy"):
+            raise link.failure(plugin.origin, f'{kind} needs "ipam" with a "type"')
+        if config and config.value:
+            message = f'"ipam" has no "type", so {kind} ignores it and {link.dev} gets no address'
+            link.warn("ignored-key", config.origin, message, 'add "type", such as "static" or "host-local"')
+        if link.is_opaque:  # ipvlan, for one, can take its addresses from the plugin before it
+            link.become_opaque()
+        return
+    leases = ipam.leases(link, plugin, config)
+    if leases is None:
+        link.become_opaque()
+        return
+    link.reported = ipam.routes(link, config)
+    if kind == "bridge":
+        leases = _with_bridge_gateways(link, plugin, leases)
+    _configure(link, kind, leases)
+    if kind == "ptp":
+        for lease in leases:
+            _route_subnet_through_gateway(link, lease)
+
+
+def _with_bridge_gateways(link: Link, plugin: Node, leases: list[Lease]) -> list[Lease]:
+    wants_default = fields.field(plugin, "isDefaultGateway", bool)
+    if not (fields.value(plugin, "isGateway", bool) or (wants_default and wants_default.value)):
+        return leases
+    leases = [_with_first_address_as_gateway(lease) for lease in leases]
+    ipv4 = [lease for lease in leases if lease.address.version == 4]
+    on_bridge = {(lease.gateway, lease.address.network.prefixlen) for lease in ipv4}
+    if len(on_bridge) > 1 and not fields.value(plugin, "forceAddress", bool):
+        raise link.failure(ipv4[-1].origin, "a bridge that is the gateway takes only one IPv4 address")
+    if wants_default and wants_default.value:
+        for lease in leases:
+            default = DEFAULTS[lease.address.version]
+            # A default route without a "gw" does not count, so the bridge adds its twin and fails.
+            if not any(route.dst == default and route.gateway for route in link.reported):
+                link.reported.append(link.route(default, lease.gateway, wants_default.origin))
+    return leases
+
+
+def _with_first_address_as_gateway(lease: Lease) -> Lease:
+    first = lease.address.network.network_address
+    is_last = int(first) == 2**first.max_prefixlen - 1
+    return lease if lease.gateway or is_last else lease._replace(gateway=first + 1)
+
+
+def _configure(link: Link, kind: str, leases: list[Lease]) -> None:
+    for address, _, origin in leases:
+        source = link.attachment.network
+        if connected := link.sandbox.table.add_address(link.dev, str(address), source=source, origin=origin):
+            link.assume(connected, link.assumes)
+    gateways = {lease.gateway.version: str(lease.gateway) for lease in reversed(leases) if lease.gateway}
+    for route in link.reported:
+        link.put_or_fail(
+            "prepend", replace(route, gateway=route.gateway or gateways.get(route.prefix.version)), kind
+        )
+
+
+def _route_subnet_through_gateway(link: Link, lease: Lease) -> None:
+    """A veth pair has only the host at its other end, so ptp sends even the pod's subnet there."""
+    subnet = lease.address.network
+    if lease.gateway is None:
+        raise link.failure(lease.origin, f"ptp needs a gateway for {lease.address}")
+    on_link = [route for route in link.listed() if route.prefix == subnet]
+    if not on_link:
+        raise link.failure(lease.origin, f"ptp finds no route to {subnet} to replace")
+    link.delete(on_link[:1], "ptp routes the subnet through the gateway", lease.origin)
+    link.put_or_fail("add", link.route(lease.gateway, None, lease.origin, scope=SCOPE_LINK), "ptp")
+    link.put_or_fail("add", link.route(subnet, lease.gateway, lease.origin), "ptp")

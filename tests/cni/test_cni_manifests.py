@@ -1,0 +1,330 @@
+"""Manifests in their many forms, the networks annotation, and cni routes."""
+
+import io
+import json
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from confmerge import ConfigError, cni
+from confmerge.cli import main
+from confmerge.cni import limits, yamltext
+
+NETWORKS = "k8s.v1.cni.cncf.io/networks"
+CHAIN = {
+    "cniVersion": "1.0.0",
+    "note": "it's \\ é \U0001f600 \u00a0 #",
+    "plugins": [
+        {"type": "bridge", "ipam": {"type": "host-local", "subnet": "10.0.2.0/24", "routes": []}},
+        {"type": "route-override", "addroutes": [{"dst": "10.123.123.1/32"}]},
+    ],
+}
+CONFIG = json.dumps(CHAIN, indent=2, ensure_ascii=False)
+
+
+def definition(name="a", config=CONFIG, **metadata):
+    return {
+        "kind": "NetworkAttachmentDefinition",
+        "metadata": {"name": name, **metadata},
+        "spec": {"config": config},
+    }
+
+
+def pod(networks="a", name="p", **metadata):
+    return {"kind": "Pod", "metadata": {"name": name, "annotations": {NETWORKS: networks}, **metadata}}
+
+
+@pytest.fixture
+def predict(tmp_path):
+    def run(content, name="all.json", **options):
+        text = (
+            content if isinstance(content, str) else "\n".join(json.dumps(one, indent=1) for one in content)
+        )
+        (tmp_path / name).write_bytes(text.encode(errors="surrogatepass"))
+        return cni.predict_routes([name, *options.pop("more", [])], root=tmp_path, **options)
+
+    return run
+
+
+@pytest.fixture(params=["CSafeLoader", "SafeLoader"])
+def each_yaml_parser(request, monkeypatch):
+    if not hasattr(yaml, request.param):
+        pytest.skip("this PyYAML is built without libyaml")
+    monkeypatch.setattr(yamltext, "_LOADER", getattr(yaml, request.param))
+
+
+def host_route(prediction):
+    return prediction.table.lookup("10.123.123.1")
+
+
+def test_one_definition_gets_each_pods_device(predict, tmp_path, capsys):
+    predictions = predict([definition(), pod("a@br1", "one"), pod("a@br2", "two", namespace="prod")])
+    assert [(one.pod, host_route(one).dev) for one in predictions] == [("one", "br1"), ("prod/two", "br2")]
+    command = ["cni", "routes", "--root", str(tmp_path), "all.json"]
+    assert main([*command, "--format", "json"]) == 0
+    out, err = capsys.readouterr()
+    result = json.loads(out)
+    keys = "pod", "dst", "dev", "gateway", "metric", "state", "file", "line"
+    expected = ["prod/two", "10.123.123.1/32", "br2", None, 0, "active", "/all.json", 7]
+    assert [result["routes"][-1][key] for key in keys] == expected
+    assert [one["code"] for one in result["warnings"]] == ["unknown-cluster-network"] * 2
+    assert err.count("unknown-cluster-network") == 2
+    assert main([*command, "--pod", "one"]) == 0
+    assert "br2" not in capsys.readouterr().out
+    assert main([*command, "--pod", "three"]) == 2
+    assert "the files have: one, prod/two" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("annotation", "devices"),
+    [
+        ("a, a@br1, a", ["net1", "br1", "net3"]),
+        (" default / a @ br1 ,\n a@\n", ["br1", "net2"]),
+        ("a@" + "é" * 7 + "x", ["é" * 7 + "x"]),
+        (
+            '[{"name": "a"}, {"Name": "a", "interface": "x"}, {"name": "a", "interfaceRequest": "y"}]',
+            ["net1", "x", "y"],
+        ),
+        ("", []),
+        ("[]", []),
+    ],
+)
+def test_devices(predict, annotation, devices):
+    assert list(predict([definition(), pod(annotation)])[0].interfaces) == devices
+
+
+@pytest.mark.parametrize(
+    ("annotation", "message"),
+    [
+        ("a,", "an entry has no network name"),
+        ("a b", "not made of a-z"),
+        ("x/y/a", "too many / or @"),
+        ("a@b@c", "too many / or @"),
+        ("a@" + "é" * 8, "longer than 15 bytes"),
+        ("a@b:c", "cannot name an interface"),
+        ("a@net2, a", "that interface exists"),
+        ("a@lo", "that interface exists"),
+        ("a@eth0", "the cluster network has it"),
+        ("aa", "no file defines the network aa"),
+        ('{"name": "a"}', "must be an array of objects"),
+        ('["a"]', "must be an object, not a string"),
+        ('[{"name": "a",}]', "a trailing comma"),
+        ('[{"name": "a", "ips": "10.0.2.2"}]', "ips must be an array"),
+        ('[{"name": "a", "default-route": ["gw"]}]', "not an IP address"),
+        ([{"name": "a"}], "must be a string, not an array"),
+    ],
+)
+def test_bad_annotations(predict, annotation, message):
+    with pytest.raises(ConfigError, match=message) as caught:
+        predict([pod(annotation), definition()])
+    assert (caught.value.file, caught.value.line) == ("/all.json", 6)
+
+
+def test_namespaces(predict):
+    other = definition(config=CONFIG.replace("10.0.2.", "10.0.7."), namespace="other")
+    both = [definition(namespace="default"), other]
+    pods = [pod(), pod(namespace="other"), pod("other/a"), pod("default/a", namespace="other")]
+    assert [one.table.routes[0].dst[5] for one in predict(both + pods)] == ["2", "7", "7", "2"]
+    assert predict([other], networks="a")[0].interfaces == {"net1": "a"}
+    with pytest.raises(ConfigError, match="no file defines the network a in the namespace default"):
+        predict([other, pod()])
+
+
+def test_the_default_network_annotation_names_the_cluster_network(predict):
+    manifest = pod("a")
+    manifest["metadata"]["annotations"]["v1.multus-cni.io/default-network"] = "main"
+    (prediction,) = predict([manifest, definition(), definition("main", namespace="kube-system")])
+    assert prediction.interfaces == {"eth0": "main", "net1": "a"}
+    assert [one.code for one in prediction.findings] == ["route-slot-taken", "route-shadowed"]
+
+
+TEMPLATE = {"metadata": pod("a@br1")["metadata"]}
+
+
+@pytest.mark.parametrize(
+    "workload",
+    [
+        {"kind": "Deployment", "spec": {"template": TEMPLATE}},
+        {"kind": "CronJob", "spec": {"jobTemplate": {"spec": {"template": TEMPLATE}}}},
+        {"kind": "List", "items": [{"kind": "Service"}, pod("a@br1"), definition("unused", "{,}")]},
+        {"kind": "PodList", "items": [TEMPLATE]},
+    ],
+)
+def test_workloads_and_lists(predict, workload):
+    assert [host_route(one).dev for one in predict([workload, definition()])] == ["br1"]
+
+
+@pytest.mark.parametrize(
+    ("manifests", "code", "devices"),
+    [
+        ([pod() | {"kind": "Deployment"}, definition()], "misplaced-annotation", []),
+        ([pod() | {"spec": {"hostNetwork": True}}, definition()], "host-network", []),
+        ([pod(), definition(config="{,}"), definition()], "duplicate-definition", ["net1"]),
+        ([pod(), definition(config="")], "unknown-config", ["net1"]),
+        ([pod('[{"name": "a", "gateway": ["10.0.2.1"]}]'), definition()], "ignored-key", ["net1"]),
+    ],
+)
+def test_findings_about_manifests(predict, manifests, code, devices):
+    (prediction,) = predict(manifests)
+    assert {one.code for one in prediction.findings} - {"unknown-cluster-network"} == {code}
+    assert list(prediction.interfaces) == devices
+
+
+def test_a_definition_never_gets_drop_ins(predict, tmp_path):
+    (tmp_path / "a.conflist").write_text(json.dumps(CHAIN | {"name": "a"}))
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/1.conf").write_text('{"type": "route-override", "addroutes": [{"dst": "10.8.0.0/24"}]}')
+    for definitions, count in ([], 3), ([definition()], 2), ([definition(config="")], 2):
+        assert len(predict([pod(), *definitions], more=["a.conflist"])[0].entries) == count
+
+
+def spellings():
+    objects = [pod(), definition()]
+    yield "json", json.dumps({"kind": "List", "items": objects}, indent=2)
+    yield "json-between-dashes", "\n---\n".join(json.dumps(one, ensure_ascii=False) for one in objects)
+    for style in "|", ">", "'", '"':
+        yield style, yaml.safe_dump_all(objects, default_style=style, width=50, allow_unicode=style != '"')
+    yield "flow", yaml.safe_dump_all(objects, default_flow_style=True, width=1000)
+    block = "".join(f"      {line}\n" for line in CONFIG.split("\n"))
+    yield (
+        "aliases",
+        f"# é\n---\n---\n{yaml.safe_dump(pod())}---\n"
+        "kind: NetworkAttachmentDefinition\nmetadata: {name: a}\n"
+        f"base: &base\n  config: &text !!str |- # {{\n{block}spec:\n  <<: *base\n",
+    )
+
+
+@pytest.mark.usefixtures("each_yaml_parser")
+@pytest.mark.parametrize(
+    "saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["lf", "windows"]
+)
+@pytest.mark.parametrize("spelling", dict(spellings()))
+def test_positions_inside_a_string_are_those_of_the_file(predict, spelling, saved):
+    text = dict(spellings())[spelling]
+    _, line, column = host_route(predict(saved(text), "all.yaml")[0]).origin
+    assert text.split("\n")[line - 1][column - 1 :].startswith(('"dst"', '\\"dst\\"'))
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+TOWER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200))
+
+
+@pytest.mark.usefixtures("each_yaml_parser")
+@pytest.mark.parametrize(
+    ("text", "line", "message"),
+    [
+        ("kind: Pod\n\tmetadata: {}", 2, "invalid YAML"),
+        ("kind: Pod\nx: \x01", 2, "the character"),
+        ('kind: Pod\nx: "\\UFFFFFFFF"', 2, "invalid YAML"),
+        ("kind: Pod\nx: !!python/object/apply:os.getcwd []", 2, "has no meaning"),
+        ("kind: Pod\nx: &x [*x]", 2, "no finished anchor"),
+        ("kind: Pod\nx: {{ .Values.x }}", 2, "not rendered"),
+        ("kind: Pod\n<<: x", 2, "<< takes a mapping"),
+        ("kind: Pod\n---\njust text", 3, 'not an object with a "kind"'),
+        ("kind: Pod\nmetadata: []", 2, "metadata must be an object"),
+        pytest.param(BOMB, 16, "more than 250,000 values", id="bomb"),
+        pytest.param(f"a: &a {'x' * 100_000}\nb: [{'*a,' * 100}]", 2, "more than 250,000", id="long"),
+        pytest.param(TOWER, 100, "more than 100 levels", id="tower"),
+        pytest.param("x: " + "[" * 200, 1, "more than 100 levels", id="deep"),
+    ],
+)
+def test_bad_yaml(predict, text, line, message):
+    with pytest.raises(ConfigError, match=message) as caught:
+        predict(text, "all.yaml")
+    assert caught.value.file == "/all.yaml"
+    assert caught.value.line == line
+
+
+@pytest.mark.parametrize("limit", ["VALUES", "RUN_VALUES"])
+def test_limits_span_the_run(predict, monkeypatch, limit):
+    monkeypatch.setattr(limits, limit, 100)
+    assert len(predict([definition(), pod()])) == 1
+    with pytest.raises(ConfigError, match="more than 100 values"):
+        predict([definition(), *[pod()] * 20])
+
+
+def test_a_pod_or_a_list_of_networks_is_needed(predict):
+    with pytest.raises(ConfigError, match="--networks"):
+        predict([definition()])
+    with pytest.raises(ConfigError, match="a list of paths"):
+        cni.predict_routes("all.json")
+
+
+def test_standard_input_and_escapes(monkeypatch, capsys):
+    manifests = [pod('[{"name": "a", "interface": "\\u001b[2J", "\\u001b": 1}]', "p\n\x1b"), definition()]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(yaml.safe_dump_all(manifests).encode())))
+    assert main(["cni", "routes", "-"]) == 0
+    out, err = capsys.readouterr()
+    assert out.startswith("# p\\n\\x1b: a on \\x1b[2J\n")
+    assert "\x1b" not in out + err
+
+
+@pytest.mark.parametrize(("dump", "status"), [(json.dumps, 0), (yaml.safe_dump, 2)])
+def test_only_yaml_needs_pyyaml(dump, status):
+    script = "import sys; sys.modules['yaml'] = None; from confmerge.cli import main; sys.exit(main())"
+    manifest = dump({"kind": "List", "items": [pod(), definition()]})
+    command = [sys.executable, "-c", script, "cni", "routes", "-"]
+    result = subprocess.run(command, input=manifest, capture_output=True, text=True)
+    assert result.returncode == status
+    assert ("pip install '.[k8s]'" in result.stderr) == bool(status)
+
+
+# Only ConfigError may escape from any of these.
+fuzz = settings(max_examples=150, deadline=None, suppress_health_check=list(HealthCheck))
+WORDS = """a name type plugins ipam routes addroutes delroutes dst gw args cni ips ranges subnet range
+    addresses address gateway priority capabilities flushroutes flushgateway isDefaultGateway cni-args
+    default-route interface ptp static dhcp whereabouts
+    0.0.0.0/0 ::/0 10.0.2.1 10.0.2.7/24 255.255.255.255/32 ::1"""
+words = st.sampled_from(WORDS.split())
+values = st.recursive(
+    words | st.none() | st.booleans() | st.integers() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(words, inner, max_size=3),
+    max_leaves=5,
+)
+scraps = st.text("{}[]\"':,@/\\&*!|>#-?%<u0a \t\r\n\x00\x85\ufeff\ud800", max_size=6)
+
+
+def check_output(run):
+    with suppress(ConfigError):
+        for prediction in run():
+            assert json.loads(json.dumps(prediction.to_dict())) == prediction.to_dict()
+            assert prediction.to_text().replace("\n", "").isprintable()
+
+
+def containers(value):
+    if isinstance(value, dict | list):
+        yield value
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from containers(item)
+
+
+@fuzz
+@given(data=st.data())
+def test_fuzz_values(predict, data):
+    chain, entry = tree = [json.loads(CONFIG), {"name": "a"}]
+    for _ in range(data.draw(st.integers(1, 3))):
+        target = data.draw(st.sampled_from(list(containers(tree))[1:]))
+        if isinstance(target, dict):
+            target[data.draw(words | st.sampled_from([*target, "a"]))] = data.draw(values)
+        else:
+            target.append(data.draw(values))
+    check_output(lambda: predict([pod(json.dumps([entry])), definition(config=json.dumps(chain))]))
+
+
+@fuzz
+@given(st.sampled_from(list(dict(spellings()).values())), st.integers(0, 1200), st.integers(0, 3), scraps)
+def test_fuzz_text(predict, text, place, cut, scrap):
+    place %= len(text)
+    check_output(lambda: predict(text[:place] + scrap + text[place + cut :], "all.yaml"))
+
+
+@fuzz
+@given(annotation=st.lists(scraps | st.sampled_from(["a", '[{"name": "a"', "}]"]), max_size=4).map("".join))
+def test_fuzz_annotation(predict, annotation):
+    check_output(lambda: predict([definition(), pod(annotation)]))
+    check_output(lambda: predict([definition()], networks=annotation))
