@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 
-from ..errors import Origin
+from ..errors import LimitError, Origin
 from ..keys import Key
 from ..positions import Span
 from ..sources import Source
 from ..tree import Node
+from .limits import EMBEDDED_CHARACTERS
 
 _ESCAPE_OR_CHARACTER = re.compile(
     r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w"  # a surrogate pair is one character
@@ -37,6 +38,8 @@ class Embedded(Document):
     """The text of a string in another document. Its positions are those in the outer file."""
 
     def __init__(self, string: Node) -> None:
+        if len(string.value) > EMBEDDED_CHARACTERS:
+            raise LimitError(f"the string has more than {EMBEDDED_CHARACTERS:,} characters", string.origin)
         super().__init__(string.source.name, string.value)
         self._string = string
 

@@ -18,6 +18,7 @@ _decode_scalar = json.JSONDecoder().raw_decode
 
 def parse_json(document: Document, budget: Budget, *, many: bool = False) -> None:
     """Fill in a document. With `many`, its data is a list of the values that follow one another."""
+    budget.foresee(document, ",")
     parser = _Parser(document, budget)
     offset = parser.skip_gap(0)
     if offset == len(document.text):

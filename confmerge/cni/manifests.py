@@ -64,8 +64,8 @@ class Inventory:
         self._reader = reader
 
     def add_file(self, name: str) -> None:
-        documents = [] if name.endswith((".conf", ".conflist")) else self._reader.manifests(name)
-        if name.endswith((".conf", ".conflist")) or (len(documents) == 1 and _is_cni_config(documents[0])):
+        documents = None if name.endswith((".conf", ".conflist")) else self._reader.manifests(name)
+        if documents is None or (len(documents) == 1 and _is_cni_config(documents[0])):
             self._add_cni_file(name)
             return
         self.findings += repeated_keys(self._reader.sources[name])

@@ -2,6 +2,7 @@
 
 from ..errors import ConfigError, Related
 from ..keys import quote
+from ..suggestions import nearest_name
 from ..tree import Node
 from . import fields, interfaces, override
 from .addresses import DEFAULTS, parse_address
@@ -39,7 +40,8 @@ def _run_plugin(link: Link, plugin: Node) -> None:
         if kind.value in _MOVE_ROUTES:
             condition = f"{kind.value} does not move it to another table"
             message = f"{kind.value} can move the routes of {link.dev} to another table, which is not shown"
-        link.warn("unknown-plugin", kind.origin, message)
+        near = nearest_name(kind.value, [*interfaces.TYPES, override.NAME, *_LEAVE_ROUTES_ALONE], 0.9)
+        link.warn("unknown-plugin", kind.origin, message, f"did you mean {quote(near)}?" if near else "")
         for route in link.listed():
             link.assume(route, condition)
         link.become_opaque()
@@ -85,8 +87,8 @@ def _move_default_route(link: Link, request: Node) -> None:
     if own is None:
         return
     message = (
-        "default-route deletes the default routes of every network here, "
-        "but Multus builds that have the regression of 4.2.2 keep them, and then drop this request"
+        "default-route is shown as documented, deleting the other default routes; "
+        "a regression in Multus 4.2.2 keeps them, and drops this route if its slot is taken"
     )
     link.warn("version-dependent", own.origin, message)
     for node in own.value:

@@ -13,7 +13,7 @@ from ..tree import Node, trace
 from .codes import finding
 from .documents import Document
 from .jsontext import parse_json
-from .limits import Budget
+from .limits import REPEATED_KEYS, Budget
 
 _JSON_SUFFIXES = (".json", ".conf", ".conflist")
 _YAML_SUFFIXES = (".yaml", ".yml")
@@ -101,5 +101,5 @@ def repeated_keys(source: Source) -> list[Finding]:
             f"{format_key(key[-1:])} is set twice, and the earlier value is lost",
             related=[Related(source.origin_at(earlier), "first set here")],
         )
-        for key, earlier, later in (source.repeats if isinstance(source, Document) else ())
+        for key, earlier, later in (source.repeats[:REPEATED_KEYS] if isinstance(source, Document) else ())
     ]

@@ -173,26 +173,29 @@ class RouteTable:
         if route.dev not in self._addresses:
             return None
         own = self._addresses[route.dev]
-        # The kernel looks for the gateway in the route's own table, and then in the main one.
-        candidates = [
-            [found for found in self._covering(via, table) if found.dev == route.dev]
-            for table in dict.fromkeys([route.table, MAIN_TABLE])
-        ]
         if via.version == 6:
             local = own if via.is_link_local else [cidr for held in self._addresses.values() for cidr in held]
             if any(cidr.ip == via for cidr in local):
                 return f"the gateway {via} is a local address"
-            # Only the best route counts, and it must not need a gateway itself.
-            reachable = via.is_link_local or any(found and not found[0].gateway for found in candidates)
-        else:
-            if any(cidr.network.prefixlen < 31 and cidr.network.broadcast_address == via for cidr in own):
-                return f"the gateway {via} is the broadcast address of {route.dev}"
-            # Any route of narrower scope will do. An address of the device itself has the narrowest.
-            needed = max(scope_of(route) + 1, SCOPE_LINK)
-            reachable = any(cidr.ip == via for cidr in own) or any(
-                scope_of(one) >= needed for found in candidates for one in found
-            )
-        return None if reachable else f"the gateway {via} is not on the link of {route.dev}"
+            if via.is_link_local:
+                return None
+        # The kernel asks the route's own table, then the device's addresses, then the main table.
+        if route.table != MAIN_TABLE and self._is_on_link(route, via, route.table):
+            return None
+        if any(cidr.ip == via for cidr in own):
+            return None
+        with_broadcast = (cidr.network for cidr in own if cidr.version == 4 and cidr.network.prefixlen < 31)
+        if any(subnet.broadcast_address == via for subnet in with_broadcast):
+            return f"the gateway {via} is the broadcast address of {route.dev}"
+        if self._is_on_link(route, via, MAIN_TABLE):
+            return None
+        return f"the gateway {via} is not on the link of {route.dev}"
+
+    def _is_on_link(self, route: Route, via: Address, table: int) -> bool:
+        found = [one for one in self._covering(via, table) if one.dev == route.dev]
+        if via.version == 6:  # only the best route counts, and it must not need a gateway itself
+            return bool(found) and not found[0].gateway
+        return any(scope_of(one) >= max(scope_of(route) + 1, SCOPE_LINK) for one in found)
 
 
 def _refuse_malformed(route: Route) -> None:

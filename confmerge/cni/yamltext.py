@@ -36,6 +36,7 @@ class _Item:
 
 def parse_yaml(document: Document, budget: Budget) -> None:
     """Fill in a document. Its data is a list with one value for each part between `---` lines."""
+    budget.foresee(document, ",\n")
     parser = _Parser(document, budget)
     try:
         items = list(parser.documents())

@@ -229,6 +229,10 @@ TOWER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range
         ("kind: Pod\nmetadata: []", 2, "metadata must be an object"),
         pytest.param(BOMB, 16, "more than 250,000 values", id="bomb"),
         pytest.param(f"a: &a {'x' * 100_000}\nb: [{'*a,' * 100}]", 2, "more than 250,000", id="long"),
+        pytest.param("- a\n" * 300_000, None, "more than about 250,000", id="wide"),
+        pytest.param(
+            f"kind: Pod\nmetadata:\n annotations:\n  {NETWORKS}: {'a' * 2**21}", 4, "characters", id="huge"
+        ),
         pytest.param(TOWER, 100, "more than 100 levels", id="tower"),
         pytest.param("x: " + "[" * 200, 1, "more than 100 levels", id="deep"),
     ],
@@ -245,7 +249,19 @@ def test_limits_span_the_run(predict, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 100)
     assert len(predict([definition(), pod()])) == 1
     with pytest.raises(ConfigError, match="more than 100 values"):
-        predict([definition(), *[pod()] * 20])
+        predict([definition(), *[pod()] * 25])
+
+
+def test_an_entry_of_networks_can_be_the_cluster_network(predict):
+    (prediction,) = predict([definition()], networks="a@eth0")
+    assert (prediction.pod, prediction.interfaces, prediction.findings) == (None, {"eth0": "a"}, [])
+
+
+def test_yaml_keys_may_override_a_merge_but_not_each_other(predict):
+    text = "kind: Pod\nx: &x {name: a}\nmetadata:\n  <<: *x\n  name: b\n  name: c\n"
+    (prediction,) = predict(text, "all.yaml")
+    repeats = [one.line for one in prediction.findings if one.code == "duplicate-key"]
+    assert (prediction.pod, repeats) == ("c", [6])
 
 
 def test_a_pod_or_a_list_of_networks_is_needed(predict):

@@ -224,6 +224,11 @@ def test_ignored_keys_say_what_to_write(predict):
     assert metric.message == 'addroutes ignores "metric"'
 
 
+def test_a_mistyped_plugin(predict):
+    (finding,) = predict([device(), {"type": "route_override", "addroutes": [WIDE]}]).findings
+    assert (finding.code, finding.help) == ("unknown-plugin", 'did you mean "route-override"?')
+
+
 @pytest.mark.parametrize("version", ["", "0.2.0", "1.1.0"])
 def test_versions_that_route_override_lacks(predict, version):
     assert codes(predict([device(), override()], version=version)) == ["unsupported-version"]

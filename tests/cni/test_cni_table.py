@@ -90,6 +90,17 @@ def test_connected_routes(address, route):
     assert table.add_address("net1", address) is None
 
 
+def test_a_routes_own_table_is_asked_for_its_gateway_first():
+    table = RouteTable()
+    table.add_address("net1", "10.0.1.2/24")
+    route = Route("10.9.0.0/24", "net1", "10.0.1.255", table=100)
+    with pytest.raises(ConfigError, match="broadcast"):
+        table.add(route)
+    table.add(Route("10.0.1.0/24", "net1", table=100))
+    table.add(route)
+    assert (table.lookup("10.9.0.1", table=100), table.lookup("10.9.0.1")) == (route, None)
+
+
 def test_destinations_are_kept_in_cidr_form():
     routes = Route("default"), Route("default", gateway="FE80::1"), Route("10.1.1.1"), Route("fd09:0::/64")
     assert [route.dst for route in routes] == ["0.0.0.0/0", "::/0", "10.1.1.1/32", "fd09::/64"]
