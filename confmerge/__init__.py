@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from .lazy import exports
 
 if TYPE_CHECKING:
+    from .changes import Change, diff
     from .config import Config
     from .errors import ConfigError, Origin
     from .explanation import Explanation
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 else:
     __getattr__, __dir__ = exports(
         __name__,
+        changes=["Change", "diff"],
         config=["Config"],
         errors=["ConfigError", "Origin"],
         explanation=["Explanation"],
@@ -27,6 +29,7 @@ else:
 __version__ = "0.1.0"
 __all__ = [
     "Assignment",
+    "Change",
     "Config",
     "ConfigError",
     "Explanation",
@@ -34,6 +37,7 @@ __all__ = [
     "Origin",
     "Rules",
     "by_key",
+    "diff",
     "load",
     "load_all",
     "merge",

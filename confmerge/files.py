@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from . import limits
 from .errors import ConfigError, LimitError, Origin
@@ -29,6 +29,7 @@ class Files:
         self._overlay: dict[str, bytes | None] = {}
         self._real_folders: dict[str, str] = {}
         self._contents: dict[str, bytes] = {}
+        self._missing: set[str] = set()
         self._listings: dict[str, list[str]] = {}
         self._parsed: dict[tuple[str, bytes], TomlSource] = {}
 
@@ -36,7 +37,10 @@ class Files:
         """The same snapshot as it would be after these writes. None deletes."""
         changed = Files(self.root)
         vars(changed).update(vars(self))
-        changed._overlay = self._overlay | {self.real(path): content for path, content in changes.items()}
+        # A write goes through a symlink, and a deletion removes the link itself.
+        changed._overlay = self._overlay | {
+            (self.entry if content is None else self.real)(path): content for path, content in changes.items()
+        }
         return changed
 
     def absolute(self, path: str) -> str:
@@ -86,10 +90,16 @@ class Files:
         return resolved
 
     def read(self, path: str) -> bytes:
-        if self._overlay and (real := self.real(path)) in self._overlay:
-            if (content := self._overlay[real]) is None:
-                raise FileNotFoundError(errno.ENOENT, "it does not exist")
-            return content
+        if self._overlay:
+            place = self.entry(path)
+            if place not in self._overlay and os.path.islink(place):
+                place = self.real(path)
+            if place in self._overlay:
+                if (content := self._overlay[place]) is None:
+                    raise FileNotFoundError(errno.ENOENT, "it does not exist")
+                return content
+        if path in self._missing:
+            raise FileNotFoundError(errno.ENOENT, "it does not exist")
         if path not in self._contents:
             content = self._read_stream(path) if is_stream(path) else self._read_file(path)
             if len(content) > limits.FILE_BYTES:
@@ -97,14 +107,33 @@ class Files:
             self._contents[path] = content
         return self._contents[path]
 
+    def is_folder(self, path: str) -> bool:
+        try:
+            return os.path.isdir(self.real(path))
+        except OSError:
+            return False
+
     def read_optional(self, path: str) -> bytes | None:
         """A file's content, or None if it does not exist. Other failures raise `ConfigError`."""
         try:
             return self.read(path)
         except FileNotFoundError:
+            if not self._overlay:
+                self._missing.add(path)
             return None
         except OSError as error:
             raise unreadable(path, error) from None
+
+    def changed_since_read(self, ignoring: Callable[[str], object]) -> str | None:
+        """A file or folder that is no longer as this snapshot saw it. `ignoring` is for folders' entries."""
+        now = Files(self.root)
+        for path, content in (self._contents | dict.fromkeys(self._missing)).items():
+            if not is_stream(path) and now.read_optional(path) != content:
+                return path
+        for real, names in self._listings.items():
+            if any(not ignoring(name) for name in set(names) ^ set(_list_folder(real, real))):
+                return real.removeprefix(self._prefix)
+        return None
 
     def _read_stream(self, path: str) -> bytes:
         if path == STDIN:
@@ -149,16 +178,11 @@ class Files:
         """A folder's entries in byte order. What is not a folder has none, as in Go."""
         try:
             real = self.real(folder)
-            if real not in self._listings:
-                self._listings[real] = sorted(os.listdir(real), key=os.fsencode)
-            names = self._listings[real]
-        except OSError as error:
-            # containerd runs as root, so it sees the files in a folder that is closed to us.
-            if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG):
-                raise OSError(error.errno, f"{folder}: {error.strerror}") from None
-            if error.errno != errno.ENOENT:
-                return []
-            names = []
+        except OSError:
+            return []
+        if real not in self._listings:
+            self._listings[real] = _list_folder(real, folder)
+        names = self._listings[real]
         if not self._overlay:
             return names
         inside = real.rstrip("/") + "/"
@@ -168,6 +192,16 @@ class Files:
         added = {name.partition("/")[0] for name, data in changed.items() if data is not None}
         deleted = {name for name, data in changed.items() if data is None}
         return sorted((set(names) | added) - deleted, key=os.fsencode)
+
+
+def _list_folder(real: str, name: str) -> list[str]:
+    try:
+        return sorted(os.listdir(real), key=os.fsencode)
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+            return []
+        # containerd runs as root, so it sees the files in a folder that is closed to us.
+        raise OSError(error.errno, f"{name}: {error.strerror}") from None
 
 
 def is_stream(name: str) -> bool:

@@ -10,6 +10,7 @@ from .redaction import redact_urls
 from .sources import Source
 
 Severity = Literal["error", "warning", "note"]
+_RELATED_LINES = 8
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,16 @@ class Finding:
             "releases": list(self.releases),
         }
 
+    def _related_lines(self) -> list[str]:
+        lines = [f"{origin}: {message}" for origin, message in self.related[:_RELATED_LINES]]
+        hidden = len(self.related) - len(lines)
+        return [*lines, f"and {hidden} more, which --format json lists"] if hidden else lines
+
     def __str__(self) -> str:
         lines = [f"{self.origin}: {self.code} {self.message}"]
         if self.source_line:
             lines.append(f"  {self.line} | {self.source_line}")
-        lines += [f"  {origin}: {message}" for origin, message in self.related]
+        lines += [f"  {line}" for line in self._related_lines()]
         releases = f" on containerd {', '.join(self.releases)}" if self.releases else ""
         lines += [f"  severity: {self.severity}{releases}", f"  help: {self.help}"]
         return "\n".join(map(printable, lines))
@@ -95,6 +101,5 @@ def github_annotation(finding: Finding) -> str:
         if value is not None
     )
     releases = f" (containerd {', '.join(finding.releases)})" if finding.releases else ""
-    related = [f"{origin}: {message}" for origin, message in finding.related]
-    body = "\n".join([finding.message + releases, *related, f"help: {finding.help}"])
+    body = "\n".join([finding.message + releases, *finding._related_lines(), f"help: {finding.help}"])
     return f"::{'notice' if finding.severity == 'note' else finding.severity} {properties}::{data(body)}"

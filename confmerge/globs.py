@@ -48,6 +48,10 @@ class Pattern:
             offset = found.end()
         return offset == len(name)
 
+    def may_match(self, name: str) -> bool:
+        """As `matches`, where a malformed pattern matches nothing."""
+        return all(chunk for _, chunk in self._chunks) and self.matches(name)
+
 
 def _compile(chunk: str) -> tuple[re.Pattern[str], int] | None:
     member = r"(?:\\.|[^-\]\\])"
@@ -74,6 +78,15 @@ def _compile(chunk: str) -> tuple[re.Pattern[str], int] | None:
 
 def has_meta(text: str) -> bool:
     return any(char in text for char in "*?[\\")
+
+
+def escape(path: str) -> str:
+    return re.sub(r"[*?[\\]", r"\\\g<0>", path)
+
+
+def literal(pattern: str) -> str | None:
+    """The one path that a pattern can match, if it has no wildcard."""
+    return None if has_meta(re.sub(r"\\.", "", pattern)) else re.sub(r"\\(.)", r"\1", pattern)
 
 
 class Globber:

@@ -9,7 +9,7 @@ from . import limits
 from .errors import ConfigError, LimitError, Origin
 from .files import Files, clean, is_stream, unreadable, why_unreadable
 from .globs import BadPatternError, Globber, TooMuchWorkError
-from .record import Record
+from .record import Glob, Record
 from .sources import TomlSource
 from .tree import Node, trace
 
@@ -85,7 +85,7 @@ class ImportWalk:
             raise LimitError(message, item.origin if item else Origin(pattern)) from None
         else:
             if item:
-                self._record.globs.append((item, pattern, len(matches)))
+                self._record.globs.append(Glob(item, pattern, matches))
             return matches
         return []
 

@@ -30,12 +30,9 @@ class Assignment:
     @property
     def value(self) -> Any:
         """The value as the file has it."""
-        value = self._node.source.data
-        if value is None:
+        if self._node.is_built_in:
             return self._node.plain()
-        for part in self.written_key:
-            value = value[part]
-        return _copy(value)
+        return _copy(self._node.source.value_at(self.written_key))
 
     @property
     def outcome(self) -> str:
@@ -107,15 +104,11 @@ def account(tree: Node, record: Record, spell: Callable[[Key], Key]) -> list[Ass
 def _written_leaves(top: Node, top_key: Key) -> Iterator[tuple[Key, Node]]:
     """Scalars, and the tables and arrays that were empty in their file, whatever they hold now."""
     for key, node in top.walk(top_key):
-        written = node.source.data
-        if written is None or not node.path:
+        if node.is_built_in or not node.path:
             continue
-        if type(node.value) in (dict, list):
-            for part in node.path:
-                written = written[part]
-            if isinstance(written, dict | list) and written:
-                continue
-        yield key, node
+        written = node.source.value_at(node.path) if type(node.value) in (dict, list) else None
+        if not (written and isinstance(written, dict | list)):
+            yield key, node
 
 
 def _whole(parts: list[Assignment], written: Key, home: Key) -> Assignment:

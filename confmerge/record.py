@@ -18,13 +18,21 @@ class Loss(NamedTuple):
     by: Node | None = None
 
 
+class Glob(NamedTuple):
+    """An item of `imports` that is a glob, its whole pattern, and the paths that matched."""
+
+    item: Node
+    pattern: str
+    matches: list[str]
+
+
 class Record:
     """Every step of a load writes here, and `explain`, `check`, `diff` and `install` read it."""
 
     def __init__(self) -> None:
         self.sources: list[Source] = []  # in load order
         self.imported_by: dict[str, Node] = {}  # file name -> item of `imports`
-        self.globs: list[tuple[Node, str, int]] = []  # item of `imports`, full pattern, matches
+        self.globs: list[Glob] = []
         self.losses: list[Loss] = []
         self.faults: list[ConfigError] = []
 

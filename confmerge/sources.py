@@ -21,6 +21,7 @@ class Source:
     """Named data. A subclass for a text format sets `text` and provides `spans`."""
 
     text = ""
+    faults: tuple[ConfigError, ...] = ()  # why the text could not be parsed
 
     def __init__(self, name: str, data: Any = None) -> None:
         self.name = name
@@ -35,6 +36,13 @@ class Source:
         while key and key not in self.spans:
             key = key[:-1]
         return self.origin_at(self.spans[key].start if key in self.spans else 0)
+
+    def value_at(self, key: Key) -> Any:
+        """What this source has at a key as written. The caller must not change it."""
+        value = self.data
+        for part in key:
+            value = value[part]
+        return value
 
     def origin_at(self, offset: int) -> Origin:
         if not self.text:
@@ -89,7 +97,6 @@ class TomlSource(Source):
         self.name = name
         self.data: dict[str, Any] = {}
         self.has_bom = content.startswith(b"\xef\xbb\xbf")
-        self.faults: tuple[ConfigError, ...] = ()
         try:
             self.text = decode_text(name, content)
             self.data = tomli.loads(self.text)

@@ -35,6 +35,11 @@ class Node:
     def is_built_in(self) -> bool:
         return self.source is BUILT_IN
 
+    @property
+    def is_inline_table(self) -> bool:
+        span = self.source.spans.get(self.path)
+        return bool(span and self.source.text.startswith("{", span.value))
+
     def holding(self, value: Any) -> "Node":
         """A node for a value that was made from this one, and so has the same origin."""
         return Node(value, self.source, self.path)

@@ -6,7 +6,9 @@ import random
 from confmerge.keys import format_key
 from confmerge.render import format_value
 
-CRI, IMAGES, RUNTIME = (f"io.containerd.{name}" for name in ("grpc.v1.cri", "cri.v1.images", "cri.v1.runtime"))
+CRI, IMAGES, RUNTIME = (
+    f"io.containerd.{name}" for name in ("grpc.v1.cri", "cri.v1.images", "cri.v1.runtime")
+)
 TEXT, FLAG, COUNT = ["", "/a", "/b", "ünï"], [True, False], [0, 1, 7]
 LIST, DURATION = [[], ["a"], ["b", "a"]], ["0", "90s", "1.5h", "250ms"]
 NAMES = [["io.containerd.internal.v1.opt"], [], ["io.containerd.snapshotter.v1.native"] * 2]
@@ -24,7 +26,11 @@ def _runtimes(prefix, sandbox_key):
     return [row for name in ("runc", "gpu", "kata.v2") for row in _under((*prefix, "runtimes", name), keys)]
 
 
-_REGISTRY = {"registry config_path": TEXT, "registry mirrors docker.io endpoint": LIST, "registry mirrors": [{}]}
+_REGISTRY = {
+    "registry config_path": TEXT,
+    "registry mirrors docker.io endpoint": LIST,
+    "registry mirrors": [{}],
+}
 _REGISTRY |= {"registry configs r.test auth password": TEXT, "max_concurrent_downloads": COUNT}
 _SHARED = {"cni conf_dir": TEXT, "cni bin_dir": TEXT, "enable_selinux": FLAG, "no_such_key": ANYTHING}
 _SHARED |= {"containerd default_runtime_name": ["runc", "gpu"]}
@@ -38,8 +44,12 @@ COMMON = [
     *_under(("stream_processors", "zip"), {"path": TEXT, "args": LIST}),
     *_under(("stream_processors", "io.containerd.ocicrypt.decoder.v1.tar"), {"path": TEXT}),
     (("proxy_plugins", "remote"), [{"type": "snapshot", "address": "/s"}, {"type": "content"}]),
-    *_under(("plugins", "io.containerd.gc.v1.scheduler"), {"startup_delay": DURATION, "pause_threshold": [0.5]}),
-    *_under(("plugins",), {"io.containerd.internal.v1.opt path": TEXT, "io.containerd.no.v1.such key": ANYTHING}),
+    *_under(
+        ("plugins", "io.containerd.gc.v1.scheduler"), {"startup_delay": DURATION, "pause_threshold": [0.5]}
+    ),
+    *_under(
+        ("plugins",), {"io.containerd.internal.v1.opt path": TEXT, "io.containerd.no.v1.such key": ANYTHING}
+    ),
     *_under(("plugins", CRI), {"stream_server_port": TEXT}),
 ]
 VERSION_2 = [
@@ -97,7 +107,10 @@ def random_tree(seed, versions=(None, 1, 2, 2, 2, 3, 3, 4), mixed=0.3, odd=0.03,
         return write_variously(data, rng)
 
     patterns = [f"{folder}conf.d/*.toml", *rng.sample(["extra.toml", "./conf.d/../extra.toml", "no/*"], 1)]
-    files = {"config.toml": text(rng.sample(patterns, rng.randint(1, 2))), "extra.toml": text(["config.toml"])}
+    files = {
+        "config.toml": text(rng.sample(patterns, rng.randint(1, 2))),
+        "extra.toml": text(["config.toml"]),
+    }
     for name in rng.sample(FILE_NAMES, rng.randint(0, 4)):
         files[f"conf.d/{name}.toml"] = text(["../extra.toml"] if rng.random() < 0.2 else [])
     return files
@@ -126,7 +139,9 @@ def write_variously(data, rng):
                 yield f"{rng.choice(['', '  ', chr(9)])}{format_key((*prefix, name))} = {written}{comment}"
 
     def section(table, key):
-        headed = {name: value for name, value in table.items() if isinstance(value, dict) and rng.random() < 0.85}
+        headed = {
+            name: value for name, value in table.items() if isinstance(value, dict) and rng.random() < 0.85
+        }
         own = list(pairs({name: value for name, value in table.items() if name not in headed}, ()))
         if key and (own or not headed or rng.random() < 0.3):
             yield rng.choice(["", "# [not.a.table]"])

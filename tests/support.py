@@ -59,7 +59,11 @@ def real_builds(minor=""):
     """Parameters for each `containerd-VERSION` in $CONTAINERD_BUILDS whose version starts with `minor`."""
     folder = os.environ.get("CONTAINERD_BUILDS")
     if not folder:
-        return [pytest.param(None, marks=pytest.mark.skip("set CONTAINERD_BUILDS to a folder of containerd-VERSION"))]
+        return [
+            pytest.param(
+                None, marks=pytest.mark.skip("set CONTAINERD_BUILDS to a folder of containerd-VERSION")
+            )
+        ]
     minors = [minor] if isinstance(minor, str) else minor
     paths = [sorted(Path(folder).glob(f"containerd-{minor}*")) for minor in minors]
     assert all(paths), f"{folder} lacks a build of containerd {minor}"

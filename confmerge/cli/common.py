@@ -6,15 +6,16 @@ from argparse import ArgumentParser
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TextIO
 
+from ..containerd.names import DEFAULT_MAIN
+
 if TYPE_CHECKING:
     from ..findings import Finding
 
-DEFAULT_CONFIG = "/etc/containerd/config.toml"
 _COLOURS = {"error": "31", "warning": "33", "note": "36"}
 
 
-def add_config(parser: ArgumentParser, default: str | None = DEFAULT_CONFIG) -> None:
-    help = f"the main file (default: {DEFAULT_CONFIG})"
+def add_config(parser: ArgumentParser, default: str | None = DEFAULT_MAIN) -> None:
+    help = f"the main file (default: {DEFAULT_MAIN})"
     parser.add_argument("config", metavar="CONFIG", nargs="?", default=default, help=help)
 
 

@@ -6,7 +6,7 @@ from ..lazy import exports
 
 if TYPE_CHECKING:
     from .checking import check
-    from .comparing import Change, diff
+    from .comparing import diff
     from .migrating import plan_migration
     from .node import Node
     from .planning import Plan, Result
@@ -15,11 +15,11 @@ else:
     __getattr__, __dir__ = exports(
         __name__,
         checking=["check"],
-        comparing=["Change", "diff"],
+        comparing=["diff"],
         migrating=["plan_migration"],
         node=["Node"],
         planning=["Plan", "Result"],
         prediction=["load"],
     )
 
-__all__ = ["Change", "Node", "Plan", "Result", "check", "diff", "load", "plan_migration"]
+__all__ = ["Node", "Plan", "Result", "check", "diff", "load", "plan_migration"]

@@ -44,6 +44,15 @@ def bad_duration(node: Node) -> ConfigError:
     )
 
 
+def declared_name(written: str, table: Node, by_lower_name: dict[str, str], release: Release) -> str | None:
+    """The known key, if any, for which a release takes this key of a table."""
+    name = by_lower_name.get(written.lower())
+    if not name or release.ignores_letter_case:
+        return name
+    tried = (name, name.lower(), name.upper(), name[0].lower() + name[1:])
+    return name if written == next((form for form in tried if form in table.value), None) else None
+
+
 class Decoder:
     """Makes new tables, and never changes the ones that it is given."""
 
@@ -90,7 +99,9 @@ class Decoder:
             return node.holding([item for item in items if item])
         if type(value) is int and kind == "float" and "integer as float" in coercions:
             return node.holding(float(value))
-        if value == {} and kind[0] != "[" and "empty table as scalar" in coercions:
+        # A plugin's tables are written out again before they are decoded, and so all have headers.
+        has_header = value == {} and not (per_file and node.is_inline_table)
+        if has_header and kind[0] != "[" and "empty table as scalar" in coercions:
             self._record.lose(node, key, "empty-ignored", "an empty table in place of a value is skipped")
             return None
         self._record.fault(wrong_type(node, kind))
@@ -121,11 +132,7 @@ class Decoder:
         pairs = []
         # A plugin's table is written out in sorted order before it is decoded.
         for written in node.value if per_file else sorted(node.value):
-            name = field.by_lower_name.get(written.lower())
-            if name and not self._release.ignores_letter_case:
-                tried = (name, name.lower(), name.upper(), name[0].lower() + name[1:])
-                name = name if written == next((form for form in tried if form in node.value), None) else None
-            if name:
+            if name := declared_name(written, node, field.by_lower_name, self._release):
                 pairs.append((name, node.value[written]))
             else:
                 self.unknown(node.value[written], (*key, written))

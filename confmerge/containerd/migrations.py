@@ -7,6 +7,7 @@ from ..record import Record
 from ..tree import Node
 from .decoding import wrong_type
 from .names import CRI, IMAGES, PLUGIN_LISTS, PROMETHEUS, RUNTIME, SERVER, SHIM_MANAGER, TASK, long_name
+from .releases import Release
 from .spelling import (
     IMAGE_KEYS,
     RENAMED_PLUGINS,
@@ -18,7 +19,6 @@ from .spelling import (
     TCP_KEYS,
     Spelling,
 )
-from .releases import Release
 
 DROPPED = "dropped-by-migration"
 NEEDS_RUNTIMES = "the migration moves it only if containerd.runtimes is there too"

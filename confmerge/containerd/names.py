@@ -2,6 +2,8 @@
 
 from ..keys import Key
 
+DEFAULT_MAIN = "/etc/containerd/config.toml"
+
 CRI = "io.containerd.grpc.v1.cri"
 IMAGES = "io.containerd.cri.v1.images"
 RUNTIME = "io.containerd.cri.v1.runtime"

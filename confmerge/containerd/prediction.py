@@ -1,6 +1,7 @@
 """Load a tree as one release does: read, decode, migrate, merge, migrate, decode."""
 
 import re
+from collections.abc import Mapping
 from functools import cached_property
 
 from ..config import Config
@@ -13,9 +14,10 @@ from ..rules import Rules, Strategy
 from ..sources import BUILT_IN, TomlSource
 from ..tree import Node, trace
 from .decoding import Decoder
-from .names import PLUGIN_LISTS
+from .names import CRI, IMAGES, PLUGIN_LISTS, PROXY_PLUGIN_TYPES, RUNTIME, short_name
 from .releases import Release, parse_release
 from .resolving import Resolver
+from .spelling import Spelling
 from .versions import Versions, listed
 
 # Most files have none of these marks, and so need no scan for TOML 1.1.
@@ -45,6 +47,7 @@ class Prediction:
         self._decoder = Decoder(release, self.record)
         self.schema = self._decoder.schema
         self.spell = self._decoder.spell
+        self.spelling = Spelling.of(release)
 
         walk = ImportWalk(
             files, self.record, globs_from_working_directory=release.globs_from_working_directory
@@ -68,6 +71,35 @@ class Prediction:
         """This prediction, unless the release refuses the tree."""
         self.record.raise_first_fault()
         return self
+
+    def after(self, changes: Mapping[str, bytes | None]) -> "Prediction":
+        """The same release's load, once these files are written. None deletes."""
+        return Prediction(self.files.with_changes(changes), self.main, self.release)
+
+    def find(self, *key: str | int) -> Node | None:
+        """What is in effect at a key of any spelling."""
+        return self.effect.find(*self.spell(key))
+
+    @cached_property
+    def plugin_names(self) -> set[str]:
+        """The names that count in `disabled_plugins` and `required_plugins`."""
+        names = set(self.schema.fields["plugins"].fields)
+        for name, proxy in self.tree.value["proxy_plugins"].value.items():
+            written = proxy.value["type"].value
+            names.add(f"{PROXY_PLUGIN_TYPES.get(written, written)}.{name}")
+        return set(map(short_name, names)) if self.versions.merged == 1 else names
+
+    def misnames_plugin(self, name: str) -> str | None:
+        """The right name, if this is one that the plugin has only in another config version."""
+        right = Spelling(1 if self.versions.merged == 1 else self.release.highest_version).plugin(name)
+        return right if name not in self.plugin_names and right in self.plugin_names else None
+
+    @cached_property
+    def cri_disabled_by(self) -> Node | None:
+        names = ["cri"] if self.versions.merged == 1 else [CRI, RUNTIME, IMAGES]
+        return next(
+            (self.disabled[name] for name in names if name in self.disabled.keys() & self.plugin_names), None
+        )
 
     @cached_property
     def dump(self) -> Config:

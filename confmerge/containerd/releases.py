@@ -32,6 +32,7 @@ class Release(NamedTuple):
     accepted_toml_1_1: tuple[str, ...]
     coercions: tuple[str, ...]  # values of another type that its TOML decoder lets through
     proxy_types: tuple[str, ...]
+    missing_runc_options: tuple[str, ...]
     globs_from_working_directory: bool = False
     refuses_unknown_version: bool = True
     refuses_version_above_first: bool = False
@@ -61,10 +62,12 @@ _TRAITS: tuple[tuple[str, dict[str, Any]], ...] = (
             "accepted_toml_1_1": ("a line break in an inline table",),
             "coercions": ("float zero as duration",),
             "proxy_types": ("snapshot", "content"),
+            "missing_runc_options": ("TaskApiAddress", "TaskApiVersion"),
         },
     ),
     ("-1.6.28", {"globs_from_working_directory": True}),
     ("-1.6.31", {"refuses_unknown_version": False}),
+    ("1.7", {"missing_runc_options": ("CriuPath", "TaskApiAddress", "TaskApiVersion")}),
     ("1.7", {"plugin_name_pattern": r"io\.containerd\..*\."}),
     ("1.7.4-1.7", {"proxy_types": ("snapshot", "content", "diff")}),
     ("1.7.0-1.7.15", {"globs_from_working_directory": True}),
@@ -86,6 +89,7 @@ _TRAITS: tuple[tuple[str, dict[str, Any]], ...] = (
             "accepted_toml_1_1": ("the escape \\e",),
             "coercions": ("integer as float", "empty array as tables", "empty table as scalar"),
             "proxy_types": ("snapshot", "content", "diff", "sandbox"),
+            "missing_runc_options": ("CriuPath",),
         },
     ),
     ("2.2.0-2.2.1", {"migration_fills_config_path": True}),

@@ -48,6 +48,12 @@ RENAMED_PLUGINS = {
     "io.containerd.internal.v1.restart": "io.containerd.monitor.container.v1.restart",
 }
 SCHED_CORE_ENV = "SCHED_CORE=1"
+# 1.7 finds these by their short names too, but containerd's migration never learnt them.
+_LATER_SHORT_NAMES = {
+    "nri": "io.containerd.nri.v1.nri",
+    "local": "io.containerd.transfer.v1.local",
+    "blockfile": "io.containerd.snapshotter.v1.blockfile",
+}
 
 _CRI, _IMAGES, _RUNTIME = ("plugins", CRI), ("plugins", IMAGES), ("plugins", RUNTIME)
 _OLD_BIN_DIR, _BIN_DIR = (*_CRI, "cni", "bin_dir"), (*_RUNTIME, "cni", "bin_dir")
@@ -75,6 +81,14 @@ _MOVES: dict[int, dict[Key, Key]] = {
     },
 }
 _MOVES_BACK = {version: {new: old for old, new in moves.items()} for version, moves in _MOVES.items()}
+
+
+def _long(name: str) -> str:
+    return _LATER_SHORT_NAMES.get(name) or long_name(name)
+
+
+def _short(name: str) -> str:
+    return short_name(name) if _long(short_name(name)) == name else name
 
 
 def _moved(key: Key, moves: dict[Key, Key]) -> Key:
@@ -113,7 +127,7 @@ class Spelling(NamedTuple):
     def key(self, key: Key) -> Key:
         """This spelling of a key that is written for any config version."""
         if key[:1] == ("plugins",) and len(key) > 1 and isinstance(key[1], str):
-            key = ("plugins", long_name(key[1]), *key[2:])
+            key = ("plugins", _long(key[1]), *key[2:])
         if self.version >= 3 and self.has_bin_dirs:
             key = BIN_DIRS + key[4:] if key[:4] == _OLD_BIN_DIR else key
         elif key[:4] == BIN_DIRS:
@@ -123,14 +137,14 @@ class Spelling(NamedTuple):
         for version in reversed(_MOVES):
             key = _down(key, version) if version > self.version else key
         if self.version == 1 and key[:1] == ("plugins",) and len(key) > 1:
-            key = ("plugins", short_name(str(key[1])), *key[2:])
+            key = ("plugins", _short(str(key[1])), *key[2:])
         return key
 
     def plugin(self, name: str) -> str:
         """This spelling of a name in `disabled_plugins` or `required_plugins`."""
         if self.version == 1:
-            return short_name(name)
-        name = long_name(name)
+            return _short(Spelling(2).plugin(name))
+        name = _long(name)
         if self.version >= 3:
             return RENAMED_PLUGINS.get(name, name)
         return next((old for old, new in RENAMED_PLUGINS.items() if new == name), name)

@@ -1,0 +1,125 @@
+"""Run the checks on one release, or on all that could load a tree."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ..errors import ArgumentError, ConfigError
+from ..files import Files, StrPath
+from ..findings import Finding, from_error, with_source_lines
+from ..sources import Source
+from ..suggestions import nearest_name
+from .checks.codes import RUN_SYNC, SEVERITIES, finding
+from .checks.layout import check_imports, stale_finding
+from .checks.lost import check_settings
+from .checks.plugins import check_disabled
+from .checks.runc import check_runtimes
+from .checks.startup import check_cri, check_daemon
+from .generated import stale_file
+from .history import RECORDED_RELEASES
+from .prediction import Prediction
+from .releases import parse_release
+
+# After these, the merged tree is not what the author meant, and further findings would only be echoes.
+UNREAD = {"unreadable-file", "unreadable-import", "bad-glob", "bad-encoding", "syntax-error"}
+UNREAD |= {"duplicate-table", "duplicate-key"}
+_WRONG_VERSION = {"unsupported-version", "version-above-main", "short-plugin-name"}
+
+
+def check(
+    path: StrPath,
+    release: str | None = None,
+    *,
+    root: StrPath | None = None,
+    ignore: Iterable[str] = (),
+    show_secrets: bool = False,
+) -> list[Finding]:
+    """Find what stops containerd or its CRI plugin, and what it silently ignores.
+
+    Without `release`, each recorded release that accepts the main file's version is checked, and a
+    finding lists those that it affects. A tree that cannot be loaded gives findings, not an
+    exception; only one past a limit raises `ConfigError`.
+    """
+    ignored = _known_codes([ignore] if isinstance(ignore, str) else ignore)
+    files = Files(root)
+    main = files.main_name(path)
+    merged: dict[tuple[object, ...], Finding] = {}
+    sources: dict[str, Source] = {}
+    for prediction in _predictions(files, main, release):
+        sources |= {source.name: source for source in prediction.record.sources}
+        for found in all_findings(prediction):
+            # Which lines merely repeat a default differs by release, and is not worth a finding each.
+            place = found.file if found.code == "unused-default" else found.origin
+            known = merged.setdefault(identity := (found.code, place, found.message), found)
+            related = tuple(dict.fromkeys(known.related + found.related))
+            releases = tuple(dict.fromkeys([*known.releases, prediction.release.name]))
+            merged[identity] = replace(known, related=related, releases=releases)
+    order = {name: index for index, name in enumerate(sources)}
+    findings = [found for found in merged.values() if found.code not in ignored]
+    findings.sort(key=lambda found: (order.get(found.file, len(order)), found.line or 0, found.column or 0))
+    return with_source_lines(findings, sources.values(), show_secrets)
+
+
+def _known_codes(codes: Iterable[str]) -> set[str]:
+    given = set(codes)
+    for code in sorted(given - SEVERITIES.keys()):
+        near = nearest_name(code, SEVERITIES, 0.6)
+        raise ArgumentError(f"{code!r} is not a finding code", help=f"did you mean {near}?" if near else "")
+    return given
+
+
+def _predictions(files: Files, main: str, release: str | None) -> Iterator[Prediction]:
+    if release is not None:
+        yield Prediction(files, main, parse_release(release))
+        return
+    newest = Prediction(files, main, RECORDED_RELEASES[-1])
+    version = newest.versions.declared.get(main)
+    for older in RECORDED_RELEASES[:-1]:
+        if not version or version.value <= older.highest_version:
+            yield Prediction(files, main, older)
+    yield newest
+
+
+def all_findings(prediction: Prediction) -> Iterator[Finding]:
+    findings = list(config_findings(prediction))
+    if not {fault.code for fault in prediction.record.faults} & UNREAD:
+        yield from check_imports(prediction)
+    try:
+        stale = None if prediction.record.faults else stale_file(prediction)
+    except ConfigError as error:  # only a mark in a format that we cannot read
+        stale = None
+        yield finding(error.code, from_error(error).origin, error.message, error.help)
+    if stale:
+        yield stale_finding(prediction, stale)
+    yield from (found for found in findings if not (stale and found.help == RUN_SYNC))
+
+
+def config_findings(prediction: Prediction) -> Iterator[Finding]:
+    """The findings about what the loaded files say."""
+    yield from map(from_error, prediction.record.faults)
+    faults = {fault.code for fault in prediction.record.faults}
+    if faults & _WRONG_VERSION:
+        return
+    if faults & UNREAD:
+        yield from (found for found in check_settings(prediction) if found.code == "unknown-key")
+        return
+    for checker in (check_daemon, check_cri, check_settings, check_runtimes, check_disabled):
+        yield from checker(prediction)
+
+
+def refuse_new_errors(before: Prediction, after: Prediction) -> list[Finding]:
+    """Raise for a tree that does not load, or for a new error. Return the new warnings."""
+    after.accepted()
+    findings = [finding for finding in config_findings(after) if finding.severity != "note"]
+    known = Counter((old.code, old.message) for old in (config_findings(before) if findings else ()))
+    fresh = []
+    for finding in findings:
+        known[finding.code, finding.message] -= 1
+        if known[finding.code, finding.message] < 0:
+            fresh.append(finding)
+    for finding in fresh:
+        if finding.severity == "error":
+            raise ConfigError(
+                finding.message, finding.origin, code=finding.code, help=finding.help, related=finding.related
+            )
+    return fresh

@@ -1,0 +1,1 @@
+"""The checks. Each reads one release's prediction, and none loads in a way of its own."""

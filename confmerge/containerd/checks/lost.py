@@ -1,0 +1,190 @@
+"""Settings that have no effect: one finding for each cause."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ...errors import Origin, Related
+from ...findings import Finding
+from ...keys import Key, format_key
+from ...ledger import Assignment
+from ...redaction import redact
+from ...render import format_value
+from ...tree import Node
+from ..migrations import NEEDS_RUNTIMES
+from ..ownership import MARK
+from ..prediction import Prediction
+from ..spelling import Spelling
+from . import advice
+from .causes import Causes
+from .codes import RUN_SYNC, finding, some_of
+
+# Where a finding points, what it says, its help, and any lines beside those of its settings.
+_Report = tuple[Origin, str, str, list[Related]]
+
+
+def check_settings(prediction: Prediction) -> Iterator[Finding]:
+    for (code, shared), entries in Causes(prediction).groups.items():
+        origin, message, help, related = _REPORTS[code](prediction, shared, entries)
+        lines = [Related(entry.origin, _setting(entry)) for entry in entries if entry.origin != origin]
+        yield finding(code, origin, message, help, related + lines)
+
+
+def _inside_plugin(key: Key) -> str:
+    return format_key(key[2:] if key[0] == "plugins" and key[2:] else key)
+
+
+def _setting(entry: Assignment) -> str:
+    return f"{_inside_plugin(entry.written_key)} = {_shown(entry.written_key, entry.value)}"
+
+
+def _shown(key: Key, value: Any) -> str:
+    text = format_value(redact(key, value))
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def _names(entries: list[Assignment]) -> str:
+    return some_of(list(dict.fromkeys(_inside_plugin(entry.written_key) for entry in entries)))
+
+
+def _migrate_to(version: int) -> str:
+    return f"`confmerge migrate --to-version {max(version, 2)}`"
+
+
+def _table_replaced(prediction: Prediction, by: Node, entries: list[Assignment]) -> _Report:
+    if MARK.match(by.source.text):
+        help = RUN_SYNC
+    elif by.path[0] == "plugins" and len(by.path) == 2 and by.is_table:
+        help = "1.x keeps only a plugin's last table; repeat these keys here, or use `confmerge install`"
+    else:
+        help = "repeat these keys here, or give this entry a name of its own"
+    return (
+        by.origin,
+        f"this replaces the whole of {format_key(by.path)}, and loses {_names(entries)}",
+        help,
+        [],
+    )
+
+
+def _missing_version(prediction: Prediction, file: str, entries: list[Assignment]) -> _Report:
+    merged, decided_by = prediction.versions.merged, prediction.versions.decided_by
+    written = entries[0].written_key
+    fitting = next((version for version in (2, 3, 4) if Spelling(version).key(written) == written), None)
+    if fitting and not decided_by and fitting <= prediction.release.highest_version:
+        help = f"add version = {fitting} at the top of the file"
+    elif fitting and fitting > prediction.release.highest_version:
+        help = f"these are names of config version {fitting}; {_migrate_to(merged)} rewrites them"
+    else:
+        help = f"{_migrate_to(merged if decided_by else 2)} sets the version and rewrites the names"
+    lacks = "is of version 1" if file in prediction.versions.declared else "declares no version"
+    related = [Related(node.origin, "sets the merged version") for node in [decided_by] if node]
+    return entries[0].origin, f"this file {lacks}, so containerd ignores {_names(entries)}", help, related
+
+
+def _mixed_versions(prediction: Prediction, version: Node, entries: list[Assignment]) -> _Report:
+    message = f"this makes the merged version {version.value}, so containerd ignores {_names(entries)} "
+    message += "in files of another version"
+    return version.origin, message, f"give all files one version with {_migrate_to(version.value)}", []
+
+
+def _wrong_version_name(
+    prediction: Prediction, shared: tuple[str, Key], entries: list[Assignment]
+) -> _Report:
+    file, table = shared
+    version = min(prediction.versions.declared[file].value, prediction.release.highest_version)
+    right = Spelling(max(version, 2)).key(entries[0].written_key)
+    message = f"{format_key(table)} is another config version's place for {_names(entries)}, and is ignored"
+    return entries[0].origin, message, f"write {format_key(right)}, or run {_migrate_to(version)}", []
+
+
+def _dropped(
+    prediction: Prediction, shared: tuple[str, str, Node | None], entries: list[Assignment]
+) -> _Report:
+    _, reason, by = shared
+    version = 4 if entries[0].written_key[0] != "plugins" or prediction.release.migrates == "each-file" else 3
+    help = f"{_migrate_to(version)} rewrites the files so that containerd has nothing to migrate"
+    if reason == NEEDS_RUNTIMES:
+        help = f"declare containerd.runtimes.runc in this file, or run {_migrate_to(3)}"
+    related = [Related(node.origin, "because of this") for node in [by] if node]
+    return entries[0].origin, f"the migration drops {_names(entries)}: {reason}", help, related
+
+
+def _winner(prediction: Prediction, key: Key) -> Node:
+    winner = prediction.effect.find(*key)
+    assert winner, "a cause names only keys that are in effect"
+    return winner
+
+
+def _old_and_new_name(prediction: Prediction, key: Key, entries: list[Assignment]) -> _Report:
+    winner = _winner(prediction, key)
+    message = f"{format_key(entries[0].written_key)} is also set as {format_key(winner.path)}, which wins"
+    related = [Related(winner.origin, f"in effect: {_shown(key, winner.plain())}")]
+    return entries[0].origin, message, "keep one of the two names", related
+
+
+def _empty_value(prediction: Prediction, entry: Assignment, entries: list[Assignment]) -> _Report:
+    winner = _winner(prediction, entry.key)
+    message = f"{_setting(entry)} has no effect: an empty value does not override this key"
+    if winner.is_built_in:
+        return entry.origin, message, "remove it; the built-in default cannot be emptied", []
+    related = [Related(winner.origin, f"still in effect: {_shown(entry.key, winner.plain())}")]
+    return entry.origin, message, "remove the value from the file that sets it", related
+
+
+def _plugin_disabled(prediction: Prediction, item: Node, entries: list[Assignment]) -> _Report:
+    message = f"the plugin is disabled, so containerd ignores {_names(entries)}"
+    help = "take the plugin out of disabled_plugins in the file that lists it, or remove these settings"
+    return entries[0].origin, message, help, [Related(item.origin, "disabled here")]
+
+
+def _unknown_plugin(prediction: Prediction, table: Node, entries: list[Assignment]) -> _Report:
+    name = str(table.path[1])
+    help = (
+        advice.for_plugin(prediction, name) or "remove it, unless your build of containerd adds this plugin"
+    )
+    return table.origin, f'there is no plugin "{name}", so containerd ignores {_names(entries)}', help, []
+
+
+def _unknown_key(prediction: Prediction, node: Node, entries: list[Assignment]) -> _Report:
+    loss = entries[0]._loss
+    assert loss
+    if loss.key[0] == "plugins" and len(loss.key) == 2:
+        return (
+            node.origin,
+            f"plugin {node.path[1]} has no settings; {_names(entries)} is ignored",
+            "remove it",
+            [],
+        )
+    message = f"containerd ignores the unknown key {format_key(node.path)}"
+    return node.origin, message, advice.for_key(prediction, loss.key, node.path), []
+
+
+def _unused_default(prediction: Prediction, file: str, entries: list[Assignment]) -> _Report:
+    message = "this file has keys of other releases, which are ignored but only repeat their defaults"
+    return (
+        entries[0].origin,
+        message,
+        "remove these lines once no such release reads the file",
+        [],
+    )
+
+
+def _drop_in_conflict(prediction: Prediction, key: Key, entries: list[Assignment]) -> _Report:
+    winner = _winner(prediction, key)
+    message = f"drop-ins set {_inside_plugin(winner.path)} differently, and this one loads last"
+    return winner.origin, message, "nothing to do if that is meant; otherwise set it in one file", []
+
+
+_REPORTS: dict[str, Callable[[Prediction, Any, list[Assignment]], _Report]] = {
+    "table-replaced": _table_replaced,
+    "missing-version": _missing_version,
+    "mixed-versions": _mixed_versions,
+    "wrong-version-name": _wrong_version_name,
+    "dropped-by-migration": _dropped,
+    "old-and-new-name": _old_and_new_name,
+    "empty-value-ignored": _empty_value,
+    "plugin-disabled": _plugin_disabled,
+    "unknown-plugin": _unknown_plugin,
+    "unknown-key": _unknown_key,
+    "unused-default": _unused_default,
+    "drop-in-conflict": _drop_in_conflict,
+}

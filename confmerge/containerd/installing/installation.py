@@ -1,0 +1,231 @@
+"""The files that confmerge keeps on one node: what is there, and what should be."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from ...errors import ConfigError, Origin
+from ...files import Files
+from ...globs import Pattern, escape, literal
+from ...render import to_toml
+from ...sources import Source, TomlSource
+from ..comparing import tree_changes
+from ..distros import Distro
+from ..editing.main_file import add_import, new_main_file, our_import, remove_import
+from ..generated import our_files, shared_tables
+from ..ownership import DROP_IN, GENERATED, GENERATED_FILE, GENERATED_NAME, header, header_of
+from ..prediction import Prediction
+from ..releases import Release
+from .fragments import drop_in_content, spelling_for
+
+Contents = dict[str, bytes | None]  # path -> content, or None for no file
+
+
+class Installation:
+    """One snapshot of a node. Nothing here writes."""
+
+    def __init__(self, files: Files, main: str, release: Release, distro: Distro | None) -> None:
+        self.files = files
+        self.main = main
+        self._release = release
+        self._distro = distro
+        self._main_content = files.read_optional(main)
+        if self._main_content is None and distro:
+            message = f"{distro.name} has not written this file yet"
+            raise ConfigError(
+                message, Origin(main), code="regenerated-file", help=f"start {distro.name} first"
+            )
+        # containerd runs on its defaults without a main file, as it would with an empty one.
+        self._blank = (
+            {main: f"version = {release.highest_version}\n".encode()} if self._main_content is None else {}
+        )
+        self.current = Prediction(files.with_changes(self._blank), main, release)
+        self.default_folder = (
+            distro.drop_in_folder(release) if distro else os.path.join(os.path.dirname(main), "conf.d")
+        )
+        sources = self._loaded_and_stranded()
+        self.drop_ins = {str(header_of(source)["name"]): source for source in our_files(sources, DROP_IN)}
+        self.generated = our_files(sources, GENERATED)
+        self._no_file_of_ours: Contents = {
+            source.name: None for source in [*self.drop_ins.values(), *self.generated]
+        }
+        self.base = (
+            self.current.after(self._no_file_of_ours) if self._no_file_of_ours else self.current
+        ).accepted()
+
+    def _loaded_and_stranded(self) -> list[TomlSource]:
+        """Our files may lie unloaded: a run was interrupted, or the main file was written anew."""
+        sources = {
+            source.name: source for source in self.current.record.sources if isinstance(source, TomlSource)
+        }
+        loaded = {self.files.entry(name) for name in sources}
+        with suppress(OSError):
+            for name in self.files.names(self.default_folder):
+                path = os.path.join(self.default_folder, name)
+                if name.endswith(".toml") and self.files.entry(path) not in loaded:
+                    with suppress(OSError, ConfigError):
+                        sources[path] = self.files.toml(path, self.files.read(path))
+        return list(sources.values())
+
+    @cached_property
+    def _main_source(self) -> TomlSource:
+        return self.files.toml(self.main, self._main_content or b"")
+
+    @cached_property
+    def import_mark(self) -> dict[str, Any]:
+        return our_import(self._main_source)
+
+    def _importing_folders(self, name: str) -> list[str]:
+        """The folders in which an import would load a file of this name, in load order."""
+        parts = (
+            os.path.split(glob.pattern)
+            for glob in self.base.record.globs
+            if not self._goes_astray(glob.item.value)
+        )
+        return [
+            folder
+            for written, pattern in parts
+            if Pattern(pattern).may_match(name) and (folder := literal(written)) is not None
+        ]
+
+    def _goes_astray(self, written: str) -> bool:
+        return self._release.globs_from_working_directory and not written.startswith("/")
+
+    def path_for(self, name: str) -> str:
+        if name in self.drop_ins:
+            return self.drop_ins[name].name
+        folders = self._importing_folders(f"{name}.toml")
+        preferred = [os.path.dirname(source.name) for source in self.drop_ins.values()] + [
+            self.default_folder
+        ]
+        folder = next(
+            (folder for folder in preferred if folder in folders),
+            folders[-1] if folders else self.default_folder,
+        )
+        return self._unclaimed(os.path.join(folder, f"{name}.toml"))
+
+    def _unclaimed(self, path: str) -> str:
+        ours = {self.files.entry(name) for name in self._no_file_of_ours}
+        if self.files.entry(path) not in ours and (
+            path == self.main or os.path.lexists(self.files.entry(path))
+        ):
+            message = "this file was not written by confmerge, which therefore leaves it alone"
+            raise ConfigError(
+                message, Origin(path), code="not-ours", help="use another name, or move that file"
+            )
+        return path
+
+    def made_folder(self, path: str) -> bool:
+        """Whether a drop-in's folder exists, or is about to, only because of us."""
+        folder = os.path.dirname(path)
+        neighbours = [source for source in self.drop_ins.values() if os.path.dirname(source.name) == folder]
+        by_mark = folder == self.default_folder and self.import_mark.get("made_folder")
+        recorded = by_mark or any(
+            header_of(source).get("made_folder") for source in [*neighbours, *self.generated]
+        )
+        return bool(recorded) or not os.path.lexists(self.files.entry(folder))
+
+    def installed(self, without: str | None = None) -> dict[str, bytes]:
+        """Our drop-ins by path, each in the config version that the node needs now."""
+        version = spelling_for(self.base).version
+        contents = {}
+        for name, source in self.drop_ins.items():
+            if name != without and source.faults:
+                raise source.faults[0]
+            if name != without and source.data.get("version") == version:
+                contents[source.name] = self.files.read(source.name)
+            elif name != without:
+                fields = {
+                    key: value for key, value in header_of(source).items() if key not in ("format", "kind")
+                }
+                contents[source.name] = drop_in_content(source, self.base, fields, {})
+        return contents
+
+    def contents_with(self, drop_ins: Mapping[str, bytes], also: Iterable[str] = ()) -> Contents:
+        """Every file that we write or delete, for a node with exactly these drop-ins."""
+        contents = self._no_file_of_ours | dict(drop_ins) | self._main_for(drop_ins)
+        if drop_ins and not self._release.merges_plugin_tables:
+            order = self.load(contents).record.sources
+            tables = shared_tables(self.base, [source for source in order if source.name in drop_ins], also)
+            if tables.value:
+                path = self._generated_path(drop_ins)
+                version = tables.holding(spelling_for(self.base).version)
+                text = to_toml(tables.holding({"version": version, "plugins": tables}))
+                made_folder = self.made_folder(path)
+                contents[path] = (header(GENERATED, GENERATED_NAME, made_folder=made_folder) + text).encode()
+        return contents
+
+    def load(self, contents: Contents) -> Prediction:
+        changes = {
+            path: content for path, content in contents.items() if content != self.files.read_optional(path)
+        }
+        if self.main in contents and contents[self.main] is None:
+            changes[self.main] = f"version = {self._release.highest_version}\n".encode()
+        return self.current.after(changes) if changes else self.current
+
+    def _generated_path(self, drop_ins: Mapping[str, bytes]) -> str:
+        name = GENERATED_FILE
+        own = [os.path.dirname(path) for path in drop_ins]
+        usable = [
+            folder
+            for folder in self._importing_folders(name)
+            if folder in own or self.files.is_folder(folder)
+        ]
+        needs_import = self._needs_import(drop_ins) or not usable
+        return self._unclaimed(os.path.join(self.default_folder if needs_import else usable[-1], name))
+
+    def _needs_import(self, drop_ins: Iterable[str]) -> bool:
+        loaded = self.current.record.imported_by
+        return any(
+            path not in loaded
+            and os.path.dirname(path) not in self._importing_folders(os.path.basename(path))
+            for path in drop_ins
+        )
+
+    def _main_for(self, drop_ins: Mapping[str, bytes]) -> Contents:
+        if self._needs_import(drop_ins):
+            return {self.main: self._main_with_import}
+        if self.import_mark and not drop_ins and not self._distro:
+            # Somebody else may have come to rely on the import.
+            contents: Contents = {self.main: remove_import(self._main_source)}
+            return {} if tree_changes(self.base, self.load(self._no_file_of_ours | contents)) else contents
+        return {}
+
+    @cached_property
+    def _main_with_import(self) -> bytes:
+        pattern = f"{escape(self.default_folder)}/*.toml"
+        if self._distro:
+            raise ConfigError(
+                f"{self._distro.name} regenerates this file, and it imports no folder for drop-ins",
+                self._main_source.origin(("imports",)),
+                code="regenerated-file",
+                help=f'add imports = ["{pattern}"] to {self._distro.how_to_change(self._release)}',
+            )
+        made_folder = self.made_folder(os.path.join(self.default_folder, "any"))
+        if self._main_content is None:
+            content = new_main_file(self._release.highest_version, pattern, made_folder)
+        else:
+            # A mark whose import is gone would make a later removal ambiguous.
+            source = self._main_source
+            if self.import_mark:
+                source = self.files.toml(self.main, remove_import(source) or b"")
+            content = add_import(source, pattern, made_folder)
+        importing = self.load(self._no_file_of_ours | {self.main: content}).accepted()
+        for change in tree_changes(self.base, importing):
+            raise ConfigError(
+                f"importing {pattern} would also load files that nothing loads now, and change {change.key}",
+                change.after_origin
+                if change.after_origin and change.after_origin.line
+                else _newcomer(self.base, importing),
+                code="side-effect",
+                help=f"add that import to {self.main} yourself, or move those files away",
+            )
+        return content
+
+
+def _newcomer(before: Prediction, after: Prediction) -> Origin:
+    known = {source.name for source in before.record.sources}
+    source: Source = next(source for source in after.record.sources[::-1] if source.name not in known)
+    return source.origin(())

@@ -1,0 +1,171 @@
+"""The promise of an install: the fragment is in effect, and nothing else changes. Each breach raises."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ...changes import Setting, differing
+from ...errors import ConfigError, Origin, Related
+from ...keys import Key, format_key
+from ...ledger import EFFECTIVE, Assignment
+from ...tree import same
+from ...writing import Write
+from ..checking import config_findings
+from ..meaning import canonical_key, is_implied, meaning
+from ..ownership import GENERATED, header_of
+from ..prediction import Prediction
+
+
+def refuse_unless_in_effect(after: Prediction, drop_in: str) -> None:
+    """Every value of the drop-in must be in effect, by its own line or by an equal one."""
+    assignments = after.dump.assignments
+    own = [entry for entry in assignments if entry.file == drop_in and entry.key != ("version",)]
+    keys = {entry.key for entry in own}
+    winners = {entry.key: entry for entry in assignments if entry.key in keys and entry.outcome == EFFECTIVE}
+    generated = {source.name for source in after.record.sources if header_of(source).get("kind") == GENERATED}
+    copies = {entry.written_key: entry for entry in assignments if entry.file in generated}
+    for entry in own:
+        copy = copies.get(entry.written_key)
+        stand_in = copy if copy and same(copy.value, entry.value) else entry
+        lost = [part for part in stand_in.items or [stand_in] if part.outcome not in (EFFECTIVE, "duplicate")]
+        if lost and not _holds_anyway(after, entry, lost[0], winners.get(entry.key)):
+            winner = winners.get(entry.key)
+            culprit = lost[0].by if not winner or winner is entry else winner.origin
+            raise _not_in_effect(after, entry, lost[0], culprit)
+    _refuse_hidden_bin_dirs(after, own)
+
+
+def _holds_anyway(after: Prediction, entry: Assignment, lost: Assignment, winner: Assignment | None) -> bool:
+    if lost.outcome in ("unknown-key", "unknown-plugin", "plugin-disabled"):
+        return False
+    actual = after.effect.find(*entry.key)
+    if entry.value == {} or (actual is None and lost.outcome == "empty-ignored"):
+        return True
+    if winner and winner is not entry and same(winner.value, entry.value):
+        return True
+    wanted = after.spelling.setting(entry.written_key, entry.value)[1]
+    return actual is not None and same(actual.plain(), wanted)
+
+
+def _not_in_effect(
+    after: Prediction, entry: Assignment, lost: Assignment, culprit: Origin | None
+) -> ConfigError:
+    helps = (
+        finding.help
+        for finding in config_findings(after)
+        if finding.severity == "warning"
+        and lost.origin in (finding.origin, *(line.origin for line in finding.related))
+    )
+    help = (
+        "use a name that sorts later, or change that line"
+        if lost.outcome in ("overridden", "replaced")
+        else ""
+    )
+    return ConfigError(
+        f"{format_key(lost.written_key)} would not be in effect on {after.release}: {lost.reason}",
+        culprit or lost.origin,
+        code="not-in-effect",
+        help=help or next(helps, "change the fragment"),
+        related=[Related(entry.origin, "the fragment sets it here")] if culprit else [],
+    )
+
+
+def _refuse_hidden_bin_dirs(after: Prediction, own: list[Assignment]) -> None:
+    """A `bin_dir` takes the place of a `bin_dirs` that is empty or the default, in the daemon alone."""
+    for entry in own:
+        if (
+            entry.key[-1] == "bin_dirs"
+            and (bin_dir := after.effect.find(*entry.key[:-1], "bin_dir"))
+            and bin_dir.value
+        ):
+            message = "the fragment's cni.bin_dirs would not be in effect beside this bin_dir"
+            raise ConfigError(
+                message, bin_dir.origin, code="not-in-effect", help="use bin_dirs in both files"
+            )
+
+
+def _side_effects(
+    without: Prediction, having: Prediction, drop_in: str
+) -> Iterator[tuple[Key, Setting | None, Setting | None]]:
+    """What differs between the trees without and with a drop-in, beyond what it sets."""
+    own = {
+        canonical_key(having.spell(entry.written_key))
+        for entry in having.dump.assignments
+        if entry.file == drop_in
+    }
+    for key, old, new in differing(meaning(without), meaning(having)):
+        follows = bool(new and is_implied(key, new) and new.node.source.name == drop_in)
+        if follows and (not old or old.node.is_built_in or is_implied(key, old)):
+            continue  # the ttrpc socket follows the gRPC address, as it did before
+        is_blank_of_new_entry = not old and new and new.node.is_built_in
+        if key not in own and not is_blank_of_new_entry:
+            yield key, old, new
+
+
+def refuse_side_effects(without: Prediction, having: Prediction, drop_in: str) -> None:
+    for key, old, new in _side_effects(without, having, drop_in):
+        line = next((side.node for side in (old, new) if side and not side.node.is_built_in), None)
+        fate = "would come alive" if line and not (old and line is old.node) else "would be lost"
+        raise ConfigError(
+            f"{format_key(having.spell(key))} {fate} on {having.release}, and the fragment does not set it",
+            line.origin if line else Origin(drop_in),
+            code="side-effect",
+            help="set it in the fragment too, or mend what `confmerge check` reports",
+        )
+
+
+def refuse_losses_on_removal(without: Prediction, having: Prediction, drop_in: str) -> None:
+    for key, _, kept in _side_effects(without, having, drop_in):
+        if kept and not kept.node.is_built_in and kept.node.source.name != drop_in:
+            raise ConfigError(
+                f"{format_key(having.spell(key))} is in effect only with this drop-in on {having.release}",
+                kept.node.origin,
+                code="side-effect",
+                help="run `confmerge migrate` first, so that it stands by itself",
+            )
+
+
+def refuse_losses_from_refreshing(before: Prediction, after: Prediction) -> None:
+    """A stale generated file may be all that keeps a setting alive. Dropping it is for `sync` to do."""
+    for entry in after.dump.assignments:
+        old, new = before.effect.find(*entry.key), after.effect.find(*entry.key)
+        gone = (
+            old
+            and not old.is_built_in
+            and (not new or (new.is_built_in and not same(new.plain(), old.plain())))
+        )
+        if entry.outcome == "replaced" and old and gone and same(old.plain(), entry.value):
+            rivals = [
+                source
+                for source in after.record.sources
+                if not header_of(source) and entry.written_key[:2] in source.spans
+            ]
+            raise ConfigError(
+                f"this table replaces the one that sets {format_key(entry.written_key)}, which would be lost",
+                rivals[-1].origin(entry.written_key[:2]) if rivals else entry.origin,
+                code="side-effect",
+                help="install this file with confmerge too, or run `confmerge sync` to accept the loss",
+                related=[Related(entry.origin, "in effect now, through the generated file")],
+            )
+
+
+def refuse_unsafe_steps(
+    before: Prediction,
+    load: Callable[[dict[str, bytes | None]], Prediction],
+    after: Prediction,
+    writes: Sequence[Write],
+) -> None:
+    """After any step, containerd must load the tree with every setting that the change leaves alone."""
+    if len(writes) < 2 or before.record.faults:
+        return
+    old, new = meaning(before), meaning(after)
+    lasting = {key: old[key] for key in old.keys() & new.keys() if same(old[key].value, new[key].value)}
+    for count in range(1, len(writes)):
+        between = load({write.path: write.content for write in writes[:count]})
+        now = {} if between.record.faults else meaning(between)
+        for key, setting, _ in differing(lasting, {key: now[key] for key in lasting.keys() & now.keys()}):
+            if setting and not setting.node.is_built_in:
+                raise ConfigError(
+                    f"an interruption of this change could lose {format_key(after.spell(key))}",
+                    setting.node.origin,
+                    code="unsafe-steps",
+                    help="run `confmerge sync` first",
+                )

@@ -1,0 +1,59 @@
+"""Lines that a migration turns into comments, because no key of the new version can hold them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..findings import Finding
+from ..keys import Key, format_key
+from ..ledger import EFFECTIVE
+from ..sources import TomlSource
+from ..tree import same
+from .editing.rewriting import Rewrite, settings_of
+from .history import has_key, releases_with, replacement
+from .prediction import Prediction
+from .releases import Release
+from .spelling import Spelling
+
+_NO_SUCCESSOR = "no successor"
+_UNSET = "empty, and so never applied"
+_OTHER_NAME = "also set under its other name"
+
+
+def to_retire(
+    source: TomlSource, spelling: Spelling, readers: list[Release], before: Prediction
+) -> Iterator[tuple[Key, str]]:
+    by_new_key: dict[Key, list[tuple[Key, Any]]] = {}
+    for key, node in settings_of(source).items():
+        new_key, value = spelling.setting(key, node.plain())
+        having = releases_with(key) if not any(has_key(reader, key) for reader in readers) else []
+        if having and having[-1].number < min(reader.number for reader in readers):
+            yield key, _NO_SUCCESSOR
+        elif key[0] != "plugins" and new_key[0] == "plugins" and not value:
+            yield key, _UNSET  # in a plugin's table, it would override the default
+        else:
+            by_new_key.setdefault(new_key, []).append((key, value))
+    for new_key, rivals in by_new_key.items():
+        if not all(same(value, rivals[0][1]) for _, value in rivals):
+            entries = before.dump.assignments
+            applied = {
+                entry.written_key
+                for entry in entries
+                if entry.file == source.name and entry.outcome == EFFECTIVE
+            }
+            winner = max((key for key, _ in rivals), key=lambda key: (key in applied, key == new_key))
+            yield from ((key, _OTHER_NAME) for key, _ in rivals if key != winner)
+
+
+def retired_warnings(source: TomlSource, how: Rewrite) -> Iterator[Finding]:
+    settings = settings_of(source) if how.retire else {}
+    for key, reason in how.retire.items():
+        node = settings[key]
+        if reason == _NO_SUCCESSOR and node.value != {}:
+            message = f"{format_key(key)} has no successor, and becomes a comment"
+            help = (node.value and replacement(key)) or "nothing replaces it"
+            yield Finding("no-successor", "warning" if node.value else "note", node.origin, message, help)
+        elif reason == _OTHER_NAME:
+            message = f"{format_key(key)} is {reason}, which stays; this line becomes a comment"
+            yield Finding(
+                "old-and-new-name", "warning", node.origin, message, "check that the right value stays"
+            )

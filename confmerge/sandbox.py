@@ -1,0 +1,168 @@
+"""The objects behind the pytest fixtures."""
+
+import posixpath
+import textwrap
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from . import containerd, loading
+from .changes import changes_text
+from .config import Config
+from .containerd.comparing import tree_changes
+from .containerd.meaning import canonical_key
+from .containerd.names import DEFAULT_MAIN
+from .containerd.prediction import Prediction
+from .containerd.releases import parse_release
+from .errors import ConfigError
+from .files import Files, StrPath
+from .keys import Key, KeyLike, format_key, is_under, parse_key
+from .mappings import plain_data
+from .render import format_value
+from .rules import Rules
+from .tree import same
+
+Content = str | bytes | Mapping[str, Any]
+_FOLDER = posixpath.dirname(DEFAULT_MAIN)
+
+
+class _Sandbox:
+    """`root` is the temporary host root. Paths are the node's, and relative ones start at /etc/containerd."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._drop_ins: list[str] = []
+
+    def write(self, path: str, content: Content) -> Path:
+        """Write any file. A string loses its common indentation and a first empty line."""
+        if isinstance(content, Mapping):
+            content = loading.merge(content).to_toml()
+        if isinstance(content, str):
+            content = textwrap.dedent(content).removeprefix("\n").encode()
+        target = Path(Files(self.root).real(posixpath.join(_FOLDER, path)))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(content)
+        return target
+
+    def main(self, content: Content) -> Path:
+        """Write the main file, exactly as given."""
+        return self.write(DEFAULT_MAIN, content)
+
+    def drop_in(self, name: str, content: Content) -> Path:
+        """Write `conf.d/NAME.toml`. If there is no main file yet, one that imports it is written too."""
+        if Files(self.root).read_optional(DEFAULT_MAIN) is None:
+            self.main({"imports": ["conf.d/*.toml"]})
+        self._drop_ins.append(f"{_FOLDER}/conf.d/{name.removesuffix('.toml')}.toml")
+        return self.write(self._drop_ins[-1], content)
+
+    def _failure(self, claim: str, config: Config, key: Key) -> AssertionError:
+        try:
+            why = str(config.explain(key))
+        except ConfigError as error:
+            why = str(error)
+        unread = [f"no import reaches {path}" for path in self._drop_ins if path not in config.files]
+        return AssertionError("\n".join([claim, "", why, *unread]))
+
+    def _assert_value(self, config: Config, key: Key, expected: Any, where: str = "") -> None:
+        __tracebackhide__ = True
+        node, wanted = config._tree.find(*key), plain_data(expected, "the expected value")
+        if node is None or not same(node.plain(), wanted):
+            raise self._failure(f"expected {format_key(key)} = {format_value(wanted)}{where}", config, key)
+
+
+class ConfigTree(_Sandbox):
+    """The `config_tree` fixture. `rules`, `release` and `defaults` say how it loads."""
+
+    rules: Rules | None = None
+    release: str | None = None
+    defaults = False
+
+    def load(self) -> Config:
+        """Load the files as they are now."""
+        if self.release:
+            return containerd.load(DEFAULT_MAIN, self.release, root=self.root, defaults=self.defaults)
+        return loading.load(DEFAULT_MAIN, root=self.root, rules=self.rules)
+
+    def assert_value(self, key: KeyLike, expected: Any) -> None:
+        """`1`, `1.0` and `True` are three values."""
+        __tracebackhide__ = True
+        self._assert_value(self.load(), parse_key(key), expected)
+
+    def assert_origin(self, key: KeyLike, file: str, line: int | None = None) -> None:
+        """`file` is the end of a path, such as `10-cni.toml` or `conf.d/10-cni.toml`."""
+        __tracebackhide__ = True
+        config, path = self.load(), parse_key(key)
+        node = config._tree.find(*path)
+        in_file = node and node.origin.file.endswith("/" + file.lstrip("/"))
+        if not (node and in_file and line in (None, node.origin.line)):
+            place = file if line is None else f"{file}:{line}"
+            raise self._failure(f"expected {format_key(path)} to come from {place}", config, path)
+
+
+class ContainerdNode(_Sandbox):
+    """The `containerd_node` fixture. Keys may be in the spelling of any config version."""
+
+    def __init__(self, root: Path, release: str) -> None:
+        super().__init__(root)
+        self.release = release
+        self.node = containerd.Node(release, root)
+        self._as_set_up: Prediction | None = None
+
+    def write(self, path: str, content: Content) -> Path:
+        self._as_set_up = None
+        return super().write(path, content)
+
+    def install(
+        self, name: str, fragment: StrPath | Mapping[str, Any], *, inherit: bool = False
+    ) -> containerd.Result:
+        """As `Node.install`; a string of several lines is taken as TOML text."""
+        if isinstance(fragment, str) and "\n" in fragment:
+            fragment = _Sandbox(self.root).write(f"/fragments/{name}", fragment)
+        return self._changing().install(name, fragment, inherit=inherit)
+
+    def remove(self, name: str) -> containerd.Result:
+        return self._changing().remove(name)
+
+    def sync(self) -> containerd.Result:
+        return self._changing().sync()
+
+    def load(self) -> Config:
+        """What `containerd config dump` would print now."""
+        return self._predict().dump
+
+    def assert_in_effect(self, key: KeyLike, expected: Any) -> None:
+        __tracebackhide__ = True
+        now, asked = self._predict(), parse_key(key)
+        spelt, value = now.spelling.setting(asked, expected)
+        config = Config(now.effect, now.record, spell=now.spell, with_defaults=now.tree)
+        self._assert_value(config, spelt, value, f" on {now.release}")
+
+    def assert_only_changed(self, *keys: KeyLike) -> None:
+        """Since the test last wrote a file itself, nothing changed in effect but these keys and tables."""
+        __tracebackhide__ = True
+        now, allowed = self._predict(), [canonical_key(parse_key(key)) for key in keys]
+        changes = tree_changes(self._as_set_up or now, now)
+        others = [
+            change
+            for change in changes
+            if not any(is_under(canonical_key(change._path), key) for key in allowed)
+        ]
+        if others:
+            raise AssertionError(f"other keys changed on {now.release}\n\n{changes_text(others)}")
+
+    def assert_check_clean(self, *, ignore: Iterable[str] = ()) -> None:
+        """`check` finds no error and no warning."""
+        __tracebackhide__ = True
+        findings = containerd.check(DEFAULT_MAIN, self.release, root=self.root, ignore=ignore)
+        if faults := [str(finding) for finding in findings if finding.severity != "note"]:
+            raise AssertionError("\n\n".join([f"check is not clean on containerd {self.release}", *faults]))
+
+    def _changing(self) -> containerd.Node:
+        self._as_set_up = self._as_set_up or self._predict()
+        return self.node
+
+    def _predict(self) -> Prediction:
+        files = Files(self.root)
+        if files.read_optional(DEFAULT_MAIN) is None:
+            files = files.with_changes({DEFAULT_MAIN: b""})
+        return Prediction(files, DEFAULT_MAIN, parse_release(self.release)).accepted()
