@@ -191,17 +191,38 @@ class Files:
         }
         added = {name.partition("/")[0] for name, data in changed.items() if data is not None}
         deleted = {name for name, data in changed.items() if data is None}
-        return sorted((set(names) | added) - deleted, key=os.fsencode)
+        return _in_byte_order(list((set(names) | added) - deleted))
+
+
+class Tally:
+    """Counts the files of one load against the limits."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        self._bytes = 0
+
+    def add(self, name: str, content: bytes) -> None:
+        if name not in self._names:
+            self._names.add(name)
+            self._bytes += len(content)
+        if len(self._names) > limits.FILES:
+            raise LimitError(f"there are more than {limits.FILES:,} files", Origin(name))
+        if self._bytes > limits.TOTAL_BYTES:
+            raise LimitError(f"the files hold more than {limits.TOTAL_BYTES >> 20} MiB in all", Origin(name))
 
 
 def _list_folder(real: str, name: str) -> list[str]:
     try:
-        return sorted(os.listdir(real), key=os.fsencode)
+        return _in_byte_order(os.listdir(real))
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
             return []
         # containerd runs as root, so it sees the files in a folder that is closed to us.
         raise OSError(error.errno, f"{name}: {error.strerror}") from None
+
+
+def _in_byte_order(names: list[str]) -> list[str]:
+    return sorted(names) if "".join(names).isascii() else sorted(names, key=os.fsencode)
 
 
 def is_stream(name: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from . import limits
 from .errors import ConfigError, LimitError, Origin
-from .files import Files, clean, is_stream, unreadable, why_unreadable
+from .files import Files, Tally, clean, is_stream, unreadable, why_unreadable
 from .globs import BadPatternError, Globber, TooMuchWorkError
 from .record import Glob, Record
 from .sources import TomlSource
@@ -24,7 +24,8 @@ class ImportWalk:
         self._globber = Globber(files.names)
         self._pending: deque[tuple[str, bytes]] = deque()
         self._seen: set[str] = set()
-        self._bytes = self._values = 0
+        self._tally = Tally()
+        self._values = 0
 
     def add(self, name: str) -> None:
         """Queue a file that the caller named."""
@@ -94,9 +95,6 @@ class ImportWalk:
         fresh = {self._files.absolute(path): path for path in paths}
         names = [path for absolute, path in fresh.items() if absolute not in self._seen]
         self._seen.update(fresh)
-        if len(self._seen) > limits.FILES:
-            where = item.origin if item else Origin(names[-1])
-            raise LimitError(f"the tree has more than {limits.FILES:,} files, with {names[-1]}", where)
         for name in names:
             if item:
                 self._record.imported_by[name] = item
@@ -105,6 +103,7 @@ class ImportWalk:
                 content = self._files.read(name)
                 self._count(name, content)
             except OSError as error:
+                self._tally.add(name, b"")
                 self._cannot_read(name, item, error)
             except LimitError as error:
                 raise self._record.with_import(error) from None
@@ -112,9 +111,7 @@ class ImportWalk:
                 self._pending.append((name, content))
 
     def _count(self, name: str, content: bytes) -> None:
-        self._bytes += len(content)
-        if self._bytes > limits.TOTAL_BYTES:
-            raise LimitError(f"the files hold more than {limits.TOTAL_BYTES >> 20} MiB in all", Origin(name))
+        self._tally.add(name, content)
         # Every value follows one of these marks, so this bounds memory without parsing.
         self._values += len(content) - len(content.translate(None, b"=,[."))
         if self._values > limits.VALUES:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .collector import collector_paused
 from .errors import Origin
 from .keys import Key, format_key, setting_of
 from .record import Loss, Record
@@ -79,6 +80,7 @@ def _copy(value: Any) -> Any:
     return [_copy(item) for item in value] if isinstance(value, list) else value
 
 
+@collector_paused()
 def account(tree: Node, record: Record, spell: Callable[[Key], Key]) -> list[Assignment]:
     """Every assignment in load order. `spell` gives the result's name for a key."""
     fates: dict[tuple[object, Key, Key], Assignment] = {}

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .collector import collector_paused
 from .config import Config
 from .errors import ArgumentError
 from .files import Files, StrPath
@@ -61,6 +62,7 @@ def merge(*layers: Mapping[str, Any], rules: Rules | None = None) -> Config:
     return _merged(trees, rules, record)
 
 
+@collector_paused()
 def _merged(trees: Iterable[Node], rules: Rules | None, record: Record) -> Config:
     if not isinstance(rules, Rules | None):
         raise ArgumentError("rules must be a confmerge.Rules", help="write rules=Rules({...})")

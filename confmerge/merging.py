@@ -32,19 +32,21 @@ class Layers:
         strategy = self._strategies.get(key)
         if strategy is None:
             strategy = self._strategies[key] = self._rules.strategy_for(key)
-        kind = type(later.value)
-        if kind is dict and type(earlier.value) is dict and strategy != "replace" and not callable(strategy):
-            return self._merge_tables(key, earlier, later)
-        if callable(strategy):
-            return self._call(strategy, key, earlier, later)
-        if kind is list and earlier.is_array and strategy not in ("merge", "replace", "ignore-empty"):
-            return self._combine_arrays(strategy, key, earlier, later)
-        if strategy == "ignore-empty" and later.value in (False, "", []):
-            self._lose(later, key, "empty-ignored", "an empty value does not override this key", earlier)
-            return earlier
-        if type(earlier.value) is dict:
+        kind = type(earlier.value)
+        same_kind = kind is type(later.value)
+        if strategy != "merge":
+            if callable(strategy):
+                return self._call(strategy, key, earlier, later)
+            if strategy == "ignore-empty" and not later.value and type(later.value) is not dict:
+                self._lose(later, key, "empty-ignored", "an empty value does not override this key", earlier)
+                return earlier
+            if same_kind and kind is list and strategy not in ("replace", "ignore-empty"):
+                return self._combine_arrays(strategy, key, earlier, later)
+        if kind is dict:
+            if same_kind and strategy != "replace":
+                return self._merge_tables(key, earlier, later)
             self._lose(earlier, key, "replaced", "its table was replaced whole", later)
-        elif type(earlier.value) is list:
+        elif kind is list:
             self._lose(earlier, key, "replaced", "the array was replaced whole", later)
         else:
             self._lose(earlier, key, "overridden", "a later value overrides it", later)

@@ -38,7 +38,7 @@ class Record:
 
     def lose(self, node: Node, key: Key, outcome: str, reason: str, by: Node | None = None) -> None:
         """Note a dropped value. The node must not be changed afterwards."""
-        self.losses.append(Loss(node, key, outcome, reason, by))
+        self.losses.append(tuple.__new__(Loss, (node, key, outcome, reason, by)))  # Loss(...), but faster
 
     def fault(self, error: ConfigError) -> None:
         """Note what makes the load fail. The load goes on, so that `check` can report more."""

@@ -7,8 +7,10 @@ from .keys import Key
 
 HIDDEN = "<hidden>"
 _SECRET_WORDS = r"passw(?:or)?d|secret|token|authorization|api[_-]?key|credential"
-_URL_LOGIN = r"""(?<=://)[^/@\s"']+(?=@)"""
-_ASSIGNED_SECRET = rf"""(?i)((?:{_SECRET_WORDS}|\bauth\b)[\w-]{{0,40}}["']?[ \t]*[=:](?![ \t]*[{{])[ \t]*)"""
+_URL_LOGIN = r"""(?<=://)[^/\s"']+(?=@)"""
+_ASSIGNED_SECRET = (
+    rf"""(?i)((?:{_SECRET_WORDS}|\bauth\b)[\w-]{{0,40}}\\*["']?[ \t]*[=:](?![ \t]*[{{])[ \t]*)"""
+)
 _SECRET_VALUE = rf"""(?!\[?"{HIDDEN}")(?:"(?:[^"\\]|\\.)+"(?=[ \t]*(?:[,}}\]#]|$))|(?!""(?!")|''(?!'))\S.*)"""
 
 

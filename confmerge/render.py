@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from .collector import collector_paused
 from .errors import ConfigError
 from .keys import Key, format_key, quote
 from .tree import Node
@@ -25,6 +26,7 @@ def format_value(value: Any) -> str:
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else repr(value)
 
 
+@collector_paused()
 def to_toml(tree: Node, show_origin: bool = False) -> str:
     for key, node in tree.walk():
         if node.value is None:

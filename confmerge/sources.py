@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from .positions import Layout, Span
 
 
+_find_time = re.compile(r":(?<=\d\d:)\d\d").search
+
+
 class Source:
     """Named data. A subclass for a text format sets `text` and provides `spans`."""
 
@@ -120,6 +123,12 @@ class TomlSource(Source):
     @property
     def spans(self) -> Mapping[Key, "Span"]:
         return self.layout.spans
+
+    @property
+    def toml_1_1(self) -> list[tuple[str, int]]:
+        """Each use of what TOML 1.0 lacks, with its offset. Most files need no scan to tell."""
+        text = self.text
+        return self.layout.toml_1_1 if "{" in text or "\\" in text or _find_time(text) else []
 
     def _describe(self, error: tomli.TOMLDecodeError) -> tuple[ConfigError, ...]:
         faults = []

@@ -1,6 +1,6 @@
 """The traced tree: every value knows its source, and the key under which it is written there."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from . import limits
@@ -91,7 +91,7 @@ class Node:
                 copy[name] = child.plain() if type(item) is dict or type(item) is list else item
             return copy
         if type(value) is list:
-            return [child.plain() for child in value]
+            return [child.value if type(child.value) is str else child.plain() for child in value]
         return value
 
     def copy(self) -> "Node":
@@ -102,26 +102,34 @@ class Node:
 
 def trace(value: Any, source: Source, path: Key = ()) -> Node:
     """Copy parsed data into nodes, refusing what is past the limits."""
-    kind = type(value)
-    if kind is dict:
-        if value and len(path) >= limits.DEPTH:
-            raise _too_deep(source, path)
-        table = {}
-        for name, item in value.items():
-            here = path + (name,)  # noqa: RUF005 - faster than unpacking, on the hottest line of a load
-            table[name] = Node(item, source, here) if type(item) is str else trace(item, source, here)
-        return Node(table, source, path)
-    if kind is list:
-        if value and len(path) >= limits.DEPTH:
-            raise _too_deep(source, path)
-        return Node([trace(item, source, (*path, index)) for index, item in enumerate(value)], source, path)
-    if kind is int and value not in limits.INTEGERS:
-        raise LimitError(f"the integer at {format_key(path)} does not fit in 64 bits", source.origin(path))
-    return Node(value, source, path)
+    top = Node(value, source, path)
+    pending = [top]
+    # The hottest loop of a load, so it makes no calls that it can avoid, not even to `Node.__init__`.
+    for node in pending:
+        value, path = node.value, node.path
+        if type(value) is dict:
+            parts: Iterable[Any] = value
+        elif type(value) is list:
+            parts = range(len(value))
+        else:
+            if type(value) is int and value not in limits.INTEGERS:
+                raise LimitError(f"the integer at {format_key(path)} does not fit in 64 bits", node.origin)
+            continue
+        if len(path) >= limits.DEPTH and value:
+            raise LimitError(f"values nest more than {limits.DEPTH} levels deep", node.origin)
+        children: Any = value.copy()
+        node.value = children
+        for part in parts:
+            child = children[part] = _blank_node(Node)
+            item = child.value = value[part]
+            child.source = source
+            child.path = path + (part,)  # noqa: RUF005
+            if type(item) is not str:
+                pending.append(child)
+    return top
 
 
-def _too_deep(source: Source, path: Key) -> LimitError:
-    return LimitError(f"values nest more than {limits.DEPTH} levels deep", source.origin(path))
+_blank_node = object.__new__
 
 
 def fingerprint(value: Any) -> Hashable:

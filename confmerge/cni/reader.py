@@ -3,9 +3,8 @@
 import codecs
 import re
 
-from .. import limits
-from ..errors import ConfigError, LimitError, Origin, Related
-from ..files import Files, StrPath, unreadable
+from ..errors import ConfigError, Origin, Related
+from ..files import Files, StrPath, Tally, unreadable
 from ..findings import Finding
 from ..keys import format_key
 from ..sources import Source, decode_text
@@ -23,8 +22,7 @@ class Reader:
     def __init__(self, root: StrPath | None) -> None:
         self.files = Files(root)
         self.sources: dict[str, Source] = {}  # for the lines that findings show
-        self._sizes: dict[str, int] = {}
-        self._bytes = 0
+        self._tally = Tally()
         self.budget = Budget()
 
     def content(self, name: str) -> bytes:
@@ -32,13 +30,7 @@ class Reader:
             content = self.files.read(name)
         except OSError as error:
             raise unreadable(name, error) from None
-        if name not in self._sizes:
-            self._sizes[name] = len(content)
-            self._bytes += len(content)
-        if len(self._sizes) > limits.FILES:
-            raise LimitError(f"there are more than {limits.FILES:,} files", Origin(name))
-        if self._bytes > limits.TOTAL_BYTES:
-            raise LimitError(f"the files hold more than {limits.TOTAL_BYTES >> 20} MiB in all", Origin(name))
+        self._tally.add(name, content)
         return content
 
     def cni_file(self, name: str) -> Node:

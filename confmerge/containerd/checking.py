@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from ..collector import collector_paused
 from ..errors import ArgumentError, ConfigError
 from ..files import Files, StrPath
 from ..findings import Finding, from_error, with_source_lines
@@ -26,6 +27,7 @@ UNREAD |= {"duplicate-table", "duplicate-key"}
 _WRONG_VERSION = {"unsupported-version", "version-above-main", "short-plugin-name"}
 
 
+@collector_paused()
 def check(
     path: StrPath,
     release: str | None = None,
@@ -110,16 +112,16 @@ def config_findings(prediction: Prediction) -> Iterator[Finding]:
 def refuse_new_errors(before: Prediction, after: Prediction) -> list[Finding]:
     """Raise for a tree that does not load, or for a new error. Return the new warnings."""
     after.accepted()
-    findings = [finding for finding in config_findings(after) if finding.severity != "note"]
+    findings = [found for found in config_findings(after) if found.severity != "note"]
     known = Counter((old.code, old.message) for old in (config_findings(before) if findings else ()))
     fresh = []
-    for finding in findings:
-        known[finding.code, finding.message] -= 1
-        if known[finding.code, finding.message] < 0:
-            fresh.append(finding)
-    for finding in fresh:
-        if finding.severity == "error":
+    for found in findings:
+        known[found.code, found.message] -= 1
+        if known[found.code, found.message] < 0:
+            fresh.append(found)
+    for found in fresh:
+        if found.severity == "error":
             raise ConfigError(
-                finding.message, finding.origin, code=finding.code, help=finding.help, related=finding.related
+                found.message, found.origin, code=found.code, help=found.help, related=found.related
             )
     return fresh

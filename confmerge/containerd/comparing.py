@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..changes import Change, Setting, change, differing, group_between_trees
+from ..collector import collector_paused
 from ..errors import ConfigError
 from ..files import Files, StrPath
 from ..keys import Key
@@ -14,6 +15,7 @@ from .releases import parse_release
 from .spelling import Spelling
 
 
+@collector_paused()
 def diff(
     path: StrPath,
     from_release: str,

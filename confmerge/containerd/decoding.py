@@ -160,7 +160,8 @@ class Decoder:
             if decoded and earlier and not earlier.is_built_in and item.kind != "table":
                 reason = "the key is also set in a table of another letter case"
                 self._record.lose(earlier, (*key, name), "overridden", reason, child)
-            entries[name] = decoded or earlier or item.default
+            if decoded or child.value == {}:  # a skipped table still makes its entry
+                entries[name] = decoded or earlier or child.holding(item.default.value)
         return node.holding(entries)
 
     def _duration(self, node: Node, kind: str) -> Node | None:

@@ -1,6 +1,7 @@
 """Rewrite a tree's files in another config version."""
 
 from ..changes import differing
+from ..collector import collector_paused
 from ..errors import ArgumentError, ConfigError, Origin, Related
 from ..files import Files, StrPath, is_stream
 from ..findings import with_source_lines
@@ -19,6 +20,7 @@ from .retiring import retired_warnings, to_retire
 from .spelling import BIN_DIRS, Spelling
 
 
+@collector_paused()
 def plan_migration(
     path: StrPath, to_version: int, *, release: str | None = None, root: StrPath | None = None
 ) -> Plan:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ..collector import collector_paused
 from ..errors import ArgumentError
 from ..files import Files, StrPath, is_stream
 from ..writing import locked
@@ -48,6 +49,7 @@ class Node:
         self._main = files.absolute(main)
         self._distro = named or distro_owning(self._main)
 
+    @collector_paused()
     def plan_install(self, name: str, fragment: FragmentLike, *, inherit: bool = False) -> Plan:
         """Plan to make `NAME.toml` hold a fragment: a path, `-` or a mapping, in any config version.
 
@@ -56,10 +58,12 @@ class Node:
         """
         return self._installer(name, fragment, inherit)()
 
+    @collector_paused()
     def plan_remove(self, name: str) -> Plan:
         """Plan to take a drop-in away. One that is not there needs no change."""
         return plans.removal(self._read(), _checked_name(name))
 
+    @collector_paused()
     def plan_sync(self) -> Plan:
         """Plan to bring our files up to date with the other files, and with the release."""
         return plans.sync(self._read())
@@ -81,6 +85,7 @@ class Node:
         checked, read = _checked_name(name), read_fragment(fragment)
         return lambda: plans.install(self._read(), checked, read, inherits)
 
+    @collector_paused()
     def _apply(self, make_plan: Callable[[], Plan]) -> tuple[Plan, Result]:
         files, folder = Files(self._root), os.path.dirname(self._main)
         # Taking the lock makes the folder, which a refusal or a needless command must not leave behind.

@@ -1,9 +1,9 @@
 """Load a tree as one release does: read, decode, migrate, merge, migrate, decode."""
 
-import re
 from collections.abc import Mapping
 from functools import cached_property
 
+from ..collector import collector_paused
 from ..config import Config
 from ..errors import ConfigError, Origin
 from ..files import Files, StrPath
@@ -20,9 +20,6 @@ from .resolving import Resolver
 from .spelling import Spelling
 from .versions import Versions, listed
 
-# Most files have none of these marks, and so need no scan for TOML 1.1.
-_MAY_BE_TOML_1_1 = re.compile(r"\\[ex]|\{|\d\d:\d\d")
-
 
 def load(path: StrPath, release: str, *, root: StrPath | None = None, defaults: bool = False) -> Config:
     """What a containerd release makes of a main file and its imports.
@@ -38,6 +35,7 @@ def load(path: StrPath, release: str, *, root: StrPath | None = None, defaults: 
 class Prediction:
     """One release's load of one tree. It goes on past faults, which are in `record`."""
 
+    @collector_paused()
     def __init__(self, files: Files, main: str, release: Release) -> None:
         self.files = files
         self.main = main
@@ -123,8 +121,8 @@ class Prediction:
                 ConfigError(message, Origin(source.name, 1, 1), code="byte-order-mark", help=help)
             )
         accepted = self.release.accepted_toml_1_1
-        if "all" not in accepted and _MAY_BE_TOML_1_1.search(source.text) and not source.faults:
-            for feature, offset in [use for use in source.layout.toml_1_1 if use[0] not in accepted][:1]:
+        if "all" not in accepted and not source.faults:
+            for feature, offset in [use for use in source.toml_1_1 if use[0] not in accepted][:1]:
                 message = f"{feature} is TOML 1.1, which this release refuses"
                 help = (
                     "write TOML 1.0: inline tables on one line without a last comma, \\u escapes, full times"

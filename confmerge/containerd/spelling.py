@@ -4,6 +4,7 @@ This is what a setting means. What containerd's own migration does, losses inclu
 migrations.py, which takes its lists of keys from here.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..keys import Key
@@ -126,6 +127,15 @@ class Spelling(NamedTuple):
 
     def key(self, key: Key) -> Key:
         """This spelling of a key that is written for any config version."""
+        # A runtime's or registry's name never matters, so thousands of keys share a few answers.
+        if len(key) > 4:
+            spelt = self._respell((*key[:4], "*", *key[5:]))
+            at = len(spelt) - len(key) + 4
+            return (*spelt[:at], key[4], *spelt[at + 1 :])
+        return self._respell(key)
+
+    @lru_cache(maxsize=4096)  # noqa: B019 - a Spelling is a small value
+    def _respell(self, key: Key) -> Key:
         if key[:1] == ("plugins",) and len(key) > 1 and isinstance(key[1], str):
             key = ("plugins", _long(key[1]), *key[2:])
         if self.version >= 3 and self.has_bin_dirs:

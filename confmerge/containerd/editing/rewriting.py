@@ -1,7 +1,7 @@
 """Rewrite one file in another spelling, with only the keys that it sets and each comment by its key."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -57,7 +57,7 @@ def rewrite(source: TomlSource, how: Rewrite) -> str:
     """The new text. It is parsed back and compared, so a fault in the editing cannot reach the disk."""
     wanted = translated(source, how)
     only_version = same(_settings(source) | {VERSION: how.spelling.version}, wanted)
-    if only_version and not source.layout.toml_1_1 and VERSION in source.spans:
+    if only_version and not source.toml_1_1 and VERSION in source.spans:
         _, start, end = source.spans[VERSION]
         text = source.text[:start] + str(how.spelling.version) + source.text[end:]
     else:
@@ -86,7 +86,11 @@ class _Builder:
         self._how = how
         self._wanted = wanted
         self._keeps_dotted_keys = keeps_dotted_keys
-        self._sizes = Counter(key[:depth] for key in wanted for depth in range(len(key) + 1))
+        self._sizes = _count_prefixes(wanted)
+        kept = ((key, node) for key, node in settings_of(source).items() if key not in how.retire)
+        self._arrivals = _count_prefixes(
+            [*(how.spelling.setting(key, node.plain())[0] for key, node in kept), *how.add]
+        )
         self._sections: dict[Key, Section] = {(): Section(())}
         self._lines: dict[Key, list[str]] = {(): []}
         self._made: set[Key] = set()  # sections that the file did not have
@@ -157,7 +161,7 @@ class _Builder:
             yield entry
             return
         home, inside = self._how.spelling.key(entry.key), dict(node.settings())
-        stays_whole = self._sizes[home] == len(inside) and all(
+        stays_whole = self._arrivals[home] == len(inside) and all(
             (*entry.key, *key) not in self._how.retire
             and self._how.spelling.setting((*entry.key, *key), child.plain())[0] == (*home, *key)
             for key, child in inside.items()
@@ -217,6 +221,10 @@ class _Builder:
     def _take_loose(self) -> str:
         loose, self._loose = self._loose, ""
         return loose
+
+
+def _count_prefixes(keys: Iterable[Key]) -> Counter[Key]:
+    return Counter(key[:depth] for key in keys for depth in range(len(key) + 1))
 
 
 def _header(table: Key) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ...errors import ArgumentError, ConfigError
 from ...files import Files, StrPath, is_stream, unreadable
-from ...keys import Key
+from ...keys import Key, is_under
 from ...mappings import plain_data
 from ...render import to_toml
 from ...sources import Source, TomlSource
@@ -115,8 +115,20 @@ def inherit(
         ):
             for name in heirs:
                 inherited[CANONICAL.key(node.spell((*RUNTIMES, name)) + key)] = setting.plain()
-    taken = {str(key).lower() for key in own}
-    return parent, {key: value for key, value in inherited.items() if str(key).lower() not in taken}
+    taken = [(_lower(key), value) for key, value in own.items()]
+    return parent, {
+        key: value
+        for key, value in inherited.items()
+        if not any(
+            is_under(other, _lower(key)) or (is_under(_lower(key), other) and given != {})
+            for other, given in taken
+        )
+    }
+
+
+def _lower(key: Key) -> Key:
+    """containerd takes a runtime's keys in more than one letter case, but not its name."""
+    return (*key[:5], *(str(part).lower() for part in key[5:]))
 
 
 def _is_runc(runtime: Node) -> bool:

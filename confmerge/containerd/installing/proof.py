@@ -96,7 +96,8 @@ def _side_effects(
         if follows and (not old or old.node.is_built_in or is_implied(key, old)):
             continue  # the ttrpc socket follows the gRPC address, as it did before
         is_blank_of_new_entry = not old and new and new.node.is_built_in
-        if key not in own and not is_blank_of_new_entry:
+        is_default_of_disabled = not new and old and old.node.is_built_in and not having.find(*key[:2])
+        if key not in own and not is_blank_of_new_entry and not is_default_of_disabled:
             yield key, old, new
 
 
