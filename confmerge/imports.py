@@ -42,7 +42,7 @@ class ImportWalk:
                 self._record.sources.append(source)
                 for fault in source.faults:
                     self._record.fault(fault)
-                tree = trace(source.data, source)
+                tree = trace(source.take_data(), source)
             except LimitError as error:
                 raise self._record.with_import(error) from None
             if prepare:
@@ -92,10 +92,10 @@ class ImportWalk:
 
     def _queue(self, paths: Iterable[str], item: Node | None) -> None:
         # Skipping a path here gives the order that containerd gets by skipping it when its turn comes.
-        fresh = {self._files.absolute(path): path for path in paths}
-        names = [path for absolute, path in fresh.items() if absolute not in self._seen]
-        self._seen.update(fresh)
-        for name in names:
+        for name in paths:
+            if (absolute := self._files.absolute(name)) in self._seen:
+                continue
+            self._seen.add(absolute)
             if item:
                 self._record.imported_by[name] = item
             try:

@@ -7,4 +7,4 @@ VALUES = 2_000_000
 DEPTH = 100
 GLOB_STEPS = 500_000
 SYMLINK_HOPS = 40  # as in Linux
-INTEGERS = range(-(2**63), 2**63)
+INTEGER_BOUNDS = -(2**63), 2**63 - 1

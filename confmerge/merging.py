@@ -53,14 +53,14 @@ class Layers:
         return later
 
     def _merge_tables(self, key: Key, earlier: Node, later: Node) -> Node:
-        table = earlier.value
+        table, merge = earlier.value, self._merger.value_strategy
         if not later.value and key:
             self._lose(later, key, "empty-ignored", "an empty table clears nothing", earlier)
         for name, node in later.value.items():
             if name in table:
                 # deepmerge only hands the path on, so it can be a tuple, which we can hash.
-                here: Any = (*key, name)
-                node = self._merger.value_strategy(here, table[name], node)
+                here: Any = key + (name,)  # noqa: RUF005
+                node = merge(here, table[name], node)
             table[name] = node
         return earlier
 

@@ -98,7 +98,6 @@ class TomlSource(Source):
 
     def __init__(self, name: str, content: bytes) -> None:
         self.name = name
-        self.data: dict[str, Any] = {}
         self.has_bom = content.startswith(b"\xef\xbb\xbf")
         try:
             self.text = decode_text(name, content)
@@ -113,6 +112,16 @@ class TomlSource(Source):
         except ValueError:  # Python refuses to convert an integer of thousands of digits
             longest = max(re.finditer(r"[\d_]+", self.text), key=lambda digits: len(digits[0]))
             raise LimitError("an integer does not fit in 64 bits", self.origin_at(longest.start())) from None
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        return {} if self.faults else tomli.loads(self.text)
+
+    def take_data(self) -> dict[str, Any]:
+        """Hand the parsed data over. Most loads never need it again, and the others parse anew."""
+        data = self.data
+        del self.data
+        return data
 
     @cached_property
     def layout(self) -> "Layout":

@@ -12,12 +12,18 @@ from .sources import BUILT_IN, Source
 class Node:
     """`value` is a dict of nodes (a table), a list of nodes (an array), or a scalar."""
 
-    __slots__ = ("path", "source", "value")
+    # Half of a load's objects would be the paths of scalars, so a path is joined only when asked for.
+    __slots__ = ("_last", "_start", "source", "value")
 
     def __init__(self, value: Any, source: Source, path: Key) -> None:
         self.value = value
         self.source = source
-        self.path = path
+        self._start = path
+        self._last: Any = None
+
+    @property
+    def path(self) -> Key:
+        return self._start if self._last is None else (*self._start, self._last)
 
     @property
     def origin(self) -> Origin:
@@ -104,18 +110,20 @@ def trace(value: Any, source: Source, path: Key = ()) -> Node:
     """Copy parsed data into nodes, refusing what is past the limits."""
     top = Node(value, source, path)
     pending = [top]
+    deepest, (lowest, highest) = limits.DEPTH, limits.INTEGER_BOUNDS
     # The hottest loop of a load, so it makes no calls that it can avoid, not even to `Node.__init__`.
     for node in pending:
-        value, path = node.value, node.path
+        value = node.value
         if type(value) is dict:
             parts: Iterable[Any] = value
         elif type(value) is list:
             parts = range(len(value))
+        elif type(value) is int and not lowest <= value <= highest:
+            raise LimitError(f"the integer at {format_key(node.path)} does not fit in 64 bits", node.origin)
         else:
-            if type(value) is int and value not in limits.INTEGERS:
-                raise LimitError(f"the integer at {format_key(path)} does not fit in 64 bits", node.origin)
             continue
-        if len(path) >= limits.DEPTH and value:
+        path = node._start if node is top else node._start + (node._last,)  # noqa: RUF005
+        if len(path) >= deepest and value:
             raise LimitError(f"values nest more than {limits.DEPTH} levels deep", node.origin)
         children: Any = value.copy()
         node.value = children
@@ -123,7 +131,8 @@ def trace(value: Any, source: Source, path: Key = ()) -> Node:
             child = children[part] = _blank_node(Node)
             item = child.value = value[part]
             child.source = source
-            child.path = path + (part,)  # noqa: RUF005
+            child._start = path
+            child._last = part
             if type(item) is not str:
                 pending.append(child)
     return top
