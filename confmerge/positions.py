@@ -30,6 +30,7 @@ class Layout:
         self.spans: dict[Key, Span] = {}
         self.headers: list[tuple[Key, Span]] = []
         self.repeats: list[tuple[Key, int, int]] = []  # key, first offset, later offset
+        self.strays: list[tuple[Key, Span]] = []  # repeated values, and one that does not parse
         self.toml_1_1: list[tuple[str, int]] = []  # what TOML 1.0 lacks, and its offset
         self._text = text
         self._declared: set[Key] = set()
@@ -97,7 +98,10 @@ class Layout:
         elif opener == "{":
             end = self._scan_inline_table(key, offset)
         else:
-            scalar = self._match(_SCALAR, offset)
+            scalar = _SCALAR.match(self._text, offset)
+            if not scalar:
+                self.strays.append((key, Span(start, offset, offset + 1)))
+                raise ValueError("not TOML")
             end = scalar.end()
             self._note_escapes(scalar[0], offset)
             if opener.isdigit() and re.match(r"(?:\S{10}[Tt ])?\d\d:\d\d(?!:)", scalar[0]):
@@ -139,6 +143,7 @@ class Layout:
     def _declare(self, key: Key, span: Span) -> None:
         if key in self._declared:
             self.repeats.append((key, self.spans[key].start, span.start))
+            self.strays.append((key, span))
         else:
             # A table's own header is a better position than an earlier mention in a longer key.
             self._declared.add(key)

@@ -65,10 +65,13 @@ class Source:
     def _plain_lines(self) -> list[str]:
         return re.split(r"\r?\n", self.text)
 
+    def _secret_spans(self) -> list["Span"]:
+        return [span for key, span in self.spans.items() if is_secret(key)]
+
     @cached_property
     def _redacted_lines(self) -> list[str]:
         pieces, done = [], 0
-        for _, value, end in sorted(span for key, span in self.spans.items() if is_secret(key)):
+        for _, value, end in sorted(self._secret_spans()):
             written = self.text[value:end]
             if value >= done and written[:1] not in "[{" and written not in ('""', "''", "true", "false"):
                 pieces += [self.text[done:value], f'"{HIDDEN}"', "\n" * written.count("\n")]
@@ -138,6 +141,17 @@ class TomlSource(Source):
         """Each use of what TOML 1.0 lacks, with its offset. Most files need no scan to tell."""
         text = self.text
         return self.layout.toml_1_1 if "{" in text or "\\" in text or _find_time(text) else []
+
+    def _secret_spans(self) -> list["Span"]:
+        spans = super()._secret_spans() + [span for key, span in self.layout.strays if is_secret(key)]
+        if not self.faults:
+            return spans
+        # Where a string is broken, nobody can say at which quote it was meant to end.
+        line_ends = (self.text.find("\n", span.end - 1) % (len(self.text) + 1) for span in spans)
+        return [
+            span._replace(end=end) if span.end > span.value else span
+            for span, end in zip(spans, line_ends, strict=True)
+        ]
 
     def _describe(self, error: tomli.TOMLDecodeError) -> tuple[ConfigError, ...]:
         faults = []

@@ -1,9 +1,12 @@
 """Helpers that several test files share."""
 
+import itertools
 import json
 import os
+import signal
 import subprocess
 import sys
+import traceback
 from functools import cache
 from pathlib import Path
 
@@ -91,3 +94,54 @@ class Build:
 @cache
 def _defaults(path):
     return tomli.loads(subprocess.check_output([path, "config", "default"], text=True))
+
+
+def assert_all_accounted_for(config, root):
+    """Each assignment in each file is in effect, or has a reason, and `explain` finds it as written."""
+
+    def settings(table, prefix=()):
+        for name, value in table.items():
+            if isinstance(value, dict) and value:
+                yield from settings(value, (*prefix, name))
+            elif (*prefix, name.lower()) != ("imports",):
+                yield (*prefix, name), value
+
+    for file in config.files:
+        for key, value in settings(tomli.loads(Path(f"{root}{file}").read_text("utf-8-sig"))):
+            fates = [entry for entry in config.assignments if (entry.file, entry.written_key) == (file, key)]
+            assert fates, f"nothing is known of {key} in {file}"
+            explanation = config.explain(key)
+            assert set(fates) <= {entry for part in [explanation, *explanation.keys] for entry in part}
+            for fate in fates:
+                assert repr(fate.value) == repr(value)
+                if fate.outcome != "effective":
+                    assert fate.reason
+                elif value != {}:
+                    assert config.origin(fate.key).line
+
+
+def killed_at_step(step, work):
+    """Do `work` in a child that is killed before its nth call that changes the disk. Say if it was."""
+    child = os.fork()
+    if child:
+        status = os.waitpid(child, 0)[1]
+        assert status in (0, signal.SIGKILL)
+        return status != 0
+    calls = itertools.count(1)
+
+    def counted(function):
+        def call(*arguments, **options):
+            if next(calls) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return function(*arguments, **options)
+
+        return call
+
+    try:
+        for name in ("fchmod", "fsync", "replace", "unlink", "mkdir", "rmdir"):
+            setattr(os, name, counted(getattr(os, name)))
+        work()
+        os._exit(0)
+    finally:
+        traceback.print_exc()
+        os._exit(1)

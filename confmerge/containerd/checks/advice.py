@@ -1,30 +1,50 @@
 """Help for a name that a release does not know: the right name, or the right place."""
 
+from functools import cache
+
 from ...keys import Key, format_key
 from ...suggestions import nearest_name
 from ..history import releases_with, replacement, span_of
 from ..names import RUNTIMES, long_name
 from ..prediction import Prediction
+from ..releases import Release
+from ..schema import schema_of
 from ..spelling import Spelling
 from .runc import RUNC_OPTIONS
 
 
-def for_key(prediction: Prediction, key: Key, written: Key) -> str:
-    """`key` is where the decoder met it, and `written` where the file has it."""
-    if not prediction.schema.find(*prediction.spell(key)) and (help := _in_other_releases(written)):
+def for_key(prediction: Prediction, written: Key) -> str:
+    """Help for an unknown key, in the spelling of the file that has it."""
+    if not prediction.schema.find(*prediction.spell(written)) and (help := _in_other_releases(written)):
         return help
-    name = str(key[-1])
-    table = prediction.schema.find(*key[:-1])
-    siblings = table.fields if table and table.kind == "table" else {}
-    if same_but_for_case := nearest_name(name, siblings, cutoff=1):
-        return f"did you mean {format_key([same_but_for_case])}?"
-    if place := _place_for(prediction, key, written, cutoff=1):
-        return place
-    if sibling := nearest_name(name, siblings):
-        return f"did you mean {format_key([sibling])}?"
-    return (
-        _place_for(prediction, key, written, cutoff=0.85) or "remove it, or check containerd's documentation"
-    )
+    places = _known_keys(prediction.release, _spelling_of(prediction, written))
+    # The same name anywhere is a better guess than a similar one, and this table better than another.
+    for cutoff, here_only in ((1, True), (1, False), (0.75, True), (0.85, False)):
+        near = [
+            place
+            for place in places
+            if not here_only or _filled(place, written)[:-1] == _unindexed(written)[:-1]
+        ]
+        if name := nearest_name(str(written[-1]), {str(place[-1]) for place in near}, cutoff):
+            return f"did you mean {format_key([name])}?" if here_only else _where(name, near, written)
+    return "remove it, or check containerd's documentation"
+
+
+def _spelling_of(prediction: Prediction, written: Key) -> Spelling:
+    versions = range(prediction.release.highest_version, 0, -1)
+    if written[0] != "plugins":
+        return Spelling.of(prediction.release, max(prediction.versions.merged, 2))
+    fitting = [version for version in versions if Spelling(version).key(written) == written]
+    merged = prediction.versions.merged
+    return Spelling.of(prediction.release, merged if merged in fitting or not fitting else fitting[0])
+
+
+@cache
+def _known_keys(release: Release, spelling: Spelling) -> list[Key]:
+    options = [(*RUNTIMES, "*", "options", name) for name in RUNC_OPTIONS]
+    return [
+        spelling.key(key) for key in [*schema_of(release.number).known_keys(), *options] if key[-1] != "*"
+    ]
 
 
 def _in_other_releases(key: Key) -> str | None:
@@ -35,6 +55,10 @@ def _in_other_releases(key: Key) -> str | None:
     return None
 
 
+def _unindexed(key: Key) -> Key:
+    return tuple(part for part in key if isinstance(part, str))
+
+
 def _filled(place: Key, key: Key) -> Key:
     """Take each free key, such as a runtime's name, from where the key stands now."""
     return tuple(
@@ -43,20 +67,12 @@ def _filled(place: Key, key: Key) -> Key:
     )
 
 
-def _place_for(prediction: Prediction, key: Key, written: Key, cutoff: float) -> str | None:
-    options = (*prediction.spell(RUNTIMES), "*", "options")
-    known = [*prediction.schema.known_keys(), *((*options, name) for name in RUNC_OPTIONS)]
-    name = nearest_name(str(key[-1]), {str(place[-1]) for place in known}, cutoff)
-    places = [place for place in known if place[-1] == name and prediction.spell(place) == place]
-    if not places:
-        return None
-    filled = (_filled(place, key) for place in places)
-    best = max(filled, key=lambda place: ("NAME" not in place, len(set(place) & set(key)), -len(place)))
+def _where(name: str, places: list[Key], written: Key) -> str:
+    filled = (_filled(place, written) for place in places if place[-1] == name)
+    best = max(filled, key=lambda place: ("NAME" not in place, len(set(place) & set(written)), -len(place)))
     if len(best) == 1:
         return f"{format_key(best)} belongs at the top of the file, before the first [table] header"
-    version = next((version for version in (3, 2, 1) if Spelling(version).key(written) == written), 4)
-    in_files_spelling = Spelling(version if written[0] == "plugins" else max(prediction.versions.merged, 2))
-    return f"it belongs at {format_key(in_files_spelling.key(best))}"
+    return f"it belongs at {format_key(best)}"
 
 
 def for_plugin(prediction: Prediction, name: str) -> str | None:

@@ -85,6 +85,8 @@ class Causes:
 
     def _meant_to_clear(self, entry: Assignment, winner: Node) -> bool:
         source = entry._node.source
+        if entry.key[0] == "timeouts":
+            return False  # an empty one is an error, with a finding of its own
         if entry.value == {} and not entry._node.is_inline_table:
             return False  # a bare header is only layout
         if winner.is_built_in:

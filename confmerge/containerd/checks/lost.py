@@ -155,7 +155,7 @@ def _unknown_key(prediction: Prediction, node: Node, entries: list[Assignment]) 
             [],
         )
     message = f"containerd ignores the unknown key {format_key(node.path)}"
-    return node.origin, message, advice.for_key(prediction, loss.key, node.path), []
+    return node.origin, message, advice.for_key(prediction, node.path), []
 
 
 def _unused_default(prediction: Prediction, file: str, entries: list[Assignment]) -> _Report:

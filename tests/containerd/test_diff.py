@@ -1,0 +1,60 @@
+import json
+
+import pytest
+
+from confmerge import containerd
+
+from support import CRI, IMAGES, IMPORTS, RUNTIME, command, write
+
+
+def summary(changes, group):
+    return {change.key: (change.before, change.after) for change in changes if change.group == group}
+
+
+def test_an_upgrade_in_three_groups(tmp_path):
+    files = {
+        "config.toml": f"version = 2\n{IMPORTS}[{CRI}]\nenable_selinux = true",
+        "conf.d/a.toml": f'version = 2\n[{CRI}]\nsandbox_image = "moves"\n'
+        'containerd.snapshotter = "native"\ndisable_cgroup = true',
+    }
+    changes = containerd.diff(write(tmp_path, files), "1.7", "2.1")
+    assert summary(changes, "lost") == {
+        f"{IMAGES}.snapshotter": ("native", "overlayfs"),
+        f"{CRI}.disable_cgroup": (True, None),
+    }
+    assert summary(changes, "alive") == {f"{RUNTIME}.enable_selinux": (False, True)}
+    assert summary(changes, "defaults")[f"{RUNTIME}.enable_cdi"] == (False, True)
+    assert not any(
+        "sandbox" in change.key.rpartition(".")[2] and "runtimes" not in change.key for change in changes
+    )
+    assert all(change.before_origin.line and change.reason for change in changes if change.group == "lost")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("1.7", "2.0"), ("2.0", "2.1"), ("1.6", "2.4"), ("2.2", "2.3"), ("2.3", "1.7")]
+)
+def test_a_key_that_only_moved_is_no_change(tmp_path, old, new):
+    text = 'version = 2\n[grpc]\naddress = "/a"\nuid = 3\n'
+    text += '[plugins."io.containerd.internal.v1.restart"]\ninterval = "90s"\n'
+    main = write(
+        tmp_path,
+        {"config.toml": f'{text}[{CRI}]\ncni.bin_dir = "/b"\nsandbox_image = "p"\nsystemd_cgroup = false'},
+    )
+    assert [change.key for change in containerd.diff(main, old, new) if change.group != "defaults"] == []
+
+
+def test_two_trees(tmp_path):
+    old, new = (
+        f'version = 2\n[{CRI}]\nsandbox_image = "p"',
+        f'version = 3\n[{IMAGES}]\npinned_images.sandbox = "p"',
+    )
+    paths = [write(tmp_path / name, {"config.toml": text}) for name, text in (("a", old), ("b", new))]
+    same = command("diff", *paths, "--containerd", "2.1")
+    assert (same.returncode, same.stdout) == (0, "")
+    done = command("diff", *paths, "--format", "json")
+    assert (done.returncode, {group: len(rows) for group, rows in json.loads(done.stdout).items()}) == (
+        1,
+        {"removed": 1, "added": 1, "changed": 1},
+    )
+    refused = command("diff", paths[1], "--from", "2.1", "--to", "1.7")
+    assert (refused.returncode, "on containerd 1.7" in refused.stderr) == (2, True)

@@ -1,0 +1,329 @@
+import itertools
+import json
+import shutil
+
+import pytest
+import tomli
+
+from confmerge import ConfigError, containerd, merge
+from confmerge.containerd.distros import DISTROS
+
+from hosts import BASE, FRAGMENTS, GENERATED, GPU, IMPORTING, KATA, REGISTRY, Host
+from support import CRI, FIXTURES, IMAGES, RELEASES, RUNTIME, command, leaves, real_builds, snapshot, write
+
+RUNTIMES = f"{RUNTIME}.containerd.runtimes"
+MAKES_GPU_DEFAULT = merge(GPU, tomli.loads(f'{RUNTIME}.containerd.default_runtime_name = "gpu"')).to_dict()
+both = pytest.mark.parametrize("release", ["1.7", "2.1"])
+
+
+def refusal(host, work):
+    before = host.files()
+    with pytest.raises(ConfigError) as caught:
+        work()
+    assert host.files() == before
+    return caught.value
+
+
+@pytest.mark.parametrize("release", ["1.6.20", *RELEASES])
+@pytest.mark.parametrize(
+    "main", [None, "", "version = 1\n[plugins.cri]\nenable_selinux = true", BASE, "highest"]
+)
+def test_one_fragment_serves_every_release_and_version(tmp_path, release, main):
+    if main == "highest":
+        main = containerd.load(
+            write(tmp_path / "empty", {"config.toml": ""}), release, defaults=True
+        ).to_toml()
+    before = Host(tmp_path / "same", release, main or "").effect()
+    host = Host(tmp_path / "host", release, main)
+    for name, fragment in FRAGMENTS.items():
+        assert host.node.install(name, fragment)[:2] == (True, True)
+        assert host.node.install(name, fragment) == (False, False, [])
+    assert host.value(f"{RUNTIMES}.gpu.options.BinaryName") == "/usr/bin/gpu"
+    assert host.value(f"{RUNTIMES}.kata.pod_annotations") == ["io.katacontainers.*"]
+    changed = {key for key, _ in before.items() - host.effect().items()}
+    assert [key[-2:] for key in changed] == [("registry", "config_path")]
+    assert not host.node.sync().changed
+    for name in FRAGMENTS:
+        assert host.node.remove(name)[:2] == (True, True)
+        assert not host.node.remove(name).changed
+    assert host.files() == host.at_first
+
+
+@pytest.mark.parametrize("build", real_builds(["1.7", "2.1"]))
+@pytest.mark.parametrize("order", list(itertools.permutations(FRAGMENTS)), ids="+".join)
+def test_real_containerd_in_any_order(tmp_path, build, order):
+    main = write(tmp_path / "node", {"config.toml": BASE})
+    node, original, files = (
+        containerd.Node(build.release, config=main),
+        leaves(build.dump(main)),
+        snapshot(main.parent),
+    )
+    marks = {
+        "50-gpu": '"/usr/bin/gpu"',
+        "60-kata": '"io.containerd.kata.v2"',
+        "70-registry": '"/etc/containerd/certs.d"',
+    }
+
+    def assert_has(names):
+        dump = leaves(build.dump(main))
+        assert {name for name, value in marks.items() if value in dump.values()} == set(names)
+        assert all(key[-1] == "config_path" for key, _ in original.items() - dump.items())
+
+    for count, name in enumerate(order, 1):
+        node.install(name, FRAGMENTS[name])
+        assert_has(order[:count])
+    shutil.copytree(main.parent, tmp_path / "installed")
+    for removal in itertools.permutations(FRAGMENTS):
+        shutil.copytree(tmp_path / "installed", main.parent, dirs_exist_ok=True)
+        for count, name in enumerate(removal, 1):
+            node.remove(name)
+            assert_has(removal[count:])
+        assert snapshot(main.parent) == files
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        BASE.replace("\n", "\r\n"),
+        "\ufeff" + BASE,
+        "version = 2",
+        "# only a comment",
+        "version = 2\nimports = []",
+        "version = 2\nimports=[ 'none/*.conf' ] # mine\n",
+        "version = 2\r\n  imports = [\r\n  'none/*.conf', # first\r\n]\r\n",
+    ],
+)
+def test_the_main_file_gains_only_our_import_and_comes_back_byte_for_byte(tmp_path, main):
+    host = Host(tmp_path, "1.7", main)
+    host.node.install("50-gpu", GPU)
+    text = host.main.read_bytes().decode()
+    remaining = iter(text)
+    assert all(char in remaining for char in main)
+    assert tomli.loads(text.removeprefix("\ufeff"))["imports"][-1] == "/etc/containerd/conf.d/*.toml"
+    assert text.count("\r") == text.count("\n") * ("\r" in main)
+    host.node.remove("50-gpu")
+    assert host.files() == host.at_first
+
+
+def test_edits_around_our_import_survive_its_removal(tmp_path):
+    host = Host(tmp_path, "2.1")
+    host.node.install("50-gpu", GPU)
+    host.main.write_text(
+        host.main.read_text().replace('.toml"]', '.toml",\n  "theirs/*",  # added\n]') + "# more\n"
+    )
+    host.node.remove("50-gpu")
+    text = host.main.read_text()
+    assert (tomli.loads(text)["imports"], "# added" in text, "confmerge" in text) == (
+        ["theirs/*"],
+        True,
+        False,
+    )
+
+
+@both
+def test_our_import_stays_while_somebody_else_needs_it(tmp_path, release):
+    host = Host(tmp_path, release)
+    host.node.install("50-gpu", GPU)
+    write(host.folder, {"conf.d/10-theirs.toml": "oom_score = -5"})
+    host.node.remove("50-gpu")
+    assert host.value("oom_score") == -5
+
+
+@both
+def test_an_import_that_would_wake_other_files_is_refused(tmp_path, release):
+    host = Host(tmp_path, release, files={"conf.d/old.toml": "\noom_score = -5"})
+    assert refusal(host, lambda: host.node.install("50-gpu", GPU)).origin[:2] == (
+        "/etc/containerd/conf.d/old.toml",
+        2,
+    )
+
+
+def test_the_folder_that_the_main_file_imports_is_used(tmp_path):
+    host = Host(tmp_path, "2.1", 'version = 3\nimports = ["/opt/parts/*.toml"]')
+    assert host.node.install("50-gpu", GPU).files == ["/opt/parts/50-gpu.toml"]
+
+
+@pytest.mark.parametrize(
+    ("release", "files", "fragment", "place", "code"),
+    [
+        (
+            "2.1",
+            {"conf.d/99.toml": f'[{CRI}.registry]\nconfig_path = "/x"'},
+            REGISTRY,
+            "conf.d/99.toml:2",
+            "not-in-effect",
+        ),
+        ("1.7", {"conf.d/~last.toml": f"[{CRI}]"}, REGISTRY, "conf.d/~last.toml:1", "not-in-effect"),
+        (
+            "1.7",
+            {"conf.d/1.toml": 'disabled_plugins = ["io.containerd.grpc.v1.cri"]'},
+            GPU,
+            "conf.d/1.toml:1",
+            "not-in-effect",
+        ),
+        (
+            "2.1",
+            {"conf.d/1.toml": f'[{CRI}.registry]\nmirrors.a.endpoint = ["b"]'},
+            REGISTRY,
+            "<fragment>:2",
+            "config-path-conflict",
+        ),
+        (
+            "2.1",
+            {"conf.d/1.toml": "[proxy_plugins.p]\ntype = 'content'\naddress = '/a'"},
+            {"proxy_plugins": {"p": {"type": "content"}}},
+            "conf.d/1.toml:3",
+            "side-effect",
+        ),
+        (
+            "2.3",
+            {"conf.d/1.toml": "[grpc]\ngid = 5"},
+            {"grpc": {"address": "/a"}},
+            "conf.d/1.toml:2",
+            "side-effect",
+        ),
+        ("2.1", {"conf.d/1.toml": "oom_score = 1"}, {"oom_score": 0}, "conf.d/1.toml:1", "not-in-effect"),
+        ("2.1", {}, {"typo": 1}, "<fragment>:1", "not-in-effect"),
+        ("1.7", {}, tomli.loads(f"[{IMAGES}]\nuse_local_image_pull = true"), "<fragment>:2", "not-in-effect"),
+        ("1.7", {}, tomli.loads(f"[{CRI}]\nenable_selinux = 1"), "<fragment>:2", "wrong-type"),
+        ("2.1", {}, {"imports": ["x"]}, "<fragment>:1", "invalid-input"),
+    ],
+)
+def test_a_broken_promise_is_refused_at_the_line_in_the_way(tmp_path, release, files, fragment, place, code):
+    host = Host(tmp_path, release, IMPORTING, files)
+    error = refusal(host, lambda: host.node.install("50-ours", fragment))
+    assert (error.origin.short.removeprefix("/etc/containerd/"), error.code) == (place, code)
+
+
+@pytest.mark.parametrize("release", ["1.7", "2.1", "2.3"])
+def test_a_snapshotter_takes_effect_under_version_2(tmp_path, release):
+    host = Host(tmp_path, release, "version = 2\n")
+    host.node.install("50-snap", tomli.loads(f'[{IMAGES}]\nsnapshotter = "native"'))
+    assert (host.value(f"{IMAGES}.snapshotter"), host.codes()) == ("native", [])
+
+
+@both
+def test_a_new_fragment_replaces_the_old_and_removal_uncovers(tmp_path, release):
+    host, key = Host(tmp_path, release), f"{CRI}.sandbox_image"
+    host.node.install("50-a", merge(KATA, tomli.loads(f'{key} = "a"')))
+    host.node.install("50-a", tomli.loads(f'{key} = "a"'))
+    host.node.install("60-b", tomli.loads(f'{key} = "b"'))
+    assert not any("kata" in setting for setting in host.effect())
+    for name, uncovered in (("60-b", "a"), ("50-a", "pause:9")):
+        host.node.remove(name)
+        assert host.value(key) == uncovered
+
+
+@both
+def test_removal_never_leaves_the_default_runtime_dangling(tmp_path, release):
+    host = Host(tmp_path, release)
+    host.node.install("50-gpu", GPU)
+    host.node.install("60-default", tomli.loads(f'{CRI}.containerd.default_runtime_name = "gpu"'))
+    error = refusal(host, lambda: host.node.remove("50-gpu"))
+    assert (error.code, error.file) == ("missing-default-runtime", "/etc/containerd/conf.d/60-default.toml")
+
+
+@both
+def test_inherit(tmp_path, release):
+    host = Host(tmp_path, release)
+    assert [found.code for found in host.node.plan_install("50-gpu", GPU).warnings] == [
+        "systemd-cgroup-mismatch"
+    ]
+    host.node.install("50-gpu", merge(MAKES_GPU_DEFAULT, KATA), inherit=True)
+    assert host.value(f"{RUNTIMES}.gpu.options") == {"BinaryName": "/usr/bin/gpu", "SystemdCgroup": True}
+    assert [host.value(f"{RUNTIMES}.{name}.base_runtime_spec") for name in ("gpu", "kata")] == [
+        "/spec.json",
+        "",
+    ]
+    assert host.codes() == []
+    host.main.write_text(host.main.read_text().replace("/spec.json", "/new.json"))
+    host.node.install("50-gpu", MAKES_GPU_DEFAULT, inherit=True)
+    assert host.value(f"{RUNTIMES}.gpu.base_runtime_spec") == "/new.json"
+
+
+def test_sync_follows_an_edit_and_an_upgrade(tmp_path):
+    host = Host(tmp_path, "1.7")
+    host.node.install("60-kata", KATA)
+    host.main.write_text(host.main.read_text().replace("pause:9", "pause:10"))
+    assert (host.codes(), host.value(f"{CRI}.sandbox_image")) == (["stale-generated-file"], "pause:9")
+    assert host.node.sync()[:2] == (True, True)
+    assert (host.codes(), host.value(f"{CRI}.sandbox_image")) == ([], "pause:10")
+
+    upgraded = Host(tmp_path, "2.1", None)
+    before = upgraded.effect()
+    assert upgraded.codes() == ["stale-generated-file"]
+    assert upgraded.node.sync() == (True, False, [f"/etc/containerd/{GENERATED}"])
+    assert (upgraded.codes(), upgraded.effect()) == ([], before)
+
+
+def test_a_foreign_table_that_came_later_is_never_accepted_in_passing(tmp_path):
+    host = Host(tmp_path, "1.7")
+    host.node.install("60-kata", KATA)
+    write(host.folder, {"conf.d/10-theirs.toml": f"[{CRI}]\nenable_selinux = true"})
+    assert refusal(host, lambda: host.node.install("50-gpu", GPU)).file.endswith("10-theirs.toml")
+
+
+@pytest.mark.parametrize(
+    "name", ["../x", "a/b", "", ".", "..", ".hidden", "a\n", "zzzz-confmerge", "a*", None]
+)
+def test_a_name_stays_in_the_folder(tmp_path, name):
+    host = Host(tmp_path, "2.1")
+    assert "cannot name" in refusal(host, lambda: host.node.install(name, GPU)).message
+    assert "cannot name" in refusal(host, lambda: host.node.remove(name)).message
+
+
+def test_files_that_are_not_ours_are_left_alone(tmp_path):
+    host = Host(tmp_path, "1.7", IMPORTING, {"conf.d/10-theirs.toml": ""})
+    host.node.install("50-gpu", GPU)
+    shutil.copy(host.folder / "conf.d/50-gpu.toml", host.folder / "conf.d/51-copy.toml")
+    for name in ("10-theirs", "51-copy"):
+        assert refusal(host, lambda name=name: host.node.remove(name)).code == "not-ours"
+        assert refusal(host, lambda name=name: host.node.install(name, KATA)).code == "not-ours"
+    write(host.folder, {"conf.d/51-copy.toml": '# confmerge: {"format": 2}\n'})
+    assert refusal(host, host.node.sync).code == "newer-format"
+
+
+@pytest.mark.parametrize("distro", DISTROS.values(), ids=DISTROS)
+@both
+def test_a_regenerated_main_file_is_never_edited(tmp_path, distro, release):
+    write(tmp_path, {distro.main[1:]: "version = 2\n"})
+    node, before = containerd.Node(release, tmp_path, distro=distro.name), snapshot(tmp_path)
+    with pytest.raises(ConfigError, match=r"\.tmpl|-template\.toml|k0s_managed") as caught:
+        node.install("50-gpu", GPU)
+    assert snapshot(tmp_path) == before
+    advised = caught.value.help.removeprefix("add ").partition(" to ")[0]
+    write(tmp_path, {distro.main[1:]: f"version = 2\n{advised}\n"})
+    assert f"{distro.drop_ins[release == '2.1']}/50-gpu.toml" in node.install("50-gpu", GPU).files
+
+
+def test_command(tmp_path):
+    host = Host(tmp_path, "2.1")
+    text = merge(KATA).to_toml()
+    dry = command("install", "60-kata", "-", "--dry-run", *host.options(), input=text)
+    assert (dry.returncode, host.files()) == (0, host.at_first)
+    assert "+++ /etc/containerd/conf.d/60-kata.toml" in dry.stdout
+    assert "runtimes.kata.runtime_type\n    + " in dry.stdout
+    for changed in (True, False):
+        result = json.loads(
+            command("install", "60-kata", "-", "--format", "json", *host.options(), input=text).stdout
+        )
+        assert (result["changed"], result["restart_required"], len(result["files"])) == (
+            changed,
+            changed,
+            2 * changed,
+        )
+    assert command("sync", *host.options()).stdout == "changed: false\nrestart_required: false\n"
+    assert command("install", "x", "-", *host.options(), input="typo = 1").returncode == 2
+    assert command("remove", "60-kata", *host.options()).returncode == 0
+    assert host.files() == host.at_first
+
+
+@pytest.mark.parametrize("stored", sorted((FIXTURES / "installed").iterdir()), ids=lambda path: path.name)
+def test_what_each_format_version_stored_still_opens_whole(tmp_path, stored):
+    shutil.copytree(stored, tmp_path / "etc/containerd")
+    host = Host(tmp_path, "1.7", None)
+    assert (host.codes(), host.value(f"{RUNTIMES}.gpu.options.SystemdCgroup")) == ([], True)
+    assert not host.node.plan_sync().restart_required
+    for name in ("50-gpu", "60-kata"):
+        assert host.node.remove(name).changed
+    assert snapshot(host.folder) == {"config.toml": BASE.encode()}

@@ -1,0 +1,199 @@
+import pytest
+import tomli
+
+from confmerge import ConfigError, containerd
+from confmerge.containerd.durations import format_duration, parse_duration
+from confmerge.containerd.releases import parse_release
+from confmerge.keys import parse_key
+
+from support import CRI, FIXTURES, IMAGES, IMPORTS, RELEASES, RUNTIME, leaves, write
+
+CASES = sorted(FIXTURES.glob("containerd/*/*/expected.toml"))
+SCHEDULER = 'plugins."io.containerd.gc.v1.scheduler"'
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(release, main, drop_in=None, **options):
+        write(
+            tmp_path,
+            {"config.toml": main}
+            if drop_in is None
+            else {"config.toml": IMPORTS + main, "conf.d/a.toml": drop_in},
+        )
+        return containerd.load("/config.toml", release, root=tmp_path, **options)
+
+    return load
+
+
+@pytest.mark.parametrize("expected", CASES, ids=lambda path: path.parent.name)
+def test_what_real_builds_printed(expected, load):
+    for result in tomli.loads(expected.read_text("utf-8"))["result"]:
+        for release in result["releases"]:
+            arguments = {"release": release, "root": expected.parent / "tree", "defaults": True}
+            if "refused" in result:
+                with pytest.raises(ConfigError):
+                    containerd.load("/config.toml", **arguments)
+                continue
+            unset = set(map(parse_key, result.get("unset", ())))
+            defaults = leaves(load(release, "", defaults=True).to_dict())
+            wanted = {key: value for key, value in defaults.items() if key not in unset} | leaves(
+                result["set"]
+            )
+            assert leaves(containerd.load("/config.toml", **arguments).to_dict()) == wanted, release
+
+
+@pytest.mark.parametrize(
+    ("written", "name"),
+    [
+        ("2.1", "2.1.9"),
+        ("2.1.4", "2.1.4"),
+        ("v2.1.5-k3s1", "2.1.5"),
+        ("2.4", "2.4.0-beta"),
+        ("containerd://1.7.27", "1.7.27"),
+        ("containerd github.com/containerd/containerd/v2 v2.0.5 fb4c30d4\n", "2.0.5"),
+        ("containerd containerd.io 1.7.27 05044ec0a9a7", "1.7.27"),
+        ("containerd github.com/containerd/containerd 1.6.20~ds1 1.6.20~ds1-1+deb12u2", "1.6.20"),
+    ],
+)
+def test_release_names(written, name):
+    assert parse_release(written).name == name
+
+
+@pytest.mark.parametrize(
+    "written", ["", "2", "latest", "2.1.x", "1.5.18", "1.8", "cri-o://2.1.0", "runc version 2.1.0", 2.1, None]
+)
+def test_a_release_is_never_guessed(written):
+    with pytest.raises(ConfigError):
+        parse_release(written)
+
+
+def test_a_newer_release_warns(load):
+    with pytest.warns(UserWarning, match="newer than any"):
+        assert load("3.0.1", "version = 4")["version"] == 4
+
+
+@pytest.mark.parametrize(
+    ("release", "found"), [("1.6.28", False), ("1.6.29", True), ("1.7.15", False), ("1.7.16", True)]
+)
+def test_old_patches_expand_a_relative_glob_against_the_root(tmp_path, release, found):
+    write(
+        tmp_path,
+        {"etc/config.toml": IMPORTS, "etc/conf.d/a.toml": "root = '/near'", "conf.d/a.toml": "root = '/far'"},
+    )
+    assert containerd.load("/etc/config.toml", release, root=tmp_path)["root"] == (
+        "/near" if found else "/far"
+    )
+
+
+@pytest.mark.parametrize(
+    ("accepting", "refusing", "main", "drop_in", "place"),
+    [
+        ("1.6.31", "1.6.32", "\nversion = 3", "", "/config.toml:3:1"),
+        ("1.7.16", "1.7.17", "\nversion = 3", "", "/config.toml:3:1"),
+        ("2.3.5", "2.3.4", "version = 2", "\nversion = 3", "/conf.d/a.toml:2:1"),
+        ("1.7", "2.0", "", "\ufeff", "/conf.d/a.toml:1:1"),
+        ("2.4", "2.3", "grpc = { uid = 1, }", "", "/config.toml:2:17"),
+        ("1.7", "2.3", "grpc = {\nuid = 1 }", "", "/config.toml:2:9"),
+        ("2.0", "1.7", 'root = "\\e"', "", "/config.toml:2:9"),
+        ("2.4", "2.1", 'root = "\\x41"', "", "/config.toml:2:9"),
+        ("2.0", "1.7", f"version = 2\n[{SCHEDULER}]\npause_threshold = 1", "", "/config.toml:4:1"),
+        ("2.4", "2.3", f"version = 2\n[{SCHEDULER}]\nstartup_delay = 5", "", "/config.toml:4:1"),
+        ("2.0", "1.7", "proxy_plugins.p.type = 'sandbox'", "", "/config.toml:2:1"),
+        ("1.7", "1.6", "proxy_plugins.p.type = 'diff'", "", "/config.toml:2:1"),
+        ("2.0", "2.1", "proxy_plugins.erofs.type = 'snapshot'", "", "/config.toml:2:1"),
+        ("2.0", "1.7", "[plugins.cri]", "version = 2", "/config.toml:2:1"),
+    ],
+)
+def test_a_refusal_names_the_faulty_line(load, accepting, refusing, main, drop_in, place):
+    load(accepting, main, drop_in)
+    with pytest.raises(ConfigError) as caught:
+        load(refusing, main, drop_in)
+    assert str(caught.value.origin) == place
+
+
+def test_early_2_2_has_a_default_config_path(load):
+    main = f'version = 2\n[{CRI}.registry]\nconfig_path = ""'
+    paths = [
+        load(release, main, defaults=True).value(f"{IMAGES}.registry.config_path")
+        for release in ("2.2.1", "2.2.2")
+    ]
+    assert paths == ["/etc/containerd/certs.d:/etc/docker/certs.d", ""]
+
+
+def test_without_defaults_only_what_the_files_set_and_the_release_applies(load):
+    main = (
+        f'version = 2\ntypo = 1\n[plugins."x.y.z.w"]\na = 1\n[{CRI}]\nsandbox_image = "p"\ncni.bin_dir = "/b"'
+    )
+    assert load("2.1", main).to_toml() == (
+        f'version = 3\n\n[{IMAGES}.pinned_images]\nsandbox = "p"\n\n[{RUNTIME}.cni]\nbin_dirs = ["/b"]\n'
+    )
+    assert load("2.1", "") == {}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize(
+    "key", [f"{CRI}.sandbox_image", f"{IMAGES}.pinned_images.sandbox", "plugins.cri.sandbox_image"]
+)
+def test_explain_takes_any_spelling(load, release, key):
+    explanation = load(release, f'version = 2\n[{CRI}]\nsandbox_image = "p"').explain(key)
+    assert (explanation.value, [(entry.line, entry.outcome) for entry in explanation]) == (
+        "p",
+        [(3, "effective")],
+    )
+    assert 'sandbox_image = "p"' in str(explanation)
+    assert ("pinned_images" in explanation[0].reason) == release.startswith("2")
+
+
+@pytest.mark.parametrize(
+    ("release", "setting", "drop_in", "outcome"),
+    [
+        ("1.7", "sandbox_image", f"[{CRI}]", "replaced"),
+        ("2.1", "sandbox_image", "version = 3", "not-migrated"),
+        ("2.1", "containerd.snapshotter", "", "dropped-by-migration"),
+        ("2.1", "sandbox_imag", "", "unknown-key"),
+        ("1.7", "sandbox_image", 'disabled_plugins = ["io.containerd.grpc.v1.cri"]', "plugin-disabled"),
+        ("1.7", "sandbox_image", "version = 1", "wrong-version"),
+    ],
+)
+def test_explain_says_why_a_setting_was_lost(load, release, setting, drop_in, outcome):
+    explanation = load(release, f'version = 2\n[{CRI}]\n{setting} = "x"', drop_in).explain(f"{CRI}.{setting}")
+    assert (explanation.value, [(entry.line, entry.outcome) for entry in explanation]) == (
+        None,
+        [(4, outcome)],
+    )
+
+
+def test_a_default_says_so(load):
+    assert (
+        str(load("2.1", "").explain("root")) == 'root is left at its built-in default, "/var/lib/containerd"'
+    )
+    config = load("2.1", "", defaults=True)
+    assert config.origin("root") == ("<built-in default>", None, None)
+    assert 'root = "/var/lib/containerd"  # built-in default\n' in config.to_toml(show_origin=True)
+
+
+def test_one_load_leaves_no_mark_on_the_next(load):
+    before = load("2.1", "", defaults=True).to_dict()
+    load("2.1", f"version = 3\n[{RUNTIME}.containerd.runtimes.runc.options]\nX = 1\n[timeouts]\na = '1s'")
+    assert load("2.1", "", defaults=True).to_dict() == before
+
+
+@pytest.mark.parametrize(
+    ("written", "printed"),
+    [
+        ("90s", "1m30s"),
+        ("1.5h", "1h30m0s"),
+        ("-.5ms", "-500µs"),
+        ("+0", "0s"),
+        ("1.s1ns", "1.000000001s"),
+        ("5", None),
+        ("1d", None),
+        (".s", None),
+        ("1s ", None),
+        ("2562048h", None),
+    ],
+)
+def test_durations(written, printed):
+    length = parse_duration(written)
+    assert (None if length is None else format_duration(length)) == printed

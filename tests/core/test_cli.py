@@ -1,0 +1,164 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tomli
+
+import confmerge
+
+from support import CRI, FIXTURES, IMPORTS, command, write
+
+TWO = FIXTURES / "merge/two-drop-ins"
+IN_TWO = ("/config.toml", "--root", TWO)
+COMMANDS = ["dump", "get", "explain", "files", "check", "diff", "migrate", "install", "remove", "sync"]
+
+
+def test_the_installed_command_knows_its_version():
+    script = Path(sys.executable).with_name("confmerge")
+    assert subprocess.check_output([script, "--version"], text=True) == f"confmerge {confmerge.__version__}\n"
+
+
+@pytest.mark.parametrize("name", ["", *COMMANDS])
+def test_help_shows_an_example(name):
+    done = command(*name.split(), "--help")
+    assert done.returncode == 0
+    assert f"\n  confmerge {name}" in done.stdout
+
+
+def test_dump():
+    assert (
+        command("dump", "config.toml", "--show-origin", cwd=TWO).stdout == (TWO / "expected.toml").read_text()
+    )
+    as_json = json.loads(command("dump", *IN_TWO, "--format", "json").stdout)
+    assert as_json == tomli.loads(command("dump", *IN_TWO).stdout)
+    origins = json.loads(command("dump", *IN_TWO, "--format", "json", "--show-origin").stdout)["origins"]
+    assert origins[1] == {"key": f"{CRI}.cni.bin_dir", "file": "/conf.d/cni.toml", "line": 4, "column": 1}
+
+
+@pytest.mark.parametrize(
+    ("key", "printed"),
+    [
+        ("s", "a b\n"),
+        ("b", "true\n"),
+        ("l", '[1, "x"]\n'),
+        ("l[1]", "x\n"),
+        ("t", "n = nan\n"),
+        ("d", "1979-05-27\n"),
+    ],
+)
+def test_get_prints_a_bare_value(key, printed):
+    text = 's = "a b"\nb = true\nl = [1, "x"]\nd = 1979-05-27\nt.n = nan'
+    assert command("get", key, "-", input=text).stdout == printed
+
+
+def test_json_is_strict():
+    printed = command("dump", "/dev/stdin", "--format", "json", input="a = [inf, 07:32:00]").stdout
+    assert json.loads(printed) == {"a": ["inf", "07:32:00"]}
+
+
+def test_a_key_whose_quotes_the_shell_took_gets_the_real_one():
+    done = command("get", "plugins.io.containerd.grpc.v1.cri.cni.bin_dir", *IN_TWO)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert f"did you mean {CRI}.cni.bin_dir?" in done.stderr
+
+
+def test_explain_as_json():
+    result = json.loads(
+        command("explain", "version", "--root", TWO, "/config.toml", "--format", "json").stdout
+    )
+    assert (result["key"], result["value"]) == ("version", 2)
+    assert [
+        [entry[name] for name in ("file", "line", "column", "value", "outcome")]
+        for entry in result["history"]
+    ] == [
+        ["/config.toml", 1, 1, 2, "overridden"],
+        ["/conf.d/cni.toml", 1, 1, 2, "overridden"],
+        ["/conf.d/registry.toml", 1, 1, 2, "effective"],
+    ]
+
+
+def test_files():
+    assert command("files", *IN_TWO).stdout.splitlines()[:2] == [
+        "/config.toml",
+        '/conf.d/cni.toml  # "conf.d/*.toml" at /config.toml:2',
+    ]
+    rows = json.loads(command("files", *IN_TWO, "--format", "json").stdout)
+    assert [row["imported_by"] and row["imported_by"]["line"] for row in rows] == [None, 2, 2]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["dump", "/no/such.toml"],
+        ["dump", "--defaults"],
+        ["get", "a..b", "-"],
+        ["dump", "--root", "/no/such"],
+        ["diff"],
+        ["sync"],
+        ["nonsense"],
+        [],
+    ],
+)
+def test_bad_usage_and_bad_input_exit_2_with_a_message(arguments):
+    done = command(*arguments, input="")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "error: " in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_the_release_comes_from_the_environment_too():
+    done = command("get", "version", *IN_TWO, env=os.environ | {"CONFMERGE_CONTAINERD": "9.9"})
+    assert (done.stdout, "newer than any" in done.stderr) == ("4\n", True)
+
+
+def test_a_closed_pipe_is_quiet():
+    reader, writer = os.pipe()
+    os.close(reader)
+    line = [sys.executable, "-m", "confmerge", "dump", TWO / "config.toml"]
+    done = subprocess.run(line, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
+def test_colour_on_a_terminal(tmp_path, no_color, coloured):
+    ours, theirs = pty.openpty()
+    line = [sys.executable, "-m", "confmerge", "check", write(tmp_path, {"config.toml": "typo = 1"})]
+    subprocess.run(line, stdout=theirs, env=os.environ | {"NO_COLOR": no_color}, check=False)
+    assert (b"\x1b[" in os.read(ours, 9999)) == coloured
+    os.close(ours)
+    os.close(theirs)
+
+
+@pytest.mark.parametrize("name", ['a\nevil = 1 "\x1b[2J', "a\r::error::x", os.fsdecode(b"\xff")])
+def test_odd_names_and_values_stay_text(tmp_path, name):
+    main = write(
+        tmp_path, {"config.toml": IMPORTS, f"conf.d/{name}.toml": '"k\\u001b" = "\\u001b[2J\\n::error::"'}
+    )
+    assert tomli.loads(command("dump", main, "--show-origin").stdout) == {"k\x1b": "\x1b[2J\n::error::"}
+    for arguments in (
+        ["dump", "--show-origin"],
+        ["files"],
+        ["explain", '"k\\u001b"'],
+        ["check"],
+        ["migrate", "--to-version=3"],
+    ):
+        lines = command(*arguments, main).stdout.split("\n")
+        assert len(lines) > 1
+        assert all(line.isprintable() and not line.startswith(("evil", "::")) for line in lines)
+    (annotation,) = command("check", main, "--format", "github").stdout.splitlines()
+    assert annotation.startswith("::warning file=")
+    assert annotation.isprintable()
+
+
+def test_reading_imports_nothing_heavy():
+    script = (
+        "import sys; from confmerge.cli import main\n"
+        f"for name in ('dump', 'check'): main([name, {str(TWO / 'config.toml')!r}, '--containerd', '2.1'])\n"
+        "print({'tomlkit', 'yaml', 'pytest'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")

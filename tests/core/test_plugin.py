@@ -1,0 +1,77 @@
+import subprocess
+import sys
+
+import pytest
+
+from confmerge import Rules
+
+
+def test_config_tree_takes_strings_and_dicts(config_tree):
+    config_tree.drop_in("10-a", {"list": [1], "t": {"a": 1}})
+    config_tree.drop_in(
+        "20-b.toml",
+        """
+        list = [2]
+        t.a = 2
+        """,
+    )
+    config_tree.assert_value("t.a", 2)
+    config_tree.assert_origin("t.a", "20-b.toml", line=2)
+    config_tree.rules = Rules({"list": "append"})
+    assert config_tree.load()["list"] == [1, 2]
+
+
+def test_failures_show_the_explanation(config_tree):
+    config_tree.drop_in("10-a", "a = 1")
+    with pytest.raises(
+        AssertionError, match=r"expected a = true\n\na = 1\n  /etc/containerd/conf.d/10-a.toml:1:1"
+    ):
+        config_tree.assert_value("a", True)
+    for file, line in [("0-a.toml", None), ("10-a.toml", 2)]:
+        with pytest.raises(AssertionError, match="expected a to come from"):
+            config_tree.assert_origin("a", file, line)
+    config_tree.main("version = 2")
+    with pytest.raises(AssertionError, match=r"no import reaches .*10-a"):
+        config_tree.assert_value("a", 1)
+
+
+def test_containerd_node_runs_for_each_marked_release(pytester):
+    pytester.makepyfile(
+        """
+        import pytest
+        CRI = 'plugins."io.containerd.grpc.v1.cri"'
+
+        @pytest.fixture
+        def node(containerd_node):
+            containerd_node.install("50-a", f'[{CRI}]\\nsandbox_image = "p"\\ncni.bin_dir = "/b"')
+            return containerd_node
+
+        @pytest.mark.containerd("1.7", "2.1")
+        class TestNode:
+            def test_passes(self, node):
+                node.assert_in_effect(f"{CRI}.cni.bin_dir", "/b")
+                node.assert_only_changed(f"{CRI}.sandbox_image", f"{CRI}.cni")
+                node.assert_check_clean()
+
+            def test_value(self, node):
+                node.assert_in_effect(f"{CRI}.sandbox_image", "q")
+
+            def test_changes(self, node):
+                node.assert_only_changed(f"{CRI}.cni")
+
+            def test_check(self, node):
+                node.drop_in("60-b", "typo = 1")
+                node.assert_check_clean()
+        """
+    )
+    result = pytester.runpytest_subprocess("--strict-markers")
+    result.assert_outcomes(passed=2, failed=6)
+    result.stdout.fnmatch_lines(["*50-a.toml:*", "*other keys changed on containerd 1.7*", "*unknown-key*"])
+
+
+def test_the_plugin_is_light_to_import():
+    script = "import sys, confmerge.testing; print(sorted(m for m in sys.modules if 'merge' in m))"
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], text=True)
+        == "['confmerge', 'confmerge.lazy', 'confmerge.testing']\n"
+    )
