@@ -49,7 +49,7 @@ class Change:
     def to_dict(self, *, show_secrets: bool = False) -> dict[str, Any]:
         """The JSON form."""
         return {
-            "key": self.key,
+            "key": self.key if show_secrets else redact_urls(self.key),
             "before": jsonable(self._shown(self.before, show_secrets)),
             "after": jsonable(self._shown(self.after, show_secrets)),
             "before_origin": self.before_origin and self.before_origin._asdict(),

@@ -9,7 +9,7 @@ from .errors import MissingKeyError, Origin
 from .keys import Key, KeyLike, format_key, is_under, parse_key, setting_of
 from .ledger import Assignment, account
 from .record import Record
-from .redaction import redact
+from .redaction import redact, redact_urls
 from .tree import Node
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Config(Table):
         tree: Node,
         record: Record,
         *,
-        spell: Callable[[Key], Key] = lambda key: key,
+        spell: Callable[[Key], Key] = tuple,
         with_defaults: Node | None = None,
     ) -> None:
         """Only loaders call this. `spell` gives the tree's name for a key in another spelling."""
@@ -99,12 +99,16 @@ class Config(Table):
 
         node = self._tree.find(*home)
         keys = dict.fromkeys(key for key, _ in node.settings(home)) if node and node.is_table else {}
-        follows_spelling = home == setting_of(home)  # an index counts in the result, not in a file
-        for assignment in pool:
-            if is_under(assignment.key, home) or (
-                follows_spelling and is_under(assignment.written_key, asked)
-            ):
-                keys[assignment.key] = None
+        keys |= dict.fromkeys(key for key in histories if is_under(key, home) or _differs_in_case(key, home))
+        if home == setting_of(home):  # an index counts in the result, not in a file
+            written = [entry for entry in pool if is_under(entry.written_key, asked)]
+            # One line can bring several settings about, as grpc.address does. It is for one of them.
+            direct = [entry for entry in written if entry.key == self._spell(entry.written_key)]
+            covered = {entry.written_key for entry in direct}
+            keys |= dict.fromkeys(
+                entry.key
+                for entry in [*direct, *(entry for entry in written if entry.written_key not in covered)]
+            )
         if not keys and not self._with_defaults.find(*home):
             raise self._missing(asked)
         if (
@@ -154,13 +158,17 @@ class Config(Table):
         return node
 
     def _missing(self, key: Key) -> MissingKeyError:
-        return MissingKeyError(f"no such key: {format_key(key)}", code="no-such-key", help=self._hint(key))
+        return MissingKeyError(
+            f"no such key: {format_key(key)}", code="no-such-key", help=redact_urls(self._hint(key))
+        )
 
     def _hint(self, key: Key) -> str:
         from .suggestions import nearest_keys
 
         if key == ("imports",):
             return "imports is a directive and not in the result; `confmerge files` shows what it loaded"
+        if self._tree.find(*self._spell(key)):
+            return f"this release calls it {format_key(self._spell(key))}"
         for assignment in reversed(self.assignments):
             if key in (assignment.key, assignment.written_key):
                 return f"{assignment.origin.short} sets it ({assignment.outcome}): {assignment.reason}"
@@ -169,3 +177,12 @@ class Config(Table):
         known = [path for path, _ in self._with_defaults.walk() if path and path == setting_of(path)]
         near = nearest_keys(key, known + [assignment.written_key for assignment in self.assignments])
         return f"did you mean {' or '.join(map(format_key, near))}?" if near else ""
+
+
+def _differs_in_case(key: Key, other: Key) -> bool:
+    """runc takes its options in any letter case, but a dump shows them as written."""
+    return (
+        key[:-1] == other[:-1]
+        and key[-2:-1] == ("options",)
+        and str(key[-1]).lower() == str(other[-1]).lower()
+    )

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from . import limits
+
 
 def printable(text: str) -> str:
     """Escape whatever could end a line or steer a terminal."""
@@ -87,3 +89,7 @@ class LimitError(ConfigError):
 
     def __init__(self, message: str, origin: Origin | None = None) -> None:
         super().__init__(message, origin, code="limit-exceeded", help="docs/limits.md lists the limits")
+
+
+def too_deep(origin: Origin) -> LimitError:
+    return LimitError(f"values nest more than {limits.DEPTH} levels deep", origin)

@@ -54,7 +54,7 @@ class Explanation:
     def to_dict(self, *, show_secrets: bool = False) -> dict[str, Any]:
         """The JSON form."""
         result = {
-            "key": self.key,
+            "key": _shown((), self.key, show_secrets),
             "value": jsonable(_shown(self._path, self.value, show_secrets)),
             "history": [_entry(assignment, show_secrets) for assignment in self.history],
         }
@@ -67,7 +67,7 @@ class Explanation:
     def to_text(self, *, show_secrets: bool = False) -> str:
         """The form that `confmerge explain` prints."""
         blocks = [below.to_text(show_secrets=show_secrets) for below in self.keys]
-        if self.history or not self.keys:
+        if self.history or not self.keys or not isinstance(self.value, dict | None):
             lines = [self._headline(show_secrets)]
             for assignment in self.history:
                 lines += _lines(assignment, show_secrets)
@@ -77,7 +77,7 @@ class Explanation:
         return "\n\n".join(blocks)
 
     def _headline(self, show_secrets: bool) -> str:
-        if self.keys and self.value is not None:
+        if self.keys and isinstance(self.value, dict):
             return f"{self.key} is a table"
         if self.value is not None or any(entry.outcome == EFFECTIVE for entry in self.history):
             return f"{self.key} = {format_value(_shown(self._path, self.value, show_secrets))}"
@@ -95,9 +95,9 @@ def _entry(assignment: Assignment, show_secrets: bool) -> dict[str, Any]:
         **assignment.origin._asdict(),
         "value": jsonable(_shown(assignment.written_key, assignment.value, show_secrets)),
         "outcome": assignment.outcome,
-        "reason": assignment.reason,
+        "reason": _shown((), assignment.reason, show_secrets),
         "by": by._asdict() if (by := assignment.by) else None,
-        "written_key": format_key(assignment.written_key),
+        "written_key": _shown((), format_key(assignment.written_key), show_secrets),
     }
     if assignment.items:
         entry["items"] = [_entry(item, show_secrets) for item in assignment.items]

@@ -37,14 +37,20 @@ class ImportWalk:
     def trees(self, prepare: Callable[[TomlSource, Node], Node] | None = None) -> Iterator[Node]:
         """`prepare` sees each tree first, and must leave the imports to follow under `imports`."""
         while self._pending:
+            name, content = self._pending.popleft()
+            source: TomlSource | None
             try:
-                source = self._files.toml(*self._pending.popleft())
+                source = self._files.toml(name, content)
                 self._record.sources.append(source)
                 for fault in source.faults:
                     self._record.fault(fault)
                 tree = trace(source.take_data(), source)
             except LimitError as error:
                 raise self._record.with_import(error) from None
+            except MemoryError:
+                source = None
+            if source is None:  # outside the handler, whose traceback holds on to the memory
+                raise LimitError("there is not enough memory to load the file", Origin(name))
             if prepare:
                 tree = prepare(source, tree)
             if "imports" in tree.value:
@@ -64,6 +70,10 @@ class ImportWalk:
                 self._fault(item, "wrong-type", "each import must be a string", "put the path in quotes")
             elif "\0" in item.value:
                 self._fault(item, "unreadable-import", "an import cannot hold a NUL character", "remove it")
+            elif len(item.value) > limits.PATH_CHARACTERS:
+                raise LimitError(
+                    f"the import is longer than {limits.PATH_CHARACTERS} characters", item.origin
+                )
             else:
                 # Old releases look for the star before they join, and never join a glob.
                 old = self._globs_from_working_directory

@@ -108,8 +108,7 @@ def _written_leaves(top: Node, top_key: Key) -> Iterator[tuple[Key, Node]]:
     for key, node in top.walk(top_key):
         if node.is_built_in or not node.path:
             continue
-        written = node.source.value_at(node.path) if type(node.value) in (dict, list) else None
-        if not (written and isinstance(written, dict | list)):
+        if type(node.value) not in (dict, list) or node.source.value_at(node.path) in ({}, []):
             yield key, node
 
 

@@ -5,16 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import limits
-from .errors import ConfigError, LimitError, Origin
+from .errors import ConfigError, Origin, too_deep
 from .keys import Key, format_key
 
 
 def plain_data(value: Any, name: str, path: Key = ()) -> Any:
     """Copy a value into the exact types that a parser gives, or say which part has none."""
     if len(path) > limits.DEPTH:
-        raise LimitError(
-            f"values nest more than {limits.DEPTH} levels deep, or hold themselves", Origin(name)
-        )
+        raise too_deep(Origin(name))  # also ends a value that holds itself
     if isinstance(value, Mapping):
         for key in value:
             if not isinstance(key, str):

@@ -2,16 +2,16 @@
 
 import re
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from . import limits
 from .keys import BARE, QUOTED, Key, unquote
 
-_STRING = rf'''"""[^"\\]*(?:(?:\\[\s\S]|"(?!""))[^"\\]*)*"{{3,5}}|\'\'\'[\s\S]*?'{{3,5}}|{QUOTED}'''
+STRING = rf'''"""[^"\\]*(?:(?:\\[\s\S]|"(?!""))[^"\\]*)*"{{3,5}}|\'\'\'[\s\S]*?'{{3,5}}|{QUOTED}'''
 _GAP = re.compile(r"[ \t\r\n]*(?:#[^\n]*[ \t\r\n]*)*")
 _KEY_PART = re.compile(rf"[ \t]*({BARE}|{QUOTED})[ \t]*(\.?)")
 _EQUALS = re.compile(r"=[ \t]*")
-_SCALAR = re.compile(rf"{_STRING}|[\w.:+-]+(?: \d\d:[\w.:+-]+)?")
+_SCALAR = re.compile(rf"{STRING}|[\w.:+-]+(?: \d\d:[\w.:+-]+)?")
 _HEADER_END = re.compile(r"\]\]?")
 
 
@@ -66,6 +66,8 @@ class Layout:
             if not part[2]:
                 return key, offset
             self.spans.setdefault(key, Span(start, start, start))
+            if self._text[start] != "[":
+                self._declared.add(key)  # a dotted key declares its tables, so no header may follow
             if key in self._array_lengths:
                 key = (*key, self._array_lengths[key] - 1)
         raise ValueError("too deep")
@@ -86,22 +88,24 @@ class Layout:
 
     def _scan_pair(self, table: Key, start: int) -> int:
         key, offset = self._scan_key(table, start, start)
-        return self._scan_value(key, start, self._match(_EQUALS, offset).end())
+        equals = _EQUALS.match(self._text, offset)
+        return self._scan_value(key, start, equals.end()) if equals else self._give_up(key, start, offset)
+
+    def _give_up(self, key: Key, start: int, offset: int) -> NoReturn:
+        self.strays.append((key, Span(start, offset, offset + 1)))
+        raise ValueError("not TOML")
 
     def _scan_value(self, key: Key, start: int, offset: int) -> int:
         opener = self._text[offset : offset + 1]
+        self.spans.setdefault(key, Span(start, offset, offset))  # in case the scan ends inside it
         if len(key) > limits.DEPTH:
-            self.spans[key] = Span(start, offset, offset)
             raise ValueError("too deep")
         if opener == "[":
             end = self._scan_array(key, offset)
         elif opener == "{":
             end = self._scan_inline_table(key, offset)
         else:
-            scalar = _SCALAR.match(self._text, offset)
-            if not scalar:
-                self.strays.append((key, Span(start, offset, offset + 1)))
-                raise ValueError("not TOML")
+            scalar = _SCALAR.match(self._text, offset) or self._give_up(key, start, offset)
             end = scalar.end()
             self._note_escapes(scalar[0], offset)
             if opener.isdigit() and re.match(r"(?:\S{10}[Tt ])?\d\d:\d\d(?!:)", scalar[0]):

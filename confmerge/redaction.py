@@ -7,10 +7,11 @@ from .keys import Key
 
 HIDDEN = "<hidden>"
 _SECRET_WORDS = r"passw(?:or)?d|secret|token|authorization|api[_-]?key|credential"
-_URL_LOGIN = r"""(?<=://)[^/\s"']+(?=@)"""
-_ASSIGNED_SECRET = (
-    rf"""(?i)((?:{_SECRET_WORDS}|\bauth\b)[\w-]{{0,40}}\\*["']?[ \t]*[=:](?![ \t]*[{{])[ \t]*)"""
-)
+# A password may hold a slash, but host:port/path is no login.
+_URL_LOGIN = r"""(?<=://)(?:[^/:\s"']{0,200}:(?![0-9]+/)[^\s"']{0,4000}|[^/\s"']+)(?=@)"""
+_SECRET_NAME = rf"(?:{_SECRET_WORDS}|\bauth\b|\bheaders\.[^=]{{1,99}}?)[\w-]{{0,40}}"
+_ASSIGNED_SECRET = rf"""(?i)({_SECRET_NAME}\\*["']?[ \t]*[=:](?![ \t]*[{{])[ \t]*)"""
+# One well-formed string, or else the rest of the line, unless it is empty or hidden already.
 _SECRET_VALUE = rf"""(?!\[?"{HIDDEN}")(?:"(?:[^"\\]|\\.)+"(?=[ \t]*(?:[,}}\]#]|$))|(?!""(?!")|''(?!'))\S.*)"""
 
 
@@ -30,13 +31,13 @@ def is_secret(key: Key) -> bool:
 def redact(key: Key, value: Any) -> Any:
     """Copy a plain value with its credentials hidden. Empty ones stay, since they tell nothing."""
     if isinstance(value, dict):
-        return {name: redact((*key, name), item) for name, item in value.items()}
+        return {redact_urls(name): redact((*key, name), item) for name, item in value.items()}
     if isinstance(value, list):
         return [redact(key, item) for item in value]
     if value and not isinstance(value, bool) and is_secret(key):
         return HIDDEN
     if isinstance(value, str):
-        value = re.sub(rf"(?is)^(\w*(?:{_SECRET_WORDS})\w{{0,40}}=).+", rf"\1{HIDDEN}", value)
+        value = re.sub(rf"(?is)((?:{_SECRET_WORDS})\w{{0,40}}=).+", rf"\1{HIDDEN}", value)
         return redact_urls(value)
     return value
 

@@ -10,10 +10,10 @@ from . import containerd, loading
 from .changes import changes_text
 from .config import Config
 from .containerd.comparing import tree_changes
-from .containerd.meaning import canonical_key
 from .containerd.names import DEFAULT_MAIN
 from .containerd.prediction import Prediction
 from .containerd.releases import parse_release
+from .containerd.spelling import Spelling
 from .errors import ConfigError
 from .files import Files, StrPath
 from .keys import Key, KeyLike, format_key, is_under, parse_key
@@ -106,11 +106,12 @@ class ContainerdNode(_Sandbox):
         super().__init__(root)
         self.release = release
         self.node = containerd.Node(release, root)
-        self._as_set_up: Prediction | None = None
+        self._as_set_up = self._predict()
 
     def write(self, path: str, content: Content) -> Path:
-        self._as_set_up = None
-        return super().write(path, content)
+        written = super().write(path, content)
+        self._as_set_up = self._predict()
+        return written
 
     def install(
         self, name: str, fragment: StrPath | Mapping[str, Any], *, inherit: bool = False
@@ -118,34 +119,36 @@ class ContainerdNode(_Sandbox):
         """As `Node.install`; a string of several lines is taken as TOML text."""
         if isinstance(fragment, str) and "\n" in fragment:
             fragment = _Sandbox(self.root).write(f"/fragments/{name}", fragment)
-        return self._changing().install(name, fragment, inherit=inherit)
+        return self.node.install(name, fragment, inherit=inherit)
 
     def remove(self, name: str) -> containerd.Result:
-        return self._changing().remove(name)
+        return self.node.remove(name)
 
     def sync(self) -> containerd.Result:
-        return self._changing().sync()
+        return self.node.sync()
 
     def load(self) -> Config:
         """What `containerd config dump` would print now."""
-        return self._predict().dump
+        return self._predict().accepted().dump
 
     def assert_in_effect(self, key: KeyLike, expected: Any) -> None:
         __tracebackhide__ = True
-        now, asked = self._predict(), parse_key(key)
+        now, asked = self._predict().accepted(), parse_key(key)
         spelt, value = now.spelling.setting(asked, expected)
         config = Config(now.effect, now.record, spell=now.spell, with_defaults=now.tree)
         self._assert_value(config, spelt, value, f" on {now.release}")
 
     def assert_only_changed(self, *keys: KeyLike) -> None:
-        """Since the test last wrote a file itself, nothing changed in effect but these keys and tables."""
+        """Since the last `write`, `main` or `drop_in`, only these keys and tables changed in effect."""
         __tracebackhide__ = True
-        now, allowed = self._predict(), [canonical_key(parse_key(key)) for key in keys]
-        changes = tree_changes(self._as_set_up or now, now)
+        now, allowed = self._predict().accepted(), [parse_key(key) for key in keys]
+        spellings = [
+            Spelling(version, has_bin_dirs) for version in (1, 2, 3, 4) for has_bin_dirs in (False, True)
+        ]
         others = [
             change
-            for change in changes
-            if not any(is_under(canonical_key(change._path), key) for key in allowed)
+            for change in tree_changes(self._as_set_up, now)
+            if not any(is_under(spelling.key(change._path), key) for spelling in spellings for key in allowed)
         ]
         if others:
             raise AssertionError(f"other keys changed on {now.release}\n\n{changes_text(others)}")
@@ -157,12 +160,8 @@ class ContainerdNode(_Sandbox):
         if faults := [str(finding) for finding in findings if finding.severity != "note"]:
             raise AssertionError("\n\n".join([f"check is not clean on containerd {self.release}", *faults]))
 
-    def _changing(self) -> containerd.Node:
-        self._as_set_up = self._as_set_up or self._predict()
-        return self.node
-
     def _predict(self) -> Prediction:
         files = Files(self.root)
         if files.read_optional(DEFAULT_MAIN) is None:
             files = files.with_changes({DEFAULT_MAIN: b""})
-        return Prediction(files, DEFAULT_MAIN, parse_release(self.release)).accepted()
+        return Prediction(files, DEFAULT_MAIN, parse_release(self.release))

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import tomli
 
-from . import limits
-from .errors import ConfigError, LimitError, Origin, Related
+from .errors import ConfigError, LimitError, Origin, Related, too_deep
 from .keys import Key, format_key
+from .nesting import too_deep_at
 from .redaction import HIDDEN, is_secret, redact_line
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ class Source:
     """Named data. A subclass for a text format sets `text` and provides `spans`."""
 
     text = ""
+    is_built_in = False
     faults: tuple[ConfigError, ...] = ()  # why the text could not be parsed
 
     def __init__(self, name: str, data: Any = None) -> None:
@@ -80,6 +81,7 @@ class Source:
 
 
 BUILT_IN = Source("<built-in default>")
+BUILT_IN.is_built_in = True
 
 
 def decode_text(name: str, content: bytes) -> str:
@@ -104,14 +106,17 @@ class TomlSource(Source):
         self.has_bom = content.startswith(b"\xef\xbb\xbf")
         try:
             self.text = decode_text(name, content)
+            if (offset := too_deep_at(content, self.text)) is not None:
+                raise too_deep(self.origin_at(offset))
             self.data = tomli.loads(self.text)
+        except LimitError:
+            raise
         except ConfigError as error:
             self.faults = (error,)
         except tomli.TOMLDecodeError as error:
             self.faults = self._describe(error)
         except RecursionError:
-            deepest = self.origin(max(self.spans, key=len, default=()))
-            raise LimitError(f"values nest more than {limits.DEPTH} levels deep", deepest) from None
+            raise too_deep(self.origin(max(self.spans, key=len, default=()))) from None
         except ValueError:  # Python refuses to convert an integer of thousands of digits
             longest = max(re.finditer(r"[\d_]+", self.text), key=lambda digits: len(digits[0]))
             raise LimitError("an integer does not fit in 64 bits", self.origin_at(longest.start())) from None

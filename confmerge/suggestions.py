@@ -8,11 +8,11 @@ from .keys import Key
 
 def nearest_name(name: str, names: Iterable[str], cutoff: float = 0.75) -> str | None:
     """The closest name, ignoring letter case and the choice of `_`, `-` or neither."""
-    folded = {_fold(candidate): candidate for candidate in names}
-    return next((folded[match] for match in get_close_matches(_fold(name), folded, 1, cutoff)), None)
+    folded = {fold(candidate): candidate for candidate in names}
+    return next((folded[match] for match in get_close_matches(fold(name), folded, 1, cutoff)), None)
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     return name[:200].lower().replace("_", "").replace("-", "")
 
 

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from . import limits
-from .errors import LimitError, Origin
+from .errors import LimitError, Origin, too_deep
 from .keys import Key, format_key
-from .sources import BUILT_IN, Source
+from .sources import Source
 
 
 class Node:
@@ -39,7 +39,7 @@ class Node:
 
     @property
     def is_built_in(self) -> bool:
-        return self.source is BUILT_IN
+        return self.source.is_built_in
 
     @property
     def is_inline_table(self) -> bool:
@@ -103,7 +103,7 @@ class Node:
     def copy(self) -> "Node":
         if self.is_table:
             return self.holding({name: child.copy() for name, child in self.value.items()})
-        return self.holding([child.copy() for child in self.value]) if self.is_array else self
+        return self.holding([child.copy() for child in self.value] if self.is_array else self.value)
 
 
 def trace(value: Any, source: Source, path: Key = ()) -> Node:
@@ -124,7 +124,7 @@ def trace(value: Any, source: Source, path: Key = ()) -> Node:
             continue
         path = node._start if node is top else node._start + (node._last,)  # noqa: RUF005
         if len(path) >= deepest and value:
-            raise LimitError(f"values nest more than {limits.DEPTH} levels deep", node.origin)
+            raise too_deep(node.origin)
         children: Any = value.copy()
         node.value = children
         for part in parts:

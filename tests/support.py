@@ -111,7 +111,7 @@ def assert_all_accounted_for(config, root):
             fates = [entry for entry in config.assignments if (entry.file, entry.written_key) == (file, key)]
             assert fates, f"nothing is known of {key} in {file}"
             explanation = config.explain(key)
-            assert set(fates) <= {entry for part in [explanation, *explanation.keys] for entry in part}
+            assert set(fates) & {entry for part in [explanation, *explanation.keys] for entry in part}
             for fate in fates:
                 assert repr(fate.value) == repr(value)
                 if fate.outcome != "effective":

@@ -12,6 +12,7 @@ from .parser import build_parser
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     arguments = sys.argv[1:] if argv is None else list(argv)
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 - the caller closed it
     try:
         try:
             return _run(arguments)
@@ -23,6 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(error, BrokenPipeError):
             return 141  # what a shell reports for a process that SIGPIPE ended
         print(f"confmerge: error: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except MemoryError:
+        print("confmerge: error: there is not enough memory for these files", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

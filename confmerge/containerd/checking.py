@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from ..collector import collector_paused
 from ..errors import ArgumentError, ConfigError
@@ -49,7 +50,7 @@ def check(
     sources: dict[str, Source] = {}
     for prediction in _predictions(files, main, release):
         sources |= {source.name: source for source in prediction.record.sources}
-        for found in all_findings(prediction):
+        for found in _all_findings(prediction, show_secrets):
             # Which lines merely repeat a default differs by release, and is not worth a finding each.
             place = found.file if found.code == "unused-default" else found.origin
             known = merged.setdefault(identity := (found.code, place, found.message), found)
@@ -82,9 +83,9 @@ def _predictions(files: Files, main: str, release: str | None) -> Iterator[Predi
     yield newest
 
 
-def all_findings(prediction: Prediction) -> Iterator[Finding]:
-    findings = list(config_findings(prediction))
-    if not {fault.code for fault in prediction.record.faults} & UNREAD:
+def _all_findings(prediction: Prediction, show_secrets: bool) -> Iterator[Finding]:
+    findings = list(config_findings(prediction, show_secrets))
+    if not (prediction.is_misread or {fault.code for fault in prediction.record.faults} & UNREAD):
         yield from check_imports(prediction)
     try:
         stale = None if prediction.record.faults else stale_file(prediction)
@@ -96,23 +97,37 @@ def all_findings(prediction: Prediction) -> Iterator[Finding]:
     yield from (found for found in findings if not (stale and found.help == RUN_SYNC))
 
 
-def config_findings(prediction: Prediction) -> Iterator[Finding]:
+def config_findings(prediction: Prediction, show_secrets: bool = False) -> Iterator[Finding]:
     """The findings about what the loaded files say."""
     yield from map(from_error, prediction.record.faults)
     faults = {fault.code for fault in prediction.record.faults}
     if faults & _WRONG_VERSION:
         return
-    if faults & UNREAD:
-        yield from (found for found in check_settings(prediction) if found.code == "unknown-key")
+    if faults & UNREAD or prediction.is_misread:
+        yield from (
+            found for found in check_settings(prediction, show_secrets) if found.code == "unknown-key"
+        )
         return
-    for checker in (check_daemon, check_cri, check_settings, check_runtimes, check_disabled):
-        yield from checker(prediction)
+    findings = chain(
+        check_daemon(prediction),
+        check_cri(prediction),
+        check_settings(prediction, show_secrets),
+        check_runtimes(prediction),
+        check_disabled(prediction),
+    )
+    # A runtime that seems to be missing is most likely in the file that is.
+    echoes = ("missing-default-runtime", "missing-runtime-type") if "missing-import" in faults else ()
+    yield from (found for found in findings if found.code not in echoes)
 
 
 def refuse_new_errors(before: Prediction, after: Prediction) -> list[Finding]:
-    """Raise for a tree that does not load, or for a new error. Return the new warnings."""
+    """Raise for a tree that does not load, or for a new error. Return the new warnings and conflicts."""
     after.accepted()
-    findings = [found for found in config_findings(after) if found.severity != "note"]
+    findings = [
+        found
+        for found in config_findings(after)
+        if found.severity != "note" or found.code == "drop-in-conflict"
+    ]
     known = Counter((old.code, old.message) for old in (config_findings(before) if findings else ()))
     fresh = []
     for found in findings:

@@ -79,7 +79,7 @@ def _says_nothing(key: Key, setting: Setting, having: Prediction, lacking: Predi
     """Whether a value on one side only is a blank, or the default of a key that the other lacks."""
     own_key, own_value = Spelling.of(having.release).setting(key, setting.value)
     if lacking.schema.find(*Spelling.of(lacking.release).key(key)):
-        return setting.node.is_built_in and not setting.value
+        return setting.node.is_built_in and not setting.value and key[-1] != "runtime_type"
     field = having.schema.find(*own_key)
     default = having.schema.default.find(*own_key) or (field and field.default)
     return setting.node.is_built_in or bool(default and same(default.plain(), own_value))

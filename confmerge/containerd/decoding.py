@@ -186,7 +186,9 @@ class Decoder:
         """Record a key or plugin that the release does not read, and whether another spelling would do."""
         keys = [key, *(below for below, _ in node.settings(key))] if node.is_table else [key]
         for written in keys:
-            if (spelt := self._spelling.key(written)) != written and self.schema.find(*spelt):
+            # A key that is merely newer than this release, as bin_dirs is than 2.0, is not misnamed.
+            is_misnamed = self._spelling._replace(has_bin_dirs=True).key(written) != written
+            if is_misnamed and self.schema.find(*self._spelling.key(written)):
                 is_old = Spelling(2).key(written) == written or "." not in str(written[1])
                 outcome = "not-migrated" if is_old and self._release.migrates != "never" else "wrong-version"
                 break

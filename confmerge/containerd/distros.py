@@ -1,8 +1,10 @@
 """Kubernetes distributions that write containerd's main file themselves."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from ..errors import ArgumentError
+from ..files import Files
 from .releases import Release
 
 
@@ -51,6 +53,10 @@ def distro_named(name: str) -> Distro:
     return DISTROS[name]
 
 
-def distro_owning(main: str) -> Distro | None:
+def distro_owning(files: Files, main: str) -> Distro | None:
     """The distribution that regenerates the file at this path, whether or not the caller named it."""
-    return next((distro for distro in DISTROS.values() if distro.main == main), None)
+    with suppress(OSError):  # a symlink loop is for the load to report
+        return next(
+            (distro for distro in DISTROS.values() if files.entry(distro.main) == files.entry(main)), None
+        )
+    return None

@@ -37,8 +37,8 @@ def plan_migration(
         raise ArgumentError("migrate needs a main file, not standard input")
     readers = _readers(to_version, release)
     before = _first_that_loads(files, main, readers + _readers(to_version, None))
-    target = readers[0] if release else before.release
-    if distro := distro_owning(files.absolute(main)):
+    target = readers[0]
+    if distro := distro_owning(files, main):
         message = f"{distro.name} regenerates this file, so a migration would not last"
         raise ConfigError(
             message, Origin(main), code="regenerated-file", help=f"change {distro.how_to_change(target)}"
@@ -122,18 +122,19 @@ def _add_implied_settings(hows: dict[TomlSource, Rewrite], before: Prediction, a
 
 def _refuse_losses(before: Prediction, after: Prediction) -> None:
     """A setting in effect may yield to a later file's that comes alive, but it may not vanish."""
-    for key, old, new in differing(meaning(before), meaning(after)):
-        if (
-            old
-            and not old.node.is_built_in
-            and (not new or new.node.is_built_in)
-            and has_key(after.release, key)
-        ):
+    settings = meaning(after)
+    for key, old, new in differing(meaning(before), settings):
+        # A table's keys also vanish, rightly, when a later file gives its name to a plain value.
+        yields = any(key[:depth] in settings for depth in range(len(key)))
+        vanishes = (not new or new.node.is_built_in) and not yields and has_key(after.release, key)
+        if old and not old.node.is_built_in and vanishes:
             losers = [entry for entry in after.dump.assignments if entry.key == after.spell(key) and entry.by]
             raise ConfigError(
                 f"{format_key(old.node.path)} would no longer be in effect on {after.release}",
                 old.node.origin,
                 code="would-lose-setting",
-                help="move the settings that belong together into one file first",
+                help="put each plugin's settings in one file, or name a newer release"
+                if losers
+                else "change or remove it first",
                 related=[Related(entry.by, entry.reason) for entry in losers[-1:] if entry.by],
             )

@@ -1,6 +1,6 @@
 """Plugin names, short and long, and the places that several modules speak of."""
 
-from ..keys import Key
+from ..keys import Key, format_key
 
 DEFAULT_MAIN = "/etc/containerd/config.toml"
 
@@ -51,3 +51,8 @@ def long_name(name: str) -> str:
 def short_name(name: str) -> str:
     """The name under which containerd 1.x looks a plugin up in config version 1."""
     return name.rpartition(".")[2]
+
+
+def inside_plugin(key: Key) -> str:
+    """A key for a message, without its plugin's long name."""
+    return format_key(key[2:] if key[0] == "plugins" and key[2:] else key)

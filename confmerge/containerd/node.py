@@ -47,7 +47,7 @@ class Node:
         if is_stream(main):
             raise ArgumentError("the main file of a node cannot be standard input")
         self._main = files.absolute(main)
-        self._distro = named or distro_owning(self._main)
+        self._distro = named or distro_owning(files, self._main)
 
     @collector_paused()
     def plan_install(self, name: str, fragment: FragmentLike, *, inherit: bool = False) -> Plan:

@@ -43,6 +43,7 @@ class Plan:
         warnings: Sequence[Finding] = (),
         *,
         resumes: bool = False,
+        own_folders: Sequence[str] = (),
         spare_folder: str | None = None,
     ) -> None:
         """Only planners call this. `resumes` says that an interrupted run made part of the change."""
@@ -51,6 +52,7 @@ class Plan:
         self._after = after
         self._writes = list(writes)
         self._resumes = resumes
+        self._own_folders = own_folders
         self._spare_folder = spare_folder
         self.warnings = list(warnings)
 
@@ -100,7 +102,10 @@ class Plan:
         result = Result(self.changed, self.restart_required, self.files)
         staging = {path: self._staging_folder(path) for path in self.files}
         used = {os.path.dirname(files.entry(source.name)) for source in self._after.record.sources}
-        for folder in used | set(staging.values()):
+        own = [*self._own_folders, *(os.path.dirname(glob.pattern) for glob in self._after.record.globs)]
+        for folder in (
+            used | set(staging.values()) | {files.real(folder) for folder in own if files.is_folder(folder)}
+        ):
             sweep(folder)
         write_all(files, self._writes, staging)
         if self._spare_folder:

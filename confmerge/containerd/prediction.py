@@ -41,6 +41,7 @@ class Prediction:
         self.main = main
         self.release = release
         self.record = Record()
+        self.is_misread = False  # `imports` or `version` has the wrong type, so the rest is anyone's guess
         self.versions = Versions(release, self.record)
         self._decoder = Decoder(release, self.record)
         self.schema = self._decoder.schema
@@ -128,7 +129,12 @@ class Prediction:
                     "write TOML 1.0: inline tables on one line without a last comma, \\u escapes, full times"
                 )
                 self.record.fault(ConfigError(message, source.origin_at(offset), code="toml-1-1", help=help))
-        return self._decoder.file(tree)
+        faults = len(self.record.faults)
+        decoded = self._decoder.file(tree)
+        if new := self.record.faults[faults:]:
+            steering = {source.origin(key) for key in source.spans if key[0] in ("imports", "version")}
+            self.is_misread |= any(fault.origin in steering for fault in new)
+        return decoded
 
 
 def _rules(release: Release) -> Rules:

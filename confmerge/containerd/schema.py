@@ -78,6 +78,8 @@ class Field:
 
     def known_keys(self, key: Key = ()) -> Iterator[Key]:
         """Every key below this one, with `*` for a free key."""
+        if self.kind == "map" and self.fields["*"].kind != "table":
+            yield from ((*key, name) for name in self.written_default or ())
         for name, field in self.fields.items():
             yield (*key, name)
             yield from field.known_keys((*key, name))

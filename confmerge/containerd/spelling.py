@@ -88,10 +88,6 @@ def _long(name: str) -> str:
     return _LATER_SHORT_NAMES.get(name) or long_name(name)
 
 
-def _short(name: str) -> str:
-    return short_name(name) if _long(short_name(name)) == name else name
-
-
 def _moved(key: Key, moves: dict[Key, Key]) -> Key:
     for length in range(min(len(key), 4), 0, -1):
         if key[:length] in moves:
@@ -119,11 +115,16 @@ class Spelling(NamedTuple):
 
     version: int
     has_bin_dirs: bool = False
+    has_later_short_names: bool = True
 
     @classmethod
     def of(cls, release: Release, version: int | None = None) -> "Spelling":
         """For a file of `version` on a release, or by default for that release's dump."""
-        return cls(version or release.highest_version, schema_of(release.number).find(*BIN_DIRS) is not None)
+        return cls(
+            version or release.highest_version,
+            schema_of(release.number).find(*BIN_DIRS) is not None,
+            release.migrates == "never",
+        )
 
     def key(self, key: Key) -> Key:
         """This spelling of a key that is written for any config version."""
@@ -147,13 +148,17 @@ class Spelling(NamedTuple):
         for version in reversed(_MOVES):
             key = _down(key, version) if version > self.version else key
         if self.version == 1 and key[:1] == ("plugins",) and len(key) > 1:
-            key = ("plugins", _short(str(key[1])), *key[2:])
+            key = ("plugins", self._short(str(key[1])), *key[2:])
         return key
+
+    def _short(self, name: str) -> str:
+        lengthen = _long if self.has_later_short_names else long_name
+        return short_name(name) if lengthen(short_name(name)) == name else name
 
     def plugin(self, name: str) -> str:
         """This spelling of a name in `disabled_plugins` or `required_plugins`."""
         if self.version == 1:
-            return _short(Spelling(2).plugin(name))
+            return self._short(Spelling(2).plugin(name))
         name = _long(name)
         if self.version >= 3:
             return RENAMED_PLUGINS.get(name, name)

@@ -43,12 +43,10 @@ def test_each_report_is_caught_on_each_release_that_it_lists(case):
 
 
 @pytest.mark.parametrize("release", RELEASES)
-def test_a_releases_own_defaults_are_clean_and_at_most_a_note_on_later_ones(check, tmp_path, release):
+def test_a_releases_own_defaults_are_clean_and_at_most_a_note_on_others(check, tmp_path, release):
     defaults = containerd.load(write(tmp_path, {"config.toml": ""}), release, defaults=True).to_toml()
     assert check(release, defaults) == []
-    assert [
-        code for later in RELEASES[RELEASES.index(release) :] for code in codes(check(later, defaults))
-    ] == []
+    assert codes(check(None, defaults)) == []
 
 
 @pytest.mark.parametrize(
@@ -111,6 +109,8 @@ def test_only_releases_that_accept_the_main_files_version(check):
             f"{V3}[{RUNTIME}.containerd.runtimes.runc]\nSystemdCgroup = true",
             "runtimes.runc.options.SystemdCgroup",
         ),
+        (f"{V2}[{CRI}.containerd.runtimes.runc]\nsystemd_cgroup = true", "runc.options.SystemdCgroup"),
+        (f"{V3}[{RUNTIME}]\nsandbox_image = 'x'", f"{IMAGES}.pinned_images.sandbox"),
         (f"{V3}[debug]\nimports = ['a']", "belongs at the top of the file"),
         (f"{V2}[{CRI}]\nsystemd_cgroup = true", "set SystemdCgroup in"),
         (
@@ -145,6 +145,9 @@ def test_help_names_the_right_key_or_place(check, text, help):
         ("2.1", f'{V3}disabled_plugins = ["io.containerd.internal.v1.restart"]', "wrong-version-name"),
         ("2.3", 'version = 4\n[grpc]\naddress = "/a"', "wrong-version-name"),
         ("1.7", f"{V2}[{IMAGES}]\nsnapshotter = 'native'", "wrong-version-name"),
+        ("2.0", f"{V3}[{RUNTIME}.cni]\nbin_dirs = ['/b']", "unknown-key"),
+        ("1.7", f'version = "2"\n[{CRI}]\nsandbox_image = "p"', "wrong-type"),
+        ("2.1", f"{V2}imports = ['gone']\n{CRI}.containerd.default_runtime_name = 'x'", "missing-import"),
         ("1.6", f"{V2}[{CRI}]\nenable_cdi = true", "unknown-key"),
         (
             "2.3",

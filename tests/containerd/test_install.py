@@ -237,6 +237,7 @@ def test_inherit(tmp_path, release):
     ]
     assert host.codes() == []
     host.main.write_text(host.main.read_text().replace("/spec.json", "/new.json"))
+    host.node.sync()
     host.node.install("50-gpu", MAKES_GPU_DEFAULT, inherit=True)
     assert host.value(f"{RUNTIMES}.gpu.base_runtime_spec") == "/new.json"
 
@@ -260,7 +261,46 @@ def test_a_foreign_table_that_came_later_is_never_accepted_in_passing(tmp_path):
     host = Host(tmp_path, "1.7")
     host.node.install("60-kata", KATA)
     write(host.folder, {"conf.d/10-theirs.toml": f"[{CRI}]\nenable_selinux = true"})
-    assert refusal(host, lambda: host.node.install("50-gpu", GPU)).file.endswith("10-theirs.toml")
+    assert refusal(host, lambda: host.node.remove("60-kata")).file.endswith("10-theirs.toml")
+
+
+def test_a_stale_generated_file_is_left_to_sync(tmp_path):
+    host = Host(tmp_path, "1.7")
+    host.node.install("60-kata", KATA)
+    host.main.write_text(host.main.read_text().replace("pause:9", "pause:10"))
+    error = refusal(host, lambda: host.node.install("50-gpu", GPU))
+    assert (error.code, error.file) == ("stale-generated-file", "/etc/containerd/config.toml")
+    repeated = host.node.plan_install("60-kata", KATA)
+    assert (repeated.changed, [found.code for found in repeated.warnings]) == (
+        False,
+        ["stale-generated-file"],
+    )
+
+
+def test_a_main_file_that_we_made_follows_a_downgrade(tmp_path):
+    host = Host(tmp_path, "2.3", None)
+    host.node.install("50-gpu", GPU)
+    older = Host(tmp_path, "1.7", None)
+    assert older.node.sync().restart_required
+    assert (older.value(f"{RUNTIMES}.gpu.options.BinaryName"), older.codes()) == ("/usr/bin/gpu", [])
+    older.node.remove("50-gpu")
+    assert host.files() == host.at_first
+
+
+def test_drop_ins_follow_k3s_to_its_new_folder(tmp_path):
+    k3s = DISTROS["k3s"]
+    write(tmp_path, {k3s.main[1:]: f'version = 2\nimports = ["{k3s.drop_ins[0]}/*.toml"]'})
+    containerd.Node("1.7", tmp_path, distro="k3s").install("50-gpu", GPU)
+    write(tmp_path, {k3s.main[1:]: f'version = 3\nimports = ["{k3s.drop_ins[1]}/*.toml"]'})
+    containerd.Node("2.1", tmp_path, distro="k3s").sync()
+    assert containerd.load(k3s.main, "2.1", root=tmp_path).value(f"{RUNTIMES}.gpu.options.BinaryName")
+    assert snapshot(tmp_path / k3s.drop_ins[0][1:]) == {}
+
+
+def test_a_cni_folder_takes_the_key_that_the_node_uses(tmp_path):
+    host = Host(tmp_path, "2.1", f'version = 3\n[{RUNTIME}.cni]\nbin_dir = "/old"')
+    host.node.install("50-cni", tomli.loads(f'[{CRI}.cni]\nbin_dir = "/new"'))
+    assert (host.value(f"{RUNTIME}.cni.bin_dir"), host.codes()) == ("/new", [])
 
 
 @pytest.mark.parametrize(

@@ -127,9 +127,10 @@ def test_a_result_that_would_lose_a_setting_is_refused(tmp_path):
         "conf.d/a.toml": f"version = 3\n[{RUNTIME}]\nenable_selinux = true",
     }
     with pytest.raises(ConfigError, match=r"snapshotter would no longer be in effect on containerd 1\.7"):
-        containerd.plan_migration(write(tmp_path, files), 2, release="1.7")
+        containerd.plan_migration(write(tmp_path, files), 2)
 
 
+@pytest.mark.skipif(not shutil.which("patch"), reason="needs the patch program")
 def test_command_prints_a_patch_and_names_keys_with_no_successor(tmp_path):
     main = write(tmp_path, {"config.toml": OLD.rstrip()})
     main.chmod(0o640)

@@ -197,3 +197,21 @@ def test_one_load_leaves_no_mark_on_the_next(load):
 def test_durations(written, printed):
     length = parse_duration(written)
     assert (None if length is None else format_duration(length)) == printed
+
+
+def test_a_line_that_brings_several_settings_about_is_explained_as_one(load):
+    config = load("2.3", 'version = 2\n[grpc]\naddress = "/a"')
+    explanation = config.explain("grpc.address")
+    assert (explanation.value, explanation.keys) == ("/a", [])
+    assert config.explain('plugins."io.containerd.server.v1.ttrpc".address')[0].written_key == (
+        "grpc",
+        "address",
+    )
+    with pytest.raises(KeyError, match=r'calls it plugins."io.containerd.server.v1.grpc".address'):
+        config.value("grpc.address")
+
+
+def test_a_runc_option_in_another_letter_case_is_explained(load):
+    options = f"{RUNTIME}.containerd.runtimes.runc.options"
+    config = load("2.1", f"version = 3\n[{options}]\nsystemdcgroup = true")
+    assert "systemdcgroup = true" in str(config.explain(f"{options}.SystemdCgroup"))

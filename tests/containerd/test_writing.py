@@ -61,6 +61,13 @@ def test_sixteen_installers_at_once_lose_nothing(tmp_path, judge):
     assert {f'"type-{number}"' for number in range(16)} <= set(after.values())
 
 
+def but_for_the_folder(files):
+    """A kill can come while no file says that we made conf.d. It then stays, empty."""
+    return {
+        name: content.replace(b', "made_folder": true', b"") for name, content in files.items() if content
+    }
+
+
 CHANGES = {
     "first install": ({}, lambda node: node.install("50-gpu", GPU)),
     "second install": ({"60-kata": KATA}, lambda node: node.install("50-gpu", GPU)),
@@ -100,8 +107,7 @@ def test_a_kill_at_any_step_loses_nothing_and_the_same_command_finishes(
             break
         assert lasting <= leaves(judge.dump(main)).items(), step
         change(node)
-        # Only an empty folder may be left, once no file is there to say that it is ours.
-        assert snapshot(folder) | {"conf.d": None} == finished | {"conf.d": None}, step
+        assert but_for_the_folder(snapshot(folder)) == but_for_the_folder(finished), step
     assert step > 1
 
 

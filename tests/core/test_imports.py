@@ -101,6 +101,7 @@ def test_a_configmap_volume(tmp_path):
     [
         ("a = 1\nb = \n", (2, 5), "invalid TOML"),
         ("[t]\n\n[t]\n", (3, 1), "declared twice; the first is at /conf.d/a.toml:1"),
+        ("[a]\nb.c = 1\n[a.b]", (3, 1), "the first is at /conf.d/a.toml:2"),
         ("a = 1\r\na = 2\r\n", (2, 1), "key a is declared twice"),
         ("# é\na = 'caf".encode() + b"\xe9'", (2, 9), "not UTF-8"),
         ("a = 1".encode("utf-16"), (1, 1), "not UTF-8"),

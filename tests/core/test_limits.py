@@ -50,7 +50,9 @@ HOSTILE = {
     "deep dotted key": (text("a." * 100_000 + "a = 1"), "levels deep"),
     "deep header": (text("[" + "a." * 200 + "a]"), "levels deep"),
     "glob maze": (glob_maze, "steps"),
-    "long glob": (text(f"imports = ['{'*a/' * 100_000}']"), "steps"),
+    "long glob": (text(f"imports = ['{'*a/' * 1_000}']"), "steps"),
+    "long import": (text(f"imports = ['{'a/' * 1_000_000}']"), "longer than"),
+    "many deep keys": (text("".join(f"k{number}{'.a' * 900} = 1\n" for number in range(300))), "levels deep"),
     "65 bits": (text(f"a = {2**63}"), "64 bits"),
     "5,000 digits": (text("a = " + "9" * 5000), "64 bits"),
     "long hex": (text("a = [0x" + "f" * 5000 + "]"), "64 bits"),
@@ -76,3 +78,12 @@ def test_what_is_just_inside_the_limits_loads(tmp_path):
     config = confmerge.load(write(tmp_path, {"config.toml": IMPORTS + deep, "conf.d/again.toml": deep}))
     assert [entry.line for entry in config.explain(["a"] * limits.DEPTH)] == [2, 1]
     assert confmerge.load(write(tmp_path, {"config.toml": config.to_toml(show_origin=True)})) == config
+
+
+@pytest.mark.parametrize("opener", ["[", "[0,", "{a="])
+def test_too_deep_is_reported_at_its_line_and_never_inside_a_string(tmp_path, opener):
+    harmless = f"a = '{'.[' * 200}' # {'.' * 200}\nb = '''\n{'[' * 200}'''\n"
+    assert confmerge.load(write(tmp_path, {"config.toml": harmless}))["b"] == "[" * 200
+    deep = f"c = {opener * 150}1{('}' if '{' in opener else ']') * 150}"
+    with pytest.raises(confmerge.ConfigError, match=r"toml:4:\d+: values nest"):
+        confmerge.load(write(tmp_path, {"config.toml": harmless + deep}))

@@ -51,12 +51,15 @@ def test_containerd_node_runs_for_each_marked_release(pytester):
             def test_passes(self, node):
                 node.assert_in_effect(f"{CRI}.cni.bin_dir", "/b")
                 node.assert_only_changed(f"{CRI}.sandbox_image", f"{CRI}.cni")
+                node.assert_only_changed(CRI)
                 node.assert_check_clean()
 
             def test_value(self, node):
                 node.assert_in_effect(f"{CRI}.sandbox_image", "q")
 
             def test_changes(self, node):
+                node.main("version = 2")
+                node.node.sync()
                 node.assert_only_changed(f"{CRI}.cni")
 
             def test_check(self, node):

@@ -2,7 +2,7 @@ import pytest
 
 import confmerge
 
-from support import CRI, command, write
+from support import CRI, IMAGES, command, write
 
 REGISTRY = f"{CRI}.registry"
 WRITTEN = {
@@ -13,6 +13,10 @@ WRITTEN = {
     "other letter case": f'[{REGISTRY}.configs."r.test".AUTH]\nPASSWORD = "hunter2"',
     "header": f'[{REGISTRY}.headers]\nX-Key = [\n  "hunter2",\n]',
     "in a URL": f'[{REGISTRY}.mirrors."r.test"]\nendpoint = ["https://me:p@hunter2@m.test"]',
+    "slash in a URL": f'[{REGISTRY}.mirrors."r.test"]\nendpoint = ["https://me:p/hunter2@m.test"]',
+    "URL as a key": f'[{REGISTRY}.mirrors."https://me:hunter2@r.test"]\nendpoint = ["https://m.test"]',
+    "in a query": f'[{REGISTRY}.mirrors."r.test"]\nendpoint = ["https://m.test/?token=hunter2"]',
+    "retired": f'[{REGISTRY}.headers]\nK = ["hunter2"]\n[{IMAGES}.registry.headers]\nK = ["hunter2!"]',
     "in a comment": f'[{REGISTRY}]\nconfig_path = "/a" # password = hunter2',
 }
 
@@ -43,6 +47,9 @@ def test_no_command_that_explains_shows_a_credential(tmp_path, text):
         "password = hunter2",
         'auth = "a"hunter2"',
         "password = 22222",
+        "password = a hunter2",
+        'password "hunter2"',
+        'password = {"key": "hunter2"}',
         'pasword = "hunter2',
         'x = 1\nx = "hunter2"',
     ],
@@ -50,6 +57,6 @@ def test_no_command_that_explains_shows_a_credential(tmp_path, text):
 def test_a_faulty_line_is_hidden_too(tmp_path, line):
     main = write(tmp_path, {"config.toml": f'version = 2\n[{REGISTRY}.configs."r.test".auth]\n{line}\n'})
     printed = command("check", main).stdout
-    assert '= "<hidden>"' in printed
+    assert '"<hidden>"' in printed
     assert "hunter2" not in printed
     assert "22222" not in printed

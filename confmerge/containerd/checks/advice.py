@@ -3,7 +3,7 @@
 from functools import cache
 
 from ...keys import Key, format_key
-from ...suggestions import nearest_name
+from ...suggestions import fold, nearest_name
 from ..history import releases_with, replacement, span_of
 from ..names import RUNTIMES, long_name
 from ..prediction import Prediction
@@ -20,14 +20,15 @@ def for_key(prediction: Prediction, written: Key) -> str:
     places = _known_keys(prediction.release, _spelling_of(prediction, written))
     # The same name anywhere is a better guess than a similar one, and this table better than another.
     for cutoff, here_only in ((1, True), (1, False), (0.75, True), (0.85, False)):
-        near = [
-            place
-            for place in places
-            if not here_only or _filled(place, written)[:-1] == _unindexed(written)[:-1]
-        ]
-        if name := nearest_name(str(written[-1]), {str(place[-1]) for place in near}, cutoff):
-            return f"did you mean {format_key([name])}?" if here_only else _where(name, near, written)
+        near = [(name, place) for name, place in places if not here_only or _is_beside(place, written)]
+        if match := nearest_name(str(written[-1]), [name for name, _ in near], cutoff):
+            found = [place for name, place in near if fold(name) == fold(match)]
+            return f"did you mean {format_key(found[0][-1:])}?" if here_only else _where(found, written)
     return "remove it, or check containerd's documentation"
+
+
+def _is_beside(place: Key, written: Key) -> bool:
+    return _filled(place, written)[:-1] == tuple(part for part in written[:-1] if isinstance(part, str))
 
 
 def _spelling_of(prediction: Prediction, written: Key) -> Spelling:
@@ -40,11 +41,15 @@ def _spelling_of(prediction: Prediction, written: Key) -> Spelling:
 
 
 @cache
-def _known_keys(release: Release, spelling: Spelling) -> list[Key]:
+def _known_keys(release: Release, spelling: Spelling) -> list[tuple[str, Key]]:
+    """Each key worth advising, under its present name and under the one that it had in version 2."""
     options = [(*RUNTIMES, "*", "options", name) for name in RUNC_OPTIONS]
-    return [
-        spelling.key(key) for key in [*schema_of(release.number).known_keys(), *options] if key[-1] != "*"
+    keys = [
+        key
+        for key in [*schema_of(release.number).known_keys(), *options]
+        if key[-1] != "*" and not replacement(key)
     ]
+    return [(str(names.key(key)[-1]), spelling.key(key)) for names in (spelling, Spelling(2)) for key in keys]
 
 
 def _in_other_releases(key: Key) -> str | None:
@@ -55,10 +60,6 @@ def _in_other_releases(key: Key) -> str | None:
     return None
 
 
-def _unindexed(key: Key) -> Key:
-    return tuple(part for part in key if isinstance(part, str))
-
-
 def _filled(place: Key, key: Key) -> Key:
     """Take each free key, such as a runtime's name, from where the key stands now."""
     return tuple(
@@ -67,8 +68,8 @@ def _filled(place: Key, key: Key) -> Key:
     )
 
 
-def _where(name: str, places: list[Key], written: Key) -> str:
-    filled = (_filled(place, written) for place in places if place[-1] == name)
+def _where(places: list[Key], written: Key) -> str:
+    filled = (_filled(place, written) for place in places)
     best = max(filled, key=lambda place: ("NAME" not in place, len(set(place) & set(written)), -len(place)))
     if len(best) == 1:
         return f"{format_key(best)} belongs at the top of the file, before the first [table] header"

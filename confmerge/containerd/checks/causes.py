@@ -43,7 +43,7 @@ class Causes:
         winner = self._prediction.effect.find(*entry.key)
         rival = winner if winner and not winner.is_built_in else None
         if loss.outcome in ("unknown-key", "unknown-plugin"):
-            if self._repeats_a_default(entry) and not (winner and loss.outcome == "unknown-key"):
+            if self._repeats_a_default(entry) and (not winner or self._agrees(entry, winner)):
                 return None if entry.value == {} else ("unused-default", entry.file)
             return (
                 None if entry.value == {} and loss.outcome == "unknown-plugin" else (loss.outcome, loss.node)

@@ -11,6 +11,7 @@ from ...redaction import redact
 from ...render import format_value
 from ...tree import Node
 from ..migrations import NEEDS_RUNTIMES
+from ..names import inside_plugin
 from ..ownership import MARK
 from ..prediction import Prediction
 from ..spelling import Spelling
@@ -22,28 +23,32 @@ from .codes import RUN_SYNC, finding, some_of
 _Report = tuple[Origin, str, str, list[Related]]
 
 
-def check_settings(prediction: Prediction) -> Iterator[Finding]:
+def check_settings(prediction: Prediction, show_secrets: bool) -> Iterator[Finding]:
+    def shown(key: Key, value: Any) -> str:
+        text = format_value(value if show_secrets else redact(key, value))
+        return text if len(text) <= 80 else text[:77] + "..."
+
     for (code, shared), entries in Causes(prediction).groups.items():
         origin, message, help, related = _REPORTS[code](prediction, shared, entries)
-        lines = [Related(entry.origin, _setting(entry)) for entry in entries if entry.origin != origin]
+        if code in ("old-and-new-name", "empty-value-ignored"):
+            winner = _winner(prediction, entries[0].key)
+            related = (
+                []
+                if winner.is_built_in
+                else [Related(winner.origin, f"in effect: {shown(entries[0].key, winner.plain())}")]
+            )
+        lines = [
+            Related(
+                entry.origin, f"{inside_plugin(entry.written_key)} = {shown(entry.written_key, entry.value)}"
+            )
+            for entry in entries
+            if entry.origin != origin
+        ]
         yield finding(code, origin, message, help, related + lines)
 
 
-def _inside_plugin(key: Key) -> str:
-    return format_key(key[2:] if key[0] == "plugins" and key[2:] else key)
-
-
-def _setting(entry: Assignment) -> str:
-    return f"{_inside_plugin(entry.written_key)} = {_shown(entry.written_key, entry.value)}"
-
-
-def _shown(key: Key, value: Any) -> str:
-    text = format_value(redact(key, value))
-    return text if len(text) <= 80 else text[:77] + "..."
-
-
 def _names(entries: list[Assignment]) -> str:
-    return some_of(list(dict.fromkeys(_inside_plugin(entry.written_key) for entry in entries)))
+    return some_of(list(dict.fromkeys(inside_plugin(entry.written_key) for entry in entries)))
 
 
 def _migrate_to(version: int) -> str:
@@ -117,17 +122,15 @@ def _winner(prediction: Prediction, key: Key) -> Node:
 def _old_and_new_name(prediction: Prediction, key: Key, entries: list[Assignment]) -> _Report:
     winner = _winner(prediction, key)
     message = f"{format_key(entries[0].written_key)} is also set as {format_key(winner.path)}, which wins"
-    related = [Related(winner.origin, f"in effect: {_shown(key, winner.plain())}")]
-    return entries[0].origin, message, "keep one of the two names", related
+    return entries[0].origin, message, "keep one of the two names", []
 
 
 def _empty_value(prediction: Prediction, entry: Assignment, entries: list[Assignment]) -> _Report:
     winner = _winner(prediction, entry.key)
-    message = f"{_setting(entry)} has no effect: an empty value does not override this key"
+    message = f"an empty value cannot override {_names(entries)}, so this has no effect"
     if winner.is_built_in:
         return entry.origin, message, "remove it; the built-in default cannot be emptied", []
-    related = [Related(winner.origin, f"still in effect: {_shown(entry.key, winner.plain())}")]
-    return entry.origin, message, "remove the value from the file that sets it", related
+    return entry.origin, message, "remove the value from the file that sets it", []
 
 
 def _plugin_disabled(prediction: Prediction, item: Node, entries: list[Assignment]) -> _Report:
@@ -170,7 +173,7 @@ def _unused_default(prediction: Prediction, file: str, entries: list[Assignment]
 
 def _drop_in_conflict(prediction: Prediction, key: Key, entries: list[Assignment]) -> _Report:
     winner = _winner(prediction, key)
-    message = f"drop-ins set {_inside_plugin(winner.path)} differently, and this one loads last"
+    message = f"drop-ins set {inside_plugin(winner.path)} differently, and this one loads last"
     return winner.origin, message, "nothing to do if that is meant; otherwise set it in one file", []
 
 

@@ -15,6 +15,22 @@ def new_main_file(version: int, pattern: str, made_folder: bool) -> bytes:
     return (f"version = {version}\n{line}" + tomlkit.dumps({"imports": [pattern]})).encode()
 
 
+def _is_untouched(source: TomlSource) -> bool:
+    fields = our_import(source)
+    version, pattern = source.data.get("version", 0), str(fields.get("pattern"))
+    return bool(fields) and source.text.encode() == new_main_file(
+        version, pattern, bool(fields.get("made_folder"))
+    )
+
+
+def for_older_release(source: TomlSource, version: int) -> bytes | None:
+    """A main file that we made in a higher version, and that nobody has changed, in this version."""
+    if not _is_untouched(source) or source.data["version"] <= version:
+        return None
+    fields = our_import(source)
+    return new_main_file(version, str(fields["pattern"]), bool(fields.get("made_folder")))
+
+
 def add_import(source: TomlSource, pattern: str, made_folder: bool) -> bytes:
     """Only the new statement or item comes from tomlkit, which would add LF lines to CRLF text."""
     text, key = source.text, _imports_key(source)
@@ -42,8 +58,8 @@ def our_import(source: TomlSource) -> dict[str, object]:
 def remove_import(source: TomlSource) -> bytes | None:
     """The main file without our mark and import. None if we made it, and nobody has changed it."""
     fields, key = our_import(source), _imports_key(source)
-    pattern, text, wanted = str(fields.get("pattern")), source.text, dict(source.data)
-    if text.encode() == new_main_file(wanted.get("version", 0), pattern, bool(fields.get("made_folder"))):
+    pattern, text, wanted = fields.get("pattern"), source.text, dict(source.data)
+    if _is_untouched(source):
         return None
     if key and isinstance(wanted[key], list) and pattern in wanted[key]:
         index, statement = wanted[key].index(pattern), source.spans[key,]

@@ -14,6 +14,7 @@ from ...positions import Layout
 from ...render import format_value
 from ...sources import TomlSource
 from ...tree import Node, same, trace
+from ..names import inside_plugin
 from ..spelling import Spelling
 from .statements import Entry, Section, members, read_sections
 
@@ -188,7 +189,7 @@ class _Builder:
             reason = next(
                 why for depth in range(len(entry.key) + 1) if (why := self._how.retire.get(entry.key[:depth]))
             )
-            line = f"{format_key(entry.key[len(section.key) :])} = {format_value(value)}{entry.comment}"
+            line = f"{inside_plugin(entry.key)} = {format_value(value)}{entry.comment}"
             self._loose += f"{_comments_only(entry.above)}{entry.indent}# {reason}: {line}\n"
         elif (
             key in self._done

@@ -1,7 +1,7 @@
 """The files that confmerge keeps on one node: what is there, and what should be."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from ...render import to_toml
 from ...sources import Source, TomlSource
 from ..comparing import tree_changes
 from ..distros import Distro
-from ..editing.main_file import add_import, new_main_file, our_import, remove_import
+from ..editing.main_file import add_import, for_older_release, new_main_file, our_import, remove_import
 from ..generated import our_files, shared_tables
 from ..ownership import DROP_IN, GENERATED, GENERATED_FILE, GENERATED_NAME, header, header_of
 from ..prediction import Prediction
@@ -38,36 +38,30 @@ class Installation:
                 message, Origin(main), code="regenerated-file", help=f"start {distro.name} first"
             )
         # containerd runs on its defaults without a main file, as it would with an empty one.
-        self._blank = (
-            {main: f"version = {release.highest_version}\n".encode()} if self._main_content is None else {}
-        )
-        self.current = Prediction(files.with_changes(self._blank), main, release)
+        self._blank = f"version = {release.highest_version}\n".encode()
+        stand_in = {main: self._blank} if self._main_content is None else {}
+        self.current = Prediction(files.with_changes(stand_in), main, release)
         self.default_folder = (
             distro.drop_in_folder(release) if distro else os.path.join(os.path.dirname(main), "conf.d")
         )
-        sources = self._loaded_and_stranded()
-        self.drop_ins = {str(header_of(source)["name"]): source for source in our_files(sources, DROP_IN)}
-        self.generated = our_files(sources, GENERATED)
-        self._no_file_of_ours: Contents = {
-            source.name: None for source in [*self.drop_ins.values(), *self.generated]
-        }
-        self.base = (
-            self.current.after(self._no_file_of_ours) if self._no_file_of_ours else self.current
-        ).accepted()
+        # Our files may lie unloaded: a run was interrupted, or the main file was written anew.
+        self.folders = list(dict.fromkeys([self.default_folder, *(distro.drop_ins if distro else ())]))
+        sources = [*self._unloaded_files(), *self.current.record.sources]
+        drop_ins, self.generated = our_files(sources, DROP_IN), our_files(sources, GENERATED)
+        self.drop_ins = {str(header_of(source)["name"]): source for source in drop_ins}
+        self._cleared: Contents = {source.name: None for source in [*drop_ins, *self.generated]}
+        if self._main_content and (readable := for_older_release(self._main_source, release.highest_version)):
+            self._cleared[main] = readable
+        self.base = self.load(self._cleared).accepted()
 
-    def _loaded_and_stranded(self) -> list[TomlSource]:
-        """Our files may lie unloaded: a run was interrupted, or the main file was written anew."""
-        sources = {
-            source.name: source for source in self.current.record.sources if isinstance(source, TomlSource)
-        }
-        loaded = {self.files.entry(name) for name in sources}
-        with suppress(OSError):
-            for name in self.files.names(self.default_folder):
-                path = os.path.join(self.default_folder, name)
-                if name.endswith(".toml") and self.files.entry(path) not in loaded:
-                    with suppress(OSError, ConfigError):
-                        sources[path] = self.files.toml(path, self.files.read(path))
-        return list(sources.values())
+    def _unloaded_files(self) -> Iterator[TomlSource]:
+        loaded = {self.files.entry(source.name) for source in self.current.record.sources}
+        for folder in self.folders:
+            with suppress(OSError):
+                for path in (os.path.join(folder, name) for name in self.files.names(folder)):
+                    if path.endswith(".toml") and self.files.entry(path) not in loaded:
+                        with suppress(OSError, ConfigError):
+                            yield self.files.toml(path, self.files.read(path))
 
     @cached_property
     def _main_source(self) -> TomlSource:
@@ -94,9 +88,12 @@ class Installation:
         return self._release.globs_from_working_directory and not written.startswith("/")
 
     def path_for(self, name: str) -> str:
-        if name in self.drop_ins:
-            return self.drop_ins[name].name
         folders = self._importing_folders(f"{name}.toml")
+        if name in self.drop_ins:
+            path = self.drop_ins[name].name
+            # It moves only if nothing will load it where it is, as when k3s changes its folder.
+            if path in self.current.record.imported_by or os.path.dirname(path) == self.default_folder:
+                return path
         preferred = [os.path.dirname(source.name) for source in self.drop_ins.values()] + [
             self.default_folder
         ]
@@ -107,7 +104,7 @@ class Installation:
         return self._unclaimed(os.path.join(folder, f"{name}.toml"))
 
     def _unclaimed(self, path: str) -> str:
-        ours = {self.files.entry(name) for name in self._no_file_of_ours}
+        ours = {self.files.entry(name) for name in self._cleared if name != self.main}
         if self.files.entry(path) not in ours and (
             path == self.main or os.path.lexists(self.files.entry(path))
         ):
@@ -135,17 +132,17 @@ class Installation:
             if name != without and source.faults:
                 raise source.faults[0]
             if name != without and source.data.get("version") == version:
-                contents[source.name] = self.files.read(source.name)
+                contents[self.path_for(name)] = self.files.read(source.name)
             elif name != without:
                 fields = {
                     key: value for key, value in header_of(source).items() if key not in ("format", "kind")
                 }
-                contents[source.name] = drop_in_content(source, self.base, fields, {})
+                contents[self.path_for(name)] = drop_in_content(source, self.base, fields, {})
         return contents
 
     def contents_with(self, drop_ins: Mapping[str, bytes], also: Iterable[str] = ()) -> Contents:
         """Every file that we write or delete, for a node with exactly these drop-ins."""
-        contents = self._no_file_of_ours | dict(drop_ins) | self._main_for(drop_ins)
+        contents = self._cleared | dict(drop_ins) | self._main_for(drop_ins)
         if drop_ins and not self._release.merges_plugin_tables:
             order = self.load(contents).record.sources
             tables = shared_tables(self.base, [source for source in order if source.name in drop_ins], also)
@@ -162,7 +159,7 @@ class Installation:
             path: content for path, content in contents.items() if content != self.files.read_optional(path)
         }
         if self.main in contents and contents[self.main] is None:
-            changes[self.main] = f"version = {self._release.highest_version}\n".encode()
+            changes[self.main] = self._blank
         return self.current.after(changes) if changes else self.current
 
     def _generated_path(self, drop_ins: Mapping[str, bytes]) -> str:
@@ -190,7 +187,7 @@ class Installation:
         if self.import_mark and not drop_ins and not self._distro:
             # Somebody else may have come to rely on the import.
             contents: Contents = {self.main: remove_import(self._main_source)}
-            return {} if tree_changes(self.base, self.load(self._no_file_of_ours | contents)) else contents
+            return {} if tree_changes(self.base, self.load(self._cleared | contents)) else contents
         return {}
 
     @cached_property
@@ -212,7 +209,7 @@ class Installation:
             if self.import_mark:
                 source = self.files.toml(self.main, remove_import(source) or b"")
             content = add_import(source, pattern, made_folder)
-        importing = self.load(self._no_file_of_ours | {self.main: content}).accepted()
+        importing = self.load(self._cleared | {self.main: content}).accepted()
         for change in tree_changes(self.base, importing):
             raise ConfigError(
                 f"importing {pattern} would also load files that nothing loads now, and change {change.key}",

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from ...findings import with_source_lines
 from ..checking import refuse_new_errors
+from ..checks.layout import stale_finding
 from ..generated import stale_file
 from ..ownership import header_of
 from ..planning import Plan
@@ -28,6 +29,14 @@ def install(node: Installation, name: str, fragment: Fragment, inherits: bool) -
         after = node.load(contents).accepted()
         proof.refuse_unless_in_effect(after, path)
         proof.refuse_side_effects(without, after, path)
+        if node.generated and (masked := proof.masked_edit(node.current, after)):
+            if content != node.files.read_optional(path):
+                raise masked
+            # Nothing is left to install, and a restarted init container must not fail over this.
+            proof.refuse_unless_in_effect(node.current, path)
+            return Plan(
+                node.files, node.current, node.current, [], [stale_finding(node.current, node.generated[0])]
+            )
         parents = [node.files.real(file) for file in without.dump.files] if inherited else []
         return _plan(node, contents, after, made_from={path: [fragment.path, *parents]})
 
@@ -77,5 +86,6 @@ def _plan(
         writes,
         warnings,
         resumes=resumes or was_stale,
+        own_folders=node.folders,
         spare_folder=spare_folder if writes else None,
     )

@@ -9,8 +9,9 @@ from ...ledger import EFFECTIVE, Assignment
 from ...tree import same
 from ...writing import Write
 from ..checking import config_findings
+from ..generated import our_files
 from ..meaning import canonical_key, is_implied, meaning
-from ..ownership import GENERATED, header_of
+from ..ownership import DROP_IN, GENERATED, header_of
 from ..prediction import Prediction
 
 
@@ -20,7 +21,7 @@ def refuse_unless_in_effect(after: Prediction, drop_in: str) -> None:
     own = [entry for entry in assignments if entry.file == drop_in and entry.key != ("version",)]
     keys = {entry.key for entry in own}
     winners = {entry.key: entry for entry in assignments if entry.key in keys and entry.outcome == EFFECTIVE}
-    generated = {source.name for source in after.record.sources if header_of(source).get("kind") == GENERATED}
+    generated = {source.name for source in our_files(after.record.sources, GENERATED)}
     copies = {entry.written_key: entry for entry in assignments if entry.file in generated}
     for entry in own:
         copy = copies.get(entry.written_key)
@@ -29,7 +30,9 @@ def refuse_unless_in_effect(after: Prediction, drop_in: str) -> None:
         if lost and not _holds_anyway(after, entry, lost[0], winners.get(entry.key)):
             winner = winners.get(entry.key)
             culprit = lost[0].by if not winner or winner is entry else winner.origin
-            raise _not_in_effect(after, entry, lost[0], culprit)
+            raise _not_in_effect(
+                after, entry, lost[0], culprit, is_shadowed=copy is not None and stand_in is entry
+            )
     _refuse_hidden_bin_dirs(after, own)
 
 
@@ -46,24 +49,23 @@ def _holds_anyway(after: Prediction, entry: Assignment, lost: Assignment, winner
 
 
 def _not_in_effect(
-    after: Prediction, entry: Assignment, lost: Assignment, culprit: Origin | None
+    after: Prediction, entry: Assignment, lost: Assignment, culprit: Origin | None, is_shadowed: bool
 ) -> ConfigError:
-    helps = (
-        finding.help
-        for finding in config_findings(after)
-        if finding.severity == "warning"
-        and lost.origin in (finding.origin, *(line.origin for line in finding.related))
-    )
-    help = (
-        "use a name that sorts later, or change that line"
-        if lost.outcome in ("overridden", "replaced")
-        else ""
-    )
+    reason = "a later drop-in overrides it" if is_shadowed else lost.reason
+    if lost.outcome in ("overridden", "replaced"):
+        help = "this line loads later; change it, or make its file load before the drop-in"
+    else:
+        about_it = (
+            finding.help
+            for finding in config_findings(after)
+            if lost.origin in (finding.origin, *(line.origin for line in finding.related))
+        )
+        help = next(about_it, "change the fragment")
     return ConfigError(
-        f"{format_key(lost.written_key)} would not be in effect on {after.release}: {lost.reason}",
+        f"{format_key(lost.written_key)} would not be in effect on {after.release}: {reason}",
         culprit or lost.origin,
         code="not-in-effect",
-        help=help or next(helps, "change the fragment"),
+        help=help,
         related=[Related(entry.origin, "the fragment sets it here")] if culprit else [],
     )
 
@@ -122,6 +124,26 @@ def refuse_losses_on_removal(without: Prediction, having: Prediction, drop_in: s
                 code="side-effect",
                 help="run `confmerge migrate` first, so that it stands by itself",
             )
+
+
+def masked_edit(before: Prediction, after: Prediction) -> ConfigError | None:
+    """The refusal, if rebuilding the generated file would bring another file's change into effect."""
+    if before.record.faults or not our_files(before.record.sources, GENERATED):
+        return None
+    own = set()
+    for side in (before, after):
+        names = {source.name for source in our_files(side.record.sources, DROP_IN)}
+        own |= {canonical_key(entry.key) for entry in side.dump.assignments if entry.file in names}
+    for key, old, new in differing(meaning(before), meaning(after)):
+        lines = [side.node for side in (new, old) if side and not side.node.is_built_in]
+        if lines and key not in own and canonical_key(lines[0].path) not in own:
+            return ConfigError(
+                f"the generated file is stale, and rebuilding it would change {format_key(after.spell(key))}",
+                lines[0].origin,
+                code="stale-generated-file",
+                help="see what would change with `confmerge sync --dry-run`, and run `confmerge sync` first",
+            )
+    return None
 
 
 def refuse_losses_from_refreshing(before: Prediction, after: Prediction) -> None:

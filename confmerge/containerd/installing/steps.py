@@ -32,7 +32,7 @@ def ordered_writes(
         old_plugins = [name for source in node.generated for name in source.data.get("plugins", ())]
         wide = node.contents_with(kept, also=old_plugins) if old_plugins else contents
         early = {path: wide[path] for path, content in generated.items() if content}
-    steps = [*early.items(), *drop_ins.items(), *sorted(generated.items(), key=lambda step: step[1] is None)]
+    steps = [*early.items(), *_deletions_last(drop_ins), *_deletions_last(generated)]
 
     copied = [source.name for source in node.base.record.sources if "plugins" in source.data] + list(kept)
     in_generated = (
@@ -53,3 +53,7 @@ def ordered_writes(
     if node.main in contents and contents[node.main] != files.read_optional(node.main):
         ordered.append(Write(node.main, contents[node.main]))
     return ordered
+
+
+def _deletions_last(contents: Contents) -> list[tuple[str, bytes | None]]:
+    return sorted(contents.items(), key=lambda step: step[1] is None)

@@ -1,0 +1,45 @@
+"""Checks against the full recordings of real builds, in the folder that $CONTAINERD_FACTS names."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+import tomli
+
+from confmerge import containerd
+from confmerge.containerd.releases import parse_release
+from confmerge.containerd.schema import schema_of
+
+from support import RELEASES, assert_all_accounted_for, leaves, write
+
+FACTS = Path(os.environ.get("CONTAINERD_FACTS", ""))
+pytestmark = pytest.mark.skipif(not FACTS.name, reason="set CONTAINERD_FACTS to the recorded facts")
+
+
+def described(field):
+    if field.kind in ("table", "map", "[table]"):
+        fields = {name: described(child) for name, child in field.fields.items()}
+        return [fields] if field.kind == "[table]" else fields
+    return {"nothing": None, "[string]": ["string"], "float": "float64"}.get(field.kind, field.kind)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_key_table_holds_each_releases_types_and_defaults(tmp_path, release):
+    recorded = FACTS / "releases" / release
+    assert described(schema_of(parse_release(release).number)) == json.loads(
+        (recorded / "schema.json").read_text()
+    )
+    ours = containerd.load(write(tmp_path, {"config.toml": ""}), release, defaults=True)
+    assert leaves(ours.to_dict()) == leaves(tomli.loads((recorded / "defaults.toml").read_text()))
+    findings = containerd.check(recorded / "defaults.toml", release)
+    assert [found for found in findings if found.severity != "note"] == []
+
+
+@pytest.mark.parametrize("kind", ["generated", "real-world"])
+def test_every_assignment_of_every_case_is_accounted_for(tmp_path, kind):
+    for case in map(json.loads, (FACTS / "cases" / f"{kind}.jsonl").read_text().splitlines()):
+        root = write(tmp_path / case["name"], case["files"]).parent
+        for release, expected in case["expect"].items():
+            if "refused" not in expected:
+                assert_all_accounted_for(containerd.load("/config.toml", release, root=root), root)
