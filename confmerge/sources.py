@@ -17,6 +17,14 @@ if TYPE_CHECKING:
     from .positions import Layout, Span
 
 
+# Characters that editors and web pages leave behind, and that are hard to see in an error.
+_CULPRITS = {
+    "\0": ("a NUL character", "save the file as UTF-8"),
+    "\r": ("a carriage return by itself", "save the file with LF or CRLF line ends"),
+    "\u00a0\u200b\u202f\u3000\ufeff": ("a no-break or invisible space", "type a plain space, or delete it"),
+    "\u2018\u2019\u201c\u201d": ("a curly quote", "type a straight quote"),
+    "`": ("a backtick", "remove the Markdown around the TOML"),
+}
 _find_time = re.compile(r":(?<=\d\d:)\d\d").search
 
 
@@ -173,15 +181,12 @@ class TomlSource(Source):
                 )
             )
         if not faults or not error.msg.startswith(("Cannot declare", "Cannot overwrite", "Duplicate")):
-            cause = "a NUL character" if "\0" in self.text[error.pos :][:2] else error.msg
-            faults.append(
-                ConfigError(
-                    f"invalid TOML: {cause}",
-                    Origin(self.name, error.lineno, error.colno),
-                    code="syntax-error",
-                    help="save the file as UTF-8" if "NUL" in cause else "correct the TOML at this position",
-                )
-            )
+            # tomli counts from the text with LF line ends.
+            char = self.text.replace("\r\n", "\n")[error.pos :][:1]
+            culprit = next((culprit for chars, culprit in _CULPRITS.items() if char and char in chars), None)
+            cause, help = culprit or (error.msg, "correct the TOML at this position")
+            origin = Origin(self.name, error.lineno, error.colno)
+            faults.append(ConfigError(f"invalid TOML: {cause}", origin, code="syntax-error", help=help))
         # A block that was appended twice repeats its keys too; its header is the one cause.
         tables = [fault for fault in faults if fault.code != "duplicate-key"]
         return tuple(tables if any(fault.code == "duplicate-table" for fault in faults) else faults)

@@ -117,7 +117,10 @@ def config_findings(prediction: Prediction, show_secrets: bool = False) -> Itera
     )
     # A runtime that seems to be missing is most likely in the file that is.
     echoes = ("missing-default-runtime", "missing-runtime-type") if "missing-import" in faults else ()
-    yield from (found for found in findings if found.code not in echoes)
+    faulty = {fault.origin for fault in prediction.record.faults}
+    for found in findings:
+        if found.code not in echoes and not (found.code == "table-replaced" and found.origin in faulty):
+            yield found
 
 
 def refuse_new_errors(before: Prediction, after: Prediction) -> list[Finding]:

@@ -43,11 +43,7 @@ class Causes:
         winner = self._prediction.effect.find(*entry.key)
         rival = winner if winner and not winner.is_built_in else None
         if loss.outcome in ("unknown-key", "unknown-plugin"):
-            if self._repeats_a_default(entry) and (not winner or self._agrees(entry, winner)):
-                return None if entry.value == {} else ("unused-default", entry.file)
-            return (
-                None if entry.value == {} and loss.outcome == "unknown-plugin" else (loss.outcome, loss.node)
-            )
+            return self._unknown(entry, loss, winner)
         if loss.outcome == "duplicate" or (winner and self._agrees(entry, winner)):
             return None
         # Outside `plugins`, Go cannot tell a zero from an unset key, whichever step drops it.
@@ -67,6 +63,12 @@ class Causes:
         if loss.outcome in _MISNAMED:
             return self._misnamed(entry)
         return "dropped-by-migration", (entry.file, loss.reason, loss.by)
+
+    def _unknown(self, entry: Assignment, loss: Loss, winner: Node | None) -> Cause | None:
+        is_harmless = self._repeats_a_default(entry) and (not winner or self._agrees(entry, winner))
+        if entry.value == {} and (is_harmless or loss.outcome == "unknown-plugin"):
+            return None
+        return ("unused-default", entry.file) if is_harmless else (loss.outcome, loss.node)
 
     def _repeats_a_default(self, entry: Assignment) -> bool:
         return repeats_a_default(self._prediction.release, entry.written_key, entry.value)
