@@ -29,8 +29,9 @@ class Layers:
         self._merge_tables((), self.tree, layer)
 
     def _merge(self, merger: Merger, key: Any, earlier: Node, later: Node) -> Node:
-        strategy = self._strategies.get(key)
-        if strategy is None:
+        try:
+            strategy = self._strategies[key]
+        except KeyError:
             strategy = self._strategies[key] = self._rules.strategy_for(key)
         kind = type(earlier.value)
         same_kind = kind is type(later.value)

@@ -10,10 +10,8 @@ _DEEP_KEY, _DEEP_ARRAY = b"." * limits.DEPTH, b"[" * (limits.DEPTH + 1)
 
 def too_deep_at(content: bytes, text: str) -> int | None:
     """The offset of a dotted key or an array that alone is past the limit. `trace` finds all others."""
-    if len(content) < limits.DEPTH:
-        return None
     marks = content.translate(None, _ALL_BUT_MARKS)
-    if _DEEP_KEY not in marks and _DEEP_ARRAY not in marks:
+    if len(marks) < limits.DEPTH or (_DEEP_KEY not in marks and _DEEP_ARRAY not in marks):
         return None
     from .positions import STRING
 

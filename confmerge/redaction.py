@@ -8,7 +8,7 @@ from .keys import Key
 HIDDEN = "<hidden>"
 _SECRET_WORDS = r"passw(?:or)?d|secret|token|authorization|api[_-]?key|credential"
 # A password may hold a slash, but host:port/path is no login.
-_URL_LOGIN = r"""(?<=://)(?:[^/:\s"']{0,200}:(?![0-9]+/)[^\s"']{0,4000}|[^/\s"']+)(?=@)"""
+_URL_LOGIN = r"""(?<=://)(?:[^/:\s"']{0,200}:(?![0-9]+/)(?:(?!://)[^\s"']){0,4000}|[^/\s"']+)(?=@)"""
 _SECRET_NAME = rf"(?:{_SECRET_WORDS}|\bauth\b|\bheaders\.[^=]{{1,99}}?)[\w-]{{0,40}}"
 _ASSIGNED_SECRET = rf"""(?i)({_SECRET_NAME}\\*["']?[ \t]*[=:](?![ \t]*[{{])[ \t]*)"""
 # One well-formed string, or else the rest of the line, unless it is empty or hidden already.
@@ -44,7 +44,7 @@ def redact(key: Key, value: Any) -> Any:
 
 def redact_urls(text: str) -> str:
     """Hide the `user:password` of each URL."""
-    return re.sub(_URL_LOGIN, HIDDEN, text)
+    return re.sub(_URL_LOGIN, HIDDEN, text) if "@" in text else text
 
 
 def redact_line(line: str) -> str:

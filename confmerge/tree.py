@@ -151,4 +151,4 @@ def fingerprint(value: Any) -> Hashable:
 
 
 def same(first: Any, second: Any) -> bool:
-    return fingerprint(first) == fingerprint(second)
+    return first is second or fingerprint(first) == fingerprint(second)

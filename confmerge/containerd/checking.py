@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 from ..collector import collector_paused
-from ..errors import ArgumentError, ConfigError
+from ..errors import ArgumentError, ConfigError, LimitError
 from ..files import Files, StrPath
 from ..findings import Finding, from_error, with_source_lines
 from ..sources import Source
@@ -41,14 +41,23 @@ def check(
 
     Without `release`, each recorded release that accepts the main file's version is checked, and a
     finding lists those that it affects. A tree that cannot be loaded gives findings, not an
-    exception; only one past a limit raises `ConfigError`.
+    exception.
     """
     ignored = _known_codes([ignore] if isinstance(ignore, str) else ignore)
     files = Files(root)
     main = files.main_name(path)
+    try:
+        findings = _across(_predictions(files, main, release), show_secrets)
+    except LimitError as error:
+        findings = [from_error(error)]
+    return [found for found in findings if found.code not in ignored]
+
+
+def _across(predictions: Iterable[Prediction], show_secrets: bool) -> list[Finding]:
+    """Each finding once, with the releases that it affects, in the order of the files."""
     merged: dict[tuple[object, ...], Finding] = {}
     sources: dict[str, Source] = {}
-    for prediction in _predictions(files, main, release):
+    for prediction in predictions:
         sources |= {source.name: source for source in prediction.record.sources}
         for found in _all_findings(prediction, show_secrets):
             # Which lines merely repeat a default differs by release, and is not worth a finding each.
@@ -58,7 +67,7 @@ def check(
             releases = tuple(dict.fromkeys([*known.releases, prediction.release.name]))
             merged[identity] = replace(known, related=related, releases=releases)
     order = {name: index for index, name in enumerate(sources)}
-    findings = [found for found in merged.values() if found.code not in ignored]
+    findings = list(merged.values())
     findings.sort(key=lambda found: (order.get(found.file, len(order)), found.line or 0, found.column or 0))
     return with_source_lines(findings, sources.values(), show_secrets)
 

@@ -1,5 +1,8 @@
 """What a config tells the daemon to do, in one spelling for all releases, so that two can be compared."""
 
+from collections.abc import Mapping
+from weakref import WeakKeyDictionary
+
 from ..changes import Setting
 from ..keys import Key
 from .names import PLUGIN_LISTS, SERVER
@@ -11,8 +14,17 @@ _BIN_DIR = (*BIN_DIRS[:-1], "bin_dir")
 _GRPC, _TCP, _TTRPC = (("plugins", SERVER + name) for name in ("grpc", "grpc-tcp", "ttrpc"))
 
 
-def meaning(prediction: Prediction) -> dict[Key, Setting]:
-    """Every setting in effect, defaults included."""
+_known: WeakKeyDictionary[Prediction, dict[Key, Setting]] = WeakKeyDictionary()
+
+
+def meaning(prediction: Prediction) -> Mapping[Key, Setting]:
+    """Every setting in effect, defaults included. One proof asks for the same tree's many times."""
+    if prediction not in _known:
+        _known[prediction] = _work_out(prediction)
+    return _known[prediction]
+
+
+def _work_out(prediction: Prediction) -> dict[Key, Setting]:
     settings = {}
     for key, node in prediction.effect.settings():
         if not node.is_table and key != ("version",):

@@ -8,7 +8,7 @@ from ...findings import Finding, Severity
 _CODES: dict[Severity, str] = {
     "error": """
         unreadable-file missing-import unreadable-import bad-glob bad-encoding byte-order-mark
-        syntax-error toml-1-1 duplicate-table duplicate-key wrong-type bad-duration
+        syntax-error toml-1-1 duplicate-table duplicate-key limit-exceeded wrong-type bad-duration
         unsupported-version version-above-main short-plugin-name proxy-plugin-type proxy-plugin-name
         required-plugin-missing missing-default-runtime untrusted-runtime-twice config-path-conflict
         bin-dir-conflict all-devices-conflict legacy-runtime-option bad-io-type
