@@ -97,26 +97,14 @@ class Config(Table):
         for assignment in pool:
             histories.setdefault(assignment.key, []).append(assignment)
 
-        node = self._tree.find(*home)
-        keys = dict.fromkeys(key for key, _ in node.settings(home)) if node and node.is_table else {}
-        keys |= dict.fromkeys(key for key in histories if is_under(key, home) or _differs_in_case(key, home))
-        if home == setting_of(home):  # an index counts in the result, not in a file
-            written = [entry for entry in pool if is_under(entry.written_key, asked)]
-            # One line can bring several settings about, as grpc.address does. It is for one of them.
-            direct = [entry for entry in written if entry.key == self._spell(entry.written_key)]
-            covered = {entry.written_key for entry in direct}
-            keys |= dict.fromkeys(
-                entry.key
-                for entry in [*direct, *(entry for entry in written if entry.written_key not in covered)]
-            )
+        keys = self._keys_meant(asked, home, pool)
         if not keys and not self._with_defaults.find(*home):
             raise self._missing(asked)
-        if (
-            len(keys) == 1
-            and not node
-            and any(entry.written_key == asked for entry in histories[next(iter(keys))])
-        ):
-            (home,) = keys
+        is_one_line = len(keys) == 1 and any(
+            entry.written_key == asked for entry in histories.get(keys[0], ())
+        )
+        if is_one_line and not self._tree.find(*home):
+            home = keys[0]
         below = [self._explain_one(key, histories.get(key, [])) for key in keys if key != home]
         return self._explain_one(home, histories.get(home, []), below)
 
@@ -130,6 +118,24 @@ class Config(Table):
         return render.to_json(
             {"config": plain, "origins": render.origins(self._tree)} if show_origin else plain
         )
+
+    def _keys_meant(self, asked: Key, home: Key, pool: tuple[Assignment, ...]) -> list[Key]:
+        """The settings at or below a key, whether in the result's spelling or in a file's."""
+        node = self._tree.find(*home)
+        keys = [key for key, _ in node.settings(home)] if node and node.is_table else []
+        keys += [
+            entry.key for entry in pool if is_under(entry.key, home) or _differs_in_case(entry.key, home)
+        ]
+        if home == setting_of(home):  # an index counts in the result, not in a file
+            written = [entry for entry in pool if is_under(entry.written_key, asked)]
+            # One line can bring several settings about, as grpc.address does. It is for one of them.
+            direct = {
+                entry.written_key: entry.key
+                for entry in written
+                if entry.key == self._spell(entry.written_key)
+            }
+            keys += [direct.get(entry.written_key, entry.key) for entry in written]
+        return list(dict.fromkeys(keys))
 
     def _explain_one(
         self, key: Key, history: list[Assignment], below: "list[Explanation] | None" = None

@@ -6,7 +6,7 @@ from typing import Any
 from .keys import Key
 
 HIDDEN = "<hidden>"
-_SECRET_WORDS = r"passw(?:or)?d|secret|token|authorization|api[_-]?key|credential"
+_SECRET_WORDS = r"passw(?:or)?d|secret|token|authorization|(?:api|client|private|etcd)[_-]?key|credential"
 # A password may hold a slash, but host:port/path is no login.
 _URL_LOGIN = r"""(?<=://)(?:[^/:\s"']{0,200}:(?![0-9]+/)(?:(?!://)[^\s"']){0,4000}|[^/\s"']+)(?=@)"""
 _SECRET_NAME = rf"(?:{_SECRET_WORDS}|\bauth\b|\bheaders\.[^=]{{1,99}}?)[\w-]{{0,40}}"

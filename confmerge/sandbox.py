@@ -116,8 +116,8 @@ class ContainerdNode(_Sandbox):
     def install(
         self, name: str, fragment: StrPath | Mapping[str, Any], *, inherit: bool = False
     ) -> containerd.Result:
-        """As `Node.install`; a string of several lines is taken as TOML text."""
-        if isinstance(fragment, str) and "\n" in fragment:
+        """As `Node.install`; a string with an `=` is taken as TOML text."""
+        if isinstance(fragment, str) and "=" in fragment:
             fragment = _Sandbox(self.root).write(f"/fragments/{name}", fragment)
         return self.node.install(name, fragment, inherit=inherit)
 

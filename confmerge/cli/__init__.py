@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 
 from ..errors import ConfigError, MissingKeyError, printable
+from ..redaction import redact_urls
 from .parser import build_parser
 
 
@@ -39,7 +40,7 @@ def _run(arguments: list[str]) -> int:
         try:
             return int(options.run(options))
         except ConfigError as error:
-            print(f"confmerge: error: {error}", file=sys.stderr)
+            print(f"confmerge: error: {redact_urls(str(error))}", file=sys.stderr)
             return 1 if isinstance(error, MissingKeyError) else 2
         finally:
             for message in dict.fromkeys(str(warning.message) for warning in caught):

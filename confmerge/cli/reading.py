@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from .. import containerd, loading, render
 from ..config import Config
+from ..containerd.ownership import GENERATED_FILE
 from ..errors import ArgumentError, printable
 from ..keys import parse_key
 from . import common
@@ -79,6 +80,11 @@ def _explain(options: Namespace) -> int:
         common.write(render.to_json(explanation.to_dict(show_secrets=options.show_secrets)))
     else:
         common.write(explanation.to_text(show_secrets=options.show_secrets) + "\n")
+    if any(
+        entry.file.endswith(GENERATED_FILE) for part in [explanation, *explanation.keys] for entry in part
+    ):
+        note = f"{GENERATED_FILE} is a copy of the other files; after editing one, run `confmerge sync`"
+        print(f"confmerge: note: {note}", file=sys.stderr)
     return 0
 
 

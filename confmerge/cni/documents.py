@@ -1,5 +1,6 @@
 """Sources of JSON and YAML, and of the JSON that a manifest holds inside a string."""
 
+import json
 import re
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +10,7 @@ from itertools import accumulate
 from ..errors import LimitError, Origin
 from ..keys import Key
 from ..positions import Span
+from ..redaction import redact
 from ..sources import Source
 from ..tree import Node
 from .limits import EMBEDDED_CHARACTERS
@@ -27,11 +29,17 @@ class Document(Source):
         super().__init__(name)
         self.text = text
         self.layout: dict[Key, Span] = {}
+        self.embedded: list[Embedded] = []
         self.repeats: list[tuple[Key, int, int]] = []  # key, earlier offset, later offset
 
     @property
     def spans(self) -> Mapping[Key, Span]:
         return self.layout
+
+    def _secret_spans(self) -> list[Span]:
+        return super()._secret_spans() + [
+            span for inner in self.embedded for span in inner.secret_spans_outside()
+        ]
 
 
 class Embedded(Document):
@@ -42,6 +50,17 @@ class Embedded(Document):
             raise LimitError(f"the string has more than {EMBEDDED_CHARACTERS:,} characters", string.origin)
         super().__init__(string.source.name, string.value)
         self._string = string
+        if isinstance(string.source, Document):
+            string.source.embedded.append(self)
+
+    def secret_spans_outside(self) -> Iterator[Span]:
+        """Where the outer file writes each credential, however it folds or escapes it."""
+        written, before = self._written_offsets, self._solid_before
+        for key, (_, start, end) in self.spans.items() if self.data is not None else ():
+            if self.text[start] == '"' and before[end] <= len(written):
+                value = json.loads(self.text[start:end], strict=False)
+                if redact(key, value) != value:
+                    yield Span(written[before[start]], written[before[start]], written[before[end] - 1] + 1)
 
     def origin_at(self, offset: int) -> Origin:
         # Quoting and folding change white space freely, but keep all other characters in order.

@@ -24,6 +24,7 @@ def attach_all(sandbox: Sandbox, attachments: list[Attachment]) -> None:
             link.become_opaque()
         for plugin in attachment.plugins:
             _run_plugin(link, plugin)
+        override.check_pod_arguments(link)
         if request:
             _move_default_route(link, request)
 

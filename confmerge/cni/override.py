@@ -1,6 +1,8 @@
 """The route-override plugin."""
 
 from ..errors import Origin, Related
+from ..keys import quote
+from ..suggestions import nearest_name
 from ..tree import Node
 from . import fields
 from .addresses import DEFAULTS
@@ -46,6 +48,24 @@ def run(link: Link, plugin: Node) -> None:
     for route in to_add:
         link.reported.append(route)  # whether or not the kernel takes it
         link.put_or_lose(route, NAME)
+
+
+def check_pod_arguments(link: Link) -> None:
+    """Any plugin may read any of `cni-args`, so only what is plainly meant for this one is judged."""
+    arguments = link.attachment.selection.cni_args
+    is_in_chain = any(
+        (kind := fields.field(plugin, "type", str)) and kind.value == NAME
+        for plugin in link.attachment.plugins
+    )
+    for key, node in arguments.children() if arguments and link.attachment.chain else ():
+        meant = nearest_name(key, _SETTINGS, 0.85)
+        if meant and not is_in_chain:
+            message = f"{quote(key)} has no effect: {link.attachment.network} has no {NAME}"
+            link.warn("ignored-key", node.origin, message, f"add {NAME} to the network's plugins")
+        elif meant and key.casefold() != meant:
+            link.warn(
+                "ignored-key", node.origin, f"{NAME} ignores {quote(key)}", f"did you mean {quote(meant)}?"
+            )
 
 
 def _check_version(link: Link, plugin: Node) -> None:

@@ -141,6 +141,11 @@ class RouteTable:
             route = replace(asked, dst=str(asked.prefix), metric=asked.metric or _IPV6_METRIC)
         else:
             route = replace(asked)
+        if route.dev is None and route.gateway:  # the kernel takes the device on whose link the gateway is
+            on_link = (
+                near for near in self._covering(parse_address(route.gateway), MAIN_TABLE) if not near.gateway
+            )
+            route = replace(route, dev=next((near.dev for near in on_link), None))
         if route.dev is None:
             raise ArgumentError(f"the route {route} needs a device", route.origin)
         self._offered.append(route)

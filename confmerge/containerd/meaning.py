@@ -29,6 +29,9 @@ def _work_out(prediction: Prediction) -> dict[Key, Setting]:
     for key, node in prediction.effect.settings():
         if not node.is_table and key != ("version",):
             canonical, value = CANONICAL.setting(key, node.plain())
+            if node.is_array and node.value and node.value[0].is_table and "options" not in key:
+                # Releases differ in which blank fields they give such tables.
+                value = [{name: field for name, field in item.items() if field} for item in value]
             settings[canonical] = Setting(value, node)
     for name in PLUGIN_LISTS:
         node = settings[name,].node

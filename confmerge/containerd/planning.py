@@ -4,8 +4,8 @@ import difflib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from ..changes import Change
 from ..errors import ConfigError, Origin, printable
@@ -20,12 +20,19 @@ from .prediction import Prediction
 LOCK_TIMEOUT = 60.0
 
 
-class Result(NamedTuple):
-    """What applying a plan did. `files` are those written or deleted, as the node sees them."""
+@dataclass(frozen=True)
+class Result:
+    """What applying a plan did. `files` are those written or deleted, as the node sees them.
+
+    It unpacks as `changed, restart_required`, whatever fields a later release adds.
+    """
 
     changed: bool
     restart_required: bool
     files: list[str]
+
+    def __iter__(self) -> Iterator[bool]:
+        return iter((self.changed, self.restart_required))
 
 
 class Plan:

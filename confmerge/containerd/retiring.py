@@ -10,6 +10,7 @@ from ..sources import TomlSource
 from ..tree import same
 from .editing.rewriting import Rewrite, settings_of
 from .history import has_key, releases_with, replacement
+from .names import inside_plugin
 from .prediction import Prediction
 from .releases import Release
 from .spelling import Spelling
@@ -46,14 +47,22 @@ def to_retire(
 
 def retired_warnings(source: TomlSource, how: Rewrite) -> Iterator[Finding]:
     settings = settings_of(source) if how.retire else {}
+    blanks = []
     for key, reason in how.retire.items():
         node = settings[key]
-        if reason == _NO_SUCCESSOR and node.value != {}:
+        if reason == _NO_SUCCESSOR and node.value:
             message = f"{format_key(key)} has no successor, and becomes a comment"
-            help = (node.value and replacement(key)) or "nothing replaces it"
-            yield Finding("no-successor", "warning" if node.value else "note", node.origin, message, help)
+            yield Finding(
+                "no-successor", "warning", node.origin, message, replacement(key) or "nothing replaces it"
+            )
+        elif reason == _NO_SUCCESSOR and not node.is_table:
+            blanks.append(node)
         elif reason == _OTHER_NAME:
             message = f"{format_key(key)} is {reason}, which stays; this line becomes a comment"
             yield Finding(
                 "old-and-new-name", "warning", node.origin, message, "check that the right value stays"
             )
+    if blanks:
+        names = ", ".join(inside_plugin(node.path) for node in blanks)
+        message = f"empty keys with no successor become comments: {names}"
+        yield Finding("no-successor", "note", blanks[0].origin, message, "nothing to do")

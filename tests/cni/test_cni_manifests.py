@@ -344,3 +344,43 @@ def test_fuzz_text(predict, text, place, cut, scrap):
 def test_fuzz_annotation(predict, annotation):
     check_output(lambda: predict([definition(), pod(annotation)]))
     check_output(lambda: predict([definition()], networks=annotation))
+
+
+@pytest.mark.parametrize("width", range(20, 90, 7))
+@pytest.mark.parametrize("style", [None, '"', "|"])
+def test_a_credential_in_a_config_stays_hidden_however_it_is_folded(predict, width, style):
+    secrets = {
+        "password": "S3CRET",
+        "auth": {"key": "S3CRET too"},
+        "url": "https://u:S3CRET@h",
+        "etcd_key": "S3CRET",
+    }
+    config = json.dumps({"cniVersion": "0.3.1", **secrets, "type": "foo"}).replace("/", "\\/")
+    text = yaml.safe_dump(definition(config=config), width=width, default_style=style)
+    (prediction,) = predict(text, "all.yaml", networks="a")
+    (finding,) = [finding for finding in prediction.findings if finding.code == "unknown-plugin"]
+    assert "type" in finding.source_line
+    assert "S3CRET" not in str(finding)
+
+
+@pytest.mark.parametrize(
+    ("plugins", "key", "help"),
+    [
+        (2, "addRoute", 'did you mean "addroutes"'),
+        (1, "addroutes", "add route-override"),
+        (2, "addRoutes", None),
+        (1, "mtu", None),
+    ],
+)
+def test_route_settings_in_cni_args_that_nothing_reads(predict, plugins, key, help):
+    config = json.dumps(CHAIN | {"plugins": CHAIN["plugins"][:plugins]})
+    (prediction,) = predict(
+        [definition(config=config), pod(json.dumps([{"name": "a", "cni-args": {key: []}}]))]
+    )
+    helps = [finding.help for finding in prediction.findings if finding.code == "ignored-key"]
+    assert [text.startswith(help) for text in helps] == ([True] if help else [])
+
+
+def test_a_route_without_a_device_takes_its_gateways(predict):
+    (prediction,) = predict([definition(), pod("a@br1")])
+    assert prediction.table.add(cni.Route(dst="10.8.0.0/16", gateway="10.0.2.9")).dev == "br1"

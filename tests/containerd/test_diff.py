@@ -43,6 +43,12 @@ def test_a_key_that_only_moved_is_no_change(tmp_path, old, new):
     assert [change.key for change in containerd.diff(main, old, new) if change.group != "defaults"] == []
 
 
+def test_fields_that_a_release_adds_to_an_array_of_tables_are_no_change(tmp_path):
+    text = 'version = 2\n[[plugins."io.containerd.transfer.v1.local".unpack_config]]\nplatform = "linux"'
+    changes = containerd.diff(write(tmp_path, {"config.toml": text}), "1.7", "2.4")
+    assert {change.group for change in changes} == {"defaults"}
+
+
 def test_two_trees(tmp_path):
     old, new = (
         f'version = 2\n[{CRI}]\nsandbox_image = "p"',

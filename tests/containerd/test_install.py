@@ -7,6 +7,7 @@ import tomli
 
 from confmerge import ConfigError, containerd, merge
 from confmerge.containerd.distros import DISTROS
+from confmerge.containerd.installing import plans
 
 from hosts import BASE, FRAGMENTS, GENERATED, GPU, IMPORTING, KATA, REGISTRY, Host
 from support import CRI, FIXTURES, IMAGES, RELEASES, RUNTIME, command, leaves, real_builds, snapshot, write
@@ -36,15 +37,15 @@ def test_one_fragment_serves_every_release_and_version(tmp_path, release, main):
     before = Host(tmp_path / "same", release, main or "").effect()
     host = Host(tmp_path / "host", release, main)
     for name, fragment in FRAGMENTS.items():
-        assert host.node.install(name, fragment)[:2] == (True, True)
-        assert host.node.install(name, fragment) == (False, False, [])
+        assert tuple(host.node.install(name, fragment)) == (True, True)
+        assert host.node.install(name, fragment) == containerd.Result(False, False, [])
     assert host.value(f"{RUNTIMES}.gpu.options.BinaryName") == "/usr/bin/gpu"
     assert host.value(f"{RUNTIMES}.kata.pod_annotations") == ["io.katacontainers.*"]
     changed = {key for key, _ in before.items() - host.effect().items()}
     assert [key[-2:] for key in changed] == [("registry", "config_path")]
     assert not host.node.sync().changed
     for name in FRAGMENTS:
-        assert host.node.remove(name)[:2] == (True, True)
+        assert tuple(host.node.remove(name)) == (True, True)
         assert not host.node.remove(name).changed
     assert host.files() == host.at_first
 
@@ -242,18 +243,27 @@ def test_inherit(tmp_path, release):
     assert host.value(f"{RUNTIMES}.gpu.base_runtime_spec") == "/new.json"
 
 
+def test_inheriting_again_after_an_upgrade_changes_nothing(tmp_path):
+    defaults = Host(tmp_path / "empty", "1.7", "").config().to_toml()
+    Host(tmp_path, "1.7", defaults).node.install("50-gpu", GPU, inherit=True)
+    upgraded = containerd.Node("2.1", tmp_path)
+    upgraded.sync()
+    assert not upgraded.install("50-gpu", GPU, inherit=True).changed
+
+
 def test_sync_follows_an_edit_and_an_upgrade(tmp_path):
     host = Host(tmp_path, "1.7")
     host.node.install("60-kata", KATA)
     host.main.write_text(host.main.read_text().replace("pause:9", "pause:10"))
     assert (host.codes(), host.value(f"{CRI}.sandbox_image")) == (["stale-generated-file"], "pause:9")
-    assert host.node.sync()[:2] == (True, True)
+    assert "confmerge sync" in command("explain", f"{CRI}.sandbox_image", *host.options()).stderr
+    assert tuple(host.node.sync()) == (True, True)
     assert (host.codes(), host.value(f"{CRI}.sandbox_image")) == ([], "pause:10")
 
     upgraded = Host(tmp_path, "2.1", None)
     before = upgraded.effect()
     assert upgraded.codes() == ["stale-generated-file"]
-    assert upgraded.node.sync() == (True, False, [f"/etc/containerd/{GENERATED}"])
+    assert upgraded.node.sync() == containerd.Result(True, False, [f"/etc/containerd/{GENERATED}"])
     assert (upgraded.codes(), upgraded.effect()) == ([], before)
 
 
@@ -367,3 +377,39 @@ def test_what_each_format_version_stored_still_opens_whole(tmp_path, stored):
     for name in ("50-gpu", "60-kata"):
         assert host.node.remove(name).changed
     assert snapshot(host.folder) == {"config.toml": BASE.encode()}
+
+
+def test_removal_keeps_a_setting_that_has_come_to_lean_on_the_drop_in(tmp_path):
+    host = Host(tmp_path, "2.1", "version = 2\n")
+    host.node.install("60-kata", KATA)
+    write(host.folder, {"conf.d/10.toml": f'[{CRI}.containerd]\nsnapshotter = "native"'})
+    assert refusal(host, lambda: host.node.remove("60-kata")).origin.short.endswith("10.toml:2")
+
+
+def test_writes_in_an_unsafe_order_would_be_caught(tmp_path, monkeypatch):
+    host, ordered = Host(tmp_path, "1.7", IMPORTING), plans.ordered_writes
+    monkeypatch.setattr(plans, "ordered_writes", lambda *arguments: ordered(*arguments)[::-1])
+    assert refusal(host, lambda: host.node.install("50-gpu", GPU)).code == "unsafe-steps"
+
+
+@pytest.mark.parametrize(
+    ("fragment", "cause"),
+    [
+        ({}, "sets nothing"),
+        ("/no/such/fragment.toml", "does not exist"),
+        ("a = 1\n", "parse TOML text first"),
+        (tomli.loads(f'{CRI}.sandbox_image = "a"\n{IMAGES}.pinned_images.sandbox = "b"'), "two names"),
+        (GPU, "no runc-type default runtime"),
+    ],
+)
+def test_fragments_that_cannot_be_installed(tmp_path, fragment, cause):
+    host = Host(tmp_path, "2.1", f'version = 3\n[{RUNTIMES}.runc]\nruntime_type = "io.containerd.kata.v2"')
+    assert cause in str(refusal(host, lambda: host.node.install("50-a", fragment, inherit=True)))
+
+
+def test_a_refusal_on_a_bare_root_makes_no_folder(tmp_path):
+    node = containerd.Node("2.1", tmp_path)
+    with pytest.raises(ConfigError):
+        node.install("50-a", {"typo": 1})
+    assert not node.remove("50-a").changed
+    assert snapshot(tmp_path) == {}

@@ -136,7 +136,7 @@ def test_command_prints_a_patch_and_names_keys_with_no_successor(tmp_path):
     main.chmod(0o640)
     done = command("migrate", "config.toml", "--to-version", 3, cwd=tmp_path)
     assert (done.returncode, main.read_text()) == (0, OLD.rstrip())
-    assert "systemd_cgroup has no successor" in done.stderr
+    assert "no successor become comments: systemd_cgroup" in done.stderr
     shutil.copy(main, tmp_path / "patched")
     subprocess.run(["patch", "--quiet", tmp_path / "patched"], input=done.stdout.encode(), check=True)
     result = json.loads(command("migrate", main, "--to-version", 3, "--write", "--format", "json").stdout)
@@ -194,3 +194,16 @@ def test_real_containerd_has_the_intended_settings(tmp_path, build):
     assert leaves(build.dump(alone))[snapshotter] == '"overlayfs"'
     containerd.plan_migration(alone, 3).apply()
     assert leaves(build.dump(alone))[snapshotter] == '"native"'
+
+
+def test_a_regenerated_main_file_is_refused_under_any_of_its_paths(tmp_path):
+    write(tmp_path, {"var/snap/microk8s/7/args/containerd.toml": "version = 2"})
+    (tmp_path / "var/snap/microk8s/current").symlink_to("7")
+    with pytest.raises(ConfigError, match=r"containerd-template\.toml"):
+        containerd.plan_migration("/var/snap/microk8s/7/args/containerd.toml", 3, root=tmp_path)
+
+
+def test_a_key_with_no_successor_is_named_with_what_replaces_it(tmp_path):
+    main = write(tmp_path, {"config.toml": f"version = 2\n[{CRI}]\nsystemd_cgroup = true"})
+    (warning,) = containerd.plan_migration(main, 3).warnings
+    assert (warning.code, warning.line, "SystemdCgroup" in warning.help) == ("no-successor", 3, True)

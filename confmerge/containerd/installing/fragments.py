@@ -111,10 +111,9 @@ def inherit(
     built_in = node.schema.default.find(*node.spell((*RUNTIMES, "runc")))
     inherited = {}
     for key, setting in runtimes[parent].settings():
-        blank = built_in and built_in.find(*key)
-        if key == ("runtime_type",) or not (
-            setting.is_built_in or setting.is_table or (blank and same(blank.plain(), setting.plain()))
-        ):
+        usual = built_in and built_in.find(*key)
+        says_something = setting.value and not (usual and same(usual.plain(), setting.plain()))
+        if says_something or key == ("runtime_type",):
             for name in heirs:
                 inherited[CANONICAL.key(node.spell((*RUNTIMES, name)) + key)] = setting.plain()
     taken = [(_lower(key), value) for key, value in own.items()]

@@ -10,7 +10,7 @@ from ..generated import stale_file
 from ..ownership import header_of
 from ..planning import Plan
 from ..prediction import Prediction
-from . import proof
+from . import proof, staleness
 from .blame import blaming_originals
 from .fragments import Fragment, drop_in_content, inherit
 from .installation import Contents, Installation
@@ -29,7 +29,7 @@ def install(node: Installation, name: str, fragment: Fragment, inherits: bool) -
         after = node.load(contents).accepted()
         proof.refuse_unless_in_effect(after, path)
         proof.refuse_side_effects(without, after, path)
-        if node.generated and (masked := proof.masked_edit(node.current, after)):
+        if node.generated and (masked := staleness.masked_edit(node.current, after)):
             if content != node.files.read_optional(path):
                 raise masked
             # Nothing is left to install, and a restarted init container must not fail over this.
@@ -77,7 +77,7 @@ def _plan(
     was_stale = needs_generated_file and not before.record.faults and stale_file(before) is not None
     if not may_lose_settings:
         if was_stale:
-            proof.refuse_losses_from_refreshing(before, after)
+            staleness.refuse_losses_from_refreshing(before, after)
         proof.refuse_unsafe_steps(before, node.load, after, writes)
     return Plan(
         node.files,

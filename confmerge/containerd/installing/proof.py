@@ -11,7 +11,7 @@ from ...writing import Write
 from ..checking import config_findings
 from ..generated import our_files
 from ..meaning import canonical_key, is_implied, meaning
-from ..ownership import DROP_IN, GENERATED, header_of
+from ..ownership import GENERATED
 from ..prediction import Prediction
 
 
@@ -126,50 +126,6 @@ def refuse_losses_on_removal(without: Prediction, having: Prediction, drop_in: s
             )
 
 
-def masked_edit(before: Prediction, after: Prediction) -> ConfigError | None:
-    """The refusal, if rebuilding the generated file would bring another file's change into effect."""
-    if before.record.faults or not our_files(before.record.sources, GENERATED):
-        return None
-    own = set()
-    for side in (before, after):
-        names = {source.name for source in our_files(side.record.sources, DROP_IN)}
-        own |= {canonical_key(entry.key) for entry in side.dump.assignments if entry.file in names}
-    for key, old, new in differing(meaning(before), meaning(after)):
-        lines = [side.node for side in (new, old) if side and not side.node.is_built_in]
-        if lines and key not in own and canonical_key(lines[0].path) not in own:
-            return ConfigError(
-                f"the generated file is stale, and rebuilding it would change {format_key(after.spell(key))}",
-                lines[0].origin,
-                code="stale-generated-file",
-                help="see what would change with `confmerge sync --dry-run`, and run `confmerge sync` first",
-            )
-    return None
-
-
-def refuse_losses_from_refreshing(before: Prediction, after: Prediction) -> None:
-    """A stale generated file may be all that keeps a setting alive. Dropping it is for `sync` to do."""
-    for entry in after.dump.assignments:
-        old, new = before.effect.find(*entry.key), after.effect.find(*entry.key)
-        gone = (
-            old
-            and not old.is_built_in
-            and (not new or (new.is_built_in and not same(new.plain(), old.plain())))
-        )
-        if entry.outcome == "replaced" and old and gone and same(old.plain(), entry.value):
-            rivals = [
-                source
-                for source in after.record.sources
-                if not header_of(source) and entry.written_key[:2] in source.spans
-            ]
-            raise ConfigError(
-                f"this table replaces the one that sets {format_key(entry.written_key)}, which would be lost",
-                rivals[-1].origin(entry.written_key[:2]) if rivals else entry.origin,
-                code="side-effect",
-                help="install this file with confmerge too, or run `confmerge sync` to accept the loss",
-                related=[Related(entry.origin, "in effect now, through the generated file")],
-            )
-
-
 def refuse_unsafe_steps(
     before: Prediction,
     load: Callable[[dict[str, bytes | None]], Prediction],
@@ -183,7 +139,7 @@ def refuse_unsafe_steps(
     lasting = {key: old[key] for key in old.keys() & new.keys() if same(old[key].value, new[key].value)}
     for count in range(1, len(writes)):
         between = load({write.path: write.content for write in writes[:count]})
-        now = {} if between.record.faults else meaning(between)
+        now = meaning(between.accepted())
         for key, setting, _ in differing(lasting, {key: now[key] for key in lasting.keys() & now.keys()}):
             if setting and not setting.node.is_built_in:
                 raise ConfigError(
