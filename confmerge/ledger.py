@@ -1,6 +1,7 @@
 """The fate of every assignment, worked out on demand from the final tree and the record."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from typing import Any
 
 from .collector import collector_paused
@@ -33,7 +34,7 @@ class Assignment:
         """The value as the file has it."""
         if self._node.is_built_in:
             return self._node.plain()
-        return _copy(self._node.source.value_at(self.written_key))
+        return deepcopy(self._node.source.value_at(self.written_key))
 
     @property
     def outcome(self) -> str:
@@ -72,12 +73,6 @@ class Assignment:
 
     def __repr__(self) -> str:
         return f"<Assignment {format_key(self.written_key)} at {self.origin}: {self.outcome}>"
-
-
-def _copy(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _copy(item) for name, item in value.items()}
-    return [_copy(item) for item in value] if isinstance(value, list) else value
 
 
 @collector_paused()

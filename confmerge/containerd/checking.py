@@ -92,9 +92,13 @@ def _predictions(files: Files, main: str, release: str | None) -> Iterator[Predi
     yield newest
 
 
+def _is_partly_read(prediction: Prediction) -> bool:
+    return prediction.is_misread or any(fault.code in UNREAD for fault in prediction.record.faults)
+
+
 def _all_findings(prediction: Prediction, show_secrets: bool) -> Iterator[Finding]:
     findings = list(config_findings(prediction, show_secrets))
-    if not (prediction.is_misread or {fault.code for fault in prediction.record.faults} & UNREAD):
+    if not _is_partly_read(prediction):
         yield from check_imports(prediction)
     try:
         stale = None if prediction.record.faults else stale_file(prediction)
@@ -112,7 +116,7 @@ def config_findings(prediction: Prediction, show_secrets: bool = False) -> Itera
     faults = {fault.code for fault in prediction.record.faults}
     if faults & _WRONG_VERSION:
         return
-    if faults & UNREAD or prediction.is_misread:
+    if _is_partly_read(prediction):
         yield from (
             found for found in check_settings(prediction, show_secrets) if found.code == "unknown-key"
         )

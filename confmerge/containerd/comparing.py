@@ -8,11 +8,9 @@ from ..errors import ConfigError
 from ..files import Files, StrPath
 from ..keys import Key
 from ..ledger import EFFECTIVE
-from ..tree import same
 from .meaning import meaning
 from .prediction import Prediction
 from .releases import parse_release
-from .spelling import Spelling
 
 
 @collector_paused()
@@ -69,25 +67,23 @@ def _differences(
     before: Prediction, after: Prediction
 ) -> Iterator[tuple[Key, Setting | None, Setting | None]]:
     for key, old, new in differing(meaning(before), meaning(after)):
-        if not (old and _says_nothing(key, old, before, after) and not new) and not (
-            new and _says_nothing(key, new, after, before) and not old
-        ):
-            yield key, old, new
+        if old and not new and _says_nothing(key, old, before, after):
+            continue
+        if new and not old and _says_nothing(key, new, after, before):
+            continue
+        yield key, old, new
 
 
 def _says_nothing(key: Key, setting: Setting, having: Prediction, lacking: Prediction) -> bool:
     """Whether a value on one side only is a blank, or the default of a key that the other lacks."""
-    own_key, own_value = Spelling.of(having.release).setting(key, setting.value)
-    if lacking.schema.find(*Spelling.of(lacking.release).key(key)):
+    if lacking.schema.find(*lacking.spelling.key(key)):
         return setting.node.is_built_in and not setting.value and key[-1] != "runtime_type"
-    field = having.schema.find(*own_key)
-    default = having.schema.default.find(*own_key) or (field and field.default)
-    return setting.node.is_built_in or bool(default and same(default.plain(), own_value))
+    return setting.node.is_built_in or having.schema.is_default(*having.spelling.setting(key, setting.value))
 
 
 def _shown(key: Key, old: Setting | None, new: Setting | None, after: Prediction) -> Key:
     """The second release's name for the key; for one that it lacks, the name that the file used."""
-    spelt = Spelling.of(after.release).key(key)
+    spelt = after.spelling.key(key)
     if old and not new and not old.node.is_built_in and not after.schema.find(*spelt):
         return old.node.path
     return spelt
@@ -96,8 +92,9 @@ def _shown(key: Key, old: Setting | None, new: Setting | None, after: Prediction
 def _spelt(
     key: Key, old: Setting | None, new: Setting | None, after: Prediction
 ) -> tuple[Setting | None, Setting | None]:
-    spelling = Spelling.of(after.release)
-    first, second = (side and Setting(spelling.setting(key, side.value)[1], side.node) for side in (old, new))
+    first, second = (
+        side and Setting(after.spelling.setting(key, side.value)[1], side.node) for side in (old, new)
+    )
     return first, second
 
 

@@ -60,13 +60,13 @@ class Decoder:
         self._release = release
         self._record = record
         self.schema = schema_of(release.number)
-        self._spelling = Spelling.of(release)
+        self.spelling = Spelling.of(release)
         self._spelt: dict[Key, Key] = {}
 
     def spell(self, key: Key) -> Key:
         """The release's own name for a key in any spelling."""
         if key not in self._spelt:
-            self._spelt[key] = self.schema.in_own_case(self._spelling.key(key))
+            self._spelt[key] = self.schema.in_own_case(self.spelling.key(key))
         return self._spelt[key]
 
     def file(self, tree: Node) -> Node:
@@ -187,8 +187,8 @@ class Decoder:
         keys = [key, *(below for below, _ in node.settings(key))] if node.is_table else [key]
         for written in keys:
             # A key that is merely newer than this release, as bin_dirs is than 2.0, is not misnamed.
-            is_misnamed = self._spelling._replace(has_bin_dirs=True).key(written) != written
-            if is_misnamed and self.schema.find(*self._spelling.key(written)):
+            is_misnamed = self.spelling._replace(has_bin_dirs=True).key(written) != written
+            if is_misnamed and self.schema.find(*self.spelling.key(written)):
                 is_old = Spelling(2).key(written) == written or "." not in str(written[1])
                 outcome = "not-migrated" if is_old and self._release.migrates != "never" else "wrong-version"
                 break

@@ -3,7 +3,6 @@
 from typing import Any
 
 from ..keys import Key
-from ..tree import same
 from .releases import RECORDED, Release, parse_release
 from .schema import schema_of
 from .spelling import Spelling
@@ -47,10 +46,7 @@ def repeats_a_default(release: Release, key: Key, value: Any) -> bool:
     if not having or value == {}:
         return bool(having)
     nearest = older[-1] if older else having[0]
-    spelt, converted = Spelling.of(nearest).setting(key, value)
-    schema = schema_of(nearest.number)
-    default = schema.default.find(*spelt) or ((field := schema.find(*spelt)) and field.default)
-    return bool(default and same(default.plain(), converted))
+    return schema_of(nearest.number).is_default(*Spelling.of(nearest).setting(key, value))
 
 
 def replacement(key: Key) -> str | None:

@@ -7,10 +7,9 @@ from ..changes import Setting
 from ..keys import Key
 from .names import PLUGIN_LISTS, SERVER
 from .prediction import Prediction
-from .spelling import BIN_DIRS, SIZE_KEYS, Spelling
+from .spelling import BIN_DIR, BIN_DIRS, SIZE_KEYS, Spelling
 
 CANONICAL = Spelling(4, has_bin_dirs=True)
-_BIN_DIR = (*BIN_DIRS[:-1], "bin_dir")
 _GRPC, _TCP, _TTRPC = (("plugins", SERVER + name) for name in ("grpc", "grpc-tcp", "ttrpc"))
 
 
@@ -37,7 +36,7 @@ def _work_out(prediction: Prediction) -> dict[Key, Setting]:
         node = settings[name,].node
         names = {CANONICAL.plugin(item) for item in node.plain() if not prediction.misnames_plugin(item)}
         settings[name,] = Setting(sorted(names), node)
-    if (bin_dir := settings.pop(_BIN_DIR, None)) and bin_dir.value:
+    if (bin_dir := settings.pop(BIN_DIR, None)) and bin_dir.value:
         settings[BIN_DIRS] = Setting([bin_dir.value], bin_dir.node)
     if prediction.release.reads_server_tables:
         _add_what_the_daemon_derives(settings)
@@ -60,7 +59,7 @@ def _add_what_the_daemon_derives(settings: dict[Key, Setting]) -> None:
 
 def canonical_key(key: Key) -> Key:
     key = CANONICAL.key(key)
-    return BIN_DIRS if key == _BIN_DIR else key
+    return BIN_DIRS if key == BIN_DIR else key
 
 
 def is_implied(key: Key, setting: Setting) -> bool:

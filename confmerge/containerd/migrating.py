@@ -87,12 +87,12 @@ def _first_that_loads(files: Files, main: str, releases: list[Release]) -> Predi
     for fault in first.record.faults:
         if fault.code in UNREAD or fault.code == "missing-import":
             raise fault
-    others = (Prediction(files, main, release) for release in releases[1:])
-    return (
-        first
-        if not first.record.faults
-        else next((other for other in others if not other.record.faults), first)
+    if not first.record.faults:
+        return first
+    others = (
+        Prediction(files, main, release) for release in dict.fromkeys(releases) if release != first.release
     )
+    return next((other for other in others if not other.record.faults), first)
 
 
 def _try(

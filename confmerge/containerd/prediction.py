@@ -46,7 +46,7 @@ class Prediction:
         self._decoder = Decoder(release, self.record)
         self.schema = self._decoder.schema
         self.spell = self._decoder.spell
-        self.spelling = Spelling.of(release)
+        self.spelling = self._decoder.spelling
 
         walk = ImportWalk(
             files, self.record, globs_from_working_directory=release.globs_from_working_directory
@@ -54,9 +54,8 @@ class Prediction:
         walk.add(main)
         layers = Layers(_rules(release), self.record)
         if release.drops_repeated_names:
-            layers.add(
-                trace({name: [] for name in PLUGIN_LISTS}, BUILT_IN)
-            )  # the first file's repeats go too
+            # With lists to merge into, the first file's repeats go too.
+            layers.add(trace({name: [] for name in PLUGIN_LISTS}, BUILT_IN))
         for tree in walk.trees(self._decode_file):
             self.versions.before_merging(tree)
             layers.add(tree)

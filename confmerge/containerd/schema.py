@@ -8,7 +8,7 @@ from typing import Any
 
 from ..keys import Key
 from ..sources import BUILT_IN
-from ..tree import Node, trace
+from ..tree import Node, same, trace
 from .releases import Number, in_range
 
 _ZEROS = {"string": "", "int": 0, "float": 0.0, "bool": False, "duration": "0s", "nanoseconds": "0s"}
@@ -64,6 +64,11 @@ class Field:
         for part in key:
             field = field and field.child(part)
         return field
+
+    def is_default(self, key: Key, value: Any) -> bool:
+        """Whether a value is the built-in one at a key below, or in a new entry, its type's zero."""
+        default = self.default.find(*key) or ((field := self.find(*key)) and field.default)
+        return bool(default and same(default.plain(), value))
 
     def in_own_case(self, key: Key) -> Key:
         """The key with each known part in its declared letter case."""

@@ -57,7 +57,7 @@ _LATER_SHORT_NAMES = {
 }
 
 _CRI, _IMAGES, _RUNTIME = ("plugins", CRI), ("plugins", IMAGES), ("plugins", RUNTIME)
-_OLD_BIN_DIR, _BIN_DIR = (*_CRI, "cni", "bin_dir"), (*_RUNTIME, "cni", "bin_dir")
+_OLD_BIN_DIR, BIN_DIR = (*_CRI, "cni", "bin_dir"), (*_RUNTIME, "cni", "bin_dir")
 BIN_DIRS = (*_RUNTIME, "cni", "bin_dirs")
 _SCHED_CORE, _SHIM_ENV = ("plugins", TASK, "sched_core"), ("plugins", SHIM_MANAGER, "env")
 
@@ -142,7 +142,7 @@ class Spelling(NamedTuple):
         if self.version >= 3 and self.has_bin_dirs:
             key = BIN_DIRS + key[4:] if key[:4] == _OLD_BIN_DIR else key
         elif key[:4] == BIN_DIRS:
-            key = _BIN_DIR
+            key = BIN_DIR
         for version in _MOVES:
             key = _up(key, version) if version <= self.version else key
         for version in reversed(_MOVES):

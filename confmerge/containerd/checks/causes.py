@@ -22,7 +22,6 @@ class Causes:
 
     def __init__(self, prediction: Prediction) -> None:
         self._prediction = prediction
-        self._spelling = Spelling.of(prediction.release)
         self._order = {source: index for index, source in enumerate(prediction.record.sources)}
         everything = [part for whole in prediction.dump.assignments for part in _parts(whole)]
         applied = {(entry.file, entry.written_key) for entry in everything if entry.outcome == EFFECTIVE}
@@ -75,7 +74,7 @@ class Causes:
 
     def _agrees(self, entry: Assignment, winner: Node) -> bool:
         """Whether the value that it asked for is in effect all the same."""
-        wanted: Any = self._spelling.setting(entry.written_key, entry.value)[1]
+        wanted: Any = self._prediction.spelling.setting(entry.written_key, entry.value)[1]
         field = self._prediction.schema.find(*entry.key)
         if (
             field

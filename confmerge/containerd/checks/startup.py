@@ -10,7 +10,7 @@ from ..durations import parse_duration
 from ..history import replacement
 from ..names import CRI, DEFAULT_RUNTIME_NAME, IMAGES, RUNTIME, RUNTIMES
 from ..prediction import Prediction
-from ..spelling import BIN_DIRS
+from ..spelling import BIN_DIR, BIN_DIRS
 from ..versions import listed
 from .advice import for_plugin
 from .codes import finding, some_of
@@ -149,7 +149,7 @@ def _check_registry(prediction: Prediction) -> Iterator[Finding]:
 
 
 def _check_bin_dirs(prediction: Prediction) -> Iterator[Finding]:
-    one, many = prediction.effect.find(*BIN_DIRS[:-1], "bin_dir"), prediction.effect.find(*BIN_DIRS)
+    one, many = prediction.effect.find(*BIN_DIR), prediction.effect.find(*BIN_DIRS)
     default = prediction.schema.default.find(*BIN_DIRS)
     if one and many and default and one.value and many.plain() not in ([], default.plain()):
         message = f"cni.bin_dir and cni.bin_dirs are both set; {_STOPS_CRI}"

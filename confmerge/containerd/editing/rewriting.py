@@ -131,7 +131,7 @@ class _Builder:
     def _deal(self, section: Section) -> None:
         table = self._how.spelling.key(section.key)
         entries = [part for entry in section.entries for part in self._split(entry)]
-        places = [self._place(entry, section.key, table) for entry in entries]
+        places = [self._place(entry, table) for entry in entries]
         in_array = any(isinstance(part, int) for part in table)
         array_is_retired = in_array and self._is_retired(section.key)
         is_used = table in places or self._wanted.get(table) == {} or (not entries and self._sizes[table])
@@ -173,7 +173,7 @@ class _Builder:
     def _new_key(self, entry: Entry) -> Key:
         return self._how.spelling.setting(entry.key, self._node(entry).plain())[0]
 
-    def _place(self, entry: Entry, old_table: Key, table: Key) -> Key | None:
+    def _place(self, entry: Entry, table: Key) -> Key | None:
         """The section for an entry. Once tables move, a dotted key could clash with a header."""
         if self._is_retired(entry.key):
             return None

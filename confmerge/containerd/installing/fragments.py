@@ -16,7 +16,7 @@ from ..meaning import CANONICAL
 from ..names import CRI, DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIMES
 from ..ownership import DROP_IN, header, without_header
 from ..prediction import Prediction
-from ..spelling import BIN_DIRS, SNAPSHOT_KEYS, Spelling
+from ..spelling import BIN_DIR, SNAPSHOT_KEYS, Spelling
 
 
 class Fragment(NamedTuple):
@@ -79,7 +79,7 @@ def spelling_for(base: Prediction) -> Spelling:
     first = next(iter(versions.declared.values()), None)
     version = versions.merged if release.migrates != "each-file" or not first else first.value
     spelling = Spelling.of(release, min(max(version, 1), release.highest_version))
-    bin_dir = base.effect.find(*BIN_DIRS[:-1], "bin_dir")  # beside one, a bin_dirs is an error
+    bin_dir = base.effect.find(*BIN_DIR)  # beside one, a bin_dirs is an error
     return spelling._replace(has_bin_dirs=False) if bin_dir and bin_dir.value else spelling
 
 

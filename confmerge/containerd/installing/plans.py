@@ -29,7 +29,7 @@ def install(node: Installation, name: str, fragment: Fragment, inherits: bool) -
         after = node.load(contents).accepted()
         proof.refuse_unless_in_effect(after, path)
         proof.refuse_side_effects(without, after, path)
-        if node.generated and (masked := staleness.masked_edit(node.current, after)):
+        if masked := staleness.masked_edit(node.current, after):
             if content != node.files.read_optional(path):
                 raise masked
             # Nothing is left to install, and a restarted init container must not fail over this.
