@@ -55,12 +55,18 @@ class Config(Table):
         record: Record,
         *,
         spell: Callable[[Key], Key] = tuple,
+        fold: Callable[[Key], Key] = tuple,
         with_defaults: Node | None = None,
     ) -> None:
-        """Only loaders call this. `spell` gives the tree's name for a key in another spelling."""
+        """Only loaders call this.
+
+        `spell` gives the tree's name for a key in another spelling. `fold` is equal for keys that
+        the tree keeps apart, although they name one setting.
+        """
         super().__init__(tree)
         self._record = record
         self._spell = spell
+        self._fold = fold
         self._with_defaults = with_defaults or tree
 
     @property
@@ -123,9 +129,8 @@ class Config(Table):
         """The settings at or below a key, whether in the result's spelling or in a file's."""
         node = self._tree.find(*home)
         keys = [key for key, _ in node.settings(home)] if node and node.is_table else []
-        keys += [
-            entry.key for entry in pool if is_under(entry.key, home) or _differs_in_case(entry.key, home)
-        ]
+        folded = self._fold(home)
+        keys += [entry.key for entry in pool if is_under(self._fold(entry.key), folded)]
         if home == setting_of(home):  # an index counts in the result, not in a file
             written = [entry for entry in pool if is_under(entry.written_key, asked)]
             # One line can bring several settings about, as grpc.address does. It is for one of them.
@@ -183,12 +188,3 @@ class Config(Table):
         known = [path for path, _ in self._with_defaults.walk() if path and path == setting_of(path)]
         near = nearest_keys(key, known + [assignment.written_key for assignment in self.assignments])
         return f"did you mean {' or '.join(map(format_key, near))}?" if near else ""
-
-
-def _differs_in_case(key: Key, other: Key) -> bool:
-    """runc takes its options in any letter case, but a dump shows them as written."""
-    return (
-        key[:-1] == other[:-1]
-        and key[-2:-1] == ("options",)
-        and str(key[-1]).lower() == str(other[-1]).lower()
-    )

@@ -8,6 +8,7 @@ from ..config import Config
 from ..errors import ConfigError, Origin
 from ..files import Files, StrPath
 from ..imports import ImportWalk
+from ..keys import Key
 from ..merging import Layers
 from ..record import Record
 from ..rules import Rules, Strategy
@@ -101,7 +102,7 @@ class Prediction:
 
     @cached_property
     def dump(self) -> Config:
-        return Config(self.tree, self.record, spell=self.spell)
+        return Config(self.tree, self.record, spell=self.spell, fold=_fold_options)
 
     @cached_property
     def effect(self) -> Node:
@@ -111,7 +112,7 @@ class Prediction:
     @cached_property
     def applied(self) -> Config:
         tree = self._resolver.without_defaults(self.effect)
-        return Config(tree, self.record, spell=self.spell, with_defaults=self.tree)
+        return Config(tree, self.record, spell=self.spell, fold=_fold_options, with_defaults=self.tree)
 
     def _decode_file(self, source: TomlSource, tree: Node) -> Node:
         if source.has_bom and not self.release.accepts_bom:
@@ -134,6 +135,14 @@ class Prediction:
             steering = {source.origin(key) for key in source.spans if key[0] in ("imports", "version")}
             self.is_misread |= any(fault.origin in steering for fault in new)
         return decoded
+
+
+def _fold_options(key: Key) -> Key:
+    """runc takes its options in any letter case, but a dump shows them as written."""
+    return tuple(
+        part.lower() if key[depth - 1 : depth] == ("options",) and isinstance(part, str) else part
+        for depth, part in enumerate(key)
+    )
 
 
 def _rules(release: Release) -> Rules:
