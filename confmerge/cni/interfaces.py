@@ -5,7 +5,7 @@ from dataclasses import replace
 from ..tree import Node
 from . import fields, ipam
 from .addresses import DEFAULTS
-from .ipam import Lease
+from .ipam import Lease, Request
 from .link import Link
 from .route import SCOPE_LINK
 
@@ -36,31 +36,42 @@ def create(link: Link, plugin: Node, kind: str) -> None:
     if leases is None:
         link.become_opaque()
         return
-    link.reported = ipam.routes(link, config)
+    requests = ipam.routes(link, config)
     if kind == "bridge":
         leases = _with_bridge_gateways(link, plugin, leases)
-    _configure(link, kind, leases)
+        requests += _bridge_default_routes(link, plugin, leases, requests)
+    link.reported = [request.route for request in requests]
+    _configure(link, kind, leases, requests)
     if kind == "ptp":
         for lease in leases:
             _route_subnet_through_gateway(link, lease)
 
 
 def _with_bridge_gateways(link: Link, plugin: Node, leases: list[Lease]) -> list[Lease]:
-    wants_default = fields.field(plugin, "isDefaultGateway", bool)
-    if not (fields.value(plugin, "isGateway", bool) or (wants_default and wants_default.value)):
+    if not (fields.value(plugin, "isGateway", bool) or fields.value(plugin, "isDefaultGateway", bool)):
         return leases
     leases = [_with_first_address_as_gateway(lease) for lease in leases]
     ipv4 = [lease for lease in leases if lease.address.version == 4]
     on_bridge = {(lease.gateway, lease.address.network.prefixlen) for lease in ipv4}
     if len(on_bridge) > 1 and not fields.value(plugin, "forceAddress", bool):
         raise link.failure(ipv4[-1].origin, "a bridge that is the gateway takes only one IPv4 address")
-    if wants_default and wants_default.value:
-        for lease in leases:
-            default = DEFAULTS[lease.address.version]
-            # A default route without a "gw" does not count, so the bridge adds its twin and fails.
-            if not any(route.dst == default and route.gateway for route in link.reported):
-                link.reported.append(link.route(default, lease.gateway, wants_default.origin))
     return leases
+
+
+def _bridge_default_routes(
+    link: Link, plugin: Node, leases: list[Lease], requests: list[Request]
+) -> list[Request]:
+    switch = fields.field(plugin, "isDefaultGateway", bool)
+    if not switch or not switch.value:
+        return []
+    # A default route without a "gw" does not count, so the bridge adds its twin and fails.
+    covered = {route.dst for route, has_gw in requests if has_gw}
+    added = []
+    for lease in leases:
+        if (default := DEFAULTS[lease.address.version]) not in covered:
+            covered.add(default)
+            added.append(Request(link.route(default, lease.gateway, switch.origin), True))
+    return added
 
 
 def _with_first_address_as_gateway(lease: Lease) -> Lease:
@@ -69,16 +80,13 @@ def _with_first_address_as_gateway(lease: Lease) -> Lease:
     return lease if lease.gateway or is_last else lease._replace(gateway=first + 1)
 
 
-def _configure(link: Link, kind: str, leases: list[Lease]) -> None:
-    for address, _, origin in leases:
-        source = link.attachment.network
-        if connected := link.sandbox.table.add_address(link.dev, str(address), source=source, origin=origin):
-            link.assume(connected, link.assumes)
+def _configure(link: Link, kind: str, leases: list[Lease], requests: list[Request]) -> None:
+    for lease in leases:
+        link.add_address(lease.address, lease.origin)
     gateways = {lease.gateway.version: str(lease.gateway) for lease in reversed(leases) if lease.gateway}
-    for route in link.reported:
-        link.put_or_fail(
-            "prepend", replace(route, gateway=route.gateway or gateways.get(route.prefix.version)), kind
-        )
+    for route, has_gw in requests:
+        routed = route if has_gw else replace(route, gateway=gateways.get(route.prefix.version))
+        link.put_or_fail("prepend", routed, kind)
 
 
 def _route_subnet_through_gateway(link: Link, lease: Lease) -> None:

@@ -24,6 +24,13 @@ class Lease(NamedTuple):
     origin: Origin
 
 
+class Request(NamedTuple):
+    """A route as IPAM reports it. A "gw" of 0.0.0.0 counts as one, and asks for a device route."""
+
+    route: Route
+    has_gw: bool
+
+
 def leases(link: Link, plugin: Node, ipam: Node) -> list[Lease] | None:
     """None where the config cannot tell."""
     kind = fields.required(ipam, "type", str, "ipam")
@@ -44,8 +51,7 @@ def leases(link: Link, plugin: Node, ipam: Node) -> list[Lease] | None:
     return found
 
 
-def routes(link: Link, ipam: Node) -> list[Route]:
-    """The routes as the plugin reports them, still without the network's gateway."""
+def routes(link: Link, ipam: Node) -> list[Request]:
     advice = link.advice_on_route_keys() | {
         "metric": 'write "priority", which CNI plugins 1.6 and later read'
     }
@@ -60,7 +66,7 @@ def routes(link: Link, ipam: Node) -> list[Route]:
                 link.warn("version-dependent", number.origin, message)
         dst = fields.required(entry, "dst", str, "the route")
         gateway = fields.address(fields.field(entry, "gw", str))
-        found.append(link.route(fields.cidr(dst), gateway, dst.origin, **numbers))
+        found.append(Request(link.route(fields.cidr(dst), gateway, dst.origin, **numbers), bool(gateway)))
     return found
 
 

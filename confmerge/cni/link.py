@@ -9,7 +9,7 @@ from ..errors import ConfigError, LimitError, Origin, Related
 from ..findings import Finding
 from ..tree import Node
 from . import limits
-from .addresses import Prefix, has_host_bits
+from .addresses import Cidr, Prefix, has_host_bits
 from .attachments import Attachment
 from .codes import finding
 from .route import MAIN_TABLE, SCOPE_GLOBAL, Route, RouteError
@@ -55,7 +55,8 @@ class Link:
 
     def listed(self) -> list[Route]:
         """What a plugin finds when it lists this device's routes. A multipath group has no device."""
-        return [route for route in self.own_routes() if len(self.sandbox.table.next_hops(route)) == 1]
+        hops = self.sandbox.table.next_hops
+        return [route for route in self.own_routes() if route.prefix.version == 4 or len(hops(route)) == 1]
 
     def _look_through(self, routes: int) -> None:
         self.sandbox.steps += routes
@@ -63,10 +64,19 @@ class Link:
             message = f"the plugins of one pod look through more than {limits.POD_STEPS:,} routes"
             raise LimitError(message, self.attachment.selection.origin)
 
+    def _claim(self, dst: Prefix) -> None:
+        self.sandbox.claims[dst] += 1
+        self._look_through(self.sandbox.claims[dst])
+
+    def add_address(self, address: Cidr, origin: Origin) -> None:
+        self._claim(address.network)
+        source = self.attachment.network
+        if connected := self.sandbox.table.add_address(self.dev, str(address), source=source, origin=origin):
+            self.assume(connected, self.assumes)
+
     def put(self, verb: Verb, route: Route) -> None:
         """Raises `RouteError`."""
-        self.sandbox.claims[route.prefix] += 1
-        self._look_through(self.sandbox.claims[route.prefix])
+        self._claim(route.prefix)
         held = getattr(self.sandbox.table, verb)(route)
         assert route.origin
         if has_host_bits(route.cidr):

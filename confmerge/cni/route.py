@@ -53,6 +53,7 @@ class Route:
             gateway=str(via) if via and str(via) != "0.0.0.0" else None,  # the kernel reads that as none
             metric=self.metric or 0,
             table=self.table or MAIN_TABLE,
+            cidr=dst,  # parsing is most of what a route costs, so it is not done again
         )
 
     @cached_property
@@ -60,7 +61,7 @@ class Route:
         """The destination as written, host bits included."""
         return parse_cidr_or_address(self.dst)
 
-    @property
+    @cached_property
     def prefix(self) -> Prefix:
         return self.cidr.network
 
@@ -71,6 +72,14 @@ class Route:
     @property
     def is_default(self) -> bool:
         return self.prefix.prefixlen == 0
+
+    @cached_property
+    def _rank(self) -> tuple[int, ...]:
+        """Its place in a listing. As in `ip route`, the default route is first in IPv4 and last in IPv6."""
+        prefix = self.prefix
+        table = -1 if self.table == MAIN_TABLE else self.table
+        is_late = self.is_default == (prefix.version == 6)
+        return table, prefix.version, is_late, int(prefix.network_address), -prefix.prefixlen, self.metric
 
     def __str__(self) -> str:
         parts = {
@@ -122,5 +131,10 @@ class RouteError(ConfigError):
     def __init__(self, route: Route, code: str, reason: str, by: Route | None = None) -> None:
         related = [Related(by.origin, f"{by} comes from here")] if by and by.origin else []
         super().__init__(f"the kernel refuses {route}: {reason}", route.origin, code=code, related=related)
+        self.route = route
         self.reason = reason
         self.by = by
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Copying and pickling would otherwise call the class with the message alone.
+        return type(self), (self.route, self.code, self.reason, self.by)

@@ -1,15 +1,22 @@
 """A model of the kernel's routing tables that forgets nothing."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from ipaddress import IPv4Network, IPv6Network
 
 from ..errors import ArgumentError, Origin
-from .addresses import Address, Cidr, Prefix, has_host_bits, parse_address, parse_cidr
+from .addresses import Address, Prefix, has_host_bits, parse_address, parse_cidr
 from .route import MAIN_TABLE, SCOPE_HOST, SCOPE_LINK, Route, RouteEntry, RouteError
 from .slots import Ipv6Slot, Slot, Verb, scope_of
 
 _IPV6_METRIC = 1024
 _IPV6_CONNECTED_METRIC = 256
+
+
+@dataclass
+class _Device:
+    addresses: set[Address] = field(default_factory=set)
+    broadcasts: set[Address] = field(default_factory=set)
 
 
 class RouteTable:
@@ -22,9 +29,8 @@ class RouteTable:
     def __init__(self) -> None:
         self._slots: dict[tuple[int, Prefix], dict[int, Slot]] = {}  # (table, dst) -> metric -> slot
         self._lengths: dict[int, set[int]] = {4: set(), 6: set()}  # the prefix lengths to look up
-        self._addresses: dict[str, list[Cidr]] = {}
-        self._offered: list[Route] = []
-        self._lost: dict[int, RouteEntry] = {}  # by the id of a route in _offered
+        self._devices: dict[str, _Device] = {}
+        self._lost: list[RouteEntry] = []
 
     def add(self, route: Route) -> Route:
         """Add a route unless its slot is taken. Each verb returns the route as the table holds it."""
@@ -57,27 +63,34 @@ class RouteTable:
 
     def remove_source(self, source: str) -> list[Route]:
         """Delete one owner's routes, and return them. Other hops of a multipath group stay."""
-        owned = [route for route in self._offered if route.source == source and id(route) not in self._lost]
+        owned = [route for route in self.routes if route.source == source]
         self._drop(owned, f"its source {source} was removed", None)
         return owned
 
     def add_device(self, dev: str) -> None:
         """Say that a device has no address but those from `add_address`, so that gateways are checked."""
-        self._addresses.setdefault(dev, [])
+        self._devices.setdefault(dev, _Device())
 
     def forget_addresses(self, dev: str) -> None:
         """Say that a device may have any address, so that its gateways are no longer checked."""
-        self._addresses.pop(dev, None)
+        self._devices.pop(dev, None)
 
     def add_address(
         self, dev: str, address: str, *, source: str | None = None, origin: Origin | None = None
     ) -> Route | None:
-        """Give a device an address, as `ip address add` does. Return the route that this makes, if any."""
+        """Give a device an address, as `ip address add` does. Return the route that this makes, if any.
+
+        A bare subnet, such as `fd00::/64`, stands for an address in it that is not known yet.
+        """
         try:
             cidr = parse_cidr(str(address))
         except ValueError:
             raise ArgumentError(f"{address!r} is not an address in CIDR form", origin) from None
-        self._addresses.setdefault(dev, []).append(cidr)
+        device = self._devices.setdefault(dev, _Device())
+        if has_host_bits(cidr) or cidr.network.num_addresses <= 2:
+            device.addresses.add(cidr.ip)
+        if cidr.version == 4 and cidr.network.num_addresses > 2:
+            device.broadcasts.add(cidr.network.broadcast_address)
         if cidr.version == 4 and (cidr.network.prefixlen == 32 or not int(cidr.network.network_address)):
             return None
         metric = _IPV6_CONNECTED_METRIC if cidr.version == 6 else 0
@@ -88,7 +101,7 @@ class RouteTable:
     def routes(self) -> list[Route]:
         """What the kernel would list, in its order per slot. Each multipath hop is one route."""
         slots = (slot for by_metric in self._slots.values() for slot in by_metric.values())
-        return sorted((route for slot in slots for route in slot.listed()), key=_listing_order)
+        return sorted((route for slot in slots for route in slot.listed()), key=lambda route: route._rank)
 
     @property
     def entries(self) -> list[RouteEntry]:
@@ -106,7 +119,7 @@ class RouteTable:
                     how = "has a lower metric" if by.metric < route.metric else "comes first"
                     reason = f"a route on {by.dev} {how}"
                     entries.append(RouteEntry(route, "shadowed", reason, by, by.origin))
-        return sorted([*entries, *self._lost.values()], key=lambda entry: _listing_order(entry.route))
+        return sorted([*entries, *self._lost], key=lambda entry: entry.route._rank)
 
     def lookup(self, address: str, *, table: int = MAIN_TABLE) -> Route | None:
         """The route that carries traffic to an address; of a multipath group, the first hop."""
@@ -124,7 +137,7 @@ class RouteTable:
     def _covering(self, address: Address, table: int) -> Iterator[Route]:
         """The routes that hold an address, best first."""
         for length in sorted(self._lengths[address.version], reverse=True):
-            prefix = parse_cidr(f"{address}/{length}").network
+            prefix = (IPv4Network if address.version == 4 else IPv6Network)((int(address), length), False)
             for _, slot in sorted(self._slots.get((table, prefix), {}).items()):
                 yield from slot.routes
 
@@ -136,7 +149,7 @@ class RouteTable:
     def _insert(self, verb: Verb, asked: Route) -> Route:
         if not isinstance(asked, Route):
             raise ArgumentError(f"{verb} takes a Route, not {asked!r}")
-        # Always a copy: the record goes by identity, and a caller may offer one object twice.
+        # Always a copy: a slot goes by identity, and a caller may offer one object twice.
         if asked.prefix.version == 6:
             route = replace(asked, dst=str(asked.prefix), metric=asked.metric or _IPV6_METRIC)
         else:
@@ -148,7 +161,6 @@ class RouteTable:
             route = replace(route, dev=next((near.dev for near in on_link), None))
         if route.dev is None:
             raise ArgumentError(f"the route {route} needs a device", route.origin)
-        self._offered.append(route)
         try:
             _refuse_malformed(route)
             if fault := self._next_hop_fault(route):
@@ -156,16 +168,16 @@ class RouteTable:
             displaced = self._slot(route).insert(verb, route)
         except RouteError as error:
             cause = error.by.origin if error.by else None
-            self._lost[id(route)] = RouteEntry(route, "rejected", error.reason, error.by, cause)
+            self._lost.append(RouteEntry(route, "rejected", error.reason, error.by, cause))
             raise
         for old in displaced:
-            self._lost[id(old)] = RouteEntry(old, "deleted", f"replaced by {route}", route, route.origin)
+            self._lost.append(RouteEntry(old, "deleted", f"replaced by {route}", route, route.origin))
         return route
 
     def _drop(self, routes: list[Route], reason: str, cause: Origin | None) -> None:
         for route in routes:
             self._slot(route).remove([route])
-            self._lost[id(route)] = RouteEntry(route, "deleted", reason, None, cause)
+            self._lost.append(RouteEntry(route, "deleted", reason, None, cause))
 
     def _next_hop_fault(self, route: Route) -> str | None:
         via = route.via
@@ -175,22 +187,21 @@ class RouteTable:
             return f"{via} cannot be a gateway"
         if via.version == 4 and scope_of(route) >= SCOPE_HOST:
             return "a route of host scope cannot have a gateway"
-        if route.dev not in self._addresses:
+        if route.dev not in self._devices:
             return None
-        own = self._addresses[route.dev]
+        own = self._devices[route.dev]
         if via.version == 6:
-            local = own if via.is_link_local else [cidr for held in self._addresses.values() for cidr in held]
-            if any(cidr.ip == via for cidr in local):
+            local = [own] if via.is_link_local else self._devices.values()
+            if any(via in device.addresses for device in local):
                 return f"the gateway {via} is a local address"
             if via.is_link_local:
                 return None
         # The kernel asks the route's own table, then the device's addresses, then the main table.
         if route.table != MAIN_TABLE and self._is_on_link(route, via, route.table):
             return None
-        if any(cidr.ip == via for cidr in own):
+        if via in own.addresses:
             return None
-        with_broadcast = (cidr.network for cidr in own if cidr.version == 4 and cidr.network.prefixlen < 31)
-        if any(subnet.broadcast_address == via for subnet in with_broadcast):
+        if via in own.broadcasts:
             return f"the gateway {via} is the broadcast address of {route.dev}"
         if self._is_on_link(route, via, MAIN_TABLE):
             return None
@@ -216,11 +227,3 @@ def _winners(by_metric: dict[int, Slot]) -> list[Route]:
         if slot.routes:
             return slot.group(slot.routes[0])
     return []
-
-
-def _listing_order(route: Route) -> tuple[int, ...]:
-    prefix = route.prefix
-    table = -1 if route.table == MAIN_TABLE else route.table
-    # As `ip route` has it: the default route first in IPv4, and last in IPv6.
-    is_late = route.is_default == (prefix.version == 6)
-    return table, prefix.version, is_late, int(prefix.network_address), -prefix.prefixlen, route.metric

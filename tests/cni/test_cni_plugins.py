@@ -162,6 +162,21 @@ CASES = {
         ["10.50.0.0/16 dev net1: active"],
         ["ignored-key"],
     ),
+    "a gw of 0.0.0.0 under ipam asks for a device route": (
+        [[device(1, {"dst": "224.0.0.0/4", "gw": "0.0.0.0"}, WIDE | {"gw": ""})]],
+        ["10.50.0.0/16 via 10.0.1.1 dev net1: active", "224.0.0.0/4 dev net1: active"],
+        [],
+    ),
+    "and such a default route is enough for the bridge": (
+        [[device(1, DEFAULT | {"gw": "0.0.0.0"}, isDefaultGateway=True)]],
+        ["default dev net1: active"],
+        [],
+    ),
+    "the first address of an IPv6 pool can be its gateway": (
+        [[ipam("host-local", subnet="fd00::/64", gateway="fd00::", routes=[WIDE_6])]],
+        ["fd09::/64 via fd00:: dev net1 metric 1024: active"],
+        [],
+    ),
     "whereabouts": (
         [[ipam("whereabouts", range="10.0.1.5-10.0.1.9/24", gateway="10.0.1.254", routes=[WIDE])]],
         ["10.50.0.0/16 via 10.0.1.254 dev net1: active"],
@@ -325,3 +340,9 @@ def test_work_is_bounded(predict, routes, flushes, message):
     added = [{"dst": f"10.9.{number >> 8}.{number & 255}/32"} for number in range(routes)]
     with pytest.raises(ConfigError, match=message):
         predict([device(), override(addroutes=added), *[override(flushgateway=True)] * flushes])
+
+
+def test_connected_routes_count_as_work(predict):
+    addresses = [{"address": f"10.0.{number >> 8}.{number & 255}/16"} for number in range(1, 1000)]
+    with pytest.raises(ConfigError, match="look through more than 200,000"):
+        predict([ipam("static", addresses=addresses)])

@@ -1,5 +1,8 @@
 """What RouteTable adds to the kernel's table: owners, and a record of the routes that lost."""
 
+import copy
+import pickle
+
 import pytest
 
 from confmerge import ConfigError, Origin
@@ -66,6 +69,19 @@ def test_removing_a_source_spares_the_other_hops_of_a_group():
     assert fates(table) == [("one", "active", None), ("two", "active", None), ("one", "shadowed", "one")]
     table.remove_source("one")
     assert table.routes == [Route("fd09::/64", "net2", "fe80::1", 1024)]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))])
+def test_a_table_and_its_errors_can_be_copied(duplicate):
+    table = RouteTable()
+    table.add(ONE)
+    with pytest.raises(ConfigError) as caught:
+        table.add(TWO)
+    assert str(duplicate(caught.value)) == str(caught.value)
+    trial = duplicate(table)
+    assert (trial.remove_source("two"), trial.remove_source("one")) == ([], [ONE])
+    assert fates(trial) == [("two", "rejected", "one"), ("one", "deleted", None)]
+    assert table.routes == [ONE]
 
 
 def test_one_object_can_be_offered_twice():
