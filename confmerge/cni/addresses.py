@@ -1,6 +1,7 @@
 """Addresses in the forms that Go's `net` package reads. Each parser raises `ValueError`."""
 
 import re
+from functools import lru_cache
 from ipaddress import (
     IPv4Address,
     IPv4Interface,
@@ -26,6 +27,7 @@ def parse_address(text: str) -> Address:
     return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address
 
 
+@lru_cache(maxsize=2**14)  # a route is copied on its way into a table, and each copy is checked
 def parse_cidr(text: str) -> Cidr:
     if not re.fullmatch(r"[^%/]+/[0-9]+", text):  # Python also takes a netmask, or no length at all
         raise ValueError(text)

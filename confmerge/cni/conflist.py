@@ -4,8 +4,10 @@ import os
 import stat
 from collections.abc import Iterable
 
+from .. import limits
+from ..collector import collector_paused
 from ..config import Config
-from ..errors import ConfigError, Origin, Related
+from ..errors import ConfigError, LimitError, Origin, Related
 from ..files import StrPath, clean, is_stream, why_unreadable
 from ..findings import Finding, with_source_lines
 from ..keys import quote
@@ -33,6 +35,7 @@ class Network(Config):
         return annotated_json(self._tree) if show_origin else self.to_json()
 
 
+@collector_paused()
 def load(path: StrPath, *, root: StrPath | None = None) -> Network:
     """Load a conflist with its drop-in folder, or a single-plugin `.conf` as a chain of one.
 
@@ -153,8 +156,7 @@ def _drop_in_plugins(reader: Reader, tree: Node, folder: str, findings: list[Fin
             "and by Multus for a NetworkAttachmentDefinition"
         )
         findings.append(finding("drop-ins-need-runtime", tree.value["name"].origin, message, related=listed))
-    for path in drop_ins:
-        reader.content(path)  # reading before any parsing lets too large a folder fail at once
+    reader.measure(drop_ins)
     plugins = [_checked_plugin(reader.cni_file(path)) for path in drop_ins]
     findings += [repeat for plugin in plugins for repeat in repeated_keys(plugin.source)]
     return plugins
@@ -168,5 +170,9 @@ def _files_in(reader: Reader, folder: str) -> list[str]:
         return []
     if not stat.S_ISDIR(mode):
         raise NotADirectoryError(0, f"{quote(os.path.basename(folder))} is not a folder")
-    paths = (clean(f"{folder}/{name}") for name in reader.files.names(folder))
+    names = reader.files.names(folder)
+    # Reading so many takes a second, so they are counted first. The conflist is one file too.
+    if excess := [name for name in names if name.endswith(".conf")][limits.FILES - 1 :]:
+        raise LimitError(f"there are more than {limits.FILES:,} files", Origin(f"{folder}/{excess[0]}"))
+    paths = (clean(f"{folder}/{name}") for name in names)
     return [path for path in paths if not stat.S_ISDIR(os.lstat(reader.files.entry(path)).st_mode)]

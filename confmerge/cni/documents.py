@@ -5,7 +5,8 @@ import re
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
+from operator import not_
 
 from ..errors import LimitError, Origin
 from ..keys import Key
@@ -50,12 +51,14 @@ class Embedded(Document):
             raise LimitError(f"the string has more than {EMBEDDED_CHARACTERS:,} characters", string.origin)
         super().__init__(string.source.name, string.value)
         self._string = string
+        self._written = array("I")
         if isinstance(string.source, Document):
             string.source.embedded.append(self)
 
     def secret_spans_outside(self) -> Iterator[Span]:
         """Where the outer file writes each credential, however it folds or escapes it."""
-        written, before = self._written_offsets, self._solid_before
+        before = self._solid_before
+        written = self._written_offsets(before[-1])
         for key, (_, start, end) in self.spans.items() if self.data is not None else ():
             if self.text[start] == '"' and before[end] <= len(written):
                 value = json.loads(self.text[start:end], strict=False)
@@ -64,19 +67,25 @@ class Embedded(Document):
 
     def origin_at(self, offset: int) -> Origin:
         # Quoting and folding change white space freely, but keep all other characters in order.
-        written = self._written_offsets
+        index = self._solid_before[offset]
+        written = self._written_offsets(index + 1)
         if not written:
             return self._string.origin
-        return self._string.source.origin_at(written[min(self._solid_before[offset], len(written) - 1)])
+        return self._string.source.origin_at(written[min(index, len(written) - 1)])
 
     @cached_property
     def _solid_before(self) -> Sequence[int]:
-        return array("I", accumulate((not char.isspace() for char in self.text), initial=0))
+        return array("I", accumulate(map(not_, map(str.isspace, self.text)), initial=0))
+
+    def _written_offsets(self, wanted: int) -> Sequence[int]:
+        """Scans no further than it must, so that a fault early in a long string is named at once."""
+        self._written.extend(islice(self._unscanned, max(wanted - len(self._written), 0)))
+        return self._written
 
     @cached_property
-    def _written_offsets(self) -> Sequence[int]:
+    def _unscanned(self) -> Iterator[int]:
         _, start, end = self._string.source.spans[self._string.path]
-        return array("I", _solid_characters(self._string.source.text, start, end))
+        return _solid_characters(self._string.source.text, start, end)
 
 
 def _solid_characters(text: str, start: int, end: int) -> Iterator[int]:

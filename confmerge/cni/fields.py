@@ -23,7 +23,7 @@ _KINDS: dict[type, str] = {
 Parsed = TypeVar("Parsed")
 
 
-def expect(node: Node, kind: type) -> Node:
+def expect(node: Node, kind: type, help: str = "") -> Node:
     if type(node.value) is not kind:
         names = [depth for depth, part in enumerate(node.path) if isinstance(part, str)]
         what = format_key(node.path[names[-1] :]) if names else "this"
@@ -32,7 +32,7 @@ def expect(node: Node, kind: type) -> Node:
             f"{what} must be {_KINDS[kind]}, not {_KINDS[type(node.value)]}",
             node.origin,
             code="wrong-type",
-            help="write it without quotes" if quoted_bool else "",
+            help="write it without quotes" if quoted_bool else help,
         )
     return node
 

@@ -5,27 +5,28 @@ import math
 import re
 from typing import Any
 
-from ..errors import ConfigError, LimitError
+from ..errors import ConfigError
 from ..keys import Key, quote
 from ..positions import Span
 from .documents import Document
-from .limits import Budget
+from .measuring import too_large
 
 _GAP = re.compile(r"[ \t\r\n]*")
 _SCALAR_START = re.compile(r'"|-?[0-9]|true|false|null')
 _decode_scalar = json.JSONDecoder().raw_decode
 
 
-def parse_json(document: Document, budget: Budget, *, many: bool = False) -> None:
-    """Fill in a document. With `many`, its data is a list of the values that follow one another."""
-    budget.foresee(document, ",")
-    parser = _Parser(document, budget)
+def parse_json(document: Document, *, many: bool = False) -> None:
+    """Fill in a measured document. With `many`, its data lists the objects that follow one another."""
+    parser = _Parser(document)
     offset = parser.skip_gap(0)
     if offset == len(document.text):
         raise parser.fault("there is nothing in it", 0)
     if many:
         document.data = []
         while offset < len(document.text):
+            if document.text[offset] not in "{[":  # measuring does not count bare scalars
+                raise parser.unexpected("an object", offset)
             value, offset = parser.value((len(document.data),), offset, offset)
             document.data.append(value)
     else:
@@ -37,17 +38,15 @@ def parse_json(document: Document, budget: Budget, *, many: bool = False) -> Non
 class _Parser:
     """Each method returns the offset of the next token."""
 
-    def __init__(self, document: Document, budget: Budget) -> None:
+    def __init__(self, document: Document) -> None:
         self._document = document
         self._text = document.text
-        self._budget = budget
 
     def skip_gap(self, offset: int) -> int:
         gap = _GAP.match(self._text, offset)
         return gap.end() if gap else offset
 
     def value(self, key: Key, start: int, offset: int) -> tuple[Any, int]:
-        self._budget.spend(1, len(key), self._document, offset)
         opener = self._text[offset : offset + 1]
         value, end = self._container(key, offset) if opener in ("{", "[") else self._scalar(offset)
         self._document.layout[key] = Span(start, offset, end)
@@ -88,7 +87,7 @@ class _Parser:
             cause = re.sub(r"( starting)? at$", "", error.msg)
             raise self.fault(cause[0].lower() + cause[1:], error.pos) from None
         except ValueError:  # Python refuses to convert an integer of thousands of digits
-            raise LimitError("an integer does not fit in 64 bits", self._document.origin_at(offset)) from None
+            raise too_large(self._document.origin_at(offset)) from None
         if isinstance(value, float) and math.isinf(value):
             raise self.fault("the number is too large", offset)
         return value, end

@@ -23,6 +23,8 @@ _TEMPLATES: dict[str, tuple[str, ...]] = {
     "CronJob": ("spec", "jobTemplate", "spec", "template"),
     **dict.fromkeys(_WORKLOADS.split(), ("spec", "template")),
 }
+_DEFINITION = "NetworkAttachmentDefinition"
+_LISTS = {f"{kind}List" for kind in ("", _DEFINITION, *_TEMPLATES)}
 
 Chain = tuple[Node, list[Finding]]
 
@@ -90,11 +92,11 @@ class Inventory:
             raise ConfigError(
                 'this is not an object with a "kind"', node.origin, code="missing-key", help=help
             )
-        if kind.endswith("List"):
+        if kind in _LISTS:
             # The API server leaves out the kind of each item in a PodList.
             for item in fields.items(fields.exact(node, "items", list), dict):
                 self._add_object(item, kind.removesuffix("List"))
-        elif kind == "NetworkAttachmentDefinition":
+        elif kind == _DEFINITION:
             self._add_definition(node)
         elif kind in _TEMPLATES:
             self._add_pod(node, kind)
@@ -108,8 +110,8 @@ class Inventory:
         @cache
         def chain() -> Chain:
             assert written
-            document = Embedded(fields.expect(written, str))
-            tree = fields.expect(self._reader.json(document), dict)
+            document = Embedded(_quoted(written))
+            tree = fields.expect(self._reader.embedded_json(document), dict)
             own_name = tree.find("name")
             if own_name is None or own_name.value == "":
                 tree = tree.holding(tree.value | {"name": name})
@@ -158,4 +160,12 @@ def _text(table: Node | None, name: str) -> str:
 
 
 def _annotation(owner: Node | None, name: str) -> Node | None:
-    return fields.exact(fields.exact(fields.exact(owner, "metadata", dict), "annotations", dict), name, str)
+    annotations = fields.exact(fields.exact(owner, "metadata", dict), "annotations", dict)
+    node = annotations.find(name) if annotations else None
+    return _quoted(node) if node and node.value is not None else None
+
+
+def _quoted(node: Node) -> Node:
+    """JSON without quotes around it is valid YAML, so the mistake is easy to make and hard to see."""
+    help = "Kubernetes wants the JSON as one string: in YAML, put it in single quotes or after |"
+    return fields.expect(node, str, help if node.is_table or node.is_array else "")

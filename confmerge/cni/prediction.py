@@ -1,10 +1,12 @@
 """Predict the routes of pods from their manifests and network configs."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
+from ..collector import collector_paused
 from ..errors import ArgumentError, ConfigError, LimitError, Origin, Related, printable
 from ..files import StrPath
 from ..findings import Finding, with_source_lines
@@ -55,6 +57,7 @@ class Prediction:
         return {name: [row | {"pod": self.pod} for row in rows] for name, rows in lists.items()}
 
 
+@collector_paused()
 def predict_routes(
     paths: Iterable[StrPath],
     *,
@@ -73,20 +76,22 @@ def predict_routes(
         raise ArgumentError("predict_routes takes a list of paths")
     reader = Reader(root)
     inventory = Inventory(reader)
-    for name in dict.fromkeys(map(reader.files.main_name, paths)):
-        inventory.add_file(name)
+    names = list(dict.fromkeys(map(reader.files.main_name, paths)))
+    reader.measure(names)
     cluster = None if cluster_network is None else read_chain(reader, reader.files.main_name(cluster_network))
+    for name in names:
+        inventory.add_file(name)
     annotation = None if networks is None else Document("<networks>", networks)
 
     plans: list[tuple[Pod, list[Attachment], list[Finding]]] = []
-    size = 0
+    size, count = 0, cache(_values_in)  # many pods share one chain
     for one in _chosen_pods(inventory.pods, pod, annotation):
         findings = list(one.findings if plans else inventory.findings + one.findings)
         attachments = []
         pod_size = 0
         for attachment in _attachments(reader, inventory, one, annotation, cluster, findings):
             attachments.append(attachment)
-            pod_size += _size(attachment)
+            pod_size += _size(attachment, count)
             _check_size(pod_size, limits.POD_VALUES, "one pod", attachment)
             _check_size(size + pod_size, limits.RUN_VALUES, "all pods", attachment)
         size += pod_size
@@ -151,10 +156,11 @@ def _attachments(
         yield binder.bind(selection, f"net{position}")
 
 
-def _size(attachment: Attachment) -> int:
-    def count(node: Node | None) -> int:
-        return sum(1 for _ in node.walk()) if node else 0
+def _values_in(node: Node | None) -> int:
+    return sum(1 for _ in node.walk()) if node else 0
 
+
+def _size(attachment: Attachment, count: Callable[[Node | None], int]) -> int:
     chain, selection = attachment.chain, attachment.selection
     plugins = len(chain.value["plugins"].value) if chain else 0
     return 1 + count(chain) + count(selection.ips) + plugins * count(selection.cni_args)

@@ -53,7 +53,6 @@ class Route:
             gateway=str(via) if via and str(via) != "0.0.0.0" else None,  # the kernel reads that as none
             metric=self.metric or 0,
             table=self.table or MAIN_TABLE,
-            cidr=dst,  # parsing is most of what a route costs, so it is not done again
         )
 
     @cached_property

@@ -53,7 +53,7 @@ def parse_selections(reader: Reader, annotation: Document, findings: list[Findin
         return []
     if not re.search(r'[\[{"]', annotation.text):
         return _from_list(reader, annotation)
-    tree = reader.json(annotation)
+    tree = reader.embedded_json(annotation)
     if not tree.is_array:
         raise _fault("its JSON form must be an array of objects", tree.origin, 'write [{"name": "NAME"}]')
     findings += repeated_keys(annotation)
@@ -64,7 +64,7 @@ def parse_selections(reader: Reader, annotation: Document, findings: list[Findin
 
 
 def _from_list(reader: Reader, annotation: Document) -> list[Selection]:
-    reader.budget.spend(annotation.text.count(",") + 1, 1, annotation, 0)
+    reader.count_embedded(annotation, annotation.text.count(",") + 1)
     selections, offset = [], 0
     for entry in annotation.text.split(","):
         origin = annotation.origin_at(offset + len(entry) - len(entry.lstrip()))

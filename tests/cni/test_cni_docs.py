@@ -47,5 +47,6 @@ def test_every_name_and_limit_is_there():
     names = [*cni.__all__, *(name for name in vars(cni.RouteTable) if not name.startswith("_"))]
     assert [name for name in names if f"`{name}" not in PAGE] == []
     stated = re.findall(r"\| ([\d,]+) \|", PAGE.partition("\n## Limits")[2])
-    bounds = limits.VALUES, limits.EMBEDDED_CHARACTERS, limits.POD_VALUES, limits.RUN_VALUES, limits.POD_STEPS
+    bounds = [limits.VALUES, limits.VALUES, limits.LINES, limits.EMBEDDED_CHARACTERS, limits.POD_VALUES]
+    bounds += [limits.POD_VALUES, limits.RUN_VALUES, limits.POD_STEPS]
     assert stated == [f"{bound:,}" for bound in bounds]

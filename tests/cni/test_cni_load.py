@@ -106,9 +106,9 @@ def test_the_later_of_two_equal_keys_wins(load):
         ('{"name": "a.conflist"}', "1:2: cannot read the drop-in folder /a.conflist"),
         ('{"name": "a\\u0000"}', "1:2: cannot read the drop-in folder /a\\x00"),
         ('{"name": "\\ud800"}', "1:2: cannot read the drop-in folder /\\ud800"),
-        ('{"name": 9223372036854775808}', "1:2: the integer at name does not fit in 64 bits"),
+        ('{"name": 9223372036854775808}', "1:10: an integer does not fit in 64 bits"),
         pytest.param("[" + "9" * 5000 + "]", "1:2: ", id="digits"),
-        pytest.param("[" * 100_000, "1:102: values nest more than 100 levels deep", id="deep"),
+        pytest.param("[" * 100_000, "1:101: values nest more than 100 levels deep", id="deep"),
     ],
 )
 def test_what_libcni_or_a_limit_refuses(load, text, error):
@@ -152,6 +152,33 @@ def test_limits_span_the_folder(load, monkeypatch, limit, value):
     with pytest.raises(ConfigError) as caught:
         load({"a.conflist": CONFLIST, "net/1.conf": '{"type": "a"}', "net/2.conf": '{"type": "b"}'})
     assert (caught.value.code, caught.value.file) == ("limit-exceeded", "/net/2.conf")
+
+
+@pytest.mark.parametrize(
+    ("value", "fits"),
+    [
+        ("9223372036854775807", True),
+        ("-9223372036854775808", True),
+        ("-9223372036854775809", False),
+        ("99999999999999999999.5", True),
+        ("0.99999999999999999999", True),
+        ("1e-99999999999999999999", True),
+        ('"a\\" 99999999999999999999"', True),
+        ('["a\\\\", 99999999999999999999]', False),
+        pytest.param(f'"{"[" * 200}"', True, id="brackets-in-a-string"),
+        pytest.param("[" * 99 + "1" + "]" * 99, True, id="100-levels"),
+        pytest.param("[" * 100 + "1" + "]" * 100, False, id="101-levels"),
+    ],
+)
+def test_the_edges_of_the_limits(load, value, fits):
+    text = f'{{"name": "n", "plugins": [{{"type": "a"}}], "x": {value}}}'
+    if fits:
+        assert load({"a.conflist": text})["x"] == json.loads(value)
+    else:
+        # The comma would be the error if parsing came first.
+        with pytest.raises(ConfigError) as caught:
+            load({"a.conflist": CONFLIST, "net/1.conf": "{,}", "net/2.conf": text})
+        assert (caught.value.code, caught.value.file) == ("limit-exceeded", "/net/2.conf")
 
 
 def test_dump_keeps_results_and_warnings_apart_and_names_as_text(load, tmp_path, capsys):

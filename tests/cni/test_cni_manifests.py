@@ -229,12 +229,19 @@ TOWER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range
         ("kind: Pod\nmetadata: []", 2, "metadata must be an object"),
         pytest.param(BOMB, 16, "more than 250,000 values", id="bomb"),
         pytest.param(f"a: &a {'x' * 100_000}\nb: [{'*a,' * 100}]", 2, "more than 250,000", id="long"),
-        pytest.param("- a\n" * 300_000, None, "more than about 250,000", id="wide"),
+        pytest.param("- a\r" * 600_000, None, "more than 500,000 lines", id="lines"),
+        pytest.param(f"a: {'b,' * 300_000}", None, "more than 250,000 commas", id="commas"),
+        pytest.param(
+            f"a: &a [{'x' * 100_000}]\nb: [{'*a,' * 100}]", 2, "more than 250,000", id="long-inside"
+        ),
+        ("kind: Pod\nx: 9223372036854775808", 2, "does not fit in 64 bits"),
+        ("kind: Pod\nx: \0", 2, "save the file as UTF-8"),
+        (f"kind: Pod\nmetadata:\n annotations:\n  {NETWORKS}: [{{name: a}}]", 4, "in single quotes"),
         pytest.param(
             f"kind: Pod\nmetadata:\n annotations:\n  {NETWORKS}: {'a' * 2**21}", 4, "characters", id="huge"
         ),
         pytest.param(TOWER, 100, "more than 100 levels", id="tower"),
-        pytest.param("x: " + "[" * 200, 1, "more than 100 levels", id="deep"),
+        pytest.param("x: " + "[" * 2000, 1, "more than 100 levels", id="deep"),
     ],
 )
 def test_bad_yaml(predict, text, line, message):
@@ -250,6 +257,52 @@ def test_limits_span_the_run(predict, monkeypatch, limit):
     assert len(predict([definition(), pod()])) == 1
     with pytest.raises(ConfigError, match="more than 100 values"):
         predict([definition(), *[pod()] * 25])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("b.json", "[" + "{}," * 130_000 + "{}]"),
+        ("b.json", '""' * 600_000),
+        ("b.json", "[" * 200),
+        ("b.json", "\n" * 600_000),
+        ("b.json", " " * 9_000_000),
+        ("b.yaml", "- - - - a\n" * 40_000),
+        ("b.yaml", BOMB),
+        ("b.yaml", TOWER),
+    ],
+    ids=["values", "strings", "depth", "lines", "size", "yaml-values", "aliases", "alias-depth"],
+)
+def test_limits_are_checked_before_any_file_is_parsed(predict, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ConfigError) as caught:
+        predict("{,}", more=[name])
+    assert (caught.value.code, caught.value.file) == ("limit-exceeded", f"/{name}")
+
+
+@pytest.mark.parametrize("annotation", ["?," * 20_000, "[" + "?," * 20_000], ids=["list", "json"])
+def test_an_annotation_is_measured_before_it_is_parsed(predict, annotation):
+    with pytest.raises(ConfigError, match=r"all\.json:6:\d+: the string holds more than 20,000 values"):
+        predict([pod(annotation)])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"name": "a", "type": "bridge", "x": [1] * 60}),
+        f"{{kind: NetworkAttachmentDefinition, metadata: {{name: a}}, x: [{'1,' * 60}]}}\n---\n",
+    ],
+    ids=["conflist", "flow-yaml"],
+)
+def test_a_file_that_is_read_in_two_ways_counts_once(predict, monkeypatch, text):
+    monkeypatch.setattr(limits, "VALUES", 100)
+    assert predict(text, "all", networks="a")[0].interfaces == {"net1": "a"}
+
+
+def test_what_only_looks_like_a_list_or_a_large_integer_is_passed_over(predict):
+    other = f"kind: IPAllowList\nitems: [a, '{'9' * 30}', 9223372036854775807, 0.{'9' * 30}]\n---\n"
+    (prediction,) = predict(other + yaml.safe_dump_all([pod(), definition()]), "all.yaml")
+    assert prediction.interfaces == {"net1": "a"}
 
 
 def test_an_entry_of_networks_can_be_the_cluster_network(predict):
