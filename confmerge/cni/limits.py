@@ -18,8 +18,11 @@ class Budget:
     def __init__(self) -> None:
         self.left = VALUES
 
-    def spend(self, values: int, origin: Origin) -> None:
+    def check(self, values: int, origin: Origin) -> None:
         if values > self.left:
             message = f"the files hold more than {VALUES:,} values, with any YAML aliases expanded"
             raise LimitError(message, origin)
+
+    def spend(self, values: int, origin: Origin) -> None:
+        self.check(values, origin)
         self.left -= values

@@ -41,6 +41,8 @@ class _Item:
 
 def measure_yaml(document: Document, budget: Budget) -> None:
     """Hold a text against the limits, in a pass that builds nothing and so is several times as fast."""
+    # Even that pass nears a second at the limit, so a text that is plainly too wide is spared it.
+    budget.check(2 * document.text.count(": ") + document.text.count("- "), Origin(document.name))
     parser = _Parser(document)
     with parser.faults_explained():
         parser.measure(budget)

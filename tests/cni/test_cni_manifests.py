@@ -229,6 +229,8 @@ TOWER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range
         ("kind: Pod\nmetadata: []", 2, "metadata must be an object"),
         pytest.param(BOMB, 16, "more than 250,000 values", id="bomb"),
         pytest.param(f"a: &a {'x' * 100_000}\nb: [{'*a,' * 100}]", 2, "more than 250,000", id="long"),
+        pytest.param("- a\n" * 300_000, None, "more than 250,000 values", id="items"),
+        pytest.param("a: b\n" * 130_000, None, "more than 250,000 values", id="keys"),
         pytest.param("- a\r" * 600_000, None, "more than 500,000 lines", id="lines"),
         pytest.param(f"a: {'b,' * 300_000}", None, "more than 250,000 commas", id="commas"),
         pytest.param(
