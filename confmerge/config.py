@@ -95,7 +95,7 @@ class Config(Table):
     def explain(self, key: KeyLike) -> "Explanation":
         """Every assignment to a key, in load order, with its outcome. The key may have lost them all."""
         asked = self._from_start(parse_key(key))
-        home = asked if self._tree.find(*asked) else self._spell(asked)
+        home = self._home(asked)
         pool = self.assignments
         if home != setting_of(home):
             pool = tuple(item for assignment in pool for item in assignment.items)
@@ -109,7 +109,7 @@ class Config(Table):
         is_one_line = len(keys) == 1 and any(
             entry.written_key == asked for entry in histories.get(keys[0], ())
         )
-        if is_one_line and not self._tree.find(*home):
+        if is_one_line:
             home = keys[0]
         below = [self._explain_one(key, histories.get(key, [])) for key in keys if key != home]
         return self._explain_one(home, histories.get(home, []), below)
@@ -124,6 +124,11 @@ class Config(Table):
         return render.to_json(
             {"config": plain, "origins": render.origins(self._tree)} if show_origin else plain
         )
+
+    def _home(self, key: KeyLike) -> Key:
+        """The result's name for a key in any spelling."""
+        path = parse_key(key)
+        return path if self._tree.find(*path) else self._spell(path)
 
     def _keys_meant(self, asked: Key, home: Key, pool: tuple[Assignment, ...]) -> list[Key]:
         """The settings at or below a key, whether in the result's spelling or in a file's."""
@@ -150,7 +155,7 @@ class Config(Table):
         node, default = self._tree.find(*key), self._with_defaults.find(*key)
         if node and node.is_built_in and not below:
             history = [*history, Assignment(node, key, key, None)]
-        applies = default.plain() if default and not node and not below else None
+        applies = default.plain() if default and default.is_built_in and not node and not below else None
         return Explanation(key, node.plain() if node else None, history, below or (), applies)
 
     def _from_start(self, key: Key) -> Key:
@@ -183,7 +188,9 @@ class Config(Table):
         for assignment in reversed(self.assignments):
             if key in (assignment.key, assignment.written_key):
                 return f"{assignment.origin.short} sets it ({assignment.outcome}): {assignment.reason}"
-        if self._with_defaults.find(*key):
+        if default := self._with_defaults.find(*key):
+            if default.value == {}:
+                return "it is empty, and so is left out"
             return "no file sets it; ask for the built-in default with --defaults, or defaults=True"
         known = [path for path, _ in self._with_defaults.walk() if path and path == setting_of(path)]
         near = nearest_keys(key, known + [assignment.written_key for assignment in self.assignments])

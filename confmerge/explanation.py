@@ -80,7 +80,9 @@ class Explanation:
         if self.keys and isinstance(self.value, dict):
             return f"{self.key} is a table"
         if self.value is not None or any(entry.outcome == EFFECTIVE for entry in self.history):
-            return f"{self.key} = {format_value(_shown(self._path, self.value, show_secrets))}"
+            line = f"{self.key} = {format_value(_shown(self._path, self.value, show_secrets))}"
+            is_unread = self.history and all(entry.outcome != EFFECTIVE for entry in self.history)
+            return f"{line}, which a dump shows but nothing reads" if is_unread and not self.keys else line
         if self.default is not None:
             return f"{self.key} is left at its built-in default, {format_value(self.default)}"
         return f"{self.key} has no value"

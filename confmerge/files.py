@@ -75,6 +75,7 @@ class Files:
         while pending:
             name = pending.pop()
             if name == "..":
+                os.stat(f"{self._prefix}{resolved}/.")  # the kernel goes up only from a folder that exists
                 resolved = resolved.rpartition("/")[0]
             elif name not in ("", "."):
                 try:
@@ -143,15 +144,24 @@ class Files:
         with open(path.removeprefix("<").removesuffix(">"), "rb") as stream:
             return stream.read(limits.FILE_BYTES + 1)
 
+    def _link_target(self, path: str) -> str:
+        real = self.real(path)
+        if not os.path.lexists(real):
+            inside = "" if self.root is None else " inside the root"
+            target = real.removeprefix(self._prefix)
+            raise OSError(errno.ENOLINK, f"it is a symlink to {target}, which does not exist{inside}")
+        return real
+
+    def refuse_broken_link(self, folder: str) -> None:
+        """Go takes a folder whose link is broken for empty, but under a root its mount may be missing."""
+        if self.root is not None and os.path.islink(self.entry(folder)):
+            self._link_target(folder)
+
     def _read_file(self, path: str) -> bytes:
         real = self.entry(path)
         status = os.lstat(real)
         if stat.S_ISLNK(status.st_mode):
-            real = self.real(path)
-            if not os.path.lexists(real):
-                inside = "" if self.root is None else " inside the root"
-                target = real.removeprefix(self._prefix)
-                raise OSError(errno.ENOLINK, f"it is a symlink to {target}, which does not exist{inside}")
+            real = self._link_target(path)
             status = os.lstat(real)
         if not stat.S_ISREG(status.st_mode):
             # Opening a FIFO would wait for ever, and a device may never end.

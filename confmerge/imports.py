@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from . import limits
 from .errors import ConfigError, LimitError, Origin
 from .files import Files, Tally, clean, is_stream, unreadable, why_unreadable
-from .globs import BadPatternError, Globber, TooMuchWorkError
+from .globs import BadPatternError, Globber, TooMuchWorkError, literal
 from .record import Glob, Record
 from .sources import TomlSource
 from .tree import Node, trace
@@ -85,12 +85,16 @@ class ImportWalk:
     def _expand(self, pattern: str, item: Node | None) -> list[str]:
         try:
             matches = self._globber.expand(pattern)
+            if not matches and (folder := literal(os.path.dirname(pattern))):
+                self._files.refuse_broken_link(folder)
         except BadPatternError:
             help = r"close each [...] class, and write a literal [, ], - or \ with a \ before it"
             self._fault(item, "bad-glob", f"{pattern} is not a valid glob pattern", help)
         except OSError as error:
             message = f"cannot list the files for {pattern}: {error.strerror}"
-            self._fault(item, "unreadable-import", message, "run as a user who can read the folder")
+            self._fault(
+                item, "unreadable-import", message, "mend the folder, or run as a user who can read it"
+            )
         except TooMuchWorkError:
             message = f"the globs take more than {limits.GLOB_STEPS:,} steps to expand"
             raise LimitError(message, item.origin if item else Origin(pattern)) from None
@@ -122,10 +126,12 @@ class ImportWalk:
 
     def _count(self, name: str, content: bytes) -> None:
         self._tally.add(name, content)
-        # Every value follows one of these marks, so this bounds memory without parsing.
-        self._values += len(content) - len(content.translate(None, b"=,[."))
+        # Every value follows one of these marks, and a line costs memory too, so this bounds it unparsed.
+        self._values += len(content) - len(content.translate(None, b"=,[.\n"))
         if self._values > limits.VALUES:
-            raise LimitError(f"the files hold more than about {limits.VALUES:,} keys and items", Origin(name))
+            raise LimitError(
+                f"the files hold more than about {limits.VALUES:,} keys, items and lines", Origin(name)
+            )
 
     def _cannot_read(self, name: str, item: Node | None, error: OSError) -> None:
         if item is None:

@@ -9,6 +9,8 @@ HIDDEN = "<hidden>"
 _SECRET_WORDS = r"passw(?:or)?d|secret|token|authorization|(?:api|client|private|etcd)[_-]?key|credential"
 # A password may hold a slash, but host:port/path is no login.
 _URL_LOGIN = r"""(?<=://)(?:[^/:\s"']{0,200}:(?![0-9]+/)(?:(?!://)[^\s"']){0,4000}|[^/\s"']+)(?=@)"""
+# An endpoint may leave its scheme out, but name:tag@sha256 is an image.
+_BARE_LOGIN = r"""(?<![^"'])[^/:\s"']{1,200}:[^/\s"']{1,4000}(?=@(?!sha[0-9]))"""
 _SECRET_NAME = rf"(?:{_SECRET_WORDS}|\bauth\b|\bheaders\.[^=]{{1,99}}?)[\w-]{{0,40}}"
 _ASSIGNED_SECRET = rf"""(?i)({_SECRET_NAME}\\*["']?[ \t]*[=:](?![ \t]*[{{])[ \t]*)"""
 # One well-formed string, or else the rest of the line, unless it is empty or hidden already.
@@ -24,7 +26,7 @@ def is_secret(key: Key) -> bool:
     # A misspelt key beside `username` is still somebody's password.
     in_login = "auth" in tables or "auths" in tables
     is_header = "headers" in tables or "header" in tables
-    named = name == "auth" or re.search(_SECRET_WORDS, name) is not None
+    named = name in ("auth", "pass", "pwd") or re.search(_SECRET_WORDS, name) is not None
     return named or is_header or (in_login and name != "username")
 
 
@@ -44,7 +46,7 @@ def redact(key: Key, value: Any) -> Any:
 
 def redact_urls(text: str) -> str:
     """Hide the `user:password` of each URL."""
-    return re.sub(_URL_LOGIN, HIDDEN, text) if "@" in text else text
+    return re.sub(f"{_URL_LOGIN}|{_BARE_LOGIN}", HIDDEN, text) if "@" in text else text
 
 
 def redact_line(line: str) -> str:

@@ -1,5 +1,6 @@
 """The objects behind the pytest fixtures."""
 
+import os
 import posixpath
 import textwrap
 from collections.abc import Iterable, Mapping
@@ -51,7 +52,7 @@ class _Sandbox:
     def drop_in(self, name: str, content: Content) -> Path:
         """Write `conf.d/NAME.toml`. If there is no main file yet, one that imports it is written too."""
         if Files(self.root).read_optional(DEFAULT_MAIN) is None:
-            self.main({"imports": ["conf.d/*.toml"]})
+            self.main({"imports": [f"{_FOLDER}/conf.d/*.toml"]})
         self._drop_ins.append(f"{_FOLDER}/conf.d/{name.removesuffix('.toml')}.toml")
         return self.write(self._drop_ins[-1], content)
 
@@ -86,14 +87,16 @@ class ConfigTree(_Sandbox):
     def assert_value(self, key: KeyLike, expected: Any) -> None:
         """`1`, `1.0` and `True` are three values."""
         __tracebackhide__ = True
-        self._assert_value(self.load(), parse_key(key), expected)
+        config = self.load()
+        self._assert_value(config, config._home(key), expected)
 
-    def assert_origin(self, key: KeyLike, file: str, line: int | None = None) -> None:
-        """`file` is the end of a path, such as `10-cni.toml` or `conf.d/10-cni.toml`."""
+    def assert_origin(self, key: KeyLike, file: StrPath, line: int | None = None) -> None:
+        """`file` is what `drop_in` took or returned, or the end of a path, such as `conf.d/10-cni.toml`."""
         __tracebackhide__ = True
-        config, path = self.load(), parse_key(key)
+        config = self.load()
+        path, tail = config._home(key), "/" + os.fspath(file).lstrip("/")
         node = config._tree.find(*path)
-        in_file = node and node.origin.file.endswith("/" + file.lstrip("/"))
+        in_file = node and f"{self.root}{node.origin.file}".endswith((tail, f"{tail}.toml"))
         if not (node and in_file and line in (None, node.origin.line)):
             place = file if line is None else f"{file}:{line}"
             raise self._failure(f"expected {format_key(path)} to come from {place}", config, path)
@@ -129,13 +132,13 @@ class ContainerdNode(_Sandbox):
 
     def load(self) -> Config:
         """What `containerd config dump` would print now."""
-        return self._predict().accepted().dump
+        return self._predict().accepted().printed
 
     def assert_in_effect(self, key: KeyLike, expected: Any) -> None:
         __tracebackhide__ = True
         now, asked = self._predict().accepted(), parse_key(key)
         spelt, value = now.spelling.setting(asked, expected)
-        config = Config(now.effect, now.record, spell=now.spell, with_defaults=now.tree)
+        config = now.config(now.effect)
         self._assert_value(config, spelt, value, f" on {now.release}")
 
     def assert_only_changed(self, *keys: KeyLike) -> None:

@@ -107,7 +107,7 @@ def decode_text(name: str, content: bytes) -> str:
 
 
 class TomlSource(Source):
-    """One TOML file. If it cannot be parsed, `faults` says why and `data` is empty."""
+    """One TOML file. If it cannot be parsed, `faults` says why, and `data` has at most its top-level keys."""
 
     def __init__(self, name: str, content: bytes) -> None:
         self.name = name
@@ -131,7 +131,15 @@ class TomlSource(Source):
 
     @cached_property
     def data(self) -> dict[str, Any]:
-        return {} if self.faults else tomli.loads(self.text)
+        if not self.faults:
+            return tomli.loads(self.text)
+        # With `version` and `imports`, the load can go on and find the faults of the other files too.
+        ends = [self._line_starts[(fault.line or 1) - 1] for fault in self.faults if self.text]
+        ends += [header.start for _, header in self.layout.headers[:1]]
+        try:
+            return tomli.loads(self.text[: min(ends, default=0)])
+        except tomli.TOMLDecodeError:  # the fault is inside a value of several lines
+            return {}
 
     def take_data(self) -> dict[str, Any]:
         """Hand the parsed data over. Most loads never need it again, and the others parse anew."""

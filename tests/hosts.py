@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+import pytest
 import tomli
 
-from confmerge import containerd
+from confmerge import ConfigError, containerd
 
 from support import CRI, IMAGES, MAIN, RUNTIME, leaves, snapshot, write
 
@@ -67,3 +68,11 @@ class Host:
 
     def options(self):
         return ["--root", self.root, "--containerd", self.release]
+
+
+def refusal(host, work):
+    before = host.files()
+    with pytest.raises(ConfigError) as caught:
+        work()
+    assert host.files() == before
+    return caught.value

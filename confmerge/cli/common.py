@@ -43,7 +43,9 @@ def add_show_secrets(parser: ArgumentParser) -> None:
 
 def write(text: str) -> None:
     """Print a result. TOML and JSON are UTF-8, whatever the locale says."""
-    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+    rest = memoryview(text.encode(errors="backslashreplace"))
+    while rest:  # with PYTHONUNBUFFERED, one write may take only a part
+        rest = rest[sys.stdout.buffer.write(rest) :]
 
 
 def findings_text(findings: Iterable["Finding"], stream: TextIO) -> str:

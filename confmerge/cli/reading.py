@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from .. import containerd, loading, render
 from ..config import Config
-from ..containerd.ownership import GENERATED_FILE
+from ..containerd.ownership import GENERATED_FILE, is_generated
 from ..errors import ArgumentError, printable
 from ..keys import parse_key
 from . import common
@@ -80,10 +80,11 @@ def _explain(options: Namespace) -> int:
         common.write(render.to_json(explanation.to_dict(show_secrets=options.show_secrets)))
     else:
         common.write(explanation.to_text(show_secrets=options.show_secrets) + "\n")
-    if any(
-        entry.file.endswith(GENERATED_FILE) for part in [explanation, *explanation.keys] for entry in part
-    ):
+    if any(is_generated(entry.file) for part in [explanation, *explanation.keys] for entry in part):
         note = f"{GENERATED_FILE} is a copy of the other files; after editing one, run `confmerge sync`"
+        print(f"confmerge: note: {note}", file=sys.stderr)
+    if options.containerd and explanation.key == "version":
+        note = "like a dump, the result has the release's highest version, whichever the files load as"
         print(f"confmerge: note: {note}", file=sys.stderr)
     return 0
 

@@ -14,11 +14,12 @@ from ..suggestions import nearest_name
 from .checks.codes import RUN_SYNC, SEVERITIES, finding
 from .checks.layout import check_imports, stale_finding
 from .checks.lost import check_settings
-from .checks.plugins import check_disabled
+from .checks.names import check_disabled, check_timeout_names
 from .checks.runc import check_runtimes
 from .checks.startup import check_cri, check_daemon
 from .generated import stale_file
 from .history import RECORDED_RELEASES
+from .originals import at_originals
 from .prediction import Prediction
 from .releases import parse_release
 
@@ -107,7 +108,9 @@ def _all_findings(prediction: Prediction, show_secrets: bool) -> Iterator[Findin
         yield finding(error.code, from_error(error).origin, error.message, error.help)
     if stale:
         yield stale_finding(prediction, stale)
-    yield from (found for found in findings if not (stale and found.help == RUN_SYNC))
+        yield from (found for found in findings if found.help != RUN_SYNC)
+    else:
+        yield from at_originals(findings, prediction)
 
 
 def config_findings(prediction: Prediction, show_secrets: bool = False) -> Iterator[Finding]:
@@ -127,6 +130,7 @@ def config_findings(prediction: Prediction, show_secrets: bool = False) -> Itera
         check_settings(prediction, show_secrets),
         check_runtimes(prediction),
         check_disabled(prediction),
+        check_timeout_names(prediction),
     )
     # A runtime that seems to be missing is most likely in the file that is.
     echoes = ("missing-default-runtime", "missing-runtime-type") if "missing-import" in faults else ()

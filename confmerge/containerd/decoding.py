@@ -1,7 +1,7 @@
 """Decode traced tables into a release's types, as its TOML library does."""
 
 import datetime
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..errors import ConfigError
@@ -29,6 +29,8 @@ def wrong_type(node: Node, kind: str) -> ConfigError:
         help = "write it with a decimal point, as in 1.0"
     elif kind in ("int", "bool", "float") and type(value) is str:
         help = f"write {_WANTED[kind]}, without quotes"
+    elif kind in _SCALARS and type(value) is dict:
+        help = f"write {_WANTED[kind]}; if the key's own name has dots, put the whole name in quotes"
     elif kind == "[string]" and type(value) is str:
         help = 'put it in brackets: ["..."]'
     else:
@@ -54,9 +56,13 @@ def declared_name(written: str, table: Node, by_lower_name: dict[str, str], rele
 
 
 class Decoder:
-    """Makes new tables, and never changes the ones that it is given."""
+    """Makes new tables, and never changes the ones that it is given.
 
-    def __init__(self, release: Release, record: Record) -> None:
+    `version_line` gives the `version` that decides which names count at a node, if a file has one.
+    """
+
+    def __init__(self, release: Release, record: Record, version_line: Callable[[Node], Node | None]) -> None:
+        self.version_line = version_line
         self._release = release
         self._record = record
         self.schema = schema_of(release.number)
@@ -192,10 +198,12 @@ class Decoder:
                 is_old = Spelling(2).key(written) == written or "." not in str(written[1])
                 outcome = "not-migrated" if is_old and self._release.migrates != "never" else "wrong-version"
                 break
+        by = self.version_line(node) if outcome in ("not-migrated", "wrong-version") else None
+        under = f"under version {by.value}" if by else "where no file declares a version"
         reason = {
             "unknown-key": f"{self._release} has no such key",
             "unknown-plugin": f"{self._release} has no such plugin",
-            "not-migrated": "it has an older config version's name, and was not migrated",
-            "wrong-version": "it has the name of another config version",
+            "not-migrated": f"it has an older config version's name, which is not migrated {under}",
+            "wrong-version": f"it has another config version's name, which is not read {under}",
         }[outcome]
-        self._record.lose(node, key, outcome, reason)
+        self._record.lose(node, key, outcome, reason, by)

@@ -1,4 +1,8 @@
-"""The file that lets drop-ins share a plugin on releases that replace plugin tables whole."""
+"""What our files take from the other files, and so can go stale.
+
+A drop-in takes its config version. On releases that replace plugin tables whole, a generated file
+also takes the tables that drop-ins share.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,6 +14,17 @@ from ..tree import Node, same, trace
 from .ownership import DROP_IN, GENERATED, header_of
 from .prediction import Prediction
 from .schema import Field
+from .spelling import BIN_DIR, Spelling
+
+
+def spelling_for(base: Prediction) -> Spelling:
+    """The version whose drop-in leaves the meaning of the other files as it is."""
+    versions, release = base.versions, base.release
+    first = next(iter(versions.declared.values()), None)
+    version = versions.merged if release.migrates != "each-file" or not first else first.value
+    spelling = Spelling.of(release, min(max(version, 1), release.highest_version))
+    bin_dir = base.effect.find(*BIN_DIR)  # beside one, a bin_dirs is an error
+    return spelling._replace(has_bin_dirs=False) if bin_dir and bin_dir.value else spelling
 
 
 def shared_tables(base: Prediction, drop_ins: Sequence[Source], also: Iterable[str] = ()) -> Node:
@@ -62,11 +77,21 @@ def without_our_files(prediction: Prediction) -> Prediction:
 
 
 def stale_file(prediction: Prediction) -> Source | None:
-    """The generated file, if it no longer holds what the other files say, or is no longer needed."""
-    for generated in our_files(prediction.record.sources, GENERATED):
-        if prediction.release.merges_plugin_tables:
-            return generated
-        wanted = shared_tables(without_our_files(prediction), our_files(prediction.record.sources, DROP_IN))
-        if not same(wanted.plain(), generated.data.get("plugins")):
-            return generated
-    return None
+    """A file of ours that no longer agrees with the other files, or is no longer needed."""
+    release = prediction.release
+    drop_ins, generated = (our_files(prediction.record.sources, kind) for kind in (DROP_IN, GENERATED))
+    if generated and release.merges_plugin_tables:
+        return generated[0]
+    # Where each file is migrated by itself, a drop-in's version changes nothing for the others.
+    if not (drop_ins or generated) or release.migrates == "each-file":
+        return None
+    base = without_our_files(prediction)
+    if generated and not same(shared_tables(base, drop_ins).plain(), generated[0].data.get("plugins")):
+        return generated[0]
+    version, declared = spelling_for(base).version, prediction.versions.declared
+    stale = (
+        source
+        for source in [*generated, *drop_ins]
+        if source.name in declared and declared[source.name].value != version
+    )
+    return next(stale, None)

@@ -1,11 +1,13 @@
 """Rewrite a tree's files in another config version."""
 
+from typing import Any
+
 from ..changes import differing
 from ..collector import collector_paused
 from ..errors import ArgumentError, ConfigError, Origin, Related
 from ..files import Files, StrPath, is_stream
 from ..findings import with_source_lines
-from ..keys import format_key
+from ..keys import Key, format_key
 from ..sources import TomlSource
 from ..writing import Write
 from .checking import UNREAD, config_findings, refuse_new_errors
@@ -13,6 +15,8 @@ from .distros import distro_owning
 from .editing.rewriting import Rewrite, rewrite, settings_of
 from .history import RECORDED_RELEASES, has_key
 from .meaning import is_implied, meaning
+from .migrations import NEEDS_RUNTIMES
+from .names import PLUGIN_LISTS, RUNTIMES
 from .planning import Plan
 from .prediction import Prediction
 from .releases import Release, parse_release
@@ -54,10 +58,13 @@ def plan_migration(
         source: Rewrite(spelling, dict(to_retire(source, spelling, readers, before)), {})
         for source in sources
     }
-    writes, after = _try(hows, before, target)
-    if not before.record.faults and _add_implied_settings(hows, before, after):
-        writes, after = _try(hows, before, target)
+    writes, same_release = _try(hows, before)
+    if not before.record.faults:
+        added = _add_implied_settings(hows, before, _on(target, same_release))
+        if _shield_snapshot_keys(hows, before, same_release) or added:
+            writes, same_release = _try(hows, before)
 
+    after = _on(target, same_release)
     refuse_new_errors(before, after)
     if not before.record.faults:
         _refuse_losses(before, after)
@@ -67,7 +74,8 @@ def plan_migration(
     retired = [warning for source, how in hows.items() for warning in retired_warnings(source, how)]
     remaining = [finding for finding in config_findings(after) if finding.severity != "note"]
     warnings = with_source_lines(retired, sources) + with_source_lines(remaining, after.record.sources)
-    return Plan(files, before, after, writes, warnings)
+    # Across two releases, every default that differs would look like the migration's doing.
+    return Plan(files, before, after if same_release.record.faults else same_release, writes, warnings)
 
 
 def _readers(version: int, named: str | None) -> list[Release]:
@@ -95,17 +103,37 @@ def _first_that_loads(files: Files, main: str, releases: list[Release]) -> Predi
     return next((other for other in others if not other.record.faults), first)
 
 
-def _try(
-    hows: dict[TomlSource, Rewrite], before: Prediction, release: Release
-) -> tuple[list[Write], Prediction]:
+def _try(hows: dict[TomlSource, Rewrite], before: Prediction) -> tuple[list[Write], Prediction]:
     files = before.files
     writes: dict[str, Write] = {}
     for source, how in hows.items():
         content = rewrite(source, how).encode()
         if content != files.read(source.name):
             writes.setdefault(files.real(source.name), Write(source.name, content))
-    changed = files.with_changes({write.path: write.content for write in writes.values()})
-    return list(writes.values()), Prediction(changed, before.main, release)
+    return list(writes.values()), before.after({write.path: write.content for write in writes.values()})
+
+
+def _on(release: Release, tree: Prediction) -> Prediction:
+    return tree if tree.release == release else Prediction(tree.files, tree.main, release)
+
+
+def _add(hows: dict[TomlSource, Rewrite], source: TomlSource, key: Key, value: Any) -> None:
+    hows[source] = hows[source]._replace(add={**hows[source].add, key: value})
+
+
+def _shield_snapshot_keys(hows: dict[TomlSource, Rewrite], before: Prediction, after: Prediction) -> bool:
+    """In version 2, containerd's migration keeps these keys only beside a table of runtimes.
+
+    An empty one would do, but would leave 1.x without runc.
+    """
+    runc_type, added = (*RUNTIMES, "runc", "runtime_type"), False
+    runc = before.find(*runc_type)
+    for loss in after.record.losses:
+        old = before.find(*loss.key) if loss.reason == NEEDS_RUNTIMES else None
+        if runc and old and isinstance(source := old.source, TomlSource):
+            _add(hows, source, hows[source].spelling.key(runc_type), runc.value)
+            added = True
+    return added
 
 
 def _add_implied_settings(hows: dict[TomlSource, Rewrite], before: Prediction, after: Prediction) -> bool:
@@ -115,7 +143,7 @@ def _add_implied_settings(hows: dict[TomlSource, Rewrite], before: Prediction, a
         if old and is_implied(key, old) and isinstance(source := old.node.source, TomlSource):
             new_key, value = hows[source].spelling.setting(key, old.value)
             if new_key[0] == "plugins" and old.node.path[0] != "plugins":
-                hows[source] = hows[source]._replace(add={**hows[source].add, new_key: value})
+                _add(hows, source, new_key, value)
                 added = True
     return added
 
@@ -126,7 +154,12 @@ def _refuse_losses(before: Prediction, after: Prediction) -> None:
     for key, old, new in differing(meaning(before), settings):
         # A table's keys also vanish, rightly, when a later file gives its name to a plain value.
         yields = any(key[:depth] in settings for depth in range(len(key)))
-        vanishes = (not new or new.node.is_built_in) and not yields and has_key(after.release, key)
+        is_garbled = (
+            old and new and new.node.source.name == old.node.source.name and key[0] not in PLUGIN_LISTS
+        )
+        vanishes = (
+            (not new or new.node.is_built_in or is_garbled) and not yields and has_key(after.release, key)
+        )
         if old and not old.node.is_built_in and vanishes:
             losers = [entry for entry in after.dump.assignments if entry.key == after.spell(key) and entry.by]
             raise ConfigError(

@@ -108,7 +108,8 @@ class Migration:
 
     def _split_cri(self, old: Node, disabled: Container[str]) -> None:
         # Each step takes its keys out of `rest`, so what remains there is what nobody moved.
-        rest = {name: node for name, node in old.value.items() if name not in STREAMING_KEYS}
+        staying = STREAMING_KEYS if self._release.migration_keeps_streaming_keys else ("disable_tcp_service",)
+        rest = {name: node for name, node in old.value.items() if name not in staying}
         if "containerd" in rest and rest["containerd"].is_table:
             rest["containerd"] = rest["containerd"].holding(dict(rest["containerd"].value))
         if IMAGES not in disabled:
@@ -119,7 +120,7 @@ class Migration:
             reason = "the migration does not carry it over"
             self._record.lose(node, ("plugins", CRI, name), DROPPED, reason)
         if CRI not in disabled:
-            old.value = {name: node for name, node in old.value.items() if name in STREAMING_KEYS}
+            old.value = {name: node for name, node in old.value.items() if name in staying}
 
     def _move_image_keys(self, old: Node, rest: _Entries) -> None:
         key: Key = ("plugins", IMAGES)
@@ -151,10 +152,12 @@ class Migration:
 
     def _move_runtime_keys(self, old: Node, rest: _Entries) -> None:
         key: Key = ("plugins", RUNTIME)
+        if not self._release.migration_keeps_new_runtime_keys:
+            self._overwrite(self._plugins, key, old.holding({}))
         runtime = self._target(self._plugins, key, old)
         for name, node in list(rest.items()):
             by_key = name == "containerd" or (name == "cni" and self._has_bin_dirs)
-            if name in IMAGE_KEYS or name == "sandbox_image" or (by_key and not node.is_table):
+            if name in (*IMAGE_KEYS, *STREAMING_KEYS, "sandbox_image") or (by_key and not node.is_table):
                 continue
             del rest[name]
             if name == "containerd":

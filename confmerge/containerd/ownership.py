@@ -20,6 +20,10 @@ _NOTICES = {
 }
 
 
+def is_generated(path: str) -> bool:
+    return os.path.basename(path) == GENERATED_FILE
+
+
 def mark(kind: str, **fields: Any) -> str:
     """One comment line. Fields that are empty are left out."""
     given = {name: value for name, value in fields.items() if value}

@@ -30,7 +30,7 @@ def load(path: StrPath, release: str, *, root: StrPath | None = None, defaults: 
     """
     files = Files(root)
     prediction = Prediction(files, files.main_name(path), parse_release(release)).accepted()
-    return prediction.dump if defaults else prediction.applied
+    return prediction.printed if defaults else prediction.applied
 
 
 class Prediction:
@@ -44,7 +44,7 @@ class Prediction:
         self.record = Record()
         self.is_misread = False  # `imports` or `version` has the wrong type, so the rest is anyone's guess
         self.versions = Versions(release, self.record)
-        self._decoder = Decoder(release, self.record)
+        self._decoder = Decoder(release, self.record, self.versions.deciding_line)
         self.schema = self._decoder.schema
         self.spell = self._decoder.spell
         self.spelling = self._decoder.spelling
@@ -102,7 +102,12 @@ class Prediction:
 
     @cached_property
     def dump(self) -> Config:
-        return Config(self.tree, self.record, spell=self.spell, fold=_fold_options)
+        return self.config(self.tree)
+
+    @cached_property
+    def printed(self) -> Config:
+        """The dump without the empty tables that containerd does not print."""
+        return self.config(self._resolver.as_printed(self.tree))
 
     @cached_property
     def effect(self) -> Node:
@@ -111,8 +116,11 @@ class Prediction:
 
     @cached_property
     def applied(self) -> Config:
-        tree = self._resolver.without_defaults(self.effect)
-        return Config(tree, self.record, spell=self.spell, fold=_fold_options, with_defaults=self.tree)
+        return self.config(self._resolver.without_defaults(self.effect))
+
+    def config(self, part: Node) -> Config:
+        """A part of the tree, which explains itself from the whole."""
+        return Config(part, self.record, spell=self.spell, fold=_fold_options, with_defaults=self.tree)
 
     def _decode_file(self, source: TomlSource, tree: Node) -> Node:
         if source.has_bom and not self.release.accepts_bom:

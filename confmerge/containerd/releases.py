@@ -26,6 +26,7 @@ class Release(NamedTuple):
     drops_repeated_names: bool  # in disabled_plugins and required_plugins
     ignores_letter_case: bool
     dumps_unread_tables: bool
+    dumps_empty_maps: bool
     plugin_name_pattern: str  # what a name must match from config version 2
     checks_table_names: bool  # against that pattern, as it does the names in the two lists
     accepts_bom: bool
@@ -36,6 +37,8 @@ class Release(NamedTuple):
     globs_from_working_directory: bool = False
     refuses_unknown_version: bool = True
     refuses_version_above_first: bool = False
+    migration_keeps_streaming_keys: bool = True  # or only disable_tcp_service
+    migration_keeps_new_runtime_keys: bool = True  # or the old CRI table replaces them all
     migration_fills_config_path: bool = False  # an empty one gets the default
     reads_server_tables: bool = True  # [grpc], [ttrpc], [metrics] and [debug]'s socket
 
@@ -56,6 +59,7 @@ _TRAITS: tuple[tuple[str, dict[str, Any]], ...] = (
             "drops_repeated_names": False,
             "ignores_letter_case": False,
             "dumps_unread_tables": False,
+            "dumps_empty_maps": True,
             "plugin_name_pattern": r"([^.]*\.){3}",
             "checks_table_names": True,
             "accepts_bom": True,
@@ -83,6 +87,7 @@ _TRAITS: tuple[tuple[str, dict[str, Any]], ...] = (
             "drops_repeated_names": True,
             "ignores_letter_case": True,
             "dumps_unread_tables": True,
+            "dumps_empty_maps": False,
             "plugin_name_pattern": r".*\.",
             "checks_table_names": False,
             "accepts_bom": False,
@@ -92,6 +97,8 @@ _TRAITS: tuple[tuple[str, dict[str, Any]], ...] = (
             "missing_runc_options": ("CriuPath",),
         },
     ),
+    ("2.0.0", {"migration_keeps_streaming_keys": False}),
+    ("2.0.0-2.0.1", {"migration_keeps_new_runtime_keys": False}),
     ("2.2.0-2.2.1", {"migration_fills_config_path": True}),
     ("2.3-", {"highest_version": 4, "starting_version": 4, "migrates": "each-file"}),
     ("2.3-", {"reads_server_tables": False}),
@@ -110,7 +117,7 @@ _TRAITS: tuple[tuple[str, dict[str, Any]], ...] = (
     ),
 )
 
-_NUMBER = r"v?([0-9]{1,6})\.([0-9]{1,6})(?:\.([0-9]{1,6})(?:[-+~]\S+)?)?"
+_NUMBER = r"v?([0-9]{1,6})\.([0-9]{1,6})(?:\.([0-9]{1,6})(?:\.m|[-+~]\S+)?)?"  # .m: a modified checkout
 
 
 @cache

@@ -50,7 +50,7 @@ class Resolver:
                 table[name] = child
                 if not self._release.reads_server_tables and self._decoder.spell(here) != here:
                     reason = "config version 4 reads it from a plugin, and it was not migrated"
-                    self._record.lose(child, here, "not-migrated", reason)
+                    self._record.lose(child, here, "not-migrated", reason, self._decoder.version_line(child))
                     self._unread.add(here)
         return node.holding(_without_empty_optionals(table, field, key, self._record))
 
@@ -127,6 +127,13 @@ class Resolver:
         below = {name: child for name, child in node.value.items() if (*key, name) not in self._unread}
         return node.holding({name: self.without_unread(child, (*key, name)) for name, child in below.items()})
 
+    def as_printed(self, tree: Node) -> Node:
+        if self._release.dumps_empty_maps:
+            return tree
+        printed = _without_empty_maps(tree, self._decoder.schema)
+        # The server tables, once all their keys are optional, go the same way.
+        return printed.holding({name: node for name, node in printed.value.items() if node.value != {}})
+
     def without_defaults(self, tree: Node) -> Node:
         applied = _set_by_files(tree, self._decoder.schema)
         if "plugins" in applied.value:
@@ -142,6 +149,17 @@ def _without_empty_optionals(
         if child_field.optional and name in table and not table[name].value:
             record.lose(table.pop(name), (*key, name), "empty-ignored", "an empty value counts as not set")
     return table
+
+
+def _without_empty_maps(node: Node, field: Field) -> Node:
+    table = dict(node.value)
+    for name, child in node.value.items():
+        if type(child.value) is dict and (child_field := field.child(name)):
+            if child_field.kind == "map" and not child.value:
+                del table[name]
+            elif child_field.kind in ("table", "map"):
+                table[name] = _without_empty_maps(child, child_field)
+    return node.holding(table)
 
 
 def _set_by_files(node: Node, field: Field) -> Node:

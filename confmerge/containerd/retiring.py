@@ -1,4 +1,4 @@
-"""Lines that a migration turns into comments, because no key of the new version can hold them."""
+"""Lines that a rewrite turns into comments, because no key of the new spelling can hold them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,15 +9,30 @@ from ..ledger import EFFECTIVE
 from ..sources import TomlSource
 from ..tree import same
 from .editing.rewriting import Rewrite, settings_of
-from .history import has_key, releases_with, replacement
+from .history import has_key, releases_with, repeats_a_default, replacement
 from .names import inside_plugin
 from .prediction import Prediction
 from .releases import Release
-from .spelling import Spelling
+from .spelling import BIN_DIR, BIN_DIRS, Spelling
 
 _NO_SUCCESSOR = "no successor"
 _UNSET = "empty, and so never applied"
 _OTHER_NAME = "also set under its other name"
+_NOT_IN_RELEASE = "empty, and not a key of this release"
+
+
+def _means_unset(key: Key, value: Any, spelling: Spelling) -> bool:
+    """Whether this is the blank `bin_dir` of a release with `bin_dirs`, which an older one would apply."""
+    return key == BIN_DIR and value == "" and spelling.key(BIN_DIRS) != BIN_DIRS
+
+
+def blanks_to_retire(source: TomlSource, spelling: Spelling, release: Release) -> Iterator[tuple[Key, str]]:
+    """A fragment's lines that ask for nothing, as those pasted from another release's defaults do."""
+    for key, node in settings_of(source).items():
+        if _means_unset(key, node.value, spelling):
+            yield key, _UNSET
+        elif not node.value and not has_key(release, key) and repeats_a_default(release, key, node.value):
+            yield key, _NOT_IN_RELEASE
 
 
 def to_retire(
@@ -31,6 +46,8 @@ def to_retire(
             yield key, _NO_SUCCESSOR
         elif key[0] != "plugins" and new_key[0] == "plugins" and not value:
             yield key, _UNSET  # in a plugin's table, it would override the default
+        elif _means_unset(key, node.value, spelling):
+            yield key, _UNSET
         else:
             by_new_key.setdefault(new_key, []).append((key, value))
     for new_key, rivals in by_new_key.items():
@@ -41,7 +58,10 @@ def to_retire(
                 for entry in entries
                 if entry.file == source.name and entry.outcome == EFFECTIVE
             }
-            winner = max((key for key, _ in rivals), key=lambda key: (key in applied, key == new_key))
+            # bin_dir and bin_dirs can both be in the dump, and the daemon then takes bin_dir.
+            winner = max(
+                (key for key, _ in rivals), key=lambda key: (key in applied, key == BIN_DIR, key == new_key)
+            )
             yield from ((key, _OTHER_NAME) for key, _ in rivals if key != winner)
 
 

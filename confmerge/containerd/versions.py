@@ -21,6 +21,14 @@ class Versions:
         self.decided_by: Node | None = None  # the line that set `merged`
         self.declared: dict[str, Node] = {}  # file name -> its `version`, unless that is 0
 
+    def deciding_line(self, node: Node) -> Node | None:
+        """The `version` that decides whether a value is migrated, and which of its names is read."""
+        has_short_name = node.path[:1] == ("plugins",) and "." not in str(node.path[1:2])
+        is_per_file = self._release.migrates == "each-file" or (
+            has_short_name and self._release.migrates != "never"
+        )
+        return (self.declared.get(node.source.name) if is_per_file else None) or self.decided_by
+
     def before_merging(self, tree: Node) -> None:
         """Take in one decoded file, and migrate it if this release does so per file."""
         node = tree.value.get("version")

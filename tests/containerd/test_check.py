@@ -84,6 +84,20 @@ def test_as_many_faults_as_one_run_can_find(check):
     assert [str(line.origin) for line in findings[2].related] == ["/conf.d/0.toml:1:1", "/config.toml:1:12"]
 
 
+@pytest.mark.parametrize("fault", ["[debug]\n[debug]", "[debug\n", "oom_score = "])
+def test_a_broken_main_file_does_not_hide_the_faults_of_its_drop_ins(check, fault):
+    findings = check(None, V3 + fault, "a = ", f"{V3}[{IMAGES}]\nsnapshotter = 'native'")
+    assert [(found.file, found.releases) for found in findings] == [
+        ("/config.toml", RELEASES[2:]),
+        ("/conf.d/0.toml", RELEASES[2:]),
+    ]
+
+
+def test_an_old_name_in_the_right_table_is_not_blamed_on_the_table(check):
+    (finding,) = check("2.1", f"{V3}[{RUNTIME}.containerd.runtimes.runc]\nsandbox_mode = 'shim'")
+    assert finding.message.endswith("runc.sandbox_mode, which is another config version's name")
+
+
 def test_one_cause_is_one_finding_with_its_releases(check):
     (finding,) = check(
         None, f'{V2}[{CRI}]\nsandbox_image = "a"\nenable_selinux = true\ncni.conf_dir = "/c"', f"{V2}[{CRI}]"
@@ -121,6 +135,14 @@ def test_only_releases_that_accept_the_main_files_version(check):
         ),
         (f"{V3}[plugins.'io.containerd.cri.v1.image']\nsnapshotter = 'x'", '"io.containerd.cri.v1.images"'),
         (f"{V3}[plugins.io.containerd.cri.v1.images]\nsnapshotter = 'x'", "in quotes"),
+        (f"{V2}[{CRI}.registry.mirrors.docker.io]\nendpoint = ['x']", 'in quotes: "docker.io"'),
+        (f"{V3}[{IMAGES}.registry.configs.my.registry.io.auth]\nusername = 'x'", '"my.registry.io"'),
+        (f"{V3}[{RUNTIME}.containerd.runtimes.runc.option]\nsnapshotter = 'x'", "did you mean options?"),
+        (f"{V3}[timeouts]\nio.containerd.timeout.shim.load = '5s'", "put the whole name in quotes"),
+        (
+            f"{V3}[timeouts]\n'io.containerd.timeout.shim.lod' = '5s'",
+            'mean "io.containerd.timeout.shim.load"',
+        ),
     ],
 )
 def test_help_names_the_right_key_or_place(check, text, help):

@@ -9,20 +9,12 @@ from confmerge import ConfigError, containerd, merge
 from confmerge.containerd.distros import DISTROS
 from confmerge.containerd.installing import plans
 
-from hosts import BASE, FRAGMENTS, GENERATED, GPU, IMPORTING, KATA, REGISTRY, Host
+from hosts import BASE, FRAGMENTS, GPU, IMPORTING, KATA, REGISTRY, Host, refusal
 from support import CRI, FIXTURES, IMAGES, RELEASES, RUNTIME, command, leaves, real_builds, snapshot, write
 
 RUNTIMES = f"{RUNTIME}.containerd.runtimes"
 MAKES_GPU_DEFAULT = merge(GPU, tomli.loads(f'{RUNTIME}.containerd.default_runtime_name = "gpu"')).to_dict()
 both = pytest.mark.parametrize("release", ["1.7", "2.1"])
-
-
-def refusal(host, work):
-    before = host.files()
-    with pytest.raises(ConfigError) as caught:
-        work()
-    assert host.files() == before
-    return caught.value
 
 
 @pytest.mark.parametrize("release", ["1.6.20", *RELEASES])
@@ -203,6 +195,28 @@ def test_a_snapshotter_takes_effect_under_version_2(tmp_path, release):
     assert (host.value(f"{IMAGES}.snapshotter"), host.codes()) == ("native", [])
 
 
+@pytest.mark.parametrize("release", RELEASES)
+def test_blanks_pasted_from_another_releases_defaults_do_not_stop_an_install(tmp_path, release):
+    host = Host(tmp_path, release)
+    fragment = f"""
+        [{RUNTIMES}.vm]
+        runtime_type = "vm"
+        runtime_engine = ""
+        cgroup_writable = false
+        [{RUNTIME}.cni]
+        bin_dir = ""
+        bin_dirs = ["/x"]
+    """
+    host.node.install("50-vm", tomli.loads(fragment))
+    assert host.value(f"{CRI}.cni.bin_dir") in ("/x", ["/x"])
+    assert (host.value(f"{RUNTIMES}.vm.runtime_type"), host.codes()) == ("vm", [])
+
+
+def test_a_drop_in_that_would_not_be_loaded_is_refused(tmp_path):
+    host = Host(tmp_path, "1.7", "version = 2\nImports = []")  # 1.x does not read this spelling
+    assert "would not load" in refusal(host, lambda: host.node.install("50-a", {"oom_score": 1})).message
+
+
 @both
 def test_a_new_fragment_replaces_the_old_and_removal_uncovers(tmp_path, release):
     host, key = Host(tmp_path, release), f"{CRI}.sandbox_image"
@@ -241,70 +255,6 @@ def test_inherit(tmp_path, release):
     host.node.sync()
     host.node.install("50-gpu", MAKES_GPU_DEFAULT, inherit=True)
     assert host.value(f"{RUNTIMES}.gpu.base_runtime_spec") == "/new.json"
-
-
-def test_inheriting_again_after_an_upgrade_changes_nothing(tmp_path):
-    defaults = Host(tmp_path / "empty", "1.7", "").config().to_toml()
-    Host(tmp_path, "1.7", defaults).node.install("50-gpu", GPU, inherit=True)
-    upgraded = containerd.Node("2.1", tmp_path)
-    upgraded.sync()
-    assert not upgraded.install("50-gpu", GPU, inherit=True).changed
-
-
-def test_sync_follows_an_edit_and_an_upgrade(tmp_path):
-    host = Host(tmp_path, "1.7")
-    host.node.install("60-kata", KATA)
-    host.main.write_text(host.main.read_text().replace("pause:9", "pause:10"))
-    assert (host.codes(), host.value(f"{CRI}.sandbox_image")) == (["stale-generated-file"], "pause:9")
-    assert "confmerge sync" in command("explain", f"{CRI}.sandbox_image", *host.options()).stderr
-    assert tuple(host.node.sync()) == (True, True)
-    assert (host.codes(), host.value(f"{CRI}.sandbox_image")) == ([], "pause:10")
-
-    upgraded = Host(tmp_path, "2.1", None)
-    before = upgraded.effect()
-    assert upgraded.codes() == ["stale-generated-file"]
-    assert upgraded.node.sync() == containerd.Result(True, False, [f"/etc/containerd/{GENERATED}"])
-    assert (upgraded.codes(), upgraded.effect()) == ([], before)
-
-
-def test_a_foreign_table_that_came_later_is_never_accepted_in_passing(tmp_path):
-    host = Host(tmp_path, "1.7")
-    host.node.install("60-kata", KATA)
-    write(host.folder, {"conf.d/10-theirs.toml": f"[{CRI}]\nenable_selinux = true"})
-    assert refusal(host, lambda: host.node.remove("60-kata")).file.endswith("10-theirs.toml")
-
-
-def test_a_stale_generated_file_is_left_to_sync(tmp_path):
-    host = Host(tmp_path, "1.7")
-    host.node.install("60-kata", KATA)
-    host.main.write_text(host.main.read_text().replace("pause:9", "pause:10"))
-    error = refusal(host, lambda: host.node.install("50-gpu", GPU))
-    assert (error.code, error.file) == ("stale-generated-file", "/etc/containerd/config.toml")
-    repeated = host.node.plan_install("60-kata", KATA)
-    assert (repeated.changed, [found.code for found in repeated.warnings]) == (
-        False,
-        ["stale-generated-file"],
-    )
-
-
-def test_a_main_file_that_we_made_follows_a_downgrade(tmp_path):
-    host = Host(tmp_path, "2.3", None)
-    host.node.install("50-gpu", GPU)
-    older = Host(tmp_path, "1.7", None)
-    assert older.node.sync().restart_required
-    assert (older.value(f"{RUNTIMES}.gpu.options.BinaryName"), older.codes()) == ("/usr/bin/gpu", [])
-    older.node.remove("50-gpu")
-    assert host.files() == host.at_first
-
-
-def test_drop_ins_follow_k3s_to_its_new_folder(tmp_path):
-    k3s = DISTROS["k3s"]
-    write(tmp_path, {k3s.main[1:]: f'version = 2\nimports = ["{k3s.drop_ins[0]}/*.toml"]'})
-    containerd.Node("1.7", tmp_path, distro="k3s").install("50-gpu", GPU)
-    write(tmp_path, {k3s.main[1:]: f'version = 3\nimports = ["{k3s.drop_ins[1]}/*.toml"]'})
-    containerd.Node("2.1", tmp_path, distro="k3s").sync()
-    assert containerd.load(k3s.main, "2.1", root=tmp_path).value(f"{RUNTIMES}.gpu.options.BinaryName")
-    assert snapshot(tmp_path / k3s.drop_ins[0][1:]) == {}
 
 
 def test_a_cni_folder_takes_the_key_that_the_node_uses(tmp_path):

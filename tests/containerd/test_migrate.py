@@ -16,6 +16,7 @@ from support import (
     CRI,
     IMAGES,
     IMPORTS,
+    RELEASES,
     RUNTIME,
     command,
     killed_at_step,
@@ -207,3 +208,27 @@ def test_a_key_with_no_successor_is_named_with_what_replaces_it(tmp_path):
     main = write(tmp_path, {"config.toml": f"version = 2\n[{CRI}]\nsystemd_cgroup = true"})
     (warning,) = containerd.plan_migration(main, 3).warnings
     assert (warning.code, warning.line, "SystemdCgroup" in warning.help) == ("no-successor", 3, True)
+
+
+@pytest.mark.parametrize("release", [None, "1.7", "2.1", "2.3"])
+@pytest.mark.parametrize(
+    ("cni", "folder"),
+    [
+        ('bin_dir = ""\nbin_dirs = ["/b"]', "/b"),
+        ('bin_dirs = ["/opt/cni/bin"]\nbin_dir = "/b"', "/b"),
+        ('bin_dir = ""', None),
+    ],
+)
+def test_going_down_keeps_the_cni_folder_that_the_daemon_used(tmp_path, release, cni, folder):
+    text = migrated(tmp_path, f"version = 3\n[{RUNTIME}.cni]\n{cni}", 2, release=release)
+    assert list(leaves(tomli.loads(text)).values()) == ["2", *([f'"{folder}"'] if folder else [])]
+
+
+@pytest.mark.parametrize("release", [None, "2.1", "2.3"])
+def test_going_down_keeps_a_snapshotter_on_every_release_and_changes_nothing(tmp_path, release):
+    main = write(tmp_path, {"config.toml": f'version = 3\n[{IMAGES}]\nsnapshotter = "native"'})
+    plan = containerd.plan_migration(main, 2, release=release)
+    assert (plan.changes, plan.apply().restart_required) == ([], False)
+    assert containerd.check(main) == []
+    for reader in RELEASES:
+        assert containerd.load(main, reader).explain(f"{IMAGES}.snapshotter").value == "native"

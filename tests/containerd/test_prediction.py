@@ -6,24 +6,10 @@ from confmerge.containerd.durations import format_duration, parse_duration
 from confmerge.containerd.releases import parse_release
 from confmerge.keys import parse_key
 
-from support import CRI, FIXTURES, IMAGES, IMPORTS, RELEASES, RUNTIME, leaves, write
+from support import CRI, FIXTURES, IMAGES, IMPORTS, RUNTIME, leaves, write
 
 CASES = sorted(FIXTURES.glob("containerd/*/*/expected.toml"))
 SCHEDULER = 'plugins."io.containerd.gc.v1.scheduler"'
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(release, main, drop_in=None, **options):
-        write(
-            tmp_path,
-            {"config.toml": main}
-            if drop_in is None
-            else {"config.toml": IMPORTS + main, "conf.d/a.toml": drop_in},
-        )
-        return containerd.load("/config.toml", release, root=tmp_path, **options)
-
-    return load
 
 
 @pytest.mark.parametrize("expected", CASES, ids=lambda path: path.parent.name)
@@ -50,6 +36,7 @@ def test_what_real_builds_printed(expected, load):
         ("2.1.4", "2.1.4"),
         ("v2.1.5-k3s1", "2.1.5"),
         ("2.4", "2.4.0-beta"),
+        ("containerd://1.6.6.m", "1.6.6"),
         ("containerd://1.7.27", "1.7.27"),
         ("containerd github.com/containerd/containerd/v2 v2.0.5 fb4c30d4\n", "2.0.5"),
         ("containerd containerd.io 1.7.27 05044ec0a9a7", "1.7.27"),
@@ -131,48 +118,6 @@ def test_without_defaults_only_what_the_files_set_and_the_release_applies(load):
     assert load("2.1", "") == {}
 
 
-@pytest.mark.parametrize("release", RELEASES)
-@pytest.mark.parametrize(
-    "key", [f"{CRI}.sandbox_image", f"{IMAGES}.pinned_images.sandbox", "plugins.cri.sandbox_image"]
-)
-def test_explain_takes_any_spelling(load, release, key):
-    explanation = load(release, f'version = 2\n[{CRI}]\nsandbox_image = "p"').explain(key)
-    assert (explanation.value, [(entry.line, entry.outcome) for entry in explanation]) == (
-        "p",
-        [(3, "effective")],
-    )
-    assert 'sandbox_image = "p"' in str(explanation)
-    assert ("pinned_images" in explanation[0].reason) == release.startswith("2")
-
-
-@pytest.mark.parametrize(
-    ("release", "setting", "drop_in", "outcome"),
-    [
-        ("1.7", "sandbox_image", f"[{CRI}]", "replaced"),
-        ("2.1", "sandbox_image", "version = 3", "not-migrated"),
-        ("2.1", "containerd.snapshotter", "", "dropped-by-migration"),
-        ("2.1", "sandbox_imag", "", "unknown-key"),
-        ("1.7", "sandbox_image", 'disabled_plugins = ["io.containerd.grpc.v1.cri"]', "plugin-disabled"),
-        ("1.7", "sandbox_image", "version = 1", "wrong-version"),
-    ],
-)
-def test_explain_says_why_a_setting_was_lost(load, release, setting, drop_in, outcome):
-    explanation = load(release, f'version = 2\n[{CRI}]\n{setting} = "x"', drop_in).explain(f"{CRI}.{setting}")
-    assert (explanation.value, [(entry.line, entry.outcome) for entry in explanation]) == (
-        None,
-        [(4, outcome)],
-    )
-
-
-def test_a_default_says_so(load):
-    assert (
-        str(load("2.1", "").explain("root")) == 'root is left at its built-in default, "/var/lib/containerd"'
-    )
-    config = load("2.1", "", defaults=True)
-    assert config.origin("root") == ("<built-in default>", None, None)
-    assert 'root = "/var/lib/containerd"  # built-in default\n' in config.to_toml(show_origin=True)
-
-
 def test_one_load_leaves_no_mark_on_the_next(load):
     before = load("2.1", "", defaults=True).to_dict()
     load("2.1", f"version = 3\n[{RUNTIME}.containerd.runtimes.runc.options]\nX = 1\n[timeouts]\na = '1s'")
@@ -199,19 +144,26 @@ def test_durations(written, printed):
     assert (None if length is None else format_duration(length)) == printed
 
 
-def test_a_line_that_brings_several_settings_about_is_explained_as_one(load):
-    config = load("2.3", 'version = 2\n[grpc]\naddress = "/a"')
-    explanation = config.explain("grpc.address")
-    assert (explanation.value, explanation.keys) == ("/a", [])
-    assert config.explain('plugins."io.containerd.server.v1.ttrpc".address')[0].written_key == (
-        "grpc",
-        "address",
-    )
-    with pytest.raises(KeyError, match=r'calls it plugins."io.containerd.server.v1.grpc".address'):
-        config.value("grpc.address")
+def test_the_first_2_0_patches_migrate_less(load):
+    main = f"""
+        version = 2
+        [{CRI}]
+        stream_server_port = "10"
+        enable_selinux = true
+        [{RUNTIME}]
+        disable_apparmor = true
+    """
+    kept = {
+        release: sorted(key[-1] for key in leaves(load(release, main)["plugins"].to_dict()))
+        for release in ("2.0.0", "2.0.1", "2.0.2")
+    }
+    assert kept == {
+        "2.0.0": ["enable_selinux"],
+        "2.0.1": ["enable_selinux", "stream_server_port"],
+        "2.0.2": ["disable_apparmor", "enable_selinux", "stream_server_port"],
+    }
 
 
-def test_a_runc_option_in_another_letter_case_is_explained(load):
-    options = f"{RUNTIME}.containerd.runtimes.runc.options"
-    config = load("2.1", f"version = 3\n[{options}]\nsystemdcgroup = true")
-    assert "systemdcgroup = true" in str(config.explain(f"{options}.SystemdCgroup"))
+@pytest.mark.parametrize(("release", "is_printed"), [("1.7", True), ("2.1", False)])
+def test_an_empty_table_of_free_keys_is_in_the_result_where_the_dump_has_it(load, release, is_printed):
+    assert ("proxy_plugins" in load(release, "[proxy_plugins]", defaults=True)) == is_printed

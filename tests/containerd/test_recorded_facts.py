@@ -31,7 +31,9 @@ def test_the_key_table_holds_each_releases_types_and_defaults(tmp_path, release)
         (recorded / "schema.json").read_text()
     )
     ours = containerd.load(write(tmp_path, {"config.toml": ""}), release, defaults=True)
-    assert leaves(ours.to_dict()) == leaves(tomli.loads((recorded / "defaults.toml").read_text()))
+    theirs = tomli.loads((recorded / "defaults.toml").read_text())
+    del theirs["imports"]
+    assert (ours.to_dict(), leaves(ours.to_dict())) == (theirs, leaves(theirs))
     findings = containerd.check(recorded / "defaults.toml", release)
     assert [found for found in findings if found.severity != "note"] == []
 

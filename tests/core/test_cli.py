@@ -115,6 +115,14 @@ def test_the_release_comes_from_the_environment_too():
     assert (done.stdout, "newer than any" in done.stderr) == ("4\n", True)
 
 
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_output_that_does_not_fit_is_an_error(tmp_path, unbuffered):
+    main = write(tmp_path, {"config.toml": "".join(f"k{number} = 1\n" for number in range(3000))})
+    line = ["sh", "-c", 'ulimit -f 4; "$0" -m confmerge dump "$1" > "$1.out"', sys.executable, main]
+    done = subprocess.run(line, env=os.environ | {"PYTHONUNBUFFERED": unbuffered}, capture_output=True)
+    assert (done.returncode, b"too large" in done.stderr) == (2, True)
+
+
 def test_a_closed_pipe_is_quiet():
     reader, writer = os.pipe()
     os.close(reader)

@@ -89,6 +89,22 @@ def test_a_link_to_a_file_outside_the_root_dangles(tmp_path):
         loaded(tmp_path / "root")
 
 
+@pytest.mark.parametrize(("target", "cause"), [("/mnt/gone", "does not exist"), ("conf.d", "loop")])
+def test_a_broken_link_to_the_drop_in_folder_is_refused_under_a_root(tmp_path, target, cause):
+    main = write(tmp_path, {"config.toml": IMPORTS})
+    (tmp_path / "conf.d").symlink_to(target)
+    with pytest.raises(ConfigError, match=rf"config.toml:1:12: .*{cause}"):
+        confmerge.load("/config.toml", root=tmp_path)
+    assert confmerge.load(main) == {}  # as containerd has it
+
+
+def test_a_link_cannot_go_up_from_a_folder_that_does_not_exist(tmp_path):
+    write(tmp_path, {"a.toml": ""})
+    (tmp_path / "config.toml").symlink_to("gone/../a.toml")
+    with pytest.raises(ConfigError, match="does not exist"):
+        confmerge.load(tmp_path / "config.toml")
+
+
 def test_a_configmap_volume(tmp_path):
     write(tmp_path, {"config.toml": IMPORTS, "conf.d/..2026_01_01/a.toml": "a = 1"})
     (tmp_path / "conf.d/..data").symlink_to("..2026_01_01")

@@ -5,6 +5,8 @@ import pytest
 
 from confmerge import Rules
 
+from support import CRI
+
 
 def test_config_tree_takes_strings_and_dicts(config_tree):
     config_tree.drop_in("10-a", {"list": [1], "t": {"a": 1}})
@@ -19,6 +21,15 @@ def test_config_tree_takes_strings_and_dicts(config_tree):
     config_tree.assert_origin("t.a", "20-b.toml", line=2)
     config_tree.rules = Rules({"list": "append"})
     assert config_tree.load()["list"] == [1, 2]
+
+
+@pytest.mark.parametrize("release", ["1.7.13", "2.1"])
+def test_config_tree_on_a_release_takes_a_key_and_a_file_as_they_were_written(config_tree, release):
+    config_tree.release, key = release, f"{CRI}.sandbox_image"
+    path = config_tree.drop_in("10-a", f'version = 2\n{key} = "x"')
+    config_tree.assert_value(key, "x")
+    for file in (path, "10-a", "/etc/containerd/conf.d/10-a.toml"):
+        config_tree.assert_origin(key, file, 2)
 
 
 def test_failures_show_the_explanation(config_tree):

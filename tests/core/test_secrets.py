@@ -14,6 +14,8 @@ WRITTEN = {
     "header": f'[{REGISTRY}.headers]\nX-Key = [\n  "hunter2",\n]',
     "in a URL": f'[{REGISTRY}.mirrors."r.test"]\nendpoint = ["https://me:p@hunter2@m.test"]',
     "slash in a URL": f'[{REGISTRY}.mirrors."r.test"]\nendpoint = ["https://me:p/hunter2@m.test"]',
+    "no scheme": f'[{REGISTRY}.mirrors."r.test"]\nendpoint = ["me:hunter2@m.test:5000"]',
+    "short name": f'[{REGISTRY}.configs."r.test"]\npass = "hunter2"',
     "URL as a key": f'[{REGISTRY}.mirrors."https://me:hunter2@r.test"]\nendpoint = ["https://m.test"]',
     "in a query": f'[{REGISTRY}.mirrors."r.test"]\nendpoint = ["https://m.test/?token=hunter2"]',
     "retired": f'[{REGISTRY}.headers]\nK = ["hunter2"]\n[{IMAGES}.registry.headers]\nK = ["hunter2!"]',
@@ -60,3 +62,7 @@ def test_a_faulty_line_is_hidden_too(tmp_path, line):
     assert '"<hidden>"' in printed
     assert "hunter2" not in printed
     assert "22222" not in printed
+
+
+def test_an_image_with_a_digest_is_no_login():
+    assert "pause:3.9@sha256:ab" in str(confmerge.merge({"image": "pause:3.9@sha256:ab"}).explain("image"))

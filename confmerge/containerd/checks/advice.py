@@ -2,8 +2,9 @@
 
 from functools import cache
 
-from ...keys import Key, format_key
+from ...keys import Key, format_key, quote
 from ...suggestions import fold, nearest_name
+from ...tree import Node
 from ..history import releases_with, replacement, span_of
 from ..names import RUNTIMES, long_name
 from ..prediction import Prediction
@@ -13,8 +14,11 @@ from ..spelling import Spelling
 from .runc import RUNC_OPTIONS
 
 
-def for_key(prediction: Prediction, written: Key) -> str:
+def for_key(prediction: Prediction, node: Node) -> str:
     """Help for an unknown key, in the spelling of the file that has it."""
+    written = node.path
+    if name := _unquoted_name(prediction, node):
+        return f"a dot starts another table, so put the whole name in quotes: {quote(name)}"
     if not prediction.schema.find(*prediction.spell(written)) and (help := _in_other_releases(written)):
         return help
     places = _known_keys(prediction.release, _spelling_of(prediction, written))
@@ -25,6 +29,20 @@ def for_key(prediction: Prediction, written: Key) -> str:
             found = [place for name, place in near if fold(name) == fold(match)]
             return f"did you mean {format_key(found[0][-1:])}?" if here_only else _where(found, written)
     return "remove it, or check containerd's documentation"
+
+
+def _unquoted_name(prediction: Prediction, node: Node) -> str | None:
+    """The name of the entry that was meant, if its dots split it, as in `mirrors.docker.io`."""
+    entries = prediction.schema.find(*prediction.spell(node.path[:-2]))
+    if not entries or entries.kind != "map":
+        return None
+    fields, parts = entries.fields["*"].fields, [str(part) for part in node.path[-2:]]
+    if nearest_name(parts[-1], fields):
+        return None
+    while node.is_table and node.value and not fields.keys() & node.value.keys():
+        part, node = next(node.children())
+        parts.append(part)
+    return ".".join(parts) if node.is_table and node.value else None
 
 
 def _is_beside(place: Key, written: Key) -> bool:

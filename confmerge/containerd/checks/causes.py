@@ -9,6 +9,7 @@ from ...tree import Node, same
 from ..durations import format_duration, parse_duration
 from ..history import repeats_a_default
 from ..names import IMAGES, RUNTIME
+from ..ownership import is_generated
 from ..prediction import Prediction
 from ..spelling import Spelling
 
@@ -100,6 +101,8 @@ class Causes:
 
     def _renamed(self, entry: Assignment, rival: Node) -> bool:
         """Whether the winner is the same setting, written for another config version."""
+        if is_generated(rival.source.name):
+            return False  # nobody chose that name, and the line may even stand for a built-in default
         first, second = (Spelling(2).key(key)[:2] == key[:2] for key in (entry.written_key, rival.path))
         names_differ = entry.written_key[2:] != rival.path[2:] or first != second
         spell = self._prediction.spell

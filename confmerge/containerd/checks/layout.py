@@ -8,6 +8,7 @@ from ...errors import Origin, Related
 from ...files import is_stream
 from ...findings import Finding
 from ...sources import Source
+from ..ownership import DROP_IN, header_of
 from ..prediction import Prediction
 from .codes import RUN_SYNC, finding, some_of
 
@@ -57,9 +58,11 @@ def _check_unreached_files(prediction: Prediction) -> Iterator[Finding]:
             )
 
 
-def stale_finding(prediction: Prediction, generated: Source) -> Finding:
-    if prediction.release.merges_plugin_tables:
+def stale_finding(prediction: Prediction, stale: Source) -> Finding:
+    if header_of(stale)["kind"] == DROP_IN:
+        message = "this drop-in's config version is no longer that of the other files, and overrides theirs"
+    elif prediction.release.merges_plugin_tables:
         message = "this release does not need this generated file, which hides edits of the others"
     else:
         message = "this generated file no longer matches the other files, and overrides them"
-    return finding("stale-generated-file", Origin(generated.name, 1, 1), message, RUN_SYNC)
+    return finding("stale-generated-file", Origin(stale.name, 1, 1), message, RUN_SYNC)

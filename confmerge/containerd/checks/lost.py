@@ -88,7 +88,8 @@ def _missing_version(prediction: Prediction, file: str, entries: list[Assignment
 def _mixed_versions(prediction: Prediction, version: Node, entries: list[Assignment]) -> _Report:
     message = f"this makes the merged version {version.value}, so containerd ignores {_names(entries)} "
     message += "in files of another version"
-    return version.origin, message, f"give all files one version with {_migrate_to(version.value)}", []
+    help = f"give all files one version with {_migrate_to(version.value)}"
+    return version.origin, message, RUN_SYNC if MARK.match(version.source.text) else help, []
 
 
 def _wrong_version_name(
@@ -98,6 +99,8 @@ def _wrong_version_name(
     version = min(prediction.versions.declared[file].value, prediction.release.highest_version)
     right = Spelling(max(version, 2)).key(entries[0].written_key)
     message = f"{format_key(table)} is another config version's place for {_names(entries)}, and is ignored"
+    if right[:-1] == entries[0].written_key[:-1]:
+        message = f"containerd ignores {_names(entries)}, which is another config version's name"
     return entries[0].origin, message, f"write {format_key(right)}, or run {_migrate_to(version)}", []
 
 
@@ -158,7 +161,7 @@ def _unknown_key(prediction: Prediction, node: Node, entries: list[Assignment]) 
             [],
         )
     message = f"containerd ignores the unknown key {format_key(node.path)}"
-    return node.origin, message, advice.for_key(prediction, node.path), []
+    return node.origin, message, advice.for_key(prediction, node), []
 
 
 def _unused_default(prediction: Prediction, file: str, entries: list[Assignment]) -> _Report:

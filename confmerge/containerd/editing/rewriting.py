@@ -102,7 +102,9 @@ class _Builder:
         for section in old_sections:
             self._deal(section)
         for key, value in how.add.items():
-            if key in wanted:
+            if key in wanted and value == {}:
+                self._make(key)  # as a header, since `{}` reads as an attempt to clear the table
+            elif key in wanted:
                 self._emit(Entry(key, tomlkit.item(0)), key, format_value(value), key[:-1], Section(()))
 
     def text(self) -> str:
@@ -209,11 +211,15 @@ class _Builder:
     def _emit(self, entry: Entry, key: Key, value: str, place: Key, section: Section) -> None:
         above = entry.above
         if place not in self._sections:
-            self._open(Section(place, _header(place), "\n" + self._take_loose(), section.indent))
-            self._made.add(place)
+            self._make(place, section.indent)
             above = above.lstrip("\n")
         line = f"{entry.indent}{format_key(key[len(place) :])} = {value}{entry.comment}\n"
         self._lines[place].append(self._take_loose() + above + line)
+
+    def _make(self, table: Key, indent: str = "") -> None:
+        if table not in self._sections:
+            self._open(Section(table, _header(table), "\n" + self._take_loose(), indent))
+            self._made.add(table)
 
     def _open(self, section: Section) -> None:
         self._sections[section.key] = section

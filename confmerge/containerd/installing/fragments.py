@@ -12,11 +12,13 @@ from ...render import to_toml
 from ...sources import Source, TomlSource
 from ...tree import Node, same, trace
 from ..editing.rewriting import Rewrite, rewrite, settings_of, translated
+from ..generated import spelling_for
 from ..meaning import CANONICAL
 from ..names import CRI, DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIMES
 from ..ownership import DROP_IN, header, without_header
 from ..prediction import Prediction
-from ..spelling import BIN_DIR, SNAPSHOT_KEYS, Spelling
+from ..retiring import blanks_to_retire
+from ..spelling import SNAPSHOT_KEYS, Spelling
 
 
 class Fragment(NamedTuple):
@@ -66,21 +68,13 @@ def drop_in_content(
     spelling = spelling_for(base)
     add = dict(spelling.setting(key, value) for key, value in inherited.items())
     section = ("plugins", CRI, "containerd")
-    keys = translated(source, Rewrite(Spelling(2))) if spelling.version < 3 else {}
-    if base.release.migrates != "never" and any((*section, name) in keys for name in SNAPSHOT_KEYS):
-        add[spelling.key((*section, "runtimes"))] = {}  # or the migration would drop those keys
-    body = without_header(rewrite(source, Rewrite(spelling, add=add)).replace("\r\n", "\n"))
+    keys = {Spelling(2).key(key) for key in settings_of(source)} if spelling.version < 3 else set()
+    if any((*section, name) in keys for name in SNAPSHOT_KEYS):
+        # Or containerd's migration would drop those keys: at once on 2.x, and on 1.x after an upgrade.
+        add[spelling.key((*section, "runtimes"))] = {}
+    how = Rewrite(spelling, dict(blanks_to_retire(source, spelling, base.release)), add)
+    body = without_header(rewrite(source, how).replace("\r\n", "\n"))
     return (header(DROP_IN, **fields) + body).encode()
-
-
-def spelling_for(base: Prediction) -> Spelling:
-    """The version whose drop-in leaves the meaning of the other files as it is."""
-    versions, release = base.versions, base.release
-    first = next(iter(versions.declared.values()), None)
-    version = versions.merged if release.migrates != "each-file" or not first else first.value
-    spelling = Spelling.of(release, min(max(version, 1), release.highest_version))
-    bin_dir = base.effect.find(*BIN_DIR)  # beside one, a bin_dirs is an error
-    return spelling._replace(has_bin_dirs=False) if bin_dir and bin_dir.value else spelling
 
 
 def inherit(

@@ -14,11 +14,11 @@ from ...sources import Source, TomlSource
 from ..comparing import tree_changes
 from ..distros import Distro
 from ..editing.main_file import add_import, for_older_release, new_main_file, our_import, remove_import
-from ..generated import our_files, shared_tables
+from ..generated import our_files, shared_tables, spelling_for
 from ..ownership import DROP_IN, GENERATED, GENERATED_FILE, GENERATED_NAME, header, header_of
 from ..prediction import Prediction
 from ..releases import Release
-from .fragments import drop_in_content, spelling_for
+from .fragments import drop_in_content
 
 Contents = dict[str, bytes | None]  # path -> content, or None for no file
 

@@ -7,6 +7,7 @@ from ...findings import with_source_lines
 from ..checking import refuse_new_errors
 from ..checks.layout import stale_finding
 from ..generated import stale_file
+from ..originals import at_originals
 from ..ownership import header_of
 from ..planning import Plan
 from ..prediction import Prediction
@@ -29,14 +30,13 @@ def install(node: Installation, name: str, fragment: Fragment, inherits: bool) -
         after = node.load(contents).accepted()
         proof.refuse_unless_in_effect(after, path)
         proof.refuse_side_effects(without, after, path)
-        if masked := staleness.masked_edit(node.current, after):
-            if content != node.files.read_optional(path):
+        if masked := staleness.masked_edit(node.current, after, path):
+            stale = stale_file(node.current)
+            if not stale or content != node.files.read_optional(path):
                 raise masked
             # Nothing is left to install, and a restarted init container must not fail over this.
             proof.refuse_unless_in_effect(node.current, path)
-            return Plan(
-                node.files, node.current, node.current, [], [stale_finding(node.current, node.generated[0])]
-            )
+            return Plan(node.files, node.current, node.current, [], [stale_finding(node.current, stale)])
         parents = [node.files.real(file) for file in without.dump.files] if inherited else []
         return _plan(node, contents, after, made_from={path: [fragment.path, *parents]})
 
@@ -71,7 +71,7 @@ def _plan(
     spare_folder: str | None = None,
 ) -> Plan:
     before = node.current
-    warnings = with_source_lines(refuse_new_errors(before, after), after.record.sources)
+    warnings = with_source_lines(at_originals(refuse_new_errors(before, after), after), after.record.sources)
     writes = ordered_writes(node, contents, made_from)
     needs_generated_file = not before.release.merges_plugin_tables
     was_stale = needs_generated_file and not before.record.faults and stale_file(before) is not None

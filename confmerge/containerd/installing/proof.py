@@ -17,6 +17,13 @@ from ..prediction import Prediction
 
 def refuse_unless_in_effect(after: Prediction, drop_in: str) -> None:
     """Every value of the drop-in must be in effect, by its own line or by an equal one."""
+    if drop_in not in after.dump.files:
+        raise ConfigError(
+            f"{after.release} would not load {drop_in}",
+            after.record.sources[0].origin(("imports",)),
+            code="not-in-effect",
+            help="mend what `confmerge check` reports about the imports",
+        )
     assignments = after.dump.assignments
     own = [entry for entry in assignments if entry.file == drop_in and entry.key != ("version",)]
     keys = {entry.key for entry in own}

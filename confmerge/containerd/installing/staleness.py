@@ -1,33 +1,39 @@
-"""Rebuilding a stale generated file changes more than was asked for. That is for `sync` to do."""
+"""Renewing stale files of ours changes more than was asked for. That is for `sync` to do."""
 
 from ...changes import differing
 from ...errors import ConfigError, Related
-from ...keys import format_key
+from ...keys import Key, format_key
 from ...tree import same
 from ..generated import our_files
 from ..meaning import canonical_key, meaning
-from ..ownership import DROP_IN, GENERATED, header_of
+from ..ownership import DROP_IN, header_of
 from ..prediction import Prediction
 
 
-def masked_edit(before: Prediction, after: Prediction) -> ConfigError | None:
-    """The refusal, if rebuilding the generated file would bring another file's change into effect."""
-    if before.record.faults or not our_files(before.record.sources, GENERATED):
+def masked_edit(before: Prediction, after: Prediction, drop_in: str) -> ConfigError | None:
+    """The refusal, if bringing our files up to date would change more than `drop_in`'s own settings.
+
+    What our other drop-ins set may come back into effect, as their installs promised.
+    """
+    if before.record.faults or not any(map(header_of, before.record.sources)):
         return None
-    own = set()
-    for side in (before, after):
-        names = {source.name for source in our_files(side.record.sources, DROP_IN)}
-        own |= {canonical_key(entry.key) for entry in side.dump.assignments if entry.file in names}
+    own = _keys_of(before, {drop_in}) | _keys_of(after, {drop_in})
+    promised = own | _keys_of(after, {source.name for source in our_files(after.record.sources, DROP_IN)})
     for key, old, new in differing(meaning(before), meaning(after)):
         lines = [side.node for side in (new, old) if side and not side.node.is_built_in]
-        if lines and key not in own and canonical_key(lines[0].path) not in own:
+        excused = promised if new and not new.node.is_built_in else own
+        if lines and key not in excused and canonical_key(lines[0].path) not in excused:
             return ConfigError(
-                f"the generated file is stale, and rebuilding it would change {format_key(after.spell(key))}",
+                f"the installed files are stale, and renewing them changes {format_key(after.spell(key))}",
                 lines[0].origin,
                 code="stale-generated-file",
                 help="see what would change with `confmerge sync --dry-run`, and run `confmerge sync` first",
             )
     return None
+
+
+def _keys_of(prediction: Prediction, files: set[str]) -> set[Key]:
+    return {canonical_key(entry.key) for entry in prediction.dump.assignments if entry.file in files}
 
 
 def refuse_losses_from_refreshing(before: Prediction, after: Prediction) -> None:

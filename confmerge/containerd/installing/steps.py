@@ -1,10 +1,9 @@
 """The order of writes, chosen so that containerd can start after any of them."""
 
-import os
 from collections.abc import Mapping
 
 from ...writing import Write
-from ..ownership import GENERATED_FILE
+from ..ownership import is_generated
 from .exposure import guarded_write
 from .installation import Contents, Installation
 
@@ -17,9 +16,7 @@ def ordered_writes(
     The main file comes after all: its import must find complete files, or none.
     """
     files = node.files
-    generated = {
-        path: content for path, content in contents.items() if os.path.basename(path) == GENERATED_FILE
-    }
+    generated = {path: content for path, content in contents.items() if is_generated(path)}
     drop_ins = {
         path: content for path, content in contents.items() if path not in generated and path != node.main
     }

@@ -1,12 +1,17 @@
-"""`disabled_plugins`: names that disable nothing, and a CRI that is off."""
+"""Names that containerd takes on trust: those in `disabled_plugins`, and those of timeouts."""
 
 from collections.abc import Iterator
 
 from ...findings import Finding
-from ..history import releases_with
+from ...keys import quote
+from ...suggestions import nearest_name
+from ..history import RECORDED_RELEASES, releases_with
 from ..prediction import Prediction
+from ..schema import schema_of
 from .advice import for_plugin
 from .codes import finding
+
+_TIMEOUT = "io.containerd.timeout."
 
 
 def check_disabled(prediction: Prediction) -> Iterator[Finding]:
@@ -24,3 +29,18 @@ def check_disabled(prediction: Prediction) -> Iterator[Finding]:
             help := for_plugin(prediction, name)
         ):
             yield finding("unknown-plugin", item.origin, f'there is no plugin "{name}" to disable', help)
+
+
+def check_timeout_names(prediction: Prediction) -> Iterator[Finding]:
+    # One that another release has is most likely pasted from its defaults, and does no harm.
+    known = {
+        name
+        for release in RECORDED_RELEASES
+        for name in schema_of(release.number).fields["timeouts"].default.value
+    }
+    for name, node in prediction.tree.value["timeouts"].value.items():
+        if name not in known:
+            tails = {other.removeprefix(_TIMEOUT): other for other in sorted(known)}
+            near = nearest_name(name.removeprefix(_TIMEOUT), tails)
+            help = f"did you mean {quote(tails[near])}?" if near else "remove it, unless your build adds it"
+            yield finding("unknown-key", node.origin, f"containerd has no timeout {quote(name)}", help)

@@ -1,0 +1,19 @@
+import pytest
+
+from confmerge import containerd
+
+from support import IMPORTS, write
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(release, main, drop_in=None, **options):
+        write(
+            tmp_path,
+            {"config.toml": main}
+            if drop_in is None
+            else {"config.toml": IMPORTS + main, "conf.d/a.toml": drop_in},
+        )
+        return containerd.load("/config.toml", release, root=tmp_path, **options)
+
+    return load
