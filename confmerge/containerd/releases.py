@@ -69,13 +69,11 @@ _TRAITS: tuple[tuple[str, dict[str, Any]], ...] = (
             "missing_runc_options": ("TaskApiAddress", "TaskApiVersion"),
         },
     ),
-    ("-1.6.28", {"globs_from_working_directory": True}),
-    ("-1.6.31", {"refuses_unknown_version": False}),
+    ("-1.6.28,1.7.0-1.7.15", {"globs_from_working_directory": True}),
+    ("-1.6.31,1.7.0-1.7.16", {"refuses_unknown_version": False}),
     ("1.7", {"missing_runc_options": ("CriuPath", "TaskApiAddress", "TaskApiVersion")}),
     ("1.7", {"plugin_name_pattern": r"io\.containerd\..*\."}),
     ("1.7.4-1.7", {"proxy_types": ("snapshot", "content", "diff")}),
-    ("1.7.0-1.7.15", {"globs_from_working_directory": True}),
-    ("1.7.0-1.7.16", {"refuses_unknown_version": False}),
     (
         "2.0-",
         {
@@ -122,9 +120,11 @@ _NUMBER = r"v?([0-9]{1,6})\.([0-9]{1,6})(?:\.([0-9]{1,6})(?:\.m|[-+~]\S+)?)?"  #
 
 @cache
 def in_range(releases: str, number: Number) -> bool:
-    """Whether a release is in a range such as `all`, `2.1`, `-1.7`, `2.0-` or `2.3.0-2.3.4`."""
+    """Whether a release is in a range such as `all`, `2.1`, `-1.7`, `2.0-` or `1.6.32-1.6,1.7.16-`."""
     if releases == "all":
         return True
+    if "," in releases:
+        return any(in_range(part, number) for part in releases.split(","))
     low, dash, high = releases.partition("-")
     first, last = (
         tuple(int(part) for part in end.split(".") if part) for end in (low, high if dash else low)

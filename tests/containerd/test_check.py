@@ -93,6 +93,11 @@ def test_a_broken_main_file_does_not_hide_the_faults_of_its_drop_ins(check, faul
     ]
 
 
+def test_a_key_that_a_later_patch_added_says_so(check):
+    (finding,) = check("1.7.13", f"{V2}[{CRI}]\nimage_pull_with_sync_fs = true")
+    assert "later patches have it, such as 1.7.34" in finding.help
+
+
 def test_an_old_name_in_the_right_table_is_not_blamed_on_the_table(check):
     (finding,) = check("2.1", f"{V3}[{RUNTIME}.containerd.runtimes.runc]\nsandbox_mode = 'shim'")
     assert finding.message.endswith("runc.sandbox_mode, which is another config version's name")

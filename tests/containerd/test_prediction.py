@@ -167,3 +167,17 @@ def test_the_first_2_0_patches_migrate_less(load):
 @pytest.mark.parametrize(("release", "is_printed"), [("1.7", True), ("2.1", False)])
 def test_an_empty_table_of_free_keys_is_in_the_result_where_the_dump_has_it(load, release, is_printed):
     assert ("proxy_plugins" in load(release, "[proxy_plugins]", defaults=True)) == is_printed
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "lacking", "having"),
+    [
+        (f"{CRI}.ignore_deprecation_warnings", "['a']", ["1.6.28", "1.7.13"], ["1.6.29", "1.7.14", "2.0.0"]),
+        (f"{CRI}.enable_criu", "false", ["2.2.6", "2.3.3"], ["2.2.7", "2.3.4", "2.4"]),
+        ('plugins."io.containerd.snapshotter.v1.blockfile".fs_type', "'xfs'", ["1.7.3"], ["1.7.4"]),
+    ],
+)
+def test_a_key_counts_from_the_patch_that_added_it(load, key, value, lacking, having):
+    for release in lacking + having:
+        (entry,) = load(release, f"version = 2\n{key} = {value}").explain(key)
+        assert (entry.outcome == "effective") == (release in having), release

@@ -5,7 +5,7 @@ from functools import cache
 from ...keys import Key, format_key, quote
 from ...suggestions import fold, nearest_name
 from ...tree import Node
-from ..history import releases_with, replacement, span_of
+from ..history import has_key, releases_with, replacement, span_of
 from ..names import RUNTIMES, long_name
 from ..prediction import Prediction
 from ..releases import Release
@@ -19,7 +19,9 @@ def for_key(prediction: Prediction, node: Node) -> str:
     written = node.path
     if name := _unquoted_name(prediction, node):
         return f"a dot starts another table, so put the whole name in quotes: {quote(name)}"
-    if not prediction.schema.find(*prediction.spell(written)) and (help := _in_other_releases(written)):
+    if not prediction.schema.find(*prediction.spell(written)) and (
+        help := _in_other_releases(prediction.release, written)
+    ):
         return help
     places = _known_keys(prediction.release, _spelling_of(prediction, written))
     # The same name anywhere is a better guess than a similar one, and this table better than another.
@@ -70,8 +72,12 @@ def _known_keys(release: Release, spelling: Spelling) -> list[tuple[str, Key]]:
     return [(str(names.key(key)[-1]), spelling.key(key)) for names in (spelling, Spelling(2)) for key in keys]
 
 
-def _in_other_releases(key: Key) -> str | None:
-    if others := releases_with(key):
+def _in_other_releases(release: Release, key: Key) -> str | None:
+    others = releases_with(key)
+    for other in others:
+        if other.number[:2] == release.number[:2] and not has_key(release, key):
+            return f"later patches have it, such as {other.name}; upgrade containerd, or remove it"
+    if others:
         return (
             replacement(key) or f"it exists only in {span_of(others)}; remove it, or check with --containerd"
         )
@@ -97,7 +103,7 @@ def _where(places: list[Key], written: Key) -> str:
 def for_plugin(prediction: Prediction, name: str) -> str | None:
     if name == "io":
         return """put the plugin's whole name in quotes: [plugins."io.containerd.grpc.v1.cri"]"""
-    if help := _in_other_releases(("plugins", name)):
+    if help := _in_other_releases(prediction.release, ("plugins", name)):
         return help
     # Every name starts alike, which would make any two look close.
     spellings = {Spelling(version).plugin(known) for known in prediction.plugin_names for version in (2, 3)}
