@@ -21,15 +21,17 @@ _OTHER_NAME = "also set under its other name"
 _NOT_IN_RELEASE = "empty, and not a key of this release"
 
 
-def _means_unset(key: Key, value: Any, spelling: Spelling) -> bool:
+def _means_unset(key: Key, source: TomlSource, spelling: Spelling) -> bool:
     """Whether this is the blank `bin_dir` of a release with `bin_dirs`, which an older one would apply."""
-    return key == BIN_DIR and value == "" and spelling.key(BIN_DIRS) != BIN_DIRS
+    if key != BIN_DIR or source.value_at(key) != "":
+        return False
+    return spelling.version < 3 or (not spelling.has_bin_dirs and BIN_DIRS in source.spans)
 
 
 def blanks_to_retire(source: TomlSource, spelling: Spelling, release: Release) -> Iterator[tuple[Key, str]]:
     """A fragment's lines that ask for nothing, as those pasted from another release's defaults do."""
     for key, node in settings_of(source).items():
-        if _means_unset(key, node.value, spelling):
+        if _means_unset(key, source, spelling):
             yield key, _UNSET
         elif not node.value and not has_key(release, key) and repeats_a_default(release, key, node.value):
             yield key, _NOT_IN_RELEASE
@@ -46,7 +48,7 @@ def to_retire(
             yield key, _NO_SUCCESSOR
         elif key[0] != "plugins" and new_key[0] == "plugins" and not value:
             yield key, _UNSET  # in a plugin's table, it would override the default
-        elif _means_unset(key, node.value, spelling):
+        elif _means_unset(key, source, spelling):
             yield key, _UNSET
         else:
             by_new_key.setdefault(new_key, []).append((key, value))

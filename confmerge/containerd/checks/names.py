@@ -32,15 +32,10 @@ def check_disabled(prediction: Prediction) -> Iterator[Finding]:
 
 
 def check_timeout_names(prediction: Prediction) -> Iterator[Finding]:
-    # One that another release has is most likely pasted from its defaults, and does no harm.
-    known = {
-        name
-        for release in RECORDED_RELEASES
-        for name in schema_of(release.number).fields["timeouts"].default.value
-    }
+    """Only a near miss: another release or a distribution may have a timeout that this one lacks."""
+    tables = (schema_of(release.number).fields["timeouts"].default for release in RECORDED_RELEASES)
+    tails = {name.removeprefix(_TIMEOUT): name for table in tables for name in table.value}
     for name, node in prediction.tree.value["timeouts"].value.items():
-        if name not in known:
-            tails = {other.removeprefix(_TIMEOUT): other for other in sorted(known)}
-            near = nearest_name(name.removeprefix(_TIMEOUT), tails)
-            help = f"did you mean {quote(tails[near])}?" if near else "remove it, unless your build adds it"
-            yield finding("unknown-key", node.origin, f"containerd has no timeout {quote(name)}", help)
+        if name not in tails.values() and (near := nearest_name(name.removeprefix(_TIMEOUT), tails)):
+            message = f"containerd has no timeout {quote(name)}"
+            yield finding("unknown-key", node.origin, message, f"did you mean {quote(tails[near])}?")
