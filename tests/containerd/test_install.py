@@ -257,6 +257,14 @@ def test_inherit(tmp_path, release):
     assert host.value(f"{RUNTIMES}.gpu.base_runtime_spec") == "/new.json"
 
 
+@both
+def test_inherit_leaves_what_another_file_says_about_the_runtime(tmp_path, release):
+    host = Host(tmp_path, release, f'{BASE}[{CRI}.containerd.runtimes.gpu]\nbase_runtime_spec = "/own.json"')
+    host.node.install("50-gpu", GPU, inherit=True)
+    assert host.value(f"{RUNTIMES}.gpu.base_runtime_spec") == "/own.json"
+    assert host.value(f"{RUNTIMES}.gpu.options.SystemdCgroup") is True
+
+
 def test_a_cni_folder_takes_the_key_that_the_node_uses(tmp_path):
     host = Host(tmp_path, "2.1", f'version = 3\n[{RUNTIME}.cni]\nbin_dir = "/old"')
     host.node.install("50-cni", tomli.loads(f'[{CRI}.cni]\nbin_dir = "/new"'))

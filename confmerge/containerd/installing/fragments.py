@@ -109,7 +109,10 @@ def inherit(
         says_something = setting.value and not (usual and same(usual.plain(), setting.plain()))
         if says_something or key == ("runtime_type",):
             for name in heirs:
-                inherited[CANONICAL.key(node.spell((*RUNTIMES, name)) + key)] = setting.plain()
+                home = node.spell((*RUNTIMES, name)) + key
+                given = node.effect.find(*home)  # another file may have begun this runtime
+                if not given or given.is_built_in or key == ("runtime_type",):
+                    inherited[CANONICAL.key(home)] = setting.plain()
     taken = [(_lower(key), value) for key, value in own.items()]
     return parent, {
         key: value
