@@ -74,6 +74,8 @@ def predict_routes(
     """
     if isinstance(paths, str | os.PathLike):
         raise ArgumentError("predict_routes takes a list of paths")
+    if not isinstance(networks, str | None):
+        raise ArgumentError("networks is the text of an annotation", help="write networks='a,b@br1'")
     reader = Reader(root)
     inventory = Inventory(reader)
     names = list(dict.fromkeys(map(reader.files.main_name, paths)))

@@ -439,3 +439,9 @@ def test_route_settings_in_cni_args_that_nothing_reads(predict, plugins, key, he
 def test_a_route_without_a_device_takes_its_gateways(predict):
     (prediction,) = predict([definition(), pod("a@br1")])
     assert prediction.table.add(cni.Route(dst="10.8.0.0/16", gateway="10.0.2.9")).dev == "br1"
+
+
+@pytest.mark.parametrize("arguments", [{"paths": "pod.yaml"}, {"paths": [], "networks": ["a", "b"]}])
+def test_an_argument_of_the_wrong_shape_is_a_config_error(arguments):
+    with pytest.raises(ConfigError, match=r"a list of paths|the text of an annotation"):
+        cni.predict_routes(**arguments)
