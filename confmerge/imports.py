@@ -44,7 +44,7 @@ class ImportWalk:
                 self._record.sources.append(source)
                 for fault in source.faults:
                     self._record.fault(fault)
-                tree = trace(source.take_data(), source)
+                tree = trace(source.take_data(), source, in_place=True)
             except LimitError as error:
                 raise self._record.with_import(error) from None
             except MemoryError:

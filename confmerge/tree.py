@@ -106,8 +106,8 @@ class Node:
         return self.holding([child.copy() for child in self.value] if self.is_array else self.value)
 
 
-def trace(value: Any, source: Source, path: Key = ()) -> Node:
-    """Copy parsed data into nodes, refusing what is past the limits."""
+def trace(value: Any, source: Source, path: Key = (), *, in_place: bool = False) -> Node:
+    """Copy parsed data into nodes, refusing what is past the limits. `in_place` uses the data up."""
     top = Node(value, source, path)
     pending = [top]
     deepest, (lowest, highest) = limits.DEPTH, limits.INTEGER_BOUNDS
@@ -115,9 +115,9 @@ def trace(value: Any, source: Source, path: Key = ()) -> Node:
     for node in pending:
         value = node.value
         if type(value) is dict:
-            parts: Iterable[Any] = value
+            parts: Iterable[tuple[Any, Any]] = value.items()
         elif type(value) is list:
-            parts = range(len(value))
+            parts = enumerate(value)
         elif type(value) is int and not lowest <= value <= highest:
             raise LimitError(f"the integer at {format_key(node.path)} does not fit in 64 bits", node.origin)
         else:
@@ -125,11 +125,11 @@ def trace(value: Any, source: Source, path: Key = ()) -> Node:
         path = node._start if node is top else node._start + (node._last,)  # noqa: RUF005
         if len(path) >= deepest and value:
             raise too_deep(node.origin)
-        children: Any = value.copy()
+        children: Any = value if in_place else value.copy()
         node.value = children
-        for part in parts:
+        for part, item in parts:
             child = children[part] = _blank_node(Node)
-            item = child.value = value[part]
+            child.value = item
             child.source = source
             child._start = path
             child._last = part
