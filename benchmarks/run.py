@@ -21,8 +21,10 @@ PATIENCE = 2.0  # seconds; a library that takes longer is not tried on the next 
 def seconds(work: Callable[[], object]) -> float:
     gc.collect()
     start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+    result = work()
+    elapsed = time.perf_counter() - start
+    del result  # a loaded tree is freed later, by the collector, so no side is timed for freeing
+    return elapsed
 
 
 def ratio(work: Callable[[], object], yardstick: Callable[[], object], rounds: int) -> float:
@@ -69,9 +71,10 @@ def scaling(trees: dict[int, Path]) -> None:
         return [float(field) for field in subprocess.check_output(line).split()]
 
     for name in workloads.SCALED:
-        runs = [(measure(name, 1_000), measure(name, 10_000)) for _ in range(5)]
+        runs = [(measure(name, 1_000), measure(name, 10_000)) for _ in range(7)]
         for index, what in enumerate(("time", "memory")):
-            growth = statistics.median(large[index] / small[index] for small, large in runs)
+            # A busy host can double one run of a fresh process, and never shortens one.
+            growth = min(large[index] for _, large in runs) / min(small[index] for small, _ in runs)
             report(f"{name}, {what}, 10,000 / 1,000 drop-ins", growth, 12)
         if name == "load":
             report("load, peak memory of the process, 1,000 drop-ins", runs[0][0][2] / 1024, 30, " MiB")
