@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from . import render
+from .collector import collector_paused
 from .errors import MissingKeyError, Origin
 from .keys import Key, KeyLike, format_key, is_under, parse_key, setting_of
 from .ledger import Assignment, account
@@ -38,6 +39,7 @@ class Table(Mapping[str, Any]):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({redact(self._key, self._tree.plain())!r})"
 
+    @collector_paused()
     def to_dict(self) -> dict[str, Any]:
         """A copy made of ordinary dicts and lists."""
         return dict(self._tree.plain())
