@@ -107,12 +107,12 @@ def inherit(
     for key, setting in runtimes[parent].settings():
         usual = built_in and built_in.find(*key)
         says_something = setting.value and not (usual and same(usual.plain(), setting.plain()))
-        if says_something or key == ("runtime_type",):
-            for name in heirs:
-                home = node.spell((*RUNTIMES, name)) + key
-                given = node.effect.find(*home)  # another file may have begun this runtime
-                if not given or given.is_built_in or key == ("runtime_type",):
-                    inherited[CANONICAL.key(home)] = setting.plain()
+        for name in heirs:
+            home = node.spell((*RUNTIMES, name)) + key
+            present = node.effect.find(*home)  # another file may have begun this runtime
+            is_free = not present or present.is_built_in
+            if key == ("runtime_type",) or (says_something and is_free):
+                inherited[CANONICAL.key(home)] = setting.plain()
     taken = [(_lower(key), value) for key, value in own.items()]
     return parent, {
         key: value
