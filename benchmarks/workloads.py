@@ -1,16 +1,16 @@
-"""The trees and the work that the benchmark measures. Run as a script, it does one piece of work."""
+"""Trees of drop-ins, and the calls that load them with confmerge and with other libraries."""
 
-import contextlib
 import os
-import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import tomli
+import yaml
 
-DROP_IN = """\
+import confmerge
+
+MAIN = 'version = 2\nimports = ["conf.d/*.toml"]\n'
+RUNTIME = """\
 version = 2
 oom_score = -{number}
 
@@ -23,115 +23,97 @@ runtime_type = "io.containerd.runc.v2"
 pod_annotations = ["vendor-{number}.example/*", "shared.example/*"]
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runtime-{number}.options]
 BinaryName = "/opt/vendor-{number}/bin/runtime"
-
+"""
+MIRROR = """
 [plugins."io.containerd.grpc.v1.cri".registry.mirrors."registry-{number}.example"]
 endpoint = ["https://mirror-{number}.example"]
 """
-FRAGMENT = {"plugins": {"io.containerd.grpc.v1.cri": {"cni": {"conf_dir": "/srv/net.d"}}}}
+DROP_IN = RUNTIME + MIRROR
 
 
 def write_tree(folder: Path, count: int) -> Path:
-    (folder / "conf.d").mkdir(parents=True)
+    """`config.toml` with its drop-ins in `conf.d`, and the same drop-ins in `yaml.d`."""
+    texts = {"config.toml": MAIN}
     for number in range(1, count + 1):
-        (folder / "conf.d" / f"{number:05}.toml").write_text(DROP_IN.format(number=number))
-    (folder / "config.toml").write_text('version = 2\nimports = ["conf.d/*.toml"]\n')
-    return folder / "config.toml"
+        text = texts[f"conf.d/{number:05}.toml"] = DROP_IN.format(number=number)
+        texts[f"yaml.d/{number:05}.yaml"] = yaml.dump(tomli.loads(text), Dumper=yaml.CSafeDumper)
+    return write_files(folder, texts)
 
 
-def paths_of(main: Path) -> list[str]:
-    folder = f"{main.parent}/conf.d"
-    return [str(main), *(f"{folder}/{name}" for name in sorted(os.listdir(folder)))]
+def write_files(folder: Path, texts: dict[str, str]) -> Path:
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
 
 
-def parse(main: Path) -> list[dict[str, Any]]:
-    """The yardstick: list, read and parse, and nothing else."""
+def _paths(folder: Path) -> list[str]:
+    return [f"{folder}/{name}" for name in sorted(os.listdir(folder))]
+
+
+def _toml_paths(tree: Path) -> list[str]:
+    return [f"{tree}/config.toml", *_paths(tree / "conf.d")]
+
+
+def parse_toml(tree: Path) -> list[Any]:
+    """A yardstick: list, read and parse, and nothing else."""
     parsed = []
-    for path in paths_of(main):
+    for path in _toml_paths(tree):
         with open(path, "rb") as file:
             parsed.append(tomli.load(file))
     return parsed
 
 
-def load(main: Path) -> object:
-    import confmerge
-
-    return confmerge.load(main).to_dict()
-
-
-def predict(main: Path) -> object:
-    from confmerge import containerd
-
-    return containerd.load(main, "2.1", defaults=True).to_dict()
+def parse_yaml(tree: Path) -> list[Any]:
+    """The other yardstick."""
+    parsed = []
+    for path in _paths(tree / "yaml.d"):
+        with open(path, "rb") as file:
+            parsed.append(yaml.load(file.read(), yaml.CSafeLoader))
+    return parsed
 
 
-def check(main: Path) -> object:
-    from confmerge import containerd
-
-    return containerd.check(main, "2.1")
+def load_toml(tree: Path) -> object:
+    return confmerge.load(tree / "config.toml").to_dict()
 
 
-def dump_origins(main: Path) -> object:
-    import confmerge
-
-    return confmerge.load(main).to_toml(show_origin=True)
+def load_for_release(tree: Path) -> object:
+    return confmerge.containerd.load(tree / "config.toml", "2.1", defaults=True).to_dict()
 
 
-def install(main: Path) -> object:
-    from confmerge import containerd
-
-    return containerd.Node("2.1", config=main).install("x-bench", FRAGMENT)
+def _yaml_config(tree: Path) -> confmerge.Config:
+    return confmerge.System("app", confmerge.Folders(tree / "yaml.d")).load()
 
 
-def with_dynaconf(main: Path) -> Any:
-    from dynaconf import Dynaconf
-
-    return Dynaconf(settings_files=paths_of(main), merge_enabled=True, dotted_lookup=False).as_dict()
+def load_yaml(tree: Path) -> object:
+    return _yaml_config(tree).to_dict()
 
 
-def with_omegaconf(main: Path) -> Any:
-    from omegaconf import OmegaConf
+def locate_yaml(tree: Path) -> object:
+    """A load knows each value's file. Lines and columns are found when asked for, and this asks for all."""
+    return _yaml_config(tree).to_json(show_origin=True)
 
-    return OmegaConf.to_container(OmegaConf.merge(*parse(main)))
 
-
-def with_confuse(main: Path) -> Any:
+def with_confuse(tree: Path) -> object:
     import confuse
 
-    return confuse.RootView([confuse.ConfigSource.of(data) for data in reversed(parse(main))]).flatten()
+    sources = [confuse.ConfigSource.of(data) for data in reversed(parse_yaml(tree))]
+    return confuse.RootView(sources).flatten()
 
 
-def with_pyknf(main: Path) -> Any:
+def with_dynaconf(tree: Path) -> object:
+    from dynaconf import Dynaconf
+
+    return Dynaconf(settings_files=_paths(tree / "yaml.d"), merge_enabled=True, dotted_lookup=False).as_dict()
+
+
+def with_omegaconf(tree: Path) -> object:
+    from omegaconf import OmegaConf
+
+    return OmegaConf.to_container(OmegaConf.unsafe_merge(*parse_yaml(tree)))
+
+
+def with_pyknf(tree: Path) -> object:
     import knf
 
-    return knf.load(paths_of(main))
-
-
-SCALED: dict[str, Callable[[Path], object]] = {
-    "load": load,
-    "check": check,
-    "dump --show-origin": dump_origins,
-    "install": install,
-}
-OTHERS = {
-    "pyknf": with_pyknf,
-    "confuse": with_confuse,
-    "dynaconf": with_dynaconf,
-    "omegaconf": with_omegaconf,
-}
-
-
-def _peak_kib() -> int:
-    """`ru_maxrss` would include the parent's memory at the fork."""
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0])
-
-
-if __name__ == "__main__":
-    work, warm_up, main = SCALED[sys.argv[1]], Path(sys.argv[2]), Path(sys.argv[3])
-    work(warm_up)  # so that imports are in neither figure
-    resident, start = _peak_kib(), time.perf_counter()
-    work(main)
-    print(time.perf_counter() - start, _peak_kib() - resident, _peak_kib())
-    for tree in (warm_up, main):
-        with contextlib.suppress(FileNotFoundError):
-            (tree.parent / "conf.d" / "x-bench.toml").unlink()
+    return knf.load(_toml_paths(tree))

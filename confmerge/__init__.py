@@ -1,43 +1,57 @@
-"""Load a containerd-style TOML config with its drop-ins, and know where each value came from."""
+"""Load a config with its drop-ins, and know where each value came from."""
 
 from typing import TYPE_CHECKING
 
-from .lazy import exports
+from ._base.lazy import exports
 
 if TYPE_CHECKING:
-    from .changes import Change, diff
-    from .config import Config
-    from .errors import ConfigError, Origin
-    from .explanation import Explanation
-    from .findings import Finding
-    from .ledger import Assignment
-    from .loading import load, load_all, merge
-    from .rules import Rules, by_key
+    from ._base.errors import ConfigError, Origin
+    from ._doctor.diagnosis import Diagnosis, doctor
+    from ._merge.assignments import Assignment
+    from ._merge.rules import Rules, by_key
+    from ._report.changes import Change, diff
+    from ._report.config import Config
+    from ._report.explanation import Explanation
+    from ._report.findings import Finding
+    from ._system.layers import File, Folders
+    from ._system.load import load, load_all, merge
+    from .systems._system import System
 else:
     __getattr__, __dir__ = exports(
         __name__,
-        changes=["Change", "diff"],
-        config=["Config"],
-        errors=["ConfigError", "Origin"],
-        explanation=["Explanation"],
-        findings=["Finding"],
-        ledger=["Assignment"],
-        loading=["load", "load_all", "merge"],
-        rules=["Rules", "by_key"],
+        {
+            "._report.changes": ["Change", "diff"],
+            "._report.config": ["Config"],
+            "._base.errors": ["ConfigError", "Origin"],
+            "._doctor.diagnosis": ["Diagnosis", "doctor"],
+            "._report.explanation": ["Explanation"],
+            "._report.findings": ["Finding"],
+            "._merge.assignments": ["Assignment"],
+            "._system.load": ["load", "load_all", "merge"],
+            "._system.layers": ["File", "Folders"],
+            ".systems._system": ["System"],
+            "._merge.rules": ["Rules", "by_key"],
+        },
+        subpackages=("cni", "containerd", "systems"),
     )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Assignment",
     "Change",
     "Config",
     "ConfigError",
+    "Diagnosis",
     "Explanation",
+    "File",
     "Finding",
+    "Folders",
     "Origin",
     "Rules",
+    "System",
     "by_key",
     "diff",
+    "doctor",
     "load",
     "load_all",
     "merge",

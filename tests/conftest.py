@@ -1,6 +1,31 @@
+import os
+import random
+from collections import defaultdict
+
 import pytest
+from hypothesis import settings
 
 pytest.register_assert_rewrite("support")
+# Many tests start the command, which would compile itself anew each time.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# A costly property takes a share of `max_examples`. Choose with --hypothesis-profile.
+settings.register_profile("long", max_examples=10_000, deadline=None, derandomize=False, database=None)
+settings.register_profile("quick", max_examples=200, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m deselects
+def pytest_collection_modifyitems(items):
+    """Of a test marked `sample(N)`, all cases but N become `slow`. The same N stay in every run."""
+    cases = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("sample") and not item.get_closest_marker("skip"):
+            cases[item.function].append(item)
+    for group in cases.values():
+        (size,) = group[0].get_closest_marker("sample").args
+        for item in random.Random(0).sample(group, len(group))[size:]:
+            item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)

@@ -3,8 +3,8 @@
 import copy
 import random
 
-from confmerge.keys import format_key
-from confmerge.render import format_value
+from confmerge._base.keys import format_key
+from confmerge._formats.render import format_value
 
 CRI, IMAGES, RUNTIME = (
     f"io.containerd.{name}" for name in ("grpc.v1.cri", "cri.v1.images", "cri.v1.runtime")

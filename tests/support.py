@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import tomli
 
-from confmerge.containerd.releases import RECORDED
+from confmerge.containerd._facts.releases import RECORDED
 
 PROJECT = Path(__file__).resolve().parent.parent
 FIXTURES = PROJECT / "fixtures"
@@ -120,7 +120,7 @@ def assert_all_accounted_for(config, root):
                     assert config.origin(fate.key).line
 
 
-def killed_at_step(step, work):
+def killed_at_step(step, work, names=("fchmod", "fsync", "replace", "unlink", "mkdir", "rmdir")):
     """Do `work` in a child that is killed before its nth call that changes the disk. Say if it was."""
     child = os.fork()
     if child:
@@ -128,6 +128,7 @@ def killed_at_step(step, work):
         assert status in (0, signal.SIGKILL)
         return status != 0
     calls = itertools.count(1)
+    sys.dont_write_bytecode = True  # or else a late import would count as steps
 
     def counted(function):
         def call(*arguments, **options):
@@ -138,7 +139,7 @@ def killed_at_step(step, work):
         return call
 
     try:
-        for name in ("fchmod", "fsync", "replace", "unlink", "mkdir", "rmdir"):
+        for name in names:
             setattr(os, name, counted(getattr(os, name)))
         work()
         os._exit(0)

@@ -12,7 +12,7 @@ import tomli
 
 import confmerge
 from confmerge import containerd
-from confmerge.containerd.checks.codes import SEVERITIES
+from confmerge._report.codes import CODES
 
 from support import IMPORTS, PROJECT, leaves, write
 
@@ -36,7 +36,9 @@ def blocks(language):
 MERGE_ROWS = re.findall(r"(?m)^\| (.*?) \|(?: .* \|)? `(.*?)` \| `(.*?)` \| `(.*?)` \|$", text("merging.md"))
 
 
-@pytest.mark.parametrize(("first", "earlier", "later", "result"), MERGE_ROWS)
+@pytest.mark.parametrize(
+    ("first", "earlier", "later", "result"), MERGE_ROWS, ids=[row[0] for row in MERGE_ROWS]
+)
 def test_merge_table(tmp_path, first, earlier, later, result):
     strategy = re.fullmatch("`([^`]*)`", first)
     rules = strategy and confmerge.Rules({"a": eval(strategy[1], {"by_key": confmerge.by_key})})
@@ -48,18 +50,23 @@ def test_no_row_of_the_merge_tables_is_missed():
     assert len(MERGE_ROWS) == len(re.findall(r"(?m)^\|.*` \|$", text("merging.md"))) > 10
 
 
-@pytest.mark.parametrize(("code", "severity"), SEVERITIES.items())
+@pytest.mark.parametrize(("code", "severity"), CODES["check"].items())
 def test_each_finding_code_has_an_example_that_gives_just_that(tmp_path, code, severity):
     before, _, entry = text("check.md").partition(f"### `{code}`\n")
     assert re.findall(r"(?m)^## (\w+)", before)[-1].lower() == f"{severity}s"
     language, release, example = re.search(r"(?s)```(\w+)\n# containerd (\S+)\n(.*?)```", entry).groups()
+    path, root = tmp_path / "config.toml", None
     if language == "sh":
         subprocess.run(["sh", "-c", example], cwd=tmp_path, check=True)
+    elif example.startswith("# /"):  # a node, whose first file is the main one
+        _, *parts = re.split(r"(?m)^# /(\S+\.toml)\n", example)
+        write(tmp_path, dict(zip(parts[::2], parts[1::2])))
+        path, root = parts[0], tmp_path
     else:
         main, *others = re.split(r"(?m)^# (\S+\.toml)\n", example)
         imports = IMPORTS if "# conf.d/" in example else ""
-        write(tmp_path, {"config.toml": imports + main, **dict(zip(others[::2], others[1::2], strict=True))})
-    findings = containerd.check(tmp_path / "config.toml", release)
+        write(tmp_path, {"config.toml": imports + main, **dict(zip(others[::2], others[1::2]))})
+    findings = containerd.check(path, release, root=root)
     assert [
         (found.code, found.severity) for found in findings if found.severity != "note" or severity == "note"
     ] == [(code, severity)]
@@ -67,11 +74,11 @@ def test_each_finding_code_has_an_example_that_gives_just_that(tmp_path, code, s
 
 
 @pytest.mark.parametrize("block", blocks("console"))
-def test_console_output_is_real(block):
+def test_console_output_is_real(block, tmp_path):
     commands = re.findall(r"(?m)^\$ (.*)$", block)
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     script = "exec 2>&1\n" + "\n".join(commands)
-    environment = os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1"}
+    environment = os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1", "TMPDIR": str(tmp_path)}
     done = subprocess.run(
         ["sh", "-c", script], cwd=PROJECT, env=environment, capture_output=True, text=True, check=False
     )

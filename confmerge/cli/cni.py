@@ -1,18 +1,25 @@
 """cni dump and cni routes."""
 
+from __future__ import annotations
+
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterable
 
-from .. import cni, render
-from ..findings import Finding
-from . import common
+from .. import cni
+from .._base.errors import ConfigError, printable
+from .._formats import render
+from .._host.files import Files
+from .._report.findings import Finding
+from . import common, output
+
+_ERROR_FIELDS = ("code", "message", "file", "line", "column", "help")
 
 
-def add_cni(parser: ArgumentParser) -> None:
+def declare(parser: ArgumentParser) -> None:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
 
-    def declare(name: str, run: Callable[[Namespace], int], summary: str, example: str) -> ArgumentParser:
+    def add(name: str, action: Callable[[Namespace], int], summary: str, example: str) -> ArgumentParser:
         command = commands.add_parser(
             name,
             help=summary,
@@ -22,52 +29,78 @@ def add_cni(parser: ArgumentParser) -> None:
             allow_abbrev=False,
         )
         common.add_root(command)
+        common.add_distro(command)
         common.add_format(command, "text", "json")
-        command.set_defaults(run=run)
+        command.set_defaults(action=action)
         return command
 
-    dump = declare("dump", _dump, "print a network's plugin chain", "10-net.conflist --show-origin")
-    dump.add_argument("conflist", metavar="CONFLIST", help="a .conflist, or a .conf with one plugin")
+    dump = add("dump", _dump, "print a network's plugin chain", "10-net.conflist --show-origin")
+    help = "a .conflist, a .conf with one plugin, or a folder of them (default: the node's CNI folder)"
+    dump.add_argument("conflist", metavar="CONFLIST", nargs="?", help=help)
     dump.add_argument("--show-origin", action="store_true", help="add the file and line of each value")
 
-    routes = declare("routes", _routes, "predict a pod's routes from files", "pod.yaml networks.yaml")
+    routes = add("routes", _routes, "predict a pod's routes from files", "pod.yaml networks.yaml")
     routes.add_argument(
         "files", metavar="FILE", nargs="+", help="manifests or conflists; - is standard input"
     )
     routes.add_argument(
         "--networks", metavar="TEXT", help="in place of a pod's annotation: 'a,b@br1', or JSON"
     )
-    routes.add_argument("--cluster-network", metavar="FILE", help="the CNI config of the network on eth0")
+    help = "the CNI config of the network on eth0 (default, with --distro: the node's)"
+    routes.add_argument("--cluster-network", metavar="FILE", help=help)
     routes.add_argument("--pod", metavar="NAME", help="only this pod or workload, as [namespace/]name")
 
 
+def run(options: Namespace) -> int:
+    return int(options.action(options))
+
+
+def _node_folder(options: Namespace) -> str:
+    from ..containerd._node.discovery import find_cni_folder  # a named file needs no containerd
+
+    return find_cni_folder(Files(options.root), options.distro)
+
+
 def _dump(options: Namespace) -> int:
-    network = cni.load(options.conflist, root=options.root)
+    network = cni.load(
+        _node_folder(options) if options.conflist is None else options.conflist, root=options.root
+    )
     to_text = network.to_json if options.format == "json" else network.to_text
-    common.write(to_text(show_origin=options.show_origin))
+    output.write_verbatim(to_text(show_origin=options.show_origin))
     _warn(network.findings)
     return 0
 
 
 def _routes(options: Namespace) -> int:
+    failures: list[tuple[str | None, ConfigError]] = []
+    if options.distro and options.cluster_network is None:
+        options.cluster_network = cni.load(_node_folder(options), root=options.root).files[0]
     predictions = cni.predict_routes(
         options.files,
         networks=options.networks,
         cluster_network=options.cluster_network,
         pod=options.pod,
         root=options.root,
+        on_error=lambda pod, error: failures.append((pod, error)),
     )
-    if options.format == "json":
+    if predictions and options.format == "json":
         parts = [prediction.to_dict() for prediction in predictions]
-        common.write(
-            render.to_json({name: [row for part in parts for row in part[name]] for name in parts[0]})
-        )
+        report = {name: [row for part in parts for row in part[name]] for name in parts[0]}
+        if failures:
+            report["errors"] = [
+                {field: getattr(error, field) for field in _ERROR_FIELDS} | {"pod": pod}
+                for pod, error in failures
+            ]
+        output.write(render.to_json(report))
     else:
-        common.write("\n".join(prediction.to_text() for prediction in predictions))
+        output.write("\n".join(prediction.to_text() for prediction in predictions))
     _warn(dict.fromkeys(finding for prediction in predictions for finding in prediction.findings))
-    return 0
+    for pod, error in failures:
+        whose = f"\n  pod: {printable(pod)}" if pod else ""
+        print(f"confmerge: error: {error}{whose}", file=sys.stderr)
+    return 2 if failures else 0
 
 
 def _warn(findings: Iterable[Finding]) -> None:
     sys.stdout.flush()  # so that on one terminal the warnings follow the result
-    sys.stderr.write(common.findings_text(findings, sys.stderr))
+    sys.stderr.write(output.findings_text(findings, sys.stderr))

@@ -1,35 +1,73 @@
-"""Options and output that several commands share."""
+"""Options that several commands share."""
+
+from __future__ import annotations
 
 import os
 import sys
-from argparse import ArgumentParser
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, TextIO
+from argparse import Action, ArgumentParser, Namespace
+from typing import Any
 
-from ..containerd.names import DEFAULT_MAIN
+from .._host.files import Files
+from ..containerd._facts.distros import DISTROS, NO_DISTRO
+from . import repository
 
-if TYPE_CHECKING:
-    from ..findings import Finding
-
-_COLOURS = {"error": "31", "warning": "33", "note": "36"}
+MAIN_HELP = "default: the one that the program's unit, or the node's distribution, names"
 
 
-def add_config(parser: ArgumentParser, default: str | None = DEFAULT_MAIN) -> None:
-    help = f"the main file (default: {DEFAULT_MAIN})"
-    parser.add_argument("config", metavar="CONFIG", nargs="?", default=default, help=help)
+class _Remember(Action):
+    """Stores the last value as usual, and keeps them all for `every`."""
+
+    def __call__(self, parser: ArgumentParser, options: Namespace, value: Any, flag: object = None) -> None:
+        setattr(options, self.dest, value)
+        given = vars(options).setdefault(f"every_{self.dest}", {})
+        given[value] = None
+        if len(given) > 1 and not parser.get_default("takes_several"):
+            print(f"confmerge: warning: only the last {flag} counts; `check` takes several", file=sys.stderr)
+
+
+def every(options: Namespace, name: str) -> list[Any]:
+    """Each value that `--root` or `--containerd` was given, or else its default."""
+    return list(getattr(options, f"every_{name}", [getattr(options, name)]))
+
+
+def add_config(parser: ArgumentParser) -> None:
+    parser.add_argument("config", metavar="CONFIG", nargs="?", help=f"the main file ({MAIN_HELP})")
+    add_distro(parser)
+
+
+def add_distro(parser: ArgumentParser) -> None:
+    help = "take the paths of this distribution (default: the one on the node)"
+    parser.add_argument("--distro", choices=[*DISTROS, NO_DISTRO], help=help)
+
+
+def main_file(options: Namespace) -> str:
+    """containerd's main file: CONFIG, or else the one that the node starts it with."""
+    if (config := repository.named(options, getattr(options, "config", None))) is not None:
+        return config
+    from ..containerd._node.discovery import find_main  # a named file needs no systemd
+
+    return find_main(Files(options.root), options.distro).main
 
 
 def add_root(parser: ArgumentParser) -> None:
-    parser.add_argument("--root", metavar="DIR", help="a mounted host root; every path resolves inside it")
+    help = "a mounted host root; every path resolves inside it"
+    parser.add_argument("--root", metavar="DIR", action=_Remember, help=help)
 
 
 def add_release(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--containerd",
         metavar="RELEASE",
+        action=_Remember,
         default=os.environ.get("CONFMERGE_CONTAINERD") or None,
-        help="such as 2.1, 1.7.27 or containerd://2.1.5-k3s1 (default: $CONFMERGE_CONTAINERD)",
+        help="such as 2.1 or containerd://2.1.5-k3s1; auto to ask the node's binary; or a binary's path "
+        "(default: $CONFMERGE_CONTAINERD)",
     )
+
+
+def add_upgrade_to(parser: ArgumentParser) -> None:
+    help = "report only what would stop, be lost, be removed or pull from elsewhere on this release"
+    parser.add_argument("--upgrade-to", metavar="RELEASE", help=help)
 
 
 def add_format(parser: ArgumentParser, *formats: str) -> None:
@@ -41,22 +79,12 @@ def add_show_secrets(parser: ArgumentParser) -> None:
     parser.add_argument("--show-secrets", action="store_true", help="do not hide passwords and tokens")
 
 
-def write(text: str) -> None:
-    """Print a result. TOML and JSON are UTF-8, whatever the locale says."""
-    rest = memoryview(text.encode(errors="backslashreplace"))
-    while rest:  # with PYTHONUNBUFFERED, one write may take only a part
-        rest = rest[sys.stdout.buffer.write(rest) :]
+def add_finding_options(parser: ArgumentParser) -> None:
+    help = "leave out findings with this code; repeat it, or separate codes with commas"
+    parser.add_argument("--ignore", metavar="CODE", action="append", default=[], help=help)
+    add_format(parser, "text", "json", "github")
+    add_show_secrets(parser)
 
 
-def findings_text(findings: Iterable["Finding"], stream: TextIO) -> str:
-    """Findings for a person, coloured if `stream` is a terminal."""
-    coloured = stream.isatty() and not os.environ.get("NO_COLOR")
-    blocks = []
-    for finding in findings:
-        block = str(finding)
-        if coloured:
-            head = f"{finding.origin}: {finding.code}"
-            code = f"\x1b[1;{_COLOURS[finding.severity]}m{finding.code}\x1b[0m"
-            block = f"\x1b[1m{finding.origin}\x1b[0m: {code}{block[len(head) :]}"
-        blocks.append(block + "\n")
-    return "\n".join(blocks)
+def ignored(options: Namespace) -> list[str]:
+    return [code.strip() for codes in options.ignore for code in codes.split(",")]

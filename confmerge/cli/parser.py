@@ -1,25 +1,46 @@
 """The list of commands. Only the one that is asked for is imported and given its arguments."""
 
+from __future__ import annotations
+
 import argparse
+from functools import partial
 from importlib import import_module
 
 from .. import __version__
 
-# name -> the module whose `add_NAME(parser)` declares it, and its summary
-_COMMANDS = {
-    "dump": ("reading", "print the effective config"),
-    "get": ("reading", "print one value, bare, for shell scripts"),
-    "explain": ("reading", "show who set a key, who lost, and why"),
-    "files": ("reading", "list the files in load order, each with its import"),
-    "check": ("reviewing", "find what stops containerd, and what it silently ignores"),
-    "diff": ("reviewing", "show what an upgrade, or another tree, changes in effect"),
-    "migrate": ("changing", "rewrite the files in another config version"),
-    "install": ("changing", "add a drop-in, after proving that it takes effect"),
-    "remove": ("changing", "take an installed drop-in away"),
-    "sync": ("changing", "bring installed files up to date after an edit or an upgrade"),
-    "cni": ("cni", "assemble a CNI chain, or predict a pod's routes"),
+# By task. Each command has a module of its name, with `declare(parser)` and `run(options)`.
+_TASKS = {
+    "read a config": {
+        "dump": "print the effective config",
+        "get": "print one value, bare, for shell scripts",
+        "explain": "show who set a key, who lost, and why",
+        "files": "list the files in load order, each with its import",
+    },
+    "find what is wrong": {
+        "check": "find what stops containerd, and what it silently ignores",
+        "doctor": "examine a whole node: its units, programs, CNI folder and kubelet",
+    },
+    "upgrade containerd": {
+        "diff": "show what an upgrade, or another tree, changes in effect",
+        "migrate": "rewrite the files in another config version, or without defaults",
+    },
+    "change a node": {
+        "install": "add a drop-in, after proving that it takes effect",
+        "remove": "take an installed drop-in away",
+        "sync": "bring installed files up to date after an edit or an upgrade",
+        "status": "show who installed what, and whether a restart is pending",
+    },
+    "pull images and connect pods": {
+        "registry": "say where an image is pulled from, and manage mirrors",
+        "cni": "assemble a CNI chain, or predict a pod's routes",
+    },
+    "set up your shell": {
+        "completion": "print a script that completes commands in bash or zsh",
+    },
 }
+_COMMANDS = {name: summary for commands in _TASKS.values() for name, summary in commands.items()}
 _EXAMPLES = """examples:
+  confmerge doctor
   confmerge dump /etc/containerd/config.toml --show-origin
   confmerge explain 'plugins."io.containerd.grpc.v1.cri".sandbox_image' --containerd 2.1
   confmerge check --root /host --containerd containerd://1.7.27
@@ -33,30 +54,59 @@ class _CommandParser(argparse.ArgumentParser):
     _intermixing = False
 
     def parse_known_args(self, args=None, namespace=None):  # type: ignore[no-untyped-def]
-        if self._intermixing or self._subparsers:
-            return super().parse_known_args(args, namespace)
-        self._intermixing = True
+        options, left_over = super().parse_known_args(args, namespace)
+        if not left_over or self._intermixing or self._subparsers:
+            return options, left_over
+        self._intermixing = True  # only now, since it formats the usage and parses twice
         return self.parse_known_intermixed_args(args, namespace)
 
 
 def build_parser(arguments: list[str]) -> argparse.ArgumentParser:
-    style = argparse.RawDescriptionHelpFormatter
+    # Without a width, argparse imports shutil to ask for the terminal's, which only the help is worth.
+    width = None if {"-h", "--help"} & set(arguments) else 78
+    asked = [name for name in arguments[:1] if name in _COMMANDS]
+    return _parser(asked, width)
+
+
+def whole_parser() -> argparse.ArgumentParser:
+    """Every command with its arguments, which only completion needs."""
+    return _parser(list(_COMMANDS), None)
+
+
+def _overview() -> str:
+    """argparse would list the commands in one block."""
+    blocks = ["Say what containerd makes of a config and its drop-ins, and why."]
+    for task, commands in _TASKS.items():
+        blocks.append(f"{task}:" + "".join(f"\n  {name:<12}{text}" for name, text in commands.items()))
+    return "\n\n".join(blocks)
+
+
+def _parser(asked: list[str], width: int | None) -> argparse.ArgumentParser:
+    style = partial(argparse.RawDescriptionHelpFormatter, width=width)
     parser = argparse.ArgumentParser(
         prog="confmerge",
-        description="Say what containerd makes of a config and its drop-ins, and why.",
+        usage="%(prog)s [-h] [--version] COMMAND ...",
+        description=_overview(),
         epilog=_EXAMPLES,
         formatter_class=style,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"confmerge {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_CommandParser)
-    asked = [name for name in arguments[:1] if name in _COMMANDS]
+    commands = parser.add_subparsers(
+        prog=parser.prog,
+        metavar="COMMAND",
+        help=None if asked else argparse.SUPPRESS,
+        required=True,
+        parser_class=_CommandParser,
+    )
     for name in asked or _COMMANDS:
-        module, summary = _COMMANDS[name]
+        summary = _COMMANDS[name]
         # An abbreviation that works today would break when a later release adds a flag.
         command = commands.add_parser(
             name, help=summary, description=summary, formatter_class=style, allow_abbrev=False
         )
         if asked:
-            getattr(import_module(f"{__package__}.{module}"), f"add_{name}")(command)
+            module = import_module(f".{name}", __package__)
+            module.declare(command)
+            command.set_defaults(run=module.run)
     return parser

@@ -1,109 +1,55 @@
-"""dump, get, explain and files."""
+"""What the commands that print a config share."""
+
+from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 
-from .. import containerd, loading, render
-from ..config import Config
-from ..containerd.ownership import GENERATED_FILE, is_generated
-from ..errors import ArgumentError, printable
-from ..keys import parse_key
-from . import common
+from .. import containerd
+from .._base.errors import ArgumentError, printable
+from .._base.keys import KeyLike
+from .._host.checkout import files_for
+from .._host.files import is_stream
+from .._report.config import Config, home_of
+from . import common, repository, systems
 
-_KEY_HELP = "a TOML dotted key; quote it for the shell, and write [0] for an array item"
-_CRI = """'plugins."io.containerd.grpc.v1.cri".cni.conf_dir'"""
+KEY_HELP = "a TOML dotted key, or its last parts; quote it for the shell, and write [0] for an array item"
+EXAMPLE_KEY = """'plugins."io.containerd.grpc.v1.cri".cni.conf_dir'"""
 
 
-def _declare(
-    parser: ArgumentParser, run: Callable[[Namespace], int], example: str, plain: str = "text"
-) -> None:
+def declare(parser: ArgumentParser, example: str, plain: str = "text") -> None:
     common.add_config(parser)
+    systems.declare(parser)
     common.add_root(parser)
+    repository.declare(parser)
     common.add_release(parser)
     parser.add_argument("--defaults", action="store_true", help="include the release's built-in defaults")
     common.add_format(parser, plain, "json")
     parser.epilog = f"example:\n  confmerge {example}"
-    parser.set_defaults(run=run)
 
 
-def _load(options: Namespace) -> Config:
+def load(options: Namespace) -> Config:
+    if systems.is_other(options):
+        return systems.load(options, repository.named(options, options.config), repository.view(options))
+    main, view = common.main_file(options), repository.view(options)
     if options.containerd is not None:
         return containerd.load(
-            options.config, options.containerd, root=options.root, defaults=options.defaults
+            main, options.containerd, defaults=options.defaults, distro=options.distro, **view
         )
     if options.defaults:
         raise ArgumentError("--defaults needs a release", help="add --containerd RELEASE")
-    return loading.load(options.config, root=options.root)
+    from .._system import load as loading  # a release's load needs none of it
+
+    return loading.load(main, **view)
 
 
-def add_dump(parser: ArgumentParser) -> None:
-    _declare(parser, _dump, "dump config.toml --show-origin", "toml")
-    parser.add_argument("--show-origin", action="store_true", help="add the file and line of each value")
+def note_older_answer(options: Namespace, config: Config, asked: KeyLike) -> None:
+    """Without a release, say if 1.x loses the value. Only plugins' tables fare differently there."""
+    if options.containerd is not None or options.system != "containerd":
+        return
+    key, main = home_of(config, asked), config.files[0]
+    if key[:1] == ("plugins",) and not is_stream(main):
+        from ..containerd._load.older_answer import older_answer  # slow to import
 
-
-def _dump(options: Namespace) -> int:
-    config = _load(options)
-    to_text = config.to_json if options.format == "json" else config.to_toml
-    common.write(to_text(show_origin=options.show_origin))
-    return 0
-
-
-def add_get(parser: ArgumentParser) -> None:
-    parser.add_argument("key", metavar="KEY", help=_KEY_HELP)
-    _declare(parser, _get, f"get {_CRI} config.toml")
-
-
-def _get(options: Namespace) -> int:
-    node = _load(options)._node(parse_key(options.key))
-    if options.format == "json":
-        common.write(render.to_json(node.plain()))
-    elif node.is_table:
-        common.write(render.to_toml(node))
-    elif isinstance(node.value, str):
-        # A script needs the exact string, but a terminal must not obey it.
-        common.write((printable(node.value) if sys.stdout.isatty() else node.value) + "\n")
-    else:
-        common.write(render.format_value(node.plain()) + "\n")
-    return 0
-
-
-def add_explain(parser: ArgumentParser) -> None:
-    parser.add_argument("key", metavar="KEY", help=_KEY_HELP)
-    _declare(parser, _explain, f"explain {_CRI} config.toml --containerd 1.7")
-    common.add_show_secrets(parser)
-
-
-def _explain(options: Namespace) -> int:
-    explanation = _load(options).explain(options.key)
-    if options.format == "json":
-        common.write(render.to_json(explanation.to_dict(show_secrets=options.show_secrets)))
-    else:
-        common.write(explanation.to_text(show_secrets=options.show_secrets) + "\n")
-    if any(is_generated(entry.file) for part in [explanation, *explanation.keys] for entry in part):
-        note = f"{GENERATED_FILE} is a copy of the other files; after editing one, run `confmerge sync`"
-        print(f"confmerge: note: {note}", file=sys.stderr)
-    if options.containerd and explanation.key == "version":
-        note = "like a dump, the result has the release's highest version, whichever the files load as"
-        print(f"confmerge: note: {note}", file=sys.stderr)
-    return 0
-
-
-def add_files(parser: ArgumentParser) -> None:
-    _declare(parser, _files, "files --root /host")
-
-
-def _files(options: Namespace) -> int:
-    config = _load(options)
-    imports = [(name, config._record.imported_by.get(name)) for name in config.files]
-    if options.format == "json":
-        rows = [
-            {"file": name, "imported_by": item and {**item.origin._asdict(), "import": item.value}}
-            for name, item in imports
-        ]
-        common.write(render.to_json(rows))
-    else:
-        for name, item in imports:
-            via = f"  # {render.format_value(item.value)} at {item.origin.short}" if item else ""
-            common.write(f"{printable(name)}{via}\n")
-    return 0
+        if note := older_answer(config, files_for(main, **repository.view(options)), main, key):
+            print(f"confmerge: note: {printable(note)}", file=sys.stderr)

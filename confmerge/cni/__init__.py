@@ -2,20 +2,22 @@
 
 from typing import TYPE_CHECKING
 
-from ..lazy import exports
+from .._base.lazy import exports
 
 if TYPE_CHECKING:
-    from .conflist import Network, load
-    from .prediction import Prediction, predict_routes
-    from .route import Route, RouteEntry
-    from .table import RouteTable
+    from ._configs.network import Network, load
+    from ._kernel.route import Route, RouteEntry
+    from ._kernel.table import RouteTable
+    from ._prediction import Prediction, predict_routes
 else:
     __getattr__, __dir__ = exports(
         __name__,
-        conflist=["Network", "load"],
-        prediction=["Prediction", "predict_routes"],
-        route=["Route", "RouteEntry"],
-        table=["RouteTable"],
+        {
+            "._configs.network": ["Network", "load"],
+            "._prediction": ["Prediction", "predict_routes"],
+            "._kernel.route": ["Route", "RouteEntry"],
+            "._kernel.table": ["RouteTable"],
+        },
     )
 
 __all__ = ["Network", "Prediction", "Route", "RouteEntry", "RouteTable", "load", "predict_routes"]

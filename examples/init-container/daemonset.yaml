@@ -1,3 +1,5 @@
+# Adds a runtime and a registry mirror to each node's containerd, whatever its release.
+# To take both away again, see uninstall.yaml.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -7,37 +9,60 @@ spec:
   selector:
     matchLabels:
       app: gpu-config
+  updateStrategy:
+    rollingUpdate:
+      maxUnavailable: 1 # an update stops at the first node where it fails; a first apply reaches all at once
   template:
     metadata:
       labels:
         app: gpu-config
     spec:
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists # every taint, so also GPU nodes and the control plane
+      automountServiceAccountToken: false
+      # nsenter finds the host's systemctl through the host's first process.
+      hostPID: true
       initContainers:
-        - name: install
-          image: gpu-config # the image that the Dockerfile builds
+        - name: runtime
+          image: example.com/gpu-config:1.0 # what the Dockerfile builds
           command: [confmerge]
-          args: [install, 50-gpu, /fragments/gpu.toml, --root, /host, --inherit, --format, json]
-          env:
-            # The downward API lacks this. Have your operator copy it from the Node's
-            # status.nodeInfo.containerRuntimeVersion, with one DaemonSet for each value.
-            - name: CONFMERGE_CONTAINERD
-              value: containerd://1.7.27
-          securityContext:
+          args: [install, 50-gpu, /fragments/gpu.toml, --inherit,
+            --root, /host, --containerd, auto, --format, json,
+            --restart, nsenter --target 1 --mount -- systemctl restart containerd]
+          # This is root on the node: nsenter needs it, and whoever may edit containerd's config has it anyway.
+          securityContext: &root-on-the-node
+            privileged: true
             runAsUser: 0
             readOnlyRootFilesystem: true
-          volumeMounts:
-            # All of the host can be read, since an import or a symlink may lead anywhere.
+          volumeMounts: &host
+            # All of the host, for containerd's binary, its socket, and wherever an import leads.
+            # Read-only guards against mistakes, not attacks, and does not reach the mounts below /.
             - name: host
               mountPath: /host
               readOnly: true
-            # Only this folder can be written. Never mount config.toml by itself.
+              mountPropagation: HostToContainer
+            # Files are replaced by renaming, so mount the folder, never config.toml by itself.
             - name: containerd
               mountPath: /host/etc/containerd
+        - name: mirror
+          image: example.com/gpu-config:1.0
+          command: [confmerge]
+          args: [registry, add, 50-mirror, docker.io, "https://mirror.example.com",
+            --root, /host, --containerd, auto, --format, json,
+            --restart, nsenter --target 1 --mount -- systemctl restart containerd]
+          securityContext: *root-on-the-node
+          volumeMounts: *host
       containers:
-        # Your operator goes here. It restarts containerd when the result says restart_required.
+        # A DaemonSet's pod must go on running. Your operator goes here; this one has no mounts and no privileges.
         - name: idle
-          image: gpu-config
+          image: example.com/gpu-config:1.0
           command: [sleep, infinity]
+          securityContext:
+            runAsUser: 65534
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
       volumes:
         - name: host
           hostPath:

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from confmerge import cni
+from confmerge._base import limits as general
 from confmerge.cli import main
-from confmerge.cni import limits
-from confmerge.cni.codes import CODES
+from confmerge.cni import _limits as limits
+from confmerge.cni._advice import ADVICE as CODES
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "cni.md").read_text()
@@ -47,6 +48,6 @@ def test_every_name_and_limit_is_there():
     names = [*cni.__all__, *(name for name in vars(cni.RouteTable) if not name.startswith("_"))]
     assert [name for name in names if f"`{name}" not in PAGE] == []
     stated = re.findall(r"\| ([\d,]+) \|", PAGE.partition("\n## Limits")[2])
-    bounds = [limits.VALUES, limits.VALUES, limits.LINES, limits.EMBEDDED_CHARACTERS, limits.POD_VALUES]
+    bounds = [limits.VALUES, general.EMBEDDED_CHARACTERS, limits.POD_VALUES]
     bounds += [limits.POD_VALUES, limits.RUN_VALUES, limits.POD_STEPS]
     assert stated == [f"{bound:,}" for bound in bounds]

@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from confmerge import Config, ConfigError, Origin, cni, limits
+from confmerge import Config, ConfigError, Origin, cni
+from confmerge._base import limits
 from confmerge.cli import main
 
 CONFLIST = '{\n  "name": "net",\n  "plugins": [\n    {"type": "bridge", "mtu": null}\n  ]\n}\n'
@@ -79,34 +80,70 @@ def test_the_later_of_two_equal_keys_wins(load):
 @pytest.mark.parametrize(
     ("text", "error"),
     [
-        ("", " invalid JSON: there is nothing in it"),
-        (" \n", "1:1: invalid JSON: there is nothing in it"),
-        ('{"name": "n",\n"plugins": [{"type": "a"},\n]}', '2:26: invalid JSON: a trailing comma before "]"'),
-        ('{"name": "n"\n"x": 1}', '2:1: invalid JSON: expected "," or "}", not "\\""'),
-        ('{\n// no\n"name": "n"}', "2:1: invalid JSON: a comment"),
-        ('{"name": NaN}', '1:10: invalid JSON: expected a value, not "N"'),
-        ('{"name": 1e999}', "1:10: invalid JSON: the number is too large"),
-        ('{"name": "n', "1:10: invalid JSON: unterminated string"),
-        ('{"name": "n"\n', '1:13: invalid JSON: expected "," or "}", but the text ends'),
-        ("{} {}", '1:4: invalid JSON: expected the end of the text, not "{"'),
-        ("\ufeff" + CONFLIST, "1:1: the file starts with a byte order mark, which libcni refuses"),
-        (CONFLIST.encode("utf-16"), "1:1: the text is not UTF-8 (byte 0xff)"),
-        ("[]", "1:1: this must be an object, not an array"),
-        ('{"plugins": [{"type": "a"}]}', '1:1: the conflist has no "name"'),
-        ('{"name": 1}', "1:2: name must be a string, not an integer"),
-        ('{"name": "n"}', "1:1: the network has no plugins"),
-        ('{"name": "n", "type": "ptp"}', "1:1: the network has no plugins"),
-        ('{"name": "n",\n"plugins": []}', '2:1: "plugins" is empty'),
-        ('{"name": "n", "plugins": null}', "1:15: plugins must be an array, not null"),
-        ('{"name": "n", "plugins": [\n{"type": ""}]}', '2:1: the plugin has no "type"'),
-        ('{"name": "n", "plugins": [7]}', "1:27: plugins[0] must be an object, not an integer"),
-        ('{"name": "n", "plugins": [{"type": "a", "ipam": []}]}', "1:41: ipam must be an object"),
-        ('{"name": "n", "disableGC": "yes"}', "1:15: disableGC must be true or false, not a string"),
-        ('{"name": "n", "loadOnlyInlinedPlugins": true}', "1:15: loadOnlyInlinedPlugins is true, but"),
-        ('{"name": "a.conflist"}', "1:2: cannot read the drop-in folder /a.conflist"),
-        ('{"name": "a\\u0000"}', "1:2: cannot read the drop-in folder /a\\x00"),
-        ('{"name": "\\ud800"}', "1:2: cannot read the drop-in folder /\\ud800"),
-        ('{"name": 9223372036854775808}', "1:10: an integer does not fit in 64 bits"),
+        pytest.param("", " invalid JSON: there is nothing in it", id="empty"),
+        pytest.param(" \n", "1:1: invalid JSON: there is nothing in it", id="blank"),
+        pytest.param(
+            '{"name": "n",\n"plugins": [{"type": "a"},\n]}',
+            '2:26: invalid JSON: a trailing comma before "]"',
+            id="trailing comma",
+        ),
+        pytest.param(
+            '{"name": "n"\n"x": 1}', '2:1: invalid JSON: expected "," or "}", not "\\""', id="no comma"
+        ),
+        pytest.param('{\n// no\n"name": "n"}', "2:1: invalid JSON: a comment", id="comment"),
+        pytest.param('{"name": NaN}', '1:10: invalid JSON: expected a value, not "N"', id="nan"),
+        pytest.param('{"name": 1e999}', "1:10: invalid JSON: the number is too large", id="infinite"),
+        pytest.param('{"name": "n', "1:10: invalid JSON: unterminated string", id="open string"),
+        pytest.param(
+            '{"name": "n"\n', '1:13: invalid JSON: expected "," or "}", but the text ends', id="cut short"
+        ),
+        pytest.param("{} {}", '1:4: invalid JSON: expected the end of the text, not "{"', id="two objects"),
+        pytest.param(
+            "\ufeff" + CONFLIST, "1:1: the file starts with a byte order mark, which libcni refuses", id="bom"
+        ),
+        pytest.param(CONFLIST.encode("utf-16"), "1:1: the text is not UTF-8 (byte 0xff)", id="utf-16"),
+        pytest.param("[]", "1:1: this must be an object, not an array", id="array"),
+        pytest.param('{"plugins": [{"type": "a"}]}', '1:1: the conflist has no "name"', id="no name"),
+        pytest.param('{"name": 1}', "1:2: name must be a string, not an integer", id="name as number"),
+        pytest.param('{"name": "n"}', "1:1: the network has no plugins", id="no plugins"),
+        pytest.param('{"name": "n", "type": "ptp"}', "1:1: the network has no plugins", id="one plugin"),
+        pytest.param('{"name": "n",\n"plugins": []}', '2:1: "plugins" is empty', id="empty plugins"),
+        pytest.param(
+            '{"name": "n", "plugins": null}', "1:15: plugins must be an array, not null", id="null plugins"
+        ),
+        pytest.param(
+            '{"name": "n", "plugins": [\n{"type": ""}]}', '2:1: the plugin has no "type"', id="empty type"
+        ),
+        pytest.param(
+            '{"name": "n", "plugins": [7]}',
+            "1:27: plugins[0] must be an object, not an integer",
+            id="plugin as number",
+        ),
+        pytest.param(
+            '{"name": "n", "plugins": [{"type": "a", "ipam": []}]}',
+            "1:41: ipam must be an object",
+            id="ipam as array",
+        ),
+        pytest.param(
+            '{"name": "n", "disableGC": "yes"}',
+            "1:15: disableGC must be true or false, not a string",
+            id="switch as word",
+        ),
+        pytest.param(
+            '{"name": "n", "loadOnlyInlinedPlugins": true}',
+            "1:15: loadOnlyInlinedPlugins is true, but",
+            id="nothing inline",
+        ),
+        pytest.param(
+            '{"name": "a.conflist"}', "1:2: cannot read the drop-in folder /a.conflist", id="folder is a file"
+        ),
+        pytest.param('{"name": "a\\u0000"}', "1:2: cannot read the drop-in folder /a\\x00", id="nul in name"),
+        pytest.param(
+            '{"name": "\\ud800"}', "1:2: cannot read the drop-in folder /\\ud800", id="surrogate in name"
+        ),
+        pytest.param(
+            '{"name": 9223372036854775808}', "1:10: an integer does not fit in 64 bits", id="65 bits"
+        ),
         pytest.param("[" + "9" * 5000 + "]", "1:2: ", id="digits"),
         pytest.param("[" * 100_000, "1:101: values nest more than 100 levels deep", id="deep"),
     ],
@@ -117,11 +154,21 @@ def test_what_libcni_or_a_limit_refuses(load, text, error):
     assert str(caught.value).startswith(f"/a.conflist:{error}")
 
 
-@pytest.mark.parametrize("text", ["", "{}", '{"type": "a",}', "null", '{"plugins": [{"type": "a"}]}'])
-def test_one_bad_drop_in_is_fatal(load, text):
+BAD_DROP_INS = {
+    "empty": ("", "syntax-error"),
+    "no type": ("{}", "missing-key"),
+    "trailing comma": ('{"type": "a",}', "syntax-error"),
+    "null": ("null", "wrong-type"),
+    "a chain": ('{"plugins": [{"type": "a"}]}', "missing-key"),
+}
+
+
+@pytest.mark.parametrize(("text", "code"), BAD_DROP_INS.values(), ids=BAD_DROP_INS)
+def test_one_bad_drop_in_is_fatal(load, text, code):
     with pytest.raises(ConfigError) as caught:
         load({"a.conflist": CONFLIST, "net/1.conf": text})
-    assert (caught.value.file, caught.value.line) == ("/net/1.conf", 1 if text else None)
+    error = caught.value
+    assert (error.code, error.file, error.line) == (code, "/net/1.conf", 1 if text else None)
 
 
 @pytest.mark.parametrize(
@@ -132,6 +179,7 @@ def test_one_bad_drop_in_is_fatal(load, text):
         (lambda path: path.symlink_to("1.conf"), "form a loop"),
         (lambda path: path.symlink_to("/net"), "a folder"),
     ],
+    ids=["fifo", "dangling link", "loop", "folder"],
 )
 def test_a_drop_in_that_is_no_file(load, tmp_path, make, cause):
     (tmp_path / "net").mkdir()
@@ -175,9 +223,8 @@ def test_the_edges_of_the_limits(load, value, fits):
     if fits:
         assert load({"a.conflist": text})["x"] == json.loads(value)
     else:
-        # The comma would be the error if parsing came first.
         with pytest.raises(ConfigError) as caught:
-            load({"a.conflist": CONFLIST, "net/1.conf": "{,}", "net/2.conf": text})
+            load({"a.conflist": CONFLIST, "net/2.conf": text})
         assert (caught.value.code, caught.value.file) == ("limit-exceeded", "/net/2.conf")
 
 

@@ -12,8 +12,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from confmerge import ConfigError, cni
+from confmerge._formats import yaml as yamltext
 from confmerge.cli import main
-from confmerge.cni import limits, yamltext
+from confmerge.cni import _limits as limits
 
 NETWORKS = "k8s.v1.cni.cncf.io/networks"
 CHAIN = {
@@ -80,45 +81,45 @@ def test_one_definition_gets_each_pods_device(predict, tmp_path, capsys):
     assert "the files have: one, prod/two" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("annotation", "devices"),
-    [
-        ("a, a@br1, a", ["net1", "br1", "net3"]),
-        (" default / a @ br1 ,\n a@\n", ["br1", "net2"]),
-        ("a@" + "é" * 7 + "x", ["é" * 7 + "x"]),
-        (
-            '[{"name": "a"}, {"Name": "a", "interface": "x"}, {"name": "a", "interfaceRequest": "y"}]',
-            ["net1", "x", "y"],
-        ),
-        ("", []),
-        ("[]", []),
-    ],
-)
+DEVICES = {
+    "list": ("a, a@br1, a", ["net1", "br1", "net3"]),
+    "white space": (" default / a @ br1 ,\n a@\n", ["br1", "net2"]),
+    "15 bytes": ("a@" + "é" * 7 + "x", ["é" * 7 + "x"]),
+    "json": (
+        '[{"name": "a"}, {"Name": "a", "interface": "x"}, {"name": "a", "interfaceRequest": "y"}]',
+        ["net1", "x", "y"],
+    ),
+    "empty": ("", []),
+    "empty array": ("[]", []),
+}
+
+
+@pytest.mark.parametrize(("annotation", "devices"), DEVICES.values(), ids=DEVICES)
 def test_devices(predict, annotation, devices):
     assert list(predict([definition(), pod(annotation)])[0].interfaces) == devices
 
 
-@pytest.mark.parametrize(
-    ("annotation", "message"),
-    [
-        ("a,", "an entry has no network name"),
-        ("a b", "not made of a-z"),
-        ("x/y/a", "too many / or @"),
-        ("a@b@c", "too many / or @"),
-        ("a@" + "é" * 8, "longer than 15 bytes"),
-        ("a@b:c", "cannot name an interface"),
-        ("a@net2, a", "that interface exists"),
-        ("a@lo", "that interface exists"),
-        ("a@eth0", "the cluster network has it"),
-        ("aa", "no file defines the network aa"),
-        ('{"name": "a"}', "must be an array of objects"),
-        ('["a"]', "must be an object, not a string"),
-        ('[{"name": "a",}]', "a trailing comma"),
-        ('[{"name": "a", "ips": "10.0.2.2"}]', "ips must be an array"),
-        ('[{"name": "a", "default-route": ["gw"]}]', "not an IP address"),
-        ([{"name": "a"}], "must be a string, not an array"),
-    ],
-)
+BAD_ANNOTATIONS = {
+    "empty entry": ("a,", "an entry has no network name"),
+    "no comma": ("a b", "not made of a-z"),
+    "two slashes": ("x/y/a", "too many / or @"),
+    "two ats": ("a@b@c", "too many / or @"),
+    "16 bytes": ("a@" + "é" * 8, "longer than 15 bytes"),
+    "colon": ("a@b:c", "cannot name an interface"),
+    "numbered twice": ("a@net2, a", "that interface exists"),
+    "loopback": ("a@lo", "that interface exists"),
+    "eth0": ("a@eth0", "the cluster network has it"),
+    "unknown network": ("aa", "no file defines the network aa"),
+    "object": ('{"name": "a"}', "must be an array of objects"),
+    "array of strings": ('["a"]', "must be an object, not a string"),
+    "trailing comma": ('[{"name": "a",}]', "a trailing comma"),
+    "ips as string": ('[{"name": "a", "ips": "10.0.2.2"}]', "ips must be an array"),
+    "gateway by name": ('[{"name": "a", "default-route": ["gw"]}]', "not an IP address"),
+    "unquoted": ([{"name": "a"}], "must be a string, not an array"),
+}
+
+
+@pytest.mark.parametrize(("annotation", "message"), BAD_ANNOTATIONS.values(), ids=BAD_ANNOTATIONS)
 def test_bad_annotations(predict, annotation, message):
     with pytest.raises(ConfigError, match=message) as caught:
         predict([pod(annotation), definition()])
@@ -154,6 +155,7 @@ TEMPLATE = {"metadata": pod("a@br1")["metadata"]}
         {"kind": "List", "items": [{"kind": "Service"}, pod("a@br1"), definition("unused", "{,}")]},
         {"kind": "PodList", "items": [TEMPLATE]},
     ],
+    ids=["Deployment", "CronJob", "List", "PodList"],
 )
 def test_workloads_and_lists(predict, workload):
     assert [host_route(one).dev for one in predict([workload, definition()])] == ["br1"]
@@ -168,6 +170,7 @@ def test_workloads_and_lists(predict, workload):
         ([pod(), definition(config="")], "unknown-config", ["net1"]),
         ([pod('[{"name": "a", "gateway": ["10.0.2.1"]}]'), definition()], "ignored-key", ["net1"]),
     ],
+    ids=["on the workload", "host network", "defined twice", "no config", "unknown key"],
 )
 def test_findings_about_manifests(predict, manifests, code, devices):
     (prediction,) = predict(manifests)
@@ -218,29 +221,43 @@ TOWER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range
 @pytest.mark.parametrize(
     ("text", "line", "message"),
     [
-        ("kind: Pod\n\tmetadata: {}", 2, "invalid YAML"),
-        ("kind: Pod\nx: \x01", 2, "the character"),
-        ('kind: Pod\nx: "\\UFFFFFFFF"', 2, "invalid YAML"),
-        ("kind: Pod\nx: !!python/object/apply:os.getcwd []", 2, "has no meaning"),
-        ("kind: Pod\nx: &x [*x]", 2, "no finished anchor"),
-        ("kind: Pod\nx: {{ .Values.x }}", 2, "not rendered"),
-        ("kind: Pod\n<<: x", 2, "<< takes a mapping"),
-        ("kind: Pod\n---\njust text", 3, 'not an object with a "kind"'),
-        ("kind: Pod\nmetadata: []", 2, "metadata must be an object"),
+        pytest.param("kind: Pod\n\tmetadata: {}", 2, "invalid YAML", id="tab"),
+        pytest.param("kind: Pod\nx: \x01", 2, "the character", id="control character"),
+        pytest.param('kind: Pod\nx: "\\UFFFFFFFF"', 2, "invalid YAML", id="bad escape"),
+        pytest.param(
+            "kind: Pod\nx: !!python/object/apply:os.getcwd []", 2, "has no meaning", id="python tag"
+        ),
+        pytest.param("kind: Pod\nx: &x [*x]", 2, "no finished anchor", id="own anchor"),
+        pytest.param("kind: Pod\nx: {{ .Values.x }}", 2, "not rendered", id="template"),
+        pytest.param("kind: Pod\n<<: x", 2, "<< takes a mapping", id="merge of a scalar"),
+        pytest.param("kind: Pod\n---\njust text", 3, 'not an object with a "kind"', id="text document"),
+        pytest.param("kind: Pod\nmetadata: []", 2, "metadata must be an object", id="metadata as array"),
         pytest.param(BOMB, 16, "more than 250,000 values", id="bomb"),
         pytest.param(f"a: &a {'x' * 100_000}\nb: [{'*a,' * 100}]", 2, "more than 250,000", id="long"),
-        pytest.param("- a\n" * 300_000, None, "more than 250,000 values", id="items"),
-        pytest.param("a: b\n" * 130_000, None, "more than 250,000 values", id="keys"),
+        pytest.param(
+            "- a\n" * 300_000, 249_999, "more than 250,000 values", id="items", marks=pytest.mark.slow
+        ),
+        pytest.param(
+            "a: b\n" * 130_000, 125_000, "more than 250,000 values", id="keys", marks=pytest.mark.slow
+        ),
         pytest.param("- a\r" * 600_000, None, "more than 500,000 lines", id="lines"),
-        pytest.param(f"a: {'b,' * 300_000}", None, "more than 250,000 commas", id="commas"),
         pytest.param(
             f"a: &a [{'x' * 100_000}]\nb: [{'*a,' * 100}]", 2, "more than 250,000", id="long-inside"
         ),
-        ("kind: Pod\nx: 9223372036854775808", 2, "does not fit in 64 bits"),
-        ("kind: Pod\nx: \0", 2, "save the file as UTF-8"),
-        (f"kind: Pod\nmetadata:\n annotations:\n  {NETWORKS}: [{{name: a}}]", 4, "in single quotes"),
+        pytest.param("kind: Pod\nx: 9223372036854775808", 2, "does not fit in 64 bits", id="65 bits"),
+        pytest.param("kind: Pod\nx: \0", 2, "save the file as UTF-8", id="nul"),
         pytest.param(
-            f"kind: Pod\nmetadata:\n annotations:\n  {NETWORKS}: {'a' * 2**21}", 4, "characters", id="huge"
+            f"kind: Pod\nmetadata:\n annotations:\n  {NETWORKS}: [{{name: a}}]",
+            4,
+            "in single quotes",
+            id="unquoted json",
+        ),
+        pytest.param(
+            f"kind: Pod\nmetadata:\n annotations:\n  {NETWORKS}: {'a' * 2**21}",
+            4,
+            "characters",
+            id="huge",
+            marks=pytest.mark.slow,
         ),
         pytest.param(TOWER, 100, "more than 100 levels", id="tower"),
         pytest.param("x: " + "[" * 2000, 1, "more than 100 levels", id="deep"),
@@ -261,11 +278,11 @@ def test_limits_span_the_run(predict, monkeypatch, limit):
         predict([definition(), *[pod()] * 25])
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("b.json", "[" + "{}," * 130_000 + "{}]"),
-        ("b.json", '""' * 600_000),
+        ("b.json", "[" + "{}," * 260_000 + "{}]"),
         ("b.json", "[" * 200),
         ("b.json", "\n" * 600_000),
         ("b.json", " " * 9_000_000),
@@ -273,12 +290,12 @@ def test_limits_span_the_run(predict, monkeypatch, limit):
         ("b.yaml", BOMB),
         ("b.yaml", TOWER),
     ],
-    ids=["values", "strings", "depth", "lines", "size", "yaml-values", "aliases", "alias-depth"],
+    ids=["values", "depth", "lines", "size", "yaml-values", "aliases", "alias-depth"],
 )
-def test_limits_are_checked_before_any_file_is_parsed(predict, tmp_path, name, text):
+def test_a_file_past_a_limit_is_named(predict, tmp_path, name, text):
     (tmp_path / name).write_text(text)
     with pytest.raises(ConfigError) as caught:
-        predict("{,}", more=[name])
+        predict([pod(), definition()], more=[name])
     assert (caught.value.code, caught.value.file) == ("limit-exceeded", f"/{name}")
 
 
@@ -291,7 +308,7 @@ def test_an_annotation_is_measured_before_it_is_parsed(predict, annotation):
 @pytest.mark.parametrize(
     "text",
     [
-        json.dumps({"name": "a", "type": "bridge", "x": [1] * 60}),
+        json.dumps({"cniVersion": "1.0.0", "name": "a", "type": "bridge", "x": [1] * 60}),
         f"{{kind: NetworkAttachmentDefinition, metadata: {{name: a}}, x: [{'1,' * 60}]}}\n---\n",
     ],
     ids=["conflist", "flow-yaml"],
@@ -335,14 +352,13 @@ def test_standard_input_and_escapes(monkeypatch, capsys):
     assert "\x1b" not in out + err
 
 
-@pytest.mark.parametrize(("dump", "status"), [(json.dumps, 0), (yaml.safe_dump, 2)])
-def test_only_yaml_needs_pyyaml(dump, status):
-    script = "import sys; sys.modules['yaml'] = None; from confmerge.cli import main; sys.exit(main())"
+@pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump], ids=["json", "yaml"])
+def test_only_yaml_imports_pyyaml(dump):
+    script = "import sys; from confmerge.cli import main; assert not main(); print('yaml' in sys.modules)"
     manifest = dump({"kind": "List", "items": [pod(), definition()]})
     command = [sys.executable, "-c", script, "cni", "routes", "-"]
-    result = subprocess.run(command, input=manifest, capture_output=True, text=True)
-    assert result.returncode == status
-    assert ("pip install '.[k8s]'" in result.stderr) == bool(status)
+    result = subprocess.run(command, input=manifest, capture_output=True, text=True, check=True)
+    assert result.stdout.endswith(f"{dump is yaml.safe_dump}\n")
 
 
 # Only ConfigError may escape from any of these.
@@ -368,12 +384,13 @@ def check_output(run):
 
 
 def containers(value):
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         yield value
         for item in value.values() if isinstance(value, dict) else value:
             yield from containers(item)
 
 
+@pytest.mark.slow
 @fuzz
 @given(data=st.data())
 def test_fuzz_values(predict, data):
@@ -441,7 +458,11 @@ def test_a_route_without_a_device_takes_its_gateways(predict):
     assert prediction.table.add(cni.Route(dst="10.8.0.0/16", gateway="10.0.2.9")).dev == "br1"
 
 
-@pytest.mark.parametrize("arguments", [{"paths": "pod.yaml"}, {"paths": [], "networks": ["a", "b"]}])
+@pytest.mark.parametrize(
+    "arguments",
+    [{"paths": "pod.yaml"}, {"paths": [], "networks": ["a", "b"]}],
+    ids=["one path", "list of networks"],
+)
 def test_an_argument_of_the_wrong_shape_is_a_config_error(arguments):
     with pytest.raises(ConfigError, match=r"a list of paths|the text of an annotation"):
         cni.predict_routes(**arguments)

@@ -9,6 +9,7 @@ from confmerge import ConfigError, cni
 DEFAULT = {"dst": "0.0.0.0/0"}
 WIDE = {"dst": "10.50.0.0/16"}
 WIDE_6 = {"dst": "fd09::/64"}
+OLD_MULTUS = "if Multus is older than 4.2.2 (from 4.2.2 on:"
 
 
 def device(number=1, *routes, type="bridge", **more):
@@ -38,7 +39,7 @@ def predict(tmp_path):
     def run(*chains, asks=(), cluster=({"type": "bridge"},), version="1.0.0"):
         paths = [write(f"n{number}", chain, version) for number, chain in enumerate(chains, 1)]
         entries = [{"name": path.stem} for path in paths]
-        for entry, more in zip(entries, asks, strict=False):
+        for entry, more in zip(entries, asks):
             entry.update(more)
         cluster_path = cluster and write("cluster", cluster)
         return cni.predict_routes(paths, networks=json.dumps(entries), cluster_network=cluster_path)[0]
@@ -211,8 +212,13 @@ CASES = {
         ["unknown-plugin"],
     ),
     "an unknown plugin later": (
-        [[device(1, WIDE), {"type": "tuning"}, {"type": "sbr"}]],
-        ["10.50.0.0/16 via 10.0.1.1 dev net1: active if sbr does not move it to another table"],
+        [[device(1, WIDE), {"type": "tuning"}, {"type": "mesh"}]],
+        ["10.50.0.0/16 via 10.0.1.1 dev net1: active if mesh leaves it alone"],
+        ["unknown-plugin"],
+    ),
+    "vrf empties the main table": (
+        [[device(1, WIDE), {"type": "vrf"}]],
+        ["10.50.0.0/16 via 10.0.1.1 dev net1: deleted"],
         ["unknown-plugin"],
     ),
 }
@@ -270,6 +276,7 @@ def test_cni_args_merge_one_level_deep_into_every_plugin(predict):
         ({"capabilities": {"ips": True}}, {"ips": ["10.0.7.2/24"]}, ["10.0.7.0/24"], None),
         ({}, {"cni-args": {"ips": ["10.0.7.2/24"]}}, ["10.0.7.0/24"], None),
     ],
+    ids=["ips", "capability", "cni-args"],
 )
 def test_a_pod_asks_static_for_addresses(predict, more, ask, subnets, gateway):
     table = predict([device(1, WIDE, **more)], asks=[ask]).table
@@ -288,44 +295,70 @@ def test_default_route_clears_every_device_in_both_families(predict):
     chains = [device(1, DEFAULT)], [device(2, DEFAULT, {"dst": "::/0"})]
     prediction = predict(*chains, asks=[{"default-route": ["10.0.1.9"]}], cluster=[device(9, DEFAULT)])
     assert rows(prediction) == [
-        "default via 10.0.1.9 dev net1: active",
-        "default via 10.0.9.1 dev eth0: deleted",
-        "default via 10.0.1.1 dev net1: deleted",
-        "default via 10.0.2.1 dev net2: deleted",
-        "default via fd00:2::1 dev net2 metric 1024: deleted",
+        f"default via 10.0.1.9 dev net1: active {OLD_MULTUS} rejected)",
+        f"default via 10.0.9.1 dev eth0: deleted {OLD_MULTUS} shadowed)",
+        f"default via 10.0.1.1 dev net1: deleted {OLD_MULTUS} shadowed)",
+        f"default via 10.0.2.1 dev net2: deleted {OLD_MULTUS} active)",
+        f"default via fd00:2::1 dev net2 metric 1024: deleted {OLD_MULTUS} active)",
     ]
     assert codes(prediction) == ["version-dependent"]
 
 
-def test_default_route_does_not_depend_on_the_cluster_network(predict):
+def test_default_route_depends_on_the_cluster_network_only_under_a_new_multus(predict):
     prediction = predict([device()], asks=[{"default-route": ["10.0.1.1"]}], cluster=None)
-    assert rows(prediction) == ["default via 10.0.1.1 dev net1: active"]
+    assert rows(prediction) == [
+        f"default via 10.0.1.1 dev net1: active {OLD_MULTUS} active if eth0 has no default route)"
+    ]
 
 
-@pytest.mark.parametrize(
-    ("chain", "ask", "message"),
-    [
-        ([device(1, WIDE | {"gw": "192.0.2.1"})], {}, "bridge stops .* not on the link of net1"),
-        ([device(1, {"dst": "10.7.0.5/24"})], {}, "bridge stops .* host bits"),
-        ([device(1, DEFAULT, isDefaultGateway=True)], {}, "the same route is already there"),
-        ([device(isGateway=True)], {"ips": ["10.0.7.2/24"]}, "only one IPv4 address"),
-        ([device(), device()], {}, "cannot create net1"),
-        ([{"type": "ptp"}], {}, 'ptp needs "ipam"'),
-        ([ipam("static")], {}, "no address to give"),
-        ([ipam("host-local", subnet="10.0.1.5/24")], {}, "host bits"),
-        ([ipam("host-local", subnet="10.0.1.0/31")], {}, "too small"),
-        ([ipam("host-local", subnet="10.0.1.0/24")], {"ips": ["10.0.2.2"]}, "no range left"),
-        ([device()], {"ips": ["10.0.1.7"]}, "not in CIDR form"),
-        ([device(), override(addroutes=[{"dst": "10.1.1.1"}])], {}, "not in CIDR form"),
-        ([device(), override(addroutes=[{"gw": "10.0.1.1"}])], {}, 'the route has no "dst"'),
-        ([device(), override(addroutes=[WIDE | {"gw": "10.0.1.1/24"}])], {}, "not an IP address"),
-        ([device(), override(addroutes=WIDE)], {}, "addroutes must be an array"),
-        ([device(), override()], {"cni-args": {"skipcheck": "true"}}, "must be true or false"),
-        ([device()], {"default-route": ["192.0.2.1"]}, "Multus stops .* not on the link"),
-        ([device()], {"default-route": ["10.0.1.1", "10.0.1.3"]}, "a second IPv4 gateway"),
-        ([device()], {"interface": "eth0"}, "that interface exists"),
-    ],
-)
+FAILURES = {
+    "gateway off link": (
+        [device(1, WIDE | {"gw": "192.0.2.1"})],
+        {},
+        "bridge stops .* not on the link of net1",
+    ),
+    "host bits in route": ([device(1, {"dst": "10.7.0.5/24"})], {}, "bridge stops .* host bits"),
+    "default twice": ([device(1, DEFAULT, isDefaultGateway=True)], {}, "the same route is already there"),
+    "two bridge gateways": ([device(isGateway=True)], {"ips": ["10.0.7.2/24"]}, "only one IPv4 address"),
+    "two devices": ([device(), device()], {}, "cannot create net1"),
+    "ptp without ipam": ([{"type": "ptp"}], {}, 'ptp needs "ipam"'),
+    "static without address": ([ipam("static")], {}, "no address to give"),
+    "host bits in subnet": ([ipam("host-local", subnet="10.0.1.5/24")], {}, "host bits"),
+    "tiny subnet": ([ipam("host-local", subnet="10.0.1.0/31")], {}, "too small"),
+    "address outside range": (
+        [ipam("host-local", subnet="10.0.1.0/24")],
+        {"ips": ["10.0.2.2"]},
+        "no range left",
+    ),
+    "ip without prefix": ([device()], {"ips": ["10.0.1.7"]}, "not in CIDR form"),
+    "dst without prefix": ([device(), override(addroutes=[{"dst": "10.1.1.1"}])], {}, "not in CIDR form"),
+    "no dst": ([device(), override(addroutes=[{"gw": "10.0.1.1"}])], {}, 'the route has no "dst"'),
+    "gw with prefix": (
+        [device(), override(addroutes=[WIDE | {"gw": "10.0.1.1/24"}])],
+        {},
+        "not an IP address",
+    ),
+    "addroutes as object": ([device(), override(addroutes=WIDE)], {}, "addroutes must be an array"),
+    "switch as string": (
+        [device(), override()],
+        {"cni-args": {"skipcheck": "true"}},
+        "must be true or false",
+    ),
+    "default-route off link": (
+        [device()],
+        {"default-route": ["192.0.2.1"]},
+        "Multus stops .* not on the link",
+    ),
+    "two default gateways": (
+        [device()],
+        {"default-route": ["10.0.1.1", "10.0.1.3"]},
+        "a second IPv4 gateway",
+    ),
+    "eth0": ([device()], {"interface": "eth0"}, "that interface exists"),
+}
+
+
+@pytest.mark.parametrize(("chain", "ask", "message"), FAILURES.values(), ids=FAILURES)
 def test_what_keeps_the_pod_from_starting(predict, chain, ask, message):
     with pytest.raises(ConfigError, match=message) as caught:
         predict(chain, asks=[ask])
@@ -335,6 +368,7 @@ def test_what_keeps_the_pod_from_starting(predict, chain, ask, message):
 @pytest.mark.parametrize(
     ("routes", "flushes", "message"),
     [(11_000, 0, "hold more than 20,000 values"), (1_000, 300, "look through more than 200,000")],
+    ids=["values", "steps"],
 )
 def test_work_is_bounded(predict, routes, flushes, message):
     added = [{"dst": f"10.9.{number >> 8}.{number & 255}/32"} for number in range(routes)]

@@ -20,7 +20,7 @@ CODES = {
 
 def parse_route(text):
     dst, *words = text.split()
-    parts = dict(zip(words[::2], words[1::2], strict=True))
+    parts = dict(zip(words[::2], words[1::2]))
     numbers = {name: int(parts[name]) for name in ("metric", "table", "scope") if name in parts}
     return cni.Route(dst, parts.get("dev"), parts.get("via"), **numbers)
 

@@ -71,7 +71,9 @@ def test_removing_a_source_spares_the_other_hops_of_a_group():
     assert table.routes == [Route("fd09::/64", "net2", "fe80::1", 1024)]
 
 
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))])
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))], ids=["deepcopy", "pickle"]
+)
 def test_a_table_and_its_errors_can_be_copied(duplicate):
     table = RouteTable()
     table.add(ONE)
@@ -99,6 +101,7 @@ def test_one_object_can_be_offered_twice():
         ("10.0.1.2/32", "None"),
         ("fd00::2/128", "fd00::2/128 dev net1 proto kernel metric 256"),
     ],
+    ids=["subnet", "IPv4 host", "IPv6 host"],
 )
 def test_connected_routes(address, route):
     table = RouteTable()
@@ -122,23 +125,23 @@ def test_destinations_are_kept_in_cidr_form():
     assert [route.dst for route in routes] == ["0.0.0.0/0", "::/0", "10.1.1.1/32", "fd09::/64"]
 
 
-@pytest.mark.parametrize(
-    ("call", "message"),
-    [
-        (lambda table: Route("10.9.0.0/33"), "not an IP prefix"),
-        (lambda table: Route("10.9.0.0/255.255.0.0"), "not an IP prefix"),
-        (lambda table: Route("::/0", "a", "fe80::1%a"), "not an IP address"),
-        (lambda table: Route("::/0", ""), "not a name"),
-        (lambda table: Route("::/0", "a", metric=-1), "not from 0 to"),
-        (lambda table: table.add("::/0"), "takes a Route"),
-        (lambda table: table.add(Route("::/0")), "needs a device"),
-        (lambda table: table.add(Route("::/0", "a", "10.0.0.1")), "IPv4 gateway cannot serve"),
-        (lambda table: table.add(Route("default", "a", "10.0.0.1", scope=254)), "host scope"),
-        (lambda table: table.delete("::/0"), "no such route"),
-        (lambda table: table.lookup("host"), "not an IP address"),
-        (lambda table: table.add_address("a", "10.0.0.1"), "CIDR"),
-    ],
-)
+BAD_CALLS = {
+    "long prefix": (lambda table: Route("10.9.0.0/33"), "not an IP prefix"),
+    "netmask": (lambda table: Route("10.9.0.0/255.255.0.0"), "not an IP prefix"),
+    "zone": (lambda table: Route("::/0", "a", "fe80::1%a"), "not an IP address"),
+    "empty device": (lambda table: Route("::/0", ""), "not a name"),
+    "negative metric": (lambda table: Route("::/0", "a", metric=-1), "not from 0 to"),
+    "string": (lambda table: table.add("::/0"), "takes a Route"),
+    "no device": (lambda table: table.add(Route("::/0")), "needs a device"),
+    "mixed families": (lambda table: table.add(Route("::/0", "a", "10.0.0.1")), "IPv4 gateway cannot serve"),
+    "host scope": (lambda table: table.add(Route("default", "a", "10.0.0.1", scope=254)), "host scope"),
+    "absent route": (lambda table: table.delete("::/0"), "no such route"),
+    "host name": (lambda table: table.lookup("host"), "not an IP address"),
+    "bare address": (lambda table: table.add_address("a", "10.0.0.1"), "CIDR"),
+}
+
+
+@pytest.mark.parametrize(("call", "message"), BAD_CALLS.values(), ids=BAD_CALLS)
 def test_bad_arguments(call, message):
     with pytest.raises(ConfigError, match=message):
         call(RouteTable())

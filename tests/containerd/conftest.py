@@ -1,6 +1,7 @@
 import pytest
 
 from confmerge import containerd
+from confmerge.cli import main
 
 from support import IMPORTS, write
 
@@ -17,3 +18,13 @@ def load(tmp_path):
         return containerd.load("/config.toml", release, root=tmp_path, **options)
 
     return load
+
+
+@pytest.fixture
+def run(capfd):
+    """Run a command in this process: its exit code, its output and its errors."""
+
+    def run(*arguments):
+        return (main(list(map(str, arguments))), *capfd.readouterr())
+
+    return run

@@ -62,10 +62,11 @@ def test_a_releases_own_defaults_are_clean_and_at_most_a_note_on_later_ones(chec
         (f'{V2}[grpc]\naddress = "/a"\n[ttrpc]\naddress = ""', f"{V2}[grpc]\n[plugins]"),
         (f'{V2}[{CRI}.containerd]\nsnapshotter = "overlayfs"', V2),
         (
-            f"{V2}[{CRI}.containerd.runtimes]\nrunc.{RUNC}vm.runtime_type = 'k'\nvm.options.Any = 1",
+            f"{V2}[{CRI}.containerd.runtimes]\nrunc.{RUNC}vm.runtime_type = 'k.v1'\nvm.options.Any = 1",
             V2,
         ),
     ],
+    ids=["override", "zeros overridden", "bare headers", "default snapshotter", "options of a shim"],
 )
 def test_harmless_trees_are_quiet(check, main, drop_in):
     assert check(None, main, drop_in) == []
@@ -120,71 +121,127 @@ def test_only_releases_that_accept_the_main_files_version(check):
     assert [finding.releases for finding in check(None, f"{V3}typo = 1")] == [RELEASES[2:]]
 
 
-@pytest.mark.parametrize(
-    ("text", "help"),
-    [
-        (f"{V2}[{CRI}]\nsandbox_imag = 'x'", "did you mean sandbox_image?"),
-        (f"{V2}[{CRI}]\nsnapshotter = 'x'", f"it belongs at {CRI}.containerd.snapshotter"),
-        (f"{V3}[{RUNTIME}.containerd]\nsnapshotter = 'x'", f"it belongs at {IMAGES}.snapshotter"),
-        (
-            f"{V3}[{RUNTIME}.containerd.runtimes.runc]\nSystemdCgroup = true",
-            "runtimes.runc.options.SystemdCgroup",
-        ),
-        (f"{V2}[{CRI}.containerd.runtimes.runc]\nsystemd_cgroup = true", "runc.options.SystemdCgroup"),
-        (f"{V3}[{RUNTIME}]\nsandbox_image = 'x'", f"{IMAGES}.pinned_images.sandbox"),
-        (f"{V3}[debug]\nimports = ['a']", "belongs at the top of the file"),
-        (f"{V2}[{CRI}]\nsystemd_cgroup = true", "set SystemdCgroup in"),
-        (
-            f"{V3}[{RUNTIME}.containerd.runtimes.runc.options]\nsystemd_cgroup = true",
-            "did you mean SystemdCgroup?",
-        ),
-        (f"{V3}[plugins.'io.containerd.cri.v1.image']\nsnapshotter = 'x'", '"io.containerd.cri.v1.images"'),
-        (f"{V3}[plugins.io.containerd.cri.v1.images]\nsnapshotter = 'x'", "in quotes"),
-        (f"{V2}[{CRI}.registry.mirrors.docker.io]\nendpoint = ['x']", 'in quotes: "docker.io"'),
-        (f"{V3}[{IMAGES}.registry.configs.my.registry.io.auth]\nusername = 'x'", '"my.registry.io"'),
-        (f"{V3}[{RUNTIME}.containerd.runtimes.runc.option]\nsnapshotter = 'x'", "did you mean options?"),
-        (f"{V3}[timeouts]\nio.containerd.timeout.shim.load = '5s'", "put the whole name in quotes"),
-        (
-            f"{V3}[timeouts]\n'io.containerd.timeout.shim.lod' = '5s'",
-            'mean "io.containerd.timeout.shim.load"',
-        ),
-    ],
-)
+MISPLACED_KEYS = {
+    "typo": (f"{V2}[{CRI}]\nsandbox_imag = 'x'", "did you mean sandbox_image?"),
+    "one table up": (f"{V2}[{CRI}]\nsnapshotter = 'x'", f"it belongs at {CRI}.containerd.snapshotter"),
+    "other plugin": (f"{V3}[{RUNTIME}.containerd]\nsnapshotter = 'x'", f"it belongs at {IMAGES}.snapshotter"),
+    "option in runtime": (
+        f"{V3}[{RUNTIME}.containerd.runtimes.runc]\nSystemdCgroup = true",
+        "runtimes.runc.options.SystemdCgroup",
+    ),
+    "old option in runtime": (
+        f"{V2}[{CRI}.containerd.runtimes.runc]\nsystemd_cgroup = true",
+        "runc.options.SystemdCgroup",
+    ),
+    "old name": (f"{V3}[{RUNTIME}]\nsandbox_image = 'x'", f"{IMAGES}.pinned_images.sandbox"),
+    "disabled": (f"{V2}[{CRI}]\ndisabled = true", 'write disabled_plugins = ["io.containerd.grpc.v1.cri"]'),
+    "disable": (f"{V2}[{CRI}]\ndisable = true", 'write disabled_plugins = ["io.containerd.grpc.v1.cri"]'),
+    "enabled": (
+        f"{V3}[{IMAGES}]\nenabled = false",
+        'write disabled_plugins = ["io.containerd.cri.v1.images"]',
+    ),
+    "disabled in v1": ("[plugins.cri]\ndisabled = true", 'write disabled_plugins = ["cri"]'),
+    "disabled at top": (f"{V2}disabled = true", "unless disabled_plugins"),
+    "own switch": (f"{V2}[plugins.'io.containerd.nri.v1.nri']\ndisabled = true", "switch is disable = true"),
+    "switch in subtable": (f"{V3}[{RUNTIME}.cni]\ndisable = true", "remove it, or check"),
+    "common name": (f"{V3}[{RUNTIME}]\nroot_path = 'x'", "remove it, or check"),
+    "far typo": (f"{V3}[{RUNTIME}]\npause_treshold = 0.1", "remove it, or check"),
+    "other's key": (
+        f"{V3}[{RUNTIME}]\npause_threshold = 0.1",
+        "unless it is under the wrong header; then it belongs",
+    ),
+    "list in plugin": (f"{V3}[{RUNTIME}]\ndisable_plugins = ['x']", "disabled_plugins belongs at the top"),
+    "key at top": (f"{V2}sandbox_image = 'x'", f"it belongs at {CRI}.sandbox_image"),
+    "imports in table": (f"{V3}[debug]\nimports = ['a']", "belongs at the top of the file"),
+    "removed key": (f"{V2}[{CRI}]\nsystemd_cgroup = true", "set SystemdCgroup in"),
+    "option typo": (
+        f"{V3}[{RUNTIME}.containerd.runtimes.runc.options]\nsystemd_cgroup = true",
+        "did you mean SystemdCgroup?",
+    ),
+    "plugin typo": (
+        f"{V3}[plugins.'io.containerd.cri.v1.image']\nsnapshotter = 'x'",
+        '"io.containerd.cri.v1.images"',
+    ),
+    "unquoted plugin": (f"{V3}[plugins.io.containerd.cri.v1.images]\nsnapshotter = 'x'", "in quotes"),
+    "unquoted mirror": (
+        f"{V2}[{CRI}.registry.mirrors.docker.io]\nendpoint = ['x']",
+        'in quotes: "docker.io"',
+    ),
+    "unquoted login": (
+        f"{V3}[{IMAGES}.registry.configs.my.registry.io.auth]\nusername = 'x'",
+        '"my.registry.io"',
+    ),
+    "table typo": (
+        f"{V3}[{RUNTIME}.containerd.runtimes.runc.option]\nsnapshotter = 'x'",
+        "did you mean options?",
+    ),
+    "unquoted timeout": (
+        f"{V3}[timeouts]\nio.containerd.timeout.shim.load = '5s'",
+        "put the whole name in quotes",
+    ),
+    "timeout typo": (
+        f"{V3}[timeouts]\n'io.containerd.timeout.shim.lod' = '5s'",
+        'mean "io.containerd.timeout.shim.load"',
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "help"), MISPLACED_KEYS.values(), ids=MISPLACED_KEYS)
 def test_help_names_the_right_key_or_place(check, text, help):
     (finding,) = check("2.1", text)
     assert help in finding.help
 
 
-@pytest.mark.parametrize(
-    ("release", "text", "code"),
-    [
-        ("1.7", f'{V2}[{CRI}.containerd]\ndefault_runtime_name = ""', "missing-default-runtime"),
-        (
-            "1.7",
-            f'{V2}[{CRI}.registry]\nconfig_path = "/h"\nconfigs.a.tls.ca_file = "x"',
-            "config-path-conflict",
-        ),
-        ("2.2.0", f'{V2}[{CRI}.registry]\nmirrors.a.endpoint = ["x"]', "config-path-conflict"),
-        ("1.6", f"{V2}[{CRI}.containerd]\nno_pivot = true", "legacy-runtime-option"),
-        ("1.6", f'{V2}[{CRI}.containerd.runtimes.runc]\n{RUNC}runtime_root = "/r"', "legacy-runtime-option"),
-        ("1.7", f'{V2}[{CRI}]\nstream_idle_timeout = "4"', "bad-duration"),
-        ("2.1", f'{V3}[{IMAGES}]\nimage_pull_progress_timeout = "5 min"', "bad-duration"),
-        ("2.3", f'{V3}[{RUNTIME}]\ndrain_exec_sync_io_timeout = "1d"', "bad-duration"),
-        ("2.1", f'{V3}[timeouts]\n"io.containerd.timeout.shim.load" = ""', "bad-duration"),
-        ("2.1", f'{V3}disabled_plugins = ["io.containerd.internal.v1.restart"]', "wrong-version-name"),
-        ("2.3", 'version = 4\n[grpc]\naddress = "/a"', "wrong-version-name"),
-        ("1.7", f"{V2}[{IMAGES}]\nsnapshotter = 'native'", "wrong-version-name"),
-        ("2.0", f"{V3}[{RUNTIME}.cni]\nbin_dirs = ['/b']", "unknown-key"),
-        ("1.7", f'version = "2"\n[{CRI}]\nsandbox_image = "p"', "wrong-type"),
-        ("2.1", f"{V2}imports = ['gone']\n{CRI}.containerd.default_runtime_name = 'x'", "missing-import"),
-        ("1.6", f"{V2}[{CRI}]\nenable_cdi = true", "unknown-key"),
-        (
-            "2.3",
-            f'{V2}disabled_plugins = ["io.containerd.grpc.v1.cri"]\n[{CRI}]\nsandbox_image = "p"',
-            "plugin-disabled",
-        ),
-    ],
-)
+MORE_FAULTS = {
+    "empty default runtime": (
+        "1.7",
+        f'{V2}[{CRI}.containerd]\ndefault_runtime_name = ""',
+        "missing-default-runtime",
+    ),
+    "tls and config_path": (
+        "1.7",
+        f'{V2}[{CRI}.registry]\nconfig_path = "/h"\nconfigs.a.tls.ca_file = "x"',
+        "config-path-conflict",
+    ),
+    "default config_path": (
+        "2.2.0",
+        f'{V2}[{CRI}.registry]\nmirrors.a.endpoint = ["x"]',
+        "config-path-conflict",
+    ),
+    "no_pivot": ("1.6", f"{V2}[{CRI}.containerd]\nno_pivot = true", "legacy-runtime-option"),
+    "runtime_root": (
+        "1.6",
+        f'{V2}[{CRI}.containerd.runtimes.runc]\n{RUNC}runtime_root = "/r"',
+        "legacy-runtime-option",
+    ),
+    "no unit": ("1.7", f'{V2}[{CRI}]\nstream_idle_timeout = "4"', "bad-duration"),
+    "spelt unit": ("2.1", f'{V3}[{IMAGES}]\nimage_pull_progress_timeout = "5 min"', "bad-duration"),
+    "days": ("2.3", f'{V3}[{RUNTIME}]\ndrain_exec_sync_io_timeout = "1d"', "bad-duration"),
+    "empty timeout": ("2.1", f'{V3}[timeouts]\n"io.containerd.timeout.shim.load" = ""', "bad-duration"),
+    "renamed plugin": (
+        "2.1",
+        f'{V3}disabled_plugins = ["io.containerd.internal.v1.restart"]',
+        "wrong-version-name",
+    ),
+    "grpc in v4": ("2.3", 'version = 4\n[grpc]\naddress = "/a"', "wrong-version-name"),
+    "images on 1.x": ("1.7", f"{V2}[{IMAGES}]\nsnapshotter = 'native'", "wrong-version-name"),
+    "bin_dirs on 2.0": ("2.0", f"{V3}[{RUNTIME}.cni]\nbin_dirs = ['/b']", "unknown-key"),
+    "quoted version": ("1.7", f'version = "2"\n[{CRI}]\nsandbox_image = "p"', "wrong-type"),
+    "runtime in missing file": (
+        "2.1",
+        f"{V2}imports = ['gone']\n{CRI}.containerd.default_runtime_name = 'x'",
+        "missing-import",
+    ),
+    "key of 1.7": ("1.6", f"{V2}[{CRI}]\nenable_cdi = true", "unknown-key"),
+    "disabled CRI": (
+        "2.3",
+        f'{V2}disabled_plugins = ["io.containerd.grpc.v1.cri"]\n[{CRI}]\nsandbox_image = "p"',
+        "plugin-disabled",
+    ),
+}
+
+
+@pytest.mark.parametrize(("release", "text", "code"), MORE_FAULTS.values(), ids=MORE_FAULTS)
 def test_more_of_each_kind(check, release, text, code):
     assert codes(check(release, text)) == [code]
 
@@ -205,5 +262,5 @@ def test_command(tmp_path):
 
 
 def test_a_bad_release_is_no_finding(check):
-    with pytest.raises(ConfigError):
+    with pytest.raises(ConfigError, match=r"containerd 1\.2 is not supported"):
         check("1.2", "")

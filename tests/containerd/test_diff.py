@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -64,3 +65,29 @@ def test_two_trees(tmp_path):
     )
     refused = command("diff", paths[1], "--from", "2.1", "--to", "1.7")
     assert (refused.returncode, "on containerd 1.7" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("version", "name", "old", "new"),
+    [(1, "cri", "1.6", "1.7"), *((2, "io.containerd.grpc.v1.cri", old, "2.2") for old in ("1.7", "2.0"))],
+)
+def test_the_defaults_of_a_disabled_plugin_are_left_out(tmp_path, version, name, old, new):
+    def of_cri(text):
+        main = write(tmp_path, {"config.toml": f"version = {version}\n{text}"})
+        return [
+            change.key
+            for change in containerd.diff(main, old, new)
+            if re.match(r"plugins.*\.cri", change.key)
+        ]
+
+    assert of_cri("")
+    assert of_cri(f'disabled_plugins = ["{name}"]') == []
+
+
+def test_disabling_a_plugin_shows_only_what_the_files_set(tmp_path):
+    table = 'plugins."io.containerd.gc.v1.scheduler"'
+    on = f"version = 2\n[{table}]\ndeletion_threshold = 5\n"
+    off = f'disabled_plugins = ["io.containerd.gc.v1.scheduler"]\n{on}'
+    main = write(tmp_path, {"config.toml": on, "off.toml": off})
+    changes = containerd.diff(main, "2.1", "2.1", to_path=tmp_path / "off.toml")
+    assert {change.key for change in changes} == {"disabled_plugins", f"{table}.deletion_threshold"}

@@ -5,7 +5,9 @@ from support import CRI, IMAGES, RELEASES, RUNTIME, command, write
 
 @pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize(
-    "key", [f"{CRI}.sandbox_image", f"{IMAGES}.pinned_images.sandbox", "plugins.cri.sandbox_image"]
+    "key",
+    [f"{CRI}.sandbox_image", f"{IMAGES}.pinned_images.sandbox", "plugins.cri.sandbox_image"],
+    ids=["v2", "v3", "v1"],
 )
 def test_explain_takes_any_spelling(load, release, key):
     explanation = load(release, f'version = 2\n[{CRI}]\nsandbox_image = "p"').explain(key)
@@ -27,6 +29,7 @@ def test_explain_takes_any_spelling(load, release, key):
         ("1.7", "sandbox_image", 'disabled_plugins = ["io.containerd.grpc.v1.cri"]', "plugin-disabled"),
         ("1.7", "sandbox_image", "version = 1", "wrong-version"),
     ],
+    ids=["bare header", "higher version", "no runtimes", "typo", "disabled", "version 1"],
 )
 def test_explain_says_why_a_setting_was_lost(load, release, setting, drop_in, outcome):
     explanation = load(release, f'version = 2\n[{CRI}]\n{setting} = "x"', drop_in).explain(f"{CRI}.{setting}")
@@ -72,6 +75,7 @@ def test_a_runc_option_in_another_letter_case_is_explained(load):
         ("1.7", f"version = 2\n[{CRI}]", "version = 1", "/conf.d/a.toml:1", "version 1"),
         ("2.1", f"[{CRI}]", "", None, "no file declares a version"),
     ],
+    ids=["last file", "own file", "short name", "version 1", "no version"],
 )
 def test_a_name_of_the_wrong_version_is_blamed_on_the_version_line(load, release, main, drop_in, by, reason):
     (entry,) = load(release, f'{main}\nsandbox_image = "x"', drop_in).explain(f"{CRI}.sandbox_image")
@@ -101,3 +105,24 @@ def test_a_key_left_under_its_old_name_has_its_history(load, defaults):
 def test_the_results_version_is_not_taken_for_that_of_the_files(tmp_path):
     main = write(tmp_path, {"config.toml": "version = 1"})
     assert "highest version" in command("explain", "version", main, "--containerd", "1.7").stderr
+
+
+GRPC_PLUGIN = '[plugins."io.containerd.server.v1.grpc"]\nuid = 1\n'
+SERVER_LOSSES = {
+    "zero": ("[grpc]\nuid = 1\ngid = 0", "grpc.gid", "takes an empty value for an unset key"),
+    "no tcp_address": ("[grpc]\nuid = 1\ntcp_tls_ca = '/a'", "grpc.tcp_tls_ca", "only if tcp_address is set"),
+    "plugin set": (f"{GRPC_PLUGIN}[grpc]\ngid = 2", "grpc.gid", "table for io.containerd.server.v1.grpc,"),
+    "plugin set, and TCP moves": (
+        f"{GRPC_PLUGIN}[grpc]\naddress = '/a'\ntcp_address = 'b:1'",
+        "grpc.address",
+        "table for io.containerd.server.v1.grpc,",
+    ),
+    "derived": ("[grpc]\naddress = '/a'\nuid = 1\n[ttrpc]\nuid = 0", "ttrpc.uid", "derives it from [grpc]"),
+}
+
+
+@pytest.mark.parametrize(("text", "key", "reason"), SERVER_LOSSES.values(), ids=SERVER_LOSSES)
+def test_the_migration_to_version_4_gives_the_one_reason_that_applies(load, text, key, reason):
+    assignments = load("2.3", f"version = 3\n{text}").assignments
+    lost = [entry for entry in assignments if entry.written_key == tuple(key.split(".")) and entry.reason]
+    assert [reason in entry.reason for entry in lost if entry.outcome == "dropped-by-migration"] == [True]

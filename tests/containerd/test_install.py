@@ -1,13 +1,14 @@
 import itertools
 import json
+import re
 import shutil
 
 import pytest
 import tomli
 
 from confmerge import ConfigError, containerd, merge
-from confmerge.containerd.distros import DISTROS
-from confmerge.containerd.installing import plans
+from confmerge.containerd._facts.distros import DISTROS
+from confmerge.containerd._node import planner as plans
 
 from hosts import BASE, FRAGMENTS, GPU, IMPORTING, KATA, REGISTRY, Host, refusal
 from support import CRI, FIXTURES, IMAGES, RELEASES, RUNTIME, command, leaves, real_builds, snapshot, write
@@ -17,9 +18,12 @@ MAKES_GPU_DEFAULT = merge(GPU, tomli.loads(f'{RUNTIME}.containerd.default_runtim
 both = pytest.mark.parametrize("release", ["1.7", "2.1"])
 
 
+@pytest.mark.sample(8)
 @pytest.mark.parametrize("release", ["1.6.20", *RELEASES])
 @pytest.mark.parametrize(
-    "main", [None, "", "version = 1\n[plugins.cri]\nenable_selinux = true", BASE, "highest"]
+    "main",
+    [None, "", "version = 1\n[plugins.cri]\nenable_selinux = true", BASE, "highest"],
+    ids=["no file", "empty", "v1", "v2", "highest"],
 )
 def test_one_fragment_serves_every_release_and_version(tmp_path, release, main):
     if main == "highest":
@@ -85,6 +89,7 @@ def test_real_containerd_in_any_order(tmp_path, build, order):
         "version = 2\nimports=[ 'none/*.conf' ] # mine\n",
         "version = 2\r\n  imports = [\r\n  'none/*.conf', # first\r\n]\r\n",
     ],
+    ids=["crlf", "bom", "no last newline", "only a comment", "empty imports", "one line", "several lines"],
 )
 def test_the_main_file_gains_only_our_import_and_comes_back_byte_for_byte(tmp_path, main):
     host = Host(tmp_path, "1.7", main)
@@ -125,10 +130,8 @@ def test_our_import_stays_while_somebody_else_needs_it(tmp_path, release):
 @both
 def test_an_import_that_would_wake_other_files_is_refused(tmp_path, release):
     host = Host(tmp_path, release, files={"conf.d/old.toml": "\noom_score = -5"})
-    assert refusal(host, lambda: host.node.install("50-gpu", GPU)).origin[:2] == (
-        "/etc/containerd/conf.d/old.toml",
-        2,
-    )
+    error = refusal(host, lambda: host.node.install("50-gpu", GPU))
+    assert (error.code, error.origin.short) == ("side-effect", "/etc/containerd/conf.d/old.toml:2")
 
 
 def test_the_folder_that_the_main_file_imports_is_used(tmp_path):
@@ -181,6 +184,19 @@ def test_the_folder_that_the_main_file_imports_is_used(tmp_path):
         ("1.7", {}, tomli.loads(f"[{CRI}]\nenable_selinux = 1"), "<fragment>:2", "wrong-type"),
         ("2.1", {}, {"imports": ["x"]}, "<fragment>:1", "invalid-input"),
     ],
+    ids=[
+        "later file",
+        "later table",
+        "CRI disabled",
+        "mirrors",
+        "proxy replaced",
+        "gid reset",
+        "zero",
+        "typo",
+        "newer key",
+        "wrong type",
+        "imports",
+    ],
 )
 def test_a_broken_promise_is_refused_at_the_line_in_the_way(tmp_path, release, files, fragment, place, code):
     host = Host(tmp_path, release, IMPORTING, files)
@@ -192,7 +208,10 @@ def test_a_broken_promise_is_refused_at_the_line_in_the_way(tmp_path, release, f
 def test_a_snapshotter_takes_effect_under_version_2(tmp_path, release):
     host = Host(tmp_path, release, "version = 2\n")
     host.node.install("50-snap", tomli.loads(f'[{IMAGES}]\nsnapshotter = "native"'))
-    assert (host.value(f"{IMAGES}.snapshotter"), host.codes()) == ("native", [])
+    assert (host.value(f"{IMAGES}.snapshotter"), host.codes()) == (
+        "native",
+        ["no-unpack-config"] * (release >= "2.1"),
+    )
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -200,7 +219,7 @@ def test_blanks_pasted_from_another_releases_defaults_do_not_stop_an_install(tmp
     host = Host(tmp_path, release)
     fragment = f"""
         [{RUNTIMES}.vm]
-        runtime_type = "vm"
+        runtime_type = "vm.v1"
         runtime_engine = ""
         cgroup_writable = false
         [{RUNTIME}.cni]
@@ -209,7 +228,7 @@ def test_blanks_pasted_from_another_releases_defaults_do_not_stop_an_install(tmp
     """
     host.node.install("50-vm", tomli.loads(fragment))
     assert host.value(f"{CRI}.cni.bin_dir") in ("/x", ["/x"])
-    assert (host.value(f"{RUNTIMES}.vm.runtime_type"), host.codes()) == ("vm", [])
+    assert (host.value(f"{RUNTIMES}.vm.runtime_type"), host.codes()) == ("vm.v1", [])
 
 
 def test_a_drop_in_that_would_not_be_loaded_is_refused(tmp_path):
@@ -296,11 +315,11 @@ def test_files_that_are_not_ours_are_left_alone(tmp_path):
 def test_a_regenerated_main_file_is_never_edited(tmp_path, distro, release):
     write(tmp_path, {distro.main[1:]: "version = 2\n"})
     node, before = containerd.Node(release, tmp_path, distro=distro.name), snapshot(tmp_path)
-    with pytest.raises(ConfigError, match=r"\.tmpl|-template\.toml|k0s_managed") as caught:
+    with pytest.raises(ConfigError) as caught:
         node.install("50-gpu", GPU)
-    assert snapshot(tmp_path) == before
-    advised = caught.value.help.removeprefix("add ").partition(" to ")[0]
-    write(tmp_path, {distro.main[1:]: f"version = 2\n{advised}\n"})
+    assert (caught.value.code, snapshot(tmp_path)) == ("regenerated-file", before)
+    advised = re.search(r"imports = \[.*?\]", caught.value.help)[0]
+    write(tmp_path, {distro.main[1:]: f"version = {3 if release == '2.1' else 2}\n{advised}\n"})
     assert f"{distro.drop_ins[release == '2.1']}/50-gpu.toml" in node.install("50-gpu", GPU).files
 
 
@@ -341,7 +360,8 @@ def test_removal_keeps_a_setting_that_has_come_to_lean_on_the_drop_in(tmp_path):
     host = Host(tmp_path, "2.1", "version = 2\n")
     host.node.install("60-kata", KATA)
     write(host.folder, {"conf.d/10.toml": f'[{CRI}.containerd]\nsnapshotter = "native"'})
-    assert refusal(host, lambda: host.node.remove("60-kata")).origin.short.endswith("10.toml:2")
+    error = refusal(host, lambda: host.node.remove("60-kata"))
+    assert (error.code, error.origin.short) == ("side-effect", "/etc/containerd/conf.d/10.toml:2")
 
 
 def test_writes_in_an_unsafe_order_would_be_caught(tmp_path, monkeypatch):
@@ -355,10 +375,11 @@ def test_writes_in_an_unsafe_order_would_be_caught(tmp_path, monkeypatch):
     [
         ({}, "sets nothing"),
         ("/no/such/fragment.toml", "does not exist"),
-        ("a = 1\n", "parse TOML text first"),
+        ("a = 1\n", "parse the text first"),
         (tomli.loads(f'{CRI}.sandbox_image = "a"\n{IMAGES}.pinned_images.sandbox = "b"'), "two names"),
         (GPU, "no runc-type default runtime"),
     ],
+    ids=["empty", "missing", "text", "two names", "no parent"],
 )
 def test_fragments_that_cannot_be_installed(tmp_path, fragment, cause):
     host = Host(tmp_path, "2.1", f'version = 3\n[{RUNTIMES}.runc]\nruntime_type = "io.containerd.kata.v2"')
@@ -367,7 +388,37 @@ def test_fragments_that_cannot_be_installed(tmp_path, fragment, cause):
 
 def test_a_refusal_on_a_bare_root_makes_no_folder(tmp_path):
     node = containerd.Node("2.1", tmp_path)
-    with pytest.raises(ConfigError):
+    with pytest.raises(ConfigError, match="typo would not be in effect"):
         node.install("50-a", {"typo": 1})
     assert not node.remove("50-a").changed
     assert snapshot(tmp_path) == {}
+
+
+@both
+def test_warnings_and_refusals_point_at_the_fragment(tmp_path, release):
+    host, fragment = Host(tmp_path / "node", release), tmp_path / "ours.toml"
+    fragment.write_text('# ours\n[grpc]\naddress = "a.sock"')
+    (warning,) = host.node.plan_install("50-a", fragment).warnings
+    assert (warning.origin.short, warning.source_line) == (f"{fragment}:3", 'address = "a.sock"')
+    fragment.write_text(f"[{CRI}.cni]\nbin_dir = 3")
+    assert refusal(host, lambda: host.node.install("50-a", fragment)).origin.short == f"{fragment}:2"
+
+
+@both
+def test_changes_name_the_drop_in_and_not_its_generated_copy(tmp_path, release):
+    node, drop_in = Host(tmp_path, release).node, "/etc/containerd/conf.d/50-gpu.toml"
+    plan = node.plan_install("50-gpu", GPU)
+    assert {change.after_origin.file for change in plan.changes} == {drop_in}
+    plan.apply()
+    assert {change.before_origin.file for change in node.plan_remove("50-gpu").changes} == {drop_in}
+
+
+def test_removing_by_a_wrong_name_says_what_is_installed(tmp_path, run):
+    host = Host(tmp_path, "2.1", IMPORTING)
+    assert run("remove", "cache", *host.options())[::2] == (0, "")
+    host.node.install("50-gpu", GPU)
+    host.node.add_mirror("cache", "docker.io", "https://cache.example")
+    code, _, errors = run("remove", "cache", *host.options())
+    assert (code, errors.partition("goes with ")[2]) == (0, "`remove 50-gpu`, `registry remove cache`\n")
+    assert "`remove 50-gpu`" in run("registry", "remove", "50-gpu", *host.options())[2]
+    assert run("remove", "50-gpu", *host.options())[::2] == (0, "")

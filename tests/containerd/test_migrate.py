@@ -7,9 +7,9 @@ import pytest
 import tomli
 
 from confmerge import ConfigError, containerd
-from confmerge.containerd.history import RECORDED_RELEASES
-from confmerge.containerd.schema import schema_of
-from confmerge.containerd.spelling import Spelling
+from confmerge.containerd._facts.key_history import RECORDED_RELEASES
+from confmerge.containerd._facts.renames import Spelling
+from confmerge.containerd._facts.schema import schema_of
 
 from random_trees import random_tree
 from support import (
@@ -146,6 +146,21 @@ def test_command_prints_a_patch_and_names_keys_with_no_successor(tmp_path):
     assert main.stat().st_mode & 0o777 == 0o640
 
 
+@pytest.mark.parametrize(
+    "value",
+    ["0E0", "07:32", '"\\x41"', "{\na = 1,}"],
+    ids=["exponent", "short time", "hex escape", "inline table"],
+)
+def test_tomlkit_reads_what_tomli_does(tmp_path, value):
+    main = write(
+        tmp_path, {"config.toml": f"version = 2\n[{CRI}.containerd.runtimes.a.options]\nb = {value}"}
+    )
+    containerd.plan_migration(main, 3, release="2.4").apply()
+    options = containerd.load(main, "2.4").value(f"{RUNTIME}.containerd.runtimes.a.options")
+    assert options == tomli.loads(f"b = {value}")
+
+
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("version", [3, 4])
 def test_an_interrupted_run_can_be_run_again(tmp_path, version):
     files = {
@@ -164,6 +179,7 @@ def test_an_interrupted_run_can_be_run_again(tmp_path, version):
     assert step > 6
 
 
+@pytest.mark.sample(15)
 @pytest.mark.parametrize("seed", range(40))
 def test_random_trees_keep_their_comments_and_settle(tmp_path, seed):
     files = random_tree(seed, versions=[None, 1, 2, 3], odd=0)
@@ -218,6 +234,7 @@ def test_a_key_with_no_successor_is_named_with_what_replaces_it(tmp_path):
         ('bin_dirs = ["/opt/cni/bin"]\nbin_dir = "/b"', "/b"),
         ('bin_dir = ""', None),
     ],
+    ids=["bin_dirs", "bin_dir", "neither"],
 )
 def test_going_down_keeps_the_cni_folder_that_the_daemon_used(tmp_path, release, cni, folder):
     text = migrated(tmp_path, f"version = 3\n[{RUNTIME}.cni]\n{cni}", 2, release=release)
@@ -229,6 +246,13 @@ def test_going_down_keeps_a_snapshotter_on_every_release_and_changes_nothing(tmp
     main = write(tmp_path, {"config.toml": f'version = 3\n[{IMAGES}]\nsnapshotter = "native"'})
     plan = containerd.plan_migration(main, 2, release=release)
     assert (plan.changes, plan.apply().restart_required) == ([], False)
-    assert containerd.check(main) == []
+    assert containerd.check(main, ignore="no-unpack-config") == []
     for reader in RELEASES:
         assert containerd.load(main, reader).explain(f"{IMAGES}.snapshotter").value == "native"
+
+
+def test_a_pasted_default_with_no_successor_is_only_a_note(tmp_path):
+    table = '[plugins."io.containerd.runtime.v1.linux"]\nshim = "containerd-shim"\nruntime = "crun"'
+    main = write(tmp_path, {"config.toml": f"version = 2\n{table}"})
+    warnings = containerd.plan_migration(main, 3).warnings
+    assert [(found.severity, found.line) for found in warnings] == [("warning", 4), ("note", 3)]

@@ -2,9 +2,9 @@ import pytest
 import tomli
 
 from confmerge import ConfigError, containerd
-from confmerge.containerd.durations import format_duration, parse_duration
-from confmerge.containerd.releases import parse_release
-from confmerge.keys import parse_key
+from confmerge._base.keys import parse_key
+from confmerge._formats.durations import format_duration, parse_duration
+from confmerge.containerd._facts.releases import parse_release
 
 from support import CRI, FIXTURES, IMAGES, IMPORTS, RUNTIME, leaves, write
 
@@ -42,6 +42,7 @@ def test_what_real_builds_printed(expected, load):
         ("containerd containerd.io 1.7.27 05044ec0a9a7", "1.7.27"),
         ("containerd github.com/containerd/containerd 1.6.20~ds1 1.6.20~ds1-1+deb12u2", "1.6.20"),
     ],
+    ids=["minor", "patch", "k3s", "beta", "modified", "node status", "upstream", "Docker", "Debian"],
 )
 def test_release_names(written, name):
     assert parse_release(written).name == name
@@ -51,7 +52,8 @@ def test_release_names(written, name):
     "written", ["", "2", "latest", "2.1.x", "1.5.18", "1.8", "cri-o://2.1.0", "runc version 2.1.0", 2.1, None]
 )
 def test_a_release_is_never_guessed(written):
-    with pytest.raises(ConfigError):
+    cause = "is not supported" if written in ("1.5.18", "1.8") else "does not name a containerd release"
+    with pytest.raises(ConfigError, match=cause):
         parse_release(written)
 
 
@@ -73,30 +75,74 @@ def test_old_patches_expand_a_relative_glob_against_the_root(tmp_path, release, 
     )
 
 
+REFUSALS = {
+    "version 3 on 1.6": ("1.6.31", "1.6.32", "\nversion = 3", "", "/config.toml:3:1", "unsupported-version"),
+    "version 3 on 1.7": ("1.7.16", "1.7.17", "\nversion = 3", "", "/config.toml:3:1", "unsupported-version"),
+    "version above main": (
+        "2.3.5",
+        "2.3.4",
+        "version = 2",
+        "\nversion = 3",
+        "/conf.d/a.toml:2:1",
+        "version-above-main",
+    ),
+    "bom": ("1.7", "2.0", "", "\ufeff", "/conf.d/a.toml:1:1", "byte-order-mark"),
+    "trailing comma": ("2.4", "2.3", "grpc = { uid = 1, }", "", "/config.toml:2:17", "toml-1-1"),
+    "line break": ("1.7", "2.3", "grpc = {\nuid = 1 }", "", "/config.toml:2:9", "toml-1-1"),
+    "escape e": ("2.0", "1.7", 'root = "\\e"', "", "/config.toml:2:9", "toml-1-1"),
+    "escape x": ("2.4", "2.1", 'root = "\\x41"', "", "/config.toml:2:9", "toml-1-1"),
+    "integer as float": (
+        "2.0",
+        "1.7",
+        f"version = 2\n[{SCHEDULER}]\npause_threshold = 1",
+        "",
+        "/config.toml:4:1",
+        "wrong-type",
+    ),
+    "integer as duration": (
+        "2.4",
+        "2.3",
+        f"version = 2\n[{SCHEDULER}]\nstartup_delay = 5",
+        "",
+        "/config.toml:4:1",
+        "bad-duration",
+    ),
+    "sandbox proxy": (
+        "2.0",
+        "1.7",
+        "proxy_plugins.p.type = 'sandbox'",
+        "",
+        "/config.toml:2:1",
+        "proxy-plugin-type",
+    ),
+    "diff proxy": (
+        "1.7",
+        "1.6",
+        "proxy_plugins.p.type = 'diff'",
+        "",
+        "/config.toml:2:1",
+        "proxy-plugin-type",
+    ),
+    "built-in name": (
+        "2.0",
+        "2.1",
+        "proxy_plugins.erofs.type = 'snapshot'",
+        "",
+        "/config.toml:2:1",
+        "proxy-plugin-name",
+    ),
+    "short name": ("2.0", "1.7", "[plugins.cri]", "version = 2", "/config.toml:2:1", "short-plugin-name"),
+}
+
+
 @pytest.mark.parametrize(
-    ("accepting", "refusing", "main", "drop_in", "place"),
-    [
-        ("1.6.31", "1.6.32", "\nversion = 3", "", "/config.toml:3:1"),
-        ("1.7.16", "1.7.17", "\nversion = 3", "", "/config.toml:3:1"),
-        ("2.3.5", "2.3.4", "version = 2", "\nversion = 3", "/conf.d/a.toml:2:1"),
-        ("1.7", "2.0", "", "\ufeff", "/conf.d/a.toml:1:1"),
-        ("2.4", "2.3", "grpc = { uid = 1, }", "", "/config.toml:2:17"),
-        ("1.7", "2.3", "grpc = {\nuid = 1 }", "", "/config.toml:2:9"),
-        ("2.0", "1.7", 'root = "\\e"', "", "/config.toml:2:9"),
-        ("2.4", "2.1", 'root = "\\x41"', "", "/config.toml:2:9"),
-        ("2.0", "1.7", f"version = 2\n[{SCHEDULER}]\npause_threshold = 1", "", "/config.toml:4:1"),
-        ("2.4", "2.3", f"version = 2\n[{SCHEDULER}]\nstartup_delay = 5", "", "/config.toml:4:1"),
-        ("2.0", "1.7", "proxy_plugins.p.type = 'sandbox'", "", "/config.toml:2:1"),
-        ("1.7", "1.6", "proxy_plugins.p.type = 'diff'", "", "/config.toml:2:1"),
-        ("2.0", "2.1", "proxy_plugins.erofs.type = 'snapshot'", "", "/config.toml:2:1"),
-        ("2.0", "1.7", "[plugins.cri]", "version = 2", "/config.toml:2:1"),
-    ],
+    ("accepting", "refusing", "main", "drop_in", "place", "code"), REFUSALS.values(), ids=REFUSALS
 )
-def test_a_refusal_names_the_faulty_line(load, accepting, refusing, main, drop_in, place):
+def test_a_refusal_names_the_faulty_line(load, accepting, refusing, main, drop_in, place, code):
     load(accepting, main, drop_in)
     with pytest.raises(ConfigError) as caught:
         load(refusing, main, drop_in)
-    assert str(caught.value.origin) == place
+    assert (str(caught.value.origin), caught.value.code) == (place, code)
 
 
 def test_early_2_2_has_a_default_config_path(load):
@@ -176,6 +222,7 @@ def test_an_empty_table_of_free_keys_is_in_the_result_where_the_dump_has_it(load
         (f"{CRI}.enable_criu", "false", ["2.2.6", "2.3.3"], ["2.2.7", "2.3.4", "2.4"]),
         ('plugins."io.containerd.snapshotter.v1.blockfile".fs_type', "'xfs'", ["1.7.3"], ["1.7.4"]),
     ],
+    ids=["warnings", "criu", "fs_type"],
 )
 def test_a_key_counts_from_the_patch_that_added_it(load, key, value, lacking, having):
     for release in lacking + having:

@@ -8,8 +8,8 @@ import pytest
 import tomli
 
 from confmerge import containerd
-from confmerge.containerd.releases import parse_release
-from confmerge.containerd.schema import schema_of
+from confmerge.containerd._facts.releases import parse_release
+from confmerge.containerd._facts.schema import schema_of
 
 from support import RELEASES, assert_all_accounted_for, leaves, write
 

@@ -3,8 +3,8 @@
 import pytest
 import tomli
 
-from confmerge import containerd
-from confmerge.containerd.distros import DISTROS
+from confmerge import ConfigError, containerd
+from confmerge.containerd._facts.distros import DISTROS
 
 from hosts import BASE, GENERATED, GPU, KATA, Host, refusal
 from support import CRI, IMAGES, MAIN, RELEASES, RUNTIME, command, snapshot, write
@@ -41,7 +41,8 @@ def test_a_foreign_table_that_came_later_is_never_accepted_in_passing(tmp_path):
     host = Host(tmp_path, "1.7")
     host.node.install("60-kata", KATA)
     write(host.folder, {"conf.d/10-theirs.toml": f"[{CRI}]\nenable_selinux = true"})
-    assert refusal(host, lambda: host.node.remove("60-kata")).file.endswith("10-theirs.toml")
+    error = refusal(host, lambda: host.node.remove("60-kata"))
+    assert (error.code, error.file) == ("side-effect", "/etc/containerd/conf.d/10-theirs.toml")
 
 
 def test_a_stale_generated_file_is_left_to_sync(tmp_path):
@@ -77,22 +78,23 @@ def test_drop_ins_follow_k3s_to_its_new_folder(tmp_path):
     assert snapshot(tmp_path / k3s.drop_ins[0][1:]) == {}
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("release", RELEASES[2:])
-@pytest.mark.parametrize("main", [BASE, "version = 2\n", ""])
+@pytest.mark.parametrize("main", [BASE, "version = 2\n", ""], ids=["with runc", "only a version", "empty"])
 def test_a_snapshotter_installed_on_1_x_outlives_an_upgrade(tmp_path, release, main):
     old = Host(tmp_path, "1.7", main)
     before = old.effect()
     old.node.install("30-snap", tomli.loads(f'[{IMAGES}]\nsnapshotter = "native"'))
     assert [key[-1] for key, _ in old.effect().items() - before.items()] == ["snapshotter"]
     old.node.install("60-kata", KATA)
-    new = Host(tmp_path, release, None)
+    new, unpacking = Host(tmp_path, release, None), ["no-unpack-config"] * (release >= "2.1")
     for step in (new.node.sync, lambda: new.node.install("70", OOM), lambda: new.node.remove("60-kata")):
         step()
-        assert (new.value(f"{IMAGES}.snapshotter"), new.codes()) == ("native", [])
+        assert (new.value(f"{IMAGES}.snapshotter"), new.codes()) == ("native", unpacking)
 
 
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
-@pytest.mark.parametrize("fragment", [KATA, {"debug": {"level": "debug"}}])
+@pytest.mark.parametrize("fragment", [KATA, {"debug": {"level": "debug"}}], ids=["plugin", "debug"])
 def test_a_main_file_that_gains_a_version_makes_our_files_stale(tmp_path, release, fragment):
     host = Host(tmp_path, release, "")
     host.node.install("60-ours", fragment)
@@ -124,3 +126,40 @@ def test_the_generated_file_does_not_hide_a_missing_version(tmp_path):
     host = Host(tmp_path, "1.7", BASE.replace("version = 2", ""))
     host.node.install("60-kata", KATA)
     assert host.codes() == ["missing-version"]
+
+
+def test_findings_name_the_fragment_even_when_the_generated_file_is_stale(tmp_path):
+    host = Host(tmp_path, "1.7")
+    table = f"[{CRI}.containerd.runtimes.old]\nruntime_type = 'io.containerd.runc.v1'"
+    host.node.install("50-old", tomli.loads(table))
+    fragment = host.folder / "conf.d/50-old.toml"
+
+    def files(code, release, **options):
+        findings = containerd.check(MAIN, release, root=tmp_path, **options)
+        return [found.file.rpartition("/")[2] for found in findings if found.code == code]
+
+    assert files("no-such-shim", "1.7", upgrade_to="2.1") == files("no-such-shim", "2.1") == [fragment.name]
+    host.main.write_text(host.main.read_text().replace("pause:9", "pause:10"))
+    assert files("deprecated", "1.7") == [fragment.name]
+    # Once the fragment is mended, only the copy is at fault.
+    fragment.write_text(fragment.read_text().replace("runc.v1", "runc.v2"))
+    assert files("deprecated", "1.7") == ["zzzz-confmerge.toml"]
+
+
+def test_a_pull_names_the_fragment_and_not_the_generated_file(tmp_path):
+    registry = {
+        "mirrors": {
+            "docker.io": {"endpoint": ["https://a.example"]},
+            "*": {"endpoint": ["https://b.example"]},
+        },
+        "configs": {"a.example": {"auth": {"username": "u"}}, "b.example": {"tls": {"ca_file": "/no.crt"}}},
+    }
+    Host(tmp_path, "1.7").node.install(
+        "50-m", {"plugins": {"io.containerd.grpc.v1.cri": {"registry": registry}}}
+    )
+    pull = containerd.resolve_image("nginx", MAIN, "1.7", root=tmp_path)
+    with pytest.raises(ConfigError, match=r"no\.crt") as raised:
+        containerd.resolve_image("quay.io/app", MAIN, "1.7", root=tmp_path)
+    first = pull.endpoints[0]
+    origins = [first.origin, first.credentials_origin, pull.skipped[0].origin, raised.value.origin]
+    assert {origin.file for origin in origins} == {"/etc/containerd/conf.d/50-m.toml"}

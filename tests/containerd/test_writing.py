@@ -35,6 +35,7 @@ class Model:
 judges = pytest.mark.parametrize("judge", [Model("1.7"), Model("2.1"), *real_builds(["1.7", "2.1"])])
 
 
+@pytest.mark.sample(1)
 @judges
 def test_sixteen_installers_at_once_lose_nothing(tmp_path, judge):
     main = write(tmp_path / "node", {"config.toml": BASE})
@@ -77,6 +78,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.sample(3)
 @judges
 @pytest.mark.parametrize("imports", ["", "conf.d/*.toml", "conf.d/*"])
 @pytest.mark.parametrize(("installed", "change"), CHANGES.values(), ids=CHANGES)
@@ -122,7 +124,9 @@ def test_the_lock_has_a_timeout(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "meanwhile", [{"config.toml": IMPORTING + "#"}, {"conf.d/10.toml": ""}, {"conf.d/50-gpu.toml": ""}]
+    "meanwhile",
+    [{"config.toml": IMPORTING + "#"}, {"conf.d/10.toml": ""}, {"conf.d/50-gpu.toml": ""}],
+    ids=["main edited", "new neighbour", "name taken"],
 )
 def test_a_plan_whose_files_changed_is_not_applied(tmp_path, meanwhile):
     host = Host(tmp_path, "1.7", IMPORTING)

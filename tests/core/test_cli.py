@@ -1,12 +1,14 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import tomli
+from commands import command_lines, run
 
 import confmerge
 
@@ -49,6 +51,7 @@ def test_dump():
         ("t", "n = nan\n"),
         ("d", "1979-05-27\n"),
     ],
+    ids=["string", "bool", "array", "item", "table", "date"],
 )
 def test_get_prints_a_bare_value(key, printed):
     text = 's = "a b"\nb = true\nl = [1, "x"]\nd = 1979-05-27\nt.n = nan'
@@ -90,23 +93,23 @@ def test_files():
     assert [row["imported_by"] and row["imported_by"]["line"] for row in rows] == [None, 2, 2]
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        ["dump", "/no/such.toml"],
-        ["dump", "--defaults"],
-        ["get", "a..b", "-"],
-        ["dump", "--root", "/no/such"],
-        ["diff"],
-        ["sync"],
-        ["nonsense"],
-        [],
-    ],
-)
-def test_bad_usage_and_bad_input_exit_2_with_a_message(arguments):
-    done = command(*arguments, input="")
+BAD_USAGE = {
+    "no file": ("dump /no/such.toml", "it does not exist"),
+    "no release": ("dump --defaults", "--defaults needs a release"),
+    "bad key": ("get a..b -", "not a TOML dotted key"),
+    "no root": ("dump --root /no/such", "the root is not a folder"),
+    "bare diff": ("diff", "two releases or two trees"),
+    "bare sync": ("sync", "needs its containerd release"),
+    "unknown command": ("nonsense", "invalid choice"),
+    "no command": ("", "required: COMMAND"),
+}
+
+
+@pytest.mark.parametrize(("line", "cause"), BAD_USAGE.values(), ids=BAD_USAGE)
+def test_bad_usage_and_bad_input_exit_2_with_a_message(line, cause):
+    done = command(*line.split(), input="")
     assert (done.returncode, done.stdout) == (2, "")
-    assert "error: " in done.stderr
+    assert cause in done.stderr.partition("error: ")[2]
     assert "Traceback" not in done.stderr
 
 
@@ -142,7 +145,12 @@ def test_colour_on_a_terminal(tmp_path, no_color, coloured):
     os.close(theirs)
 
 
-@pytest.mark.parametrize("name", ['a\nevil = 1 "\x1b[2J', "a\r::error::x", os.fsdecode(b"\xff")])
+@pytest.mark.sample(1)
+@pytest.mark.parametrize(
+    "name",
+    ['a\nevil = 1 "\x1b[2J', "a\r::error::x", os.fsdecode(b"\xff")],
+    ids=["terminal", "workflow", "not utf-8"],
+)
 def test_odd_names_and_values_stay_text(tmp_path, name):
     main = write(
         tmp_path, {"config.toml": IMPORTS, f"conf.d/{name}.toml": '"k\\u001b" = "\\u001b[2J\\n::error::"'}
@@ -163,10 +171,59 @@ def test_odd_names_and_values_stay_text(tmp_path, name):
     assert annotation.isprintable()
 
 
-def test_reading_imports_nothing_heavy():
+NOT_FOR_READING = (
+    "tomlkit yaml pytest shtab shutil socket subprocess tempfile pkgutil confmerge.cni confmerge.systems "
+    "confmerge._doctor confmerge.containerd._node"
+)
+NOT_FOR_DUMP = "dataclasses confmerge._formats.toml_positions confmerge._install confmerge.containerd._check"
+
+
+@pytest.mark.parametrize(
+    ("line", "unneeded"),
+    [
+        ("dump", f"{NOT_FOR_DUMP} confmerge.containerd._load confmerge.containerd._facts.schema"),
+        ("dump --containerd 2.1 --defaults", NOT_FOR_DUMP),
+        ("check --containerd 2.1", "confmerge._install.plan confmerge.containerd._diff"),
+    ],
+    ids=["dump", "defaults", "check"],
+)
+def test_reading_imports_only_what_it_needs(line, unneeded):
+    """A command's time is mostly its imports."""
     script = (
-        "import sys; from confmerge.cli import main\n"
-        f"for name in ('dump', 'check'): main([name, {str(TWO / 'config.toml')!r}, '--containerd', '2.1'])\n"
-        "print({'tomlkit', 'yaml', 'pytest'} & set(sys.modules))"
+        "import sys; before = set(sys.modules); from confmerge.cli import main\n"
+        "assert main(sys.argv[1:]) < 2; print(*set(sys.modules) - before)"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
+    arguments = [*line.split(), TWO / "config.toml"]
+    printed = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
+    imported = set(printed.splitlines()[-1].split())
+    assert "tomli" in imported
+    assert imported & {*NOT_FOR_READING.split(), *unneeded.split()} == set()
+
+
+def test_help_lists_each_command_once_under_a_task():
+    tasks = re.findall(r"(?m)^([a-z ]+):\n((?:  [a-z]+  .*\n)+)", command("--help").stdout)
+    listed = {task: re.findall(r"(?m)^  (\w+)", lines) for task, lines in tasks}
+    assert listed["find what is wrong"] == ["check", "doctor"]
+    assert sorted(name for names in listed.values() for name in names) == sorted(command_lines("/", "2.1"))
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [("", "0 errors, 0 warnings, 0 notes"), ("typo = 1\nroot = 1", "1 error, 1 warning, 0 notes")],
+)
+def test_check_ends_with_a_count(tmp_path, form, text, count):
+    main = write(tmp_path, {"config.toml": f"version = 3\n{text}"})
+    _, printed, errors = run(["check", str(main), "--containerd", "2.1"], form)
+    assert (errors, count in printed) == (count + "\n", False)
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [("ex", "explain"), ("registry add --skip", "--skip-verify"), ("dump --root c", "conf.d")],
+)
+def test_bash_completes(words, offered):
+    script = run(["completion", "bash"], "text")[1]
+    script += f"COMP_WORDS=(confmerge {words}); COMP_CWORD={len(words.split())}; _shtab_confmerge\n"
+    done = subprocess.check_output(["bash"], input=script + 'echo "${COMPREPLY[@]}"', cwd=TWO, text=True)
+    assert done == offered + "\n"

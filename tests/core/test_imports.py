@@ -4,7 +4,7 @@ import pytest
 
 import confmerge
 from confmerge import ConfigError, Origin
-from confmerge.globs import BadPatternError, Pattern
+from confmerge._host.globs import BadPatternError, Pattern
 
 from support import IMPORTS, write
 
@@ -34,21 +34,21 @@ def test_a_relative_main_file_is_not_loaded_again_under_its_absolute_name(tmp_pa
     assert confmerge.load("./config.toml").files == ["config.toml", f"{tmp_path}/b.toml"]
 
 
-@pytest.mark.parametrize(
-    ("pattern", "matching", "other"),
-    [
-        ("*.toml", [".toml", ".a.toml", "a\nb.toml"], ["a.TOML", "a.toml~"]),
-        ("**a", ["a", "ba"], ["ab"]),
-        ("[^b]*", ["a", "!"], ["b"]),
-        ("[!b]*", ["b", "!"], ["a"]),
-        (r"\**", ["*", "*a"], ["a"]),
-        (r"[a-c\]]?*", ["bé", "]x"], ["b", "dx"]),
-        ("[c-a]*", [], ["b"]),
-        ("[*]*", ["*"], ["a"]),
-        ("*a*ab", ["aab", "xaxabab"], ["ab"]),
-        ("*a" * 40 + "b", ["a" * 60 + "b"], ["a" * 250]),
-    ],
-)
+PATTERNS = {
+    "dotfiles": ("*.toml", [".toml", ".a.toml", "a\nb.toml"], ["a.TOML", "a.toml~"]),
+    "two stars": ("**a", ["a", "ba"], ["ab"]),
+    "caret": ("[^b]*", ["a", "!"], ["b"]),
+    "bang": ("[!b]*", ["b", "!"], ["a"]),
+    "escape": (r"\**", ["*", "*a"], ["a"]),
+    "class": (r"[a-c\]]?*", ["bé", "]x"], ["b", "dx"]),
+    "backward range": ("[c-a]*", [], ["b"]),
+    "star in class": ("[*]*", ["*"], ["a"]),
+    "last chunk": ("*a*ab", ["aab", "xaxabab"], ["ab"]),
+    "no backtracking": ("*a" * 40 + "b", ["a" * 60 + "b"], ["a" * 250]),
+}
+
+
+@pytest.mark.parametrize(("pattern", "matching", "other"), PATTERNS.values(), ids=PATTERNS)
 def test_patterns_follow_go(pattern, matching, other):
     assert [name for name in matching + other if Pattern(pattern).matches(name)] == matching
 
@@ -112,27 +112,27 @@ def test_a_configmap_volume(tmp_path):
     assert loaded(tmp_path) == ["/config.toml", "/conf.d/a.toml"]
 
 
-@pytest.mark.parametrize(
-    ("content", "position", "cause"),
-    [
-        ("a = 1\nb = \n", (2, 5), "invalid TOML"),
-        ("[t]\n\n[t]\n", (3, 1), "declared twice; the first is at /conf.d/a.toml:1"),
-        ("[a]\nb.c = 1\n[a.b]", (3, 1), "the first is at /conf.d/a.toml:2"),
-        ("a = 1\r\na = 2\r\n", (2, 1), "key a is declared twice"),
-        ("# é\na = 'caf".encode() + b"\xe9'", (2, 9), "not UTF-8"),
-        ("a = 1".encode("utf-16"), (1, 1), "not UTF-8"),
-        ("a = 1".encode("utf-16-le"), (1, 2), "NUL"),
-        ("a\u00a0= 1", (1, 2), "no-break"),
-        ("\r\n\r\na = \u201cx\u201d", (3, 5), "curly quote"),
-        ("a = 1\rb = 2", (1, 6), "carriage return"),
-        ("\nimports = 'x'", (2, 1), "array of strings"),
-        ("imports = [\n  3]", (2, 3), "must be a string"),
-        ("imports = ['gone.toml']", (1, 12), "/conf.d/gone.toml: it does not exist"),
-        ("imports = ['/conf.d']", (1, 12), "a folder"),
-        ("imports = ['*[']", (1, 12), "not a valid glob"),
-        ('imports = ["a\\u0000"]', (1, 12), "NUL"),
-    ],
-)
+BAD_INPUT = {
+    "no value": ("a = 1\nb = \n", (2, 5), "invalid TOML"),
+    "table twice": ("[t]\n\n[t]\n", (3, 1), "declared twice; the first is at /conf.d/a.toml:1"),
+    "dotted and header": ("[a]\nb.c = 1\n[a.b]", (3, 1), "the first is at /conf.d/a.toml:2"),
+    "key twice": ("a = 1\r\na = 2\r\n", (2, 1), "key a is declared twice"),
+    "latin-1": ("# é\na = 'caf".encode() + b"\xe9'", (2, 9), "not UTF-8"),
+    "utf-16": ("a = 1".encode("utf-16"), (1, 1), "not UTF-8"),
+    "utf-16 without bom": ("a = 1".encode("utf-16-le"), (1, 2), "NUL"),
+    "no-break space": ("a\u00a0= 1", (1, 2), "no-break"),
+    "curly quote": ("\r\n\r\na = \u201cx\u201d", (3, 5), "curly quote"),
+    "lone cr": ("a = 1\rb = 2", (1, 6), "carriage return"),
+    "imports as string": ("\nimports = 'x'", (2, 1), "array of strings"),
+    "import as number": ("imports = [\n  3]", (2, 3), "must be a string"),
+    "missing import": ("imports = ['gone.toml']", (1, 12), "/conf.d/gone.toml: it does not exist"),
+    "folder": ("imports = ['/conf.d']", (1, 12), "a folder"),
+    "bad glob": ("imports = ['*[']", (1, 12), "not a valid glob"),
+    "nul": ('imports = ["a\\u0000"]', (1, 12), "NUL"),
+}
+
+
+@pytest.mark.parametrize(("content", "position", "cause"), BAD_INPUT.values(), ids=BAD_INPUT)
 def test_bad_input_names_its_place_and_its_import(tmp_path, content, position, cause):
     write(tmp_path, {"config.toml": "\n" + IMPORTS, "conf.d/a.toml": content})
     with pytest.raises(ConfigError, match=cause) as caught:

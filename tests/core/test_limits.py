@@ -6,7 +6,7 @@ import resource
 import pytest
 
 import confmerge
-from confmerge import limits
+from confmerge._base import limits
 
 from support import IMPORTS, command, write
 
@@ -63,6 +63,7 @@ HOSTILE = {
 }
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize(("make", "cause"), HOSTILE.values(), ids=HOSTILE)
 def test_refused(tmp_path, make, cause):
     main = write(tmp_path, {"config.toml": IMPORTS, "conf.d/ok.toml": ""})

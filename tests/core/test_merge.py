@@ -26,7 +26,7 @@ def outcomes(config, key):
     return [entry.outcome for entry in config.explain(key)]
 
 
-@pytest.mark.parametrize("empty", [False, 0, "", []])
+@pytest.mark.parametrize("empty", [False, 0, "", []], ids=repr)
 def test_an_empty_value_overrides_in_a_plugin(empty):
     assert (
         merge({"plugins": {"p": {"a": "x"}}}, {"plugins": {"p": {"a": empty}}}).value("plugins.p.a") == empty
@@ -58,41 +58,41 @@ def test_own_rules_start_plain_unless_built_on_the_default():
     assert merge(*layers, rules=Rules({"**": "merge"}, base=built)) == layers[1]
 
 
-@pytest.mark.parametrize(
-    ("rules", "key", "strategy"),
-    [
-        ({"a.*": "union"}, ("a", "b"), "union"),
-        ({"a.*": "union"}, ("a", "b", "c"), "merge"),
-        ({"a.**.c": "union"}, ("a", "c"), "union"),
-        ({"a.**.c": "union"}, ("a", "x", "y", "c"), "union"),
-        ({'a."*"': "union"}, ("a", "b"), "merge"),
-        ({'"x.y".z': "union"}, ("x.y", "z"), "union"),
-        ({"a.b": "append", "a.*": "union"}, ("a", "b"), "append"),
-        ({"*.b": "append", "a.*": "union"}, ("a", "b"), "union"),
-        ({"a.b": "append"}, ("a", 3, "b"), "append"),
-    ],
-)
+PATTERNS = {
+    "star": ({"a.*": "union"}, ("a", "b"), "union"),
+    "star is one key": ({"a.*": "union"}, ("a", "b", "c"), "merge"),
+    "no key between": ({"a.**.c": "union"}, ("a", "c"), "union"),
+    "keys between": ({"a.**.c": "union"}, ("a", "x", "y", "c"), "union"),
+    "quoted star": ({'a."*"': "union"}, ("a", "b"), "merge"),
+    "quoted dot": ({'"x.y".z': "union"}, ("x.y", "z"), "union"),
+    "literal wins": ({"a.b": "append", "a.*": "union"}, ("a", "b"), "append"),
+    "later wins": ({"*.b": "append", "a.*": "union"}, ("a", "b"), "union"),
+    "index skipped": ({"a.b": "append"}, ("a", 3, "b"), "append"),
+}
+
+
+@pytest.mark.parametrize(("rules", "key", "strategy"), PATTERNS.values(), ids=PATTERNS)
 def test_patterns(rules, key, strategy):
     assert Rules(rules).strategy_for(key) == strategy
 
 
-@pytest.mark.parametrize(
-    "rules",
-    [
-        {"a": "unoin"},
-        {"a": 3},
-        {"a": by_key},
-        {"a": lambda one: one},
-        {"a..b": "union"},
-        {"a*": "union"},
-        {"": "union"},
-        {"a[0]": "union"},
-        {3: "union"},
-        ["a"],
-    ],
-)
-def test_a_typo_in_rules_fails_at_construction(rules):
-    with pytest.raises(ConfigError):
+BAD_RULES = {
+    "misspelt strategy": ({"a": "unoin"}, "unknown strategy"),
+    "number as strategy": ({"a": 3}, "unknown strategy"),
+    "by_key not called": ({"a": by_key}, "needs its fields"),
+    "one argument": ({"a": lambda one: one}, "must take"),
+    "empty part": ({"a..b": "union"}, "not a TOML dotted key"),
+    "star in a part": ({"a*": "union"}, "not a TOML dotted key"),
+    "empty pattern": ({"": "union"}, "not a TOML dotted key"),
+    "index": ({"a[0]": "union"}, "no array index"),
+    "number as pattern": ({3: "union"}, "must be a dotted key"),
+    "list": (["a"], "takes a mapping"),
+}
+
+
+@pytest.mark.parametrize(("rules", "cause"), BAD_RULES.values(), ids=BAD_RULES)
+def test_a_typo_in_rules_fails_at_construction(rules, cause):
+    with pytest.raises(ConfigError, match=cause):
         Rules(rules)
 
 
@@ -144,10 +144,19 @@ def test_python_values_become_plain():
     assert merge({"x": (kind.A, 1)}).to_toml() == 'x = ["a", 1]\n'
 
 
-@pytest.mark.parametrize("layer", [{1: 2}, {"a": {1, 2}}, {"a": 2**63}, [("a", 1)]])
-def test_what_a_config_cannot_hold_is_refused(layer):
-    with pytest.raises(ConfigError):
+BAD_LAYERS = {
+    "number as key": ({1: 2}, "wrong-type"),
+    "set": ({"a": {1, 2}}, "wrong-type"),
+    "65 bits": ({"a": 2**63}, "limit-exceeded"),
+    "pairs": ([("a", 1)], "invalid-input"),
+}
+
+
+@pytest.mark.parametrize(("layer", "code"), BAD_LAYERS.values(), ids=BAD_LAYERS)
+def test_what_a_config_cannot_hold_is_refused(layer, code):
+    with pytest.raises(ConfigError) as caught:
         merge(layer)
+    assert caught.value.code == code
 
 
 def test_a_missing_key_is_both_kinds_of_error_and_names_the_nearest():

@@ -83,9 +83,83 @@ def test_containerd_node_runs_for_each_marked_release(pytester):
     result.stdout.fnmatch_lines(["*50-a.toml:*", "*other keys changed on containerd 1.7*", "*unknown-key*"])
 
 
+OWN_FIXTURE = """
+@pytest.fixture
+def containerd_release():
+    return "mine"
+"""
+OWN_FIXTURE_WITH_PARAMS = """
+@pytest.fixture(params=["mine"])
+def containerd_release(request):
+    return request.param
+"""
+OWN_HOOK = """
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("containerd_release", ["mine"])
+"""
+PARAMETRIZE = '@pytest.mark.parametrize("containerd_release", ["mine"]{})'
+
+
+@pytest.mark.parametrize(
+    ("place", "code"),
+    [
+        pytest.param("test_it", PARAMETRIZE.format(""), id="mark"),
+        pytest.param("test_it", PARAMETRIZE.format(", indirect=True"), id="indirect"),
+        pytest.param("test_it", OWN_FIXTURE, id="fixture-in-module"),
+        pytest.param("conftest", OWN_FIXTURE, id="fixture-in-conftest"),
+        pytest.param("earlier", OWN_FIXTURE, id="fixture-in-earlier-plugin"),
+        pytest.param("later", OWN_FIXTURE, id="fixture-in-later-plugin"),
+        pytest.param("test_it", OWN_FIXTURE_WITH_PARAMS, id="fixture-with-params-in-module"),
+        pytest.param("earlier", OWN_FIXTURE_WITH_PARAMS, id="fixture-with-params-in-earlier-plugin"),
+        pytest.param("test_it", OWN_HOOK, id="hook-in-module"),
+        pytest.param("conftest", OWN_HOOK, id="hook-in-conftest"),
+        pytest.param("earlier", OWN_HOOK, id="hook-in-earlier-plugin"),
+    ],
+)
+def test_a_users_own_containerd_release_is_left_alone(pytester, monkeypatch, place, code):
+    files = dict.fromkeys(["earlier", "later", "conftest", "test_it"], "import pytest\n")
+    files[place] += code
+    files["test_it"] += "\ndef test_it(containerd_release):\n    assert containerd_release == 'mine'"
+    pytester.makepyfile(**files)
+    pytester.syspathinsert()
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    pytester.runpytest("-p", "earlier", "-p", "confmerge.testing", "-p", "later").assert_outcomes(passed=1)
+
+
+def test_an_override_reaches_only_its_own_tests_and_may_build_on_ours(pytester, monkeypatch):
+    pytester.makepyfile(
+        """
+        import pytest
+
+        pytestmark = pytest.mark.containerd("1.7", "2.1")
+
+        class TestOwn:
+            @pytest.fixture
+            def containerd_release(self):
+                return "2.2"
+
+            def test_own(self, containerd_node):
+                assert containerd_node.release == "2.2"
+
+        class TestBuiltOn:
+            @pytest.fixture
+            def containerd_release(self, containerd_release):
+                return "v" + containerd_release
+
+            def test_built_on(self, containerd_release):
+                assert containerd_release in ("v1.7", "v2.1")
+
+        def test_ours(containerd_release):
+            assert containerd_release in ("1.7", "2.1")
+        """
+    )
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    pytester.runpytest("-p", "confmerge.testing").assert_outcomes(passed=1 + 2 + 2)
+
+
 def test_the_plugin_is_light_to_import():
     script = "import sys, confmerge.testing; print(sorted(m for m in sys.modules if 'merge' in m))"
     assert (
         subprocess.check_output([sys.executable, "-c", script], text=True)
-        == "['confmerge', 'confmerge.lazy', 'confmerge.testing']\n"
+        == "['confmerge', 'confmerge._base', 'confmerge._base.lazy', 'confmerge.testing']\n"
     )

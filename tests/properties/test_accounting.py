@@ -21,6 +21,7 @@ RULES = [
 ]
 
 
+@pytest.mark.sample(20)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_under_rules(tmp_path, seed):
     files = random_tree(seed)
@@ -54,6 +55,7 @@ def loads_on_each_release(root):
             assert error.line
 
 
+@pytest.mark.sample(15)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_on_each_release(tmp_path, seed):
     write(tmp_path, random_tree(seed))

@@ -1,29 +1,21 @@
-"""Nothing but ConfigError leaves our parsers. Set HYPOTHESIS_EXAMPLES for a longer run."""
+"""Nothing but ConfigError leaves our parsers."""
 
 import contextlib
 import fnmatch
-import os
 
 import pytest
 import tomli
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import confmerge
 from confmerge import ConfigError
-from confmerge.containerd.durations import format_duration, parse_duration
-from confmerge.containerd.releases import RECORDED, parse_release
-from confmerge.globs import BadPatternError, Globber, Pattern
-from confmerge.keys import format_key, parse_key
-from confmerge.sources import TomlSource
-from confmerge.tree import trace
-
-fuzz = settings(
-    max_examples=int(os.environ.get("HYPOTHESIS_EXAMPLES", "200")),
-    deadline=None,
-    derandomize=True,
-    database=None,
-)
+from confmerge._base.keys import format_key, parse_key
+from confmerge._base.tree import trace
+from confmerge._formats.durations import format_duration, parse_duration
+from confmerge._formats.toml import TomlSource
+from confmerge._host.globs import BadPatternError, Globber, Pattern
+from confmerge.containerd._facts.releases import RECORDED, parse_release
 
 
 def made_of(*tokens, size=14):
@@ -64,21 +56,19 @@ LINES = st.one_of(
 )
 
 
-@fuzz
 @given(st.lists(LINES, max_size=6).map("\n".join))
 def test_the_scanner_finds_exactly_the_keys_that_tomli_does(text):
-    source = TomlSource("f", text.encode())
+    source = TomlSource.load("f", text.encode())
     if source.faults:
         assert all(fault.line for fault in source.faults)
         return
-    nodes = dict(trace(source.data, source).walk())
-    assert source.spans.keys() == nodes.keys() - {()}
+    values = dict(trace(source.data, source).walk())
+    assert source.spans.keys() == values.keys() - {()}
     for key, (_, start, end) in source.spans.items():
-        if not nodes[key].is_table and not nodes[key].is_array:
-            assert tomli.loads(f"v = {text[start:end]}")["v"] == nodes[key].value
+        if not values[key].is_table and not values[key].is_array:
+            assert tomli.loads(f"v = {text[start:end]}")["v"] == values[key].value
 
 
-@fuzz
 @given(
     made_of("[", "]", "{", "}", '"', "'", '"""', "=", ".", ",", "\n", "\\", "a", "password", "#").map(
         str.encode
@@ -86,17 +76,15 @@ def test_the_scanner_finds_exactly_the_keys_that_tomli_does(text):
     | st.binary()
 )
 def test_any_bytes(content):
-    source = TomlSource("f", content)
+    source = TomlSource.load("f", content)
     assert len(source.lines()) == source.text.count("\n") + 1
 
 
-@fuzz
 @given(st.lists(st.text(), min_size=1, max_size=3), st.lists(st.integers(0, 99), max_size=2))
 def test_keys_survive_a_round_trip(names, indexes):
     assert parse_key(format_key([*names, *indexes])) == (*names, *indexes)
 
 
-@fuzz
 @given(made_of("a", ".", '"', "'", "\\", "[", "]", "0", " ", "*"))
 @example('"\\ud800"')
 def test_any_key_or_pattern(text):
@@ -106,20 +94,17 @@ def test_any_key_or_pattern(text):
         assert parse_key(format_key(parse_key(text))) == parse_key(text)
 
 
-@fuzz
 @given(st.text("ab*?", max_size=8), st.text("ab", max_size=8))
 def test_stars_agree_with_fnmatch(pattern, name):
     assert Pattern(pattern).matches(name) == fnmatch.fnmatchcase(name, pattern)
 
 
-@fuzz
 @given(made_of("*", "?", "[", "]", "^", "-", "\\", "a", "/", "&&", "--"))
 def test_any_glob(pattern):
     with contextlib.suppress(BadPatternError):
         assert all(path.endswith(("a", "-")) for path in Globber(lambda folder: ["a", "-"]).expand(pattern))
 
 
-@fuzz
 @given(
     made_of("0", "1", "9" * 19, ".", "h", "m", "s", "µs", "-", "+", size=6), st.integers(-(2**63), 2**63 - 1)
 )
@@ -128,7 +113,6 @@ def test_durations(text, nanoseconds):
     assert parse_duration(format_duration(nanoseconds)) == nanoseconds
 
 
-@fuzz
 @pytest.mark.filterwarnings("ignore:containerd .* is newer")
 @given(made_of("containerd", "://", " ", "v", "1", "2", "7", ".", "-k3s1", "2.1"))
 def test_any_release(text):

@@ -1,0 +1,100 @@
+"""Positions, and the one exception that input can cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+def printable(text: str) -> str:
+    """Escape whatever could end a line or steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+class Origin(NamedTuple):
+    """Where something is written. Line and column count characters from 1.
+
+    They are None where there is no text: a built-in default, or a mapping in memory.
+
+    >>> str(Origin("config.toml", 4, 1))
+    'config.toml:4:1'
+    """
+
+    file: str
+    line: int | None = None
+    column: int | None = None
+
+    def __str__(self) -> str:
+        return ":".join(printable(str(part)) for part in self if part is not None)
+
+    @property
+    def short(self) -> str:
+        """`file:line`, for use inside a sentence or a comment."""
+        return str(Origin(self.file, self.line))
+
+
+class Related(NamedTuple):
+    """Another place that is involved in an error or a finding."""
+
+    origin: Origin
+    message: str
+
+
+class ConfigError(Exception):
+    """Input that cannot be loaded, or a change that cannot be made.
+
+    `file`, `line` and `column` are None where they do not exist. `code` is the finding code that
+    `check` reports for it, and `imported_by` the import that brought the faulty file in.
+
+    >>> try:
+    ...     load("missing.toml")
+    ... except ConfigError as error:
+    ...     error.code, error.file
+    ('unreadable-file', 'missing.toml')
+    """
+
+    def __init__(
+        self,
+        message: str,
+        origin: Origin | None = None,
+        *,
+        code: str = "invalid-input",
+        help: str = "",
+        related: Iterable[Related] = (),
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.origin = origin
+        self.file = origin.file if origin else None
+        self.line = origin.line if origin else None
+        self.column = origin.column if origin else None
+        self.code = code
+        self.help = help
+        self.related = tuple(related)
+        self.imported_by: Origin | None = None
+
+    def __str__(self) -> str:
+        lines = [f"{self.origin}: {self.message}" if self.origin else self.message]
+        lines += [f"  {origin}: {message}" for origin, message in self.related]
+        if self.imported_by:
+            lines.append(f"  imported by {self.imported_by}")
+        if self.help:
+            lines.append(f"  help: {self.help}")
+        return "\n".join(map(printable, lines))
+
+
+class MissingKeyError(ConfigError, KeyError):
+    """A key that the config does not have."""
+
+
+class ArgumentError(ConfigError, ValueError):
+    """A key, rule, release or name that is not well formed."""
+
+
+class LimitError(ConfigError):
+    """Input past one of the limits. It ends a load at once, even one that collects its faults."""
+
+    def __init__(self, message: str, origin: Origin | None = None) -> None:
+        super().__init__(message, origin, code="limit-exceeded", help="docs/limits.md lists the limits")

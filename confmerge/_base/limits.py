@@ -1,0 +1,17 @@
+"""Bounds on input, far above real use. docs/limits.md states them for users."""
+
+FILE_BYTES = 8 * 2**20
+TOTAL_BYTES = 32 * 2**20
+FILES = 20_000
+VALUES = 2_000_000
+DEPTH = 100
+LINES = 500_000  # in a JSON or YAML file; naming a position means finding each line before it
+ALIASED_CHARACTERS = 32  # of a string count as one more value each time that a YAML alias repeats it
+EMBEDDED_CHARACTERS = 2**20  # in a string that holds JSON
+GLOB_STEPS = 500_000
+PATH_CHARACTERS = 4096  # as in Linux
+SYMLINK_HOPS = 40  # as in Linux
+INTEGER_DIGITS = 100  # a longer integer is refused unread: Python takes quadratic time to convert one
+INTEGER_BOUNDS = -(2**63), 2**63 - 1
+LOCK_SECONDS = 60.0  # to wait for another writer, unless the caller says otherwise
+RESTART_SECONDS = 60.0  # and for a restart

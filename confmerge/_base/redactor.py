@@ -1,0 +1,123 @@
+"""Hide the credentials of the files that were read, wherever a text repeats them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .credentials import HIDDEN, hide, is_secret, redact, redact_message
+from .errors import printable
+from .keys import Key, quote
+from .sources import Source
+
+_SHORTEST = 6  # a shorter string turns up by chance, as a line number or a version
+_HEAD = 64  # a longer one is known by its start, which bounds the work at each position
+_OWN_WORDS = ("code", "severity", "outcome", "group")  # JSON fields that programs branch on
+
+
+class Redactor:
+    """Knows the credentials of `sources`, a list that may still grow.
+
+    A message may quote a value without its key, so patterns alone would miss it. A password that is a
+    plain word is hidden only in quotes, and one that the files also hold openly only at its key: to blank
+    "containerd" in every sentence and path would garble the output, and give the password away.
+    """
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._sources = sources
+        self._studied = 0
+        self._secrets: set[str] = set()
+        self._spellings: set[str] = set()
+        self._lengths: dict[str, list[int]] = {}  # by the first characters of a spelling
+
+    def text(self, text: str) -> str:
+        """The text with its credentials hidden."""
+        self._study()
+        text = redact_message(text)
+        return hide(text, self._occurrences(text)) if self._secrets else text
+
+    def data(self, value: Any, key: Key = ()) -> Any:
+        """A copy of JSON data with its credentials hidden, and its shape kept."""
+        self._study()
+        if isinstance(value, dict):
+            return {self.text(name): self.data(item, (*key, name)) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.data(item, key) for item in value]
+        if is_secret(key):
+            return redact(key, value)
+        if not isinstance(value, str):
+            return value
+        is_own_word = bool(key) and key[-1] in _OWN_WORDS
+        return HIDDEN if value in self._secrets and not is_own_word else self.text(value)
+
+    def _occurrences(self, text: str) -> Iterator[tuple[int, int]]:
+        rest_of_word = re.compile(r"""[^\s"']*""")
+        done = 0
+        for found in re.finditer(r"[^\W_]+|\S", text):
+            start = found.start()
+            if start < done:
+                continue
+            for length in self._lengths.get(text[start : start + 3], ()):
+                spelling = text[start : start + length]
+                if spelling not in self._spellings or len(spelling) < length:
+                    continue
+                if length == _HEAD and (rest := rest_of_word.match(text, start + length)):
+                    done = rest.end()
+                    yield start, done
+                else:
+                    done = start + length
+                    in_quotes = spelling[0] == spelling[-1] and spelling[0] in "\"'"
+                    yield start + in_quotes, done - in_quotes
+                break
+
+    def _study(self) -> None:
+        if self._studied == len(self._sources):
+            return
+        sources = [source for source in self._sources[self._studied :] if source.credentials]
+        self._studied = len(self._sources)
+        for source in sources:
+            shown = {source.name, *_strings(redact((), source.data))}
+            shown |= {word for text in shown for word in re.split(r"[/\s]+", text)}
+            for secret in {part for _, whole, _ in source.credentials for part in _parts(whole)} - shown:
+                self._learn(secret)
+
+    def _learn(self, secret: str) -> None:
+        self._secrets.add(secret)
+        escaped = {
+            secret,
+            printable(secret),
+            quote(secret)[1:-1],
+            json.dumps(secret)[1:-1],
+            repr(secret)[1:-1],
+        }
+        for text in escaped:
+            for spelling in [text[:_HEAD]] if _stands_out(secret) else [f'"{text}"', f"'{text}'"]:
+                self._spellings.add(spelling)
+                lengths = self._lengths.get(spelling[:3], [])
+                self._lengths[spelling[:3]] = sorted({*lengths, len(spelling)}, reverse=True)
+
+
+def _stands_out(secret: str) -> bool:
+    """Whether this could not be a word of a sentence."""
+    return len(secret) >= _SHORTEST and not re.fullmatch(r"[A-Za-z][a-z]{0,15}", secret)
+
+
+def _parts(secret: str) -> Iterator[str]:
+    """A credential, and what may be quoted of it: a line, a token after `Basic`, a login's password."""
+    if secret := secret.strip().strip("\"'"):
+        yield secret
+        words = [*map(str.strip, secret.splitlines()), *secret.split()[:2], secret.partition(":")[2].strip()]
+        yield from (word for word in words if _stands_out(word) and not word.startswith(("-", "/")))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _strings(item)
+    elif isinstance(value, str):
+        yield value

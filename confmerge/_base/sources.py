@@ -1,0 +1,130 @@
+"""Sources: what values are read from, kept whole so that positions can be looked up on demand."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .credentials import HIDDEN, credentials, is_secret, may_hold_secrets, redact_lines
+from .errors import ConfigError, Origin
+from .keys import Key, quote
+
+
+class Span(NamedTuple):
+    """Offsets of a key (or header, or item), and of the start and end of its value."""
+
+    start: int
+    value: int
+    end: int
+
+
+_watched: ContextVar[list[Source] | None] = ContextVar("watched", default=None)
+
+
+@contextmanager
+def watching_sources() -> Iterator[list[Source]]:
+    """Collect each source that is made meanwhile, whatever its format."""
+    sources: list[Source] = []
+    token = _watched.set(sources)
+    try:
+        yield sources
+    finally:
+        _watched.reset(token)
+
+
+class Source:
+    """Named data. A subclass for a text format sets `text` and provides `spans`."""
+
+    text = ""
+    is_built_in = False
+    faults: tuple[ConfigError, ...] = ()  # why the text could not be parsed
+
+    def __init__(self, name: str, data: Any = None) -> None:
+        self.name = name
+        self.data = data
+        if (sources := _watched.get()) is not None:
+            sources.append(self)
+
+    @cached_property
+    def credentials(self) -> list[tuple[Key, str, str]]:
+        """Each credential's key, itself, and what may be shown of the value that holds it."""
+        return list(credentials(self.data)) if not self.text or may_hold_secrets(self.text) else []
+
+    @cached_property
+    def secret_keys(self) -> set[Key]:
+        """Where a whole value is a credential, which for an argument only its neighbour can tell."""
+        return {key for key, _, shown in self.credentials if shown == HIDDEN}
+
+    @property
+    def whole(self) -> Source:
+        """The source that this is a part of, or else itself."""
+        return self
+
+    @property
+    def spans(self) -> Mapping[Key, Span]:
+        return {}
+
+    def origin(self, key: Key) -> Origin:
+        """The position of a key as written here, or else of the nearest table around it."""
+        while key and key not in self.spans:
+            key = key[:-1]
+        return self.origin_at(self.spans[key].start if key in self.spans else 0)
+
+    def value_at(self, key: Key) -> Any:
+        """What this source has at a key as written. The caller must not change it."""
+        value = self.data
+        for part in key:
+            value = value[part]
+        return value
+
+    def origin_at(self, offset: int) -> Origin:
+        if not self.text:
+            return Origin(self.name)
+        line = bisect_right(self.line_starts, offset)
+        return Origin(self.name, line, offset - self.line_starts[line - 1] + 1)
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in re.finditer("\n", self.text))]
+
+    def lines(self, show_secrets: bool = False) -> list[str]:
+        """The text's lines, without their ends."""
+        return self._plain_lines if show_secrets else self._redacted_lines
+
+    @cached_property
+    def _plain_lines(self) -> list[str]:
+        return re.split(r"\r?\n", self.text)
+
+    def secret_spans(self) -> list[Span]:
+        return [span for key, span in self.spans.items() if is_secret(key)]
+
+    def is_scalar_at(self, offset: int) -> bool:
+        return self.text[offset : offset + 1] not in "[{"
+
+    @cached_property
+    def _redacted_lines(self) -> list[str]:
+        shown = dict.fromkeys(self.secret_spans(), HIDDEN)
+        for key, _, rest in self.credentials:
+            # JSON inside a string has lines of its own that findings point at, so it keeps its layout.
+            if key in self.spans and not rest.lstrip().startswith("{"):
+                shown.setdefault(self.spans[key], rest)
+        pieces, done = [], 0
+        for (_, value, end), rest in sorted(shown.items()):
+            written = self.text[value:end]
+            if (
+                value >= done
+                and self.is_scalar_at(value)
+                and written not in ("", '""', "''", "true", "false")
+            ):
+                pieces += [self.text[done:value], quote(rest), "\n" * written.count("\n")]
+                done = end
+        return redact_lines("".join(pieces) + self.text[done:])
+
+
+BUILT_IN = Source("<built-in default>")
+BUILT_IN.is_built_in = True

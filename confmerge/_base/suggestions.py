@@ -1,0 +1,64 @@
+"""The real keys nearest to a mistyped one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from .keys import Key
+
+
+def nearest_name(name: str, names: Iterable[str], cutoff: float = 0.75) -> str | None:
+    """The closest name, ignoring letter case and the choice of `_`, `-` or neither."""
+    from difflib import get_close_matches  # a sound config need not pay for importing it
+
+    wanted = fold(name)
+    folded = {fold(candidate): candidate for candidate in names}
+    letters, size = _letters(wanted), len(wanted)
+    # Two names cannot match in more letters than they share. That spares difflib most of them.
+    hopeful = [
+        other
+        for other in folded
+        if 2 * bin(letters & _letters(other)).count("1") >= cutoff * (size + len(other)) - 1e-9
+    ]
+    return next((folded[match] for match in get_close_matches(wanted, hopeful, 1, cutoff)), None)
+
+
+@lru_cache(maxsize=2048)
+def _letters(name: str) -> int:
+    """A bit for each letter: one for the first `a`, another for the second, and so on."""
+    bits = 0
+    for letter in name:
+        bit = 1 << ord(letter) % 64
+        while bits & bit:
+            bit <<= 64
+        bits |= bit
+    return bits
+
+
+@lru_cache(maxsize=2048)
+def fold(name: str) -> str:
+    return name[:200].lower().replace("_", "").replace("-", "")
+
+
+def nearest_keys(key: Key, keys: Iterable[Key]) -> list[Key]:
+    """Up to three keys, best first. Parts are compared joined, since a shell strips their quotes."""
+    from difflib import SequenceMatcher, get_close_matches
+
+    wanted = _joined(key)
+    last = wanted.rpartition(".")[2]
+    by_last: dict[str, list[Key]] = {}
+    for candidate in dict.fromkeys(keys):
+        by_last.setdefault(_joined(candidate).rpartition(".")[2], []).append(candidate)
+    close = [candidate for name in get_close_matches(last, by_last, 5, 0.65) for candidate in by_last[name]]
+    words = set(wanted.split("."))
+    close.sort(key=lambda candidate: -len(words.intersection(_joined(candidate).split("."))))
+    scores = {
+        candidate: SequenceMatcher(None, wanted, _joined(candidate)).ratio() for candidate in close[:100]
+    }
+    best = sorted(scores, key=lambda candidate: -scores[candidate])[:3]
+    return best[:1] if best and scores[best[0]] == 1 else best
+
+
+def _joined(key: Key) -> str:
+    return ".".join(map(str, key))[-300:].lower()

@@ -1,0 +1,168 @@
+"""The traced tree: every value knows its source, and the key under which it is written there."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+from .errors import Origin
+from .keys import Key
+from .sources import Source
+
+
+class Traced:
+    """A value with its origin. In a table or an array, `value` is a dict or list of traced values."""
+
+    __slots__ = ("path", "source")
+
+    is_table = False
+    is_array = False
+    value: Any
+    source: Source
+    path: Key
+
+    @property
+    def origin(self) -> Origin:
+        return self.source.origin(self.path)
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.source.is_built_in
+
+    @property
+    def is_inline_table(self) -> bool:
+        span = self.source.spans.get(self.path)
+        return bool(span and self.source.text.startswith("{", span.value))
+
+    def holding(self, value: Any) -> Traced:
+        """A value that was made from this one, and so has the same origin."""
+        made = trace(value, self.source, self.path)
+        made.value = value
+        return made
+
+    def find(self, *key: str | int) -> Traced | None:
+        traced = self
+        for part in key:
+            if isinstance(part, str):
+                present = traced.is_table and part in traced.value
+            else:
+                present = traced.is_array and -len(traced.value) <= part < len(traced.value)
+            if not present:
+                return None
+            traced = traced.value[part]
+        return traced
+
+    def children(self) -> Iterator[tuple[Any, Traced]]:
+        """Each key or index with its value. A scalar has none."""
+        return iter(self.value.items()) if self.is_table else enumerate(self.value if self.is_array else ())
+
+    def walk(self, key: Key = ()) -> Iterator[tuple[Key, Traced]]:
+        """This value and all below it, parents first."""
+        pending = [(key, self)]
+        while pending:
+            key, traced = pending.pop()
+            yield key, traced
+            if traced.is_table or traced.is_array:
+                pending += reversed([((*key, part), child) for part, child in traced.children()])
+
+    def settings(self, key: Key = ()) -> Iterator[tuple[Key, Traced]]:
+        """Each scalar, whole array and empty table below this table."""
+        for name, child in self.value.items():
+            if child.is_table and child.value:
+                yield from child.settings((*key, name))
+            else:
+                yield (*key, name), child
+
+    def plain(self) -> Any:
+        """A copy made of ordinary dicts and lists."""
+        return self.value
+
+    def copy(self) -> Traced:
+        if self.is_table:
+            return self.holding({name: child.copy() for name, child in self.value.items()})
+        return self.holding([child.copy() for child in self.value] if self.is_array else self.value)
+
+
+class TracedScalar(Traced):
+    __slots__ = ("value",)
+
+    def __init__(self, data: Any, source: Source, path: Key) -> None:
+        self.value = data
+        self.source = source
+        self.path = path
+
+
+class _Container(Traced):
+    """Traces its members when first asked for them: in most of a drop-in, no other file ever meets it."""
+
+    __slots__ = ("_data", "_members")
+
+    def __init__(self, data: Any, source: Source, path: Key) -> None:
+        self._data = data  # the source's own, so never changed
+        self._members: Any = None
+        self.source = source
+        self.path = path
+
+    @property
+    def value(self) -> Any:
+        if self._members is None:
+            data, source, path = self._data, self.source, self.path
+            members = data.copy()
+            # This is `trace`, written out: no loop of a load runs more often.
+            for part, item in data.items() if self.is_table else enumerate(data):
+                members[part] = _CONTAINERS.get(type(item), TracedScalar)(item, source, (*path, part))
+            self._members = members
+        return self._members
+
+    @value.setter
+    def value(self, members: Any) -> None:
+        self._members = members
+
+    def plain(self) -> Any:
+        if self._members is None:
+            return copy_data(self._data)
+        if self.is_table:
+            return {name: member.plain() for name, member in self._members.items()}
+        return [member.plain() for member in self._members]
+
+
+class TracedTable(_Container):
+    __slots__ = ()
+    is_table = True
+
+
+class TracedArray(_Container):
+    __slots__ = ()
+    is_array = True
+
+
+_CONTAINERS: dict[type, type[_Container]] = {dict: TracedTable, list: TracedArray}
+
+
+def trace(data: Any, source: Source, path: Key = ()) -> Traced:
+    """The traced form of what `source` has at `path`."""
+    return _CONTAINERS.get(type(data), TracedScalar)(data, source, path)
+
+
+def copy_data(data: Any) -> Any:
+    """As `copy.deepcopy` for parsed data, and several times as fast."""
+    if type(data) not in _CONTAINERS:
+        return data
+    copied = data.copy()
+    for part, item in data.items() if type(data) is dict else enumerate(data):
+        if type(item) in _CONTAINERS:
+            copied[part] = copy_data(item)
+    return copied
+
+
+def fingerprint(value: Any) -> Hashable:
+    """Equal for equal plain values of equal type: `1`, `1.0` and `true` are three values."""
+    if isinstance(value, dict):
+        return frozenset((name, fingerprint(item)) for name, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(fingerprint, value))
+    return type(value).__name__, value if value == value else "nan"
+
+
+def same(first: Any, second: Any) -> bool:
+    return first is second or fingerprint(first) == fingerprint(second)

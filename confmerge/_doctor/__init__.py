@@ -1,0 +1,1 @@
+"""What needs several programs at once: a whole node, with its units, programs, networks and kubelet."""

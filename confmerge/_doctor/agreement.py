@@ -1,0 +1,189 @@
+"""Where the kubelet and containerd must agree."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .._base.errors import Origin
+from .._base.keys import format_key
+from .._base.tree import Traced
+from .._report.findings import Finding
+from ..containerd._facts.plugins import IMAGES, RUNC_TYPES, RUNTIME, RUNTIMES
+from ..containerd._facts.releases import in_range
+from ..containerd._facts.startup import LINUX_V1
+from ..containerd._generated.shared_tables import spelling_for
+from ..containerd._load.prediction import Prediction
+from ..containerd._node.discovery import find_program
+from ..containerd._node.host import lines, on_node
+from ..containerd._node.programs import option_of, runtimes_of
+from .kubelet import Kubelet, socket_path
+from .named_paths import absent
+from .node import ExaminedNode, finding
+from .packages import installed_version
+
+_USUAL_SOCKET = "/run/containerd/containerd.sock"
+
+
+def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
+    kubelet, distro, disabled = node.kubelet, node.daemon.distro, node.prediction.cri_disabled_by
+    if disabled and node.serves_kubelet:
+        message = "this disables CRI, through which the kubelet reaches containerd, so the kubelet exits"
+        help = "take it out of disabled_plugins; Docker's package of containerd comes with this line"
+        yield finding("kubelet-without-cri", disabled.origin, message, help)
+    if not kubelet:
+        message = "no kubelet's files were read, so nothing was compared with its settings"
+        help = "under a root, mount /var/lib/kubelet too"
+        if distro:
+            message, help = f"{distro.name} configures its kubelet, which was not looked at", "nothing to do"
+        yield finding("not-checked", Origin(distro.main if distro else "kubelet.service"), message, help)
+        return
+    node.sources += kubelet.sources
+    yield from kubelet.findings
+    if not kubelet.is_whole:
+        message = "no unit shows the kubelet's command line, so only its usual files were read"
+        yield finding("not-checked", Origin("kubelet.service"), message, "under a root, mount /etc and /usr")
+    if kubelet.load and kubelet.load.record.faults:
+        return
+    if not distro:
+        yield from _check_socket(node, kubelet)
+    if node.serves_kubelet and not disabled:
+        for found in [*_check_cgroup_driver(node, kubelet), *_check_pause_image(node, kubelet)]:
+            # Beside a distribution, these files may be left over from another kubelet.
+            yield replace(found, severity="note") if distro else found
+    yield from _check_swap(node, kubelet)
+    yield from _check_paths(node, kubelet)
+
+
+def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
+    endpoint, address = kubelet.endpoint, node.in_force("address")
+    if endpoint and any(find_program(node.files, name, node.daemon.path) for name in kubelet.other_runtime):
+        message = "the kubelet uses another runtime, so it was not compared with containerd"
+        yield finding(
+            "not-checked", endpoint.origin, message, f"to use containerd, write unix://{address.value}"
+        )
+        return
+    wanted = socket_path(endpoint.value) if endpoint else _USUAL_SOCKET
+    if _socket(node, wanted) != _socket(node, address.value):
+        found = finding(
+            "kubelet-socket",
+            endpoint.origin if endpoint else node.origin(address),
+            f"the kubelet connects to {wanted}, but containerd listens on {address.value}",
+            f"give the kubelet containerRuntimeEndpoint: unix://{address.value}, or change its flag",
+            lines((address, "containerd's socket")) if endpoint else (),
+        )
+        # A flag that we cannot see may put it right.
+        yield found if endpoint or kubelet.is_whole else replace(found, severity="warning")
+
+
+def _socket(node: ExaminedNode, path: str) -> str:
+    """/var/run is a link to /run, even where a root does not show it."""
+    return node.files.resolved(re.sub("^/var/run/", "/run/", on_node(path)))
+
+
+def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
+    prediction = node.prediction
+    runtimes, name = runtimes_of(prediction)
+    if not (runtime := runtimes.get(name)):
+        return
+    if runtime.value["runtime_type"].value in RUNC_TYPES:
+        switch = option_of(prediction, runtime, "SystemdCgroup")
+    elif runtime.value["runtime_type"].value == LINUX_V1:
+        switch = prediction.find("plugins", RUNTIME, "systemd_cgroup")
+    else:
+        return
+    driver = kubelet.setting("cgroup-driver", "cgroupDriver")
+    theirs = driver.value if driver else "cgroupfs"
+    ours = "systemd" if switch and switch.value is True else "cgroupfs"
+    asks = _asks_the_runtime(node, kubelet)
+    if ours == theirs or asks:
+        return
+    message = f'the kubelet uses the {theirs} cgroup driver, but runtime "{name}" uses {ours}'
+    help = (
+        _how_to_use_systemd(prediction, name, runtime)
+        if ours == "cgroupfs"
+        else "give the kubelet cgroupDriver: systemd"
+    )
+    origin = node.origin(switch if switch and not switch.is_built_in else runtime)
+    related = lines((driver, "the kubelet's driver"))
+    found = finding(
+        "cgroup-driver-mismatch", origin, f"{message}, so pods fail or keep restarting", help, related
+    )
+    if asks is None:
+        message += (
+            "; that does no harm from kubelet 1.31, which asks the runtime, and its version is not known"
+        )
+        yield replace(found, severity="note", message=message)
+    else:
+        yield found if driver or kubelet.is_whole else replace(found, severity="warning")
+
+
+def _how_to_use_systemd(prediction: Prediction, name: str, runtime: Traced) -> str:
+    """The whole recipe: an option alone leaves a runtime without its type, or is in the wrong spelling."""
+    if runtime.value["runtime_type"].value == LINUX_V1:
+        return 'give it runtime_type = "io.containerd.runc.v2", and set SystemdCgroup = true in its options'
+    if not (declared := runtime.value["runtime_type"]).is_built_in:
+        return f"set SystemdCgroup = true under [{format_key(declared.path[:-1])}.options]"
+    table = format_key(spelling_for(prediction).key((*RUNTIMES, name)))
+    return f'under [{table}], set runtime_type = "io.containerd.runc.v2" and options.SystemdCgroup = true'
+
+
+def _asks_the_runtime(node: ExaminedNode, kubelet: Kubelet) -> bool | None:
+    """containerd answers CRI's `RuntimeConfig` from 2.0, and the kubelet asks by default from 1.31."""
+    if in_range("-1.7", node.prediction.release.number):
+        return False
+    if (gate := kubelet.gate("KubeletCgroupDriverFromCRI")) is not None:
+        return gate
+    minor = re.match(r"1\.(\d{1,3})\b", installed_version(node.files, "kubelet") or "")
+    return int(minor[1]) >= 31 if minor else None
+
+
+def _check_pause_image(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
+    flag = kubelet.flag("pod-infra-container-image")
+    image = node.prediction.find("plugins", IMAGES, "pinned_images", "sandbox")
+    if not flag or not flag.value or not image or not image.value or flag.value == image.value:
+        return
+    found = finding(
+        "pause-image-mismatch",
+        node.origin(image),
+        f"containerd starts each pod from {image.value}, although the kubelet's flag names {flag.value}",
+        "name the same image here; the kubelet's flag does not choose it",
+        lines((flag, "the kubelet's flag")),
+    )
+    # Most kubeadm nodes differ in the tag, and EKS and GKE give containerd an image of their own. The harm
+    # is to those who cannot reach the usual registry, and have told only the kubelet.
+    is_harmful = _is_upstream(image) and not _is_upstream(flag)
+    yield found if is_harmful else replace(found, severity="note")
+
+
+def _is_upstream(image: Traced) -> bool:
+    return image.value.partition("/")[0] in ("registry.k8s.io", "k8s.gcr.io")
+
+
+def _check_paths(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
+    named = {
+        "no pod can start": kubelet.setting("resolv-conf", "resolvConf"),
+        "the kubelet exits": kubelet.flag("client-ca-file")
+        or kubelet.key("authentication", "x509", "clientCAFile"),
+    }
+    for fate, traced in named.items():
+        if traced and str(traced.value).startswith("/") and node.is_live:
+            yield from absent(node, traced.origin, traced.value, fate)
+    # Another program, as stargz's proxy does, may serve the images.
+    if (images := kubelet.setting("image-service-endpoint", "imageServiceEndpoint")) and node.is_live:
+        yield from absent(node, images.origin, _socket(node, socket_path(images.value)), "the kubelet exits")
+
+
+def _check_swap(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
+    if not kubelet.is_whole or not node.files.is_file("/proc/swaps"):
+        return
+    flags = [
+        word.value.partition("=")[2] for word in kubelet.arguments if word.value.startswith("--fail-swap-on")
+    ]
+    key = kubelet.key("failSwapOn")
+    tolerates = flags[-1].lower() in ("0", "f", "false") if flags else bool(key and key.value is False)
+    if not tolerates and node.files.read("/proc/swaps").strip().count(b"\n"):
+        message = "swap is on, and the kubelet then refuses to start"
+        help = "run `swapoff -a` and take swap out of /etc/fstab, or set failSwapOn: false"
+        yield finding("swap-on", Origin("/proc/swaps"), message, help)

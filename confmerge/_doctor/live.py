@@ -1,0 +1,33 @@
+"""What only the daemon that runs can tell. A root without one is a copy, an image or a node at rest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._base.errors import Origin
+from .._install.program import Trouble
+from .._report.findings import Finding
+from ..containerd._node.running import Running, has_client
+from .node import ExaminedNode, finding
+
+
+def check_daemon(node: ExaminedNode) -> Iterator[Finding]:
+    daemon = Running(node.prediction)
+    if not (listener := daemon.listener()):
+        if node.files.root is None or node.is_live:
+            message = "nothing listens here, so containerd is not running, and only its files were judged"
+            help = "mend any error, and start it; if it exits, its log says why"
+            yield finding("not-checked", Origin(daemon.address), message, help)
+        return
+    if newer := daemon.newer_file(listener):
+        message = "this has changed since containerd started, so the daemon may not run as its files say"
+        help = "mend any error first; then restart containerd, as `confmerge sync --restart COMMAND` does"
+        yield finding("restart-pending", Origin(newer), message, help)
+    if not has_client():
+        message = "CRI was not asked whether it works, since the h2 package is missing"
+        yield finding("not-checked", Origin(daemon.address), message, "install confmerge's extra `cri`")
+    elif isinstance(answer := daemon.ask(), Trouble):
+        help = "see the daemon's log; if it has only just started, ask again"
+        if newer:
+            help = "it runs on older files; mend any other error, and restart containerd"
+        yield finding("cri-down", Origin(daemon.address), answer.cause, help)

@@ -1,0 +1,178 @@
+"""Files that the daemon opens only when it needs them, and those of features that are switched off."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from .._base.errors import ConfigError, Origin, Related
+from .._base.keys import Key
+from .._base.tree import Traced
+from .._formats.documents import Document
+from .._formats.json import JsonSource
+from .._report.findings import Finding
+from ..containerd._facts.plugins import IMAGES, RUNTIME, RUNTIMES
+from ..containerd._facts.startup import NRI, SNAPSHOTTER, TASKS
+from ..containerd._node.host import lines, on_node
+from ..containerd._node.programs import option_of, runtimes_of
+from ..containerd._node.startup_files import nri_plugins
+from ..containerd._registries.presence import has_registry_settings
+from ..containerd._startup.faults import matches
+from ..containerd._startup.plugins import proxy_name
+from .node import ExaminedNode, finding
+
+_OPENED_LATER: dict[Key, str] = {
+    ("plugins", RUNTIME, "cni", "conf_template"): "containerd cannot write the pod network",
+    ("plugins", TASKS, "rdt_config_file"): "pods that ask for an RDT class fail",
+    ("plugins", TASKS, "blockio_config_file"): "pods that ask for a block I/O class fail",
+}
+_SNAPSHOTTER_KEYS: tuple[Key, ...] = (
+    ("plugins", IMAGES, "snapshotter"),
+    ("plugins", IMAGES, "runtime_platforms", "*", "snapshotter"),
+    (*RUNTIMES, "*", "snapshotter"),
+)
+_CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
+
+
+def check_named_paths(node: ExaminedNode) -> Iterator[Finding]:
+    prediction = node.prediction
+    for pattern, fate in _OPENED_LATER.items():
+        for _, traced in matches(prediction, pattern):
+            yield from absent(node, traced.origin, traced.value, fate)
+    for name, runtime in runtimes_of(prediction)[0].items():
+        config = option_of(prediction, runtime, "ConfigPath")
+        if config and isinstance(config.value, str):
+            yield from absent(node, config.origin, config.value, f'pods that ask for "{name}" may fail')
+    seccomp = prediction.find("plugins", RUNTIME, "unset_seccomp_profile")
+    if seccomp and seccomp.value.startswith("localhost/"):
+        fate = "containers that name no seccomp profile fail"
+        yield from absent(node, seccomp.origin, seccomp.value.removeprefix("localhost/"), fate)
+    if node.is_live:
+        yield from _check_proxies(node)
+
+
+def _check_proxies(node: ExaminedNode) -> Iterator[Finding]:
+    """kind declares a snapshotter that it starts only on the nodes that use it."""
+    prediction = node.prediction
+    used = {traced.value for key in _SNAPSHOTTER_KEYS for _, traced in matches(prediction, key)}
+    for (_, name, _), traced in matches(prediction, ("proxy_plugins", "*", "address")):
+        is_idle = proxy_name(prediction, str(name)).startswith(SNAPSHOTTER) and name not in used
+        for found in absent(node, traced.origin, traced.value, f'nothing serves the proxy plugin "{name}"'):
+            yield replace(found, severity="note") if is_idle else found
+
+
+def check_registry_paths(node: ExaminedNode) -> Iterator[Finding]:
+    if not has_registry_settings(node.prediction):
+        yield from _check_docker_registries(node)
+        return
+    from ..containerd._registries.named_paths import named_paths  # most nodes need not pay for importing it
+
+    paths = [each for each in named_paths(node.prediction) if not each.is_checked]
+    for each in paths:
+        if each.kind == "certificate":
+            yield from absent(node, each.origin, each.path, "pulls from this registry fail")
+    folders = [each for each in paths if each.kind == "folder"]
+    if folders and not any(node.kind(each.path) == "folder" for each in folders):
+        message = (
+            f"there is no folder {' or '.join(each.path for each in folders)}, so no registry has settings"
+        )
+        found = finding(
+            "absent-path", folders[0].origin, message, "nothing to do if none is meant to have any"
+        )
+        yield replace(found, severity="note")
+
+
+def _check_docker_registries(node: ExaminedNode) -> Iterator[Finding]:
+    """`docker pull` works on such a node, and the same pull fails for a pod."""
+    files, certificates, settings = node.files, "/etc/docker/certs.d", "/etc/docker/daemon.json"
+    if not node.serves_kubelet or node.prediction.cri_disabled_by:
+        return
+    searched = node.prediction.find("plugins", IMAGES, "registry", "config_path")
+    paths = []
+    with suppress(OSError, ConfigError):  # Docker's files may be closed to us, and are not ours to judge
+        if not (searched and certificates in searched.value):
+            paths += [f"{certificates}/{name}" for name in files.names(certificates)]
+        if re.search(rb'"(registry-mirrors|insecure-registries)"', files.read_optional(settings) or b""):
+            paths.append(settings)
+    for path in paths:
+        message = "this is for Docker's pulls; containerd has no registry settings, and pods get none"
+        help = "if pods need it, give containerd a hosts.toml, as `confmerge registry add` does"
+        main = Related(Origin(node.prediction.main), "sets no registry.config_path")
+        yield finding("unused-file", Origin(path), message, help, [main])
+
+
+def absent(node: ExaminedNode, origin: Origin, path: str, fate: str) -> Iterator[Finding]:
+    if path and (kind := node.kind(path)) != "file":
+        message = f"{path} {'is a folder' if kind else 'does not exist'}, so {fate}"
+        yield finding("absent-path", origin, message, "put it there, or correct the path")
+
+
+def check_cdi(node: ExaminedNode) -> Iterator[Finding]:
+    """Docker, nerdctl and NVIDIA's runtime read the specs themselves, so those need not be for CRI."""
+    if node.prediction.cri_disabled_by:
+        return
+    runtimes = runtimes_of(node.prediction)[0].values()
+    binaries = filter(None, (option_of(node.prediction, runtime, "BinaryName") for runtime in runtimes))
+    has_nvidia = any("nvidia-container-runtime" in str(binary.value) for binary in binaries)
+    for found in _check_cdi_folders(node):
+        is_for_others = not node.serves_kubelet or (has_nvidia and "nvidia" in os.path.basename(found.file))
+        yield replace(found, severity="note") if found.code == "feature-off" and is_for_others else found
+
+
+def _check_cdi_folders(node: ExaminedNode) -> Iterator[Finding]:
+    prediction = node.prediction
+    switch, setting = (prediction.find("plugins", RUNTIME, name) for name in ("enable_cdi", "cdi_spec_dirs"))
+    searched = [on_node(path) for path in setting.plain()] if setting else []
+    folders = {node.files.real(folder): folder for folder in [*_CDI_FOLDERS, *searched]}
+    for real, folder in folders.items():
+        names = [name for name in node.files.names(folder) if name.endswith((".json", ".yaml"))]
+        if not (specs := [f"{folder}/{name}" for name in names]):
+            continue
+        if not switch or not setting:
+            yield _switched_off(specs, "this release has no CDI", "upgrade to containerd 1.7 or later", None)
+        elif not switch.value:
+            yield _switched_off(
+                specs, "enable_cdi is false", "set enable_cdi = true in the CRI table", switch
+            )
+        elif real not in map(node.files.real, searched):
+            yield _switched_off(specs, "cdi_spec_dirs lacks this folder", f'add "{folder}" to it', setting)
+        else:
+            yield from _check_specs(node, filter(node.files.is_file, specs))
+
+
+def _check_specs(node: ExaminedNode, paths: Iterator[str]) -> Iterator[Finding]:
+    from .._formats.yaml import YamlSource  # PyYAML is slow to import
+
+    for path in paths:
+        content = node.files.read(path)
+        source: Document = node.files.parse(path, content, JsonSource)
+        if source.faults:  # the CDI library reads both suffixes as YAML
+            source = node.files.parse(path, content, YamlSource)
+        data = source.data if isinstance(source.data, dict) else {}
+        lacking = [name for name in ("cdiVersion", "kind", "devices") if not data.get(name)]
+        if source.faults or lacking:
+            node.sources.append(source)
+            fault = source.faults[0] if source.faults else None
+            why = fault.message if fault else f"it has no {lacking[0]}"
+            message = f"containerd passes over this CDI spec, so pods that ask for its devices fail: {why}"
+            found = finding(
+                "unusable-file", (fault and fault.origin) or Origin(path), message, "make it anew"
+            )
+            yield replace(found, severity="warning")
+
+
+def check_nri(node: ExaminedNode) -> Iterator[Finding]:
+    nri = node.prediction.find("plugins", NRI)
+    if nri and (switch := nri.value["disable"]).value:
+        plugins = nri_plugins(node, nri.value["plugin_path"].value or "/opt/nri/plugins")
+        if plugins:
+            yield _switched_off(plugins, "NRI is disabled", f'set disable = false in plugins."{NRI}"', switch)
+
+
+def _switched_off(paths: list[str], why: str, help: str, switch: Traced | None) -> Finding:
+    related = [*lines((switch, "the setting")), *(Related(Origin(path), "nor this") for path in paths[1:])]
+    message = f"containerd does not use {os.path.basename(paths[0])}, since {why}"
+    return finding("feature-off", Origin(paths[0]), message, f"{help}, or remove the file", related)

@@ -1,0 +1,240 @@
+"""The CNI folder: which file wins, whether it loads, and whether its plugins are there."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .._base.errors import ConfigError, Origin, Related
+from .._base.keys import quote
+from .._base.tree import Traced
+from .._report import codes
+from .._report.findings import Finding, from_error
+from ..cni._configs import fields, versions
+from ..cni._configs.folder import network_files, no_network, unused_files
+from ..cni._configs.network import read_chain
+from ..cni._configs.reader import CniReader
+from ..cni._plugins.multus import attach_all
+from ..cni._pods.annotation import Selection
+from ..cni._pods.attachments import CLUSTER_DEVICE, Attachment
+from ..containerd._facts.plugins import RUNTIME
+from ..containerd._facts.releases import in_range
+from ..containerd._node.discovery import CNI_FOLDER, find_program
+from ..containerd._node.host import lines, on_node
+from ..containerd._node.programs import runtimes_of, why_missing
+from .node import ExaminedNode, finding
+
+_NOT_READY = "the node is NotReady, with `cni plugin not initialized`"
+_USUAL_BIN_FOLDERS = ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni", "/home/kubernetes/bin"]
+# The networks that the packages of Podman, CRI-O and nerdctl bring, by name or by subnet.
+_PACKAGED = r'"(podman|crio|nerdctl)\w*"|"10\.(8[58]\.0\.0/16|4\.0\.0/24)"'
+
+
+def check_networks(node: ExaminedNode) -> Iterator[Finding]:
+    cni = node.prediction.find("plugins", RUNTIME, "cni")
+    if not cni or node.prediction.cri_disabled_by or (node.kubelet and not node.serves_kubelet):
+        return
+    yield from _Folder(node, cni, cni.value["conf_dir"], cni.value["max_conf_num"].value).check()
+    for name, runtime in runtimes_of(node.prediction)[0].items():
+        if (own := runtime.value["cni_conf_dir"]).value:
+            most = runtime.value["cni_max_conf_num"].value or cni.value["max_conf_num"].value
+            for found in _Folder(node, cni, own, most, f'pods of runtime "{name}" fail').check():
+                yield replace(found, severity="warning") if found.severity == "error" else found
+
+
+class _Folder:
+    def __init__(
+        self, node: ExaminedNode, cni: Traced, folder: Traced, most: int, fate: str = _NOT_READY
+    ) -> None:
+        self._node, self._cni, self._setting, self._most, self._fate = node, cni, folder, most, fate
+        self._path = on_node(folder.value)
+        self._reader = CniReader(node.files.root)
+        # Its libcni, 1.1, knows neither CNI 1.1.0 nor `cniVersions`.
+        self._is_on_1_x = in_range("-1.7", node.prediction.release.number)
+
+    def check(self) -> Iterator[Finding]:
+        if self._node.kind(self._path) == "file":
+            return  # that stops CRI, and is reported with the files that it needs to start
+        paths = network_files(self._node.files, self._path)
+        used = paths[: self._most] if self._most > 0 else paths
+        self._node.networks += used
+        if not paths:
+            yield from self._check_empty()
+        chains = []
+        for path in used:
+            try:
+                chain, findings = self._chain(path)
+            except ConfigError as error:
+                found = from_error(error)
+                message = f"{found.message}; containerd tries no other file, so {self._fate}"
+                yield replace(found, code="cni-not-ready", message=message, help=found.help or "mend it")
+                break
+            chains.append(chain)
+            yield from findings
+            yield from self._check_chain(chain)
+        else:
+            if chains:
+                yield from self._check_rivals(chains[0], paths[len(used) :])
+                yield from self._check_usual_folder()
+        self._node.sources += self._reader.sources.values()
+
+    def _chain(self, path: str) -> tuple[Traced, list[Finding]]:
+        try:
+            self._reader.files.read(path)
+        except PermissionError:
+            raise  # the daemon can read it
+        except OSError:
+            pass
+        drop_ins = in_range("2.1-", self._node.prediction.release.number)
+        chain, findings = read_chain(self._reader, path, drop_ins=drop_ins, by_suffix=True)
+        if self._is_on_1_x:
+            chain = chain.holding({key: each for key, each in chain.value.items() if key != "cniVersions"})
+        versions.chosen(chain)
+        return chain, [found for found in findings if found.code != "drop-ins-need-runtime"]
+
+    def _check_empty(self) -> Iterator[Finding]:
+        node = self._node
+        if self._cni.value["conf_template"].value and self._fate is _NOT_READY:
+            message = "containerd writes the network from conf_template once the node has a pod CIDR"
+            yield finding("not-checked", Origin(self._path), message, "run doctor again after that")
+            return
+        found = from_error(no_network(node.files, self._path))
+        others = [CNI_FOLDER, *([node.daemon.distro.networks] if node.daemon.distro else [])]
+        astray = [path for other in others for path in network_files(node.files, other)]
+        related = [*lines((self._setting, "names the folder")), *found.related]
+        related += [Related(Origin(path), "is in another folder") for path in astray]
+        help = "point conf_dir, or the network add-on, at the other's folder" if astray else found.help
+        found = finding("cni-not-ready", found.origin, f"{found.message}, so {self._fate}", help, related)
+        yield found if node.serves_kubelet else replace(found, severity="note")
+
+    def _check_usual_folder(self) -> Iterator[Finding]:
+        """Add-ons write there unless they are told otherwise, also on k3s and MicroK8s."""
+        files, runtimes = self._node.files, runtimes_of(self._node.prediction)[0].values()
+        named = [self._setting, *(runtime.value["cni_conf_dir"] for runtime in runtimes)]
+        is_read = any(files.real(on_node(each.value)) == files.real(CNI_FOLDER) for each in named)
+        if is_read or self._setting is not self._cni.value["conf_dir"]:
+            return
+        message = f"containerd takes its networks from {self._path}, and does not read this file"
+        help = "if pods should get this network, point its add-on at that folder"
+        related = lines((self._setting, "the folder"))
+        for path in network_files(files, CNI_FOLDER):
+            yield codes.finding("cni-file-unused", Origin(path), message, help, related, by="cni")
+
+    def _check_chain(self, chain: Traced) -> Iterator[Finding]:
+        plugins, name = chain.value["plugins"].value, chain.find("name")
+        if not name or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name.value):
+            message = "libcni takes only letters, digits and _.- for a network's name, so no pod can start"
+            yield finding("cni-not-ready", (name or chain).origin, message, 'give it a "name" such as "pods"')
+        if (version := versions.chosen(chain)) and version.value not in versions.KNOWN:
+            message = f"no plugin accepts the CNI version {quote(version.value)}, so no pod can start"
+            yield finding("cni-not-ready", version.origin, message, "write 0.3.1, 0.4.0 or 1.0.0")
+        elif version and version.value == "1.1.0" and self._is_on_1_x:
+            message = "containerd 1.x cannot read a result in CNI version 1.1.0, so no pod can start"
+            yield finding("cni-not-ready", version.origin, message, "write 1.0.0, or upgrade containerd")
+        else:
+            yield from _check_attaching(chain)
+        if _types(chain) == ["loopback"] and self._most == 1:
+            message = "this is the pod network, and it gives pods no interface, so none can start"
+            yield finding(
+                "cni-not-ready", plugins[0].origin, message, "install a network add-on, or remove it"
+            )
+        if self._node.shows_programs:
+            yield from self._check_programs(plugins)
+
+    def _check_programs(self, plugins: list[Traced]) -> Iterator[Finding]:
+        node, one, many = self._node, self._cni.find("bin_dir"), self._cni.find("bin_dirs")
+        setting = one if one and (one.value or not many) else many
+        assert setting
+        folders = [on_node(path) for path in (setting.plain() if setting.is_array else [setting.value])]
+        needed: dict[str, Origin] = {}
+        for plugin in plugins:
+            for traced in _programs_of(plugin):
+                needed.setdefault(traced.value, traced.origin)
+        if not ((internal := self._cni.find("use_internal_loopback")) and internal.value):
+            needed.setdefault("loopback", node.origin(setting))
+        for program, origin in needed.items():
+            if "/" not in program and find_program(node.files, program, folders):
+                continue
+            name = os.path.basename(program)
+            why = why_missing(node.files, name, folders, [])
+            elsewhere = find_program(node.files, name, _USUAL_BIN_FOLDERS)
+            help = (
+                f"point bin_dir{'s' * setting.is_array} at {os.path.dirname(elsewhere)}, which has it"
+                if elsewhere
+                else ""
+            )
+            if (
+                help and setting.is_built_in and not node.prediction.build.platform
+            ):  # only a binary tells that
+                help += "; if that is your build's default, use --containerd auto"
+            problem = "is not executable" if why[1] else f"is not in {' or '.join(folders)}"
+            yield finding(
+                "missing-cni-plugin",
+                origin,
+                f"the CNI plugin {quote(program)} {problem}, so no pod on this network can start",
+                why[1] or help or "install it there; the usual ones come as the CNI plugins package",
+                [line for line in lines((setting, "the folder")) if line.origin != origin],
+            )
+
+    def _check_rivals(self, winner: Traced, unused: list[str]) -> Iterator[Finding]:
+        """Some files lose on purpose: Multus's delegate, a chained add-on, Podman's network."""
+        rivals = []
+        for path in unused:
+            try:
+                chain = self._chain(path)[0]
+            except ConfigError:
+                continue
+            is_wrapped = _types(winner)[0].startswith("multus") or (
+                _types(chain)[0] in _types(winner) and _claim(chain) == 3
+            )
+            if not is_wrapped and _claim(chain) >= max(_claim(winner), 1 + bool(_claim(winner))):
+                rivals.append(path)
+        first = winner.source.name
+        if rivals:
+            yield finding(
+                "cni-file-shadowed",
+                Origin(rivals[0], 1, 1),
+                f"pods do not get this network, since {os.path.basename(first)} sorts before it",
+                "remove the file that is not your cluster's, then recreate the pods",
+                [Related(Origin(first, 1, 1), "this one is used")]
+                + [Related(Origin(path, 1, 1), "not used either") for path in rivals[1:]],
+            )
+        elif unused:
+            yield unused_files(first, unused)
+
+
+def _check_attaching(chain: Traced) -> Iterator[Finding]:
+    """The reference plugins refuse some settings for every pod, as `cni routes` would say."""
+    name = fields.value(chain, "name", str)
+    try:
+        attach_all([Attachment(Selection(chain.origin, name), CLUSTER_DEVICE, chain)], [])
+    except ConfigError as error:
+        found = from_error(error)
+        # We have not seen which release of the plugins the node has, and they have grown stricter.
+        yield replace(found, code="cni-not-ready", severity="warning", help=found.help or "mend it")
+
+
+def _types(chain: Traced) -> list[str]:
+    return [fields.value(plugin, "type", str) for plugin in chain.value["plugins"].value]
+
+
+def _claim(chain: Traced) -> int:
+    """How surely a file is the cluster's: loopback, a package's network, a plain bridge, an add-on."""
+    first = _types(chain)[0]
+    if first in ("bridge", "ptp"):
+        return 1 if re.search(_PACKAGED, chain.source.text) else 2
+    return 0 if first == "loopback" else 3
+
+
+def _programs_of(plugin: Traced) -> Iterator[Traced]:
+    kind = fields.required(plugin, "type", str, "the plugin")
+    yield kind
+    ipam = fields.field(fields.field(plugin, "ipam", dict), "type", str)
+    if kind.value == "flannel":  # it hands the work to others
+        named = plugin.find("delegate", "type")
+        yield named if named and isinstance(named.value, str) else kind.holding("bridge")
+        ipam = ipam or kind.holding("host-local")
+    if ipam and ipam.value:
+        yield ipam

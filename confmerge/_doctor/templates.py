@@ -1,0 +1,114 @@
+"""A distribution's template: what it has frozen, and which of its lines a finding is about."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .._base.errors import Origin, Related
+from .._base.sources import Source
+from .._report.findings import Finding
+from ..containerd._check.distros import k0s_drop_ins
+from ..containerd._facts.distros import BASE_TEMPLATE, K0S_MERGED, Distro
+from ..containerd._facts.plugins import IMAGES
+from .node import ExaminedNode, finding
+
+
+def check_template(node: ExaminedNode) -> Iterator[Finding]:
+    distro, template = node.daemon.distro, node.template
+    if not distro:
+        return
+    for path in distro.templates:
+        if node.files.is_file(path) and not (template and template.name == path):
+            why = f"renders only {template.name}" if template else "reads it only with containerd 2"
+            yield finding(
+                "unused-file", Origin(path), f"{distro.name} {why}", "keep your changes in one template"
+            )
+    if distro.templates:
+        yield from _check_misnamed(node, distro)
+    if not template:
+        return
+    node.files.read(template.name)  # to say so if it is closed to us
+    # k3s and RKE2 unpack each release into a folder of its own, and snapd does so for each revision.
+    releases = rf"{re.escape(distro.data)}/data/(?!current\b|cni\b)[\w.+-]+|(?:/var)?/snap/microk8s/x?\d+"
+    links = [f"{distro.data}/data/current", f"{distro.data}/current", *distro.programs]
+    in_use = [f"{node.files.resolved(path)}/" for path in links if node.files.is_folder(path)]
+    for found in re.finditer(rf"(?m)^[^#\n]*?({releases})", template.text):
+        folder = node.files.resolved(found[1])
+        is_current = node.files.is_folder(folder) and (
+            any(path.startswith(f"{folder}/") for path in in_use) or not any(map(node.files.link, links))
+        )
+        state = "the next upgrade leaves behind" if is_current else "is no longer the one that runs"
+        frozen = finding(
+            "frozen-template",
+            template.origin_at(found.start(1)),
+            f"this path is that of one {distro.name} release, which {state}",
+            f"replace the copied config with {BASE_TEMPLATE} and your own additions"
+            if distro.name != "microk8s"
+            else "write ${SNAP} or ${SNAP_DATA}",
+        )
+        yield replace(frozen, severity="note") if is_current else frozen
+    registries = f"/etc/rancher/{distro.name}/registries.yaml"
+    section = node.prediction.find("plugins", IMAGES, "registry")
+    sets_any = section and any(not each.is_built_in for _, each in section.walk())
+    if node.files.is_file(registries) and not sets_any and not re.search(r"\{\{", template.text):
+        message = f"this template replaces the whole config, so {registries} does not reach containerd"
+        help = f"replace the copied config with {BASE_TEMPLATE} and your own additions"
+        yield finding("frozen-template", Origin(template.name, 1, 1), message, help)
+
+
+def _check_misnamed(node: ExaminedNode, distro: Distro) -> Iterator[Finding]:
+    folder = os.path.dirname(distro.main)
+    for path in (f"{folder}/{name}" for name in node.files.names(folder)):
+        if path.endswith((".tmpl", ".tpl", ".templ", ".template")) and path not in distro.templates:
+            names = " or ".join(map(os.path.basename, distro.templates))
+            message = f"{distro.name} renders no template of this name"
+            yield finding("unused-file", Origin(path), message, f"name it {names}")
+
+
+def at_templates(node: ExaminedNode, findings: list[Finding]) -> Iterator[Finding]:
+    """An edit of a generated file does not last, so a finding moves to the line that it was made from."""
+    places, template = _made_from(node), node.template
+    for found in findings:
+        if place := places.get((found.file, found.line)):
+            generated = Related(found.origin, "the line that is generated from it")
+            yield replace(found, origin=place, related=(generated, *found.related))
+        elif template and found.file == node.daemon.main and found.severity != "note":
+            hint = Related(Origin(template.name), "the file is made from this template, so change that")
+            yield replace(found, related=(*found.related, hint))
+        else:
+            yield found
+
+
+def _made_from(node: ExaminedNode) -> dict[tuple[str, int | None], Origin]:
+    """By file and line. Where several lines could be meant, the last is the one that counts."""
+    distro, template = node.daemon.distro, node.template
+    sources = {source.name: source for source in node.prediction.record.sources}
+    places: dict[tuple[str, int | None], Origin] = {}
+    if distro and (merged := sources.get(K0S_MERGED)):
+        for drop_in in k0s_drop_ins(node.prediction, distro):
+            node.sources.append(drop_in)
+            for key in (key for key in drop_in.spans if key in merged.spans):
+                places[K0S_MERGED, merged.origin(key).line] = drop_in.origin(key)
+    if template and (made := sources.get(node.daemon.main)):
+        # A value may be a placeholder, so lines are matched by their header and key.
+        numbers = {key: number for number, key in _keys_by_line(template).items()}
+        for number, key in _keys_by_line(made).items():
+            if key in numbers:
+                text = template.lines(show_secrets=True)[numbers[key] - 1]
+                places[made.name, number] = Origin(
+                    template.name, numbers[key], len(text) - len(text.lstrip()) + 1
+                )
+    return places
+
+
+def _keys_by_line(source: Source) -> dict[int, tuple[str, str]]:
+    keys, header = {}, ""
+    for number, line in enumerate(source.lines(show_secrets=True), 1):
+        bare = re.sub(r"""["'\s]""", "", line.partition("#")[0])
+        header = bare if bare.startswith("[") else header
+        if bare:
+            keys[number] = header, bare.partition("=")[0]
+    return keys

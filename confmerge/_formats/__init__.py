@@ -1,0 +1,1 @@
+"""Text to traced values, and back."""

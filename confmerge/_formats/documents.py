@@ -1,0 +1,148 @@
+"""What all text formats share. A format is a subclass of `Document` that implements `parse`."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any, TypeVar
+
+from .._base import limits
+from .._base.credentials import credentials, is_secret
+from .._base.errors import ConfigError, LimitError, Origin
+from .._base.keys import Key
+from .._base.sources import Source, Span
+from .._base.tree import Traced, trace
+from .budget import Budget
+
+Parsed = TypeVar("Parsed", bound="Document")
+# Characters that editors and web pages leave behind, and that are hard to see in an error.
+_CULPRITS = {
+    "\0": ("a NUL character", "save the file as UTF-8"),
+    "\r": ("a carriage return by itself", "save the file with LF or CRLF line ends"),
+    "\u00a0\u200b\u202f\u3000\ufeff": ("a no-break or invisible space", "type a plain space, or delete it"),
+    "\u2018\u2019\u201c\u201d": ("a curly quote", "type a straight quote"),
+    "`": ("a backtick", "remove the Markdown around the text"),
+}
+
+
+class Document(Source):
+    """A text, and the data in it."""
+
+    has_many = False  # whether `data` lists several documents that follow one another
+    suffixes: tuple[str, ...] = ()
+    has_comments = True
+    allows_repeats = False  # whether a key may be set twice
+
+    def __init__(self, name: str, text: str = "") -> None:
+        super().__init__(name, {})
+        self.text = text
+        self.has_bom = False
+        self.layout: dict[Key, Span] = {}
+        self.repeats: list[tuple[Key, int, int]] = []  # a key that is set twice, and both offsets
+        self.shadowed: list[tuple[Key, Any, dict[Key, Span]]] = []  # its earlier value, with the positions
+        self.inner_secrets: list[Callable[[], Iterable[Span]]] = []  # of strings that hold documents
+
+    @classmethod
+    def load(cls: type[Parsed], name: str, content: bytes, budget: Budget | None = None) -> Parsed:
+        """Parse a file's bytes. If that fails, `faults` says why. Only a limit raises, as `LimitError`."""
+        document = cls(name)
+        document.has_bom = content.startswith(codecs.BOM_UTF8)
+        try:
+            document.text = cls.decode(name, content)
+            document.parse(budget or Budget())
+        except LimitError:
+            raise
+        except ConfigError as error:
+            document.faults = (error,)
+        return document
+
+    @staticmethod
+    def decode(name: str, content: bytes) -> str:
+        return decode_text(name, content)
+
+    @staticmethod
+    def measure(name: str, content: bytes, budget: Budget) -> None:
+        """Refuse what can be seen to be too large without parsing."""
+        if max(content.count(b"\n"), content.count(b"\r")) > limits.LINES:
+            raise LimitError(f"the file has more than {limits.LINES:,} lines", Origin(name))
+
+    def parse(self, budget: Budget) -> None:
+        """Fill in `data` and the positions, counting values against the budget."""
+        raise NotImplementedError
+
+    @staticmethod
+    def render(tree: Traced) -> str:
+        """A table as a text of this format."""
+        raise NotImplementedError
+
+    def tree(self) -> Traced:
+        return trace(self.data, self)
+
+    def setting_for(self, written: Key) -> Key:
+        """The key that a line is about, where an operator is a part of its name."""
+        return written
+
+    def note_repeat(self, key: Key, earlier: Any, first: int, offset: int) -> None:
+        """Call this before the later value takes the place of the one whose key is at `first`."""
+        inside = (inner for inner, _ in trace(earlier, self, key).walk(key) if inner in self.layout)
+        spans = {key: Span(first, first, first)} | {inner: self.layout[inner] for inner in inside}
+        self.repeats.append((key, first, offset))
+        self.shadowed.append((key, earlier, spans))
+
+    def excerpt(self, key: Key, value: Any, spans: Mapping[Key, Span]) -> Traced:
+        """A setting that is in the text but not in `data`, so that its loss can be recorded."""
+        return trace(value, _Excerpt(self, key, value, spans), key)
+
+    @property
+    def spans(self) -> Mapping[Key, Span]:
+        return self.layout
+
+    def secret_spans(self) -> list[Span]:
+        shadowed = [span for _, _, spans in self.shadowed for key, span in spans.items() if is_secret(key)]
+        return super().secret_spans() + shadowed + [span for find in self.inner_secrets for span in find()]
+
+
+class _Excerpt(Source):
+    def __init__(self, document: Document, key: Key, value: Any, spans: Mapping[Key, Span]) -> None:
+        for name in reversed(key):
+            value = {name: value}
+        super().__init__(document.name, value)
+        self.text = document.text
+        self.line_starts = document.line_starts
+        self._document = document
+        self._spans = spans
+
+    @cached_property
+    def credentials(self) -> list[tuple[Key, str, str]]:
+        return list(credentials(self.data))  # without another look at the whole text
+
+    @property
+    def whole(self) -> Source:
+        return self._document
+
+    @property
+    def spans(self) -> Mapping[Key, Span]:
+        return self._spans
+
+    def lines(self, show_secrets: bool = False) -> list[str]:
+        return self._document.lines(show_secrets)
+
+
+def culprit(char: str) -> tuple[str, str] | None:
+    """What to call such a character where a parser has stumbled over it, and what to do about it."""
+    return next((words for chars, words in _CULPRITS.items() if char and char in chars), None)
+
+
+def decode_text(name: str, content: bytes) -> str:
+    """Decode UTF-8, with or without a byte order mark."""
+    try:
+        return content.decode().removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        lines = content[: error.start].decode("utf-8-sig").split("\n")
+        raise ConfigError(
+            f"the text is not UTF-8 (byte 0x{content[error.start]:02x})",
+            Origin(name, len(lines), len(lines[-1]) + 1),
+            code="bad-encoding",
+            help="save the file as UTF-8, not as UTF-16 or Latin-1",
+        ) from None

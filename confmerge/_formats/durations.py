@@ -1,0 +1,43 @@
+"""Go's durations."""
+
+from __future__ import annotations
+
+import re
+
+_SECOND = 10**9
+_UNITS = {"ns": 1, "us": 1000, "µs": 1000, "\u03bcs": 1000, "ms": 10**6, "s": _SECOND}
+_UNITS |= {"m": 60 * _SECOND, "h": 3600 * _SECOND}
+
+
+def parse_duration(text: str) -> int | None:
+    """Nanoseconds, or None where Go's `time.ParseDuration` fails."""
+    negative = text.startswith("-")
+    body = text[1:] if text.startswith(("+", "-")) else text
+    if body in ("", "0"):
+        return 0 if body else None
+    total = 0
+    for term in re.finditer(r"(?=[\s\S])([0-9]*)(?:\.([0-9]*))?([^0-9.]*)", body):
+        whole, fraction, unit = term[1].lstrip("0"), (term[2] or "")[:18], term[3]
+        if not (term[1] or fraction) or unit not in _UNITS or len(whole) > 19:
+            return None
+        total += int(whole or 0) * _UNITS[unit]
+        total += int(int(fraction or 0) * (_UNITS[unit] / 10 ** len(fraction)))  # Go uses floats here too
+        if total > 2**63 - (not negative):
+            return None
+    return -total if negative else total
+
+
+def format_duration(nanoseconds: int) -> str:
+    """As Go prints it: `1m30s`, `1.5ms`, `0s`."""
+    sign, size = "-" * (nanoseconds < 0), abs(nanoseconds)
+    if 0 < size < _SECOND:
+        unit = "ns" if size < 1000 else "µs" if size < 10**6 else "ms"
+        return sign + _decimal(size, unit)
+    minutes, rest = divmod(size, _UNITS["m"])
+    hours = f"{minutes // 60}h" if minutes >= 60 else ""
+    return sign + hours + (f"{minutes % 60}m" if minutes else "") + _decimal(rest, "s")
+
+
+def _decimal(nanoseconds: int, unit: str) -> str:
+    whole, fraction = divmod(nanoseconds, _UNITS[unit])
+    return f"{whole}.{str(fraction + _UNITS[unit])[1:]}".rstrip("0").rstrip(".") + unit

@@ -1,0 +1,169 @@
+"""Read key files as GLib does (gkeyfile.c, `g_key_file_parse_line`). Every value is a string, as written."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .._base.errors import ConfigError
+from .._base.keys import Key, format_key
+from .._base.sources import Span
+from .._base.tree import Traced
+from .budget import Budget
+from .documents import Document, decode_text
+from .render import format_value
+
+_SPACE = " \t\n\r\f"
+_LINE = re.compile(r"[ \t\r\f]*(.*)\n?")
+_HEADER = re.compile(r"\[([^\]]*)\][ \t]*")
+_is_section_name = re.compile(r"[^\[\x00-\x1f\x7f]+").fullmatch
+_is_key_name = re.compile(r"[^\[\]]*[^\[\] ](?:\[[\w.@-]*\])?").fullmatch  # `name[de]` is a translation
+_find_binary = re.compile("[\0\udc80-\udcff]").search
+
+
+class KeyFileSource(Document):
+    """`data` holds each section's keys. Of a key that is set twice, the last value counts."""
+
+    suffixes = (".conf",)
+    allows_repeats = True
+
+    @staticmethod
+    def decode(name: str, content: bytes) -> str:
+        """A comment may be in any encoding."""
+        return content.decode("utf-8-sig", "surrogateescape")
+
+    def parse(self, budget: Budget) -> None:
+        self.keys: list[tuple[str, str]] = []  # in the order of their lines, repeats included
+        budget.spend(self.text.count("\n") + 1, self.origin_at(0), "lines and values")
+        section = None
+        for found in _LINE.finditer(self.text):
+            start, line = found.start(1), found[1]
+            line = line.removesuffix("\r") if found[0].endswith("\n") else line
+            if not line or line[0] == "#":
+                continue
+            if binary := _find_binary(line):
+                raise self._binary(start + binary.start())
+            if header := _HEADER.fullmatch(line):
+                section = self._open(header[1], start)
+            else:
+                self._assign(section, line, start)
+
+    def _open(self, section: str, start: int) -> str:
+        if not _is_section_name(section):
+            raise self._fault("a section's name cannot be empty, or hold [ or a control character", start)
+        self.data.setdefault(section, {})
+        self.layout.setdefault((section,), Span(start, start, start))
+        return section
+
+    def _assign(self, section: str | None, line: str, start: int) -> None:
+        name, equals, rest = line.partition("=")
+        if not name or not equals:
+            if line[0] == ";":
+                raise self._fault("; does not start a comment", start, "start the line with #")
+            if line[0] == "[":
+                raise self._fault("a header must be [section], alone on its line", start)
+            raise self._fault("the line is not a [section], a key=value or a # comment", start)
+        if section is None:
+            raise self._fault("a key before the first section", start, "put a [section] header above it")
+        name, value = name.rstrip(_SPACE), rest.lstrip(_SPACE)
+        if not _is_key_name(name):
+            raise self._fault("a key's name cannot hold [ or ]", start)
+        if name == "Encoding" and section == next(iter(self.data)) and value.upper() != "UTF-8":
+            raise self._fault("Encoding can only be UTF-8", start)
+        table, end = self.data[section], start + len(line)
+        if name in table:
+            self.note_repeat((section, name), table[name], self.layout[section, name].start, start)
+        table[name] = value
+        self.layout[section, name] = Span(start, end - len(value), end)
+        self.keys.append((section, name))
+
+    def _binary(self, offset: int) -> ConfigError:
+        if self.text[offset] != "\0":  # leave the wording to the one who says it for every format
+            line_start = self.text.rfind("\n", 0, offset) + 1
+            blanked = "\n" * self.text.count("\n", 0, offset) + self.text[line_start:]
+            decode_text(self.name, blanked.encode(errors="surrogateescape"))
+        return self._fault("a NUL character", offset, "save the file as UTF-8")
+
+    def _fault(self, cause: str, offset: int, help: str = "correct the line") -> ConfigError:
+        origin = self.origin_at(offset)
+        return ConfigError(f"invalid key file: {cause}", origin, code="syntax-error", help=help)
+
+    def setting_for(self, written: Key) -> Key:
+        name = str(written[-1])
+        return (written[0], name[:-1].rstrip()) if written[1:] and is_edit(name) else written
+
+    def is_scalar_at(self, offset: int) -> bool:
+        return True
+
+    @staticmethod
+    def render(tree: Traced) -> str:
+        blocks = []
+        for section, table in tree.children():
+            if not table.is_table or not section.isprintable() or not re.fullmatch(r"[^\[\]]+", section):
+                raise _unwritable((section,), table)
+            lines = (_line((section, name), traced) for name, traced in table.children())
+            blocks.append(f"[{section}]\n{''.join(lines)}")
+        return "\n".join(blocks)
+
+
+def is_edit(name: str) -> bool:
+    """Whether this is the name in `key+=` or `key-=`."""
+    return len(name) > 1 and name[-1] in "+-"
+
+
+def _line(key: Key, traced: Traced) -> str:
+    items: list[Any] = traced.plain() if traced.is_array else [traced.plain()]
+    texts = [item if isinstance(item, str) else format_value(item) for item in items]
+    name, value = str(key[-1]), COMMAS.join(texts) if traced.is_array else texts[0]
+    is_nested = any(item is None or isinstance(item, (dict, list)) for item in items)
+    is_name = name.isprintable() and re.fullmatch(r"[^ #=](?:[^=]*[^ =])?", name)
+    if is_nested or not is_name or re.search("^[ \t\f]|[\r\n\ud800-\udfff]", value):
+        raise _unwritable(key, traced)
+    return f"{name}={value}\n"
+
+
+def _unwritable(key: Key, traced: Traced) -> ConfigError:
+    help = "a key file has sections, and in them keys with a value on one line"
+    message = f"a key file cannot hold {format_key(key)}"
+    return ConfigError(message, traced.origin, code="wrong-type", help=help)
+
+
+_ESCAPES: Mapping[str, str] = {"s": " ", "t": "\t", "n": "\n", "r": "\r", "\\": "\\", ",": ",", ";": ";"}
+_WRITTEN = {ord(char): "\\" + letter for letter, char in _ESCAPES.items()}
+
+
+class ListSyntax(NamedTuple):
+    """How a value is a list. Without `trims`, it is GLib's `g_key_file_get_string_list`.
+
+    Without `may_be_empty`, an emptied list is unset.
+    """
+
+    separators: str
+    trims: bool
+    may_be_empty: bool = True
+
+    def split(self, text: str) -> list[str]:
+        cuts = [found.start() for found in re.finditer(rf"\\.|[{self.separators}]", text) if not found[0][1:]]
+        pieces = [text[start + 1 : end] for start, end in zip([-1, *cuts], [*cuts, len(text)])]
+        if self.trims:
+            return [item for piece in pieces if (item := self.trimmed(piece.lstrip(_SPACE)))]
+        if any(letter not in "stnr\\," or not letter for letter in re.findall(r"\\(.?)", text)):
+            return []  # GLib gives nothing for a value with an unknown escape
+        return [unescaped(piece) for piece in (pieces if pieces[-1] else pieces[:-1])]
+
+    def trimmed(self, piece: str) -> str:
+        return unescaped(piece.rstrip(_SPACE))
+
+    def join(self, items: list[str]) -> str:
+        ends = r"^[ \t]|[ \t]\Z" if self.trims else r"(?:^|(?<=,))[ \t\n\r]+"
+        special = re.compile(rf"{ends}|[\\\n\r{self.separators}]")
+        return ",".join(special.sub(lambda found: found[0].translate(_WRITTEN), item) for item in items)
+
+
+def unescaped(text: str) -> str:
+    return re.sub(r"\\(.?)", lambda found: _ESCAPES.get(found[1], found[1] and found[0]), text)
+
+
+COMMAS = ListSyntax(",", trims=False)
+TRIMMED = ListSyntax(",;", trims=True)

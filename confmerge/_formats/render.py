@@ -1,0 +1,93 @@
+"""TOML 1.0, which every containerd reads, and JSON."""
+
+from __future__ import annotations
+
+import datetime
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from .._base.errors import ConfigError
+from .._base.keys import Key, format_key, quote
+from .._base.tree import Traced
+
+
+def format_value(value: Any) -> str:
+    """A plain value as TOML on one line. JSON's null is for messages only."""
+    if isinstance(value, str):
+        return quote(value)
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{format_key([name])} = {format_value(item)}" for name, item in value.items())
+        return f"{{ {pairs} }}" if pairs else "{}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(format_value, value))}]"
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    return value.isoformat() if isinstance(value, (datetime.date, datetime.time)) else repr(value)
+
+
+def to_toml(tree: Traced, show_origin: bool = False) -> str:
+    text = "".join(f"{line}\n" for line in _table_lines(tree, (), show_origin)).lstrip("\n")
+    for key, traced in tree.walk() if "null" in text else ():
+        if traced.value is None:
+            message = f"{format_key(key)} is null, which TOML cannot hold"
+            raise ConfigError(message, traced.origin, help="use JSON, as with --format json")
+    return text
+
+
+def _has_header(traced: Traced) -> bool:
+    return traced.is_table or (
+        traced.is_array and bool(traced.value) and all(item.is_table for item in traced.value)
+    )
+
+
+def _table_lines(table: Traced, key: Key, show_origin: bool, is_item: bool = False) -> Iterator[str]:
+    def comment(traced: Traced) -> str:
+        if not show_origin:
+            return ""
+        return "  # built-in default" if traced.is_built_in else f"  # {traced.origin.short}"
+
+    def is_pair(name: str, traced: Traced) -> bool:
+        # containerd 1.x cannot read a bracket in a header, as in an IPv6 address.
+        return not _has_header(traced) or (("[" in name or "]" in name) and not show_origin)
+
+    pairs = {name: traced for name, traced in table.value.items() if is_pair(name, traced)}
+    if is_item:
+        yield f"\n[[{format_key(key)}]]{comment(table)}"
+    elif key and (pairs or not table.value):
+        yield f"\n[{format_key(key)}]{'' if pairs else comment(table)}"
+    for name, traced in pairs.items():
+        if show_origin and traced.is_array and traced.value:
+            yield f"{format_key([name])} = ["
+            yield from (f"  {format_value(item.plain())},{comment(item)}" for item in traced.value)
+            yield "]"
+        else:
+            yield f"{format_key([name])} = {format_value(traced.plain())}{comment(traced)}"
+    for name, traced in table.value.items():
+        if name not in pairs:
+            for child in traced.value if traced.is_array else [traced]:
+                yield from _table_lines(child, (*key, name), show_origin, traced.is_array)
+
+
+def jsonable(value: Any) -> Any:
+    """JSON has no dates, `inf` or `nan`, so those become their TOML text."""
+    if isinstance(value, dict):
+        return {name: jsonable(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [jsonable(item) for item in value]
+    is_odd_float = isinstance(value, float) and not math.isfinite(value)
+    return format_value(value) if is_odd_float or isinstance(value, (datetime.date, datetime.time)) else value
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(jsonable(value), indent=2) + "\n"
+
+
+def origins(tree: Traced) -> list[dict[str, Any]]:
+    """The origin of each scalar and each empty table or array, for JSON."""
+    return [
+        {"key": format_key(key), **traced.origin._asdict()}
+        for key, traced in tree.walk()
+        if key and next(traced.children(), None) is None
+    ]

@@ -1,0 +1,131 @@
+"""Read TOML with tomli. It gives no positions, so they are found in the text when first asked for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import tomli
+
+from .._base import limits
+from .._base.credentials import is_secret
+from .._base.errors import ConfigError, Origin, Related
+from .._base.keys import Key, format_key
+from .._base.sources import Span
+from .._base.tree import Traced
+from .budget import Budget, check_values, too_deep, too_large
+from .documents import Document, culprit
+from .render import to_toml
+
+if TYPE_CHECKING:
+    from .toml_positions import Layout
+
+_find_time = re.compile(r":(?<=\d\d:)\d\d").search
+_ALL_BUT_MARKS = bytes(set(range(256)) - set(b".[]{}=,\n"))
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789_", b"0" * 10)
+
+
+class TomlSource(Document):
+    """If the text cannot be parsed, `data` has at most its top-level keys."""
+
+    suffixes = (".toml",)
+
+    @staticmethod
+    def render(tree: Traced) -> str:
+        return to_toml(tree)
+
+    @staticmethod
+    def measure(name: str, content: bytes, budget: Budget) -> None:
+        # tomli cannot count as it parses. But every value follows one of these marks.
+        marks = len(content) - len(content.translate(None, b"=,[.\n"))
+        budget.spend(marks, Origin(name), "keys, items and lines, at a rough count")
+
+    def parse(self, budget: Budget) -> None:
+        content = self.text.encode()
+        marks = content.translate(None, _ALL_BUT_MARKS)
+        self._refuse_deep_key_or_array(marks)
+        try:
+            self.data = tomli.loads(self.text)
+        except tomli.TOMLDecodeError as error:
+            self.faults = self._describe(error)
+            self.data = self._before_fault()
+        except RecursionError:
+            raise too_deep(self.origin(max(self.spans, key=len, default=()))) from None
+        except ValueError:  # Python refuses to convert an integer of thousands of digits
+            longest = max(re.finditer(r"[\d_]+", self.text), key=lambda digits: len(digits[0]))
+            raise too_large(self.origin_at(longest.start())) from None
+        # A typical drop-in has too few marks to nest deeply, and no number long enough to overflow.
+        digits = content.translate(_DIGITS_TO_ZERO)
+        if len(marks) >= limits.DEPTH or b"0" * 19 in digits or b"0x" in digits:
+            check_values(self, self.data)
+
+    def _refuse_deep_key_or_array(self, marks: bytes) -> None:
+        """This cannot wait for tomli, whose memory grows with the square of a dotted key's length."""
+        if b"." * limits.DEPTH in marks or b"[" * (limits.DEPTH + 1) in marks:
+            from .toml_positions import STRING
+
+            code = re.sub(rf"{STRING}|#.*", lambda found: " " * len(found[0]), self.text)
+            key = rf"(?<![^=,\[\]{{}}\n])(?:[^.=,\[\]{{}}\n]*\.){{{limits.DEPTH}}}"
+            if found := re.search(rf"{key}|(?:\[[ \t]*){{{limits.DEPTH + 1}}}", code):
+                raise too_deep(self.origin_at(found.start()))
+
+    def _before_fault(self) -> dict[str, Any]:
+        """With `version` and `imports`, the load can go on and find the faults of the other files too."""
+        ends = [self.line_starts[(fault.line or 1) - 1] for fault in self.faults]
+        ends += [header.start for _, header in self.scan.headers[:1]]
+        try:
+            return tomli.loads(self.text[: min(ends)])
+        except tomli.TOMLDecodeError:  # the fault is inside a value of several lines
+            return {}
+
+    @cached_property
+    def scan(self) -> Layout:
+        from .toml_positions import Layout  # compiling its patterns is wasted on most loads
+
+        return Layout(self.text)
+
+    @property
+    def spans(self) -> Mapping[Key, Span]:
+        return self.scan.spans
+
+    @property
+    def toml_1_1(self) -> list[tuple[str, int]]:
+        """Each use of what TOML 1.0 lacks, with its offset. Most files need no scan to tell."""
+        text = self.text
+        return self.scan.toml_1_1 if "{" in text or "\\" in text or _find_time(text) else []
+
+    def secret_spans(self) -> list[Span]:
+        spans = super().secret_spans() + [span for key, span in self.scan.strays if is_secret(key)]
+        if not self.faults:
+            return spans
+        # Where a string is broken, nobody can say at which quote it was meant to end.
+        line_ends = (self.text.find("\n", span.end - 1) % (len(self.text) + 1) for span in spans)
+        return [
+            span._replace(end=end) if span.end > span.value else span for span, end in zip(spans, line_ends)
+        ]
+
+    def _describe(self, error: tomli.TOMLDecodeError) -> tuple[ConfigError, ...]:
+        faults = []
+        for key, first, later in self.scan.repeats:
+            is_table = self.text[later] == "["
+            faults.append(
+                ConfigError(
+                    f"{'table' if is_table else 'key'} {format_key(key)} is declared twice; "
+                    f"the first is at {self.origin_at(first).short}",
+                    self.origin_at(later),
+                    code="duplicate-table" if is_table else "duplicate-key",
+                    help="move these keys under the first header" if is_table else "keep one of the two",
+                    related=[Related(self.origin_at(first), "first declared here")],
+                )
+            )
+        if not faults or not error.msg.startswith(("Cannot declare", "Cannot overwrite", "Duplicate")):
+            # tomli counts from the text with LF line ends.
+            char = self.text.replace("\r\n", "\n")[error.pos :][:1]
+            cause, help = culprit(char) or (error.msg, "correct the TOML at this position")
+            origin = Origin(self.name, error.lineno, error.colno)
+            faults.append(ConfigError(f"invalid TOML: {cause}", origin, code="syntax-error", help=help))
+        # A block that was appended twice repeats its keys too; its header is the one cause.
+        tables = [fault for fault in faults if fault.code != "duplicate-key"]
+        return tuple(tables if any(fault.code == "duplicate-table" for fault in faults) else faults)

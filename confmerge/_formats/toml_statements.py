@@ -1,0 +1,87 @@
+"""A person's TOML file as sections and entries, each with its comments and its value as written.
+
+tomlkit reads one section at a time. On a whole file it regroups tables, and gives a header's
+comments to the table before it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import tomlkit
+from tomlkit.container import Container
+from tomlkit.items import Item, Table
+
+from .._base.keys import Key
+from .._formats.toml import TomlSource
+
+
+@dataclass
+class Entry:
+    """One `key = value`. `above` holds the blank and comment lines before it."""
+
+    key: Key
+    item: Item
+    above: str = ""
+    indent: str = ""
+    comment: str = ""
+
+
+@dataclass
+class Section:
+    """A header and the entries under it. The first section of a file has no header."""
+
+    key: Key
+    header: str = ""
+    above: str = ""
+    indent: str = ""
+    comment: str = ""
+    entries: list[Entry] = field(default_factory=list)
+
+
+def read_sections(source: TomlSource) -> tuple[list[Section], str]:
+    """The sections of a valid file, and the comments at its end, all with LF line ends."""
+    text = source.text
+    sections, start, above = [Section(())], 0, ""
+    for key, span in [*source.scan.headers, (None, None)]:
+        end = text.rfind("\n", 0, span.start) + 1 if span else len(text)
+        body = text[start:end].replace("\r\n", "\n")
+        for part in _parts(
+            tomlkit.parse(body if body.endswith("\n") or not body else body + "\n"), sections[-1].key
+        ):
+            if isinstance(part, str):
+                above += part
+            else:
+                part.above, above = above, ""
+                sections[-1].entries.append(part)
+        if key is not None and span:
+            start = text.find("\n", span.end) + 1 or len(text)
+            comment = text[span.end : start].rstrip()
+            sections.append(Section(key, text[span.start : span.end], above, text[end : span.start], comment))
+            above = ""
+    return sections, above
+
+
+def members(entry: Entry) -> list[Entry]:
+    """An inline table's keys as entries of their own. The first takes over the comments."""
+    parts = list(_parts(entry.item.value, entry.key))
+    entries = [part for part in parts if isinstance(part, Entry)]
+    for member in entries:
+        member.indent = entry.indent
+    inner = [f"{entry.indent}{part.strip()}\n" for part in parts if isinstance(part, str) and "#" in part]
+    entries[0].above = entry.above + "".join(inner)
+    entries[0].comment += entry.comment
+    return entries
+
+
+def _parts(container: Container, prefix: Key) -> Iterator[Entry | str]:
+    for key, item in container.body:
+        if key is None:
+            yield item.as_string()
+        elif isinstance(item, Table):  # a dotted key
+            yield from _parts(item.value, (*prefix, key.key))
+        else:
+            trivia = item.trivia
+            comment = trivia.comment and (trivia.comment_ws or " ") + trivia.comment
+            yield Entry((*prefix, key.key), item, indent=trivia.indent, comment=comment)

@@ -1,0 +1,194 @@
+"""The syntax of systemd's unit files and environment files. A key may come many times, so both are lines."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .._base.credentials import credentials
+from .._base.keys import Key
+from .._base.sources import Source, Span
+from .budget import Budget
+from .documents import Document, Parsed
+
+_BLANKS = " \t\r\n"
+_WORD = re.compile(r"""(?s)(?:[^ \t\r\n"'\\]+|\\.?|"(?:[^"\\]+|\\.?)*"?|'(?:[^'\\]+|\\.?)*'?)+""")
+_C_ESCAPE = r"""\\(?:[abfnrtvs\\"']|x(?!00)[0-9a-fA-F]{2}|(?!000)[0-3][0-7]{2}|u(?!0000)[0-9a-fA-F]{4}"""
+_C_ESCAPE += r"|U(?!0{8})00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})"
+_PIECE = re.compile(rf"""(?s)({_C_ESCAPE})|\\.?|["']|[^"'\\]+""")
+_LETTERS = dict(zip("abfnrtvs", "\a\b\f\n\r\t\v "))
+NOT_UTF_8 = re.compile("[\ud800-\udfff]")
+
+
+class Word(NamedTuple):
+    """A word without its quotes and escapes, and where it is `written`."""
+
+    text: str
+    written: str
+    start: int
+    end: int
+    is_closed: bool = True  # it ends outside quotes
+    has_unknown_escape: bool = False
+
+
+class Line(NamedTuple):
+    """`key=value` with its continuations. A header, or a line without `=`, has the whole of it as `key`."""
+
+    key: str
+    value: str | None
+    span: Span
+    words: list[Word]
+
+
+class _Lines(Document):
+    """`data` holds the words of each line, by which credentials are found and hidden."""
+
+    entries: list[Line]
+
+    @classmethod
+    def load(cls: type[Parsed], name: str, content: bytes, budget: Budget | None = None) -> Parsed:
+        # systemd reads bytes: a comment in Latin-1 does no harm, so it must do none here.
+        document = cls(name, content.decode(errors="surrogateescape"))
+        document.parse(budget or Budget())
+        return document
+
+    def parse(self, budget: Budget) -> None:
+        self.entries, self.data = [], []
+        for index, line in enumerate(self._split()):
+            budget.spend(1 + len(line.words), self.origin_at(line.span.start))
+            self.entries.append(line)
+            self.data.append({line.key: [word.text for word in line.words]})
+            for place, word in enumerate(line.words):
+                self.layout[index, line.key, place] = Span(word.start, word.start, word.end)
+
+    def _split(self) -> Iterator[Line]:
+        raise NotImplementedError
+
+
+class UnitFile(_Lines):
+    """`config_parse` in src/shared/conf-parser.c."""
+
+    def _split(self) -> Iterator[Line]:
+        self.text = self.text.removeprefix("\ufeff")
+        pieces: list[tuple[int, str]] = []
+        for found in re.finditer(r"([^\r\n\0]*)(?:\r\n|\n\r|[\r\n\0]|\Z)", self.text):
+            text = found[1]
+            if text.lstrip(_BLANKS).startswith(("#", ";")):
+                continue
+            goes_on = (len(text) - len(text.rstrip("\\"))) % 2
+            pieces.append((found.start(), text[:-1] + " " if goes_on else text))
+            if not goes_on:
+                yield from _joined(pieces)
+                pieces = []
+
+
+def _joined(pieces: list[tuple[int, str]]) -> Iterator[Line]:
+    starts = [0]
+    for _, piece in pieces:
+        starts.append(starts[-1] + len(piece))
+
+    def offset(index: int) -> int:
+        number = bisect_right(starts, index, hi=len(pieces)) - 1
+        return pieces[number][0] + index - starts[number]
+
+    text = "".join(piece for _, piece in pieces).rstrip(_BLANKS)
+    start = len(text) - len(text.lstrip(_BLANKS))
+    if not text:
+        return
+    key, equals, value = text[start:].partition("=")
+    end = offset(len(text) - 1) + 1
+    if not equals or key.startswith("["):
+        yield Line(text[start:], None, Span(offset(start), offset(start), end), [])
+        return
+    value = value.lstrip(_BLANKS)
+    at = len(text) - len(value)
+    words = [
+        word._replace(start=offset(at + word.start), end=offset(at + word.end - 1) + 1)
+        for word in split_words(value, c_escapes=True)
+    ]
+    yield Line(key.rstrip(_BLANKS), value, Span(offset(start), offset(at), end), words)
+
+
+def split_words(text: str, *, c_escapes: bool) -> Iterator[Word]:
+    """`extract_first_word` in src/basic/extract-word.c. Without `c_escapes`, `\\x` is just `x`."""
+    for found in _WORD.finditer(text):
+        parts, quote, unknown = [], "", False
+        for piece in _PIECE.finditer(found[0]):
+            part = piece[0]
+            if part in ('"', "'") and quote in ("", part):
+                quote, part = "" if quote else part, ""
+            elif part[0] == "\\" and not c_escapes:
+                part = part[1:]
+            elif piece[1]:
+                part = _unescaped(part[1:])
+            elif part[0] == "\\":
+                unknown = True
+            parts.append(part)
+        # Escapes give single bytes, of which several may make one character.
+        word = "".join(parts).encode(errors="surrogateescape").decode(errors="surrogateescape")
+        yield Word(word, found[0], found.start(), found.end(), not quote, unknown)
+
+
+def _unescaped(code: str) -> str:
+    if len(code) == 1:
+        return _LETTERS.get(code, code)
+    number = int(code, 8) if code[0].isdigit() else int(code[1:], 16)
+    content = chr(number).encode(errors="surrogatepass") if code[0] in "uU" else bytes([number])
+    return content.decode(errors="surrogateescape")
+
+
+_QUOTED = r"""'([^']*)'?|"((?:[^"\\]+|\\.?)*)"?"""
+_ASSIGNMENT = re.compile(
+    rf"(?s)[#;](?:[^\\\r\n]+|\\.?)*|([^ \t\r\n][^=\r\n]*)"
+    rf"(?:=[ \t]*(?P<value>(?P<quoted>(?:(?:{_QUOTED})[ \t]*)*)(?P<bare>(?:[^\\\r\n]+|\\.?)*)))?"
+)
+
+
+class EnvironmentFile(_Lines):
+    """`parse_env_file_internal` in src/basic/env-file.c. It looks like a shell script, and is none."""
+
+    def _split(self) -> Iterator[Line]:
+        for found in _ASSIGNMENT.finditer(self.text):
+            if found[1] is None:
+                continue
+            key = found[1].rstrip(_BLANKS)
+            if found["value"] is None:
+                yield Line(key, None, Span(found.start(), found.start(), found.end()), [])
+                continue
+            value = re.sub(rf"(?s)(?:{_QUOTED})[ \t]*", _unquoted, found["quoted"])
+            value += re.sub(
+                r"(?s)\\([^\r\n])|\\.?|(?<![ \t])[ \t]+\Z|(?<=\\[ \t])[ \t]+\Z", r"\1", found["bare"]
+            )
+            word = Word(value, found["value"], *found.span("value"))
+            yield Line(key, value, Span(found.start(), word.start, word.end), [word])
+
+
+def _unquoted(found: re.Match[str]) -> str:
+    return found[1] or re.sub(r"""(?s)\\(["\\`$])|\\(?:\n|\Z)|(\\.)""", r"\1\2", found[2] or "")
+
+
+class Statement(Source):
+    """One assignment of a file as a source of its own, so that it can be merged as a layer."""
+
+    def __init__(self, file: Source, key: Key, value: Any, spans: Mapping[Key, Span]) -> None:
+        """`spans` has the positions at and below `key`, relative to it."""
+        for part in reversed(key):
+            value = {part: value}
+        super().__init__(file.name, value)
+        self.file, self.key, self.text, self.line_starts = file, key, file.text, file.line_starts
+        self._spans = {key[:depth]: spans[()] for depth in range(len(key))}
+        self._spans |= {(*key, *below): span for below, span in spans.items()}
+
+    @cached_property
+    def credentials(self) -> list[tuple[Key, str, str]]:
+        return list(credentials(self.data))  # the quick test would search the whole file for each line
+
+    @property
+    def spans(self) -> Mapping[Key, Span]:
+        return self._spans
+
+    def lines(self, show_secrets: bool = False) -> list[str]:
+        return self.file.lines(show_secrets)

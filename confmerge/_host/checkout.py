@@ -1,0 +1,234 @@
+"""Files away from their node: a folder that stands for one of the node's, and texts that are not saved."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Union
+
+from .._base import limits
+from .._base.errors import ArgumentError, LimitError, Origin
+from .files import Files, StrPath, clean, in_byte_order, is_stream
+
+Rendered = Mapping[Any, Union[str, bytes]]  # by path; a Mapping's key type cannot be a union that varies
+OUTSIDE = "it is outside the folder that --as puts on the node"
+ADD_ROOT = "keep it in the main file's folder, or add --root with a copy of the node's other files"
+_NOWHERE = "/proc/0"  # no process has this number, so nothing can be below it
+
+
+def files_for(
+    path: StrPath | None, root: StrPath | None, node_path: StrPath | None, rendered: Rendered | None
+) -> Files:
+    """What a function that reads `path` sees, given its arguments of these names."""
+    if node_path is not None:
+        if path is None:
+            raise ArgumentError("--as needs the local file", help="give it as CONFIG")
+        files: Draft = Checkout(path, os.fspath(node_path), root)
+    elif rendered:
+        files = Draft(root)
+    else:
+        return Files(root)
+    for name, text in (rendered or {}).items():
+        files.put(files.main_name(name), text.encode() if isinstance(text, str) else text)
+    return files
+
+
+def warn_of_unread(files: Files) -> None:
+    for name in files.unread():
+        warnings.warn(
+            f"{name}: nothing reads a file of this name, so its text has no part in the result", stacklevel=3
+        )
+
+
+class Draft(Files):
+    """Files of which some are given as text. These, and the folders above them, need not be on disk."""
+
+    def __init__(self, root: StrPath | None) -> None:
+        super().__init__(root)
+        self._unread: dict[str, str] = {}
+
+    def put(self, name: str, content: bytes) -> None:
+        if len(content) > limits.FILE_BYTES:
+            raise LimitError(f"the file is larger than {limits.FILE_BYTES >> 20} MiB", Origin(name))
+        if is_stream(name) or self.is_folder(name):
+            raise ArgumentError(f"{name} is no file's name", help="give the path that the text would have")
+        self.overlay[self.real(name)] = content
+        self._unread[self.real(name)] = name
+
+    def read(self, path: str) -> bytes:
+        if self._unread:
+            self._unread.pop(self.real(path), None)
+        return super().read(path)
+
+    def unread(self) -> list[str]:
+        return list(self._unread.values())
+
+    def exists(self, path: str) -> bool:
+        return super().exists(path) or self.entry(path) in self.overlay
+
+    def status(self, path: str, *, follow: bool = True) -> os.stat_result | None:
+        if self.overlay.get(self.entry(path)) is not None:
+            return os.stat_result((stat.S_IFREG | 0o644, *[0] * 9))
+        return super().status(path, follow=follow)
+
+    def _is_kind(self, path: str, kind: int) -> bool:
+        try:
+            real = self.real(path)
+        except OSError:
+            return False
+        if real in self.overlay:
+            return kind == stat.S_IFREG and self.overlay[real] is not None
+        if any(place.startswith(f"{real}/") for place in self.overlay):
+            return kind == stat.S_IFDIR
+        return super()._is_kind(path, kind)
+
+
+class Checkout(Draft):
+    """A local file is the one at `node_path`, and its folder stands for that path's folder.
+
+    The rest of the node is `root`, or else empty. Files in the folder go by their local names.
+    """
+
+    def __init__(self, path: StrPath, node_path: str, root: StrPath | None) -> None:
+        super().__init__(root)
+        self._main = Files().main_name(path)
+        is_folder = self._main.endswith(".toml") and "." not in os.path.basename(node_path)
+        if not node_path.startswith("/") or node_path.endswith("/") or is_folder or "\0" in node_path:
+            help = "give the file's whole path on the node, such as /etc/containerd/config.toml"
+            raise ArgumentError(f"{node_path!r} is not the absolute path of a file", help=help)
+        self._prefix = _NOWHERE if root is None else self._prefix
+        self._node_path = clean(node_path)
+        self._node_folder = os.path.dirname(self._node_path)
+        self._folder = "" if is_stream(self._main) else os.path.dirname(self._main)
+        self._real_folders: dict[str, str] = {}
+        self._real_folder = os.path.realpath(self._folder)
+        # Repositories share files between trees by links. One that leaves the repository finds nothing.
+        self._fence = repository_of(self._real_folder) or os.path.dirname(self._real_folder)
+
+    @property
+    def is_node(self) -> bool:
+        return True
+
+    def sees(self, path: str, is_secret: bool = False) -> bool:
+        if _below(self.absolute(path), self._node_folder) is None:
+            return self.root is not None
+        return not is_secret  # those are kept out of a repository
+
+    def name_of(self, node_path: str) -> str:
+        path = clean(os.path.join("/", node_path))
+        if path == self._node_path:
+            return self._main
+        rest = _below(path, self._node_folder)
+        name = path if rest is None else clean(os.path.join(self._folder, rest))
+        if self.absolute(name) == path:
+            return name
+        return f"/{path}" if self.absolute(path) != path else path  # the second slash keeps it the node's
+
+    def on_node(self, name: str) -> str:
+        return self.absolute(name)
+
+    def absolute(self, path: str) -> str:
+        if path == self._main:
+            return self._node_path
+        if path.startswith("//") or (path.startswith("/") and not self._is_local(path)):
+            return clean(path)
+        return clean(os.path.join(self._node_folder, os.path.relpath(path or ".", self._folder or ".")))
+
+    def _is_local(self, path: str) -> bool:
+        """Where one of the two folders holds the other, the inner one decides."""
+        if not self._folder.startswith("/") or (local := _below(path, self._folder)) is None:
+            return False
+        on_node = _below(path, self._node_folder)
+        return on_node is None or len(local) <= len(on_node)
+
+    def main_name(self, path: StrPath) -> str:
+        name = Files().main_name(path)
+        if is_stream(name) or name == self._main:
+            return name
+        whole = os.path.abspath(name)
+        if whole == os.path.abspath(self._main):
+            return self._main
+        if (rest := _below(whole, os.path.abspath(self._folder))) is not None and self._folder != "/":
+            return clean(os.path.join(self._folder, rest))
+        if not name.startswith("/"):
+            message = f"{name} is not in the folder of {self._main}, so its place on the node is not known"
+            raise ArgumentError(message, help="with --as, name only what is in that folder")
+        return self.name_of(name)
+
+    def real(self, path: str) -> str:
+        return self._real(self.absolute(path), 0)
+
+    def _real(self, node_path: str, hops: int) -> str:
+        """A relative link is followed where it lies, and an absolute one as the node would."""
+        if node_path == self._node_path:
+            return os.path.realpath(self._main)
+        rest = _below(node_path, self._node_folder)
+        if rest is None:
+            return self._prefix + (self.follow_links(node_path) or "/")
+        if rest == os.path.basename(self._main):  # on the node, that file has another name
+            return _NOWHERE + node_path
+        here, pending = self._real_folder, rest.split("/")[::-1]
+        while pending:
+            place = os.path.normpath(os.path.join(here, pending.pop()))
+            if _below(place, self._fence) is None:
+                return _NOWHERE + place
+            if not os.path.islink(place):
+                here = place
+                continue
+            if (hops := hops + 1) > limits.SYMLINK_HOPS:
+                raise OSError(errno.ELOOP, "its symlinks form a loop", self.name_of(node_path))
+            if (target := os.readlink(place)).startswith("/"):
+                return self._real(clean(os.path.join(target, *pending[::-1])), hops)
+            pending += target.split("/")[::-1]
+        return here
+
+    def entry(self, path: str) -> str:
+        node_path = self.absolute(path)
+        folder, name = os.path.split(node_path)
+        renamed = os.path.join(self._node_folder, os.path.basename(self._main))
+        if node_path in (self._node_path, self._node_folder, renamed):
+            return self._real(node_path, 0)
+        if folder not in self._real_folders:
+            self._real_folders[folder] = self._real(folder, 0)
+        return os.path.join(self._real_folders[folder], name)
+
+    def names(self, folder: str) -> list[str]:
+        names, path = super().names(folder), self.absolute(folder)
+        if not (rest := _below(self._node_path, path)):
+            return names
+        renamed = {os.path.basename(self._main)} if path == self._node_folder else set()
+        return in_byte_order(list(set(names) - renamed | {rest.partition("/")[0]}))
+
+
+def _below(path: str, folder: str) -> str | None:
+    """The rest of a path inside a folder, which is empty for the folder itself."""
+    inside = os.path.join(folder, "")
+    return path[len(inside) :] if f"{path}/".startswith(inside) else None
+
+
+def repository_of(path: str) -> str | None:
+    """The top of the git work tree that holds an absolute path."""
+    while not os.path.lexists(os.path.join(path, ".git")):
+        if path == "/":
+            return None
+        path = os.path.dirname(path)
+    return path
+
+
+def split_between(paths: Sequence[StrPath], rendered: Rendered | None) -> list[Rendered]:
+    """The texts for each of several trees. Of two that are one, the first stays as it is saved."""
+    mains = [os.path.abspath(path) for path in paths]
+    if len(mains) == 2 and mains[0] == mains[1]:
+        return [{}, rendered or {}]
+    shares: list[dict[Any, str | bytes]] = [{} for _ in mains]
+    for name, text in (rendered or {}).items():
+        path = os.path.abspath(name)
+        around = [main for main in mains if _below(path, os.path.dirname(main)) is not None]
+        owners = [path] if path in mains else around or mains
+        for main, share in zip(mains, shares):
+            if main in owners:
+                share[name] = text
+    return [*shares]

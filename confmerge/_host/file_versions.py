@@ -1,0 +1,110 @@
+"""One version of a file, whole: how to take it from the disk, and how to put it there durably."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from .._base.errors import ConfigError, Origin
+
+_HELP = {
+    errno.EROFS: "mount it writable",
+    errno.ENOSPC: "free some space on its file system",
+    errno.EDQUOT: "free some space on its file system",
+    errno.EBUSY: "a file that is itself a bind mount cannot be replaced atomically; mount its folder instead",
+    errno.EXDEV: "narrow the import to *.toml, so that a temporary file can stand beside it",
+}
+
+
+class Version(NamedTuple):
+    """What replacing a file would destroy. With None for `owner`, it gets what any new file does."""
+
+    content: bytes  # of a symlink, its target
+    mode: int
+    owner: tuple[int, int] | None = None
+    attributes: tuple[tuple[str, bytes], ...] = ()
+    is_link: bool = False
+
+
+def version_of(path: str) -> Version | None:
+    """None if there is no file."""
+    if not os.path.lexists(path):
+        return None
+    if os.path.islink(path):
+        return Version(os.fsencode(os.readlink(path)), 0o777, is_link=True)
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:  # a FIFO must not keep us waiting
+        status, attributes = os.fstat(file.fileno()), _extended_attributes(file.fileno())
+        owner = status.st_uid, status.st_gid
+        return Version(file.read() or b"", stat.S_IMODE(status.st_mode), owner, tuple(attributes.items()))
+
+
+def create(path: str, version: Version) -> None:
+    """Make a file that nobody else can read until it is whole."""
+    if version.is_link:
+        os.symlink(version.content, path)
+        return
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(version.content)
+        file.flush()
+        if version.owner:
+            _set_attributes(file.fileno(), version.owner, dict(version.attributes))
+        os.fchmod(file.fileno(), version.mode)
+        os.fsync(file.fileno())
+
+
+def _set_attributes(descriptor: int, owner: tuple[int, int], wanted: dict[str, bytes]) -> None:
+    status = os.fstat(descriptor)
+    if owner != (status.st_uid, status.st_gid):
+        os.fchown(descriptor, *owner)
+    present = _extended_attributes(descriptor)
+    for name, value in wanted.items():
+        if present.get(name) != value:
+            os.setxattr(descriptor, name, value)
+    if "system.posix_acl_access" in present.keys() - wanted.keys():  # inherited from the folder
+        os.removexattr(descriptor, "system.posix_acl_access")
+
+
+def _extended_attributes(descriptor: int) -> dict[str, bytes]:
+    if not hasattr(os, "listxattr"):  # Python has them on Linux only
+        return {}
+    try:
+        return {name: os.getxattr(descriptor, name) for name in sorted(os.listxattr(descriptor))}
+    except OSError as error:
+        if error.errno == errno.ENOTSUP:
+            return {}
+        raise
+
+
+def missing_folders(folder: str) -> list[str]:
+    """Those that it takes to have this one, the outermost first."""
+    return [] if os.path.isdir(folder) else [*missing_folders(os.path.dirname(folder) or "."), folder]
+
+
+def make_folders(folder: str) -> None:
+    for missing in missing_folders(folder):
+        with suppress(FileExistsError):  # another writer, on its way to the lock
+            os.mkdir(missing, 0o755)
+        sync_folder(os.path.dirname(missing) or ".")
+
+
+def sync_folder(folder: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def failing_as(path: str, action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        help = _HELP.get(error.errno or 0, "run as a user who may change it")
+        raise ConfigError(
+            f"cannot {action}: {error.strerror}", Origin(path), code="write-failed", help=help
+        ) from None

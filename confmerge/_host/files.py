@@ -1,0 +1,324 @@
+"""The one way to read: paths as the node sees them, inside a host root, with unwritten changes on top."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Union
+
+from .._base import limits
+from .._base.errors import ConfigError, LimitError, Origin
+from .._formats.budget import Budget
+from .._formats.documents import Document, Parsed
+from .._formats.toml import TomlSource
+
+StrPath = Union[str, os.PathLike[str]]
+STDIN = "<stdin>"
+_KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a FIFO", stat.S_IFSOCK: "a socket"}
+
+
+class Files:
+    """A snapshot: each file and folder is read once, so several loads of it see the same tree.
+
+    Methods raise `OSError`, for the caller knows which line to blame.
+    """
+
+    def __init__(self, root: StrPath | None = None) -> None:
+        self.root = None if root is None else os.fspath(root)
+        if self.root is not None and not os.path.isdir(self.root):
+            raise ConfigError("the root is not a folder", Origin(self.root), code="unreadable-file")
+        self._prefix = (self.root or "").rstrip("/")
+        self.overlay: dict[str, bytes | None] = {}
+        self._real_folders: dict[str, str] = {}
+        self._contents: dict[str, bytes] = {}
+        self._missing: set[str] = set()
+        self._listings: dict[str, list[str]] = {}
+        self._parsed: dict[tuple[str, bytes, type], Any] = {}
+
+    def with_changes(self, changes: Mapping[str, bytes | None]) -> Files:
+        """The same snapshot as it would be after these writes. None deletes."""
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self))
+        # A write goes through a symlink, and a deletion removes the link itself.
+        changed.overlay = self.overlay | {
+            (self.entry if content is None else self.real)(path): content for path, content in changes.items()
+        }
+        return changed
+
+    @property
+    def is_node(self) -> bool:
+        """Whether the caller has said where on a node the files lie."""
+        return self.root is not None
+
+    def sees(self, path: str, is_secret: bool = False) -> bool:
+        """Whether a file that is missing here is missing on the node too."""
+        return True
+
+    def name_of(self, node_path: str) -> str:
+        """The name under which a path that a config holds is read and reported."""
+        return node_path
+
+    def on_node(self, name: str) -> str:
+        """The reverse of `name_of`."""
+        return name
+
+    def unread(self) -> list[str]:
+        """The files that the caller gave as text, and that nothing has asked for."""
+        return []
+
+    def absolute(self, path: str) -> str:
+        if path.startswith("/"):
+            return path
+        return os.path.normpath(os.path.join(os.getcwd() if self.root is None else "/", path))
+
+    def main_name(self, path: StrPath) -> str:
+        """The name under which a file that the caller names is read and reported."""
+        name = os.fspath(path)
+        if name in ("-", "/dev/stdin"):
+            return STDIN
+        if name.startswith("/dev/fd/"):  # a shell's <(command)
+            return f"<{name}>"
+        if "\0" in name:
+            raise ConfigError("a path cannot hold a NUL character", Origin(name), code="unreadable-file")
+        return clean(name if self.root is None else self.absolute(name))
+
+    def real(self, path: str) -> str:
+        """Where a path is on this machine, with every symlink followed inside the root."""
+        return self._prefix + self.resolved(path)
+
+    def resolved(self, path: str) -> str:
+        """As `real`, but as the node sees it."""
+        return self.follow_links(self.absolute(path)) or "/"
+
+    def entry(self, path: str) -> str:
+        """As `real`, but a symlink in the last place is not followed."""
+        folder, _, name = self.absolute(path).rpartition("/")
+        if folder not in self._real_folders:
+            self._real_folders[folder] = self._prefix + self.follow_links(folder)
+        return f"{self._real_folders[folder]}/{name}"
+
+    def follow_links(self, path: str) -> str:
+        resolved, pending, hops = "", path.split("/")[::-1], 0
+        while pending:
+            name = pending.pop()
+            if name == "..":
+                os.stat(f"{self._prefix}{resolved}/.")  # the kernel goes up only from a folder that exists
+                resolved = resolved.rpartition("/")[0]
+            elif name not in ("", "."):
+                try:
+                    target = os.readlink(f"{self._prefix}{resolved}/{name}")
+                except OSError:  # not a link; whoever uses the path meets any other fault
+                    resolved += f"/{name}"
+                    continue
+                hops += 1
+                if hops > limits.SYMLINK_HOPS:
+                    raise OSError(errno.ELOOP, "its symlinks form a loop", self._prefix + path)
+                resolved = "" if target.startswith("/") else resolved
+                pending += target.split("/")[::-1]
+        return resolved
+
+    def read(self, path: str) -> bytes:
+        if self.overlay:
+            place = self.entry(path)
+            if place not in self.overlay and os.path.islink(place):
+                place = self.real(path)
+            if place in self.overlay:
+                if (content := self.overlay[place]) is None:
+                    raise FileNotFoundError(errno.ENOENT, "it does not exist")
+                return content
+        if path in self._missing:
+            raise FileNotFoundError(errno.ENOENT, "it does not exist")
+        if path not in self._contents:
+            content = self._read_stream(path) if is_stream(path) else self._read_file(path)
+            if len(content) > limits.FILE_BYTES:
+                raise LimitError(f"the file is larger than {limits.FILE_BYTES >> 20} MiB", Origin(path))
+            self._contents[path] = content
+        return self._contents[path]
+
+    def status(self, path: str, *, follow: bool = True) -> os.stat_result | None:
+        """What is on disk now, whatever the overlay holds. None if nothing is."""
+        try:
+            return os.lstat(self.real(path) if follow else self.entry(path))
+        except FileNotFoundError:
+            return None
+
+    def exists(self, path: str) -> bool:
+        """Whether the name is taken, if only by a broken link."""
+        return os.path.lexists(self.entry(path))
+
+    def link(self, path: str) -> str | None:
+        """A symlink's target as written. None for anything else."""
+        entry = self.entry(path)
+        return os.readlink(entry) if os.path.islink(entry) else None
+
+    def is_program(self, path: str) -> bool:
+        """Whether root could run it: a file with any of its execute bits set."""
+        return self.is_file(path) and bool(os.lstat(self.real(path)).st_mode & 0o111)
+
+    def is_folder(self, path: str) -> bool:
+        return self._is_kind(path, stat.S_IFDIR)
+
+    def is_file(self, path: str) -> bool:
+        return self._is_kind(path, stat.S_IFREG)
+
+    def _is_kind(self, path: str, kind: int) -> bool:
+        try:
+            return stat.S_IFMT(os.lstat(self.real(path)).st_mode) == kind
+        except OSError:
+            return False
+
+    def read_optional(self, path: str) -> bytes | None:
+        """A file's content, or None if it does not exist. Other failures raise `ConfigError`."""
+        try:
+            return self.read(path)
+        except FileNotFoundError:
+            if not self.overlay:
+                self._missing.add(path)
+            return None
+        except OSError as error:
+            raise unreadable(path, error) from None
+
+    def changed_since_read(self, ignoring: Callable[[str], object]) -> str | None:
+        """A file or folder that is no longer as this snapshot saw it. `ignoring` takes real paths."""
+        now = Files(self.root)
+        for path, content in (self._contents | dict.fromkeys(self._missing)).items():
+            if is_stream(path) or ignoring(now.entry(path)) or ignoring(now.real(path)):
+                continue
+            if now.read_optional(path) != content:
+                return path
+        for real, names in self._listings.items():
+            differing = set(names) ^ set(_list_folder(real, real))
+            if any(not ignoring(os.path.join(real, name)) for name in differing):
+                return real.removeprefix(self._prefix)
+        return None
+
+    def _read_stream(self, path: str) -> bytes:
+        if path == STDIN:
+            if sys.stdin is None:
+                raise OSError(errno.EBADF, "standard input is closed")
+            return sys.stdin.buffer.read(limits.FILE_BYTES + 1)
+        with open(path.removeprefix("<").removesuffix(">"), "rb") as stream:
+            return stream.read(limits.FILE_BYTES + 1)
+
+    def _link_target(self, path: str) -> str:
+        real = self.real(path)
+        if not os.path.lexists(real):
+            inside = " inside the root" if self.is_node else ""
+            target = real.removeprefix(self._prefix)
+            raise OSError(errno.ENOLINK, f"it is a symlink to {target}, which does not exist{inside}")
+        return real
+
+    def refuse_broken_link(self, folder: str) -> None:
+        """Go takes a folder whose link is broken for empty, but under a root its mount may be missing."""
+        if self.is_node and os.path.islink(self.entry(folder)):
+            self._link_target(folder)
+
+    def _read_file(self, path: str) -> bytes:
+        real = self.entry(path)
+        status = os.lstat(real)
+        if stat.S_ISLNK(status.st_mode):
+            real = self._link_target(path)
+            status = os.lstat(real)
+        if not stat.S_ISREG(status.st_mode):
+            # Opening a FIFO would wait for ever, and a device may never end.
+            kind = _KINDS.get(stat.S_IFMT(status.st_mode), "a device")
+            raise OSError(errno.EINVAL, f"it is {kind}, not a regular file")
+        descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            content = os.read(descriptor, min(status.st_size, limits.FILE_BYTES) + 1)
+            if len(content) != status.st_size:  # it was replaced meanwhile, or has no true size
+                with open(descriptor, "rb", closefd=False) as rest:
+                    content += rest.read(limits.FILE_BYTES + 1 - len(content))
+            return content
+        finally:
+            os.close(descriptor)
+
+    def parse(self, path: str, content: bytes, format: type[Parsed], budget: Budget | None = None) -> Parsed:
+        """Parse a file's content, once."""
+        if (path, content, format) not in self._parsed:
+            self._parsed[path, content, format] = format.load(path, content, budget)
+        source: Parsed = self._parsed[path, content, format]
+        return source
+
+    def documents(self) -> list[Document]:
+        """Every file that has been parsed."""
+        return list(self._parsed.values())
+
+    def toml(self, path: str, content: bytes) -> TomlSource:
+        return self.parse(path, content, TomlSource)
+
+    def names(self, folder: str) -> list[str]:
+        """A folder's entries in byte order. What is not a folder has none, as in Go."""
+        try:
+            real = self.real(folder)
+        except OSError:
+            return []
+        if real not in self._listings:
+            self._listings[real] = _list_folder(real, folder)
+        names = self._listings[real]
+        if not self.overlay:
+            return names
+        inside = real.rstrip("/") + "/"
+        changed = {
+            path[len(inside) :]: data for path, data in self.overlay.items() if path.startswith(inside)
+        }
+        added = {name.partition("/")[0] for name, data in changed.items() if data is not None}
+        deleted = {name for name, data in changed.items() if data is None}
+        return in_byte_order(list((set(names) | added) - deleted))
+
+
+def _list_folder(real: str, name: str) -> list[str]:
+    try:
+        return in_byte_order(os.listdir(real))
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+            return []
+        # containerd runs as root, so it sees the files in a folder that is closed to us.
+        raise OSError(error.errno, f"{name}: {error.strerror}") from None
+
+
+def in_byte_order(names: list[str]) -> list[str]:
+    return sorted(names) if "".join(names).isascii() else sorted(names, key=os.fsencode)
+
+
+def is_stream(name: str) -> bool:
+    return name == STDIN or name.startswith("</dev/fd/")
+
+
+def clean(path: str) -> str:
+    """Go's `filepath.Clean`."""
+    cleaned = os.path.normpath(path)
+    return cleaned[1:] if cleaned.startswith("//") else cleaned
+
+
+def unreadable(path: str, error: OSError) -> ConfigError:
+    """The error for a file that the caller named."""
+    return ConfigError(
+        f"cannot read the file: {why_unreadable(error)}",
+        Origin(path),
+        code="unreadable-file",
+        help="check the path; under a root, write it as the node sees it",
+    )
+
+
+@contextmanager
+def naming_failures(root: StrPath | None, main: str) -> Iterator[None]:
+    """Turn a failure that no line is to blame for into a `ConfigError` at its path, or else at `main`."""
+    try:
+        yield
+    except OSError as error:
+        path = str(error.filename or "").removeprefix(os.fspath(root or "").rstrip("/")) or main
+        raise ConfigError(
+            f"cannot use this path: {why_unreadable(error)}",
+            Origin(path),
+            code="unreadable-file",
+            help="mend the path, or run as a user who can read it",
+        ) from None
+
+
+def why_unreadable(error: OSError) -> str:
+    return "it does not exist" if error.errno == errno.ENOENT else str(error.strerror)

@@ -1,0 +1,15 @@
+"""What git knows and a hook is not told."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+
+
+def deleted_files() -> list[str]:
+    """The files that the commit deletes or moves away, or those of pre-commit's --from-ref and --to-ref."""
+    old, new = (os.environ.get(f"PRE_COMMIT_{end}_REF") for end in ("FROM", "TO"))
+    change = ["--end-of-options", f"{old}...{new}"] if old and new else ["--cached"]
+    words = ["git", "diff", "--name-only", "--relative", "-z", "--no-renames", "--diff-filter=D", *change]
+    done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    return os.fsdecode(done.stdout).split("\0")[:-1] if done.returncode == 0 else []  # no repository

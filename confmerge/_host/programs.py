@@ -1,0 +1,98 @@
+"""Start other programs: always from a list of words, never through a shell."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from typing import IO, NamedTuple
+
+_OUTPUT_BYTES = 2**16
+_ANSWER_BYTES = 2**20
+# It outlives us if we are killed, and keeps the lock for exactly as long as the command runs.
+# Given to the command itself, a lock would pass on to any daemon that the command starts.
+_KEEPER = """
+import os, signal, subprocess, sys
+try:
+    command = subprocess.Popen(sys.argv[2:], stdin=subprocess.DEVNULL)
+    code = command.wait(float(sys.argv[1]))
+except subprocess.TimeoutExpired:
+    os.killpg(0, signal.SIGKILL)
+except OSError as error:
+    print(error)
+    code = 126
+sys.exit(code if code >= 0 else 128 - code)
+"""
+
+
+class Ended(NamedTuple):
+    code: int | None  # None if it ran out of time, and was killed with all that it had started
+    output: str  # the end of both streams
+
+
+def can_run(name: str) -> bool:
+    return shutil.which(name) is not None
+
+
+def run_holding(lock: int, words: Sequence[str], timeout: float) -> Ended:
+    """Run a command to its end. The lock on this descriptor lasts until then, even if we do not."""
+    with _scratch_file() as output:
+        code = subprocess.call(
+            [sys.executable, "-ISc", _KEEPER, str(timeout), *words],
+            pass_fds=[lock],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,  # Ctrl-C must not cut a restart in half
+        )
+        return Ended(code if code >= 0 else None, _end_of(output))
+
+
+def run_program(executable: str, words: Sequence[str], timeout: float) -> tuple[int | None, bytes, str]:
+    """Ask a program something: its exit code (None if it ran out of time), its output, and its errors."""
+    # This process's own libraries would not suit a program from another root.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("LD_")}
+    with _scratch_file() as output, _scratch_file() as errors:
+        program = subprocess.Popen(
+            words,
+            executable=executable,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=errors,
+            start_new_session=True,
+        )
+        try:
+            code = _wait(program, timeout, (output, errors))
+        finally:
+            if program.poll() is None:
+                os.killpg(program.pid, signal.SIGKILL)
+                program.wait()
+        return code, os.pread(output.fileno(), _ANSWER_BYTES, 0), _end_of(errors)
+
+
+def _wait(program: subprocess.Popen[bytes], timeout: float, streams: Sequence[IO[bytes]]) -> int | None:
+    """Its streams are in memory, so one that prints without end is not given the whole time."""
+    deadline = time.monotonic() + timeout
+    while program.poll() is None and time.monotonic() < deadline:
+        if any(os.fstat(stream.fileno()).st_size > _ANSWER_BYTES for stream in streams):
+            break
+        time.sleep(0.002)
+    return program.returncode
+
+
+def _end_of(stream: IO[bytes]) -> str:
+    start = max(0, os.fstat(stream.fileno()).st_size - _OUTPUT_BYTES)
+    return os.pread(stream.fileno(), _OUTPUT_BYTES, start).decode(errors="replace")
+
+
+def _scratch_file() -> IO[bytes]:
+    """No pipe, which a daemon would keep open. In memory, for a container may have no writable folder."""
+    if sys.platform == "linux":
+        return open(os.memfd_create("output"), "w+b")
+    return tempfile.TemporaryFile()

@@ -1,0 +1,1 @@
+"""Proven changes to any program's files: plans, proofs and marks."""

@@ -1,0 +1,164 @@
+"""What happens under the lock: write, restart, verify, and roll back."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from .._base.errors import ConfigError, Origin, Related
+from .._base.redactor import Redactor
+from .._base.sources import Source
+from .._host.files import Files
+from .._host.writing import (
+    Step,
+    Write,
+    can_write_in,
+    content_of,
+    remove_if_empty,
+    take,
+    touch,
+    write_all,
+)
+from .._report.codes import finding
+from .._report.findings import Finding, to_error
+from .program import Program, Trouble
+from .progress import Progress
+from .restart import Restart, RestartError
+from .undo_record import UndoRecord
+
+_CAUSE_CHARACTERS = 600
+
+
+class Transaction:
+    """The record is on disk from before the first rename until the change has held, or is undone."""
+
+    def __init__(self, files: Files, main: str, program: Program, restart: Restart | None, lock: int) -> None:
+        self.files = files
+        self.main = main
+        self.program = program
+        self.restart = restart
+        self._lock = lock
+        self.failed: tuple[list[Step], RestartError] | None = None  # an earlier run's change
+        self.sources: list[Source] = []  # whose credentials a cause must not show
+        self.warnings: list[Finding] = []
+        self.restarted = False
+
+    def is_due(self, changes: Mapping[str, bytes | None], required: bool) -> bool:
+        """Whether these writes end in a restart."""
+        return self.restart is not None and (required or self.program.is_outdated(changes))
+
+    def carry_out(
+        self, files: Files, writes: Sequence[Write], staging: dict[str, str], record: UndoRecord
+    ) -> None:
+        """Make a change. `record` says where it is to be kept, and whether a restart belongs to it."""
+        program = self.program
+        self._refuse_a_repeat(files, writes)
+        before = program.trouble() if self.restart else None
+        if record.restarts:
+            record.was_up, record.daemon = not before, program.instance()
+        if writes:
+            write_all(files, writes, staging, lambda *what: self._announce(record, *what), record.delete)
+        elif record.restarts:
+            record.save()  # a kill between the stop and the start leaves no daemon to be older than the files
+        if record.restarts and (trouble := self.restart_and_wait()):
+            raise self.roll_back(record, trouble)
+        self.commit(record)
+        if before:
+            cause = self._shown(before.cause)
+            outcome = "it works since the restart" if record.restarts else "nothing was restarted"
+            message = f"{program.name} was down before this command ({cause}); {outcome}"
+            self.warn("cri-down", self.main, message, "see the daemon's log")
+
+    def _announce(self, record: UndoRecord, steps: list[Step], made: list[str]) -> None:
+        record.steps, record.made_folders = steps, made
+        try:
+            record.save()
+        except ConfigError:
+            # One rename needs no record, and a mount of the drop-in folder alone has no room for one.
+            folder = os.path.dirname(self.files.entry(record.path))
+            if record.restarts or (len(steps) > 1 and can_write_in(folder)):
+                raise
+
+    def commit(self, record: UndoRecord) -> None:
+        if record.spare_folders and not record.restarts and self.program.can_be_asked:
+            # With the folder goes the only sign that a restart is pending.
+            touch(self.files.real(self.main))
+        for folder in record.spare_folders:
+            remove_if_empty(folder)
+        record.delete()
+
+    def undo(self, record: UndoRecord) -> None:
+        take(Progress(record.steps).backwards)
+        for folder in reversed(record.made_folders):
+            remove_if_empty(folder)
+
+    def restart_and_wait(self, *, as_in_files: bool = True) -> Trouble | None:
+        assert self.restart
+        old, self.restarted = self.program.instance(), True
+        if failure := self.restart.run(self._lock):
+            return Trouble(": ".join(filter(None, (failure[0], self._shown(failure[1])))), is_final=True)
+        return self.program.wait(old, self.restart.timeout, as_in_files=as_in_files)
+
+    def roll_back(self, record: UndoRecord, trouble: Trouble) -> RestartError:
+        cause = self._shown(trouble.cause)
+        if not record.steps:
+            record.delete()
+            return self.error(record, cause, trouble)
+        record.failure = cause
+        with suppress(ConfigError):  # on a full disk, the files matter more than the cause
+            record.save()
+        self.undo(record)
+        error = self.error(record, cause, self.restart_and_wait(as_in_files=False))
+        record.delete()
+        return error
+
+    def error(self, record: UndoRecord, cause: str, still: Trouble | None) -> RestartError:
+        program, name = self.program, self.program.name
+        never_stopped = program.can_be_asked and program.instance() == record.daemon and not program.trouble()
+        recovered = not still or never_stopped
+        if not record.steps:
+            state = "it still runs as before" if recovered else "no file had changed, so none was restored"
+        elif still and not recovered:
+            state = f"the change was rolled back, but {name} has NOT recovered: {self._shown(still.cause)}"
+        else:
+            state = f"the change was rolled back, and {name} {'still runs' if still else 'has recovered'}"
+        if record.was_up or recovered:
+            code, message = "restart-failed", f"the restart of {name} failed: {cause}; {state}"
+            message += "" if record.was_up else ", though it was down before the change"
+        else:
+            code, message = "cri-down", f"{name} was down before, so the change is not to blame; {state}"
+        edited = Progress(record.steps).edited
+        error = RestartError(
+            message,
+            Origin(self.main),
+            code=code,
+            help="see the daemon's log" + ("" if recovered else "; the node needs a person now"),
+            related=[Related(Origin(path), "another tool has edited this, so it stays") for path in edited],
+        )
+        error.rolled_back, error.recovered = bool(record.steps), recovered
+        return error
+
+    def _shown(self, cause: str) -> str:
+        """One line. Credentials are hidden before it is cut, or a part of one could stay."""
+        loaded = self.program.load().record.sources if self.program.load else []
+        text = " ".join(Redactor([*self.sources, *loaded, *self.program.answers]).text(cause).split())
+        half = _CAUSE_CHARACTERS // 2
+        return text if len(text) <= _CAUSE_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
+
+    def warn(self, code: str, path: str, message: str, help: str) -> None:
+        self.warnings.append(finding(code, Origin(path), message, help, by="plan"))
+
+    def _refuse_a_repeat(self, files: Files, writes: Sequence[Write]) -> None:
+        """The change that has just been undone would take the node down again."""
+        if self.failed:
+            steps, error = self.failed
+            wanted = {files.real(write.path): write.content for write in writes}
+            if wanted == {step.target: content_of(step.after) for step in steps}:
+                raise error
+
+
+def refusal_to_restart(found: Finding) -> ConfigError:
+    error = to_error(found)
+    error.help += "; nothing is restarted while the files have an error"
+    return error

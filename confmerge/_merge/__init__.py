@@ -1,0 +1,1 @@
+"""Rules, the merge, and the record of what was lost."""

@@ -1,0 +1,77 @@
+"""What one load saw: its files, the values that it dropped, and its faults."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
+
+from .._base.errors import ConfigError
+from .._base.keys import Key
+from .._base.sources import Source
+from .._base.tree import Traced
+
+# What became of an assignment. docs/api.md says what each means.
+Outcome = Literal[
+    "effective",
+    "overridden", "replaced", "empty-ignored", "duplicate", "combined",
+    "not-migrated", "wrong-version", "dropped-by-migration",
+    "unknown-key", "unknown-plugin", "unknown-option", "plugin-disabled",
+    "invalid", "not-read", "not-followed",
+    "deletes", "deleted", "masked", "disabled", "wrong-suffix", "wrong-folder",
+]  # fmt: skip
+
+
+class Loss(NamedTuple):
+    """A value, with all below it, that a step dropped from `key`. `by` is the line that caused it."""
+
+    traced: Traced
+    key: Key
+    outcome: Outcome
+    reason: str
+    by: Traced | None = None
+
+
+class Glob(NamedTuple):
+    """An item of `imports` that is a glob, its whole pattern, and the paths that matched."""
+
+    item: Traced
+    pattern: str
+    matches: list[str]
+
+
+class Skipped(NamedTuple):
+    """A file that lies among the others and is not read. `settings` reads it all the same, for `explain`."""
+
+    file: str
+    outcome: Outcome
+    reason: str
+    settings: Callable[[], Iterable[tuple[Key, Traced]]] = tuple
+
+
+class Record:
+    """Every step of a load writes here, and `explain`, `check`, `diff` and `install` read it."""
+
+    def __init__(self) -> None:
+        self.sources: list[Source] = []  # in load order
+        self.imported_by: dict[str, Traced] = {}  # file name -> item of `imports`
+        self.globs: list[Glob] = []
+        self.skipped: list[Skipped] = []
+        self.losses: list[Loss] = []
+        self.faults: list[ConfigError] = []
+
+    def lose(self, traced: Traced, key: Key, outcome: Outcome, reason: str, by: Traced | None = None) -> None:
+        """Note a dropped value. It must not be changed afterwards."""
+        self.losses.append(Loss(traced, key, outcome, reason, by))
+
+    def fault(self, error: ConfigError) -> None:
+        """Note what makes the load fail. The load goes on, so that `check` can report more."""
+        self.faults.append(self.with_import(error))
+
+    def with_import(self, error: ConfigError) -> ConfigError:
+        if error.file in self.imported_by:
+            error.imported_by = self.imported_by[error.file].origin
+        return error
+
+    def raise_first_fault(self) -> None:
+        if self.faults:
+            raise self.faults[0]

@@ -1,0 +1,1 @@
+"""What a caller gets back: a config, explanations, changes and findings."""

@@ -1,0 +1,1 @@
+"""Which files a program loads, and in which order."""

@@ -1,0 +1,65 @@
+"""`confmerge doctor`"""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from .._base.errors import printable
+from .._doctor.diagnosis import doctor
+from .._formats import render
+from .._host.files import Files
+from .._report.codes import some_of
+from . import common, github, output
+
+_SOURCES = {"binary": " (says the binary)", "package": " (says its package)"}
+
+
+def declare(parser: ArgumentParser) -> None:
+    common.add_root(parser)
+    common.add_release(parser)
+    common.add_upgrade_to(parser)
+    common.add_distro(parser)
+    common.add_finding_options(parser)
+    parser.epilog = (
+        "It changes nothing. Under --root, it runs no program unless --containerd is auto or a path.\n\n"
+        "examples:\n  sudo confmerge doctor\n"
+        "  confmerge doctor --root /host --containerd auto --upgrade-to 2.2"
+    )
+
+
+def run(options: Namespace) -> int:
+    diagnosis = doctor(
+        options.root,
+        options.containerd,
+        options.upgrade_to,
+        distro=options.distro,
+        ignore=common.ignored(options),
+        show_secrets=options.show_secrets,
+    )
+    findings = diagnosis.findings
+    if options.format == "json":
+        output.write(render.to_json(diagnosis.to_dict()))
+    elif options.format == "github":
+        output.write("".join(github.annotation(finding, Files(options.root)) for finding in findings))
+    else:
+        total = output.findings_count(findings)
+        blocks = [_summary(diagnosis.node), output.findings_text(findings, sys.stdout), f"{total}\n"]
+        output.write("\n".join(filter(None, blocks)))
+    return int(any(finding.severity != "note" for finding in findings))
+
+
+def _summary(node: dict[str, Any]) -> str:
+    rows = {
+        "containerd": (node["release"] or "not known") + _SOURCES.get(node["release_from"], ""),
+        "distribution": node["distro"] or "none",
+        "binary": node["binary"] or "not found",
+        "unit": some_of(node["unit"]) or "not found",
+        "config": some_of(node["files"], 4) or f"nothing is read from {node['config']}",
+        "template": node["template"],
+        "socket": node["socket"],
+        "network": some_of(node["cni"]) or "not found",
+        "kubelet": some_of(node["kubelet"]) or ("the distribution's own" if node["distro"] else "not found"),
+    }
+    return "".join(printable(f"{name + ':':<14}{value}") + "\n" for name, value in rows.items() if value)

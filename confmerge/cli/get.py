@@ -1,0 +1,37 @@
+"""`confmerge get`"""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from .._base.errors import MissingKeyError, printable
+from .._formats import render
+from .._report.config import traced_at
+from . import output, reading
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("key", metavar="KEY", help=reading.KEY_HELP)
+    reading.declare(parser, f"get {reading.EXAMPLE_KEY} config.toml")
+
+
+def run(options: Namespace) -> int:
+    config = reading.load(options)
+    try:
+        key, traced = options.key, traced_at(config, options.key)
+    except MissingKeyError as missing:
+        from .keys import only_value
+
+        key, traced = only_value(options, config, missing)
+    if options.format == "json":
+        output.write_verbatim(render.to_json(traced.plain()))
+    elif traced.is_table:
+        output.write_verbatim(render.to_toml(traced))
+    elif isinstance(traced.value, str):
+        # A script needs the exact string, but a terminal must not obey it.
+        output.write_verbatim((printable(traced.value) if sys.stdout.isatty() else traced.value) + "\n")
+    else:
+        output.write_verbatim(render.format_value(traced.plain()) + "\n")
+    reading.note_older_answer(options, config, key)
+    return 0

@@ -1,0 +1,43 @@
+"""`--format github`, and the other places where a finding must name the file on this machine."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from .._host.checkout import repository_of
+from .._host.files import Files
+from .._report.findings import Finding, github_annotation, relocated
+
+
+def renamed(finding: Finding, rename: Callable[[str], str]) -> Finding:
+    return relocated(finding, lambda origin: origin._replace(file=rename(origin.file)))
+
+
+def annotation(finding: Finding, files: Files) -> str:
+    """GitHub shows it beside its line only if the path starts at the top of the repository."""
+    return github_annotation(renamed(finding, lambda name: _in_repository(files, name))) + "\n"
+
+
+def _in_repository(files: Files, name: str) -> str:
+    if name.startswith("<") or "\0" in name or not files.sees(name):
+        return name
+    local = Files().absolute(name)
+    with suppress(OSError):  # a symlink loop
+        local = files.entry(name)
+        local = files.real(name) if files.is_file(name) else local  # a link's lines are its target's
+    folder, base = os.path.split(os.path.abspath(local))
+    with suppress(OSError):
+        folder = Files().real(folder)
+    top = repository_of(folder)
+    # A submodule's files, and those of a checkout without git, are named from the workspace.
+    if workspace := os.environ.get("GITHUB_WORKSPACE"):
+        workspace = Files().real(workspace)
+        if f"{folder}/".startswith(f"{workspace}/") and (not top or repository_of(workspace) == workspace):
+            top = workspace
+    if not top and not files.is_node:
+        return name
+    if not top and f"{folder}/".startswith(os.path.join(os.getcwd(), "")):
+        top = os.getcwd()
+    return os.path.relpath(os.path.join(folder, base), top) if top else os.path.join(folder, base)

@@ -1,0 +1,123 @@
+"""`confmerge registry resolve`, `add`, `remove` and `migrate`"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable
+
+from .. import containerd
+from .._base.errors import ArgumentError
+from .._formats import render
+from ..containerd._node.node import target_of
+from . import common, output, repository, writing
+
+_NAME_HELP = "who the mirror belongs to, such as the operator's name"
+_OTHER_CLIENTS = (
+    "note: this is a kubelet's pull. ctr and nerdctl do not use CRI's settings, so test with `crictl pull`."
+)
+
+
+def declare(parser: ArgumentParser) -> None:
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def add(name: str, action: Callable[[Namespace], int], summary: str) -> ArgumentParser:
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            formatter_class=RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        command.set_defaults(action=action)
+        return command
+
+    resolve = add("resolve", _resolve, "list the URLs that a kubelet's pull of an image tries")
+    resolve.add_argument("image", metavar="IMAGE", help="as a pod names it, such as nginx:1.27")
+    common.add_config(resolve)
+    common.add_root(resolve)
+    repository.declare(resolve)
+    common.add_release(resolve)
+    common.add_format(resolve, "text", "json")
+    common.add_show_secrets(resolve)
+    resolve.epilog = "example:\n  confmerge registry resolve nginx:1.27 --root /host --containerd 2.1"
+
+    _declare_add(add("add", _add, "put a mirror first for a registry, in its hosts.toml"))
+
+    remove = add("remove", _remove, "take away the mirrors that were added under a name")
+    remove.add_argument("name", metavar="NAME", help=_NAME_HELP)
+    writing.declare_for_node(remove, "registry remove cache")
+
+    migrate = add("migrate", _migrate, "turn mirrors and configs.*.tls into hosts.toml files")
+    common.add_config(migrate)
+    migrate.add_argument("--write", action="store_true", help="write the files, instead of printing a diff")
+    help = "the folder for them (default: the one that config_path names, or certs.d beside CONFIG)"
+    migrate.add_argument("--config-path", metavar="DIR", help=help)
+    help = "a registry on localhost that the files do not name, to stay plain HTTP; repeat it"
+    migrate.add_argument("--keep", metavar="REGISTRY", action="append", default=[], help=help)
+    migrate.add_argument(
+        "--force", action="store_true", help="let hosts.toml files that lie unread take over"
+    )
+    writing.declare(migrate, "registry migrate --containerd 1.7 --write")
+
+
+def _declare_add(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help=_NAME_HELP)
+    help = "as in an image, such as docker.io or apps.example:5000; _default for all without a folder"
+    parser.add_argument("registry", metavar="REGISTRY", help=help)
+    parser.add_argument("url", metavar="URL", help="such as https://cache.example:5000")
+    parser.add_argument("--ca", metavar="FILE", help="also trust this certificate, a path on the node")
+    parser.add_argument("--client-cert", metavar="FILE", help="present this certificate, a path on the node")
+    parser.add_argument("--client-key", metavar="FILE", help="its key, if that is in another file")
+    parser.add_argument("--skip-verify", action="store_true", help="accept any certificate")
+    help = "of pull, resolve, push and referrers, with commas (default: pull,resolve)"
+    parser.add_argument("--capabilities", metavar="LIST", default="pull,resolve", help=help)
+    parser.add_argument("--override-path", action="store_true", help="do not append /v2 to the URL's path")
+    writing.declare_for_node(parser, "registry add cache docker.io https://cache.example")
+
+
+def run(options: Namespace) -> int:
+    return int(options.action(options))
+
+
+def _resolve(options: Namespace) -> int:
+    if not options.containerd:
+        help = "add --containerd with the Node's containerRuntimeVersion, or set CONFMERGE_CONTAINERD"
+        raise ArgumentError("where a pull goes depends on the containerd release", help=help)
+    pull = containerd.resolve_image(
+        options.image, common.main_file(options), options.containerd, **repository.view(options)
+    )
+    if options.format == "json":
+        output.write(render.to_json(pull.to_dict(show_secrets=options.show_secrets)))
+    else:
+        output.write(f"{pull.to_text(show_secrets=options.show_secrets)}\n\n{_OTHER_CLIENTS}\n")
+    return int(not pull.endpoints)
+
+
+def _add(options: Namespace) -> int:
+    node = writing.node(options)
+    mirror = containerd.Mirror(
+        options.url,
+        capabilities=[name.strip() for name in options.capabilities.split(",")],
+        ca=options.ca,
+        client_cert=options.client_cert,
+        client_key=options.client_key,
+        skip_verify=options.skip_verify,
+        override_path=options.override_path,
+    )
+    return writing.carry_out(
+        target_of(node), lambda: node.plan_add_mirror(options.name, options.registry, mirror), options
+    )
+
+
+def _remove(options: Namespace) -> int:
+    node = writing.node(options)
+    return writing.remove(node, lambda: node.plan_remove_mirror(options.name), options)
+
+
+def _migrate(options: Namespace) -> int:
+    from ..containerd._registries.migration_planner import registry_migration  # the others need none of it
+
+    main, choices = common.main_file(options), (options.config_path, options.keep, options.force)
+    return writing.write_or_print(
+        *registry_migration(main, options.containerd, options.root, *choices), options
+    )

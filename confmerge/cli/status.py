@@ -1,0 +1,34 @@
+"""`confmerge status`"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+
+from .. import containerd
+from .._base.errors import printable
+from .._formats import render
+from ..containerd._facts.key_history import RECORDED_RELEASES
+from . import common, output
+
+
+def declare(parser: ArgumentParser) -> None:
+    common.add_config(parser)
+    common.add_root(parser)
+    common.add_release(parser)
+    common.add_format(parser, "text", "json")
+    parser.epilog = "example:\n  confmerge status --root /host"
+
+
+def run(options: Namespace) -> int:
+    release = options.containerd or RECORDED_RELEASES[-1].name  # the newest reads every config version
+    status = containerd.Node(release, options.root, config=options.config, distro=options.distro).status()
+    states = {name: getattr(status, name) for name in ("running", "restart_pending", "unfinished_change")}
+    if options.format == "json":
+        lists = {name: [one._asdict() for one in getattr(status, name)] for name in ("drop_ins", "mirrors")}
+        output.write(render.to_json(lists | states))
+        return 0
+    lines = [f"drop-in {one.name}: {one.file}" for one in status.drop_ins]
+    lines += [f"mirror {one.name}: {one.url} for {one.registry}, in {one.file}" for one in status.mirrors]
+    lines += [f"{name}: {render.format_value(value)}" for name, value in states.items()]
+    output.write("".join(printable(line) + "\n" for line in lines))
+    return 0

@@ -1,0 +1,154 @@
+"""What the commands that change files share."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+
+from .. import containerd
+from .._base.errors import ArgumentError, printable
+from .._formats import render
+from .._host.files import Files
+from .._install.plan import LOCK_TIMEOUT, Plan, Result, Target
+from .._install.restart import RESTART_TIMEOUT, RestartError
+from .._install.unfinished import unfinished
+from .._report.changes import changes_text
+from .._report.codes import some_of
+from ..containerd._node.node import target_of
+from . import common, output
+
+NAME_HELP = "the drop-in's name, such as 50-gpu; names load in byte order"
+_NODE = "--root /host --containerd containerd://1.7.27"
+
+
+def declare(parser: ArgumentParser, example: str) -> None:
+    common.add_root(parser)
+    common.add_release(parser)
+    help = f"how long to wait for another writer (default: {LOCK_TIMEOUT:g})"
+    parser.add_argument("--lock-timeout", metavar="SECONDS", type=seconds, default=LOCK_TIMEOUT, help=help)
+    help = "restart with this command (no shell) if that is due, and roll back unless the program comes up"
+    parser.add_argument("--restart", metavar="COMMAND", help=help)
+    help = f"how long to wait for that command, and then for the daemon (default: {RESTART_TIMEOUT:g})"
+    parser.add_argument(
+        "--restart-timeout", metavar="SECONDS", type=seconds, default=RESTART_TIMEOUT, help=help
+    )
+    common.add_format(parser, "text", "json")
+    common.add_show_secrets(parser)
+    parser.epilog = f"example:\n  confmerge {example}"
+
+
+def seconds(text: str) -> float:
+    if not float(text) >= 0:
+        raise ValueError(text)
+    return float(text)
+
+
+def declare_for_node(parser: ArgumentParser, example: str) -> None:
+    common.add_config(parser)
+    parser.add_argument("--dry-run", action="store_true", help="show the file diff and the change in effect")
+    declare(parser, f"{example} {_NODE}")
+
+
+def node(options: Namespace) -> containerd.Node:
+    if not options.containerd:
+        help = "add --containerd auto, or the Node's containerRuntimeVersion; or set CONFMERGE_CONTAINERD"
+        raise ArgumentError("changing a node needs its containerd release", help=help)
+    return containerd.Node(
+        options.containerd,
+        options.root,
+        config=options.config,
+        distro=options.distro,
+        lock_timeout=options.lock_timeout,
+    )
+
+
+def carry_out(target: Target, make_plan: Callable[[], Plan], options: Namespace) -> int:
+    """Apply a plan, or with `--dry-run` only show it."""
+    if getattr(options, "dry_run", False):
+        return report(preview(target, make_plan), options)
+    try:
+        plan, result = target.apply(make_plan, options.lock_timeout, options.restart, options.restart_timeout)
+    except RestartError as error:
+        if options.format == "json":
+            fields = {"changed": False, "restarted": True, "rolled_back": error.rolled_back}
+            fields["recovered"] = error.recovered
+            output.write(render.to_json(fields | {"code": error.code, "message": error.message}))
+        raise
+    return report(plan, options, result)
+
+
+def remove(node: containerd.Node, make_plan: Callable[[], Plan], options: Namespace) -> int:
+    """To remove what is not there is no fault, but a mistyped name must not pass for a removal."""
+
+    def noted_plan() -> Plan:
+        plan = make_plan()
+        if not plan.changed and options.format == "text":
+            from ..containerd._registries.mirror_planner import DROP_IN  # it goes with the last mirror
+
+            status = node.status()
+            others = [f"`remove {one.name}`" for one in status.drop_ins if one.name != DROP_IN]
+            others += dict.fromkeys(f"`registry remove {one.name}`" for one in status.mirrors)
+            if others:
+                note = f"nothing to remove as {options.name}; what is installed goes with {some_of(others)}"
+                print(printable(f"confmerge: note: {note}"), file=sys.stderr)
+        return plan
+
+    return carry_out(target_of(node), noted_plan, options)
+
+
+def write_or_print(target: Target, make_plan: Callable[[], Plan], options: Namespace) -> int:
+    """Apply a plan with `--write`, and otherwise print its diff."""
+    if options.write:
+        return carry_out(target, make_plan, options)
+    plan = preview(target, make_plan)
+    if options.format == "json":
+        return report(plan, options)
+    output.write_patch(plan.to_diff(show_secrets=options.show_secrets))  # standard output stays a patch
+    sys.stderr.write(output.findings_text(plan.warnings, sys.stderr))
+    sys.stderr.write(changes_text(plan.changes, options.show_secrets))
+    return 0
+
+
+def preview(target: Target, make_plan: Callable[[], Plan]) -> Plan:
+    plan = make_plan()
+    plan.warnings += unfinished(Files(target.root), target.main)
+    return plan
+
+
+def report(plan: Plan, options: Namespace, result: Result | None = None) -> int:
+    """Print a plan, and its result if it was applied."""
+    shown, applied = options.show_secrets, result is not None
+    result = result or Result(plan.changed, plan.restart_required, plan.files)
+    warnings = [*result.warnings, *plan.warnings]
+    # A script must not go on to restart containerd on files that will stop it, or its CRI.
+    code = int(applied and any(finding.severity == "error" for finding in warnings))
+    summary = {"changed": result.changed, "restart_required": result.restart_required}
+    if options.restart is not None:
+        summary["restarted"] = result.restarted
+    if options.format == "json":
+        details = {
+            "restarted": result.restarted,
+            "rolled_back": False,
+            "files": plan.files,
+            "applied": applied,
+            "changes": [
+                {"group": change.group, **change.to_dict(show_secrets=shown)} for change in plan.changes
+            ],
+            "warnings": [finding.to_dict() for finding in warnings],
+        }
+        diff = {} if applied else {"diff": plan.to_diff(show_secrets=shown)}
+        output.write(render.to_json(summary | details | diff))
+        return code
+    sys.stderr.write(output.findings_text(warnings, sys.stderr))
+    lines = [f"{name}: {render.format_value(value)}\n" for name, value in summary.items()]
+    lines += [f"file: {printable(path)}\n" for path in plan.files]
+    if not applied:
+        lines.append("dry run: nothing was written\n")
+    blocks = [
+        "" if applied else plan.to_diff(show_secrets=shown),
+        changes_text(plan.changes, shown),
+        "".join(lines),
+    ]
+    output.write_patch("\n".join(filter(None, blocks)))
+    return code

@@ -1,0 +1,1 @@
+"""CNI network configs, as libcni reads them."""

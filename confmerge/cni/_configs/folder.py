@@ -1,0 +1,37 @@
+"""A runtime's CNI folder, as `loadFromConfDir` in github.com/containerd/go-cni reads it."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from ..._base.errors import ConfigError, Origin, Related
+from ..._host.files import Files, clean
+from ..._report.findings import Finding
+from .._advice import finding
+
+SUFFIXES = (".conf", ".conflist", ".json")
+
+
+def network_files(files: Files, folder: str) -> list[str]:
+    """In byte order. The first is the pod network, and if it does not load, no later one is tried."""
+    paths = (clean(f"{folder}/{name}") for name in files.names(folder) if name.endswith(SUFFIXES))
+    statuses = ((path, files.status(path, follow=False)) for path in paths)
+    return [path for path, status in statuses if status and not stat.S_ISDIR(status.st_mode)]
+
+
+def unused_files(first: str, others: list[str]) -> Finding:
+    message = f"containerd uses {os.path.basename(first)}, which sorts first, and not this file"
+    related = [Related(Origin(path), "nor this one") for path in others[1:]]
+    return finding("cni-file-unused", Origin(others[0]), message, related=related)
+
+
+def no_network(files: Files, folder: str) -> ConfigError:
+    others = [clean(f"{folder}/{name}") for name in files.names(folder)]
+    return ConfigError(
+        f"the folder has no file whose name ends in {', '.join(SUFFIXES)}",
+        Origin(folder),
+        code="no-such-network",
+        help="install a network add-on; if there is one, its pod on this node has not written its file",
+        related=[Related(Origin(path), "not read") for path in others if files.is_file(path)],
+    )

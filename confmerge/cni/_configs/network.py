@@ -1,0 +1,216 @@
+"""Assemble a network's plugin chain, as `NetworkConfFromFile` in libcni/conf.go does."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+from collections.abc import Iterable, Iterator
+
+from ..._base import limits
+from ..._base.errors import ConfigError, LimitError, Origin, Related
+from ..._base.keys import quote
+from ..._base.tree import Traced
+from ..._host.files import StrPath, clean, is_stream, naming_failures, why_unreadable
+from ..._merge.record import Record
+from ..._report.config import Config, tree_of
+from ..._report.findings import Finding, with_source_lines
+from .._advice import finding
+from . import fields
+from .folder import network_files, no_network, unused_files
+from .reader import CniReader, repeated_keys
+
+
+class Network(Config):
+    """One network's config. `plugins` holds its whole chain, and `findings` what may go unnoticed.
+
+    >>> network = load("storage.conflist")
+    >>> network["name"], network.origin("plugins[0].ipam.subnet").line
+    ('storage', 5)
+    """
+
+    def __init__(self, tree: Traced, findings: Iterable[Finding]) -> None:
+        """Only loaders call this."""
+        record = Record()
+        plugins = tree.value["plugins"].value
+        record.sources = list(dict.fromkeys(traced.source for traced in [tree, *plugins]))
+        super().__init__(tree, record)
+        self.findings = list(findings)
+
+    def to_text(self, *, show_origin: bool = False) -> str:
+        """The conflist as JSON. With `show_origin`, each value is followed by `# file:line`."""
+        if not show_origin:
+            return self.to_json()
+        return "".join(f"{line}\n" for line in _json_lines(tree_of(self), "", "", ""))
+
+
+def load(path: StrPath, *, root: StrPath | None = None) -> Network:
+    """Load a conflist with its drop-in folder, or a single-plugin `.conf` as a chain of one.
+
+    Of a folder such as /etc/cni/net.d, it loads the file that containerd takes for the pod network.
+    With `root`, every path is one that the node sees, and resolves inside that folder.
+
+    >>> [plugin["type"] for plugin in load("storage.conflist")["plugins"]]
+    ['macvlan']
+    """
+    reader = CniReader(root)
+    name = reader.files.main_name(path)
+    with naming_failures(root, name):
+        tree, findings = (read_folder if reader.files.is_folder(name) else read_chain)(reader, name)
+    return Network(tree, with_source_lines(findings, reader.sources.values()))
+
+
+def read_folder(reader: CniReader, folder: str) -> tuple[Traced, list[Finding]]:
+    if not (paths := network_files(reader.files, folder)):
+        raise no_network(reader.files, folder)
+    tree, findings = read_chain(reader, paths[0], by_suffix=True)
+    if paths[1:]:
+        findings.append(unused_files(paths[0], paths[1:]))
+    return tree, findings
+
+
+def read_chain(
+    reader: CniReader, name: str, *, drop_ins: bool = True, by_suffix: bool = False
+) -> tuple[Traced, list[Finding]]:
+    """A file's network, as a tree whose `plugins` is the whole chain."""
+    tree = fields.expect(reader.cni_file(name), dict)
+    findings = repeated_keys(tree.source)
+    # A runtime goes by the suffix. Where that says nothing, the content does.
+    if name.endswith(".conf") or (
+        not name.endswith(".conflist") and (by_suffix or fields.value(tree, "type", str))
+    ):
+        return _chain_of_one(tree), findings
+    plugins = _inline_plugins(tree)
+    if drop_ins and not is_stream(name):
+        folder = clean(f"{os.path.dirname(name) or '.'}/{tree.value['name'].value}")
+        plugins += _drop_in_plugins(reader, tree, folder, findings)
+    return _with_plugins(tree, plugins), findings
+
+
+def inline_chain(tree: Traced) -> Traced:
+    """The network in a NetworkAttachmentDefinition, for which Multus reads no folder."""
+    if fields.value(tree, "type", str):
+        return _chain_of_one(tree)
+    return _with_plugins(tree, _inline_plugins(tree))
+
+
+def _chain_of_one(plugin: Traced) -> Traced:
+    shared = {name: traced for name in ("cniVersion", "name") if (traced := fields.field(plugin, name, str))}
+    return _with_plugins(plugin.holding(shared), [_checked_plugin(plugin)])
+
+
+def _with_plugins(tree: Traced, plugins: list[Traced]) -> Traced:
+    if not plugins:
+        help = 'list the chain under "plugins"'
+        if tree.find("type"):
+            help += ", or name the file *.conf, since it holds one plugin"
+        raise ConfigError("the network has no plugins", tree.origin, code="no-plugins", help=help)
+    return tree.holding(tree.value | {"plugins": (tree.find("plugins") or tree).holding(plugins)})
+
+
+def _inline_plugins(tree: Traced) -> list[Traced]:
+    # These keys are read from a map, so their letter case counts and null is no value of any type.
+    if "name" not in tree.value:
+        help = "give a manifest to `cni routes`" if "kind" in tree.value else ""
+        raise ConfigError('the conflist has no "name"', tree.origin, code="missing-key", help=help)
+    for key, kind in {"name": str, "cniVersion": str, "cniVersions": list, "plugins": list}.items():
+        if key in tree.value:
+            fields.expect(tree.value[key], kind)
+    fields.items(tree.find("cniVersions"), str)
+    for key in "disableCheck", "disableGC":
+        _switch(tree, key)
+    plugins = tree.find("plugins")
+    if (only_inline := _switch(tree, "loadOnlyInlinedPlugins")) and plugins is None:
+        message = 'loadOnlyInlinedPlugins is true, but there is no "plugins"'
+        raise ConfigError(message, only_inline.origin, code="no-plugins", help="list the plugins inline")
+    if plugins and not plugins.value:
+        help = "list a plugin, or remove the key to take the whole chain from the drop-in folder"
+        raise ConfigError('"plugins" is empty', plugins.origin, code="no-plugins", help=help)
+    return [_checked_plugin(plugin) for plugin in fields.items(plugins, dict)]
+
+
+def _switch(tree: Traced, key: str) -> Traced | None:
+    """The value of a switch, if it is on. libcni also takes the strings "true" and "false"."""
+    traced = tree.find(key)
+    if traced is None:
+        return None
+    word = traced.value.lower() if isinstance(traced.value, str) else ""
+    is_on = word == "true" if word in ("true", "false") else fields.expect(traced, bool).value
+    return traced if is_on else None
+
+
+def _checked_plugin(plugin: Traced) -> Traced:
+    if "plugins" in fields.expect(plugin, dict).value and not fields.value(plugin, "type", str):
+        help = "a *.conf file holds one plugin; name a whole chain *.conflist"
+        raise ConfigError('the plugin has no "type"', plugin.origin, code="missing-key", help=help)
+    fields.required(plugin, "type", str, "the plugin")
+    for key, kind in {"name": str, "cniVersion": str, "dns": dict}.items():
+        fields.field(plugin, key, kind)
+    fields.field(fields.field(plugin, "ipam", dict), "type", str)
+    capabilities = fields.field(plugin, "capabilities", dict)
+    for name in fields.value(plugin, "capabilities", dict):
+        fields.exact(capabilities, name, bool)
+    return plugin
+
+
+def _drop_in_plugins(reader: CniReader, tree: Traced, folder: str, findings: list[Finding]) -> list[Traced]:
+    only_inline = _switch(tree, "loadOnlyInlinedPlugins")
+    try:
+        paths = _files_in(reader, folder)
+    except (OSError, ValueError) as error:
+        if only_inline:
+            return []
+        why = why_unreadable(error) if isinstance(error, OSError) else "no folder can have that name"
+        message = f"cannot read the drop-in folder {folder}: {why}"
+        raise ConfigError(message, tree.value["name"].origin, code="unreadable-file") from None
+    drop_ins = [path for path in paths if path.endswith(".conf")]
+    listed = [Related(Origin(path), "a drop-in") for path in drop_ins[:10]]
+    if only_inline:
+        if drop_ins:
+            message = f"loadOnlyInlinedPlugins is true, so the drop-ins in {folder} are not read"
+            help = "remove the key to use them"
+            findings.append(
+                finding("drop-in-ignored", only_inline.origin, message, help=help, related=listed)
+            )
+        return []
+    for path in paths:
+        if path.lower().endswith((".json", ".conflist", ".conf")) and not path.endswith(".conf"):
+            message = "this file is not in the chain, since its name does not end in .conf"
+            findings.append(finding("drop-in-ignored", Origin(path), message))
+    if drop_ins:
+        message = (
+            f"the drop-in folder {folder} is ignored by containerd before 2.1, by CRI-O before 1.33, "
+            "and by Multus for a NetworkAttachmentDefinition"
+        )
+        findings.append(finding("drop-ins-need-runtime", tree.value["name"].origin, message, related=listed))
+    plugins = [_checked_plugin(reader.cni_file(path)) for path in drop_ins]
+    findings += [repeat for plugin in plugins for repeat in repeated_keys(plugin.source)]
+    return plugins
+
+
+def _files_in(reader: CniReader, folder: str) -> list[str]:
+    """Unlike a glob, libcni fails on a folder that is there but cannot be listed."""
+    if not reader.files.status(folder):
+        return []
+    if not reader.files.is_folder(folder):
+        raise NotADirectoryError(0, f"{quote(os.path.basename(folder))} is not a folder")
+    names = reader.files.names(folder)
+    # Reading so many takes a second, so they are counted first. The conflist is one file too.
+    if excess := [name for name in names if name.endswith(".conf")][limits.FILES - 1 :]:
+        raise LimitError(f"there are more than {limits.FILES:,} files", Origin(f"{folder}/{excess[0]}"))
+    paths = (clean(f"{folder}/{name}") for name in names)
+    statuses = ((path, reader.files.status(path, follow=False)) for path in paths)
+    return [path for path, status in statuses if status and not stat.S_ISDIR(status.st_mode)]
+
+
+def _json_lines(traced: Traced, indent: str, label: str, comma: str) -> Iterator[str]:
+    children = list(traced.children())
+    if not children:
+        yield f"{indent}{label}{json.dumps(traced.plain())}{comma}  # {traced.origin.short}"
+        return
+    opener, closer = "{}" if traced.is_table else "[]"
+    yield f"{indent}{label}{opener}"
+    for number, (name, child) in enumerate(children, 1):
+        key = f"{json.dumps(name)}: " if traced.is_table else ""
+        yield from _json_lines(child, f"{indent}  ", key, "," if number < len(children) else "")
+    yield f"{indent}{closer}{comma}"

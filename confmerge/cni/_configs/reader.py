@@ -1,0 +1,113 @@
+"""How libcni and kubectl choose a file's format, and what they refuse."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import Any
+
+from ..._base.errors import ConfigError, LimitError, Origin, Related
+from ..._base.keys import format_key
+from ..._base.sources import Source
+from ..._base.tree import Traced, trace
+from ..._formats.budget import Budget
+from ..._formats.documents import Document
+from ..._formats.json import JsonSource
+from ..._host.files import Files, StrPath, unreadable
+from ..._report.findings import Finding
+from ..._system.reader import Reader
+from .. import _limits as limits
+from .._advice import finding
+
+_JSON_SUFFIXES = (".json", ".conf", ".conflist")
+_YAML_SUFFIXES = (".yaml", ".yml")
+
+
+class _JsonManifests(JsonSource):
+    has_many = True
+
+
+@cache
+def _yaml_manifests() -> type[Document]:
+    from ..._formats.yaml import YamlSource  # PyYAML is slow to import
+
+    class YamlManifests(YamlSource):
+        has_many = True
+
+        def scalar(self, tag: str, text: str) -> Any:
+            """No number or date decides a route, so they stay text. A long integer is read for its size."""
+            typed = tag.endswith(("null", "bool")) or re.fullmatch(r"[-+]?[1-9][0-9]{18,}", text)
+            return super().scalar(tag, text) if typed else text
+
+    return YamlManifests
+
+
+class CniReader(Reader):
+    def __init__(self, root: StrPath | None) -> None:
+        super().__init__(Files(root), Budget(limits.VALUES))
+        self.sources: dict[str, Source] = {}  # for the lines that findings show
+
+    def cni_file(self, name: str) -> Traced:
+        """A file that libcni reads."""
+        document = self._document(name, JsonSource)
+        if document.has_bom:
+            raise ConfigError(
+                "the file starts with a byte order mark, which libcni refuses",
+                Origin(name, 1, 1),
+                code="bad-encoding",
+                help="save it as UTF-8 without a BOM",
+            )
+        return _accepted(document)
+
+    def manifests(self, name: str) -> list[Traced]:
+        """Each document of a file that kubectl reads: JSON, or YAML."""
+        if name.endswith(_JSON_SUFFIXES) or re.match(rb"(?:\xef\xbb\xbf)?\s*[{[]", self._content(name)):
+            document = self._document(name, _JsonManifests)
+            may_be_yaml = name.endswith(_YAML_SUFFIXES) or re.search(r"(?m)^---", document.text)
+            if not document.faults or name.endswith(_JSON_SUFFIXES) or not may_be_yaml:
+                return list(_accepted(document).value)
+        return list(_accepted(self._document(name, _yaml_manifests())).value)
+
+    def embedded_json(self, text: JsonSource) -> Traced:
+        """An annotation, or the config of a definition."""
+        self.count_embedded(text, text.text.count(",") + 1)
+        text.parse(Budget())
+        return trace(text.data, text)
+
+    def count_embedded(self, text: JsonSource, values: int) -> None:
+        if values > limits.POD_VALUES:
+            raise LimitError(f"the string holds more than {limits.POD_VALUES:,} values", text.origin_at(0))
+        self.budget.spend(values, Origin(text.name))
+
+    def _content(self, name: str) -> bytes:
+        try:
+            return self.read(name, Document)
+        except OSError as error:
+            raise unreadable(name, error) from None
+
+    def _document(self, name: str, format: type[Document]) -> Document:
+        # A file that is read again in another format has been counted already.
+        reader = Reader(self.files, Budget(limits.VALUES)) if name in self.sources else self
+        document = self.sources[name] = reader.parse(name, self._content(name), format)
+        return document
+
+
+def _accepted(document: Document) -> Traced:
+    if document.faults:
+        raise document.faults[0]
+    return trace(document.data, document)
+
+
+def repeated_keys(source: Source) -> list[Finding]:
+    """Go's parsers keep the last of two equal keys, and say nothing."""
+    return [
+        finding(
+            "duplicate-key",
+            source.origin_at(later),
+            f"{format_key(key[-1:])} is set twice, and the earlier value is lost",
+            related=[Related(source.origin_at(earlier), "first set here")],
+        )
+        for key, earlier, later in (
+            source.repeats[: limits.REPEATED_KEYS] if isinstance(source, Document) else ()
+        )
+    ]

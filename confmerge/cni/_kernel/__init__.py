@@ -1,0 +1,1 @@
+"""A model of the Linux kernel's routing tables."""

@@ -1,0 +1,105 @@
+"""The rules within one slot: the routes that share a table, a destination and a metric."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from .route import SCOPE_GLOBAL, SCOPE_LINK, Route, RouteError
+
+Verb = Literal["add", "replace", "append", "prepend"]
+
+
+def scope_of(route: Route) -> int:
+    if route.scope is not None:
+        return route.scope
+    return SCOPE_GLOBAL if route.gateway else SCOPE_LINK
+
+
+class Slot:
+    """IPv4's rules, as `fib_table_insert` and `fib_table_delete` in Linux's net/ipv4/fib_trie.c.
+
+    Routes are told apart by identity, since equal ones can have two owners.
+    """
+
+    def __init__(self) -> None:
+        self.routes: list[Route] = []
+
+    def insert(self, verb: Verb, route: Route) -> list[Route]:
+        """Put a route in, and return those that it displaced."""
+        if verb == "add" and self.routes:
+            first = self.routes[0]
+            raise RouteError(route, "route-slot-taken", f"a route on {first.dev} has taken its slot", first)
+        if verb == "replace" and self.routes:
+            return self._replace(route)
+        self._refuse_twin(route, self.routes)
+        self.routes.insert(self._place(verb), route)
+        return []
+
+    def remove(self, routes: list[Route]) -> None:
+        gone = set(map(id, routes))
+        self.routes = [route for route in self.routes if id(route) not in gone]
+
+    def group(self, route: Route) -> list[Route]:
+        """The next hops that share traffic with a route, itself included."""
+        return [route]
+
+    def listed(self) -> list[Route]:
+        return list(self.routes)
+
+    def matching(self, request: Route) -> list[Route]:
+        """What a request to delete takes. What it leaves out matches anything."""
+        for route in self.routes:
+            if self._matches(request, route):
+                return [route] if request.gateway else self.group(route)
+        return []
+
+    def _matches(self, request: Route, route: Route) -> bool:
+        return (
+            request.dev in (None, route.dev)
+            and request.gateway in (None, route.gateway)
+            and request.connected <= route.connected
+            and (route.prefix.version == 6 or request.scope in (None, scope_of(route)))
+        )
+
+    def _place(self, verb: Verb) -> int:
+        return 0 if verb == "prepend" else len(self.routes)
+
+    def _replace(self, route: Route) -> list[Route]:
+        self._refuse_twin(route, self.routes[1:])
+        displaced, self.routes[0] = self.routes[0], route
+        return [displaced]
+
+    def _identity(self, route: Route) -> object:
+        return route.dev, route.gateway, scope_of(route), route.connected
+
+    def _refuse_twin(self, route: Route, others: list[Route]) -> None:
+        identity = self._identity(route)
+        for other in others:
+            if self._identity(other) == identity:
+                raise RouteError(route, "route-slot-taken", "the same route is already there", other)
+
+
+class Ipv6Slot(Slot):
+    """As `fib6_add_rt2node` in net/ipv6/ip6_fib.c: no prepending, and routes with a gateway form a group."""
+
+    def group(self, route: Route) -> list[Route]:
+        return [other for other in self.routes if other.gateway] if route.gateway else [route]
+
+    def listed(self) -> list[Route]:
+        # A group is listed at its first hop, but a later hop keeps its own place for when that one goes.
+        first = next((index for index, route in enumerate(self.routes) if route.gateway), 0)
+        return self.routes[:first] + sorted(self.routes[first:], key=lambda route: not route.gateway)
+
+    def _place(self, verb: Verb) -> int:
+        return len(self.routes)
+
+    def _replace(self, route: Route) -> list[Route]:
+        of_its_kind = (i for i, old in enumerate(self.routes) if bool(old.gateway) == bool(route.gateway))
+        index = next(of_its_kind, 0)
+        displaced = self.group(self.routes[index])
+        self.remove(displaced)
+        self.routes.insert(index, route)
+        return displaced
+
+    def _identity(self, route: Route) -> object:
+        return route.dev, route.gateway

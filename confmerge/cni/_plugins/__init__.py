@@ -1,0 +1,1 @@
+"""What each CNI plugin does to a pod's addresses and routes."""

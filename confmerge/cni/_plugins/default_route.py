@@ -1,0 +1,88 @@
+"""The annotation's `default-route`, which Multus handles in two ways.
+
+`DeleteDefaultGW` in pkg/netutils/netutils.go knows a default route by its lack of a destination. The
+netlink library that came with Multus 4.2.2 gives it one, so from that release on nothing is deleted.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+from ..._base.errors import ConfigError, Related
+from ..._base.tree import Traced
+from ..._report.findings import Finding
+from .._advice import finding
+from .._kernel.addresses import DEFAULTS, parse_address
+from .._kernel.route import MAIN_TABLE, RouteEntry, origins_of
+from .._pods.attachments import Attachment
+from .link import Link, Sandbox
+
+_CONDITION = "Multus is older than 4.2.2"
+
+
+def request(attachments: list[Attachment]) -> Traced | None:
+    """The first `default-route` of a pod."""
+    requests = [one.selection.default_route for one in attachments if one.selection.default_route]
+    gateways: dict[int, Traced] = {}
+    for gateway in (item for request in requests for item in request.value):
+        family = parse_address(gateway.value).version
+        if gateways.setdefault(family, gateway) is not gateway:
+            raise ConfigError(
+                f"Multus refuses a second IPv{family} gateway in default-route",
+                gateway.origin,
+                code="attachment-fails",
+                help="give one gateway for each family in all",
+                related=[Related(gateways[family].origin, "the first is here")],
+            )
+    return requests[0] if requests else None
+
+
+def delete_defaults(link: Link, asked: Traced) -> None:
+    """Once any entry has `default-route`, every device loses its default routes, in both families."""
+    doomed = [route for route in link.listed() if route.is_default]
+    link.delete(doomed, "deleted by Multus for default-route", asked.origin)
+    link.forget_unknown_default()
+
+
+def add_defaults(link: Link) -> None:
+    own = link.attachment.selection.default_route
+    gateways: list[Traced] = own.value if own else []
+    for traced in gateways:
+        gateway = parse_address(traced.value)
+        route = link.route(DEFAULTS[gateway.version], gateway, traced.origin)
+        # `SetDefaultGW` ignores a taken slot, and returns any other error only for the last gateway.
+        link.put_or_lose(route, "Multus", fatal=traced is gateways[-1])
+
+
+def compare(older: Sandbox, newer: Sandbox, asked: Traced) -> list[RouteEntry]:
+    """The entries under an older Multus. Each one that a newer Multus treats otherwise says how."""
+    fates: dict[object, list[RouteEntry]] = defaultdict(list)
+    for entry in newer.entries():
+        fates[entry.route, entry.route.origin].append(entry)
+    before, entries = older.entries(), []
+    for entry in before:
+        twins = fates[entry.route, entry.route.origin]
+        twin = twins.pop(0) if twins else replace(entry, state="deleted")
+        if (twin.state, twin.assumes) != (entry.state, entry.assumes):
+            fate = twin.state + (f" if {twin.assumes}" if twin.assumes else "")
+            condition = f"{_CONDITION} (from 4.2.2 on: {fate})"
+            entry = replace(entry, assumes=" and ".join(filter(None, [entry.assumes, condition])))
+        entries.append(entry)
+    if entries != before or newer.unknown_defaults:
+        older.findings.append(_warning(newer, asked))
+    return entries
+
+
+def _warning(newer: Sandbox, asked: Traced) -> Finding:
+    winners = [
+        entry.route
+        for entry in newer.entries()
+        if entry.state == "active" and entry.route.is_default and entry.route.table == MAIN_TABLE
+    ]
+    message = "from Multus 4.2.2 on, default-route deletes no route, and adds none where one is in its slot"
+    if winners and not newer.unknown_defaults:
+        message += f", so traffic takes {' and '.join(map(str, winners[:3]))}"
+    help = 'a default route in this network\'s "ipam" comes first in IPv4, on any release'
+    note = finding("version-dependent", asked.origin, message, help=help, related=origins_of(winners[:3]))
+    return replace(note, severity="warning")

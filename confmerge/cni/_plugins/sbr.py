@@ -1,0 +1,74 @@
+"""The plugins that take a device's routes out of the main table: sbr and vrf."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import count
+
+from ..._base.errors import Origin
+from ..._base.tree import Traced
+from .._configs import fields
+from .._kernel.addresses import DEFAULTS
+from .._kernel.route import Route
+from .link import Lease, Link
+
+_FIRST_TABLE = 100
+
+
+def run_sbr(link: Link, plugin: Traced, cause: Origin) -> None:
+    """As `doRoutes` in plugins/meta/sbr/main.go: each address gets a table, picked by a packet's source."""
+    if not link.leases and not link.is_opaque:
+        raise link.failure(cause, f"sbr finds no address on {link.dev}", help='give the network "ipam"')
+    if own_table := fields.field(plugin, "table", int):
+        link.sandbox.rule_tables.add(own_table.value)
+        message = 'with "table", sbr only adds a rule; CNI plugins before 1.6 ignore it, and move the routes'
+        link.warn("version-dependent", own_table.origin, message)
+        return
+    routes = link.listed()
+    moved = {id(route) for lease in link.leases for route in _fill_table(link, lease, routes, cause)}
+    if not link.leases:
+        _next_table(link)
+        message = f"sbr makes a table for each address of {link.dev}, and these are not shown"
+        link.warn("unknown-addresses", cause, message)
+    for route in routes:
+        is_lost = link.leases and id(route) not in moved
+        reason = "dropped by sbr: its gateway is in no subnet of the device" if is_lost else "moved by sbr"
+        link.delete([route], reason, cause)
+    link.forget_unknown_default()
+
+
+def run_vrf(link: Link, cause: Origin) -> None:
+    message = f"vrf moves the routes of {link.dev} to another table, which is not shown"
+    link.warn("unknown-plugin", cause, message)
+    # A request without a gateway would take a whole multipath group along, so those go last.
+    link.delete(sorted(link.own_routes(), key=lambda route: not route.gateway), "moved by vrf", cause)
+    link.become_opaque()
+    link.forget_unknown_default()
+
+
+def _next_table(link: Link) -> int:
+    table = next(number for number in count(_FIRST_TABLE) if number not in link.sandbox.rule_tables)
+    link.sandbox.rule_tables.add(table)
+    return table
+
+
+def _fill_table(link: Link, lease: Lease, routes: list[Route], cause: Origin) -> list[Route]:
+    """Return the routes that belong to the address."""
+    table = _next_table(link)
+    own = [route for route in routes if _belongs(link, route, lease)]
+    held = None
+    if lease.gateway:
+        default = link.route(DEFAULTS[lease.address.version], lease.gateway, cause, table=table)
+        held = link.put_or_fail("add", default, "sbr")
+    link.look_through(len(routes))
+    for route in own:
+        if (copy := replace(route, table=table)) != held:
+            held_copy = link.put_or_fail("replace", copy, "sbr")
+            link.assume(held_copy, link.sandbox.assumptions.get(id(route), ""))
+    return own
+
+
+def _belongs(link: Link, route: Route, lease: Lease) -> bool:
+    """A route with neither a gateway nor a source address goes into every table."""
+    address = route.via or link.source_addresses.get(route.dst)
+    return address is None or address in lease.address.network

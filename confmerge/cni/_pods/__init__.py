@@ -1,0 +1,1 @@
+"""Kubernetes manifests: pods, and the networks that they ask for."""

@@ -1,0 +1,184 @@
+"""Find the pods and the network definitions in a set of files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+from ..._base.errors import ConfigError, Origin
+from ..._base.tree import Traced
+from ..._formats.embedded import Embedded
+from ..._report.findings import Finding
+from .._advice import finding
+from .._configs import fields
+from .._configs.network import inline_chain, read_chain
+from .._configs.reader import CniReader, repeated_keys
+
+NETWORKS = "k8s.v1.cni.cncf.io/networks"
+DEFAULT_NETWORK = "v1.multus-cni.io/default-network"
+
+_WORKLOADS = "Deployment StatefulSet DaemonSet ReplicaSet ReplicationController DeploymentConfig Job"
+_TEMPLATES: dict[str, tuple[str, ...]] = {
+    "Pod": (),
+    "PodTemplate": ("template",),
+    "CronJob": ("spec", "jobTemplate", "spec", "template"),
+    **dict.fromkeys(_WORKLOADS.split(), ("spec", "template")),
+}
+_DEFINITION = "NetworkAttachmentDefinition"
+_LISTS = {f"{kind}List" for kind in ("", _DEFINITION, *_TEMPLATES)}
+
+Chain = tuple[Traced, list[Finding]]
+
+
+@dataclass(frozen=True)
+class Pod:
+    """A pod, or the template of a workload. `namespace` is empty where the manifest has none."""
+
+    origin: Origin
+    kind: str = ""
+    name: str = ""
+    namespace: str = ""
+    networks: Traced | None = None
+    default_network: Traced | None = None
+    host_network: Traced | None = None
+    findings: list[Finding] = field(default_factory=list)
+    error: ConfigError | None = None  # a fault in its own manifest, which stops no other pod
+
+    @property
+    def label(self) -> str:
+        return "/".join(filter(None, [self.namespace, self.name]))
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A network by name. Its chain is read on first use, since a fault elsewhere stops no pod."""
+
+    origin: Origin
+    name: str
+    namespace: str
+    read: Callable[[], Chain] | None  # None if it leaves the config to a file on the node
+    file: str | None = None  # for one that is not a manifest
+
+    @cached_property
+    def chain(self) -> Chain | ConfigError | None:
+        """An error is kept too, or each pod that uses the network would have it parsed again."""
+        try:
+            return self.read() if self.read else None
+        except ConfigError as error:
+            return error
+
+
+class Inventory:
+    def __init__(self, reader: CniReader) -> None:
+        self.pods: list[Pod] = []
+        self.definitions: dict[str, list[Definition]] = {}
+        self.findings: list[Finding] = []
+        self._reader = reader
+
+    def add_file(self, name: str) -> None:
+        documents = None if name.endswith((".conf", ".conflist")) else self._reader.manifests(name)
+        if documents is None or (len(documents) == 1 and _is_cni_config(documents[0])):
+            self._add_cni_file(name)
+            return
+        self.findings += repeated_keys(self._reader.sources[name])
+        for document in documents:
+            self._add_object(document, "")
+
+    def _add_cni_file(self, file: str) -> None:
+        tree, findings = read_chain(self._reader, file)
+        name = fields.required(tree, "name", str, "the network")
+        self._define(Definition(name.origin, name.value, "", lambda: (tree, findings), file))
+
+    def _add_object(self, traced: Traced, kind_in_list: str) -> None:
+        if traced.value is None:  # a document of comments
+            return
+        if traced.is_array:
+            for item in traced.value:
+                self._add_object(item, kind_in_list)
+            return
+        kind = (_text(traced, "kind") or kind_in_list) if traced.is_table else ""
+        if not kind:
+            message = 'this is not an object with a "kind"'
+            help = "give Kubernetes manifests, or one CNI config to a file"
+            raise ConfigError(message, traced.origin, code="missing-key", help=help)
+        if kind in _LISTS:
+            # The API server leaves out the kind of each item in a PodList.
+            for item in fields.items(fields.exact(traced, "items", list), dict):
+                self._add_object(item, kind.removesuffix("List"))
+        elif kind == _DEFINITION:
+            self._add_definition(traced)
+        elif kind in _TEMPLATES:
+            self._add_pod(traced, kind)
+
+    def _add_definition(self, traced: Traced) -> None:
+        metadata = fields.exact(traced, "metadata", dict)
+        name = fields.required(metadata or traced.holding({}), "name", str, "the definition's metadata")
+        spec = fields.exact(traced, "spec", dict)
+        written = spec.find("config") if spec else None
+        read = None
+        if written is not None and written.value not in (None, ""):
+            read = partial(self._read_config, written, name)
+        self._define(Definition(name.origin, name.value, _text(metadata, "namespace"), read))
+
+    def _read_config(self, written: Traced, name: Traced) -> Chain:
+        document = Embedded(_quoted(written))
+        tree = fields.expect(self._reader.embedded_json(document), dict)
+        own_name = tree.find("name")
+        if own_name is None or own_name.value == "":
+            tree = tree.holding(tree.value | {"name": name})
+        return inline_chain(tree), repeated_keys(document)
+
+    def _define(self, definition: Definition) -> None:
+        self.definitions.setdefault(definition.name, []).append(definition)
+
+    def _add_pod(self, traced: Traced, kind: str) -> None:
+        pod = Pod(traced.origin, kind)
+        try:
+            metadata = fields.exact(traced, "metadata", dict)
+            name = _text(metadata, "name") or _text(metadata, "generateName")
+            pod = replace(pod, name=name, namespace=_text(metadata, "namespace"))
+            self.pods.append(_with_template(pod, traced))
+        except ConfigError as error:
+            self.pods.append(replace(pod, error=error))
+
+
+def _with_template(pod: Pod, traced: Traced) -> Pod:
+    template: Traced | None = traced
+    above = []
+    for step in _TEMPLATES[pod.kind]:
+        outer, template = template, fields.exact(template, step, dict)
+        above.append(_annotation(outer, NETWORKS))
+    networks = _annotation(template, NETWORKS)
+    message = f"this annotation is on the {pod.kind} itself, so its pods do not get it"
+    misplaced = [finding("misplaced-annotation", stray.origin, message) for stray in above if stray]
+    host_network = fields.exact(fields.exact(template, "spec", dict), "hostNetwork", bool)
+    return replace(
+        pod,
+        networks=networks,
+        default_network=_annotation(template, DEFAULT_NETWORK),
+        host_network=host_network if host_network and host_network.value else None,
+        findings=[] if networks else misplaced,
+    )
+
+
+def _is_cni_config(traced: Traced) -> bool:
+    marks = {"cniVersion", "plugins", "type", "name"}
+    return traced.is_table and "kind" not in traced.value and not marks.isdisjoint(traced.value)
+
+
+def _text(table: Traced | None, name: str) -> str:
+    traced = fields.exact(table, name, str)
+    return str(traced.value) if traced else ""
+
+
+def _annotation(owner: Traced | None, name: str) -> Traced | None:
+    annotations = fields.exact(fields.exact(owner, "metadata", dict), "annotations", dict)
+    traced = annotations.find(name) if annotations else None
+    return _quoted(traced) if traced and traced.value is not None else None
+
+
+def _quoted(traced: Traced) -> Traced:
+    """JSON without quotes around it is valid YAML, so the mistake is easy to make and hard to see."""
+    help = "Kubernetes wants the JSON as one string: in YAML, put it in single quotes or after |"
+    return fields.expect(traced, str, help if traced.is_table or traced.is_array else "")

@@ -1,0 +1,244 @@
+"""Predict the routes of pods from their manifests and network configs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from .._base.errors import ArgumentError, ConfigError, LimitError, Origin, printable
+from .._base.tree import Traced
+from .._formats.embedded import Embedded
+from .._formats.json import JsonSource
+from .._host.files import StrPath
+from .._report.findings import Finding, with_source_lines
+from . import _limits as limits
+from ._advice import finding
+from ._configs.network import read_chain
+from ._configs.reader import CniReader
+from ._kernel.route import RouteEntry, origins_of
+from ._kernel.table import RouteTable
+from ._plugins.multus import attach_all
+from ._pods.annotation import Selection, parse_selections
+from ._pods.attachments import CLUSTER_DEVICE, Attachment, Binder
+from ._pods.manifests import Chain, Inventory, Pod
+
+_MULTUS_NAMESPACE = "kube-system"
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One pod's routes. `pod` is its `[namespace/]name`, or None if there was only a list of networks.
+
+    `interfaces` maps each device to its network, in the order of attachment.
+
+    >>> predict_routes(["storage.conflist"], networks="storage, storage@san")[0].interfaces
+    {'net1': 'storage', 'san': 'storage'}
+    """
+
+    pod: str | None
+    interfaces: dict[str, str]
+    entries: list[RouteEntry]
+    findings: list[Finding]
+    table: RouteTable
+
+    def to_text(self) -> str:
+        """A heading, and a table like that of `ip route` with each route's state and origin."""
+        bound = ", ".join(f"{network} on {dev}" for dev, network in self.interfaces.items())
+        heading = ": ".join(filter(None, [self.pod, bound or "no known network"]))
+        return "".join(f"{line}\n" for line in [f"# {printable(heading)}", *_route_lines(self.entries)])
+
+    def to_dict(self) -> dict[str, list[dict[str, Any]]]:
+        """The JSON form. Each row names its pod, so the lists of several pods can be joined."""
+        lists: dict[str, list[dict[str, Any]]] = {
+            "routes": [entry.to_dict() for entry in self.entries],
+            "warnings": [one.to_dict() for one in self.findings],
+            "interfaces": [{"dev": dev, "network": network} for dev, network in self.interfaces.items()],
+        }
+        return {name: [row | {"pod": self.pod} for row in rows] for name, rows in lists.items()}
+
+
+def predict_routes(
+    paths: Iterable[StrPath],
+    *,
+    networks: str | None = None,
+    cluster_network: StrPath | None = None,
+    pod: str | None = None,
+    root: StrPath | None = None,
+    on_error: Callable[[str | None, ConfigError], object] | None = None,
+) -> list[Prediction]:
+    """Predict the routes of each pod in some manifests and conflists. This only reads files.
+
+    `networks` takes the place of the pod's annotation, and then no pod is needed. `cluster_network`
+    is the config file of eth0's network. `pod` picks one pod by `[namespace/]name`.
+    What would keep a pod from starting raises `ConfigError`. With `on_error`, that function gets the
+    pod's name and the error instead, and the other pods are still predicted.
+
+    >>> (pod,) = predict_routes(["storage.conflist"], networks="storage")
+    >>> [(str(entry.route), entry.state) for entry in pod.entries]
+    [('10.0.1.0/24 dev net1 proto kernel', 'active')]
+    """
+    if isinstance(paths, (str, os.PathLike)):
+        raise ArgumentError("predict_routes takes a list of paths")
+    if not isinstance(networks, (str, type(None))):
+        raise ArgumentError("networks is the text of an annotation", help="write networks='a,b@br1'")
+    reader = CniReader(root)
+    inventory = Inventory(reader)
+    names = list(dict.fromkeys(map(reader.files.main_name, paths)))
+    cluster = None if cluster_network is None else read_chain(reader, reader.files.main_name(cluster_network))
+    for name in names:
+        inventory.add_file(name)
+    annotation = None if networks is None else JsonSource("<networks>", networks)
+
+    plans: list[tuple[Pod, list[Attachment], list[Finding]]] = []
+    size, count = 0, cache(_values_in)  # many pods share one chain
+    for one in _chosen_pods(inventory.pods, pod, annotation):
+        findings = list(one.findings)
+        attachments = []
+        pod_size = 0
+        with _reporting(one, on_error):
+            for attachment in _attachments(reader, inventory, one, annotation, cluster, findings):
+                attachments.append(attachment)
+                pod_size += _size(attachment, count)
+                _check_size(pod_size, limits.POD_VALUES, "one pod", attachment)
+                _check_size(size + pod_size, limits.RUN_VALUES, "all pods", attachment)
+            plans.append((one, attachments, findings))
+        size += pod_size
+    predictions: list[Prediction] = []
+    for one, attachments, findings in plans:
+        with _reporting(one, on_error):
+            of_files = [] if predictions else inventory.findings
+            predictions.append(_predict(reader, one, attachments, of_files + findings))
+    return predictions
+
+
+@contextmanager
+def _reporting(pod: Pod, on_error: Callable[[str | None, ConfigError], object] | None) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        if on_error is None or isinstance(error, LimitError):  # a limit bounds the whole run
+            raise
+        on_error(pod.label if pod.kind else None, error)
+
+
+def _chosen_pods(pods: list[Pod], wanted: str | None, annotation: JsonSource | None) -> list[Pod]:
+    if wanted is not None:
+        chosen = [
+            pod for pod in pods if wanted in (pod.name, pod.label, f"{pod.namespace or 'default'}/{pod.name}")
+        ]
+        if not chosen:
+            help = f"the files have: {', '.join(pod.label for pod in pods[:10]) or 'no pod'}"
+            raise ArgumentError(f"no pod or workload is named {wanted}", help=help)
+        return chosen
+    if not pods and annotation is None:
+        help = "give a manifest with one as well, or name the networks with --networks 'a,b@br1'"
+        raise ArgumentError("the files hold no pod or workload", help=help)
+    return pods or [Pod(Origin("<networks>"))]
+
+
+def _attachments(
+    reader: CniReader,
+    inventory: Inventory,
+    pod: Pod,
+    annotation: JsonSource | None,
+    cluster: Chain | None,
+    findings: list[Finding],
+) -> Iterator[Attachment]:
+    if pod.error:
+        raise pod.error
+    if pod.host_network:
+        message = "this pod shares the node's network, so no plugin runs and its routes are the node's"
+        findings.append(finding("host-network", pod.host_network.origin, message))
+        return
+    asked = annotation or (Embedded(pod.networks) if pod.networks else None)
+    selections = parse_selections(reader, asked, findings) if asked else []
+
+    if pod.default_network and pod.default_network.value:
+        named = parse_selections(reader, Embedded(pod.default_network), findings)
+        if len(named) != 1:
+            message = "the default-network annotation must name one network"
+            raise ConfigError(message, pod.default_network.origin, code="bad-annotation")
+        yield Binder(reader, inventory, _MULTUS_NAMESPACE, findings).bind(named[0], CLUSTER_DEVICE)
+    elif cluster:
+        chain, own_findings = cluster
+        findings += own_findings
+        name = chain.find("name")
+        yield Attachment(Selection(chain.origin, (name and name.value) or "cluster"), CLUSTER_DEVICE, chain)
+    elif on_eth0 := [one for one in selections if one.interface == CLUSTER_DEVICE]:
+        if annotation is None:  # with --networks there may be no Multus, and so no other eth0
+            message = (
+                f"Multus cannot attach {on_eth0[0].name} as {CLUSTER_DEVICE}: the cluster network has it"
+            )
+            raise ConfigError(message, on_eth0[0].origin, code="attachment-fails", help="choose another name")
+    else:
+        message = f"the cluster network is not given, so the routes of {CLUSTER_DEVICE} are not shown"
+        origin = pod.networks.origin if pod.networks and not annotation else pod.origin
+        findings.append(finding("unknown-cluster-network", origin, message))
+
+    binder = Binder(reader, inventory, pod.namespace if pod.kind else None, findings)
+    for position, selection in enumerate(selections, 1):
+        yield binder.bind(selection, f"net{position}")
+
+
+def _values_in(traced: Traced | None) -> int:
+    return sum(1 for _ in traced.walk()) if traced else 0
+
+
+def _size(attachment: Attachment, count: Callable[[Traced | None], int]) -> int:
+    chain, selection = attachment.chain, attachment.selection
+    plugins = len(chain.value["plugins"].value) if chain else 0
+    return 1 + count(chain) + count(selection.ips) + plugins * count(selection.cni_args)
+
+
+def _check_size(size: int, limit: int, whose: str, attachment: Attachment) -> None:
+    if size > limit:
+        message = f"the networks of {whose} hold more than {limit:,} values, with {attachment.network}"
+        raise LimitError(message, attachment.selection.origin)
+
+
+def _predict(
+    reader: CniReader, pod: Pod, attachments: list[Attachment], findings: list[Finding]
+) -> Prediction:
+    sandbox, entries = attach_all(attachments, findings)
+    findings = [*sandbox.findings, *_contested_routes(sandbox.table, entries)]
+    return Prediction(
+        pod.label if pod.kind else None,
+        {attachment.dev: attachment.network for attachment in attachments},
+        entries,
+        with_source_lines(dict.fromkeys(findings), reader.sources.values()),
+        sandbox.table,
+    )
+
+
+def _contested_routes(table: RouteTable, entries: list[RouteEntry]) -> Iterator[Finding]:
+    """Routes that share a slot. A higher metric is left alone, since someone chose it."""
+    for entry in entries:
+        route = entry.route
+        if entry.state == "shadowed" and entry.by and entry.by.metric == route.metric:
+            code, other, fate = "route-shadowed", entry.by, "carries no traffic: it is shadowed by"
+        elif entry.state == "active" and (other := table.next_hops(route)[0]).source != route.source:
+            code, fate = "route-multipath", "shares its traffic, as a multipath route, with"
+        else:
+            continue
+        assert route.origin
+        yield finding(code, route.origin, f"{route} {fate} {other}", related=origins_of([other]))
+
+
+def _route_lines(entries: list[RouteEntry]) -> Iterator[str]:
+    """Aligned columns: the route as `ip route` has it, its state, its origin, and why."""
+    rows = [
+        (str(entry.route), entry.state, entry.route.origin.short if entry.route.origin else "", _why(entry))
+        for entry in entries
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _why(entry: RouteEntry) -> str:
+    reason = f"{entry.reason} ({entry.cause.short})" if entry.cause else entry.reason
+    return printable("; ".join(filter(None, [reason, entry.assumes and f"if {entry.assumes}"])))

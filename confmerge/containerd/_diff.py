@@ -1,0 +1,153 @@
+"""What changes in effect between two releases, or between two trees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._base.errors import ConfigError
+from .._base.keys import Key
+from .._host.checkout import Rendered, files_for, split_between, warn_of_unread
+from .._host.files import StrPath
+from .._merge.assignments import EFFECTIVE
+from .._report.changes import Change, Setting, change, differing, group_between_trees
+from ._builds import build_for
+from ._facts.plugins import CRI, IMAGES, RUNTIME, short_name
+from ._generated.originals import changes_at_originals
+from ._load.prediction import Prediction
+from ._load.settings import meaning
+
+
+def diff(
+    path: StrPath,
+    from_release: StrPath,
+    to_release: StrPath,
+    *,
+    root: StrPath | None = None,
+    to_path: StrPath | None = None,
+    node_path: StrPath | None = None,
+    rendered: Rendered | None = None,
+) -> list[Change]:
+    """What a change of release changes in effect. A key that only moved is no change.
+
+    With `to_path`, the second release loads that tree instead. `node_path` holds for both.
+
+    >>> [change.key for change in diff("config.toml", "1.7", "2.1") if change.group == "alive"]
+    ['plugins."io.containerd.cri.v1.runtime".enable_selinux']
+    """
+    paths = [path, to_path] if to_path else [path]
+    trees = [
+        files_for(one, root, node_path, texts) for one, texts in zip(paths, split_between(paths, rendered))
+    ]
+    # One snapshot serves both if it can, since standard input can be read only once.
+    files, later = trees[0], trees[-1] if node_path or rendered else trees[0]
+    main = files.main_name(path)
+    old = build_for(from_release, files, main)
+    new = old if to_release == from_release else build_for(to_release, files, main, successor_of=old)
+    before = _accepted(Prediction(files, main, old))
+    after = _accepted(Prediction(later, later.main_name(paths[-1]), new))
+    changes = changes_between(before, after, is_upgrade=not to_path)
+    for tree in trees:
+        warn_of_unread(tree)
+    return changes
+
+
+def changes_between(before: Prediction, after: Prediction, *, is_upgrade: bool) -> list[Change]:
+    from ._registries.changes import endpoint_changes  # `check` imports this module, and need not pay
+
+    settings = _upgrade_changes(before, after) if is_upgrade else tree_changes(before, after)
+    return changes_at_originals(
+        [*settings, *endpoint_changes(before, after, takes_copies=True)], before, after
+    )
+
+
+def _accepted(prediction: Prediction) -> Prediction:
+    try:
+        return prediction.accepted()
+    except ConfigError as error:
+        error.message += f" (on {prediction.release})"
+        raise
+
+
+def tree_changes(before: Prediction, after: Prediction) -> list[Change]:
+    return [
+        change(group_between_trees(old, new), _shown(key, old, new, after), *_spelt(key, old, new, after))
+        for key, old, new in _differences(before, after)
+    ]
+
+
+def _upgrade_changes(before: Prediction, after: Prediction) -> Iterator[Change]:
+    why_not_before, why_not_after = _reasons(before), _reasons(after)
+    for key, old, new in _differences(before, after):
+        shown, sides = _shown(key, old, new, after), _spelt(key, old, new, after)
+        was_set, is_set = (side if side and not side.traced.is_built_in else None for side in (old, new))
+        if was_set:
+            yield change("lost", shown, *sides, why_not_after.get(_line(was_set), ""))
+        is_same_line = was_set and is_set and _line(was_set) == _line(is_set)
+        if is_set and (not is_same_line or isinstance(is_set.value, list)):
+            reason = why_not_before.get(_line(is_set))
+            yield change("alive", shown, *sides, f"on {before.release}, {reason}" if reason else "")
+        if not was_set and not is_set:
+            yield change("defaults", shown, *sides)
+
+
+def _differences(
+    before: Prediction, after: Prediction
+) -> Iterator[tuple[Key, Setting | None, Setting | None]]:
+    for key, old, new in differing(meaning(before), meaning(after)):
+        is_default = all(side.traced.is_built_in for side in (old, new) if side)
+        if is_default and (_is_disabled(key, before) or _is_disabled(key, after)):
+            continue
+        if old and not new and _says_nothing(key, old, before, after):
+            continue
+        if new and not old and _says_nothing(key, new, after, before):
+            continue
+        yield key, old, new
+
+
+def _is_disabled(key: Key, prediction: Prediction) -> bool:
+    """Whether a key's plugin is off. CRI is three plugins in 2.x, and serves no pod without any one."""
+    plugin = prediction.spelling.key(key)[:2]
+    if plugin[0] != "plugins":
+        return False
+    if plugin[1] in (CRI, IMAGES, RUNTIME):
+        return prediction.cri_disabled_by is not None
+    name = str(plugin[1])
+    return (short_name(name) if prediction.versions.merged == 1 else name) in prediction.disabled
+
+
+def _says_nothing(key: Key, setting: Setting, having: Prediction, lacking: Prediction) -> bool:
+    """Whether a value on one side only is a blank, or the default of a key that the other lacks."""
+    if lacking.schema.find(*lacking.spelling.key(key)):
+        return setting.traced.is_built_in and not setting.value and key[-1] != "runtime_type"
+    return setting.traced.is_built_in or having.schema.is_default(
+        *having.spelling.setting(key, setting.value)
+    )
+
+
+def _shown(key: Key, old: Setting | None, new: Setting | None, after: Prediction) -> Key:
+    """The second release's name for the key; for one that it lacks, the name that the file used."""
+    spelt = after.spelling.key(key)
+    if old and not new and not old.traced.is_built_in and not after.schema.find(*spelt):
+        return old.traced.path
+    return spelt
+
+
+def _spelt(
+    key: Key, old: Setting | None, new: Setting | None, after: Prediction
+) -> tuple[Setting | None, Setting | None]:
+    first, second = (
+        side and Setting(after.spelling.setting(key, side.value)[1], side.traced) for side in (old, new)
+    )
+    return first, second
+
+
+def _line(setting: Setting) -> tuple[str, Key]:
+    return setting.traced.source.name, setting.traced.path
+
+
+def _reasons(prediction: Prediction) -> dict[tuple[str, Key], str]:
+    return {
+        (entry.file, entry.written_key): entry.reason + (f" ({entry.by.short})" if entry.by else "")
+        for entry in prediction.dump.assignments
+        if entry.outcome != EFFECTIVE
+    }

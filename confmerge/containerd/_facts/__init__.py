@@ -1,0 +1,1 @@
+"""What is known about each containerd release, as data."""

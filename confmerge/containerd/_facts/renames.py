@@ -1,0 +1,183 @@
+"""One setting's key in each config version, in both directions.
+
+This is what a setting means. What containerd's own migration does, losses included, is in
+_load/builtin_migration.py, which takes its lists of keys from here.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ..._base.keys import Key
+from .plugins import (
+    CRI,
+    IMAGES,
+    PLUGIN_LISTS,
+    PROMETHEUS,
+    RUNTIME,
+    RUNTIMES,
+    SERVER,
+    SHIM_MANAGER,
+    TASK,
+    long_name,
+    short_name,
+)
+from .releases import Release
+from .schema import schema_of
+
+IMAGE_KEYS = (
+    "registry",
+    "image_decryption",
+    "max_concurrent_downloads",
+    "image_pull_progress_timeout",
+    "image_pull_with_sync_fs",
+    "stats_collect_period",
+)
+SNAPSHOT_KEYS = ("snapshotter", "disable_snapshot_annotations", "discard_unpacked_layers")
+STREAMING_KEYS = (
+    "disable_tcp_service",
+    "stream_server_address",
+    "stream_server_port",
+    "stream_idle_timeout",
+    "enable_tls_streaming",
+    "x509_key_pair_streaming",
+)
+TCP_KEYS = ("address", "tls_ca", "tls_cert", "tls_key", "tls_common_name")
+SOCKET_KEYS = ("address", "uid", "gid")
+SIZE_KEYS = ("max_recv_message_size", "max_send_message_size")
+RENAMED_PLUGINS = {
+    "io.containerd.monitor.v1.cgroups": "io.containerd.monitor.task.v1.cgroups",
+    "io.containerd.internal.v1.restart": "io.containerd.monitor.container.v1.restart",
+}
+SCHED_CORE_ENV = "SCHED_CORE=1"
+# 1.7 finds these by their short names too, but containerd's migration never learnt them.
+_LATER_SHORT_NAMES = {
+    "nri": "io.containerd.nri.v1.nri",
+    "local": "io.containerd.transfer.v1.local",
+    "blockfile": "io.containerd.snapshotter.v1.blockfile",
+}
+
+_CRI, _IMAGES, _RUNTIME = ("plugins", CRI), ("plugins", IMAGES), ("plugins", RUNTIME)
+_OLD_BIN_DIR, BIN_DIR = (*_CRI, "cni", "bin_dir"), (*_RUNTIME, "cni", "bin_dir")
+BIN_DIRS = (*_RUNTIME, "cni", "bin_dirs")
+_SCHED_CORE, _SHIM_ENV = ("plugins", TASK, "sched_core"), ("plugins", SHIM_MANAGER, "env")
+
+# The config version that brought each move -> {old prefix: new prefix}. The longest prefix counts.
+_MOVES: dict[int, dict[Key, Key]] = {
+    3: {
+        _CRI: _RUNTIME,
+        (*_CRI, "sandbox_image"): (*_IMAGES, "pinned_images", "sandbox"),
+        **{(*_CRI, name): (*_IMAGES, name) for name in IMAGE_KEYS},
+        **{(*_CRI, "containerd", name): (*_IMAGES, name) for name in SNAPSHOT_KEYS},
+        **{(*_CRI, name): (*_CRI, name) for name in STREAMING_KEYS},
+        **{("plugins", old): ("plugins", new) for old, new in RENAMED_PLUGINS.items()},
+        _SCHED_CORE: _SHIM_ENV,
+    },
+    4: {
+        ("grpc",): ("plugins", SERVER + "grpc"),
+        **{("grpc", f"tcp_{name}"): ("plugins", SERVER + "grpc-tcp", name) for name in TCP_KEYS},
+        ("ttrpc",): ("plugins", SERVER + "ttrpc"),
+        **{("debug", name): ("plugins", SERVER + "debug", name) for name in SOCKET_KEYS},
+        ("metrics",): ("plugins", SERVER + "metrics"),
+        ("metrics", "grpc_histogram"): ("plugins", PROMETHEUS, "grpc_histogram"),
+    },
+}
+_MOVES_BACK = {version: {new: old for old, new in moves.items()} for version, moves in _MOVES.items()}
+
+
+def _long(name: str) -> str:
+    return _LATER_SHORT_NAMES.get(name) or long_name(name)
+
+
+def _moved(key: Key, moves: dict[Key, Key]) -> Key:
+    for length in range(min(len(key), 4), 0, -1):
+        if key[:length] in moves:
+            return moves[key[:length]] + key[length:]
+    return key
+
+
+def _runtime_key_renamed(key: Key, old: str, new: str) -> Key:
+    return (*key[:5], new, *key[6:]) if key[:4] == RUNTIMES and key[5:6] == (old,) else key
+
+
+def _up(key: Key, version: int) -> Key:
+    return _runtime_key_renamed(_moved(key, _MOVES[version]), "sandbox_mode", "sandboxer")
+
+
+def _down(key: Key, version: int) -> Key:
+    renamed = _runtime_key_renamed(key, "sandboxer", "sandbox_mode") if version == 3 else key
+    older = _moved(renamed, _MOVES_BACK[version])
+    # A key that is new in this version keeps its name, or it would turn into another setting.
+    return older if _up(older, version) == key else key
+
+
+class Spelling(NamedTuple):
+    """The names of one config version. `has_bin_dirs` tells 2.1 and later from 2.0."""
+
+    version: int
+    has_bin_dirs: bool = False
+    has_later_short_names: bool = True
+
+    @classmethod
+    def of(cls, release: Release, version: int | None = None) -> Spelling:
+        """For a file of `version` on a release, or by default for that release's dump."""
+        return cls(
+            version or release.highest_version,
+            schema_of(release.number).find(*BIN_DIRS) is not None,
+            release.migrates == "never",
+        )
+
+    def key(self, key: Key) -> Key:
+        """This spelling of a key that is written for any config version."""
+        # A runtime's or registry's name never matters, so thousands of keys share a few answers.
+        if len(key) > 4:
+            spelt = self._respell((*key[:4], "*", *key[5:]))
+            at = len(spelt) - len(key) + 4
+            return (*spelt[:at], key[4], *spelt[at + 1 :])
+        return self._respell(key)
+
+    @lru_cache(maxsize=4096)  # noqa: B019 - a Spelling is a small value
+    def _respell(self, key: Key) -> Key:
+        if key[:1] == ("plugins",) and len(key) > 1 and isinstance(key[1], str):
+            key = ("plugins", _long(key[1]), *key[2:])
+        if self.version >= 3 and self.has_bin_dirs:
+            key = BIN_DIRS + key[4:] if key[:4] == _OLD_BIN_DIR else key
+        elif key[:4] == BIN_DIRS:
+            key = BIN_DIR
+        for version in _MOVES:
+            key = _up(key, version) if version <= self.version else key
+        for version in reversed(_MOVES):
+            key = _down(key, version) if version > self.version else key
+        if self.version == 1 and key[:1] == ("plugins",) and len(key) > 1:
+            key = ("plugins", self._short(str(key[1])), *key[2:])
+        return key
+
+    def _short(self, name: str) -> str:
+        lengthen = _long if self.has_later_short_names else long_name
+        return short_name(name) if lengthen(short_name(name)) == name else name
+
+    def plugin(self, name: str) -> str:
+        """This spelling of a name in `disabled_plugins` or `required_plugins`."""
+        if self.version == 1:
+            return self._short(Spelling(2).plugin(name))
+        name = _long(name)
+        if self.version >= 3:
+            return RENAMED_PLUGINS.get(name, name)
+        return next((old for old, new in RENAMED_PLUGINS.items() if new == name), name)
+
+    def setting(self, key: Key, value: Any) -> tuple[Key, Any]:
+        """A key with its value. One whose value the other key cannot hold stays as it is."""
+        if len(key) == 1 and key[0] in PLUGIN_LISTS and isinstance(value, list):
+            return key, [self.plugin(name) if isinstance(name, str) else name for name in value]
+        new_key = self.key(key)
+        change = key[-1], new_key[-1]
+        if change == ("bin_dir", "bin_dirs"):
+            return new_key, [value]
+        if change == ("bin_dirs", "bin_dir"):
+            return (new_key, value[0]) if isinstance(value, list) and len(value) == 1 else (key, value)
+        if change == ("sched_core", "env"):
+            return (new_key, [SCHED_CORE_ENV] * value) if isinstance(value, bool) else (key, value)
+        if change == ("env", "sched_core"):
+            return (new_key, bool(value)) if value in ([], [SCHED_CORE_ENV]) else (key, value)
+        return new_key, value

@@ -1,0 +1,156 @@
+"""A release's keys, types and defaults, read from keys.txt."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+from ..._base.keys import Key
+from ..._base.sources import BUILT_IN
+from ..._base.tree import Traced, same, trace
+from .releases import Number, Release, in_range, parse_release
+
+_ZEROS = {"string": "", "int": 0, "float": 0.0, "bool": False, "duration": "0s", "nanoseconds": "0s"}
+
+
+class Field:
+    """The type of one key.
+
+    `kind` is a scalar's, `table`, `map` (free keys, typed by the field `*`), `any`, `[kind]` for an
+    array, or `nothing` for a plugin without settings. A dump omits an `optional` key while it is unset.
+    A table with a field `*` takes any further keys.
+    """
+
+    def __init__(self, kind: str, written_default: Any = None) -> None:
+        self.kind = kind.removesuffix("?")
+        self.optional = kind.endswith("?")
+        self.fields: dict[str, Field] = {}
+        self.written_default = written_default
+
+    @cached_property
+    def default(self) -> Traced:
+        """Shared by every load, so never to be changed."""
+        if self.kind == "table":
+            shown = {name: field for name, field in self.fields.items() if field.kind != "nothing"}
+            table = {name: field.default for name, field in shown.items() if not field.optional}
+            return trace({}, BUILT_IN).holding(table)
+        if self.kind == "map":
+            item, entries = self.fields["*"], self.written_default or {}
+            zero = item.default.plain() if item.kind == "table" else None
+            return trace({name: zero | entry if zero else entry for name, entry in entries.items()}, BUILT_IN)
+        is_zero = self.written_default is None
+        return trace(_ZEROS.get(self.kind, []) if is_zero else self.written_default, BUILT_IN)
+
+    def copy(self, kind: str, written_default: Any = None) -> Field:
+        """A field with the same children, whose list of them may be changed."""
+        field = Field(kind, written_default)
+        field.fields = dict(self.fields)
+        return field
+
+    def having(self, key: Key, field: Field | None) -> Field:
+        """A copy with another field at a key below, or with none. A release's own are shared."""
+        changed, name = self.copy(self.kind + "?" * self.optional, self.written_default), str(key[0])
+        if new := self.fields[name].having(key[1:], field) if key[1:] else field:
+            changed.fields[name] = new
+        else:
+            del changed.fields[name]
+        return changed
+
+    @cached_property
+    def item(self) -> Field:
+        """The type of an array's items."""
+        item = Field(self.kind[1:-1])
+        item.fields = self.fields
+        return item
+
+    @cached_property
+    def by_lower_name(self) -> dict[str, str]:
+        return {name.lower(): name for name in self.fields}
+
+    def child(self, part: str | int) -> Field | None:
+        if self.kind == "any":
+            return self
+        if self.kind.startswith("["):
+            return self.item if isinstance(part, int) else None
+        return self.fields.get(str(part)) or self.fields.get("*")
+
+    def find(self, *key: str | int) -> Field | None:
+        field: Field | None = self
+        for part in key:
+            field = field and field.child(part)
+        return field
+
+    def is_default(self, key: Key, value: Any) -> bool:
+        """Whether a value is the built-in one at a key below, or in a new entry, its type's zero."""
+        default = self.default.find(*key) or ((field := self.find(*key)) and field.default)
+        return bool(default and same(default.plain(), value))
+
+    def in_own_case(self, key: Key) -> Key:
+        """The key with each known part in its declared letter case."""
+        parts: list[str | int] = []
+        field: Field | None = self
+        for part in key:
+            if field and field.kind == "table" and isinstance(part, str):
+                part = field.by_lower_name.get(part.lower(), part)
+            parts.append(part)
+            field = field and field.child(part)
+        return tuple(parts)
+
+    def known_keys(self, key: Key = ()) -> Iterator[Key]:
+        """Every key below this one, with `*` for a free key."""
+        if self.kind == "map" and self.fields["*"].kind != "table":
+            yield from ((*key, name) for name in self.written_default or ())
+        for name, field in self.fields.items():
+            yield (*key, name)
+            yield from field.known_keys((*key, name))
+
+
+def open_table(defaults: dict[str, Any], kind: str = "table") -> Field:
+    """A table of which we know the defaults at most: any key and any type will do."""
+    field = Field(kind)
+    for name, value in defaults.items():
+        field.fields[name] = open_table(value) if isinstance(value, dict) else Field("any", value)
+    field.fields["*"] = Field("any?")
+    return field
+
+
+@cache
+def schema_of(number: Number) -> Field:
+    """The root table of a release."""
+    loader: Any = __spec__.loader  # it reads from a zip too, as pkgutil would after a slow import
+    text = loader.get_data(__file__.rpartition("/")[0] + "/keys.txt").decode()
+    parents = [Field("table")]
+    for row in text.split("\n"):
+        cells = row.lstrip()
+        depth = (len(row) - len(cells)) // 2
+        if not cells or cells[0] == "#" or depth >= len(parents):  # or its parent is not in this release
+            continue
+        del parents[depth + 1 :]
+        name, kind, *rest = cells.split(None, 3)
+        if rest and not in_range(rest[0], number):
+            continue
+        parent, value = parents[depth], json.loads(rest[1]) if len(rest) > 1 else None
+        if kind == "entry":
+            entries = parent.written_default = parent.written_default or {}
+            entries[name] = entries.get(name, {}) | value if isinstance(value, dict) else value
+        else:
+            parent.fields[name] = Field(kind, value)
+            parents.append(parent.fields[name])
+    return parents[0]
+
+
+class Build(NamedTuple):
+    """All that a load needs to know of one containerd binary."""
+
+    release: Release
+    schema: Field
+    platform: str | None = None  # such as linux/arm64, where the binary has told
+    vendor: str | None = None
+
+
+def upstream_build(release: Release | str) -> Build:
+    """A release, or its name, with the keys and defaults of containerd's own build."""
+    known = release if isinstance(release, Release) else parse_release(release)
+    return Build(known, schema_of(known.number))

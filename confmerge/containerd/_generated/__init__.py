@@ -1,0 +1,1 @@
+"""The file that confmerge generates on containerd 1.x, which replaces plugin tables whole."""

@@ -1,0 +1,1 @@
+"""One release's load of one tree, as `containerd config dump` does it."""

@@ -1,0 +1,71 @@
+"""What a config tells the daemon to do, in one spelling for all releases, so that two can be compared."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from weakref import WeakKeyDictionary
+
+from ..._base.keys import Key
+from ..._report.changes import Setting
+from .._facts.plugins import PLUGIN_LISTS, SERVER
+from .._facts.renames import BIN_DIR, BIN_DIRS, SIZE_KEYS, Spelling
+from .prediction import Prediction
+from .runtime_options import in_declared_case
+
+CANONICAL = Spelling(4, has_bin_dirs=True)
+_GRPC, _TCP, _TTRPC = (("plugins", SERVER + name) for name in ("grpc", "grpc-tcp", "ttrpc"))
+
+
+_known: WeakKeyDictionary[Prediction, dict[Key, Setting]] = WeakKeyDictionary()
+
+
+def meaning(prediction: Prediction) -> Mapping[Key, Setting]:
+    """Every setting in effect, defaults included. It is cached, since one proof asks many times."""
+    if prediction not in _known:
+        _known[prediction] = _work_out(prediction)
+    return _known[prediction]
+
+
+def _work_out(prediction: Prediction) -> dict[Key, Setting]:
+    settings = {}
+    for key, traced in prediction.effect.settings():
+        if not traced.is_table and key != ("version",):
+            canonical, value = CANONICAL.setting(key, traced.plain())
+            if traced.is_array and traced.value and traced.value[0].is_table and "options" not in key:
+                # Releases differ in which blank fields they give such tables.
+                value = [{name: field for name, field in item.items() if field} for item in value]
+            settings[in_declared_case(canonical)] = Setting(value, traced)
+    for name in PLUGIN_LISTS:
+        traced = settings[name,].traced
+        names = {CANONICAL.plugin(item) for item in traced.plain() if not prediction.misnames_plugin(item)}
+        settings[name,] = Setting(sorted(names), traced)
+    if (bin_dir := settings.pop(BIN_DIR, None)) and bin_dir.value:
+        settings[BIN_DIRS] = Setting([bin_dir.value], bin_dir.traced)
+    if prediction.release.reads_server_tables:
+        _add_what_the_daemon_derives(settings)
+    if not (tcp_address := settings.get((*_TCP, "address"))) or not tcp_address.value:
+        for name in SIZE_KEYS:
+            settings.pop((*_TCP, name), None)
+    return settings
+
+
+def _add_what_the_daemon_derives(settings: dict[Key, Setting]) -> None:
+    """Before config version 4, the ttrpc and TCP servers follow `[grpc]`."""
+    if not settings[(*_TTRPC, "address")].value:
+        address = settings[(*_GRPC, "address")]
+        settings[(*_TTRPC, "address")] = Setting(address.value + ".ttrpc", address.traced)
+        for name in ("uid", "gid"):
+            settings[(*_TTRPC, name)] = settings[(*_GRPC, name)]
+    for name in SIZE_KEYS:
+        settings[(*_TCP, name)] = settings[(*_GRPC, name)]
+
+
+def canonical_key(key: Key) -> Key:
+    key = in_declared_case(CANONICAL.key(key))
+    return BIN_DIRS if key == BIN_DIR else key
+
+
+def is_implied(key: Key, setting: Setting) -> bool:
+    """Whether a file's line for another key brought this value about."""
+    written = setting.traced.path
+    return not setting.traced.is_built_in and str(canonical_key(written)).lower() != str(key).lower()

@@ -1,0 +1,1 @@
+"""`confmerge migrate`: rewriting people's files in another config version."""

@@ -1,0 +1,1 @@
+"""Changing a node: `install`, `remove` and `sync`."""

@@ -1,0 +1,80 @@
+"""Ask containerd whether its CRI service works, and which runtimes it has."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from ..._base.sources import Source
+from ..._host.sockets import call
+from ..._install.program import Trouble
+
+_UNIMPLEMENTED = 12
+# Field numbers are those of cri-api's runtime/v1/api.proto, and of containerd's introspection.proto.
+_STATUS = "/runtime.v1.RuntimeService/Status", b"\x08\x01"  # verbose
+_IMAGES = "/runtime.v1.ImageService/ListImages", b""
+_PLUGINS = "/containerd.services.introspection.v1.Introspection/Plugins", b""
+
+
+def ask(socket: str) -> Source | Trouble:
+    """CRI's settings as the daemon holds them. On 1.x they include registry passwords, hence a `Source`."""
+    try:
+        replies = [call(socket, *request) for request in (_STATUS, _IMAGES)]
+        for reply in replies:
+            if reply.status == _UNIMPLEMENTED:  # services are registered before the daemon listens
+                return Trouble(f"the daemon runs without CRI{_why_no_cri(socket)}", is_final=True)
+            if reply.status:
+                return Trouble(f"CRI answers with an error: {unquote(reply.complaint)}")
+        info = {_field(pair, 1): _field(pair, 2) for pair in _repeated(replies[0].message, 2)}
+        return Source("<containerd's answer>", json.loads(info.get(b"config", b"{}")))
+    except OSError as error:
+        return Trouble(f"CRI does not answer: {error.strerror or 'it timed out'}")
+    except (ValueError, IndexError, RecursionError):
+        return Trouble("CRI's answer cannot be read")
+
+
+def runtimes_in(answer: Source) -> dict[str, Any] | None:
+    """None if the daemon does not say."""
+    value = answer.data
+    for name in ("containerd", "runtimes"):
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) and all(isinstance(one, dict) for one in value.values()) else None
+
+
+def _why_no_cri(socket: str) -> str:
+    """Plugins are listed as they start, so the first of CRI's to fail holds the cause."""
+    for plugin in _repeated(call(socket, *_PLUGINS).message, 1):
+        name = (_field(plugin, 1) + b"." + _field(plugin, 2)).decode(errors="replace")
+        if "cri" in name.split(".") and (error := _field(_field(plugin, 7), 2)):
+            return f": {name}: {error.decode(errors='replace')}"
+    return ""
+
+
+def _field(message: bytes, number: int) -> bytes:
+    return next(_repeated(message, number), b"")
+
+
+def _repeated(message: bytes, number: int) -> Iterator[bytes]:
+    """The strings or inner messages in one field of a protobuf message."""
+    offset = 0
+    while offset < len(message):
+        tag, offset = _varint(message, offset)
+        if tag & 7 in (1, 5):  # a number of fixed size
+            offset += 8 if tag & 7 == 1 else 4
+            continue
+        value, offset = _varint(message, offset)
+        if tag & 7 == 2:
+            offset += value
+            if tag >> 3 == number:
+                yield message[offset - value : offset]
+
+
+def _varint(message: bytes, offset: int) -> tuple[int, int]:
+    value = 0
+    for place in range(10):
+        value |= (message[offset + place] & 127) << 7 * place
+        if message[offset + place] < 128:
+            return value, offset + place + 1
+    raise ValueError

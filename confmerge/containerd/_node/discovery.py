@@ -1,0 +1,248 @@
+"""How a node starts containerd: which binary, with which main file, flags and PATH."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ..._base.errors import ArgumentError, ConfigError, Origin
+from ..._base.sources import Source, Span
+from ..._base.tree import Traced, trace
+from ..._formats.unit_files import Statement, split_words
+from ..._host.files import Files, clean, naming_failures
+from ..._report.config import tree_of
+from ..._system.load import load
+from ...systems.systemd import Service, find_service, flag_values
+from .._facts.distros import DISTROS, NO_DISTRO, Distro, distro_named
+from .._facts.plugins import CRI, DEFAULT_MAIN, RUNTIME
+
+CNI_FOLDER = "/etc/cni/net.d"
+UNIT = "containerd.service"
+SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")  # systemd's
+FLAGS = {
+    "config": "c",
+    "address": "a",
+    "log-level": "l",
+    "root": "root",
+    "state": "state",
+}  # with short forms
+
+
+_BINARY = re.compile(r"containerd(-v?[0-9.]+)?")
+_SHELLS = ("sh", "bash", "dash")
+_SNAP = {"DATA": "current", "COMMON": "common"}
+
+
+class Daemon(NamedTuple):
+    """`flags` is by long name. `doubts` holds what could not be read, so that a usual path stands in."""
+
+    main: str
+    distro: Distro | None
+    service: Service | None
+    binary: str | None
+    path: list[str]
+    flags: dict[str, Traced]
+    arguments: list[Traced]  # from containerd's own name on, where a unit gives them
+    doubts: list[ConfigError]
+
+
+def discover(files: Files, distro: str | None = None) -> Daemon:
+    """The containerd that serves Kubernetes, where Docker's runs beside a distribution's."""
+    search = _Search(files)
+    if distro and distro != NO_DISTRO:
+        return search.of_distro(search.located(distro_named(distro)))
+    present = [] if distro else search.present()
+    if len(present) > 1:
+        raise ArgumentError(
+            f"the node has the files of {' and '.join(each.name for each in present)}",
+            help="name the one that runs with --distro",
+        )
+    return search.of_distro(present[0]) if present else search.of_unit()
+
+
+def find_main(files: Files, distro: str | None = None) -> Daemon:
+    """As `discover`, for a command that goes on with the main file: its doubts become warnings."""
+    daemon = discover(files, distro)
+    for doubt in daemon.doubts:
+        message = f"{doubt.origin}: {doubt.message}; assuming that containerd reads {daemon.main}"
+        warnings.warn(message, stacklevel=3)
+    return daemon
+
+
+def find_cni_folder(files: Files, distro: str | None = None) -> str:
+    """The folder that the main file or a drop-in names, under whichever release."""
+    daemon = find_main(files, distro)
+    if not files.exists(daemon.main):
+        return daemon.distro.networks if daemon.distro else CNI_FOLDER
+    tree = tree_of(load(daemon.main, root=files.root))
+    named = (tree.find("plugins", plugin, "cni", "conf_dir") for plugin in (RUNTIME, CRI, "cri"))
+    return next((each.value for each in named if each and isinstance(each.value, str)), "") or CNI_FOLDER
+
+
+def find_program(files: Files, name: str, folders: Iterable[str]) -> str | None:
+    """Go's `exec.LookPath`. It does not follow the link, since k3s tells by its name what to be."""
+    paths = [name] if "/" in name else (f"{folder}/{name}" for folder in folders)
+    return next((clean(path) for path in paths if "\0" not in path and files.is_program(path)), None)
+
+
+class _Search:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._services: dict[str, Service | None] = {}
+        self._doubts: list[ConfigError] = []
+
+    def _service(self, name: str) -> Service | None:
+        if name not in self._services:
+            self._services[name] = None
+            try:
+                with naming_failures(self._files.root, name):
+                    self._services[name] = find_service(self._files, name, or_drop_ins=name == UNIT)
+            except ConfigError as error:
+                self._doubt(error)
+        return self._services[name]
+
+    def _doubt(self, error: ConfigError) -> None:
+        if all(doubt.origin != error.origin for doubt in self._doubts):
+            self._doubts.append(error)
+
+    def _is_enabled(self, unit: str) -> bool:
+        return self._files.exists(f"/etc/systemd/system/multi-user.target.wants/{unit}.service")
+
+    def _service_of(self, distro: Distro) -> Service | None:
+        """RKE2 ships a unit for each role, and the node enables one."""
+        units = sorted(distro.units, key=self._is_enabled, reverse=True)
+        return next(filter(None, map(self._service, units)), None)
+
+    def present(self) -> list[Distro]:
+        """The distributions with the best claim: an enabled unit, any unit, or only their files."""
+        claims: dict[int, list[Distro]] = {}
+        with naming_failures(self._files.root, DEFAULT_MAIN):
+            for distro in map(self.located, DISTROS.values()):
+                service = self._service_of(distro)
+                has_files = self._files.is_file(distro.main)
+                # A k0s controller runs no containerd, unless it is a worker too.
+                runs_one = has_files or (service and service.name != "k0scontroller.service")
+                if not runs_one or self._takes_another_runtime(distro):
+                    continue
+                if service and any(map(self._is_enabled, distro.units)):
+                    claims.setdefault(0, []).append(distro)
+                elif not self._is_enabled("kubelet") and (service or not self._service(UNIT)):
+                    claims.setdefault(1 if service else 2, []).append(distro)
+        return claims[min(claims)] if claims else []
+
+    def _takes_another_runtime(self, distro: Distro) -> bool:
+        service = self._service_of(distro)
+        if service and any(word.value in ("--docker", "--docker=true") for word in service.arguments):
+            return True
+        return any(
+            self._option(distro, name) for name in ("container-runtime-endpoint", "cri-socket", "docker")
+        )
+
+    def located(self, distro: Distro) -> Distro:
+        data = self._option(distro, "data-dir", "d")
+        return distro_named(distro.name, clean(data) if isinstance(data, str) and data[:1] == "/" else None)
+
+    def _option(self, distro: Distro, name: str, *others: str) -> object:
+        """One of the distribution's own options: a flag, else a variable, else a key of its config."""
+        service = self._service_of(distro)
+        variable = f"{distro.name}_{name}".upper().replace("-", "_")
+        if service and (given := service.flag(name, *others) or service.variables.get(variable)):
+            return given.value
+        return next((data[name] for data in self._configs(distro) if name in data), None)
+
+    def _configs(self, distro: Distro) -> Iterator[dict[str, object]]:
+        """The config files of k3s or RKE2, the last first."""
+        first = f"/etc/rancher/{distro.name}/config.yaml"
+        try:
+            with naming_failures(self._files.root, first):
+                names = [name for name in self._files.names(f"{first}.d") if name.endswith((".yaml", ".yml"))]
+                for path in [*(f"{first}.d/{name}" for name in reversed(names)), first]:
+                    if content := self._files.read_optional(path):
+                        from ..._formats.yaml import YamlSource  # PyYAML is slow to import
+
+                        source = self._files.parse(path, content, YamlSource)
+                        if source.faults:
+                            raise source.faults[0]
+                        yield source.data if isinstance(source.data, dict) else {}
+        except ConfigError as error:
+            self._doubt(error)
+
+    def of_distro(self, distro: Distro) -> Daemon:
+        service = self._service_of(distro)
+        path = [*distro.programs, *_path_of(service)]
+        source = Source(f"<{distro.name}>", {"config": distro.main, **dict(distro.flags)})
+        flags = trace(source.data, source).value
+        if distro.name == "microk8s":
+            flags |= self._microk8s_flags(distro)
+        binary = find_program(self._files, "containerd", path)
+        return Daemon(distro.main, distro, service, binary, path, flags, [], self._doubts)
+
+    def _microk8s_flags(self, distro: Distro) -> dict[str, Traced]:
+        """People move containerd's folders by editing this file, which a shell script splits."""
+        path, content = os.path.join(os.path.dirname(distro.main), "containerd"), None
+        try:
+            content = self._files.read_optional(path)
+        except ConfigError as error:
+            self._doubts.append(error)
+        file = Source(path)
+        file.text = (content or b"").decode(errors="replace")
+        words = [trace("containerd", file)]
+        for word in split_words(
+            re.sub(r"(?m)^[ \t]*#.*", lambda m: " " * len(m[0]), file.text), c_escapes=False
+        ):
+            text = re.sub(r"\$\{?SNAP_(DATA|COMMON)\}?", lambda m: f"{distro.data}/{_SNAP[m[1]]}", word.text)
+            span = Span(word.start, word.start, word.end)
+            words.append(trace(text, Statement(file, ("flag",), text, {(): span})))
+        return {name: flag for name, flag in _flags_in(words).items() if name != "config"}
+
+    def of_unit(self) -> Daemon:
+        service = self._service(UNIT)
+        path = _path_of(service)
+        words: list[Traced] = []
+        arguments: list[Traced] = []
+        if service and service.executable and service.arguments:
+            words = [service.executable, *service.arguments[1:]]
+            before, arguments = _own_arguments(words)
+            path = next((word[5:].split(":") for word in before if word.startswith("PATH=")), path)
+            if not arguments:
+                message = "this program starts containerd with flags that cannot be seen"
+                self._doubts.append(ConfigError(message, service.executable.origin))
+                words = [] if os.path.basename(words[0].value) in _SHELLS else words  # its -c is no --config
+        elif service:
+            several = ConfigError("the service has no single command", Origin(service.documents[0].name))
+            self._doubts.append([*service.record.faults, service.start_fault or several][0])
+        flags = _flags_in(arguments or words)  # a script most likely hands its own flags on
+        named = flags.get("config")
+        main = clean(service.absolute(named.value)) if service and named else DEFAULT_MAIN
+        binary = find_program(self._files, arguments[0].value if arguments else "containerd", path)
+        return Daemon(main, None, service, binary, path, flags, arguments, self._doubts)
+
+
+def _flags_in(arguments: list[Traced]) -> dict[str, Traced]:
+    """An empty value counts as none, but for `--config`."""
+    return {
+        name: values[-1]
+        for name, short in FLAGS.items()
+        if (values := flag_values(arguments, name, short)) and (values[-1].value or name == "config")
+    }
+
+
+def _path_of(service: Service | None) -> list[str]:
+    given = service.variables.get("PATH") if service else None
+    return [folder for folder in given.value.split(":") if folder[:1] == "/"] if given else list(SYSTEM_PATH)
+
+
+def _own_arguments(words: list[Traced]) -> tuple[list[str], list[Traced]]:
+    """Split a command at containerd's name, so that `env`, `nice` or a plain `sh -c` may come before."""
+    if os.path.basename(words[0].value) in _SHELLS and words[2:] and words[1].value.endswith("c"):
+        script = words[2]
+        if not set(script.value) & set("$`;|&<>(*?"):
+            words = [script.holding(word.text) for word in split_words(script.value, c_escapes=False)]
+    for index, word in enumerate(words):
+        is_value = index and words[index - 1].value.lstrip("-") in (*FLAGS, *FLAGS.values())
+        if _BINARY.fullmatch(os.path.basename(word.value)) and "=" not in word.value and not is_value:
+            return [each.value for each in words[:index]], words[index:]
+    return [], []

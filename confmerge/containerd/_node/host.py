@@ -1,0 +1,66 @@
+"""A load on its node: the config together with the daemon's flags, and the files around it."""
+
+from __future__ import annotations
+
+import os
+import stat
+from functools import cached_property
+
+from ..._base.errors import Origin, Related
+from ..._base.keys import Key
+from ..._base.sources import Source
+from ..._base.tree import Traced
+from ..._host.files import clean
+from .._facts.plugins import SERVER
+from .._load.prediction import Prediction
+from .discovery import Daemon
+
+# The setting that each of containerd's flags beats (`applyFlags` in cmd/containerd/command/main.go).
+FLAG_KEYS: dict[str, Key] = {
+    "root": ("root",),
+    "state": ("state",),
+    "address": ("plugins", SERVER + "grpc", "address"),
+    "log-level": ("debug", "level"),
+}
+
+
+def lines(*places: tuple[Traced | None, str]) -> list[Related]:
+    """Those of the values that a file sets."""
+    return [Related(traced.origin, text) for traced, text in places if traced and traced.origin.line]
+
+
+def on_node(path: str) -> str:
+    """A daemon runs in /. No file has a NUL in its name."""
+    return clean(os.path.join("/", path.replace("\0", "\\0")))
+
+
+class Host:
+    """`sources` gathers the files that findings may quote."""
+
+    def __init__(self, prediction: Prediction, daemon: Daemon) -> None:
+        self.prediction = prediction
+        self.files = prediction.files
+        self.daemon = daemon
+        self.sources: list[Source] = list(prediction.record.sources)
+
+    @cached_property
+    def shows_programs(self) -> bool:
+        """An init container often mounts /etc alone, and then every program would seem to be missing."""
+        return any(map(self.files.is_folder, self.daemon.path))
+
+    def in_force(self, flag: str) -> Traced:
+        """A setting that a flag can beat."""
+        traced = self.daemon.flags.get(flag) or self.prediction.find(*FLAG_KEYS[flag])
+        return traced or self.prediction.tree.holding("")
+
+    def origin(self, traced: Traced) -> Origin:
+        """A default is put right in the main file."""
+        return traced.origin if traced.origin.line else Origin(self.prediction.main)
+
+    def kind(self, path: str) -> str | None:
+        """`folder`, `file` or None. Unlike `Files.is_file`, it raises for a path that is closed to us."""
+        try:
+            status = self.files.status(on_node(path))
+        except NotADirectoryError:
+            return None
+        return status and ("folder" if stat.S_ISDIR(status.st_mode) else "file")

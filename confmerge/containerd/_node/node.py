@@ -1,0 +1,180 @@
+"""Install and remove drop-ins on one node."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Union
+
+from ..._base.errors import ArgumentError
+from ..._host.files import Files, StrPath, is_stream, naming_failures
+from ..._install.marks import GENERATED_NAME
+from ..._install.plan import LOCK_TIMEOUT, Plan, Result, Target
+from ..._install.restart import RESTART_TIMEOUT, RestartLike
+from .._builds import build_for
+from .._facts.distros import distro_owning
+from . import planner as plans
+from .discovery import discover, find_main
+from .fragments import Fragment, read_fragment
+from .running import Containerd
+from .state import NodeState
+from .status import Status, status_of
+
+if TYPE_CHECKING:
+    from .._registries.mirrors import Mirror
+
+FragmentLike = Union[StrPath, Mapping[str, Any], Fragment]
+
+
+class Node:
+    """A node's containerd config, as one release reads it.
+
+    `config` is the main file as the node sees it. Without it, the main file is that of `distro` (`k3s`,
+    `rke2`, `k0s`, `microk8s` or `none`), or else of the distribution or containerd unit on the node.
+
+    The `plan_` methods only read; the others plan and apply under the lock,
+    so that concurrent callers wait for each other. Given `restart`, a command or a function, they also
+    restart containerd if that is due, and roll back and raise `RestartError` unless its CRI comes up.
+
+    >>> node = Node("2.1", root="host")
+    >>> node.install("50-oom", {"oom_score": -999}).restart_required, node.remove("50-oom").changed
+    (True, True)
+    """
+
+    def __init__(
+        self,
+        release: StrPath,
+        root: StrPath | None = None,
+        *,
+        config: StrPath | None = None,
+        distro: str | None = None,
+        lock_timeout: float = LOCK_TIMEOUT,
+    ) -> None:
+        self._root = root
+        self._lock_timeout = lock_timeout
+        files = Files(root)
+        if config:
+            main, named = files.main_name(config), discover(files, distro).distro if distro else None
+        else:
+            found = find_main(files, distro)
+            main, named = found.main, found.distro
+        if is_stream(main):
+            raise ArgumentError("the main file of a node cannot be standard input")
+        self.config = files.absolute(main)
+        self._build = build_for(release, files, self.config, distro)
+        self._target = Target(root, self.config, Containerd(root, self.config, self._build))
+        with naming_failures(root, self.config):
+            self._distro = named or distro_owning(files, self.config)
+
+    def plan_install(self, name: str, fragment: FragmentLike, *, inherit: bool = False) -> Plan:
+        """Plan to make `NAME.toml` hold a fragment: a path, `-` or a mapping, in any config version.
+
+        Raises `ConfigError` unless each of its values would be in effect, and nothing else would
+        change. With `inherit`, a new runc-type runtime starts from the node's default runtime.
+        """
+        return self._plan(plans.install, _checked_name(name), read_fragment(fragment), inherit)
+
+    def plan_remove(self, name: str, *, force: bool = False) -> Plan:
+        """Plan to take a drop-in away. One that is not there needs no change.
+
+        Raises `ConfigError` if anything else would change, or a new error would appear. With `force`,
+        the plan goes ahead, and its `changes` and `warnings` say what comes of it.
+        """
+        return self._plan(plans.forced_removal if force else plans.removal, _checked_name(name))
+
+    def plan_sync(self) -> Plan:
+        """Plan to bring our files up to date with the other files, and with the release."""
+        return self._plan(plans.sync)
+
+    def plan_add_mirror(self, name: str, registry: str, mirror: Mirror | str) -> Plan:
+        """Plan to put NAME's mirror, a URL or a `Mirror`, first for a registry or for `_default`.
+
+        Raises `ConfigError` unless pulls would try it, and then what they try now.
+        """
+        from .._registries.mirror_planner import addition  # `install` need not pay for importing it
+
+        return self._plan(addition, name, registry, mirror)
+
+    def plan_remove_mirror(self, name: str) -> Plan:
+        """Plan to take away each mirror that was added under this name. If there is none, nothing changes."""
+        from .._registries.mirror_planner import removal
+
+        return self._plan(removal, name)
+
+    def install(
+        self,
+        name: str,
+        fragment: FragmentLike,
+        *,
+        inherit: bool = False,
+        restart: RestartLike | None = None,
+        restart_timeout: float = RESTART_TIMEOUT,
+    ) -> Result:
+        """`plan_install`, applied."""
+        read = read_fragment(fragment)  # before the lock: standard input may keep us waiting
+        return self._apply(lambda: self.plan_install(name, read, inherit=inherit), restart, restart_timeout)
+
+    def remove(
+        self,
+        name: str,
+        *,
+        force: bool = False,
+        restart: RestartLike | None = None,
+        restart_timeout: float = RESTART_TIMEOUT,
+    ) -> Result:
+        """`plan_remove`, applied."""
+        return self._apply(lambda: self.plan_remove(name, force=force), restart, restart_timeout)
+
+    def sync(self, *, restart: RestartLike | None = None, restart_timeout: float = RESTART_TIMEOUT) -> Result:
+        """`plan_sync`, applied."""
+        return self._apply(self.plan_sync, restart, restart_timeout)
+
+    def add_mirror(
+        self,
+        name: str,
+        registry: str,
+        mirror: Mirror | str,
+        *,
+        restart: RestartLike | None = None,
+        restart_timeout: float = RESTART_TIMEOUT,
+    ) -> Result:
+        """`plan_add_mirror`, applied."""
+        return self._apply(lambda: self.plan_add_mirror(name, registry, mirror), restart, restart_timeout)
+
+    def remove_mirror(
+        self, name: str, *, restart: RestartLike | None = None, restart_timeout: float = RESTART_TIMEOUT
+    ) -> Result:
+        """`plan_remove_mirror`, applied."""
+        return self._apply(lambda: self.plan_remove_mirror(name), restart, restart_timeout)
+
+    def status(self) -> Status:
+        """What confmerge has installed here, and whether the running daemon is older than the files."""
+        with naming_failures(self._root, self.config):
+            return status_of(self._state())
+
+    def _state(self) -> NodeState:
+        return NodeState(Files(self._root), self.config, self._build, self._distro)
+
+    def _apply(self, make_plan: Callable[[], Plan], restart: RestartLike | None, timeout: float) -> Result:
+        return self._target.apply(make_plan, self._lock_timeout, restart, timeout)[1]
+
+    def _plan(self, planner: Callable[..., Plan], *arguments: object) -> Plan:
+        def make_plan() -> Plan:
+            with naming_failures(self._root, self.config):
+                return planner(self._state(), *arguments)
+
+        return self._target.plan(make_plan)
+
+
+def target_of(node: Node) -> Target:
+    return node._target
+
+
+def _checked_name(name: str) -> str:
+    stem = name.removesuffix(".toml") if isinstance(name, str) else ""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", stem) or stem >= GENERATED_NAME:
+        raise ArgumentError(
+            f"{name!r} cannot name a drop-in",
+            help=f"use letters, digits, dots, - and _, as in 50-gpu, and sort before {GENERATED_NAME}",
+        )
+    return stem

@@ -1,0 +1,52 @@
+"""Gather the findings about registries. None keeps containerd from starting, so they go unseen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import chain
+
+from ..._base.sources import Source
+from ..._formats.toml import TomlSource
+from ..._host.files import why_unreadable
+from ..._report.codes import finding
+from ..._report.findings import Finding, with_source_lines
+from .._load.prediction import Prediction
+from .check_folders import check_folders, check_roots
+from .check_hosts_file import check_file
+from .check_settings import check_contacted, check_deprecated, check_mirrors, check_tls
+from .endpoints import Registries
+from .hosts_file import HostsFile
+from .presence import folder_beside
+from .unread_folders import is_copy
+
+
+def check_registries(prediction: Prediction, show_secrets: bool = False) -> list[Finding]:
+    registries = Registries(prediction)
+    folders, is_on_node = registries.folders, not is_copy(registries)
+    if not is_on_node and folders.roots == registries.listed:
+        folders = registries.folders_in([folder_beside(prediction.main)])
+    if (registries.mirrors or registries.tls) and not registries.is_legacy:
+        return []  # CRI does not start, which is the one thing to say
+    findings = [*check_mirrors(registries), *check_tls(registries), *check_deprecated(registries)]
+    try:
+        findings += chain(check_roots(registries, folders), check_folders(registries, folders, is_on_node))
+        findings += check_contacted(registries)
+    except OSError as error:
+        message = f"the folders of hosts cannot be judged: {why_unreadable(error)}"
+        help = "run as a user who can read them"
+        findings.append(finding("unreadable-hosts-file", registries.config_path_origin, message, help))
+    return _finished(findings, folders.sources, show_secrets)
+
+
+def check_lone_file(prediction: Prediction, source: Source, show_secrets: bool) -> list[Finding]:
+    """A hosts.toml that was given in place of a main file."""
+    if not isinstance(source, TomlSource) or not (source.text or source.faults):  # empty is as absent
+        return []
+    files = prediction.files
+    is_on_node = files.is_node or files.absolute(source.name).startswith(("/etc/", "/var/lib/"))
+    findings = check_file(files, HostsFile(source, prediction.release), is_on_node)
+    return _finished(findings, [source], show_secrets)
+
+
+def _finished(findings: Iterable[Finding], sources: list[TomlSource], show_secrets: bool) -> list[Finding]:
+    return with_source_lines(dict.fromkeys(findings), sources, show_secrets)

@@ -1,0 +1,170 @@
+"""A release's registry settings, and the hosts that they give each registry."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from ..._base.errors import ConfigError, Origin
+from ..._base.sources import BUILT_IN
+from ..._base.tree import Traced, trace
+from ..._host.files import Files, clean
+from .._facts.pulls import DEFAULT_CONFIG_PATH, pull_traits
+from .._load.prediction import Prediction
+from .folders import Folder, Folders
+from .hosts import NOWHERE, Host, certificate_faults
+from .legacy import legacy_hosts
+from .names import DEFAULT, HUB, HUB_HOST, is_registry, registry_of, upstream_host
+from .presence import REGISTRY
+from .urls import is_loopback, parse_url, split_port
+
+# Any other value selects the local puller: `CheckLocalImagePullConfigs` in internal/cri/config/config.go.
+_FOR_TRANSFER: dict[tuple[str, ...], object] = {
+    ("use_local_image_pull",): False,
+    ("disable_snapshot_annotations",): True,
+    ("discard_unpacked_layers",): False,
+    ("registry", "mirrors"): {},
+    ("registry", "configs"): {},
+    ("registry", "auths"): {},
+    ("max_concurrent_downloads",): 3,
+    ("image_pull_with_sync_fs",): False,
+}
+
+
+class Route(NamedTuple):
+    """The hosts of one registry in order, the folder that they are from, and why no pull can start."""
+
+    hosts: list[Host]
+    folder: Folder | None = None
+    failure: ConfigError | None = None
+
+    @property
+    def used(self) -> list[Host]:
+        """Those that some pull sends a request to."""
+        return [host for host in self.hosts if "pull" in host.capabilities and not host.flaw]
+
+    @property
+    def behaviour(self) -> list[Host]:
+        return [host.behaviour for host in self.used]
+
+
+class Registries:
+    """What one load means for pulls. Folders are read when they are first needed."""
+
+    def __init__(self, prediction: Prediction, files: Files | None = None) -> None:
+        self.prediction, self.files = prediction, files or prediction.files
+        self.traits = pull_traits(prediction.release.number)
+        self.mirrors, self.configs, self.auths, self.headers = map(
+            self._entries, ("mirrors", "configs", "auths", "headers")
+        )
+        self.tls = {host: tls for host, config in self.configs.items() if (tls := config.find("tls"))}
+        self.config_path = prediction.find(*REGISTRY, "config_path") or trace("", BUILT_IN)
+        if not self.config_path.value and not self.mirrors and self.traits.fills_config_path:
+            self.config_path = trace(DEFAULT_CONFIG_PATH, BUILT_IN)
+        self.local_because = self._local_because()
+        is_transfer = self.traits.has_transfer_pull and not self.local_because
+        self.puller: Literal["local", "transfer"] = "transfer" if is_transfer else "local"
+        written: str = self.config_path.value
+        self.is_legacy = not written and not is_transfer
+        self.listed = list(map(self.files.name_of, _roots(written.split(":"))))
+        self._folders: dict[tuple[str, ...], Folders] = {}
+        # The transfer service is handed the whole list as the name of one folder.
+        as_one = list(map(self.files.name_of, _roots([written])))
+        self.folders = self.folders_in(as_one if is_transfer else self.listed)
+        self._routes: dict[str, Route] = {}
+
+    def _entries(self, name: str) -> dict[str, Traced]:
+        table = self.prediction.find(*REGISTRY, name)
+        return table.value if table else {}
+
+    def _local_because(self) -> Traced | None:
+        if not self.traits.has_transfer_pull:
+            return None
+        for key, usual in _FOR_TRANSFER.items():
+            traced = self.prediction.find(*REGISTRY[:2], *key)
+            if traced and traced.value != usual:
+                return traced
+        return None
+
+    @property
+    def config_path_origin(self) -> Origin:
+        """The line that sets it, or else the main file."""
+        return Origin(self.prediction.main) if self.config_path.is_built_in else self.config_path.origin
+
+    def folders_in(self, roots: list[str]) -> Folders:
+        return self._folders.setdefault(tuple(roots), Folders(self.files, roots, self.prediction.release))
+
+    @cached_property
+    def logins(self) -> list[tuple[str, Traced]]:
+        """Each table of credentials under the host that it is for, as `ValidateImageConfig` files them."""
+        logins = [(host, auth) for host, config in self.configs.items() if (auth := config.find("auth"))]
+        for written, auth in self.auths.items():
+            with suppress(ValueError):  # CRI does not start then
+                url = parse_url(written)
+                logins.append((url.host if url.scheme else written, auth))
+        return [(host, auth) for host, auth in logins if any(auth.plain().values())]
+
+    @cached_property
+    def named(self) -> list[str]:
+        """Each registry that may fare otherwise than `_default`, which stands for all the rest."""
+        folders = (registry_of(path.rpartition("/")[2]) for path in self.folders.paths)
+        names = [*self.mirrors, *self.tls, *[HUB] * (HUB_HOST in self.tls), *folders]
+        return [*sorted({name for name in names if name and is_registry(name)}), DEFAULT]
+
+    def route(self, registry: str) -> Route:
+        """No certificate is opened; `certificate_failure` does that."""
+        if registry not in self._routes:
+            self._routes[registry] = self._find_route(registry)
+        return self._routes[registry]
+
+    def _find_route(self, registry: str) -> Route:
+        if self.is_legacy:
+            try:
+                return Route(legacy_hosts(registry, self.mirrors, self.tls))
+            except ConfigError as error:
+                return Route([], failure=error)
+        folder = next(map(self.folders.read, self.folders.matches(registry)), None)
+        if folder and folder.failure:
+            return Route([], folder, folder.failure)
+        return Route(self.completed(folder.hosts if folder else [Host()], registry), folder)
+
+    def certificate_failure(self, registry: str) -> ConfigError | None:
+        for host in self.route(registry).hosts:
+            for _, fault in certificate_faults(self.files, host, allows_empty_ca=self.is_legacy):
+                return fault
+        return None
+
+    def completed(self, hosts: list[Host], registry: str) -> list[Host]:
+        """A folder's hosts as `ConfigureHosts` in remotes/docker/config/hosts.go finishes them."""
+        last = hosts[-1] if hosts[-1].host else self._upstream(hosts[-1], registry)
+        return [self._https_first(host) for host in [*hosts[:-1], last]]
+
+    def _upstream(self, top: Host, registry: str) -> Host:
+        host = top._replace(
+            scheme="https",
+            host=upstream_host(registry),
+            path="/v2",
+            origin=NOWHERE,
+            capabilities=Host().capabilities,
+        )
+        rule, port = self.traits.loopback_default, split_port(registry)[1]
+        if rule == "https" or not is_loopback(registry):
+            return host
+        if rule == "by-port" and port == "80":
+            return host._replace(scheme="http")
+        scheme = "https" if rule == "by-port" and port in ("", "443") else "http"
+        return host._replace(scheme=scheme, skip_verify=True)
+
+    def _https_first(self, host: Host) -> Host:
+        timeout_counts = host.dial_timeout and self.traits.dial_timeout == "tls-key"
+        has_tls_key = host.skip_verify is not None or host.ca is not None or host.client or timeout_counts
+        ports = self.traits.plain_ports
+        if host.scheme != "http" or not has_tls_key or ports is None or split_port(host.host)[1] in ports:
+            return host
+        return host._replace(scheme="https", http_fallback=True)
+
+
+def _roots(written: list[str]) -> list[str]:
+    """A relative path starts at the daemon's working directory, which systemd makes /."""
+    return list(dict.fromkeys(clean("/" + path) for path in written if path and "\0" not in path))

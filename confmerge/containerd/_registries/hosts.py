@@ -1,0 +1,124 @@
+"""One place to pull from, and the certificates that it needs."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..._base.errors import ConfigError, Origin, Related
+from ..._base.sources import BUILT_IN
+from ..._host.files import Files, clean, why_unreadable
+from .urls import split_port
+
+CAPABILITIES = ("pull", "resolve", "push", "referrers")
+FOR_TAGS = frozenset({"pull", "resolve"})
+NOWHERE = Origin(BUILT_IN.name)
+_CERTIFICATE = rb"(?m)^-----BEGIN CERTIFICATE-----\s+M[A-Za-z0-9+/=\s]+^-----END CERTIFICATE-----"
+_KEY = rb"(?m)^-----BEGIN (?:\w+ )?(?<!ENCRYPTED )PRIVATE KEY-----\s+M[A-Za-z0-9+/=\s]+^-----END "
+
+
+class PemFile(NamedTuple):
+    """A path on the node, and the line that names it."""
+
+    path: str
+    origin: Origin
+
+
+class Host(NamedTuple):
+    """As `hostConfig` in remotes/docker/config/hosts.go. None is a key that is not set."""
+
+    scheme: str = ""
+    host: str = ""
+    path: str = ""
+    origin: Origin = NOWHERE
+    capabilities: frozenset[str] = frozenset(CAPABILITIES)
+    skip_verify: bool | None = None
+    ca: tuple[PemFile, ...] | None = None
+    client: tuple[tuple[PemFile, PemFile], ...] = ()  # a certificate and its key, which may be one file
+    header: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    dial_timeout: str = ""
+    http_fallback: bool = False
+    has_login: bool = False  # in the URL as written
+
+    @property
+    def url(self) -> str:
+        """The root of the registry's API."""
+        return f"{self.scheme}://{self.host.removesuffix(':')}{clean('/' + self.path).rstrip('/')}"
+
+    @property
+    def flaw(self) -> str | None:
+        """Why Go's HTTP client sends no request to it."""
+        if self.scheme not in ("http", "https") or not self.host:
+            return "it is not read as an http:// or https:// URL with a host"
+        if not re.fullmatch(r"0*[0-9]{0,5}", port := split_port(self.host)[1]) or int(port[-5:] or 0) > 65535:
+            return "its port is above 65535"
+        if re.search(r"[?#]|%(?![0-9A-Fa-f]{2})", self.path):
+            return "its path is unescaped, and then read as a URL once more"
+        for name, values in self.header:
+            is_name = re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII)
+            if not is_name or re.search(r"[\x00-\x08\n-\x1f\x7f]", "".join(values)):
+                return "one of its headers is not valid in HTTP"
+        return None
+
+    @property
+    def pem_files(self) -> list[PemFile]:
+        return list(dict.fromkeys([*(self.ca or ()), *(file for pair in self.client for file in pair)]))
+
+    @property
+    def behaviour(self) -> Host:
+        """Equal for hosts that a pull treats alike, wherever and however they are written."""
+        is_tls = self.scheme == "https"
+        return Host(
+            path=self.url,
+            capabilities=self.capabilities & FOR_TAGS,
+            skip_verify=is_tls and bool(self.skip_verify),
+            ca=tuple(PemFile(file.path, NOWHERE) for file in self.ca or () if is_tls),
+            client=tuple(
+                (PemFile(cert.path, NOWHERE), PemFile(key.path, NOWHERE))
+                for cert, key in self.client
+                if is_tls
+            ),
+            header=tuple(sorted(self.header)),
+            http_fallback=self.http_fallback,
+        )
+
+    def __str__(self) -> str:
+        """The URL and its settings. A header's value may be a credential, so it is left out."""
+        alike = self.behaviour
+        settings = ["then HTTP"] * self.http_fallback + ["skip_verify"] * bool(alike.skip_verify)
+        settings += [f"ca {file.path}" for file in alike.ca or ()]
+        settings += [f"client {cert.path}" for cert, _ in alike.client]
+        settings += [f"header {name}" for name, _ in alike.header]
+        settings += ["not for tags"] * ("resolve" not in self.capabilities)
+        return f"{self.url} ({', '.join(settings)})" if settings else self.url
+
+
+def pem_file(written: str, folder: str, origin: Origin) -> PemFile:
+    return PemFile(clean(posixpath.join(folder, written)), origin)
+
+
+def certificate_faults(
+    files: Files, host: Host, *, allows_empty_ca: bool = False
+) -> Iterator[tuple[PemFile, ConfigError]]:
+    """What `updateTLSConfigFromHost` fails on. Only the PEM armour is looked at, not what it holds."""
+    needs = [(file, b"" if allows_empty_ca else _CERTIFICATE) for file in host.ca or ()]
+    needs += [need for cert, key in host.client for need in ((cert, _CERTIFICATE), (key, _KEY))]
+    for file, pattern in needs:
+        try:
+            if "\0" in file.path:
+                raise FileNotFoundError(2, "")
+            if re.search(pattern, files.read(file.path)):
+                continue
+            cause = f"it holds no {'unencrypted private key' if pattern is _KEY else 'certificate'} in PEM"
+        except PermissionError:  # containerd runs as root
+            continue
+        except OSError as error:
+            if not files.sees(file.path, is_secret=any(file == key for _, key in host.client)):
+                continue
+            cause = why_unreadable(error)
+        message = f"cannot use {file.path}: {cause}; the whole pull fails, from the other hosts too"
+        related = [Related(Origin(file.path), "the file")] if file.origin.line else []
+        help = "put the PEM file there, or take its name away"
+        yield file, ConfigError(message, file.origin, code="bad-certificate", help=help, related=related)

@@ -1,0 +1,57 @@
+"""The endpoints that `mirrors` and `configs.*.tls` give, as in CRI's image_pull.go."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..._base.errors import ConfigError
+from ..._base.tree import Traced
+from .hosts import Host, pem_file
+from .names import DEFAULT, upstream_host
+from .urls import is_loopback, parse_url
+
+WILDCARD = "*"
+
+
+def legacy_hosts(registry: str, mirrors: Mapping[str, Traced], tls: Mapping[str, Traced]) -> list[Host]:
+    """As `registryEndpoints` and `registryHosts`. Raises `ConfigError` where the whole pull fails."""
+    mirror = entry_for(registry, mirrors) or mirrors.get(WILDCARD)
+    hosts = [endpoint_host(item) for item in mirror.value["endpoint"].value] if mirror else []
+    if all(host.host != registry for host in hosts):
+        hosts.append(Host(_default_scheme(registry), upstream_host(registry), "/v2"))
+    return [with_tls(host, own) if (own := entry_for(host.host, tls)) else host for host in hosts]
+
+
+def entry_for(host: str, entries: Mapping[str, Traced]) -> Traced | None:
+    """We call any other registry `_default`, but in the config that is a name which nothing matches."""
+    return None if host == DEFAULT else entries.get(host)
+
+
+def endpoint_host(item: Traced) -> Host:
+    try:
+        url = parse_url(item.value if "://" in item.value else f"none://{item.value}")
+    except ValueError as error:
+        message = f"this endpoint is not a URL: {error}; the whole pull fails, from the other hosts too"
+        help = "write it as https://mirror.example:5000"
+        raise ConfigError(message, item.origin, code="bad-endpoint", help=help) from None
+    scheme = url.scheme if "://" in item.value else _default_scheme(url.host)
+    return Host(scheme, url.host, url.path or "/v2", item.origin, has_login=url.has_login)
+
+
+def _default_scheme(host: str) -> str:
+    return "http" if is_loopback(host) else "https"
+
+
+def with_tls(host: Host, tls: Traced) -> Host:
+    """As `getTLSConfig`. A relative path starts at the daemon's working directory, taken to be /."""
+    lines = map(tls.find, ("ca_file", "cert_file", "key_file"))
+    ca, cert, key = (pem_file(str(at.value), "/", at.origin) if at and at.value else None for at in lines)
+    if bool(cert) != bool(key):
+        message = "only one of cert_file and key_file is set, so each pull that could use this host fails"
+        raise ConfigError(message, tls.origin, code="bad-certificate", help="set both, or neither")
+    skips = tls.find("insecure_skip_verify")
+    return host._replace(
+        skip_verify=True if skips and skips.value is True else None,
+        ca=(ca,) if ca else None,
+        client=((cert, key),) if cert and key else (),
+    )

@@ -1,0 +1,151 @@
+"""Turn `mirrors` and `configs.*.tls` into hosts.toml files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from ..._base.errors import ArgumentError, ConfigError, Origin, Related
+from ..._host.files import Files, StrPath, clean, is_stream, naming_failures
+from ..._host.writing import Write
+from ..._install.plan import Plan, Target
+from ..._report.codes import finding
+from ..._report.findings import Finding, with_source_lines
+from .._builds import build_for
+from .._check.check import CheckedLoad
+from .._facts.distros import distro_owning
+from .._facts.key_history import RECORDED_RELEASES
+from .._facts.plugins import inside_plugin
+from .._facts.schema import upstream_build
+from .._generated.originals import at_originals
+from .._load.prediction import Prediction
+from .._node.running import Containerd
+from .endpoints import Registries
+from .hosts_writes import hosts_path, hosts_write
+from .migration_edits import OldSettings
+from .migration_goal import Goal
+from .migration_proof import after_writes, prove
+from .names import DEFAULT, checked_registry
+from .presence import folder_beside
+from .pulls_load import PullsLoad
+
+
+def plan_registry_migration(
+    path: StrPath,
+    release: StrPath | None = None,
+    *,
+    root: StrPath | None = None,
+    config_path: str | None = None,
+    keep: Iterable[str] = (),
+    force: bool = False,
+) -> Plan:
+    """Plan to replace `mirrors` and `configs.*.tls` by hosts.toml files in `config_path`.
+
+    That is by default certs.d beside the main file. Raises `ConfigError` unless every registry keeps its
+    endpoints, on `release` or else on each that loads the tree. `keep` names registries on localhost that
+    the files do not. With `force`, hosts.toml files that are there already may take over.
+
+    >>> plan_registry_migration("/etc/containerd/config.toml", "1.7", root="legacy").files
+    ['/etc/containerd/certs.d/docker.io/hosts.toml', '/etc/containerd/config.toml']
+    """
+    target, make_plan = registry_migration(path, release, root, config_path, keep, force)
+    return target.plan(make_plan)
+
+
+def registry_migration(
+    path: StrPath,
+    release: StrPath | None,
+    root: StrPath | None,
+    config_path: str | None,
+    keep: Iterable[str],
+    force: bool,
+) -> tuple[Target, Callable[[], Plan]]:
+    """What the migration writes to, and what plans it from the files as they then are."""
+    names = [checked_registry(name) for name in ([keep] if isinstance(keep, str) else keep)]
+    if config_path is not None and not (config_path.startswith("/") and config_path.isprintable()):
+        raise ArgumentError(f"{config_path!r} is not an absolute path", help="write it as the node sees it")
+    main = Files(root).main_name(path)
+    if is_stream(main):
+        raise ArgumentError("registry migrate needs a main file, not standard input")
+    builds = [build_for(release, Files(root), main)] if release else [*map(upstream_build, RECORDED_RELEASES)]
+
+    def make_plan() -> Plan:
+        with naming_failures(root, main):
+            files = Files(root)
+            loads = [Prediction(files, main, build) for build in builds]
+            loads = [load for load in loads if not load.record.faults] or [loads[-1].accepted()]
+            return _plan(loads, config_path, names, force)
+
+    return Target(root, main, Containerd(root, main, builds[-1], is_guessed=not release)), make_plan
+
+
+def _plan(loads: list[Prediction], config_path: str | None, keep: Sequence[str], force: bool) -> Plan:
+    goals = [Goal(load, keep) for load in loads]
+    goal = next((goal for goal in goals if goal.has_work), None)
+    if not goal:
+        load = CheckedLoad(loads[0])
+        message, help = (
+            "no mirrors or configs.*.tls are in effect",
+            "if a file has some, run `confmerge check`",
+        )
+        return Plan(
+            load.files,
+            load,
+            load,
+            [],
+            [finding("nothing-to-migrate", Origin(load.main), message, help, by="plan")],
+        )
+    now, before = goal.now, goal.now.prediction
+    is_set = now.listed and not now.config_path.is_built_in
+    root = clean(config_path or (now.listed[0] if is_set else now.files.absolute(folder_beside(before.main))))
+    if ":" in root:
+        raise ArgumentError(f"{root} cannot be config_path, where a colon parts folders", help="name another")
+    settings = OldSettings(now, goal.tls)
+    edits = settings.writes(root)
+    if (distro := distro_owning(before.files, before.main)) and any(
+        edit.path == before.main for edit in edits
+    ):
+        message = f"this file is {distro.name}'s to write, so confmerge does not migrate it"
+        help = distro.how_to_change(before.files, before.release)
+        raise ConfigError(message, Origin(before.main), code="regenerated-file", help=help)
+    writes = [*_hosts_writes(goal, after_writes(before, edits)), *edits]
+    warnings = [*_left_behind(settings), *_credentials(now)]
+    for each in goals:
+        try:
+            warnings += prove(each, writes, force)
+        except ConfigError as error:
+            if each is not goal:
+                error.message += f" (on {each.now.prediction.release})"
+                error.help = "releases read these files differently, so name yours with --containerd"
+            raise
+    after = after_writes(before, writes)
+    warnings = list(at_originals({(one.code, one.origin): one for one in warnings}.values(), before))
+    warnings = with_source_lines(warnings, before.record.sources)
+    return Plan(before.files, PullsLoad(before), PullsLoad(after), writes, warnings, own_folders=[root])
+
+
+def _hosts_writes(goal: Goal, edited: Prediction) -> list[Write]:
+    """A file for each registry that would fare otherwise without one. No hosts.toml is ever replaced."""
+    writes: list[Write] = []
+    files = goal.now.files
+    for names in ([DEFAULT], goal.names):  # `_default` decides what the others get without a folder
+        registries = Registries(after_writes(edited, writes))
+        for name in names:
+            path, wanted = hosts_path(registries.folders, name), goal.route(name)
+            if registries.route(name).behaviour != wanted.behaviour and not files.read_optional(path):
+                made_from = {host.origin.file for host in wanted.hosts if host.origin.line and host.header}
+                writes.append(hosts_write(files, path, goal.content(name), made_from))
+    return writes
+
+
+def _left_behind(settings: OldSettings) -> Iterator[Finding]:
+    for traced in settings.left_behind:
+        message = f"{inside_plugin(traced.path)} has no effect, so it becomes a comment"
+        yield finding("no-successor", traced.origin, message, "`confmerge check` says why", by="plan")
+
+
+def _credentials(now: Registries) -> Iterator[Finding]:
+    if lines := [login for _, login in now.logins]:
+        message = "these credentials must stay in the config, since hosts.toml has no keys for them"
+        help = "they work beside config_path, with the local puller; pull secrets can replace them"
+        related = [Related(line.origin, "and these") for line in lines[1:]]
+        yield finding("credentials-stay", lines[0].origin, message, help, related, by="plan")

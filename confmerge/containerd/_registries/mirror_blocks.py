@@ -1,0 +1,150 @@
+"""Our marked blocks in a hosts.toml, which has no drop-ins. docs/registries.md documents the marks."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import zlib
+from typing import Any, NamedTuple
+
+from ..._base.errors import ConfigError
+from ..._base.tree import same
+from ..._formats.toml import TomlSource
+from ..._install.marks import MARK, mark, read_mark
+from .names import registry_of
+
+MIRROR, INHERITED, END = "mirror", "inherited", "end"
+_INDENTED_MARK = re.compile(MARK.pattern.replace("^", "^[ \t]*", 1), re.MULTILINE)
+
+
+class Block(NamedTuple):
+    """`body` lies between the two marks, and has LF line ends. It is None if the second mark is gone."""
+
+    fields: dict[str, Any]
+    start: int
+    end: int
+    body: str | None
+
+    @property
+    def owner(self) -> str | None:
+        return self.fields.get("name") if self.fields["kind"] == MIRROR else None
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether it repeats what the registry had before there was this file."""
+        return "sum" in self.fields
+
+
+def block(kind: str, body: str, **fields: Any) -> str:
+    return mark(kind, **fields) + body + mark(END)
+
+
+def copied_block(kind: str, body: str, **fields: Any) -> str:
+    """The sum tells whether a person has edited the copy, which is then theirs."""
+    return block(kind, body, **fields, sum=_sum(body))
+
+
+def _sum(body: str) -> str:
+    return f"{zlib.crc32(body.encode()):08x}"
+
+
+class SharedFile:
+    """A hosts.toml as text. Blocks that were copied from another registry's folder are a person's text."""
+
+    def __init__(self, source: TomlSource) -> None:
+        self.source, self.text = source, source.text
+        self.registry = registry_of(posixpath.basename(posixpath.dirname(source.name)))
+        marks = [(found, read_mark(source, found)) for found in _INDENTED_MARK.finditer(self.text)]
+        self.blocks: list[Block] = []
+        for (found, fields), (later, next_fields) in zip(marks, [*marks[1:], (None, {})]):
+            if fields.get("kind") in (MIRROR, INHERITED) and fields.get("registry") == self.registry:
+                if later and next_fields.get("kind") == END:
+                    body = self.text[found.end() : later.start()].replace("\r\n", "\n")
+                    self.blocks.append(Block(fields, found.start(), later.end(), body))
+                else:
+                    self.blocks.append(Block(fields, found.start(), found.end(), None))
+
+    @property
+    def mirrors(self) -> list[Block]:
+        """Those that were added for this very registry."""
+        return [one for one in self.blocks if one.owner and not one.is_copy]
+
+    @property
+    def made(self) -> int | None:
+        """If the file is all ours, how many parts of its path we made: 1 is itself, 2 its folder too."""
+        ends, starts = [0, *(one.end for one in self.blocks)], [*(one.start for one in self.blocks), None]
+        if not self.blocks or any(self.text[end:start].strip() for end, start in zip(ends, starts)):
+            return None
+        if any(
+            one.body is None or one.fields.get("sum", _sum(one.body)) != _sum(one.body) for one in self.blocks
+        ):
+            return None
+        first, made = self.blocks[0].fields, self.blocks[0].fields.get("made", 0)
+        return made if first["kind"] == INHERITED and type(made) is int and made >= 0 else None
+
+    def block_at(self, line: int | None) -> Block | None:
+        offset = self.source.line_starts[line - 1] if line else -1
+        return next((one for one in self.blocks if one.start <= offset < one.end), None)
+
+    def without(self, blocks: list[Block]) -> SharedFile:
+        """Every other byte stays, and must mean what it did."""
+        text = self.text
+        for one in sorted(blocks, key=lambda one: -one.start):
+            if one.body is None:
+                raise self._refusal(one.start, "the mark that ends this block is missing", "delete the block")
+            head, tail = text[: one.start], text[one.end :]
+            lacks_last_newline = not tail and not text.endswith("\n")
+            text = (re.sub(r"\r?\n\Z", "", head) if lacks_last_newline else head) + tail
+        edited = self._holding(text)
+        if blocks and not self.source.faults and not _differs_by_hosts(self, edited, len(blocks)):
+            help = "move them above the block, or under a header of their own"
+            raise self._refusal(blocks[0].start, "somebody has added keys in or below this block", help)
+        return edited
+
+    def with_first(self, new: str) -> SharedFile:
+        """A block put before every table, and below the keys of the top level."""
+        newline = "\r\n" if "\r\n" in self.text else "\n"
+        at, new = self._before_tables(), new.replace("\n", newline)
+        if at and self.text[at - 1] != "\n":  # the file goes on lacking its last newline
+            new = newline + new.removesuffix(newline)
+        edited = self._holding(self.text[:at] + new + self.text[at:])
+        if not _differs_by_hosts(edited, self, 1):
+            help = 'give each host a [host."URL"] header'
+            raise self._refusal(at, "no table can be added to the hosts of this file", help)
+        return edited
+
+    def _before_tables(self) -> int:
+        """A comment stays with the header below it, unless it opens the file."""
+        if not self.source.scan.headers:
+            return len(self.text)
+        header = at = self.text.rfind("\n", 0, self.source.scan.headers[0][1].start) + 1
+        edges = {edge for one in self.blocks for edge in (one.start, one.end)}
+        while at not in edges:
+            if not at:
+                return header
+            above = self.text.rfind("\n", 0, at - 1) + 1
+            if not self.text[above:at].lstrip().startswith("#"):
+                break
+            at = above
+        return at
+
+    @property
+    def content(self) -> bytes:
+        return ("\ufeff" * self.source.has_bom + self.text).encode()
+
+    def _holding(self, text: str) -> SharedFile:
+        return SharedFile(TomlSource.load(self.source.name, ("\ufeff" * self.source.has_bom + text).encode()))
+
+    def _refusal(self, offset: int, message: str, help: str) -> ConfigError:
+        return ConfigError(message, self.source.origin_at(offset), code="cannot-rewrite", help=help)
+
+
+def _differs_by_hosts(more: SharedFile, fewer: SharedFile, most: int) -> bool:
+    """Whether two texts hold the same data, but for some whole hosts that only the first has."""
+    if more.source.faults or fewer.source.faults:
+        return False
+    first, second = ({"host": {}} | file.source.data for file in (more, fewer))
+    if not isinstance(first["host"], dict) or not isinstance(second["host"], dict):
+        return False
+    kept = {url: table for url, table in first["host"].items() if url in second["host"]}
+    return len(first["host"]) - len(kept) <= most and same(first | {"host": kept}, second)

@@ -1,0 +1,74 @@
+"""The hosts.toml files that confmerge makes for mirrors.
+
+A new file takes the place of what the registry had: the hosts of `_default`, or the certificates in its
+folder. So it repeats those behind the mirrors, and goes away with the last mirror.
+"""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from ..._formats.toml import TomlSource
+from .folders import Folder
+from .hosts import Host
+from .hosts_writes import Contents
+from .mirror_blocks import INHERITED, MIRROR, SharedFile, block, copied_block
+from .rendering import EMPTY_HOST_TABLE, host_table, top_keys, written_url
+
+
+class OwnFile(NamedTuple):
+    """`made` counts as in `SharedFile`, and `mirrors` holds whole blocks."""
+
+    registry: str
+    made: int
+    mirrors: list[str]
+
+
+def as_own(file: SharedFile) -> OwnFile | None:
+    if file.made is None:
+        return None
+    mirrors = [file.text[one.start : one.end].replace("\r\n", "\n").rstrip() + "\n" for one in file.mirrors]
+    return OwnFile(str(file.registry), file.made, mirrors)
+
+
+def mirror_block(owner: str, registry: str, host: Host, taken: Iterable[str]) -> str:
+    body = host_table(host, written_url(host, set(taken)))
+    return block(MIRROR, body, name=owner, registry=registry, url=written_url(host))
+
+
+def urls_in(text: str) -> list[str]:
+    hosts = TomlSource.load("", text.encode()).data.get("host")
+    return list(hosts) if isinstance(hosts, dict) else []
+
+
+def without_own(own: Mapping[str, OwnFile]) -> Contents:
+    """The changes that give each of these registries what it would have without our file."""
+    contents: Contents = {}
+    for path, file in own.items():
+        contents[path] = None if file.made else b""
+        if file.made > 1:
+            contents[posixpath.dirname(path)] = None
+    return contents
+
+
+def own_content(file: OwnFile, before: Folder | None) -> bytes:
+    """`before` is the folder that the registry would get without this file."""
+    if before and before.failure:
+        raise before.failure
+    *hosts, server = before.hosts if before else [Host()]
+    shared = SharedFile(before.file.source) if before and before.file else None
+    top, taken = top_keys(server), set(urls_in("".join(file.mirrors)))
+    parts = [copied_block(INHERITED, top, registry=file.registry, made=file.made), *file.mirrors]
+    needs_table = bool(top)
+    for host in (host for host in hosts if not host.flaw):
+        taken.add(url := written_url(host, taken))
+        # Another owner's mirror stays under that name, so that its removal finds the copy too.
+        owner = one.owner if shared and (one := shared.block_at(host.origin.line)) else None
+        kind = MIRROR if owner else INHERITED
+        parts.append(copied_block(kind, host_table(host, url), name=owner, registry=file.registry))
+        needs_table &= bool(owner)
+    if needs_table:
+        parts.append(copied_block(INHERITED, EMPTY_HOST_TABLE, registry=file.registry))
+    return "".join(parts).encode()

@@ -1,0 +1,124 @@
+"""A mirror that an operator brings, and the hosts.toml files that hold such mirrors."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..._base.errors import ArgumentError, Origin
+from ..._host.files import clean
+from .endpoints import Registries
+from .folders import Folders
+from .hosts import CAPABILITIES, Host, PemFile
+from .mirror_blocks import SharedFile
+from .presence import folder_beside
+from .urls import Url, parse_url, split_port
+
+_ARGUMENT = Origin("<mirror>")
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """A mirror's URL with its settings in hosts.toml. Certificates are absolute paths on the node.
+
+    `client_key` is needed only if the key is not in `client_cert`.
+
+    >>> mirror = Mirror("https://cache.example/v2/hub", override_path=True)
+    >>> containerd.Node("2.1", "mirrored").add_mirror("cache", "docker.io", mirror).restart_required
+    False
+    """
+
+    url: str
+    capabilities: Sequence[str] = ("pull", "resolve")
+    ca: str | None = None
+    client_cert: str | None = None
+    client_key: str | None = None
+    skip_verify: bool = False
+    override_path: bool = False
+
+
+def mirror_host(mirror: Mirror | str) -> Host:
+    """Raises `ArgumentError` for what containerd would misread, or pass over in silence."""
+    mirror = mirror if isinstance(mirror, Mirror) else Mirror(mirror)
+    scheme, name, path, _ = _checked_url(mirror.url)
+    if not mirror.override_path and not clean(path).endswith("/v2"):
+        path = path.rstrip("/") + "/v2"
+    names = [mirror.capabilities] if isinstance(mirror.capabilities, str) else list(mirror.capabilities)
+    if "pull" not in names or not set(names) <= set(CAPABILITIES):
+        help = f"give pull, and any of {', '.join(CAPABILITIES[1:])}"
+        raise ArgumentError(f"{names!r} cannot be a mirror's capabilities", help=help)
+    ca, cert, key = map(_checked_path, (mirror.ca, mirror.client_cert, mirror.client_key))
+    if key and not cert:
+        raise ArgumentError("a client key needs its certificate", help="give the client certificate too")
+    return Host(
+        scheme,
+        name,
+        path,
+        capabilities=frozenset(names),
+        skip_verify=True if mirror.skip_verify else None,
+        ca=(ca,) if ca else None,
+        client=((cert, key or cert),) if cert else (),
+    )
+
+
+def _checked_url(text: str) -> Url:
+    """The text stays out of the message, since it may hold a password."""
+    try:
+        if not isinstance(text, str) or not text.startswith(("http://", "https://")):
+            raise ValueError("it must start with https:// or http://")
+        if not re.fullmatch("[!-~]+", text):
+            raise ValueError("it has a space, or a character that is not plain ASCII")
+        if re.search("[?#]", text) or "@" in text.split("/")[2]:
+            raise ValueError("containerd drops a user, a password, a query and a fragment")
+        url = parse_url(text)
+        port = split_port(url.host)[1]
+        if not re.fullmatch(r"(\w[\w.-]*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?", url.host, re.ASCII):
+            raise ValueError("it has no host name or address")
+        if port and not 0 < int(port) < 65536:
+            raise ValueError("its port is not from 1 to 65535")
+    except ValueError as error:
+        help = "write it as https://mirror.example:5000"
+        raise ArgumentError(f"the mirror's URL cannot be used: {error}", help=help) from None
+    return url
+
+
+def _checked_path(path: str | None) -> PemFile | None:
+    if path is not None and not (str(path).startswith("/") and str(path).isprintable()):
+        raise ArgumentError(f"{path!r} is not an absolute path", help="write it as the node sees it")
+    return None if path is None else PemFile(clean(str(path)), _ARGUMENT)
+
+
+def checked_owner(name: str) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", name):
+        raise ArgumentError(f"{name!r} cannot name a mirror", help="use letters, digits, dots, - and _")
+    return name
+
+
+def every_root(registries: Registries) -> Folders:
+    """Wherever our marks may be. A main file that was written anew may no longer name their folder."""
+    beside = registries.files.absolute(folder_beside(registries.prediction.main))
+    return registries.folders_in(list(dict.fromkeys([*registries.folders.roots, *registries.listed, beside])))
+
+
+def marked_files(folders: Folders) -> dict[str, SharedFile]:
+    """Each hosts.toml that has a block of ours, once."""
+    found: dict[str, SharedFile] = {}
+    for folder in map(folders.read, folders.paths):
+        if folder.file and (file := SharedFile(folder.file.source)).blocks:
+            found.setdefault(folders.files.real(file.source.name), file)
+    return {file.source.name: file for file in found.values()}
+
+
+class AddedMirror(NamedTuple):
+    name: str
+    registry: str
+    url: str
+    file: str
+
+
+def added_mirrors(registries: Registries) -> Iterator[AddedMirror]:
+    for path, file in marked_files(every_root(registries)).items():
+        for one in file.mirrors:
+            yield AddedMirror(str(one.owner), str(file.registry), str(one.fields.get("url", "")), path)

@@ -1,0 +1,35 @@
+"""The folders and certificates that pulls need, for `doctor` to look for on a node."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from ..._base.errors import ConfigError, Origin
+from .._load.prediction import Prediction
+from .endpoints import Registries
+from .hosts import Host
+from .legacy import with_tls
+
+
+class NamedPath(NamedTuple):
+    """A path that pulls need. `is_checked` says that `check` already reports it if it is absent."""
+
+    kind: Literal["folder", "certificate"]
+    path: str
+    origin: Origin
+    is_checked: bool
+
+
+def named_paths(prediction: Prediction) -> list[NamedPath]:
+    """The folders that config_path names, and the certificates that the config and hosts.toml files do."""
+    registries = Registries(prediction)
+    line, folders = registries.config_path, registries.folders
+    paths = [NamedPath("folder", root, line.origin, False) for root in registries.listed if line.origin.line]
+    for tls in registries.tls.values():
+        with suppress(ConfigError):
+            paths += [NamedPath("certificate", *pem, False) for pem in with_tls(Host(), tls).pem_files]
+    with suppress(OSError):
+        hosts = (host for name in registries.named for host in registries.route(name).hosts if folders.roots)
+        paths += [NamedPath("certificate", *pem, True) for host in hosts for pem in host.pem_files]
+    return list(dict.fromkeys(paths))

@@ -1,0 +1,37 @@
+"""Whether a tree has anything to do with registries. Most have not, and skip importing the rest."""
+
+from __future__ import annotations
+
+import posixpath
+
+from ..._base.sources import Source
+from .._facts.plugins import IMAGES
+from .._load.prediction import Prediction
+
+HOSTS_FILE = "hosts.toml"
+REGISTRY = ("plugins", IMAGES, "registry")
+TRANSFER_PATH = ("plugins", "io.containerd.transfer.v1.local", "config_path")
+_HOSTS_KEYS = {"host", "server", "capabilities", "ca", "client", "skip_verify", "header", "override_path"}
+
+
+def folder_beside(main: str) -> str:
+    """The usual place for hosts."""
+    return posixpath.join(posixpath.dirname(main), "certs.d")
+
+
+def has_registry_settings(prediction: Prediction) -> bool:
+    table = prediction.find(*REGISTRY)
+    if not table or prediction.cri_disabled_by:
+        return False
+    settings = [*table.value.values(), prediction.find(*TRANSFER_PATH)]
+    is_set = any(setting and setting.value and not setting.is_built_in for setting in settings)
+    return is_set or prediction.files.is_folder(folder_beside(prediction.main))
+
+
+def is_hosts_file(source: Source) -> bool:
+    """Whether what was given as a main file is a hosts.toml, by its name or else by its keys."""
+    keys = source.data.keys()
+    looks_so = posixpath.basename(source.name) == HOSTS_FILE or (
+        keys & {"host", "server"} and keys <= _HOSTS_KEYS
+    )
+    return bool(looks_so) and not keys & {"version", "imports", "plugins"}

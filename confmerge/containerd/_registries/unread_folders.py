@@ -1,0 +1,96 @@
+"""Why a folder of hosts is not read. `check`, `diff` and `registry resolve` all give these reasons."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+
+from ..._host.checkout import Checkout
+from ..._host.files import is_stream
+from .._load.prediction import Prediction
+from .endpoints import Registries
+from .folders import Folders
+from .names import DEFAULT, HUB, HUB_HOST, folder_names, meant_registry, registry_of
+from .presence import TRANSFER_PATH, folder_beside
+from .urls import split_port
+
+ONE_FOLDER = "the transfer service takes the whole of config_path, colons and all, as the name of one folder"
+
+
+def unread_roots(registries: Registries) -> dict[str, str]:
+    """Each root that looks as if it were read and is not, with the reason."""
+    files, path = registries.files, registries.config_path
+    roots = {} if path.is_built_in else dict.fromkeys(registries.listed, ONE_FOLDER)
+    if (other := registries.prediction.find(*TRANSFER_PATH)) and other.value.startswith("/"):
+        roots.setdefault(
+            files.name_of(other.value), "a kubelet's pull does not use the transfer plugin's config_path"
+        )
+    if not is_stream(registries.prediction.main):
+        state = "is not set" if path.is_built_in or not path.value else "names another folder"
+        is_in_list = is_copy(registries) and registries.folders.roots != registries.listed
+        reason = ONE_FOLDER if is_in_list else f"registry.config_path {state}"
+        roots.setdefault(folder_beside(registries.prediction.main), reason)
+    present = [root for root in roots if "\0" not in root and files.is_folder(root)]
+    read = {files.real(root) for root in registries.folders.roots if files.is_folder(root)}
+    return {root: roots[root] for root in present if files.real(root) not in read}
+
+
+def is_copy(registries: Registries) -> bool:
+    """Whether the config lies away from its node, and means the certs.d that has come along with it."""
+    files, path = registries.files, registries.config_path
+    if files.is_node or (path.is_built_in and registries.puller == "transfer"):
+        return False
+    beside = files.absolute(folder_beside(registries.prediction.main))
+    return bool(_usual_root(registries)) and beside not in registries.listed and files.is_folder(beside)
+
+
+def _usual_root(registries: Registries) -> str | None:
+    return next((root for root in registries.listed if root.endswith("/containerd/certs.d")), None)
+
+
+def as_on_its_node(prediction: Prediction) -> Registries:
+    """A copy's certs.d takes the place of the one that the config names."""
+    registries = Registries(prediction)
+    if is_stream(prediction.main) or not is_copy(registries):
+        return registries
+    node_path = posixpath.join(posixpath.dirname(_usual_root(registries) or ""), "config.toml")
+    return Registries(prediction, Checkout(prediction.main, node_path, None))
+
+
+def unread_for(registries: Registries, registry: str) -> Iterator[tuple[str, str]]:
+    """The folders that somebody may have meant for a registry and that it does not get, with the reasons."""
+    folders = registries.folders
+    matches = folders.matches(registry)
+    yield from ((path, f"{matches[0]} is found first") for path in matches[1:])
+    for path in folders.paths:
+        name = posixpath.basename(path)
+        is_near = split_port(meant_registry(name) or "")[0] == split_port(registry)[0]
+        if path not in matches and (is_near or name in ("*", DEFAULT)):
+            yield path, why_misnamed(folders, path) or f"the image's registry is {registry}, exactly"
+    yield from in_unread_roots(registries, registry)
+
+
+def in_unread_roots(registries: Registries, registry: str) -> Iterator[tuple[str, str]]:
+    for root, reason in unread_roots(registries).items():
+        if is_copy(registries) and root == folder_beside(registries.prediction.main):
+            reason = "config_path names another; to take the files as a node's, use --as or --root"
+        yield from ((path, reason) for path in registries.folders_in([root]).matches(registry)[:1])
+
+
+def why_misnamed(folders: Folders, path: str) -> str | None:
+    """Why no pull that people make is led to a folder."""
+    name = posixpath.basename(path)
+    registry, meant = registry_of(name), meant_registry(name)
+    if name.endswith(".toml"):
+        return "it is not in a registry's folder"
+    if not registry:
+        if meant:
+            return f"the folder for {meant} is {' or '.join(folder_names(meant)[::-1])}"
+        return "no registry has that name" + (f"; {DEFAULT} is the only pattern" if "*" in name else "")
+    if not (matches := folders.matches(registry)):
+        return f"this release is older than {DEFAULT}"
+    if folders.files.real(matches[0]) != folders.files.real(path):
+        return f"{matches[0]} is found first"
+    if registry == HUB_HOST and not any(posixpath.basename(other) == HUB for other in folders.matches(HUB)):
+        return f"Docker Hub's images are looked up under {HUB}"
+    return None

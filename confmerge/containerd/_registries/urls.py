@@ -1,0 +1,72 @@
+"""URLs and host names as Go's net/url and net read them. Python's own parser accepts much more."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+_BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_HOST = re.compile(r"""(?:[\w.~!$&'()*+,;=:\[\]<>"-]|[^\x00-\x7f]|%25|%[89A-Fa-f].)*""")
+_USER = re.compile(r"[\w.~!$&'()*+,;=:%@-]*", re.ASCII)
+
+
+class Url(NamedTuple):
+    """`host` holds the port too. containerd drops a URL's user, query and fragment."""
+
+    scheme: str
+    host: str
+    path: str
+    has_login: bool = False
+
+
+def parse_url(text: str) -> Url:
+    """As `url.Parse`. Raises `ValueError` with the cause, which never quotes the text."""
+    text, _, fragment = text.partition("#")
+    if re.search(r"[\x00-\x1f\x7f]", text):
+        raise ValueError("it holds a control character")
+    found = re.match(r"([A-Za-z][A-Za-z0-9+.-]*):", text)
+    scheme, rest = (found[1].lower(), text[found.end() :]) if found else ("", text)
+    rest, host, user = rest.partition("?")[0], "", ""
+    if scheme and not rest.startswith("/"):
+        return Url(scheme, "", "")  # `name:5000` is a scheme and an opaque part
+    if ":" in rest.partition("/")[0]:
+        raise ValueError("it has a colon, but no scheme")
+    if _BAD_ESCAPE.search(rest) or _BAD_ESCAPE.search(fragment):
+        raise ValueError("a % is not followed by two hex digits")
+    if rest.startswith("//") and (scheme or not rest.startswith("///")):
+        authority, slash, path = rest[2:].partition("/")
+        user, _, host = authority.rpartition("@")
+        rest = slash + path
+        if not re.fullmatch(r"\[.*\](:[0-9]*)?|(?!\[)([^:]*|.*:[0-9]*)", host):
+            raise ValueError("its port is not a number")
+        if not _HOST.fullmatch(host) or not _USER.fullmatch(user):
+            raise ValueError("its host has a character that no host name can have")
+    return Url(scheme, _unescaped(host), _unescaped(rest), bool(user))
+
+
+def _unescaped(text: str) -> str:
+    if "%" not in text:
+        return text
+    from urllib.parse import unquote  # slow to import, and seldom needed
+
+    return unquote(text)
+
+
+def split_port(host: str) -> tuple[str, str]:
+    """As `net.SplitHostPort`, but where that fails, the whole host and no port."""
+    found = re.fullmatch(r"(?:\[([^\[\]]*)\]|([^:\[\]]*)):([^:\[\]]*)", host)
+    return (found[1] or found[2] or "", found[3]) if found else (host, "")
+
+
+def is_loopback(host: str) -> bool:
+    """As `IsLocalhost` in remotes/docker/resolver.go."""
+    name = split_port(host)[0]
+    if not name.startswith("127.") and ":" not in name:
+        return name == "localhost"
+    from ipaddress import ip_address  # slow to import, and seldom needed
+
+    try:
+        address = ip_address(name)
+    except ValueError:
+        return False
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback

@@ -1,0 +1,1 @@
+"""What stops the daemon or its plugins after the config has loaded."""

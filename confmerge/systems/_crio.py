@@ -1,0 +1,160 @@
+"""CRI-O, as of 1.36: `UpdateFromDropInFile` and `UpdateFromPath` in pkg/config/config.go."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from .._base.errors import Related
+from .._base.keys import Key
+from .._base.tree import Traced, fingerprint, same
+from .._merge.rules import Rules
+from .._report.codes import finding
+from .._report.findings import Finding
+from .._system.checks import BY
+from .._system.layers import File, Folders, Layer
+from .._system.system_load import relocated
+from ._daemon import Daemon, DaemonLoad
+
+_RUNTIME = ("crio", "runtime")
+_NAMED = ((*_RUNTIME, "runtimes"), (*_RUNTIME, "workloads"))
+_FROM_STORAGE_CONF = ("root", "runroot", "storage_driver")
+_OPTIONS = ("crio", "storage_option")
+_BUILT_IN_RUNTIME = "crun"
+# `TranslateMonitorFieldsForHandler`
+_OLD_KEYS = {"conmon": "monitor_path", "conmon_cgroup": "monitor_cgroup", "conmon_env": "monitor_env"}
+
+
+class CrioLoad(DaemonLoad):
+    unit = "crio.service"
+    config_flags = ("--config", "-c", "CONTAINER_CONFIG")
+    passes_folders = False
+
+    def locate(self) -> list[Layer]:
+        """An empty --config or --config-dir turns that layer off."""
+        config = self.definition.config or self.path_in_unit(*self.config_flags)
+        folder = self.path_in_unit("--config-dir", "-d", "CONTAINER_CONFIG_DIR")
+        drop_ins = self.definition.drop_ins or ([folder] if folder else [])
+        main, folders = relocated(self.definition.layers, config or None, drop_ins)
+        return [main] * (config != "") + [folders] * bool(drop_ins or folder is None)
+
+    def prepare(self, tree: Traced) -> None:
+        self._lower_fields(tree, ())
+        for name in [name for name in tree.value if name != "crio"]:
+            self.record.lose(tree.value.pop(name), (name,), "unknown-key", "it lies outside the table crio")
+        for name in _FROM_STORAGE_CONF:
+            if (found := tree.find("crio", name)) and found.value == "":
+                reason = "an empty value does not override this key"
+                self.record.lose(tree.value["crio"].value.pop(name), ("crio", name), "empty-ignored", reason)
+
+    def _lower_fields(self, table: Traced, key: Key) -> None:
+        """A field's name matches in any letter case. A runtime's name, or a key of its maps, does not."""
+        fields: dict[object, Traced] = {}
+        for name, traced in table.children():
+            here = (*key, name if key in _NAMED else name.lower())
+            if traced.is_table and (len(here) < 5 or here[-1] == "resources"):
+                self._lower_fields(traced, here)
+            if (first := fields.setdefault(here[-1], traced)) is not traced:
+                self._merge_spellings(first, traced, here)
+        table.value = fields
+
+    def _merge_spellings(self, first: Traced, other: Traced, key: Key) -> None:
+        """Go takes them in no fixed order."""
+        if not (first.is_table and other.is_table and other.value) or key[:-1] in _NAMED:
+            self.record.lose(other, key, "overridden", "this file also sets it in another letter case", first)
+            return
+        for name, traced in other.children():
+            if first.value.setdefault(name, traced) is not traced:
+                self._merge_spellings(first.value[name], traced, (*key, name))
+
+    def finish(self) -> None:
+        self._apply_old_keys()
+        self._drop_repeated_options()
+
+    def _apply_old_keys(self) -> None:
+        runtimes = self.tree.find(*_NAMED[0])
+        for old_name, new_name in _OLD_KEYS.items():
+            old = self.tree.find(*_RUNTIME, old_name)
+            if not (runtimes and old and old.value):
+                continue
+            for name, runtime in runtimes.children():
+                new, kind = runtime.find(new_name), runtime.find("runtime_type")
+                if new and not same(new.plain(), old.plain()) and (not kind or kind.value in ("", "oci")):
+                    reason = f"the old key {old_name} overrides {new_name}, whichever file sets it"
+                    self.record.lose(new, (*_NAMED[0], name, new_name), "combined", reason, old)
+                    runtime.value[new_name] = old
+
+    def _drop_repeated_options(self) -> None:
+        """`removeDupStorageOpts` keeps the last of equal options."""
+        if (options := self.tree.find(*_OPTIONS)) and options.is_array:
+            last = {fingerprint(item.plain()): item for item in options.value}
+            for item in options.value:
+                if (kept := last[fingerprint(item.plain())]) is not item:
+                    self.record.lose(item, (*_OPTIONS, 0), "duplicate", "a later item repeats it", kept)
+            options.value = [item for item in options.value if last[fingerprint(item.plain())] is item]
+
+    def beaten_from_outside(self, key: Key, value: Any) -> Traced | None:
+        """Most keys of the top tables have a flag and a variable of the same name."""
+        if len(key) > 3:
+            return None
+        return self.other_value(str(key[-1]), value, f"CONTAINER_{str(key[-1]).upper()}")
+
+    def own_findings(self) -> Iterator[Finding]:
+        yield from self._default_runtime()
+        yield from self._storage_options()
+        yield from self._ignored_lines()
+
+    def _default_runtime(self) -> Iterator[Finding]:
+        name = self.tree.find(*_RUNTIME, "default_runtime")
+        if (
+            not name
+            or name.value in ("", _BUILT_IN_RUNTIME)
+            or self.has_flag("--runtimes", "--default-runtime")
+        ):
+            return
+        if not isinstance(name.value, str) or not self.tree.find(*_NAMED[0], name.value):
+            message = "no file defines this default runtime, so CRI-O will not start"
+            yield finding(
+                "missing-default-runtime", name.origin, message, "add its table to crio.runtime.runtimes"
+            )
+
+    def _storage_options(self) -> Iterator[Finding]:
+        earlier: dict[str, Traced] = {}
+        if not (options := self.tree.find(*_OPTIONS)):
+            return
+        for _, item in options.children():
+            name = str(item.plain()).partition("=")[0]
+            if name in earlier and not name.endswith("imagestore"):  # of these there may be several
+                message = f"storage_option adds to earlier files, so {name} is now given twice"
+                related = [Related(earlier[name].origin, "this one stays too")]
+                yield finding(
+                    "option-twice", item.origin, message, "give it in one file only", related, by=BY
+                )
+            earlier[name] = item
+
+    def _ignored_lines(self) -> Iterator[Finding]:
+        for traced, key, outcome, reason, by in self.record.losses:
+            if outcome == "unknown-key":
+                message, help = (
+                    f"CRI-O ignores {key[0]}: {reason}",
+                    "put it under its header, such as [crio.runtime]",
+                )
+                yield finding("unknown-key", traced.origin, message, help)
+            elif outcome == "combined" and by:
+                related = [Related(by.origin, "set here")]
+                yield finding("old-and-new-name", traced.origin, reason, "delete the old key", related)
+
+
+CRIO = Daemon(
+    CrioLoad,
+    "CRI-O",
+    File("/etc/crio/crio.conf", optional=True, format="toml"),
+    Folders("/etc/crio/crio.conf.d", pattern="*", format="toml", recursive=True, follow_link=False),
+    rules=Rules(
+        {
+            "crio.storage_option": "append",
+            "crio.runtime.runtimes.*": "replace",
+            "crio.runtime.workloads.*": "replace",
+        }
+    ),
+)

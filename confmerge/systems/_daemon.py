@@ -1,0 +1,108 @@
+"""What the built-in systems share: systemd starts them, and a flag in the unit can move their files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from .._base.errors import Related
+from .._base.keys import format_key
+from .._base.sources import Source
+from .._base.tree import Traced
+from .._formats.render import format_value
+from .._report.codes import finding
+from .._report.findings import Finding
+from .._system.checks import BY
+from .._system.layers import File, Layer
+from .._system.system_load import SystemLoad
+from ._system import System
+from .systemd import Service, find_service
+
+
+class DaemonLoad(SystemLoad):
+    unit: str
+    config_flags: tuple[str, ...] = ("--config",)
+
+    @cached_property
+    def service(self) -> Service | None:
+        """The unit. It has no say if the caller names a main file other than the unit's own."""
+        service, config = find_service(self.files, self.unit), self.definition.config
+        if service and config is not None:
+            usual = next(layer.path for layer in self.definition.layers if isinstance(layer, File))
+            if self.files.absolute(self.files.main_name(config)) != (
+                self._path(service, self.config_flags) or usual
+            ):
+                return None
+        if service and config is None:  # with a faulty unit, nobody can say which files the program reads
+            for fault in filter(None, [*service.record.faults, service.start_fault]):
+                self.record.fault(fault)
+        return service
+
+    def path_in_unit(self, *names: str) -> str | None:
+        """What the unit gives one of these flags, or else one of these variables."""
+        return self._path(self.service, names) if self.service else None
+
+    def has_flag(self, *names: str) -> bool:
+        words = self.service.arguments if self.service else []
+        return any(word.value.partition("=")[0] in names for word in words)
+
+    def flags_like(self, name: str, is_switch: bool = False) -> list[Traced]:
+        """Each value of the flag that is named like a key, as `--max-pods` is like `maxPods`."""
+        words, values = self.service.arguments if self.service else [], []
+        for word, following in zip(words, [*words[1:], None]):
+            flag, equals, text = word.value.partition("=")
+            if flag.startswith("--") and _letters(flag) == _letters(name):
+                values.append(word.holding(text if equals else "true") if equals or is_switch else following)
+        return list(filter(None, values))
+
+    def other_value(self, name: str, value: Any, variable: str = "") -> Traced | None:
+        """The flag that is named like a key, or else a variable, if it differs. A list may take several."""
+        if not self.service or isinstance(value, dict) or value is None:
+            return None
+        given = self.flags_like(name, isinstance(value, bool))
+        if not given and variable in self.service.variables:
+            given = [self.service.variables[variable]]
+        counted = given if isinstance(value, list) else given[-1:]
+        differs = ",".join(one.value for one in counted) != as_argument(value)
+        return given[-1] if given and differs else None
+
+    def findings(self) -> list[Finding]:
+        return [*super().findings(), *(() if self.record.faults else self._beaten_settings())]
+
+    def _beaten_settings(self) -> Iterator[Finding]:
+        """Only a note: without the key's type, `1m` cannot be seen to equal `60s`."""
+        for key, traced in self.tree.settings():
+            if traced.value != "" and (flag := self.beaten_from_outside(key, traced.plain())):
+                message = f"the unit gives {format_key(key)} another value, and so beats this line"
+                related = [Related(flag.origin, "this one counts")]
+                yield finding("unit-wins", traced.origin, message, "set it in one place only", related, by=BY)
+
+    @staticmethod
+    def _path(service: Service, names: tuple[str, ...]) -> str | None:
+        flags = [name for name in names if name.startswith("-")]
+        value = service.flag(*flags) or next(filter(None, map(service.variables.get, names)), None)
+        return value.value and service.absolute(value.value) if value else None  # an empty one stays empty
+
+    @property
+    def sources(self) -> list[Source]:
+        return [*(self.service.documents if self.service else ()), *self.record.sources]
+
+
+def _letters(name: str) -> str:
+    return name.replace("-", "").replace("_", "").lower()
+
+
+def as_argument(value: Any) -> str:
+    """A file's value as a flag would give it."""
+    if isinstance(value, list):
+        return ",".join(map(as_argument, value))
+    return value if isinstance(value, str) else format_value(value)
+
+
+class Daemon(System):
+    """A `System` whose load has steps of its own."""
+
+    def __init__(self, loader: type[DaemonLoad], name: str, *layers: Layer, **options: Any) -> None:
+        super().__init__(name, *layers, **options)
+        self._loader = loader

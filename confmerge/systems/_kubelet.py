@@ -1,0 +1,223 @@
+"""The kubelet, as of 1.34: `mergeKubeletConfigurations` and `loadConfigFile` in cmd/kubelet/app/server.go."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from .._base.errors import ConfigError, Origin, Related
+from .._base.keys import Key, format_key
+from .._base.tree import Traced, trace
+from .._formats.kubernetes import KubernetesSource
+from .._report.codes import finding, some_of
+from .._report.findings import Finding
+from .._system.checks import BY
+from .._system.layers import File, Folders, Layer, entries
+from .._system.system_load import relocated
+from ._daemon import Daemon, DaemonLoad, as_argument
+
+_USUAL_FOLDER = "/etc/kubernetes/kubelet.conf.d"
+_PATHS = "staticPodPath authentication.x509.clientCAFile tlsCertFile tlsPrivateKeyFile resolvConf"
+_PATHS += " volumePluginDir podLogsDir"  # `KubeletConfigurationPathRefs`
+_STRUCTS = "authentication authentication.anonymous authentication.webhook authentication.x509"
+_STRUCTS += " authorization authorization.webhook"  # in a map such as featureGates, any name is right
+_SIGNALS = "memory.available nodefs.available nodefs.inodesFree imagefs.available imagefs.inodesFree"
+_MERGE_DEFAULTS = "mergeDefaultEvictionSettings"
+_OPEN_WITHOUT_CONFIG = {
+    "authentication.anonymous.enabled": ("--anonymous-auth", "lets anonymous users in"),
+    "authorization.mode": ("--authorization-mode", "allows every request"),
+    "readOnlyPort": ("--read-only-port", "serves port 10255 to anyone"),
+}
+
+
+class KubeletLoad(DaemonLoad):
+    unit = "kubelet.service"
+    passes_null_links = passes_folders = False
+    main_allows_repeats = True
+    usual_folder = _USUAL_FOLDER
+    required: ClassVar = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
+
+    def locate(self) -> list[Layer]:
+        named, folder = self.path_in_unit("--config"), self.path_in_unit("--config-dir")
+        config = self.definition.config or named or None
+        layers = relocated(
+            self.definition.layers, config, self.definition.drop_ins or ([folder] if folder else [])
+        )
+        return layers[1:] if folder and not config else layers
+
+    def prepare(self, tree: Traced) -> None:
+        for name, wanted in self.required.items():
+            if not (found := tree.find(name)) or found.value != wanted:
+                help = "begin each file with " + " and ".join(map(": ".join, self.required.items()))
+                message = f"the kubelet refuses a file without {name}: {wanted}"
+                self.record.fault(ConfigError(message, (found or tree).origin, code="wrong-kind", help=help))
+                break
+        if isinstance(tree.source, KubernetesSource):
+            for key, traced in tree.source.later_documents():
+                self.record.lose(
+                    traced, key, "not-read", "the kubelet reads only a file's first YAML document"
+                )
+
+    def finish(self) -> None:
+        self._spellings = list(self._by_letter_case())
+        for key, table, spellings in self._spellings:
+            self._settle_spellings(key, table, spellings)
+        if (merges := self.tree.find(_MERGE_DEFAULTS)) and merges.value and self._in_drop_in(merges):
+            self.record.lose(merges, (_MERGE_DEFAULTS,), "invalid", "it works only in the main file")
+        if not self.own_folders and (self.service or self.definition.config is None):
+            self._skip_usual_folder()
+
+    def _in_drop_in(self, traced: Traced) -> bool:
+        return traced.source.name not in self.main_files
+
+    def _by_letter_case(self) -> Iterator[tuple[Key, Traced, dict[str, Traced]]]:
+        """For each field of a struct: the struct's key and table, and the field's spellings, sorted."""
+        for key in [(), *(tuple(path.split(".")) for path in _STRUCTS.split())]:
+            if (table := self.tree.find(*key)) and table.is_table:
+                fields: dict[str, dict[str, Traced]] = {}
+                for name in sorted(table.value):
+                    fields.setdefault(name.lower(), {})[name] = table.value[name]
+                yield from ((key, table, spellings) for spellings in fields.values())
+
+    def _settle_spellings(self, key: Key, table: Traced, spellings: dict[str, Traced]) -> None:
+        """Drop-ins merge by exact name. Go then decodes the sorted keys in any case, so the last one wins.
+
+        The main file is decoded by exact name, so one of its keys is sure to beat only a capital.
+        """
+        *others, (last, winner) = spellings.items()
+        for name, traced in others:
+            if not traced.is_table and (self._in_drop_in(winner) or name[:1].isupper()):
+                reason = f"the kubelet takes {last} for the same key, and applies that last"
+                self.record.lose(traced, (*key, name), "combined", reason, winner)
+                table.value[name] = winner
+
+    def _skip_usual_folder(self) -> None:
+        with suppress(OSError):
+            for entry in entries(Folders(_USUAL_FOLDER, pattern="*.conf", recursive=True), self.files):
+                reason = "no --config-dir in its unit names this folder"
+                self.names[entry.path] = entry.name
+                self.skip(entry.path, "kubernetes", "wrong-folder", reason)
+
+    def beaten_from_outside(self, key: Key, value: Any) -> Traced | None:
+        """`kubeletConfigFlagPrecedence`: flags come last. Each replaces a whole map, but --feature-gates."""
+        if len(key) == 1:
+            return self.other_value(str(key[0]), value)
+        if known := _OPEN_WITHOUT_CONFIG.get(format_key(key)):
+            return self.other_value(known[0], value)
+        flags = self.flags_like(str(key[0]))
+        pairs = {
+            pair[1]: flag.holding(pair[2].strip())
+            for flag in flags
+            for pair in re.finditer(r"([^,=<\s]+)\s*[=<]([^,]*)", flag.value)  # --eviction-hard has `<`
+        }
+        if given := pairs.get(str(key[1])):
+            return given if given.value.lower() != as_argument(value).lower() else None
+        return flags[-1] if flags and key[0] != "featureGates" and value is not None else None
+
+    def own_findings(self) -> Iterator[Finding]:
+        main = next(
+            (trace(one.data, one) for one in self.record.sources if one.name in self.main_files), None
+        )
+        yield from self._later_documents()
+        yield from self._miscased_keys()
+        yield from self._relative_paths()
+        yield from self._eviction(main)
+        yield from self._parallel_pulls(main)
+        yield from self._main_file_unnamed(main) if main else self._without_main_file()
+
+    def _later_documents(self) -> Iterator[Finding]:
+        for source in self.record.sources:
+            if isinstance(source, KubernetesSource) and (start := source.second_document_at) is not None:
+                message = "the kubelet reads only a file's first YAML document, and ignores this one"
+                help = "put it in a file of its own"
+                yield finding("line-dropped", source.origin_at(start), message, help, by=BY)
+
+    def _miscased_keys(self) -> Iterator[Finding]:
+        for _, _, spellings in self._spellings:
+            odd = next((name for name in spellings if name[:1].isupper()), max(spellings))
+            if len(spellings) > 1 or odd[:1].isupper():
+                related = [Related(traced.origin, name) for name, traced in spellings.items() if name != odd]
+                message = f"{odd} is in the wrong letter case: it is ignored, or beats even later files"
+                help = "spell it as the KubeletConfiguration reference does"
+                yield finding("miscased-key", spellings[odd].origin, message, help, related, by=BY)
+
+    def _relative_paths(self) -> Iterator[Finding]:
+        for key in _PATHS.split():
+            found = self.tree.find(*key.split("."))
+            if (
+                found
+                and self._in_drop_in(found)
+                and isinstance(found.value, str)
+                and re.match("[^/]", found.value)
+            ):
+                message = f"only in the main file is a relative {key} taken from the file's folder"
+                yield finding("main-file-only", found.origin, message, "write an absolute path", by=BY)
+
+    def _main_file_unnamed(self, main: Traced) -> Iterator[Finding]:
+        """Behind a script, the flags cannot be seen."""
+        program = self.service and self.service.executable
+        if program and os.path.basename(program.value) == "kubelet" and not self.has_flag("--config"):
+            message, help = "kubelet does not read this file: its unit has no --config", "add that flag"
+            related = [Related(program.origin, "the command")]
+            yield finding("file-not-read", Origin(main.source.name), message, help, related, by=BY)
+
+    def _null_in_drop_in(self, name: str) -> Traced | None:
+        """It deletes a default too, since those are filled in before the drop-ins."""
+        nulls = (
+            loss.traced for loss in self.record.losses if loss.key == (name,) and loss.outcome == "deletes"
+        )
+        return next((null for null in nulls if self._in_drop_in(null)), None)
+
+    def _eviction(self, main: Traced | None) -> Iterator[Finding]:
+        thresholds, own = self.tree.find("evictionHard"), main and main.find("evictionHard")
+        cause = self._null_in_drop_in("evictionHard")
+        if own and own.value and main and not main.find(_MERGE_DEFAULTS):
+            cause = cause or own
+        missing = [signal for signal in _SIGNALS.split() if not (thresholds and thresholds.find(signal))]
+        if cause and missing:
+            message = (
+                f"this discards the default eviction thresholds, so there is none for {some_of(missing)}"
+            )
+            help = f"set them too, or say {_MERGE_DEFAULTS}: true or false in the main file"
+            yield finding(
+                "defaults-discarded", cause.origin, message, help if cause is own else "set them again", by=BY
+            )
+
+    def _parallel_pulls(self, main: Traced | None) -> Iterator[Finding]:
+        """The default of serializeImagePulls follows from the main file alone, and drop-ins merge over it."""
+        pulls, serial = self.tree.find("maxParallelImagePulls"), self.tree.find("serializeImagePulls")
+        cleared = self._null_in_drop_in("serializeImagePulls")
+        by_default = not cleared and not _is_several(main and main.find("maxParallelImagePulls"))
+        is_serial = serial.value is True if serial else by_default
+        if pulls and _is_several(pulls) and is_serial and not self.has_flag("--serialize-image-pulls"):
+            message = (
+                "the kubelet will not start: it pulls one image at a time, and so refuses a larger limit"
+            )
+            yield finding("serial-pulls", pulls.origin, message, "add serializeImagePulls: false", by=BY)
+
+    def _without_main_file(self) -> Iterator[Finding]:
+        flag = self.service and self.service.flag("--config-dir")
+        dangers = [
+            danger
+            for key, (name, danger) in _OPEN_WITHOUT_CONFIG.items()
+            if not self.tree.find(*key.split(".")) and not self.has_flag(name)
+        ]
+        if flag and dangers:
+            message = f"with --config-dir but no --config, the kubelet {', '.join(dangers)}"
+            yield finding("no-main-file", flag.origin, message, "add --config with a main file", by=BY)
+
+
+def _is_several(pulls: Traced | None) -> bool:
+    return bool(pulls and type(pulls.value) is int and pulls.value > 1)
+
+
+KUBELET = Daemon(
+    KubeletLoad,
+    "kubelet",
+    File("/var/lib/kubelet/config.yaml", format="kubernetes"),
+    Folders(pattern="*.conf", format="kubernetes", recursive=True, optional=False, follow_link=False),
+    null_deletes=True,
+)

@@ -1,0 +1,186 @@
+"""NetworkManager, as of 1.42: `read_entire_config` and `read_config` in src/core/nm-config.c."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .._base.errors import ConfigError
+from .._base.keys import Key
+from .._base.sources import Source
+from .._base.tree import Traced
+from .._formats.documents import Document
+from .._formats.key_files import COMMAS, ListSyntax, unescaped
+from .._report.codes import finding
+from .._report.findings import Finding
+from .._system.checks import BY
+from .._system.layers import File, Folders, Layer
+from ._daemon import Daemon, DaemonLoad
+
+_MAIN, _OLD_MAIN = "/etc/NetworkManager/NetworkManager.conf", "/etc/NetworkManager/nm-system-settings.conf"
+_LIB, _RUN, _ETC = (f"{top}/NetworkManager/conf.d" for top in ("/usr/lib", "/run", "/etc"))
+_INTERNAL = "/var/lib/NetworkManager/NetworkManager-intern.conf"
+_VERSION = (1, 42, 4)  # what a condition on the version is held against
+
+
+class _MatchSpecs(ListSyntax):
+    def trimmed(self, piece: str) -> str:
+        """`nm_match_spec_split` takes every space for a trailing one, so one inside cuts an item short."""
+        spaces = len(re.findall(r"[ \t\r\f]", re.split(r"\\.", piece)[-1]))
+        whole = unescaped(piece).encode(errors="surrogateescape")
+        return whole[: len(whole) - spaces].decode(errors="surrogateescape")
+
+
+_DEVICES = _MatchSpecs(",;", trims=True)
+_LISTS = {
+    r"main/plugins": COMMAS,
+    r"main/debug|logging/domains": COMMAS._replace(may_be_empty=False),
+    r"main/(no-auto-default|ignore-carrier|assume-ipv6ll-only)|keyfile/unmanaged-devices": _DEVICES,
+    r"(connection|device).*/match-device|device.*/allowed-connections": _DEVICES,
+}
+_is_reserved = re.compile(r"\.was|\.(?:was|set)\..+").fullmatch
+
+
+def _layers(main: File, lib: str, etc: list[str]) -> list[Layer]:
+    lib_and_run = [lib] if _RUN in (lib, *etc) else [lib, _RUN]
+    return [
+        Folders(*filter(None, lib_and_run), format="keyfile", order="folder", masked_by=etc),
+        main,
+        Folders(*etc, format="keyfile"),
+    ]
+
+
+class NetworkManagerLoad(DaemonLoad):
+    unit = "NetworkManager.service"
+    passes_null_links = passes_folders = False
+
+    def locate(self) -> list[Layer]:
+        self._conditions: list[Traced] = []
+        named = self.definition.config or self.path_in_unit("--config")
+        main = File(named or _MAIN, optional=not named, format="keyfile")
+        if not named and (old := self.peek(_OLD_MAIN, "keyfile")) and not old.has_bom:
+            main = File(_OLD_MAIN, format="keyfile")
+            if self.files.exists(_MAIN):
+                self.skip(_MAIN, "keyfile", "not-read", f"{_OLD_MAIN} takes its place")
+        lib, etc = self.path_in_unit("--system-config-dir"), self.path_in_unit("--config-dir")
+        folders = list(self.definition.drop_ins or filter(None, [_ETC if etc is None else etc]))
+        return _layers(main, _LIB if lib is None else lib, folders)
+
+    def why_disabled(self, source: Document) -> str | None:
+        """`ignore_config_snippet`, and `nm_match_spec_config` in src/core/nm-core-utils.c."""
+        enable = source.tree().find(".config", "enable")
+        if not enable or source.has_bom or enable.value.strip().lower() in ("true", "yes", "on", "1"):
+            return None
+        self._conditions.append(enable)
+        wanted: list[bool] = []
+        unwanted: list[bool] = []
+        for condition in _DEVICES.split(enable.value):
+            is_exception = condition.lower().startswith("except:")
+            (unwanted if is_exception else wanted).append(self._holds(condition[7 * is_exception :]))
+        if (any(wanted) or (unwanted and not wanted)) and not any(unwanted):
+            return None
+        return f"line {enable.origin.line} says enable={enable.value}"
+
+    def _holds(self, condition: str) -> bool:
+        kind, _, value = condition.partition(":")
+        if kind.lower() == "env":
+            tag = self.service and self.service.variables.get("NM_CONFIG_ENABLE_TAG")
+            return bool(value and tag and tag.value == value)
+        if not re.fullmatch(r"(?i)nm-version(-min|-max)?:\d{1,5}(\.\d{1,5}){0,2}", condition):
+            return False
+        *series, last = map(
+            int, value.split(".")
+        )  # only the last number is a bound; the others must be equal
+        ours = _VERSION[len(series)]
+        holds = {"min": ours >= last, "max": ours <= last}.get(kind[-3:].lower(), ours == last)
+        return holds and tuple(series) == _VERSION[: len(series)]
+
+    def prepare(self, tree: Traced) -> None:
+        if isinstance(tree.source, Document) and tree.source.has_bom:
+            message, help = "NetworkManager refuses a byte order mark", "save the file as UTF-8 without a BOM"
+            self.record.fault(
+                ConfigError(message, tree.source.origin_at(0), code="byte-order-mark", help=help)
+            )
+        for section, table in list(tree.children()):
+            for name in [
+                name for name in table.value if section.startswith(".intern.") or _is_reserved(name)
+            ]:
+                reason = "only its own internal file may hold this name"
+                self.record.lose(table.value.pop(name), (section, name), "invalid", reason)
+            if section == ".config":
+                is_main = tree.source.name in self.main_files
+                reason = (
+                    "the main file is always read" if is_main else "it only decides whether its file is read"
+                )
+                self.record.lose(tree.value.pop(section), (section,), "not-read", reason)
+            elif not table.value:
+                del tree.value[section]
+                if not tree.source.data[section]:
+                    self.record.lose(table, (section,), "empty-ignored", "an empty section sets nothing")
+
+    def list_syntax(self, section: str, name: str) -> ListSyntax | None:
+        return next(
+            (syntax for keys, syntax in _LISTS.items() if re.fullmatch(keys, f"{section}/{name}")), None
+        )
+
+    def finish(self) -> None:
+        if internal := self.peek(self.path_in_unit("--intern-config") or _INTERNAL, "keyfile"):
+            self.record.sources.append(internal)
+            self.main_files.add(internal.name)
+            for section, table in internal.tree().children():
+                self._apply_internal(section, table)
+        self.tree.value = {section: table for section, table in self.tree.children() if table.value}
+
+    def _apply_internal(self, section: str, table: Traced) -> None:
+        """`intern_config_read`: what was set over D-Bus holds while the files say what they said then."""
+        values = self.tree.value.setdefault(section, table.holding({})).value
+        before = {name: traced.value for name, traced in values.items()}
+        for written, line in table.children():
+            name = written[5:] if _is_reserved(written) else written
+            was, key = table.find(f".was.{name}"), (section, name)
+            if section.startswith(".intern."):
+                values[written] = line
+            elif name in (written, "") or before.get(name) != (was and was.value):
+                self.record.lose(line, key, "not-read", "the other files have changed since it was written")
+            elif line is was and table.find(f".set.{name}"):
+                self.record.lose(line, key, "not-read", "it only remembers what the other files said")
+            else:
+                if name in values:
+                    self.record.lose(values.pop(name), key, "combined", "it was changed at run time", line)
+                if line is was:
+                    self.record.lose(line, key, "deletes", "the key was deleted at run time")
+                else:
+                    values[name] = line
+
+    def dropped_items(self, key: Key, earlier: Any, later: Any) -> list[Any]:
+        """Of a list of devices. To empty it, or to name all or none, is plainly meant."""
+        if len(key) != 2 or self.list_syntax(str(key[0]), str(key[1])) is not _DEVICES or not later:
+            return []
+        kept = set(_DEVICES.split(later))
+        return [] if kept & {"*", "none"} else [item for item in _DEVICES.split(earlier) if item not in kept]
+
+    def own_findings(self) -> Iterator[Finding]:
+        known = r"(?i)(except:)?(env:.+|nm-version(-min|-max)?:\d+(\.\d+){0,2})"
+        for enable in self._conditions:
+            conditions = _DEVICES.split(enable.value)
+            is_off = enable.value.strip().lower() in ("false", "no", "off", "0")
+            if not is_off and not (conditions and all(re.fullmatch(known, one) for one in conditions)):
+                message = "NetworkManager does not understand this condition, and takes it for false"
+                help = "write true or false, or conditions such as nm-version-min:1.40 or env:TAG"
+                yield finding("bad-condition", enable.origin, message, help, by=BY)
+            elif "nm-version" in enable.value.lower():
+                message = (
+                    f"confmerge judges this condition as NetworkManager {'.'.join(map(str, _VERSION))} would"
+                )
+                help = "compare with `NetworkManager --print-config`"
+                yield finding("assumed-version", enable.origin, message, help, by=BY)
+
+    @property
+    def sources(self) -> list[Source]:
+        return [*(enable.source for enable in self._conditions), *super().sources]
+
+
+NETWORKMANAGER = Daemon(
+    NetworkManagerLoad, "NetworkManager", *_layers(File(_MAIN, optional=True, format="keyfile"), _LIB, [_ETC])
+)

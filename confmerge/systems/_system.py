@@ -1,0 +1,229 @@
+"""`System`: a program's files and rules, and all that can be done with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Union
+
+from .._base import limits
+from .._base.errors import ArgumentError, ConfigError, Origin
+from .._host.checkout import Rendered, files_for, warn_of_unread
+from .._host.files import Files, StrPath, is_stream, naming_failures
+from .._merge.rules import Rules
+from .._report.config import Config
+from .._system.layers import File, Folders, Layer, path_list
+from .._system.system_load import Definition, SystemLoad
+
+if TYPE_CHECKING:  # a plain load must not pay for importing these
+    from .._install.fragments import FragmentLike
+    from .._install.plan import Plan, Result, Target
+    from .._install.restart import RestartLike
+    from .._report.findings import Finding
+
+Paths = Union[StrPath, Iterable[StrPath]]
+
+
+class System:
+    """A program's config: layers that load in the order given, and the rules that merge them.
+
+    With `null_deletes`, a null removes its key. With `imports`, a file's `imports` are loaded right after it.
+    Each method takes `root`, a mounted host root; `config`, a file in place of the first `File`; and
+    `drop_ins`, folders in place of those of the last `Folders`.
+
+    >>> app = System("app", File("config.toml"), Folders("conf.d"))
+    >>> app.load().origin("debug.level").short
+    'conf.d/50-debug.toml:4'
+    """
+
+    _loader = SystemLoad
+
+    def __init__(
+        self,
+        name: str,
+        *layers: Layer,
+        rules: Rules | None = None,
+        null_deletes: bool = False,
+        imports: bool = False,
+    ) -> None:
+        if not isinstance(name, str) or not all(isinstance(layer, (File, Folders)) for layer in layers):
+            help = 'write System("myapp", File("/etc/myapp.toml"), Folders("/etc/myapp.d"))'
+            raise ArgumentError("a System takes a name, and then File and Folders layers", help=help)
+        if not isinstance(rules, (Rules, type(None))):
+            raise ArgumentError("rules must be a confmerge.Rules", help="write rules=Rules({...})")
+        self.name = name
+        self._definition = Definition(name, layers, rules or Rules(), null_deletes, imports)
+
+    def __repr__(self) -> str:
+        return f"<System {self.name}>"
+
+    def load(
+        self,
+        *,
+        root: StrPath | None = None,
+        config: StrPath | None = None,
+        drop_ins: Paths = (),
+        node_path: StrPath | None = None,
+        rendered: Rendered | None = None,
+    ) -> Config:
+        """The effective config. Raises `ConfigError` for files that the program would refuse."""
+        load = load_system(self, files_for(config, root, node_path, rendered), config, drop_ins)
+        load.record.raise_first_fault()
+        warn_of_unread(load.files)
+        return load.config
+
+    def check(
+        self,
+        *,
+        root: StrPath | None = None,
+        config: StrPath | None = None,
+        drop_ins: Paths = (),
+        ignore: Iterable[str] = (),
+        show_secrets: bool = False,
+        node_path: StrPath | None = None,
+        rendered: Rendered | None = None,
+    ) -> list[Finding]:
+        """Find what does not load, and what loads otherwise than its author meant."""
+        from .._install.unfinished import unfinished
+        from .._report.codes import finding, known_codes
+        from .._report.findings import from_error, with_source_lines
+        from .._system.review import reviewed
+
+        ignored = known_codes(ignore, "check", "system", "systemd")
+        files = files_for(config, root, node_path, rendered)
+        try:
+            load = load_system(self, files, config, drop_ins)
+        except ArgumentError:
+            raise
+        except ConfigError as error:  # a limit, or a rule that cannot merge what it is given
+            findings = [from_error(error)]
+        else:
+            findings = load.findings() + unfinished(files, load.main)
+            for folder in load.definition.drop_ins:  # it may be missing, but one named by hand may be a typo
+                if not load.record.faults and not files.is_folder(folder):
+                    help = "nothing to do if there are no drop-ins yet"
+                    findings.append(
+                        finding("glob-matches-nothing", Origin(folder), "there is no such folder", help)
+                    )
+            findings = with_source_lines(findings, load.sources, show_secrets)
+        return reviewed(findings, files, ignored, show_secrets)
+
+    def plan_install(
+        self,
+        name: str,
+        fragment: FragmentLike,
+        *,
+        root: StrPath | None = None,
+        config: StrPath | None = None,
+        drop_ins: Paths = (),
+    ) -> Plan:
+        """Plan to make a drop-in in the last folder hold a fragment: a path, `-` or a mapping.
+
+        Raises `ConfigError` unless each of its values would be in effect, and nothing else would change.
+        """
+        target, make_plan = installing(self, name, fragment, root, config, drop_ins)
+        return target.plan(make_plan)
+
+    def plan_remove(
+        self,
+        name: str,
+        *,
+        force: bool = False,
+        root: StrPath | None = None,
+        config: StrPath | None = None,
+        drop_ins: Paths = (),
+    ) -> Plan:
+        """Plan to take a drop-in of ours away. Without `force`, it raises if a new error would appear."""
+        target, make_plan = removing(self, name, force, root, config, drop_ins)
+        return target.plan(make_plan)
+
+    def install(
+        self,
+        name: str,
+        fragment: FragmentLike,
+        *,
+        root: StrPath | None = None,
+        config: StrPath | None = None,
+        drop_ins: Paths = (),
+        lock_timeout: float = limits.LOCK_SECONDS,
+        restart: RestartLike | None = None,
+        restart_timeout: float = limits.RESTART_SECONDS,
+    ) -> Result:
+        """`plan_install`, planned and applied under one lock."""
+        target, make_plan = installing(self, name, fragment, root, config, drop_ins)
+        return target.apply(make_plan, lock_timeout, restart, restart_timeout)[1]
+
+    def remove(
+        self,
+        name: str,
+        *,
+        force: bool = False,
+        root: StrPath | None = None,
+        config: StrPath | None = None,
+        drop_ins: Paths = (),
+        lock_timeout: float = limits.LOCK_SECONDS,
+        restart: RestartLike | None = None,
+        restart_timeout: float = limits.RESTART_SECONDS,
+    ) -> Result:
+        """`plan_remove`, planned and applied under one lock."""
+        target, make_plan = removing(self, name, force, root, config, drop_ins)
+        return target.apply(make_plan, lock_timeout, restart, restart_timeout)[1]
+
+
+# What our own modules need of a system. They are functions, so that the public class does not show them.
+
+
+def load_system(
+    system: System, files: Files, config: StrPath | None = None, drop_ins: Paths = ()
+) -> SystemLoad:
+    """A load that goes on past faults."""
+    named = None if config is None else path_list(config)[0]
+    with naming_failures(files.root, named or system.name):
+        return system._loader(system._definition._replace(config=named, drop_ins=path_list(drop_ins)), files)
+
+
+def installing(
+    system: System,
+    name: str,
+    fragment: FragmentLike,
+    root: StrPath | None,
+    config: StrPath | None,
+    drop_ins: Paths,
+) -> tuple[Target, Callable[[], Plan]]:
+    from .._install.drop_ins import install
+    from .._install.fragments import read_fragment
+
+    read = read_fragment(fragment)  # before the lock: standard input may keep us waiting
+    return _change(system, root, config, drop_ins, lambda load: install(load, name, read))
+
+
+def removing(
+    system: System, name: str, force: bool, root: StrPath | None, config: StrPath | None, drop_ins: Paths
+) -> tuple[Target, Callable[[], Plan]]:
+    from .._install.drop_ins import removal
+
+    return _change(system, root, config, drop_ins, lambda load: removal(load, name, force))
+
+
+def _change(
+    system: System,
+    root: StrPath | None,
+    config: StrPath | None,
+    drop_ins: Paths,
+    planner: Callable[[SystemLoad], Plan],
+) -> tuple[Target, Callable[[], Plan]]:
+    from .._install.plan import Target
+    from .._install.program import Program
+
+    folders = path_list(drop_ins)
+    if config is not None and is_stream(Files().main_name(config)):
+        raise ArgumentError("the main file of a node cannot be standard input")
+
+    def load() -> SystemLoad:
+        return load_system(system, Files(root), config, folders)
+
+    def make_plan() -> Plan:
+        with naming_failures(root, main):
+            return planner(load())
+
+    main = load().main
+    return Target(root, main, Program(system.name, load)), make_plan

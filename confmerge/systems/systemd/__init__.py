@@ -1,0 +1,10 @@
+"""systemd, as far as it makes a service's command line."""
+
+from ._check import check
+from ._check import service_findings as service_findings
+from ._service import Service as Service
+from ._service import find_service as find_service
+from ._service import flag_values as flag_values
+from ._service import load
+
+__all__ = ["check", "load"]

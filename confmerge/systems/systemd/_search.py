@@ -1,0 +1,129 @@
+"""Which unit file and which drop-ins make a service."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ..._base.errors import ArgumentError
+from ..._host.files import Files
+
+# As `systemd-analyze unit-paths` prints them. The first to have a file wins.
+_FOLDERS = (
+    "/etc/systemd/system.control",
+    "/run/systemd/system.control",
+    "/run/systemd/transient",
+    "/run/systemd/generator.early",
+    "/etc/systemd/system",
+    "/etc/systemd/system.attached",
+    "/run/systemd/system",
+    "/run/systemd/system.attached",
+    "/run/systemd/generator",
+    "/usr/local/lib/systemd/system",
+    "/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/run/systemd/generator.late",
+)
+_NAME = re.compile(r"([A-Za-z0-9:_.\\-]+)(?:@([A-Za-z0-9:_.\\@-]+))?\.service")
+_OTHER_TYPES = r".*\.(socket|device|mount|automount|swap|target|path|timer|slice|scope)"
+
+
+def service_name(text: str) -> str:
+    """As for `systemctl`, the suffix may be left out."""
+    name = text if not isinstance(text, str) or text.endswith(".service") else f"{text}.service"
+    if not isinstance(name, str) or not _NAME.fullmatch(name) or re.fullmatch(_OTHER_TYPES, text):
+        raise ArgumentError(f"{text!r} does not name a service", help="write it as kubelet.service")
+    return name
+
+
+def name_parts(name: str) -> tuple[str, str]:
+    """The parts before and after the `@`."""
+    prefix, _, instance = name.removesuffix(".service").partition("@")
+    return prefix, instance
+
+
+class UnitSearch:
+    """`unit_file_build_name_map` and `unit_file_find_dropin_paths` in systemd.
+
+    `name` is the service's own name, if the one asked for is an alias. `unit_file` is None if there
+    is none. `passed_over` holds each file that is not read, with the file that hides it, if one does.
+    """
+
+    def __init__(self, files: Files, name: str, needs_unit_file: bool = True) -> None:
+        self._files = files
+        # Where /lib is a link to /usr/lib, the two are one folder.
+        self._by_real_path = {files.real(folder): folder for folder in _FOLDERS if files.names(folder)}
+        self._folders = list(self._by_real_path.values())
+        self.name, candidates = self._resolve(name)
+        self.unit_file = candidates[0] if candidates else None
+        self.passed_over: dict[str, str | None] = dict.fromkeys(candidates[1:], self.unit_file)
+        self.drop_ins = self._pool() if self.unit_file or not needs_unit_file else []
+
+    def is_null(self, path: str) -> bool:
+        return self._files.real(path) == self._files.real("/dev/null")
+
+    def _resolve(self, name: str) -> tuple[str, list[str]]:
+        """Follow aliases to a name, and give the files of that name."""
+        seen = set()
+        while name not in seen:
+            seen.add(name)
+            prefix, instance = name_parts(name)
+            found = list(self._entries(name)) or list(self._entries(f"{prefix}@.service") if instance else ())
+            if not found or not (target := found[0][1]):
+                return name, [path for path, alias in found if not alias]
+            name = target.replace("@.", f"@{instance}.")
+        return name, []
+
+    def _entries(self, name: str) -> Iterator[tuple[str, str | None]]:
+        """Each file of this name, with the name that it is an alias of."""
+        for path in (f"{folder}/{name}" for folder in self._folders if name in self._files.names(folder)):
+            link = self._files.link(path)
+            if link is None:
+                if not self._files.is_folder(path):
+                    yield path, None
+                continue
+            folder, target = os.path.split(self._files.entry(os.path.join(os.path.dirname(path), link)))
+            if folder not in self._by_real_path:
+                yield path, None
+            elif target != name and target.endswith(".service"):
+                yield path, target
+
+    def _aliases(self) -> Iterator[str]:
+        """The other names of this service. Only those that have drop-ins matter."""
+        names = {name.removesuffix(".d") for folder in self._folders for name in self._with_drop_ins(folder)}
+        for name in sorted(names - {self.name}):
+            with suppress(OSError):  # another unit's loop of links is not this one's fault
+                if _NAME.fullmatch(name) and self._resolve(name)[0] == self.name:
+                    yield name
+
+    def _with_drop_ins(self, folder: str) -> list[str]:
+        return [name for name in self._files.names(folder) if name.endswith(".service.d")]
+
+    def _pool(self) -> list[str]:
+        groups = [*map(_drop_in_names, [self.name, *self._aliases()]), ["service"]]
+        folders = (
+            f"{folder}/{name}.d"
+            for names in groups
+            for folder in self._folders
+            for name in names
+            if f"{name}.d" in self._files.names(folder)
+        )
+        chosen: dict[str, str] = {}
+        for folder in dict.fromkeys(folders):
+            for name in self._files.names(folder):
+                path = f"{folder}/{name}"
+                if name.startswith(".") or not name.endswith(".conf"):
+                    self.passed_over[path] = None
+                elif chosen.setdefault(name, path) != path:
+                    self.passed_over[path] = chosen[name]
+        return [chosen[name] for name in sorted(chosen, key=os.fsencode)]
+
+
+def _drop_in_names(name: str) -> list[str]:
+    """`a-b@c.service` also takes the drop-ins of `a-b@.service`, `a-.service` and `a-@c.service`."""
+    prefix, instance = name_parts(name)
+    shorter = [prefix[: dash.end()] for dash in re.finditer("(?<=.)-(?=.)", prefix)][::-1]
+    names = [name, *([f"{prefix}@.service"] if instance else []), *(f"{part}.service" for part in shorter)]
+    return names + [f"{part}@{end}.service" for part in shorter if instance for end in (instance, "")]

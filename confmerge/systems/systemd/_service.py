@@ -1,0 +1,346 @@
+"""One service: its files merged, and the command line that systemd makes of them."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property, partial
+
+from ..._base import limits
+from ..._base.errors import ConfigError, LimitError, Origin, Related
+from ..._base.keys import Key
+from ..._base.tree import Traced, trace
+from ..._formats.documents import Document, Parsed
+from ..._formats.unit_files import EnvironmentFile, UnitFile, split_words
+from ..._host.files import Files, StrPath, naming_failures, unreadable, why_unreadable
+from ..._host.globs import BadPatternError, Globber, TooMuchWorkError, has_meta
+from ..._merge.merge import Layers
+from ..._merge.record import Outcome, Record, Skipped
+from ..._merge.rules import Rules
+from ..._merge.strategies import Strategy, TracedMerger, append, merge_tables
+from ..._report.config import Config
+from ..._system.reader import Reader
+from ._search import UnitSearch, service_name
+from ._settings import COMMANDS, ENVIRONMENT, FILES, FROM_FILES, UNSET, Setting, UnitReader, variables_of
+
+ARGUMENTS = ("Process", "Arguments")
+_TRUE = ("1", "yes", "y", "true", "t", "on")
+REFERENCE = re.compile(r"\$\$|\$\{([^}:]*)(\}|:|\Z)")
+
+
+def load(unit: str, *, root: StrPath | None = None) -> Config:
+    """A service's command line and environment, from its unit file, drop-ins and environment files.
+
+    `Process.Arguments` holds the arguments with their variables filled in. A unit that systemd
+    would refuse raises `ConfigError`.
+
+    >>> config = load("containerd.service", root="host")
+    >>> config.value("Process.Arguments"), config.origin("Process.Arguments[0]").line
+    (['/usr/bin/containerd'], 2)
+    """
+    with naming_failures(root, str(unit)):
+        service = Service(Files(root), unit)
+    service.record.raise_first_fault()
+    if fault := service.start_fault:
+        warnings.warn(f"{fault.origin}: {fault.message}", stacklevel=2)
+    return service.config
+
+
+_PACKAGE_FOLDERS = ("/usr/lib/systemd", "/lib/systemd")
+
+
+def find_service(files: Files, unit: str, *, or_drop_ins: bool = False) -> Service | None:
+    """None if the node has no such service, or has masked it.
+
+    A root of /etc alone hides the packages' units. With `or_drop_ins`, drop-ins that replace
+    the command are then enough.
+    """
+    service = Service(files, unit)
+    is_hidden = not (service.search.unit_file or any(map(files.is_folder, _PACKAGE_FOLDERS)))
+    if or_drop_ins and is_hidden:
+        service = Service(files, unit, needs_unit_file=False)
+        settings = (each for each in service.record.sources if isinstance(each, Setting))
+        return service if any(each.key == COMMANDS and not each.traced.value for each in settings) else None
+    return service if service.is_present else None
+
+
+def _add_or_clear(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+    if later.value:
+        return (merge_tables if later.is_table else append)(merger, path, earlier, later)
+    merger.record.lose(earlier, path, "deleted", "an empty assignment clears it", later)
+    return later
+
+
+_RULES = Rules(
+    {".".join(key): Strategy(_add_or_clear, _add_or_clear) for key in (COMMANDS, ENVIRONMENT, FILES, UNSET)}
+)
+
+
+class Service:
+    """One load of a service, which goes on past faults.
+
+    `record.faults` says why systemd refuses the unit, and `start_fault` why a loaded one cannot start.
+    `arguments` is the expanded command line, if there is exactly one, and `variables` its environment.
+    """
+
+    def __init__(self, files: Files, unit: str, needs_unit_file: bool = True) -> None:
+        self.files = files
+        self.search = UnitSearch(files, service_name(unit), needs_unit_file)
+        self.name = self.search.name
+        self.record = Record()
+        self.documents: list[Document] = []
+        self.cut_short: list[ConfigError] = []  # where systemd gives up on a drop-in, and goes on
+        self.is_present = False
+        self.start_fault: ConfigError | None = None
+        self.executable: Traced | None = None
+        self.arguments: list[Traced] = []
+        self.variables: dict[str, Traced] = {}
+        self._reader = Reader(files)
+        self._layers = Layers(_RULES, self.record)
+        self.tree = self._layers.tree
+        if needs_unit_file:
+            self._read_unit()
+        else:
+            self._read_drop_ins()
+        self._note_unread_files()
+        if self.is_present and not self.record.faults:
+            self._verify()
+        if not self.record.faults:
+            self._start()
+
+    def flags(self, *names: str) -> list[Traced]:
+        """Each value that the command line gives a flag, as `--name value` or `--name=value`."""
+        return flag_values(self.arguments, *names)
+
+    def flag(self, *names: str) -> Traced | None:
+        """The value that counts, which is the last."""
+        return next(reversed(self.flags(*names)), None)
+
+    def absolute(self, path: str) -> str:
+        """A path as the process finds it, which starts in `WorkingDirectory=` or else in `/`."""
+        folder = self.tree.find("Service", "WorkingDirectory")
+        return os.path.join("/", folder.value.lstrip("-") if folder else "", path)
+
+    def items(self, key: Key) -> list[Traced]:
+        return list(array.value) if (array := self.tree.find(*key)) else []
+
+    def _table(self, key: Key) -> dict[str, Traced]:
+        return dict(table.value) if (table := self.tree.find(*key)) else {}
+
+    @cached_property
+    def config(self) -> Config:
+        shown = self.tree.copy()
+        for _, section in shown.children():
+            section.value = {name: each for name, each in section.children() if each.value not in ([], {})}
+        names = list(dict.fromkeys(document.name for document in self.documents))
+        return _ServiceConfig(shown, self, names)
+
+    def _document(self, path: str, format: type[Parsed]) -> Parsed:
+        content = b"" if self.search.is_null(path) else self._reader.read(path, format)
+        document = self._reader.parse(path, content, format)
+        self.documents.append(document)
+        return document
+
+    def _read_unit(self) -> None:
+        path = self.search.unit_file
+        if not path or not (self.search.is_null(path) or self.files.is_file(path)):
+            help = "check the name; drop-ins alone make no service"
+            message = "no folder of systemd holds a unit file of this name"
+            self.record.fault(ConfigError(message, Origin(self.name), code="unreadable-file", help=help))
+            return
+        file = self._document(path, UnitFile)
+        if self.search.is_null(path) or not self.files.read(path):
+            message, help = f"{self.name} is masked by this file", f"run `systemctl unmask {self.name}`"
+            self.record.fault(ConfigError(message, Origin(path), code="bad-unit", help=help))
+            return
+        self.is_present = True
+        if fault := self._add_unit_file(file):
+            self.record.fault(fault)
+        self._read_drop_ins()
+
+    def _read_drop_ins(self) -> None:
+        for path in self.search.drop_ins:
+            try:
+                fault = self._add_unit_file(self._document(path, UnitFile))
+            except PermissionError:
+                raise  # systemd can read it, and it may change everything
+            except OSError as error:
+                fault = unreadable(path, error)
+            self.cut_short += filter(None, [fault])
+
+    def _note_unread_files(self) -> None:
+        for path, hidden_by in self.search.passed_over.items():
+            outcome: Outcome = "wrong-suffix"
+            if hidden_by:
+                outcome, reason = "masked", f"{hidden_by} has the same name, and comes first"
+            elif self.files.is_folder(path):
+                outcome, reason = "wrong-folder", "systemd does not look into folders"
+            else:
+                reason = "it is hidden" if path.endswith(".conf") else "its name does not end in .conf"
+            self.record.skipped.append(Skipped(path, outcome, reason, partial(self._would_set, path)))
+
+    def _would_set(self, path: str) -> Iterator[tuple[Key, Traced]]:
+        with suppress(OSError, ConfigError):
+            file = self._reader.parse(path, self._reader.read(path, UnitFile), UnitFile)
+            yield from ((each.key, each.traced) for each in UnitReader(file, self.name).settings)
+
+    def _add_unit_file(self, file: UnitFile) -> ConfigError | None:
+        reader = UnitReader(file, self.name)
+        for setting in reader.settings:
+            self._add(setting)
+        return reader.fault
+
+    def _add(self, setting: Setting) -> None:
+        self.record.sources.append(setting)
+        if setting.lost:
+            self.record.lose(setting.traced, setting.key, *setting.lost)
+        else:
+            self._layers.add(trace(setting.data, setting))
+
+    def _verify(self) -> None:
+        """The part of `service_verify` in src/core/service.c that is about commands."""
+        commands, kind = self.items(COMMANDS), self.tree.find("Service", "Type")
+        others = {
+            loss.key: loss.traced.value for loss in self.record.losses if loss.outcome == "not-followed"
+        }
+        remains = others.get(("Service", "RemainAfterExit"), "").lower() in _TRUE
+        acts = others.get(("Unit", "SuccessAction"), "none") != "none"
+        stops = remains and others.get(("Service", "ExecStop"))
+        may_lack = (not kind or kind.value == "oneshot") and (acts or stops)
+        if not commands and not may_lack:
+            cleared = self.tree.find(*COMMANDS)
+            origin = cleared.origin if cleared else Origin(self.documents[0].name)
+            message, help = f"{self.name} ends up with no ExecStart=", "add its command under [Service]"
+            self.record.fault(ConfigError(message, origin, code="bad-unit", help=help))
+        elif len(commands) > 1 and not (kind and kind.value == "oneshot"):
+            error = ConfigError(
+                f"this gives {self.name} a second command, so systemd refuses the unit",
+                commands[1].origin,
+                code="bad-unit",
+                help="put an empty ExecStart= on the line before, to clear the earlier command",
+                related=[Related(commands[0].origin, "the first command")],
+            )
+            self.record.fault(error)
+
+    def _start(self) -> None:
+        try:
+            for item in self.items(FILES):
+                self._read_environment(item)
+        except LimitError:
+            raise
+        except ConfigError as error:
+            self.start_fault = error
+        self._settle_variables()
+        if len(commands := self.items(COMMANDS)) != 1:
+            return
+        words, source = commands[0].value, commands[0].source
+        prefixes = source.prefixes if isinstance(source, Setting) else ""
+        self.executable = words[0]
+        if not self.start_fault:
+            words = words["@" in prefixes :]
+            self.arguments = words if ":" in prefixes else list(self._expanded(words))
+            process = self.tree.value.setdefault(ARGUMENTS[0], self.tree.holding({}))
+            process.value = {ARGUMENTS[1]: commands[0].holding(self.arguments), **process.value}
+
+    def _read_environment(self, item: Traced) -> None:
+        """`exec_context_load_environment` in src/core/execute.c. A `-` forgives whatever goes wrong."""
+        pattern = item.value.removeprefix("-")
+        for path in self._matches(pattern, item.origin):
+            try:
+                settings = list(variables_of(self._document(path, EnvironmentFile)))
+            except (PermissionError, LimitError):
+                raise
+            except (OSError, ConfigError) as error:
+                if pattern != item.value:
+                    why = why_unreadable(error) if isinstance(error, OSError) else error.message
+                    self.record.skipped.append(Skipped(path, "disabled", f"it is optional, and {why}"))
+                    continue
+                if isinstance(error, ConfigError):
+                    raise
+                raise ConfigError(
+                    f"{self.name} cannot start, since it needs {path}: {why_unreadable(error)}",
+                    item.origin,
+                    code="missing-file",
+                    help=f"create the file, or make it optional with EnvironmentFile=-{pattern}",
+                ) from None
+            for setting in settings:
+                self._add(setting)
+
+    def _matches(self, pattern: str, origin: Origin) -> list[str]:
+        """C's `glob`, which differs from Go's in `[!a]` and in that `*` passes over hidden files."""
+        if not has_meta(pattern):
+            return [pattern]
+        try:
+            paths = Globber(self.files.names).expand(pattern.replace("[!", "[^"))
+        except BadPatternError:
+            paths = []
+        except TooMuchWorkError:
+            raise LimitError("the pattern takes too many steps to expand", origin) from None
+        return [path for path in paths if path.count("/.") == pattern.count("/.")] or [pattern]
+
+    def _settle_variables(self) -> None:
+        own, from_files = self._table(ENVIRONMENT), self._table(FROM_FILES)
+        self.variables = own | from_files
+        for name in (name for name in own if name in from_files):
+            reason = "environment files override Environment=, wherever it stands"
+            self.record.lose(own[name], (*ENVIRONMENT, name), "overridden", reason, from_files[name])
+        for item in self.items(UNSET):
+            name, equals, value = item.value.partition("=")
+            if name in self.variables and (not equals or self.variables[name].value == value):
+                traced = self.variables.pop(name)
+                self.record.lose(traced, traced.path, "deleted", "UnsetEnvironment= removes it", item)
+
+    def _expanded(self, words: list[Traced]) -> Iterator[Traced]:
+        """`replace_env_argv` in src/basic/env-util.c. A word that is all one variable is traced to that."""
+        size = 0
+
+        def value(name: str, word: Traced) -> str:
+            nonlocal size
+            text = self.variables[name].value if name in self.variables else ""
+            size += len(text)
+            if size > limits.EMBEDDED_CHARACTERS:
+                message = f"variables add more than {limits.EMBEDDED_CHARACTERS:,} characters to the command"
+                raise LimitError(message, word.origin)
+            return str(text)
+
+        for word in words:
+            if re.match(r"\$(?![{$])", word.value):
+                for part in split_words(value(word.value[1:], word), c_escapes=False):
+                    yield self.variables[word.value[1:]].holding(part.text)
+                continue
+            text, done = "", 0
+            for found in REFERENCE.finditer(word.value):
+                filled = "$" if found[1] is None else value(found[1], word) if found[2] == "}" else found[0]
+                text, done = text + word.value[done : found.start()] + filled, found.end()
+            whole = self.variables.get(word.value[2:-1]) if REFERENCE.fullmatch(word.value) else None
+            yield (whole or word).holding(text + word.value[done:])
+
+
+def flag_values(arguments: list[Traced], *names: str) -> list[Traced]:
+    """Go's `flag` package takes one dash or two, so the number of dashes does not count."""
+    wanted, values = {name.lstrip("-") for name in names}, []
+    for word, following in zip(arguments[1:], [*arguments[2:], None]):
+        name, equals, value = word.value.partition("=")
+        if word.value == "--":
+            break
+        if name.startswith("-") and name.lstrip("-") in wanted and (equals or following):
+            values.append(word.holding(value) if equals or not following else following)
+    return values
+
+
+class _ServiceConfig(Config):
+    def __init__(self, shown: Traced, service: Service, names: list[str]) -> None:
+        super().__init__(shown, service.record, fold=_fold_variables, with_defaults=service.tree)
+        self._names = names
+
+    @property
+    def files(self) -> list[str]:
+        """The record has a source for each assignment, and none for a file without any."""
+        return list(self._names)
+
+
+def _fold_variables(key: Key) -> Key:
+    return (*ENVIRONMENT, *key[2:]) if key[:2] == FROM_FILES else key

@@ -1,0 +1,220 @@
+"""What each line of a unit file sets. As `config_parse_*` in src/core/load-fragment.c."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..._base.errors import ConfigError
+from ..._base.keys import Key
+from ..._base.sources import Span
+from ..._base.tree import Traced, trace
+from ..._formats.unit_files import NOT_UTF_8, EnvironmentFile, Line, Statement, UnitFile, Word
+from ..._merge.record import Outcome
+from ._search import name_parts
+
+COMMANDS, ENVIRONMENT, FILES, UNSET = (
+    ("Service", name) for name in ("ExecStart", "Environment", "EnvironmentFile", "UnsetEnvironment")
+)
+FROM_FILES = ("Process", "EnvironmentFromFiles")
+TYPES = ("simple", "exec", "forking", "oneshot", "dbus", "notify", "notify-reload", "idle")
+_FOLLOWED = {name.lower(): name for _, name in (COMMANDS, ENVIRONMENT, FILES, UNSET)}
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_UNSAFE = re.compile(r"""[\0-\x1f\x7f"'\\]""")
+_FIXED_SPECIFIERS = {
+    "%": "%", "t": "/run", "S": "/var/lib", "C": "/var/cache", "L": "/var/log", "E": "/etc", "T": "/tmp",
+    "V": "/var/tmp", "u": "root", "U": "0", "g": "root", "G": "0", "h": "/root",
+}  # fmt: skip
+# The host name, the machine's id, the kernel's version and the like: no file under a root is sure to tell.
+MACHINE_SPECIFIERS = "aAbBcHlmMoqrRsvwWyY"
+
+
+class Setting(Statement):
+    """One assignment. `lost` says why it sets nothing, and `prefixes` holds a command's `-`, `@` or `:`."""
+
+    lost: tuple[Outcome, str] | None = None
+    prefixes = ""
+
+    @property
+    def traced(self) -> Traced:
+        return trace(self.value_at(self.key), self, self.key)
+
+
+class _RefusedError(Exception):
+    """A line or a word that systemd does not take."""
+
+
+class UnitReader:
+    """The settings of one unit file. systemd stops reading at a bad line, which `fault` then names."""
+
+    def __init__(self, file: UnitFile, unit: str) -> None:
+        self._file = file
+        self._specifiers = _FIXED_SPECIFIERS | _name_specifiers(unit)
+        self._specifiers |= {letter: f"%{letter}" for letter in MACHINE_SPECIFIERS}
+        self.fault: ConfigError | None = None
+        self.settings: list[Setting] = []
+        section = None
+        for line in file.entries:
+            try:
+                if not self.fault and NOT_UTF_8.search(line.key + (line.value or "")):
+                    raise _RefusedError("the line is not UTF-8")
+                if line.key.startswith("["):
+                    section = line.key[1:-1]
+                    if not line.key.endswith("]") or _UNSAFE.search(section):
+                        raise _RefusedError("this is no section header; nothing may follow the ]")
+                else:
+                    self._read(section, line)
+            except _RefusedError as refusal:
+                origin, help = file.origin_at(line.span.start), "correct this line"
+                self.fault = self.fault or ConfigError(str(refusal), origin, code="bad-unit", help=help)
+                self._lose((section or "", line.key), line, "invalid", str(refusal))
+
+    def _read(self, section: str | None, line: Line) -> None:
+        key = (section or "", line.key)
+        if self.fault:
+            self._lose(key, line, "not-read", f"systemd stops reading this file at line {self.fault.line}")
+        elif section not in ("Unit", "Service", "Install"):
+            why = "it stands before any section header" if section is None else f"no section is [{section}]"
+            self._lose(key, line, "not-followed" if key[0].startswith("X-") else "invalid", why)
+        elif line.value is None or not re.fullmatch(r"[A-Za-z][\w-]*", line.key):
+            self._lose(key, line, "invalid", "it is no key=value, and the line before it ends in no \\")
+        elif key in (COMMANDS, ENVIRONMENT, FILES, UNSET) and not line.value:
+            self._add(key, {} if key == ENVIRONMENT else [], line.span)
+        elif key == COMMANDS:
+            self._read_commands(line)
+        elif key in (ENVIRONMENT, UNSET):
+            self._read_variables(key, line)
+        elif key == FILES:
+            self._read_path(key, line)
+        elif key == ("Service", "Type") and line.value not in TYPES:
+            self._lose(key, line, "invalid", f"a service's type is one of {', '.join(TYPES)}")
+        elif key in (("Service", "Type"), ("Service", "WorkingDirectory")):
+            self._add(key, line.value, line.span)
+        elif right := _FOLLOWED.get(line.key.lower()):
+            self._lose(key, line, "invalid", f"it counts only as {right}=, under [Service]")
+        elif line.key.lower().startswith("env"):
+            self._lose(key, line, "invalid", "only Environment= and EnvironmentFile= start like this")
+        else:
+            self._lose(key, line, "not-followed", "confmerge follows only what makes the command line")
+
+    def _add(self, key: Key, value: Any, span: Span, below: dict[Key, Span] | None = None) -> Setting:
+        self.settings.append(Setting(self._file, key, value, {(): span, **(below or {})}))
+        return self.settings[-1]
+
+    def _lose(self, key: Key, line: Line, outcome: Outcome, reason: str) -> None:
+        self._add(key, line.value or "", line.span).lost = outcome, reason
+
+    def _resolved(self, text: str) -> str:
+        def value(found: re.Match[str]) -> str:
+            if found[1] not in self._specifiers:
+                raise _RefusedError(f"{found[0]} is no specifier; write %% for a percent sign")
+            return self._specifiers[found[1]]
+
+        return re.sub("%([%A-Za-z0-9])", value, text)
+
+    def _read_commands(self, line: Line) -> None:
+        commands: list[list[Word]] = [[]]
+        for word in line.words:
+            if word.written == ";":
+                commands.append([])
+            else:
+                commands[-1].append(word._replace(text=";") if word.written == "\\;" else word)
+        for words in filter(None, commands):
+            prefixes = _prefixes(words[0].text)
+            try:
+                command = self._command(words, prefixes)
+            except _RefusedError as refusal:
+                if "-" not in prefixes and words[0].is_closed:
+                    raise
+                self._lose(COMMANDS, line, "invalid", str(refusal))
+                return
+            places: dict[Key, Span] = {(0, index): _span(word) for index, word in enumerate(words)}
+            self._add(COMMANDS, [command], line.span, {(0,): line.span, **places}).prefixes = prefixes
+
+    def _command(self, words: list[Word], prefixes: str) -> list[str]:
+        if not words[-1].is_closed:
+            raise _RefusedError("a quote is never closed")
+        path, *rest = map(self._resolved, [words[0].text[len(prefixes) :], *(w.text for w in words[1:])])
+        is_name = path not in ("", ".", "..") and "/" not in path
+        if _UNSAFE.search(path) or path.endswith("/") or not (is_name or path.startswith("/")):
+            raise _RefusedError("a command starts with an absolute path, or the bare name of a program")
+        if "@" in prefixes and not rest:
+            raise _RefusedError("after @ and the path, the program's own name is missing")
+        return [path, *rest]
+
+    def _read_variables(self, key: Key, line: Line) -> None:
+        for index, word in enumerate(line.words):
+            span = _span(word) if index else Span(line.span.start, word.start, word.end)
+            if not word.is_closed or word.has_unknown_escape:
+                why = "a backslash starts no escape" if word.is_closed else "a quote is never closed"
+                self._add(key, word.text, span).lost = "invalid", f"{why}, so the rest of the line is dropped"
+                return
+            try:
+                name, equals, value = (text := self._resolved(word.text)).partition("=")
+                if not _VARIABLE.fullmatch(name) or NOT_UTF_8.search(value) or not (equals or key == UNSET):
+                    raise _RefusedError(
+                        'it is no NAME=value; a value with spaces needs quotes, as in "A=b c"'
+                    )
+            except _RefusedError as refusal:
+                self._add(key, word.text, span).lost = "invalid", str(refusal)
+            else:
+                self._add(key if key == UNSET else (*key, name), [text] if key == UNSET else value, span)
+
+    def _read_path(self, key: Key, line: Line) -> None:
+        try:
+            text = self._resolved(line.value or "")
+            path = text.removeprefix("-")
+            if not path.startswith("/") or ".." in path.split("/"):
+                raise _RefusedError("the path must be absolute, with no quotes and no ..")
+        except _RefusedError as refusal:
+            self._lose(key, line, "invalid", str(refusal))
+        else:
+            self._add(key, [text[: -len(path)] + os.path.normpath("/" + path.lstrip("/"))], line.span)
+
+
+def variables_of(file: EnvironmentFile) -> Iterator[Setting]:
+    for line in file.entries:
+        setting = Setting(file, (*FROM_FILES, line.key), line.value or "", {(): line.span})
+        if NOT_UTF_8.search(line.key + (line.value or "")) and line.value is not None:
+            help = "save the file as UTF-8"
+            raise ConfigError("the line is not UTF-8", setting.origin(()), code="bad-encoding", help=help)
+        if line.key.startswith("\ufeff"):
+            if not line.key.startswith(("\ufeff#", "\ufeff;")) and line.key != "\ufeff":
+                setting.lost = "invalid", "systemd takes the byte order mark for a part of the name"
+                yield setting
+            continue
+        if line.value is None or not _VARIABLE.fullmatch(line.key):
+            setting.lost = (
+                "invalid",
+                "it is no NAME=value; no shell reads this file, so not even export works",
+            )
+        yield setting
+
+
+def _span(word: Word) -> Span:
+    return Span(word.start, word.start, word.end)
+
+
+def _prefixes(first: str) -> str:
+    """Each mark counts once, and `+`, `!` and `!!` exclude one another."""
+    taken = ""
+    for mark in first:
+        is_new = mark in "-@:" and mark not in taken
+        is_privilege = mark in "+!" and "+" not in taken and taken.count("!") < (2 if mark == "!" else 1)
+        if not (is_new or is_privilege):
+            break
+        taken += mark
+    return taken
+
+
+def _name_specifiers(unit: str) -> dict[str, str]:
+    def unescaped(text: str) -> str:
+        return re.sub(r"\\x([0-9a-fA-F]{2})", lambda code: chr(int(code[1], 16)), text.replace("-", "/"))
+
+    prefix, instance = name_parts(unit)
+    written = {"p": prefix, "i": instance, "j": prefix.rpartition("-")[2]}
+    specifiers = written | {letter.upper(): unescaped(text) for letter, text in written.items()}
+    whole = {"n": unit, "N": unit.removesuffix(".service"), "d": f"/run/credentials/{unit}"}
+    return specifiers | whole | {"f": "/" + unescaped(instance or prefix)}

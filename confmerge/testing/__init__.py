@@ -1,0 +1,62 @@
+"""The pytest plugin. pytest loads it on every run, so the library is imported only inside fixtures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from .sandbox import ConfigTree, ContainerdNode
+
+_RELEASE = "containerd_release"
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "containerd(*releases): run containerd_node once for each release")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> Iterator[None]:
+    """Give `containerd_release` its values, unless the user's own fixture, mark or hook does."""
+    is_ours = _RELEASE in metafunc.fixturenames and not _gave_way(metafunc)
+    yield
+    if is_ours and not any(_RELEASE in call.params for call in metafunc._calls):
+        from ..containerd._facts.releases import RECORDED
+
+        marker = metafunc.definition.get_closest_marker("containerd")
+        metafunc.parametrize(_RELEASE, marker.args if marker and marker.args else RECORDED, indirect=True)
+
+
+def _gave_way(metafunc: pytest.Metafunc) -> bool:
+    """Drop our fixture if there is another of its name: ours would hide that of a plugin loaded earlier."""
+    fixtures = metafunc._arg2fixturedefs  # pytest has no public way to ask
+    others = [fixture for fixture in fixtures.get(_RELEASE, ()) if fixture.func.__module__ != __name__]
+    if all(_RELEASE in fixture.argnames for fixture in others):  # these only build on ours
+        return False
+    fixtures[_RELEASE] = others
+    return True
+
+
+@pytest.fixture
+def containerd_release(request: pytest.FixtureRequest) -> str:
+    """Each release that `@pytest.mark.containerd(...)` names; without the mark, each recorded one."""
+    release: str = request.param
+    return release
+
+
+@pytest.fixture
+def config_tree(tmp_path_factory: pytest.TempPathFactory) -> ConfigTree:
+    """An empty `/etc/containerd` under a temporary root, with helpers to fill, load and check it."""
+    from .sandbox import ConfigTree
+
+    return ConfigTree(tmp_path_factory.mktemp("host"))
+
+
+@pytest.fixture
+def containerd_node(tmp_path_factory: pytest.TempPathFactory, containerd_release: str) -> ContainerdNode:
+    """A temporary host root on which to install drop-ins, once for each release."""
+    from .sandbox import ContainerdNode
+
+    return ContainerdNode(tmp_path_factory.mktemp("host"), containerd_release)

@@ -1,0 +1,236 @@
+"""The objects behind the pytest fixtures."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import textwrap
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Union
+
+from .. import containerd
+from .._base.errors import ConfigError
+from .._base.keys import Key, KeyLike, format_key, is_under, parse_key
+from .._base.tree import same
+from .._formats.mappings import plain_data
+from .._formats.render import format_value
+from .._host.files import Files, StrPath
+from .._merge.rules import Rules
+from .._report.changes import changes_text
+from .._report.config import Config, home_of, tree_of
+from .._system import load as loading
+from ..containerd._builds import build_for
+from ..containerd._diff import tree_changes
+from ..containerd._facts.plugins import DEFAULT_MAIN
+from ..containerd._facts.renames import Spelling
+from ..containerd._load.prediction import Prediction
+from ..systems._system import System
+from .system_paths import SystemPaths
+
+Content = Union[str, bytes, Mapping[str, Any]]
+_FOLDER = posixpath.dirname(DEFAULT_MAIN)
+
+
+class _Sandbox:
+    """`root` is the temporary host root. Paths are the node's, and relative ones start at /etc/containerd."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._drop_ins: list[str] = []
+
+    def write(self, path: str, content: Content) -> Path:
+        """Write any file. A string loses its common indentation and a first empty line."""
+        if isinstance(content, Mapping):
+            content = loading.merge(content).to_toml()
+        if isinstance(content, str):
+            content = textwrap.dedent(content).removeprefix("\n").encode()
+        target = Path(Files(self.root).real(posixpath.join(_FOLDER, path)))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(content)
+        return target
+
+    def main(self, content: Content) -> Path:
+        """Write the main file, exactly as given."""
+        return self.write(DEFAULT_MAIN, content)
+
+    def drop_in(self, name: str, content: Content) -> Path:
+        """Write `conf.d/NAME.toml`. If there is no main file yet, one that imports it is written too."""
+        if Files(self.root).read_optional(DEFAULT_MAIN) is None:
+            self.main({"imports": [f"{_FOLDER}/conf.d/*.toml"]})
+        self._drop_ins.append(f"{_FOLDER}/conf.d/{name.removesuffix('.toml')}.toml")
+        return self.write(self._drop_ins[-1], content)
+
+    def _failure(self, claim: str, config: Config, key: Key) -> AssertionError:
+        try:
+            why = str(config.explain(key))
+        except ConfigError as error:
+            why = str(error)
+        unread = [
+            f"{path} is not read: {config.skipped[path]}"
+            if path in config.skipped
+            else f"no import reaches {path}"
+            for path in self._drop_ins
+            if path not in config.files
+        ]
+        return AssertionError("\n".join([claim, "", why, *unread]))
+
+    def _assert_value(self, config: Config, key: Key, expected: Any, where: str = "") -> None:
+        __tracebackhide__ = True
+        traced, wanted = tree_of(config).find(*key), plain_data(expected, "the expected value")
+        if traced is None or not same(traced.plain(), wanted):
+            raise self._failure(f"expected {format_key(key)} = {format_value(wanted)}{where}", config, key)
+
+
+class ConfigTree(_Sandbox):
+    """The `config_tree` fixture. `system`, or else `rules`, `release` and `defaults`, say how it loads."""
+
+    system: System | None = None
+    rules: Rules | None = None
+    release: str | None = None
+    defaults = False
+
+    def write(self, path: str, content: Content) -> Path:
+        if self.system:
+            path, content = SystemPaths(self.system, self.root).resolve(path, content)
+        return super().write(path, content)
+
+    def main(self, content: Content) -> Path:
+        return (
+            self.write(SystemPaths(self.system, self.root).main, content)
+            if self.system
+            else super().main(content)
+        )
+
+    def drop_in(self, name: str, content: Content) -> Path:
+        """With a system, write into its last folder. A main file that it needs and lacks is written too."""
+        if not self.system:
+            return super().drop_in(name, content)
+        paths = SystemPaths(self.system, self.root)
+        if paths.lacks_main:
+            self.main({})
+        self._drop_ins.append(paths.drop_in(name))
+        return self.write(self._drop_ins[-1], content)
+
+    def load(self) -> Config:
+        """Load the files as they are now."""
+        if self.system:
+            return self.system.load(
+                root=self.root, drop_ins=SystemPaths(self.system, self.root).extra_folders
+            )
+        if self.release:
+            return containerd.load(DEFAULT_MAIN, self.release, root=self.root, defaults=self.defaults)
+        return loading.load(DEFAULT_MAIN, root=self.root, rules=self.rules)
+
+    def assert_value(self, key: KeyLike, expected: Any) -> None:
+        """`1`, `1.0` and `True` are three values."""
+        __tracebackhide__ = True
+        config = self.load()
+        self._assert_value(config, home_of(config, key), expected)
+
+    def assert_origin(self, key: KeyLike, file: StrPath, line: int | None = None) -> None:
+        """`file` is what `drop_in` took or returned, or the end of a path, such as `conf.d/10-cni.toml`."""
+        __tracebackhide__ = True
+        config = self.load()
+        path, tail = home_of(config, key), "/" + os.fspath(file).lstrip("/")
+        traced = tree_of(config).find(*path)
+        whole = f"{self.root}{traced.origin.file}" if traced else ""
+        in_file = whole.endswith(tail) or posixpath.splitext(whole)[0].endswith(tail)
+        if not (traced and in_file and line in (None, traced.origin.line)):
+            place = file if line is None else f"{file}:{line}"
+            raise self._failure(f"expected {format_key(path)} to come from {place}", config, path)
+
+
+class ContainerdNode(_Sandbox):
+    """The `containerd_node` fixture. Keys may be in the spelling of any config version."""
+
+    def __init__(self, root: Path, release: str) -> None:
+        super().__init__(root)
+        self.release = release
+        self.node = containerd.Node(release, root)
+        self._as_set_up = self._predict()
+
+    def write(self, path: str, content: Content) -> Path:
+        written = super().write(path, content)
+        self._as_set_up = self._predict()
+        return written
+
+    def install(
+        self, name: str, fragment: StrPath | Mapping[str, Any], *, inherit: bool = False
+    ) -> containerd.Result:
+        """As `Node.install`; a string with an `=` is taken as TOML text."""
+        if isinstance(fragment, str) and "=" in fragment:
+            fragment = _Sandbox(self.root).write(f"/fragments/{name}", fragment)
+        return self.node.install(name, fragment, inherit=inherit)
+
+    def remove(self, name: str) -> containerd.Result:
+        return self.node.remove(name)
+
+    def add_mirror(self, name: str, registry: str, mirror: containerd.Mirror | str) -> containerd.Result:
+        return self.node.add_mirror(name, registry, mirror)
+
+    def remove_mirror(self, name: str) -> containerd.Result:
+        return self.node.remove_mirror(name)
+
+    def resolve_image(self, image: str) -> containerd.Pull:
+        """Where a kubelet's pull would go now."""
+        return containerd.resolve_image(image, DEFAULT_MAIN, self.release, root=self.root)
+
+    def assert_pulls_from(self, image: str, *hosts: str) -> None:
+        """A pull tries exactly these, in this order. Each is a host with its port, or the start of a URL."""
+        __tracebackhide__ = True
+        pull = self.resolve_image(image)
+        fits = (
+            (endpoint.url if "://" in host else endpoint.url.partition("://")[2]).startswith(
+                host.rstrip("/") + "/"
+            )
+            for host, endpoint in zip(hosts, pull.endpoints)
+        )
+        if len(hosts) != len(pull.endpoints) or not all(fits):
+            raise AssertionError(f"expected {', '.join(hosts)} on containerd {self.release}\n\n{pull}")
+
+    def sync(self) -> containerd.Result:
+        return self.node.sync()
+
+    def load(self) -> Config:
+        """What `containerd config dump` would print now."""
+        return self._predict().accepted().printed
+
+    def assert_in_effect(self, key: KeyLike, expected: Any) -> None:
+        __tracebackhide__ = True
+        now, asked = self._predict().accepted(), parse_key(key)
+        spelt, value = now.spelling.setting(asked, expected)
+        config = now.config(now.effect)
+        self._assert_value(config, spelt, value, f" on {now.release}")
+
+    def assert_only_changed(self, *keys: KeyLike) -> None:
+        """Since the last `write`, `main` or `drop_in`, only these keys and tables changed in effect."""
+        __tracebackhide__ = True
+        now, allowed = self._predict().accepted(), [parse_key(key) for key in keys]
+        spellings = [
+            Spelling(version, has_bin_dirs) for version in (1, 2, 3, 4) for has_bin_dirs in (False, True)
+        ]
+        others = [
+            change
+            for change in tree_changes(self._as_set_up, now)
+            if not any(
+                is_under(spelling.key(parse_key(change.key)), key)
+                for spelling in spellings
+                for key in allowed
+            )
+        ]
+        if others:
+            raise AssertionError(f"other keys changed on {now.release}\n\n{changes_text(others)}")
+
+    def assert_check_clean(self, *, ignore: Iterable[str] = ()) -> None:
+        """`check` finds no error and no warning."""
+        __tracebackhide__ = True
+        findings = containerd.check(DEFAULT_MAIN, self.release, root=self.root, ignore=ignore)
+        if faults := [str(finding) for finding in findings if finding.severity != "note"]:
+            raise AssertionError("\n\n".join([f"check is not clean on containerd {self.release}", *faults]))
+
+    def _predict(self) -> Prediction:
+        files = Files(self.root)
+        if files.read_optional(DEFAULT_MAIN) is None:
+            files = files.with_changes({DEFAULT_MAIN: b""})
+        return Prediction(files, DEFAULT_MAIN, build_for(self.release, files))

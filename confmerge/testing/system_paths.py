@@ -1,0 +1,58 @@
+"""Where `config_tree` puts the files of a `System`, and in which format."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .._base.errors import ArgumentError
+from .._formats.names import format_of
+from .._host.files import Files
+from .._report.config import tree_of
+from .._system.layers import File, Folders
+from .._system.load import merge
+from ..systems._system import System, load_system
+
+
+class SystemPaths:
+    def __init__(self, system: System, root: Path) -> None:
+        self._files = Files(root)
+        self._load = load = load_system(system, self._files)
+        # A program that has no folder by default gets its usual one, once a test has written into that.
+        self._usual = [] if load.own_folders or not load.usual_folder else [load.usual_folder]
+        if self._usual:
+            self._load = load_system(system, self._files, drop_ins=self._usual)
+        self.extra_folders = [folder for folder in self._usual if self._files.is_folder(folder)]
+        self._main = next((layer for layer in self._load.layers if isinstance(layer, File)), None)
+
+    @property
+    def main(self) -> str:
+        if not self._main:
+            raise ArgumentError(f"{self._load.name} has no main file", help="use drop_in or write")
+        return self._files.absolute(self._main.path)
+
+    @property
+    def lacks_main(self) -> bool:
+        return bool(self._main and not self._main.optional and not self._files.exists(self.main))
+
+    def drop_in(self, name: str) -> str:
+        if not (layer := self._load.own_folders):
+            raise ArgumentError(f"{self._load.name} has no drop-in folder", help="use main or write")
+        has_suffix = re.search(r"\.[A-Za-z][^.]*$", name)  # `50-v1.2` has none
+        return posixpath.join(self._load.main, name if has_suffix else name + layer.suffixes[0])
+
+    def resolve(self, path: str, content: str | bytes | Mapping[str, Any]) -> tuple[str, str | bytes]:
+        """A file's absolute path, and its content with a mapping turned into text."""
+        path = posixpath.join(posixpath.dirname(self._load.main), path)
+        if not isinstance(content, Mapping):
+            return path, content
+        formats = (layer.format for layer in self._load.layers if self._holds(layer, path))
+        tree = tree_of(merge({**self._load.required, **content}))
+        return path, format_of(path, next(formats, None)).render(tree).encode()
+
+    def _holds(self, layer: File | Folders, path: str) -> bool:
+        places = [layer.path] if isinstance(layer, File) else layer.paths
+        return any(f"{path}/".startswith(posixpath.join(self._files.absolute(one), "")) for one in places)
