@@ -73,6 +73,7 @@ def test_each_finding_code_has_an_example_that_gives_just_that(tmp_path, code, s
     assert all(found.help for found in findings)
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("block", blocks("console"))
 def test_console_output_is_real(block, tmp_path):
     commands = re.findall(r"(?m)^\$ (.*)$", block)
@@ -90,6 +91,7 @@ def test_console_output_is_real(block, tmp_path):
     )
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("block", blocks("python"))
 def test_python_examples(block, pytester, monkeypatch):
     assert "assert" in block

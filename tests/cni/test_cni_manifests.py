@@ -217,6 +217,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 TOWER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200))
 
 
+@pytest.mark.sample(4)
 @pytest.mark.usefixtures("each_yaml_parser")
 @pytest.mark.parametrize(
     ("text", "line", "message"),
@@ -404,6 +405,7 @@ def test_fuzz_values(predict, data):
     check_output(lambda: predict([pod(json.dumps([entry])), definition(config=json.dumps(chain))]))
 
 
+@pytest.mark.slow
 @fuzz
 @given(st.sampled_from(list(dict(spellings()).values())), st.integers(0, 1200), st.integers(0, 3), scraps)
 def test_fuzz_text(predict, text, place, cut, scrap):

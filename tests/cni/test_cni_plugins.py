@@ -365,6 +365,7 @@ def test_what_keeps_the_pod_from_starting(predict, chain, ask, message):
     assert caught.value.line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("routes", "flushes", "message"),
     [(11_000, 0, "hold more than 20,000 values"), (1_000, 300, "look through more than 200,000")],

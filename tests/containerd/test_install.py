@@ -18,7 +18,7 @@ MAKES_GPU_DEFAULT = merge(GPU, tomli.loads(f'{RUNTIME}.containerd.default_runtim
 both = pytest.mark.parametrize("release", ["1.7", "2.1"])
 
 
-@pytest.mark.sample(8)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("release", ["1.6.20", *RELEASES])
 @pytest.mark.parametrize(
     "main",

@@ -160,7 +160,7 @@ def test_tomlkit_reads_what_tomli_does(tmp_path, value):
     assert options == tomli.loads(f"b = {value}")
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("version", [3, 4])
 def test_an_interrupted_run_can_be_run_again(tmp_path, version):
     files = {

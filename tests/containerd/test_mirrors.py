@@ -55,7 +55,7 @@ STARTS = {
 }
 
 
-@pytest.mark.sample(8)
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 @pytest.mark.parametrize(("files", "theirs"), STARTS.values(), ids=STARTS)
 def test_owners_share_a_registry_and_the_last_removal_restores_every_byte(tmp_path, release, files, theirs):
@@ -218,7 +218,7 @@ def migrate(root, release="2.1", **options):
     return [found.code for found in plan.warnings if found.code != "loopback-registries"]
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_random_trees_keep_their_endpoints(tmp_path, seed):
     rng = random.Random(seed)

@@ -78,7 +78,7 @@ def test_drop_ins_follow_k3s_to_its_new_folder(tmp_path):
     assert snapshot(tmp_path / k3s.drop_ins[0][1:]) == {}
 
 
-@pytest.mark.sample(5)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("release", RELEASES[2:])
 @pytest.mark.parametrize("main", [BASE, "version = 2\n", ""], ids=["with runc", "only a version", "empty"])
 def test_a_snapshotter_installed_on_1_x_outlives_an_upgrade(tmp_path, release, main):

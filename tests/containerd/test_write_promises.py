@@ -73,7 +73,7 @@ def test_undoing_a_step_spares_an_edit_made_since(tmp_path, monkeypatch):
     assert [path.read_text().endswith("# theirs\n") for path in both] == [True, True]
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("release", ["1.7", "2.1"], ids=["1.7", "upgraded"])
 @pytest.mark.parametrize(
     "change",

@@ -35,7 +35,7 @@ class Model:
 judges = pytest.mark.parametrize("judge", [Model("1.7"), Model("2.1"), *real_builds(["1.7", "2.1"])])
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @judges
 def test_sixteen_installers_at_once_lose_nothing(tmp_path, judge):
     main = write(tmp_path / "node", {"config.toml": BASE})
@@ -78,7 +78,7 @@ CHANGES = {
 }
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(1)
 @judges
 @pytest.mark.parametrize("imports", ["", "conf.d/*.toml", "conf.d/*"])
 @pytest.mark.parametrize(("installed", "change"), CHANGES.values(), ids=CHANGES)
@@ -182,6 +182,7 @@ MOUNTS = {
 }
 
 
+@pytest.mark.sample(2)
 @both
 @pytest.mark.parametrize(("mount", "cause"), MOUNTS.values(), ids=MOUNTS)
 def test_a_target_that_cannot_be_written_loses_nothing(tmp_path, release, mount, cause):

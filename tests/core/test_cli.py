@@ -24,6 +24,7 @@ def test_the_installed_command_knows_its_version():
     assert subprocess.check_output([script, "--version"], text=True) == f"confmerge {confmerge.__version__}\n"
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("name", ["", *COMMANDS])
 def test_help_shows_an_example(name):
     done = command(*name.split(), "--help")
@@ -105,6 +106,7 @@ BAD_USAGE = {
 }
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(("line", "cause"), BAD_USAGE.values(), ids=BAD_USAGE)
 def test_bad_usage_and_bad_input_exit_2_with_a_message(line, cause):
     done = command(*line.split(), input="")
@@ -145,7 +147,7 @@ def test_colour_on_a_terminal(tmp_path, no_color, coloured):
     os.close(theirs)
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     ['a\nevil = 1 "\x1b[2J', "a\r::error::x", os.fsdecode(b"\xff")],

@@ -46,6 +46,7 @@ def test_failures_show_the_explanation(config_tree):
         config_tree.assert_value("a", 1)
 
 
+@pytest.mark.slow
 def test_containerd_node_runs_for_each_marked_release(pytester):
     pytester.makepyfile(
         """

@@ -5,6 +5,7 @@ import re
 import tempfile
 from functools import cache, partial
 
+import pytest
 from commands import command_lines, run
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -71,6 +72,7 @@ DAMAGE = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 10)
 @given(
     st.sampled_from(["1.7", "2.1"]),

@@ -69,6 +69,7 @@ def test_the_scanner_finds_exactly_the_keys_that_tomli_does(text):
             assert tomli.loads(f"v = {text[start:end]}")["v"] == values[key].value
 
 
+@pytest.mark.slow
 @given(
     made_of("[", "]", "{", "}", '"', "'", '"""', "=", ".", ",", "\n", "\\", "a", "password", "#").map(
         str.encode

@@ -3,6 +3,7 @@
 import json
 import tempfile
 
+import pytest
 from commands import command_lines, run
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -46,6 +47,7 @@ def test_every_command_is_tried():
     assert command_lines("/", "2.1").keys() == _COMMANDS.keys()
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 20)
 @given(
     PLANTS,
