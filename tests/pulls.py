@@ -1,5 +1,6 @@
 """Nodes with registry settings, and predicted pulls in the form in which real ones are recorded."""
 
+import json
 from pathlib import Path
 
 from confmerge import ConfigError, containerd
@@ -14,6 +15,31 @@ PEMS = {
         {"@CA@": "CERTIFICATE", "@CLIENT_CERT@": "CERTIFICATE", "@CLIENT_KEY@": "EC PRIVATE KEY"}.items()
     )
 }
+_NOT_BASE64 = "auth is not padded base64"
+# Credentials, and why they cannot log in. real/registry_logins.py tries each on a real daemon.
+LOGINS = {
+    "both": ({"username": "u", "password": "hunter2", "auth": "!"}, None),
+    "encoded": ({"auth": "dTpw"}, None),
+    "line breaks": ({"auth": "dT\r\npw\n"}, None),
+    "stray last bits": ({"auth": "dXM6cB=="}, None),
+    "a password beside auth": ({"password": "hunter2", "auth": "dTpw"}, None),
+    "not encoded": ({"auth": "u:hunter2"}, _NOT_BASE64),
+    "no padding": ({"auth": "dXM6cA"}, _NOT_BASE64),
+    "more padding": ({"auth": "dTpw="}, _NOT_BASE64),
+    "text after the padding": ({"auth": "dXM6cA==dTpw"}, _NOT_BASE64),
+    "a space": ({"auth": "dTpw "}, _NOT_BASE64),
+    "the URL alphabet": ({"auth": "dTo-Pj4_Pz8="}, _NOT_BASE64),
+    "no colon": ({"auth": "dG9rZW4="}, "auth decodes to text without a colon"),
+    "nothing after the colon": ({"auth": "dTo="}, "auth decodes to a user without a password"),
+    "a username alone": ({"username": "u"}, "this username has no password"),
+    "a password alone": ({"password": "hunter2"}, "a password with no username is never sent"),
+    "a username beside auth": ({"username": "u", "auth": "dTpw"}, "a username with no password hides auth"),
+}
+
+
+def with_login(login, table='configs."apps.example".auth'):
+    lines = "".join(f"{name} = {json.dumps(value)}\n" for name, value in login.items())
+    return f"version = 2\n[{TABLE}.{table}]\n{lines}"
 
 
 def make_node(root, files):

@@ -27,7 +27,8 @@ _TABLE: dict[tuple[str, Severity], str] = {
         plugin-fails relative-socket no-such-shim runtime-plugin-missing no-unpack-config unusable-value
         unread-hosts-folder config-path-list unreadable-hosts-file rejected-hosts-file ignored-hosts-key
         host-without-header bad-endpoint doubled-api-path wrong-server no-endpoint bad-certificate
-        flat-client-pair unused-certificate unmatched-mirror host-never-contacted bad-ignore-comment
+        flat-client-pair unused-certificate unmatched-mirror host-never-contacted unusable-credentials
+        bad-ignore-comment
     """,
     ("check", "note"): """
         drop-in-conflict glob-matches-nothing cri-disabled unused-default deprecated

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from commands import run
-from pulls import CERTS, MAIN, TABLE, as_observed, make_node
+from pulls import CERTS, LOGINS, MAIN, TABLE, as_observed, make_node, with_login
 
 from confmerge import ConfigError, containerd
 
@@ -224,6 +224,43 @@ def test_findings(tmp_path, files, codes):
     findings = containerd.check(MAIN, "2.2", root=make_node(tmp_path, {MAIN: PLAIN} | files))
     assert [found.code for found in findings] == codes
     assert "hunter" not in "".join(map(str, findings))
+
+
+@pytest.mark.parametrize("table", ['configs."apps.example".auth', 'auths."https://apps.example"'])
+@pytest.mark.parametrize(("login", "problem"), LOGINS.values(), ids=LOGINS)
+def test_credentials_that_cannot_log_in(tmp_path, table, login, problem):
+    root = make_node(tmp_path, {MAIN: with_login(login, table)})
+    findings = [found for found in containerd.check(MAIN, "1.7", root=root) if found.severity != "note"]
+    assert [(found.code, found.line, found.message.partition(",")[0]) for found in findings] == [
+        ("unusable-credentials", 3, problem)
+    ] * bool(problem)
+    secrets = [value for name, value in login.items() if name != "username"]
+    assert not any(secret in str(found) for secret in secrets for found in findings)
+
+
+def test_an_identity_token_beats_auth(tmp_path):
+    root = make_node(tmp_path, {MAIN: with_login({"identitytoken": "hunter2", "auth": "!"})})
+    assert [found for found in containerd.check(MAIN, "1.7", root=root) if found.severity != "note"] == []
+
+
+@pytest.mark.parametrize(
+    ("release", "text", "more", "warns"),
+    [
+        pytest.param("1.7", "@CA@", "", False, id="a certificate"),
+        pytest.param("1.7", "<html>", "", True, id="junk"),
+        pytest.param("1.7", "", "", True, id="empty"),
+        pytest.param("1.7", "<html>", "insecure_skip_verify = true", False, id="nothing is verified"),
+        pytest.param("2.1", "<html>", "", False, id="2.x does not read it"),
+    ],
+)
+def test_a_ca_file_that_adds_no_trust(tmp_path, release, text, more, warns):
+    main = f'version = 2\n[{TABLE}.configs."apps.example".tls]\nca_file = "/ca.pem"\n{more}\n'
+    root = make_node(tmp_path, {MAIN: main, "/ca.pem": text})
+    findings = [
+        found for found in containerd.check(MAIN, release, root=root) if found.code == "bad-certificate"
+    ]
+    assert [(found.line, "system's CAs" in found.message) for found in findings] == [(3, True)] * warns
+    assert bases(root, "apps.example/app", release) == ["https://apps.example/v2"]
 
 
 def test_a_hosts_file_given_by_itself(tmp_path):

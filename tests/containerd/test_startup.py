@@ -90,7 +90,7 @@ CASES = {
         f'[{CRI}.registry.auths."https://[::1]"]',
         {"1.7": "bracket-in-header", "2.0": ""},
     ),
-    "auths-by-ipv6-key": (f'[{CRI}.registry.auths] # "[a]"\n"https://[::1]".username = "a"', {"1.7": ""}),
+    "auths-by-ipv6-key": (f'[{CRI}.registry.auths] # "[a]"\n"https://[::1]".auth = "dTpw"', {"1.7": ""}),
     "platform-with-dots": (
         'plugins."io.containerd.runtime.v2.task".platforms = ["linux/arm64/v8.1"]',
         {"1.7": "bad-value", "2.0": ""},

@@ -93,7 +93,7 @@ def test_after_a_kill_the_same_command_takes_the_old_setting_away(tmp_path, rele
 
 @pytest.mark.parametrize("release", [None, "1.7", "2.1"])
 def test_a_migration_rebuilds_the_generated_file(tmp_path, release):
-    dead = f'[{IMAGES}.registry.configs."r.test".auth]\npassword = "hunter2"\n'
+    dead = f'[{IMAGES}.registry.configs."r.test".auth]\nusername = "u"\npassword = "hunter2"\n'
     dead += f'[{CRI}.containerd.runtimes.runc]\nruntime_type = "io.containerd.runc.v2"\n'
     dead += "options.SystemdCgroup = true\n"
     host = Host(tmp_path, "1.7", dead)

@@ -40,10 +40,20 @@ def check_mirrors(registries: Registries) -> Iterator[Finding]:
 def check_tls(registries: Registries) -> Iterator[Finding]:
     for tls in registries.tls.values():
         try:
-            faults = certificate_faults(registries.files, with_tls(Host(), tls), allows_empty_ca=True)
-            yield from (as_finding(fault) for pem, fault in faults if registries.files.is_file(pem.path))
+            host = with_tls(Host(), tls)
         except ConfigError as error:
             yield as_finding(error)
+            continue
+        # `getTLSConfig` passes over a CA file that holds no certificate, where hosts.toml fails the pull.
+        fatal = dict(certificate_faults(registries.files, host, allows_empty_ca=True))
+        for pem, fault in certificate_faults(registries.files, host):
+            if not registries.files.is_file(pem.path):
+                continue
+            if pem in fatal:
+                yield as_finding(fault)
+            elif not host.skip_verify:
+                message = f"{pem.path} holds no certificate in PEM, so only the system's CAs are trusted"
+                yield finding("bad-certificate", pem.origin, message, fault.help)
 
 
 def check_deprecated(registries: Registries) -> Iterator[Finding]:

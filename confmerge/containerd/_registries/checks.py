@@ -13,6 +13,7 @@ from ..._report.findings import Finding, with_source_lines
 from .._load.prediction import Prediction
 from .check_folders import check_folders, check_roots
 from .check_hosts_file import check_file
+from .check_logins import check_logins
 from .check_settings import check_contacted, check_deprecated, check_mirrors, check_tls
 from .endpoints import Registries
 from .hosts_file import HostsFile
@@ -27,7 +28,8 @@ def check_registries(prediction: Prediction, show_secrets: bool = False) -> list
         folders = registries.folders_in([folder_beside(prediction.main)])
     if (registries.mirrors or registries.tls) and not registries.is_legacy:
         return []  # CRI does not start, which is the one thing to say
-    findings = [*check_mirrors(registries), *check_tls(registries), *check_deprecated(registries)]
+    checks = (check_mirrors, check_tls, check_logins, check_deprecated)
+    findings = [found for check in checks for found in check(registries)]
     try:
         findings += chain(check_roots(registries, folders), check_folders(registries, folders, is_on_node))
         findings += check_contacted(registries)
