@@ -14,7 +14,8 @@ from tomlkit.container import Container
 from tomlkit.items import Item, Table
 
 from .._base.keys import Key
-from .._formats.toml import TomlSource
+from .toml import TomlSource
+from .toml_edit import with_lf
 
 
 @dataclass
@@ -46,10 +47,7 @@ def read_sections(source: TomlSource) -> tuple[list[Section], str]:
     sections, start, above = [Section(())], 0, ""
     for key, span in [*source.scan.headers, (None, None)]:
         end = text.rfind("\n", 0, span.start) + 1 if span else len(text)
-        body = text[start:end].replace("\r\n", "\n")
-        for part in _parts(
-            tomlkit.parse(body if body.endswith("\n") or not body else body + "\n"), sections[-1].key
-        ):
+        for part in _parts(tomlkit.parse(with_lf(text[start:end])), sections[-1].key):
             if isinstance(part, str):
                 above += part
             else:

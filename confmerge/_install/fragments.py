@@ -9,11 +9,12 @@ from typing import Any, NamedTuple, Union
 
 from .._base.errors import ArgumentError, ConfigError
 from .._base.sources import Source
-from .._base.tree import Traced, same, trace
+from .._base.tree import Traced, trace
 from .._formats.documents import Document
 from .._formats.key_files import KeyFileSource
 from .._formats.mappings import plain_data
 from .._formats.names import SUFFIXES, format_of
+from .._formats.toml_edit import flattened, parses_as, with_lf
 from .._host.files import Files, StrPath, is_stream, unreadable
 from .._merge.record import Record
 from .._system.reader import table_of
@@ -84,11 +85,14 @@ def written(tree: Traced, target: type[Document], required: Mapping[str, str]) -
     """The fragment's own text with its comments, if that says the same below our mark. Else a rendering."""
     missing = {name: value for name, value in required.items() if name not in tree.value}
     lead = target.render(trace(missing, tree.source)) if missing else ""
-    wanted = missing | tree.plain()
+    name, wanted = tree.source.name, flattened(missing | tree.plain())
+    is_rendered_as_text = target is KeyFileSource and not isinstance(tree.source, KeyFileSource)
     for text in _candidates(tree, target):
-        again = target.load(tree.source.name, f"#\n{lead}{text}".encode())
-        is_rendered_as_text = target is KeyFileSource and not isinstance(tree.source, KeyFileSource)
-        if not again.faults and (is_rendered_as_text or same(again.data, wanted)):
+        content = f"#\n{lead}{text}".encode()
+        # A key file holds only strings, so values from another format do not come back with their types.
+        if parses_as(target, name, content, wanted) or (
+            is_rendered_as_text and not target.load(name, content).faults
+        ):
             return lead + text
     message = "the fragment cannot be written in the format of the drop-ins without a change"
     raise ConfigError(message, tree.origin, code="cannot-rewrite", help="write the fragment in that format")
@@ -97,7 +101,7 @@ def written(tree: Traced, target: type[Document], required: Mapping[str, str]) -
 def _candidates(tree: Traced, target: type[Document]) -> Iterator[str]:
     if type(tree.source) is target:
         text = tree.source.text.encode(errors="replace").decode()  # a key file's comments need not be UTF-8
-        text = without_header(text.replace("\r\n", "\n")).removesuffix("\n") + "\n"
+        text = without_header(with_lf(text))
         yield text
         yield re.sub(r"(?m)^--- *\n", "", text, count=1)  # below a required key, it starts a second document
     yield target.render(tree)

@@ -142,7 +142,7 @@ def test_command_prints_a_patch_and_names_keys_with_no_successor(tmp_path):
     subprocess.run(["patch", "--quiet", tmp_path / "patched"], input=done.stdout.encode(), check=True)
     result = json.loads(command("migrate", main, "--to-version", 3, "--write", "--format", "json").stdout)
     assert (result["changed"], result["files"]) == (True, [str(main)])
-    assert main.read_text() == (tmp_path / "patched").read_text() == NEW
+    assert main.read_text() == (tmp_path / "patched").read_text() == NEW.rstrip()
     assert main.stat().st_mode & 0o777 == 0o640
 
 

@@ -16,7 +16,7 @@ from ..._base.errors import ArgumentError, ConfigError, Origin
 from ..._base.keys import Key
 from ..._base.tree import fingerprint
 from ..._formats.toml import TomlSource
-from ..._formats.toml_edits import edit_keys, tidied
+from ..._formats.toml_keys import edit_keys
 from ..._install.marks import header_of, is_generated
 from .._facts.key_history import RECORDED_RELEASES, has_key, repeats_a_default
 from .._facts.plugins import MAIN_NAMES, RUNTIMES
@@ -56,7 +56,7 @@ def without_defaults(trees: list[Prediction], copies: Callable[[Contents], Conte
     # A line may be needed only for the sake of one that goes later.
     while len(kept := pruner.drop(left)) < len(left):
         left = kept
-    return {name: tidied(TomlSource.load(name, content)) for name, content in pruner.contents.items()}
+    return pruner.contents
 
 
 def _refuse_drop_in(tree: Prediction) -> None:
@@ -205,4 +205,4 @@ def _without(source: TomlSource, dropped: set[_Line]) -> bytes:
     outermost = (
         next(key[:depth] for depth in range(1, len(key) + 1) if key[:depth] not in needed) for key in gone
     )
-    return edit_keys(source, list(dict.fromkeys(outermost)), {})
+    return edit_keys(source, list(dict.fromkeys(outermost)), {}, tidy=True)

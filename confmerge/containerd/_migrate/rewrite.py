@@ -16,6 +16,7 @@ from ..._base.keys import Key, format_key, is_under, setting_of
 from ..._base.tree import Traced, same, trace
 from ..._formats.render import format_value
 from ..._formats.toml import TomlSource
+from ..._formats.toml_edit import TomlEdit, flattened
 from ..._formats.toml_positions import Layout
 from ..._formats.toml_statements import Entry, Section, members, read_sections
 from .._facts.plugins import inside_plugin
@@ -68,26 +69,19 @@ def translated(source: TomlSource, how: Rewrite) -> dict[Key, Any]:
 
 
 def rewrite(source: TomlSource, how: Rewrite) -> str:
-    """The new text. It is parsed back and compared, so a fault in the editing cannot reach the disk."""
-    wanted = translated(source, how)
-    only_version = same(_settings(source) | {VERSION: how.spelling.version}, wanted)
+    """The new text. It has no byte order mark, which containerd 2.x refuses."""
+    edit, wanted = TomlEdit(source, keep_bom=False), translated(source, how)
+    only_version = same(flattened(source.data) | {VERSION: how.spelling.version}, wanted)
     if only_version and not source.toml_1_1 and VERSION in source.spans:
         _, start, end = source.spans[VERSION]
-        text = source.text[:start] + str(how.spelling.version) + source.text[end:]
+        edit.replace(start, end, str(how.spelling.version))
     else:
-        text = _Builder(source, how, wanted, keeps_dotted_keys=only_version).text()
-        text = text.replace("\n", "\r\n") if "\r\n" in source.text else text
-    result = TomlSource.load(source.name, text.encode())
-    if result.faults or not same(_settings(result), wanted):
-        message = "this file cannot be rewritten safely; two of its keys may clash under their new names"
-        raise ConfigError(
-            message, source.origin(()), code="cannot-rewrite", help="run `confmerge check` on it"
-        )
-    return text
-
-
-def _settings(source: TomlSource) -> dict[Key, Any]:
-    return {key: traced.plain() for key, traced in trace(source.data, source).settings()}
+        edit.replace_all(_Builder(source, how, wanted, keeps_dotted_keys=only_version).text())
+    message = "this file cannot be rewritten safely; two of its keys may clash under their new names"
+    refusal = ConfigError(
+        message, source.origin(()), code="cannot-rewrite", help="run `confmerge check` on it"
+    )
+    return edit.content(wanted, refusal=refusal).decode()
 
 
 class _Builder:

@@ -11,6 +11,7 @@ from ..._base.sources import Source
 from ..._base.tree import Traced, same, trace
 from ..._formats.render import to_toml
 from ..._formats.toml import TomlSource
+from ..._formats.toml_edit import with_lf
 from ..._host.files import StrPath
 from ..._install import fragments
 from ..._install.marks import DROP_IN, header, without_header
@@ -64,7 +65,7 @@ def drop_in_content(
         # Or containerd's migration would drop those keys: at once on 2.x, and on 1.x after an upgrade.
         add[spelling.key((*section, "runtimes"))] = {}
     how = Rewrite(spelling, dict(blanks_to_retire(source, spelling, base.release)), add)
-    body = without_header(rewrite(source, how).replace("\r\n", "\n"))
+    body = without_header(with_lf(rewrite(source, how)))
     return (header(DROP_IN, **fields) + body).encode()
 
 

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import tomlkit
+from typing import Any
 
-from ..._base.errors import ConfigError
-from ..._base.tree import same
+from ..._formats.render import format_value
 from ..._formats.toml import TomlSource
+from ..._formats.toml_edit import TomlEdit, cannot_edit, flattened, with_lf
+from ..._formats.toml_keys import remove_items, remove_statement
 from ..._install.marks import IMPORT, MARK, mark, read_mark
-
-_BOM = "\ufeff"
 
 
 def new_main_file(version: int, pattern: str, made_folder: bool) -> bytes:
     line = mark(IMPORT, pattern=pattern, added="file", made_folder=made_folder)
-    return (f"version = {version}\n{line}" + tomlkit.dumps({"imports": [pattern]})).encode()
+    return f"version = {version}\n{line}imports = {format_value([pattern])}\n".encode()
 
 
 def _is_untouched(source: TomlSource) -> bool:
     fields = our_import(source)
     version, pattern = source.data.get("version", 0), str(fields.get("pattern"))
-    return bool(fields) and source.text.encode() == new_main_file(
+    return bool(fields) and with_lf(source.text).encode() == new_main_file(
         version, pattern, bool(fields.get("made_folder"))
     )
 
@@ -34,21 +33,19 @@ def for_older_release(source: TomlSource, version: int) -> bytes | None:
 
 
 def add_import(source: TomlSource, pattern: str, made_folder: bool) -> bytes:
-    """Only the new statement or item comes from tomlkit, which would add LF lines to CRLF text."""
-    text, key = source.text, _imports_key(source)
-    newline = "\r\n" if "\r\n" in text else "\n"
+    """The main file with our mark, and with `pattern` as its last import."""
+    edit, key = TomlEdit(source), _imports_key(source)
     line = mark(IMPORT, pattern=pattern, added="item" if key else "key", made_folder=made_folder)
+    items = source.data[key] if key else []
     if key:
-        items = source.data[key]
         end = source.spans[key, len(items) - 1].end if items else source.spans[key,].value + 1
-        text = text[:end] + _item_text(pattern, bool(items)) + text[end:]
-        at = text.rfind("\n", 0, source.spans[key,].start) + 1
+        edit.replace(end, end, (", " if items else "") + format_value(pattern))
+        edit.insert_lines(edit.line_start(source.spans[key,].start), line)
     else:
-        line += tomlkit.dumps({"imports": [pattern]})
         version = source.spans.get(("version",))
-        at = text.find("\n", version.end) + 1 if version else 0
-    wanted = source.data | {key or "imports": [*source.data.get(key or "imports", []), pattern]}
-    return _checked(source, text[:at] + line.replace("\n", newline) + text[at:], wanted)
+        at = edit.line_end(version.end) if version else 0
+        edit.insert_lines(at, f"{line}imports = {format_value([pattern])}\n")
+    return _content(edit, source.data | {key or "imports": [*items, pattern]})
 
 
 def our_import(source: TomlSource) -> dict[str, object]:
@@ -59,37 +56,22 @@ def our_import(source: TomlSource) -> dict[str, object]:
 
 def remove_import(source: TomlSource) -> bytes | None:
     """The main file without our mark and import. None if we made it, and nobody has changed it."""
-    fields, key = our_import(source), _imports_key(source)
-    pattern, text, wanted = fields.get("pattern"), source.text, dict(source.data)
     if _is_untouched(source):
         return None
+    fields, key = our_import(source), _imports_key(source)
+    edit, pattern, wanted = TomlEdit(source), fields.get("pattern"), dict(source.data)
     if key and isinstance(wanted[key], list) and pattern in wanted[key]:
-        index, statement = wanted[key].index(pattern), source.spans[key,]
+        items = [source.spans[key, index] for index in range(len(wanted[key]))]
+        index = wanted[key].index(pattern)
         wanted[key] = wanted[key][:index] + wanted[key][index + 1 :]
         if not wanted[key] and fields.get("added") != "item":
             del wanted[key]
-            start = text.rfind("\n", 0, statement.start) + 1
-            end = text.find("\n", statement.end) + 1 or len(text)
-            text = text[:start] + text[end:]
+            remove_statement(edit, source.spans[key,])
         else:
-            text = text[: statement.value] + _without_item(source, key, index) + text[statement.end :]
-    found = next(found for found in MARK.finditer(text) if read_mark(source, found).get("kind") == IMPORT)
-    return _checked(source, text[: found.start()] + text[found.end() :], wanted)
-
-
-def _without_item(source: TomlSource, key: str, index: int) -> str:
-    _, start, end = source.spans[key,]
-    items, item_end = source.data[key], source.spans[key, index].end
-    ours = _item_text(items[index], index > 0)
-    if source.text.endswith(ours, 0, item_end) and (index or source.text[item_end:end].lstrip()[0] != ","):
-        return source.text[start : item_end - len(ours)] + source.text[item_end:end]
-    array = tomlkit.array(source.text[start:end])  # somebody has laid it out anew
-    del array[index]
-    return array.as_string()
-
-
-def _item_text(pattern: str, follows_another: bool) -> str:
-    return ", " * follows_another + tomlkit.string(pattern).as_string()
+            remove_items(edit, items, [items[index]])
+    marks = MARK.finditer(source.text)
+    edit.remove_lines(*next(one for one in marks if read_mark(source, one).get("kind") == IMPORT).span())
+    return _content(edit, wanted)
 
 
 def _imports_key(source: TomlSource) -> str | None:
@@ -98,12 +80,5 @@ def _imports_key(source: TomlSource) -> str | None:
     )
 
 
-def _checked(source: TomlSource, text: str, wanted: dict[str, object]) -> bytes:
-    content = (_BOM * source.has_bom + text).encode()
-    result = TomlSource.load(source.name, content)
-    if result.faults or not same(result.data, wanted):
-        message = "the imports of this file cannot be edited safely"
-        raise ConfigError(
-            message, source.origin(("imports",)), code="cannot-rewrite", help="edit them by hand"
-        )
-    return content
+def _content(edit: TomlEdit, wanted: dict[str, Any]) -> bytes:
+    return edit.content(flattened(wanted), refusal=cannot_edit(edit.source, ("imports",)))

@@ -9,7 +9,7 @@ from ..._base.errors import ConfigError
 from ..._base.keys import Key
 from ..._base.tree import Traced, trace
 from ..._formats.toml import TomlSource
-from ..._formats.toml_edits import edit_keys
+from ..._formats.toml_keys import edit_keys
 from ..._host.writing import Write
 from ..._install.marks import GENERATED, header_of, is_generated
 from .._facts.plugins import CRI, IMAGES

@@ -8,12 +8,14 @@ import zlib
 from typing import Any, NamedTuple
 
 from ..._base.errors import ConfigError
-from ..._base.tree import same
+from ..._base.keys import Key
 from ..._formats.toml import TomlSource
+from ..._formats.toml_edit import TomlEdit, flattened, with_lf
 from ..._install.marks import MARK, mark, read_mark
 from .names import registry_of
 
 MIRROR, INHERITED, END = "mirror", "inherited", "end"
+_HOSTS = ("host",)
 _INDENTED_MARK = re.compile(MARK.pattern.replace("^", "^[ \t]*", 1), re.MULTILINE)
 
 
@@ -59,7 +61,7 @@ class SharedFile:
         for (found, fields), (later, next_fields) in zip(marks, [*marks[1:], (None, {})]):
             if fields.get("kind") in (MIRROR, INHERITED) and fields.get("registry") == self.registry:
                 if later and next_fields.get("kind") == END:
-                    body = self.text[found.end() : later.start()].replace("\r\n", "\n")
+                    body = with_lf(self.text[found.end() : later.start()])
                     self.blocks.append(Block(fields, found.start(), later.end(), body))
                 else:
                     self.blocks.append(Block(fields, found.start(), found.end(), None))
@@ -88,30 +90,32 @@ class SharedFile:
 
     def without(self, blocks: list[Block]) -> SharedFile:
         """Every other byte stays, and must mean what it did."""
-        text = self.text
-        for one in sorted(blocks, key=lambda one: -one.start):
+        if not blocks:
+            return self
+        edit = TomlEdit(self.source)
+        for one in blocks:
             if one.body is None:
                 raise self._refusal(one.start, "the mark that ends this block is missing", "delete the block")
-            head, tail = text[: one.start], text[one.end :]
-            lacks_last_newline = not tail and not text.endswith("\n")
-            text = (re.sub(r"\r?\n\Z", "", head) if lacks_last_newline else head) + tail
-        edited = self._holding(text)
-        if blocks and not self.source.faults and not _differs_by_hosts(self, edited, len(blocks)):
-            help = "move them above the block, or under a header of their own"
-            raise self._refusal(blocks[0].start, "somebody has added keys in or below this block", help)
-        return edited
+            edit.remove_lines(one.start, one.end)
+        hosts = [self._host_in(one) for one in blocks]
+        wanted = {key: value for key, value in flattened(self.source.data).items() if key[:2] not in hosts}
+        help = "move them above the block, or under a header of their own"
+        refusal = self._refusal(blocks[0].start, "somebody has added keys in or below this block", help)
+        return self._holding(edit.content(wanted, emptied=[_HOSTS], refusal=refusal))
+
+    def _host_in(self, block: Block) -> Key | None:
+        """The table that a block was written for. Any further host in the block is a person's."""
+        inside = (key for key, span in self.source.scan.headers if block.start <= span.start < block.end)
+        return next((key[:2] for key in inside if key[:-1] == _HOSTS), None)
 
     def with_first(self, new: str) -> SharedFile:
         """A block put before every table, and below the keys of the top level."""
-        newline = "\r\n" if "\r\n" in self.text else "\n"
-        at, new = self._before_tables(), new.replace("\n", newline)
-        if at and self.text[at - 1] != "\n":  # the file goes on lacking its last newline
-            new = newline + new.removesuffix(newline)
-        edited = self._holding(self.text[:at] + new + self.text[at:])
-        if not _differs_by_hosts(edited, self, 1):
-            help = 'give each host a [host."URL"] header'
-            raise self._refusal(at, "no table can be added to the hosts of this file", help)
-        return edited
+        edit, at = TomlEdit(self.source), self._before_tables()
+        edit.insert_lines(at, new)
+        wanted = flattened(self.source.data) | flattened(TomlSource.load("", new.encode()).data)
+        help = 'give each host a [host."URL"] header'
+        refusal = self._refusal(at, "no table can be added to the hosts of this file", help)
+        return self._holding(edit.content(wanted, emptied=[_HOSTS], refusal=refusal))
 
     def _before_tables(self) -> int:
         """A comment stays with the header below it, unless it opens the file."""
@@ -130,21 +134,10 @@ class SharedFile:
 
     @property
     def content(self) -> bytes:
-        return ("\ufeff" * self.source.has_bom + self.text).encode()
+        return TomlEdit(self.source).content(flattened(self.source.data))
 
-    def _holding(self, text: str) -> SharedFile:
-        return SharedFile(TomlSource.load(self.source.name, ("\ufeff" * self.source.has_bom + text).encode()))
+    def _holding(self, content: bytes) -> SharedFile:
+        return SharedFile(TomlSource.load(self.source.name, content))
 
     def _refusal(self, offset: int, message: str, help: str) -> ConfigError:
         return ConfigError(message, self.source.origin_at(offset), code="cannot-rewrite", help=help)
-
-
-def _differs_by_hosts(more: SharedFile, fewer: SharedFile, most: int) -> bool:
-    """Whether two texts hold the same data, but for some whole hosts that only the first has."""
-    if more.source.faults or fewer.source.faults:
-        return False
-    first, second = ({"host": {}} | file.source.data for file in (more, fewer))
-    if not isinstance(first["host"], dict) or not isinstance(second["host"], dict):
-        return False
-    kept = {url: table for url, table in first["host"].items() if url in second["host"]}
-    return len(first["host"]) - len(kept) <= most and same(first | {"host": kept}, second)

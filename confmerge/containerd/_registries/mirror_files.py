@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..._formats.toml import TomlSource
+from ..._formats.toml_edit import with_lf
 from .folders import Folder
 from .hosts import Host
 from .hosts_writes import Contents
@@ -29,7 +30,7 @@ class OwnFile(NamedTuple):
 def as_own(file: SharedFile) -> OwnFile | None:
     if file.made is None:
         return None
-    mirrors = [file.text[one.start : one.end].replace("\r\n", "\n").rstrip() + "\n" for one in file.mirrors]
+    mirrors = [with_lf(file.text[one.start : one.end]).rstrip() + "\n" for one in file.mirrors]
     return OwnFile(str(file.registry), file.made, mirrors)
 
 
