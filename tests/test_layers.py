@@ -12,6 +12,8 @@ from support import PROJECT
 # A package imports only from those before it.
 LAYERS = ["_base", "_formats", "_host", "_merge", "_report", "_system", "_install"]
 LAYERS += ["systems", "cni", "containerd", "_doctor", "cli", "testing"]
+# `doctor` knows every program, and a write to any of them asks it. They import it late.
+ASKED_BY_WRITERS = ("confmerge", "_doctor", "proof")
 TREES = {
     path.relative_to(PROJECT).with_suffix("").parts: ast.parse(path.read_text("utf-8"))
     for path in PROJECT.glob("confmerge/*/**/*.py")
@@ -32,6 +34,8 @@ def imports():
 def test_imports_point_one_way():
     graph = {}
     for module, imported, _ in imports():
+        if imported == ASKED_BY_WRITERS:
+            continue
         graph.setdefault(module, set()).add(imported)
         if imported[1:]:
             assert LAYERS.index(imported[1]) <= LAYERS.index(module[1]), (module, imported)

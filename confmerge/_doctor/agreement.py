@@ -17,11 +17,11 @@ from ..containerd._generated.shared_tables import spelling_for
 from ..containerd._load.prediction import Prediction
 from ..containerd._node.discovery import find_program
 from ..containerd._node.host import lines, on_node
+from ..containerd._node.packages import installed_version
 from ..containerd._node.programs import option_of, runtimes_of
 from .kubelet import Kubelet, socket_path
 from .named_paths import absent
 from .node import ExaminedNode, finding
-from .packages import installed_version
 
 _USUAL_SOCKET = "/run/containerd/containerd.sock"
 

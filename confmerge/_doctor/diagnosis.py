@@ -16,13 +16,13 @@ from ..containerd._builds import AUTO, build_for
 from ..containerd._check.check import UNREAD, findings_of
 from ..containerd._facts.distros import K0S_MERGED, NO_DISTRO
 from ..containerd._facts.key_history import RECORDED_RELEASES
-from ..containerd._facts.releases import parse_release
 from ..containerd._facts.schema import Build
 from ..containerd._facts.vendors import SHIPPED_DEAD_KEYS
 from ..containerd._generated.originals import at_originals
 from ..containerd._load.prediction import Prediction
 from ..containerd._node.discovery import Daemon, discover
 from ..containerd._node.programs import missing_programs
+from ..containerd._node.release import installed_build
 from ..containerd._node.startup_files import check_startup_files
 from .agreement import check_kubelet
 from .command_line import check_flags, check_unit, check_unused_main, is_moot
@@ -31,7 +31,6 @@ from .live import check_daemon
 from .named_paths import check_cdi, check_named_paths, check_nri, check_registry_paths
 from .networks import check_networks
 from .node import ExaminedNode, finding
-from .packages import installed_version
 from .templates import at_templates, check_template
 
 Check = Callable[[ExaminedNode], Iterable[Finding]]
@@ -76,7 +75,7 @@ def doctor(
         Files(root),
     )
     with naming_failures(root, "/"):
-        visit = _Visit(files, discover(files, distro), show_secrets)
+        visit = Visit(files, discover(files, distro), show_secrets=show_secrets)
         builds, source = visit.builds(release)
         if upgrade_to is not None and len(builds) > 1:
             help = "add --containerd with the release that runs now, or --containerd auto"
@@ -119,13 +118,18 @@ _OF_THE_CONFIG: dict[str, Check] = {
     "registry certificates": check_registry_paths,
     "CDI specs": check_cdi,
     "NRI plugins": check_nri,
-    "the daemon that runs": check_daemon,
 }
+_OF_THE_DAEMON: dict[str, Check] = {"the daemon that runs": check_daemon}
 
 
-class _Visit:
-    def __init__(self, files: Files, daemon: Daemon, show_secrets: bool) -> None:
+class Visit:
+    """One look at a node. Files that are only planned say nothing of the daemon, which is then not asked."""
+
+    def __init__(
+        self, files: Files, daemon: Daemon, *, show_secrets: bool = False, asks_daemon: bool = True
+    ) -> None:
         self._files, self._daemon, self._show_secrets = files, daemon, show_secrets
+        self._once_loaded = _OF_THE_CONFIG | (_OF_THE_DAEMON if asks_daemon else {})
         self._distro = daemon.distro.name if daemon.distro else NO_DISTRO
         self._has_main = bool("config" in daemon.flags or files.status(daemon.main, follow=False))
         if not (self._has_main or daemon.service or daemon.binary or daemon.doubts):
@@ -136,11 +140,11 @@ class _Visit:
         self._gaps = [
             _gap("how containerd is started", doubt) for doubt in daemon.doubts if doubt not in told
         ]
-        self._kubelet = None
+        self.kubelet = None
         try:
             with naming_failures(files.root, "kubelet.service"):
                 # Only without its unit may the usual files of a kubelet be a distribution's.
-                self._kubelet = (
+                self.kubelet = (
                     None if daemon.distro and daemon.service else find_kubelet(files, daemon.distro)
                 )
         except ConfigError as error:
@@ -149,21 +153,13 @@ class _Visit:
     def builds(self, release: StrPath | None) -> tuple[list[Build], str | None]:
         """The builds that the node may run, and who says so."""
         files, daemon = self._files, self._daemon
-        if release is None and files.root is None and daemon.binary:
-            try:
-                return [build_for(AUTO, files, distro=self._distro)], "binary"
-            except ConfigError as error:  # a broken binary is one more thing to report
-                self._gaps.append(_gap("the release", error))
         if release is not None:
             return [build_for(release, files, distro=self._distro)], "binary" if release == AUTO else "given"
-        if daemon.binary and files.resolved(daemon.binary) == "/usr/bin/containerd":
-            version = installed_version(files, "containerd", "containerd.io") or ""
-            try:
-                parse_release(version)
-            except ArgumentError:
-                pass
-            else:
-                return [build_for(version, files, distro=self._distro)], "package"
+        build, source, doubt = installed_build(files, daemon)
+        if doubt:  # a broken binary is one more thing to report
+            self._gaps.append(_gap("the release", doubt))
+        if build:
+            return [build], source
         message = "the release is not known, so each finding lists those that it holds for, and counts less"
         help = "add --containerd RELEASE, or --containerd auto to run the node's binary"
         self._gaps.append(finding("not-checked", Origin(daemon.binary or daemon.main), message, help))
@@ -184,7 +180,12 @@ class _Visit:
             {} if self._has_main else {self._daemon.main: b"version = %d\n" % build.release.highest_version}
         )
         prediction = Prediction(self._files.with_changes(blank), self._daemon.main, build)
-        return ExaminedNode(prediction, self._daemon, self._kubelet)
+        return ExaminedNode(prediction, self._daemon, self.kubelet)
+
+    def around(self, prediction: Prediction) -> list[Finding]:
+        """What is wrong between one load of containerd's files and the rest of the node."""
+        node = ExaminedNode(prediction, self._daemon, self.kubelet)
+        return self._finished(node, self._of_node(node))
 
     def across(self, nodes: list[ExaminedNode]) -> list[Finding]:
         """What holds for only some of the releases that the node may run is one step less severe."""
@@ -246,7 +247,7 @@ class _Visit:
         is_read = not prediction.is_misread and not any(
             each.code in unread for each in prediction.record.faults
         )
-        for subject, check in (_OF_THE_NODE | (_OF_THE_CONFIG if is_read else {})).items():
+        for subject, check in (_OF_THE_NODE | (self._once_loaded if is_read else {})).items():
             try:
                 with naming_failures(node.files.root, prediction.main):
                     for found in check(node):
@@ -288,7 +289,7 @@ class _Visit:
             "template": node.template.name if node and node.template else None,
             "socket": node.in_force("address").value if node else None,
             "cni": list(dict.fromkeys(node.networks)) if node else [],
-            "kubelet": self._kubelet.files if self._kubelet else [],
+            "kubelet": self.kubelet.files if self.kubelet else [],
         }
 
 

@@ -7,8 +7,8 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, Union
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, Union
 
 from .._base import limits
 from .._base.errors import ConfigError, LimitError, Origin
@@ -160,7 +160,13 @@ class Files:
         return self.is_file(path) and bool(os.lstat(self.real(path)).st_mode & 0o111)
 
     def is_folder(self, path: str) -> bool:
-        return self._is_kind(path, stat.S_IFDIR)
+        """Whether it is a folder now, or is one that an unwritten file needs."""
+        if self._is_kind(path, stat.S_IFDIR):
+            return True
+        with suppress(OSError):
+            inside = self.real(path) + "/" if self.overlay else ""
+            return any(name.startswith(inside) and data is not None for name, data in self.overlay.items())
+        return False
 
     def is_file(self, path: str) -> bool:
         return self._is_kind(path, stat.S_IFREG)
@@ -182,19 +188,10 @@ class Files:
         except OSError as error:
             raise unreadable(path, error) from None
 
-    def changed_since_read(self, ignoring: Callable[[str], object]) -> str | None:
-        """A file or folder that is no longer as this snapshot saw it. `ignoring` takes real paths."""
-        now = Files(self.root)
-        for path, content in (self._contents | dict.fromkeys(self._missing)).items():
-            if is_stream(path) or ignoring(now.entry(path)) or ignoring(now.real(path)):
-                continue
-            if now.read_optional(path) != content:
-                return path
-        for real, names in self._listings.items():
-            differing = set(names) ^ set(_list_folder(real, real))
-            if any(not ignoring(os.path.join(real, name)) for name in differing):
-                return real.removeprefix(self._prefix)
-        return None
+    def dependencies(self) -> Dependencies:
+        """All that has been read of this snapshot so far."""
+        contents = self._contents | dict.fromkeys(self._missing)
+        return Dependencies(self.root, contents, dict(self._listings))
 
     def _read_stream(self, path: str) -> bytes:
         if path == STDIN:
@@ -269,6 +266,28 @@ class Files:
         added = {name.partition("/")[0] for name, data in changed.items() if data is not None}
         deleted = {name for name, data in changed.items() if data is None}
         return in_byte_order(list((set(names) | added) - deleted))
+
+
+class Dependencies(NamedTuple):
+    """Files, with None for one that was missing, and the entries of folders by their real paths."""
+
+    root: str | None
+    contents: Mapping[str, bytes | None]
+    listings: Mapping[str, list[str]]
+
+    def changed(self, ignoring: Callable[[str], object]) -> str | None:
+        """A file or folder that is no longer as it was read. `ignoring` takes real paths."""
+        now = Files(self.root)
+        for path, content in self.contents.items():
+            if is_stream(path) or ignoring(now.entry(path)) or ignoring(now.real(path)):
+                continue
+            if now.read_optional(path) != content:
+                return path
+        for real, names in self.listings.items():
+            differing = set(names) ^ set(_list_folder(real, real))
+            if any(not ignoring(os.path.join(real, name)) for name in differing):
+                return real.removeprefix((self.root or "").rstrip("/"))
+        return None
 
 
 def _list_folder(real: str, name: str) -> list[str]:

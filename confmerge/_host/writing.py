@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from .._base.errors import ConfigError, Origin
 from .file_versions import Version, create, failing_as, make_folders, missing_folders, sync_folder, version_of
-from .files import Files
+from .files import Dependencies, Files
 
 is_temporary = re.compile(r"\.confmerge-\d+\.tmp").fullmatch
 _TEMPORARY_FOLDER = ".confmerge-00.tmp"
@@ -108,6 +108,7 @@ def sweep(folder: str) -> None:
 
 def write_all(
     files: Files,
+    read: Dependencies,
     writes: Sequence[Write],
     staging: dict[str, str],
     announce: Callable[[list[Step], list[str]], None],
@@ -135,9 +136,9 @@ def write_all(
             with failing_as(step.path, "replace the file" if step.after else "delete the file"):
                 # Reading every file before every step would make a large migration quadratic.
                 if number in (1, len(steps)):
-                    refuse_if_stale(files, ours={*made, *(path for one in done for path in one.paths)})
+                    refuse_if_stale(read, ours={*made, *(path for one in done for path in one.paths)})
                 if version_of(step.target) != step.before:
-                    raise _stale(step.path)
+                    raise stale_error(step.path)
                 folder = _rename(temporaries.get(number), step.paths, step.staging)
             done.append(step)
             with failing_as(step.path, "flush the change to disk"):
@@ -264,16 +265,16 @@ def touch(path: str) -> None:
         os.utime(path)
 
 
-def refuse_if_stale(files: Files, ours: Collection[str] = ()) -> None:
+def refuse_if_stale(read: Dependencies, ours: Collection[str] = ()) -> None:
     """Raise if anything that was read has changed, but for the paths on this machine that are `ours`."""
-    if changed := files.changed_since_read(lambda path: path in ours or _is_bookkeeping(path)):
-        raise _stale(changed)
+    if changed := read.changed(lambda path: path in ours or _is_bookkeeping(path)):
+        raise stale_error(changed)
 
 
 def _is_bookkeeping(path: str) -> bool:
     return bool(re.fullmatch(r"\.confmerge-.+\.(tmp|undo)", os.path.basename(path)))
 
 
-def _stale(path: str) -> ConfigError:
+def stale_error(path: str) -> ConfigError:
     message = "this has changed since the plan was made, so the change was not made"
     return ConfigError(message, Origin(path), code="stale-plan", help="plan the change again")

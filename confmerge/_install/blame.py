@@ -4,35 +4,55 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from .._base.errors import ConfigError, Origin, Related
 from .._base.sources import Source
 from .._report.findings import Finding, relocated, with_source_lines
 
 Original = Callable[[Origin], Origin]
+FORCE_REMOVAL = "`confmerge remove --force` takes the drop-in away all the same"
 
 
-@contextmanager
-def blaming(original: Original) -> Iterator[None]:
-    try:
-        yield
-    except ConfigError as error:
-        raise ConfigError(
-            f"{error.message}; nothing was written",
-            error.origin and original(error.origin),
-            code=error.code,
-            help=error.help,
-            related=[Related(original(origin), message) for origin, message in error.related],
-        ) from None
+def _as_it_is(origin: Origin) -> Origin:
+    return origin
 
 
-def at_fragment(
-    warnings: Iterable[Finding], drop_in: str, fragment: Source, original: Original
-) -> list[Finding]:
-    """A warning stays at the drop-in only for a line that the fragment lacks, such as an inherited one."""
+class FragmentCopy(NamedTuple):
+    """A drop-in that is made from a fragment's file. `original` leads from its lines to the fragment's."""
 
-    def own(origin: Origin) -> Origin:
-        found = original(origin) if origin.file == drop_in else origin
-        return found if found.file == fragment.name else origin
+    drop_in: str
+    fragment: Source
+    original: Original
 
-    return with_source_lines((relocated(found, own) for found in warnings), [fragment])
+    def line_for(self, origin: Origin) -> Origin:
+        """A line stays at the drop-in only if the fragment lacks it, as it lacks an inherited setting."""
+        found = self.original(origin) if origin.file == self.drop_in else origin
+        return found if found.file == self.fragment.name else origin
+
+
+class Blame(NamedTuple):
+    """How one draft's refusals and warnings are put to the user."""
+
+    original: Original = _as_it_is
+    copy: FragmentCopy | None = None
+    help_for_side_effect: str = "run `confmerge sync`, and mend what `confmerge check` reports"
+    way_out: str = ""  # added to the help of every refusal
+
+    @contextmanager
+    def refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except ConfigError as error:
+            raise ConfigError(
+                f"{error.message}; nothing was written",
+                error.origin and self.original(error.origin),
+                code=error.code,
+                help="; ".join(filter(None, (error.help, self.way_out))),
+                related=[Related(self.original(origin), message) for origin, message in error.related],
+            ) from None
+
+    def warnings(self, findings: Iterable[Finding]) -> list[Finding]:
+        if not (copy := self.copy):
+            return list(findings)
+        return with_source_lines((relocated(found, copy.line_for) for found in findings), [copy.fragment])

@@ -1,4 +1,4 @@
-"""Plan to install or remove a drop-in of any `System`."""
+"""Draft the install or the removal of a drop-in of any `System`."""
 
 from __future__ import annotations
 
@@ -12,35 +12,32 @@ from .._formats.documents import Document
 from .._formats.names import format_of
 from .._host.files import Files
 from .._host.writing import Write
-from .._report.findings import Finding, with_source_lines
 from .._system.system_load import SystemLoad
-from .blame import at_fragment, blaming
-from .effects import refuse_side_effects, refuse_unless_in_effect
+from .blame import FORCE_REMOVAL, Blame, FragmentCopy
+from .draft import Draft
+from .effects import intended_by, refuse_hidden_losses, refuse_unless_in_effect
 from .fragments import Fragment, fitting_suffix, parsed, written
 from .marks import DROP_IN, header, header_of
 from .permissions import guarded_write
-from .plan import Plan
-from .proof import refuse_new_errors
 
 
-def install(before: SystemLoad, name: str, fragment: Fragment) -> Plan:
+def install(before: SystemLoad, name: str, fragment: Fragment) -> Draft:
     place = _Place(before, name, fitting_suffix(fragment))
     tree = parsed(fragment, place.format)
     mark = header(DROP_IN, place.name, made_folder=place.made_folder)
     content = mark + written(tree, place.format, before.required)
     after = before.after({place.path: content.encode()})
     original = partial(_in_fragment, place.format.load(place.path, content.encode()), tree.source)
-    with blaming(original):
+    copy = FragmentCopy(place.path, tree.source, original) if fragment.path else None
+    blame = Blame(original, copy, help_for_side_effect="repeat this setting in the fragment")
+    with blame.refusals():
         after.record.raise_first_fault()
         refuse_unless_in_effect(after, place.path)
-        refuse_side_effects(before.after({place.path: None}) if place.old else before, after, place.path)
-        warnings = refuse_new_errors(before, after)
-    writes = [guarded_write(before.files, place.path, content.encode(), [fragment.path], place.format)]
+        refuse_hidden_losses(before.after({place.path: None}) if place.old else before, after, place.path)
+    write = guarded_write(before.files, place.path, content.encode(), [fragment.path], place.format)
     is_there = place.old and place.old.text == content
-    plan = _plan(place, before, after, [] if is_there else writes, warnings)
-    if fragment.path:
-        plan.warnings = at_fragment(plan.warnings, place.path, tree.source, original)
-    return plan
+    intends = intended_by(place.path, before, after)
+    return Draft(before, [] if is_there else [write], intends, blame=blame, format=place.format)
 
 
 def _in_fragment(drop_in: Document, fragment: Source, origin: Origin) -> Origin:
@@ -53,27 +50,21 @@ def _in_fragment(drop_in: Document, fragment: Source, origin: Origin) -> Origin:
     return Origin(fragment.name, numbers[-1], origin.column) if numbers else origin
 
 
-def removal(before: SystemLoad, name: str, force: bool) -> Plan:
+def removal(before: SystemLoad, name: str, force: bool) -> Draft:
     place = _Place(before, name, "")
     if not place.old:
-        return _plan(place, before, before, [], [])
-    after = before.after({place.path: None})
-    try:
-        findings = after.findings() if force else refuse_new_errors(before, after)
-    except ConfigError as error:
-        error.help += "; `confmerge remove --force` takes the drop-in away all the same"
-        raise
-    return _plan(
-        place, before, after, [Write(place.path, None)], [one for one in findings if one.severity != "note"]
+        return Draft(before)
+    is_own = intended_by(place.path, before)
+    return Draft(
+        before,
+        [Write(place.path, None)],
+        # What the drop-in has shadowed comes back.
+        lambda difference: is_own(difference) or not difference.is_loss,
+        blame=Blame(help_for_side_effect="that setting relies on the drop-in", way_out=FORCE_REMOVAL),
+        is_forced=force,
+        spare_folder=before.main if place.made_folder else None,
+        format=place.format,
     )
-
-
-def _plan(
-    place: _Place, before: SystemLoad, after: SystemLoad, writes: list[Write], findings: list[Finding]
-) -> Plan:
-    warnings = with_source_lines(findings, after.sources)
-    spare = before.main if place.made_folder and any(write.content is None for write in writes) else None
-    return Plan(before.files, before, after, writes, warnings, spare_folder=spare, format=place.format)
 
 
 class _Place:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from .._base.errors import ConfigError, Origin, Related
-from .._base.keys import Key, format_key, parse_key
+from .._base.keys import Key, format_key
 from .._base.tree import same
 from .._formats.key_files import ListSyntax
 from .._merge.assignments import EFFECTIVE, Assignment, traced_of
-from .._report.changes import diff
 from .._report.codes import some_of
+from .._report.differences import Difference
 from .._system.system_load import SystemLoad
 
 
@@ -65,21 +67,26 @@ def _holds(after: SystemLoad, entry: Assignment) -> bool:
     return same(actual.plain() if actual else None, entry.value)
 
 
-def refuse_side_effects(without: SystemLoad, after: SystemLoad, path: str) -> None:
-    """Only the keys that the drop-in names may change, and no list may lose what `+=` would have kept."""
+def intended_by(path: str, *loads: SystemLoad) -> Callable[[Difference], bool]:
+    """The differences that a drop-in asks for, with the content that it has in any of these loads."""
+    named = {entry.key for load in loads for entry in _assignments_in(load, path) if entry.value != {}}
+    around = {key[:depth] for key in named for depth in range(len(key))}
+
+    def intends(difference: Difference) -> bool:
+        key = difference.key
+        is_named = key in around or any(key[:depth] in named for depth in range(len(key) + 1))
+        return is_named or not difference.before or difference.before.value == {}
+
+    return intends
+
+
+def refuse_hidden_losses(without: SystemLoad, after: SystemLoad, path: str) -> None:
+    """The drop-in may mask no file, and no list may lose what `+=` would have kept."""
     own = [entry for entry in _assignments_in(after, path) if entry.value != {}]
     masked = after.config.skipped.keys() - without.config.skipped.keys()
     for entry in without.config.assignments:
         if entry.file in masked:
             raise _side_effect("the drop-in would mask this file", entry.origin, "choose another name")
-    named = {entry.key for entry in own}
-    around = {key[:depth] for key in named for depth in range(len(key))}
-    for change in diff(without.config, after.config):
-        key = parse_key(change.key)
-        is_named = key in around or any(key[:depth] in named for depth in range(len(key) + 1))
-        if not is_named and change.before_origin and change.before != {}:
-            message = f"the drop-in would also {'change' if change.after_origin else 'remove'} {change.key}"
-            raise _side_effect(message, change.before_origin, "repeat this setting in the fragment")
     for entry in own:
         earlier, later = without.tree.find(*entry.key), after.tree.find(*entry.key)
         if not earlier or not later or after.edit_syntax(entry):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from .._base.sources import Source
-from .proof import Load
+from .load import Load
 
 
 class Trouble(NamedTuple):

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from .._host.file_versions import failing_as, version_of
 from .._host.writing import Step, content_of
-from .._report.findings import Finding
+from .load import errors_of
 from .program import Program
-from .proof import Load
 
 
 class Progress:
@@ -55,12 +54,5 @@ class Progress:
                 if not (step.after and step.after.is_link):
                     changes[step.path] = now[step.target]
         load = program.load()
-        # A main file that we may create is one that the program can do without.
-        main = load.files.real(load.main)
-        changes |= {path: b"" for path in changes if changes[path] is None and load.files.entry(path) == main}
         known = {(found.code, found.message) for found in errors_of(load)}
         return any((found.code, found.message) not in known for found in errors_of(load.after(changes)))
-
-
-def errors_of(load: Load) -> list[Finding]:
-    return [found for found in load.findings() if found.severity == "error"]

@@ -1,55 +1,171 @@
-"""What a plan needs of a program's load, and the proof that holds for any program."""
+"""What holds of every change before it is made, whichever planner drafted it. Each breach raises."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
-from .._host.files import Files
-from .._merge.record import Record
-from .._report.changes import Change
-from .._report.config import Config
+from .._base.errors import ConfigError, Origin
+from .._host.files import Dependencies
+from .._host.writing import Write
+from .._report.differences import Difference
 from .._report.findings import Finding, to_error
+from .draft import Draft, contents_after
+from .load import Load, errors_of
+
+# Each step is a whole load, so to try all steps of a change to a thousand files would take minutes.
+_MOST_STEPS = 32
 
 
-class Load(Protocol):
-    """One program's load of one snapshot. It goes on past faults, which are in `record`."""
+class Proven(NamedTuple):
+    """A draft that may be written, for as long as its `dependencies` have not changed."""
 
-    files: Files
-    main: str  # writers lock this file's folder
-    record: Record
+    draft: Draft
+    after: Load
+    warnings: list[Finding]
+    dependencies: Dependencies
 
-    @property
-    def config(self) -> Config: ...
 
-    def after(self, changes: Mapping[str, bytes | None]) -> Load:
-        """The same load once these files are written. None deletes."""
+def prove(draft: Draft) -> Proven:
+    """No new error appears, nothing changes that was not intended, and each step leaves files that load."""
+    proofs = [_Proof(draft, before) for before in (draft.before, *draft.other_readers)]
+    found: list[Finding] = []
+    with draft.blame.refusals():
+        for proof in proofs:
+            found += proof.of_files()
+        # The rest of the node is in constant motion. It is judged anew when the plan is applied.
+        dependencies = draft.before.files.dependencies()
+        found += proofs[0].of_node()
+    distinct = {(one.code, one.origin): one for one in [*found, *draft.warnings]}
+    return Proven(draft, proofs[0].after, draft.blame.warnings(distinct.values()), dependencies)
 
-    def changes_to(self, later: Any) -> list[Change]:
-        """What differs in effect in a later load by the same program."""
 
-    def findings(self) -> Iterable[Finding]:
-        """What is wrong with the loaded files. Advice that is slow to work out may be missing."""
+class _Proof:
+    """A draft, as one reader of the files sees it."""
 
-    def with_advice(self, findings: Iterable[Finding]) -> Iterable[Finding]: ...
+    def __init__(self, draft: Draft, before: Load) -> None:
+        self._draft = draft
+        self._before = before
+        self.after = self._load_after(draft.writes)
+
+    def _load_after(self, writes: Sequence[Write]) -> Load:
+        return self._before.after(contents_after(self._before.files, writes)) if writes else self._before
+
+    def of_files(self) -> list[Finding]:
+        """Prove the files by themselves, and return the warnings."""
+        draft, before, after = self._draft, self._before, self.after
+        if draft.is_forced:
+            return after.quoted(after.with_advice(one for one in after.findings() if one.severity != "note"))
+        if not draft.writes:
+            return []
+        if self._config_steps:
+            after.record.raise_first_fault()
+        warnings = refuse_new_errors(before, after)
+        # Files that do not load have no settings to keep.
+        if not before.record.faults:
+            self._refuse_side_effects()
+            self._refuse_unsafe_steps()
+        return after.quoted(warnings)
+
+    def of_node(self) -> list[Finding]:
+        """Prove the files against the rest of the node, and return the warnings."""
+        if not self._draft.writes or self.after.record.faults:
+            return []
+        fresh = _new_findings(self.after.node_findings(), self._before.node_findings)
+        if not self._draft.is_forced:
+            _raise_first_error(fresh)
+        return fresh
+
+    @cached_property
+    def _differences(self) -> list[Difference]:
+        return list(self._before.differences(self.after))
+
+    def _refuse_side_effects(self) -> None:
+        for difference in self._differences:
+            if not self._draft.intends(difference):
+                verb = "remove" if difference.is_loss else "change"
+                raise ConfigError(
+                    f"this would also {verb} {difference.subject}",
+                    difference.origin or Origin(self._before.main),
+                    code="side-effect",
+                    help=self._draft.blame.help_for_side_effect,
+                )
+
+    def _refuse_unsafe_steps(self) -> None:
+        """The program may start between any two writes: after a kill, or because the node boots."""
+        for write, between in self._steps():
+            if fault := next(iter(between.record.faults), None):
+                raise _unsafe(f"leave files that do not load: {fault.message}", Origin(write.path))
+            if not self._draft.keeps_settings_throughout:
+                continue
+            for error in _new_findings(errors_of(between), self._errors_at_either_end):
+                raise _unsafe(f"leave an error: {error.message}", Origin(write.path))
+            for lost in self._lost_in(between):
+                raise _unsafe(f"lose {lost.subject}", lost.origin or Origin(write.path))
+
+    def _errors_at_either_end(self) -> list[Finding]:
+        return [*errors_of(self._before), *errors_of(self.after)]
+
+    @cached_property
+    def _config_steps(self) -> list[int]:
+        """The writes, counted from 1, to files that the program reads as it starts. A hosts.toml is none."""
+        files, sources = self._before.files, [*self._before.record.sources, *self.after.record.sources]
+        config = {files.real(source.name) for source in sources}
+        return [
+            count for count, write in enumerate(self._draft.writes, 1) if files.real(write.path) in config
+        ]
+
+    def _steps(self) -> Iterator[tuple[Write, Load]]:
+        """Each of those writes that leaves the change half made, with the load that follows it."""
+        writes = self._draft.writes
+        counts = [count for count in self._config_steps if count < len(writes)]
+        if len(counts) > _MOST_STEPS:
+            counts = [counts[index * (len(counts) - 1) // (_MOST_STEPS - 1)] for index in range(_MOST_STEPS)]
+        for count in counts:
+            yield writes[count - 1], self._load_after(writes[:count])
+
+    def _lost_in(self, between: Load) -> Iterator[Difference]:
+        """Settings that the whole change leaves alone, and endpoints that are neither the old nor the new."""
+        changing = set(self._differences)
+        for difference in self._before.differences(between):
+            if difference.registry:
+                if difference in between.differences(self.after):
+                    yield difference
+            elif difference.was_set and difference not in changing:
+                yield difference
 
 
 def refuse_new_errors(before: Load, after: Load) -> list[Finding]:
-    """Raise for files that do not load, or for a new error. Return the new warnings and conflicts."""
-    after.record.raise_first_fault()
-    findings = [one for one in after.findings() if one.severity != "note" or one.code == "drop-in-conflict"]
+    """Raise for a new error. Return the new warnings and conflicts."""
+    fresh = list(after.with_advice(_new_findings(after.findings(), before.findings)))
+    _raise_first_error(fresh)
+    return fresh
+
+
+def _new_findings(now: Iterable[Finding], earlier: Callable[[], Iterable[Finding]]) -> list[Finding]:
+    """Lines move when a file changes, so an earlier finding is recognised by its code and message."""
+    findings = [one for one in now if one.severity != "note" or one.code == "drop-in-conflict"]
     if not findings:
         return []
-    # Lines move when a file changes, so an old finding is recognised by its code and message.
-    known = Counter((old.code, old.message) for old in before.findings())
+    known = Counter((old.code, old.message, old.severity == "error") for old in earlier())
     fresh = []
     for found in findings:
-        known[found.code, found.message] -= 1
-        if known[found.code, found.message] < 0:
+        identity = found.code, found.message, found.severity == "error"
+        known[identity] -= 1
+        if known[identity] < 0:
             fresh.append(found)
-    fresh = list(after.with_advice(fresh))
-    for found in fresh:
+    return fresh
+
+
+def _raise_first_error(findings: Iterable[Finding]) -> None:
+    for found in findings:
         if found.severity == "error":
             raise to_error(found)
-    return fresh
+
+
+def _unsafe(consequence: str, origin: Origin) -> ConfigError:
+    message = f"an interruption of this change could {consequence}"
+    help = "run `confmerge sync` first, or put the settings concerned in one file"
+    return ConfigError(message, origin, code="unsafe-steps", help=help)

@@ -12,8 +12,9 @@ from .._base.errors import ConfigError
 from .._host.writing import sweep, take
 from .._report.codes import some_of
 from .._report.findings import Finding
+from .load import errors_of
 from .program import Trouble
-from .progress import Progress, errors_of
+from .progress import Progress
 from .transaction import Transaction, refusal_to_restart
 from .undo_record import UndoRecord, read_record
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from .._base.errors import ConfigError, Origin, Related
 from .._base.redactor import Redactor
 from .._base.sources import Source
-from .._host.files import Files
+from .._host.files import Dependencies, Files
 from .._host.writing import (
     Step,
     Write,
@@ -49,16 +49,18 @@ class Transaction:
         return self.restart is not None and (required or self.program.is_outdated(changes))
 
     def carry_out(
-        self, files: Files, writes: Sequence[Write], staging: dict[str, str], record: UndoRecord
+        self, read: Dependencies, writes: Sequence[Write], staging: dict[str, str], record: UndoRecord
     ) -> None:
         """Make a change. `record` says where it is to be kept, and whether a restart belongs to it."""
-        program = self.program
+        program, files = self.program, record.files
         self._refuse_a_repeat(files, writes)
         before = program.trouble() if self.restart else None
         if record.restarts:
             record.was_up, record.daemon = not before, program.instance()
         if writes:
-            write_all(files, writes, staging, lambda *what: self._announce(record, *what), record.delete)
+            write_all(
+                files, read, writes, staging, lambda *what: self._announce(record, *what), record.delete
+            )
         elif record.restarts:
             record.save()  # a kill between the stop and the start leaves no daemon to be older than the files
         if record.restarts and (trouble := self.restart_and_wait()):

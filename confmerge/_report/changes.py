@@ -111,16 +111,19 @@ def diff(before: Config, after: Config) -> list[Change]:
     >>> [(change.group, change.key) for change in diff(merge({"a": 1}), merge({"b": 1}))]
     [('removed', 'a'), ('added', 'b')]
     """
-    old, new = (
-        {key: Setting(traced.plain(), traced) for key, traced in tree_of(config).settings()}
-        for config in (before, after)
-    )
     return [
         change(group_between_trees(first, second), key, first, second)
-        for key, first, second in differing(old, new)
-        # A table that is empty on one side differs only by what the other side has in it.
-        if not all((traced := tree_of(config).find(*key)) and traced.is_table for config in (before, after))
+        for key, first, second in differing_settings(before, after)
     ]
+
+
+def differing_settings(before: Config, after: Config) -> Iterable[tuple[Key, Setting | None, Setting | None]]:
+    trees = tree_of(before), tree_of(after)
+    old, new = ({key: Setting(traced.plain(), traced) for key, traced in tree.settings()} for tree in trees)
+    for key, first, second in differing(old, new):
+        # A table that is empty on one side differs only by what the other side has in it.
+        if not all((traced := tree.find(*key)) and traced.is_table for tree in trees):
+            yield key, first, second
 
 
 def changes_text(changes: Iterable[Change], show_secrets: bool = False) -> str:

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from .._base.errors import ConfigError, Origin
-from .._base.keys import Key
+from .._base.keys import Key, format_key
 from .._base.sources import Source
 from .._base.tree import Traced
 from .._formats.documents import Document
@@ -29,6 +29,7 @@ from .reader import table_of
 
 if TYPE_CHECKING:
     from .._report.changes import Change
+    from .._report.differences import Difference
     from .._report.findings import Finding
 
 
@@ -125,6 +126,13 @@ class SystemLoad:
     def after(self, changes: Mapping[str, bytes | None]) -> SystemLoad:
         return type(self)(self.definition, self.files.with_changes(changes))
 
+    def differences(self, later: SystemLoad) -> Iterator[Difference]:
+        from .._report.changes import differing_settings
+        from .._report.differences import setting_difference
+
+        for key, old, new in differing_settings(self.config, later.config):
+            yield setting_difference(format_key(key), key, old, new)
+
     def changes_to(self, later: SystemLoad) -> list[Change]:
         from .._report.changes import diff
 
@@ -137,6 +145,14 @@ class SystemLoad:
 
     def with_advice(self, findings: Iterable[Finding]) -> Iterable[Finding]:
         return findings
+
+    def node_findings(self) -> Iterable[Finding]:
+        return ()
+
+    def quoted(self, findings: Iterable[Finding]) -> list[Finding]:
+        from .._report.findings import with_source_lines
+
+        return with_source_lines(findings, self.sources)
 
     # Reading.
 

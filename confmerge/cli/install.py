@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from ..containerd._node.fragments import read_fragment
-from ..containerd._node.node import target_of
+from ..containerd._node.node import installing
 from . import systems, writing
 
 
@@ -20,15 +19,14 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     if systems.is_other(options):
-        from ..systems._system import installing
+        from ..systems._system import installing as installing_in_system
 
         system, where = (
             systems.chosen(options, options.config),
             (options.root, options.config, options.drop_ins),
         )
-        return writing.carry_out(*installing(system, options.name, options.fragment, *where), options)
-    node = writing.node(options)
-    fragment = read_fragment(options.fragment)  # before the lock: standard input may keep us waiting
-    return writing.carry_out(
-        target_of(node), lambda: node.plan_install(options.name, fragment, inherit=options.inherit), options
-    )
+        return writing.carry_out(
+            installing_in_system(system, options.name, options.fragment, *where), options
+        )
+    writer = installing(writing.node(options), options.name, options.fragment, options.inherit)
+    return writing.carry_out(writer, options)

@@ -18,7 +18,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    target, make_plan = migration(
+    writer = migration(
         common.main_file(options), options.to_version, options.containerd, options.root, options.prune
     )
-    return writing.write_or_print(target, make_plan, options)
+    return writing.write_or_print(writer, options)

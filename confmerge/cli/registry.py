@@ -8,7 +8,7 @@ from collections.abc import Callable
 from .. import containerd
 from .._base.errors import ArgumentError
 from .._formats import render
-from ..containerd._node.node import target_of
+from ..containerd._node.node import adding_mirror, removing_mirror
 from . import common, output, repository, writing
 
 _NAME_HELP = "who the mirror belongs to, such as the operator's name"
@@ -104,14 +104,12 @@ def _add(options: Namespace) -> int:
         skip_verify=options.skip_verify,
         override_path=options.override_path,
     )
-    return writing.carry_out(
-        target_of(node), lambda: node.plan_add_mirror(options.name, options.registry, mirror), options
-    )
+    return writing.carry_out(adding_mirror(node, options.name, options.registry, mirror), options)
 
 
 def _remove(options: Namespace) -> int:
     node = writing.node(options)
-    return writing.remove(node, lambda: node.plan_remove_mirror(options.name), options)
+    return writing.remove(node, removing_mirror(node, options.name), options)
 
 
 def _migrate(options: Namespace) -> int:
@@ -119,5 +117,5 @@ def _migrate(options: Namespace) -> int:
 
     main, choices = common.main_file(options), (options.config_path, options.keep, options.force)
     return writing.write_or_print(
-        *registry_migration(main, options.containerd, options.root, *choices), options
+        registry_migration(main, options.containerd, options.root, *choices), options
     )

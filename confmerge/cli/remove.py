@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
+from ..containerd._node.node import removing
 from . import systems, writing
 
 
@@ -17,12 +18,12 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     if systems.is_other(options):
-        from ..systems._system import removing
+        from ..systems._system import removing as removing_from_system
 
         system, where = (
             systems.chosen(options, options.config),
             (options.root, options.config, options.drop_ins),
         )
-        return writing.carry_out(*removing(system, options.name, options.force, *where), options)
+        return writing.carry_out(removing_from_system(system, options.name, options.force, *where), options)
     node = writing.node(options)
-    return writing.remove(node, lambda: node.plan_remove(options.name, force=options.force), options)
+    return writing.remove(node, removing(node, options.name, options.force), options)

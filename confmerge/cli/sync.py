@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from ..containerd._node.node import target_of
+from ..containerd._node.node import syncing
 from . import writing
 
 
@@ -13,5 +13,4 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    node = writing.node(options)
-    return writing.carry_out(target_of(node), node.plan_sync, options)
+    return writing.carry_out(syncing(writing.node(options)), options)

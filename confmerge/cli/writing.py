@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 
 from .. import containerd
 from .._base.errors import ArgumentError, printable
 from .._formats import render
 from .._host.files import Files
-from .._install.plan import LOCK_TIMEOUT, Plan, Result, Target
-from .._install.restart import RESTART_TIMEOUT, RestartError
+from .._install.plan import LOCK_TIMEOUT, Plan, Result
+from .._install.restart import RESTART_TIMEOUT, RestartError, restart_of
 from .._install.unfinished import unfinished
+from .._install.writer import Writer
 from .._report.changes import changes_text
 from .._report.codes import some_of
-from ..containerd._node.node import target_of
 from . import common, output
 
 NAME_HELP = "the drop-in's name, such as 50-gpu; names load in byte order"
@@ -63,45 +62,47 @@ def node(options: Namespace) -> containerd.Node:
     )
 
 
-def carry_out(target: Target, make_plan: Callable[[], Plan], options: Namespace) -> int:
+def carry_out(writer: Writer, options: Namespace) -> int:
     """Apply a plan, or with `--dry-run` only show it."""
+    plan, result = _plan_and_result(writer, options)
+    return report(plan, options, result)
+
+
+def _plan_and_result(writer: Writer, options: Namespace) -> tuple[Plan, Result | None]:
     if getattr(options, "dry_run", False):
-        return report(preview(target, make_plan), options)
+        return preview(writer), None
     try:
-        plan, result = target.apply(make_plan, options.lock_timeout, options.restart, options.restart_timeout)
+        return writer.plan_and_apply(
+            options.lock_timeout, restart_of(options.restart, options.restart_timeout)
+        )
     except RestartError as error:
         if options.format == "json":
             fields = {"changed": False, "restarted": True, "rolled_back": error.rolled_back}
             fields["recovered"] = error.recovered
             output.write(render.to_json(fields | {"code": error.code, "message": error.message}))
         raise
+
+
+def remove(node: containerd.Node, writer: Writer, options: Namespace) -> int:
+    """To remove what is not there is no fault, but a mistyped name must not pass for a removal."""
+    plan, result = _plan_and_result(writer, options)
+    if not plan.changed and options.format == "text":
+        from ..containerd._registries.mirror_planner import DROP_IN  # it goes with the last mirror
+
+        status = node.status()
+        others = [f"`remove {one.name}`" for one in status.drop_ins if one.name != DROP_IN]
+        others += dict.fromkeys(f"`registry remove {one.name}`" for one in status.mirrors)
+        if others:
+            note = f"nothing to remove as {options.name}; what is installed goes with {some_of(others)}"
+            print(printable(f"confmerge: note: {note}"), file=sys.stderr)
     return report(plan, options, result)
 
 
-def remove(node: containerd.Node, make_plan: Callable[[], Plan], options: Namespace) -> int:
-    """To remove what is not there is no fault, but a mistyped name must not pass for a removal."""
-
-    def noted_plan() -> Plan:
-        plan = make_plan()
-        if not plan.changed and options.format == "text":
-            from ..containerd._registries.mirror_planner import DROP_IN  # it goes with the last mirror
-
-            status = node.status()
-            others = [f"`remove {one.name}`" for one in status.drop_ins if one.name != DROP_IN]
-            others += dict.fromkeys(f"`registry remove {one.name}`" for one in status.mirrors)
-            if others:
-                note = f"nothing to remove as {options.name}; what is installed goes with {some_of(others)}"
-                print(printable(f"confmerge: note: {note}"), file=sys.stderr)
-        return plan
-
-    return carry_out(target_of(node), noted_plan, options)
-
-
-def write_or_print(target: Target, make_plan: Callable[[], Plan], options: Namespace) -> int:
+def write_or_print(writer: Writer, options: Namespace) -> int:
     """Apply a plan with `--write`, and otherwise print its diff."""
     if options.write:
-        return carry_out(target, make_plan, options)
-    plan = preview(target, make_plan)
+        return carry_out(writer, options)
+    plan = preview(writer)
     if options.format == "json":
         return report(plan, options)
     output.write_patch(plan.to_diff(show_secrets=options.show_secrets))  # standard output stays a patch
@@ -110,9 +111,9 @@ def write_or_print(target: Target, make_plan: Callable[[], Plan], options: Names
     return 0
 
 
-def preview(target: Target, make_plan: Callable[[], Plan]) -> Plan:
-    plan = make_plan()
-    plan.warnings += unfinished(Files(target.root), target.main)
+def preview(writer: Writer) -> Plan:
+    plan = writer.plan()
+    plan.warnings += unfinished(Files(writer.target.root), writer.target.main)
     return plan
 
 

@@ -15,9 +15,11 @@ from .._system.layers import File, Folders, Layer, path_list
 from .._system.system_load import Definition, SystemLoad
 
 if TYPE_CHECKING:  # a plain load must not pay for importing these
+    from .._install.draft import Draft
     from .._install.fragments import FragmentLike
-    from .._install.plan import Plan, Result, Target
+    from .._install.plan import Plan, Result
     from .._install.restart import RestartLike
+    from .._install.writer import Writer
     from .._report.findings import Finding
 
 Paths = Union[StrPath, Iterable[StrPath]]
@@ -120,8 +122,7 @@ class System:
 
         Raises `ConfigError` unless each of its values would be in effect, and nothing else would change.
         """
-        target, make_plan = installing(self, name, fragment, root, config, drop_ins)
-        return target.plan(make_plan)
+        return installing(self, name, fragment, root, config, drop_ins).plan()
 
     def plan_remove(
         self,
@@ -133,8 +134,7 @@ class System:
         drop_ins: Paths = (),
     ) -> Plan:
         """Plan to take a drop-in of ours away. Without `force`, it raises if a new error would appear."""
-        target, make_plan = removing(self, name, force, root, config, drop_ins)
-        return target.plan(make_plan)
+        return removing(self, name, force, root, config, drop_ins).plan()
 
     def install(
         self,
@@ -149,8 +149,8 @@ class System:
         restart_timeout: float = limits.RESTART_SECONDS,
     ) -> Result:
         """`plan_install`, planned and applied under one lock."""
-        target, make_plan = installing(self, name, fragment, root, config, drop_ins)
-        return target.apply(make_plan, lock_timeout, restart, restart_timeout)[1]
+        writer = installing(self, name, fragment, root, config, drop_ins)
+        return writer.apply(lock_timeout=lock_timeout, restart=restart, restart_timeout=restart_timeout)
 
     def remove(
         self,
@@ -165,8 +165,8 @@ class System:
         restart_timeout: float = limits.RESTART_SECONDS,
     ) -> Result:
         """`plan_remove`, planned and applied under one lock."""
-        target, make_plan = removing(self, name, force, root, config, drop_ins)
-        return target.apply(make_plan, lock_timeout, restart, restart_timeout)[1]
+        writer = removing(self, name, force, root, config, drop_ins)
+        return writer.apply(lock_timeout=lock_timeout, restart=restart, restart_timeout=restart_timeout)
 
 
 # What our own modules need of a system. They are functions, so that the public class does not show them.
@@ -188,31 +188,31 @@ def installing(
     root: StrPath | None,
     config: StrPath | None,
     drop_ins: Paths,
-) -> tuple[Target, Callable[[], Plan]]:
+) -> Writer:
     from .._install.drop_ins import install
     from .._install.fragments import read_fragment
 
     read = read_fragment(fragment)  # before the lock: standard input may keep us waiting
-    return _change(system, root, config, drop_ins, lambda load: install(load, name, read))
+    return _writer(system, root, config, drop_ins, lambda load: install(load, name, read))
 
 
 def removing(
     system: System, name: str, force: bool, root: StrPath | None, config: StrPath | None, drop_ins: Paths
-) -> tuple[Target, Callable[[], Plan]]:
+) -> Writer:
     from .._install.drop_ins import removal
 
-    return _change(system, root, config, drop_ins, lambda load: removal(load, name, force))
+    return _writer(system, root, config, drop_ins, lambda load: removal(load, name, force))
 
 
-def _change(
+def _writer(
     system: System,
     root: StrPath | None,
     config: StrPath | None,
     drop_ins: Paths,
-    planner: Callable[[SystemLoad], Plan],
-) -> tuple[Target, Callable[[], Plan]]:
-    from .._install.plan import Target
+    planner: Callable[[SystemLoad], Draft],
+) -> Writer:
     from .._install.program import Program
+    from .._install.writer import Target, Writer
 
     folders = path_list(drop_ins)
     if config is not None and is_stream(Files().main_name(config)):
@@ -221,9 +221,5 @@ def _change(
     def load() -> SystemLoad:
         return load_system(system, Files(root), config, folders)
 
-    def make_plan() -> Plan:
-        with naming_failures(root, main):
-            return planner(load())
-
-    main = load().main
-    return Target(root, main, Program(system.name, load)), make_plan
+    target = Target(root, load().main, Program(system.name, load))
+    return Writer(target, lambda files: planner(load_system(system, files, config, folders)))

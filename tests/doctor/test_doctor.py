@@ -519,16 +519,14 @@ def test_install_only_warns_of_a_missing_program(tmp_path):
     assert "missing-program" not in [found.code for found in node.plan_install("50-kata", fragment).warnings]
 
 
-def test_install_warns_of_a_file_without_which_cri_will_not_start(tmp_path):
+def test_install_refuses_a_missing_file_without_which_cri_will_not_start(tmp_path):
     runc = {"containerd": {"runtimes": {"runc": {"base_runtime_spec": "/spec.json"}}}}
     fragment = {"version": 2, "plugins": {"io.containerd.grpc.v1.cri": runc}}
-
-    def warnings(changes):
-        plan = containerd.Node("1.7", build(tmp_path, changes)).plan_install("50-spec", fragment)
-        return [(found.code, found.severity, found.file) for found in plan.warnings]
-
-    assert warnings({}) == [("missing-file", "warning", "/etc/containerd/conf.d/50-spec.toml")]
-    assert warnings({"/spec.json": "{}"}) == []
+    with pytest.raises(ConfigError) as refused:
+        containerd.Node("1.7", build(tmp_path, {})).install("50-spec", fragment)
+    assert (refused.value.code, refused.value.file) == ("missing-file", "<fragment>")
+    node = containerd.Node("1.7", build(tmp_path, {"/spec.json": "{}"}))
+    assert node.plan_install("50-spec", fragment).warnings == []
 
 
 @pytest.mark.parametrize(("page", "reporter"), [("doctor", "doctor"), ("systemd", "systemd")])

@@ -28,7 +28,7 @@ from hypothesis.stateful import (
 
 from confmerge import ConfigError, containerd
 from confmerge._install.recovery import settle
-from confmerge.containerd._node.node import target_of
+from confmerge.containerd._node.node import syncing
 
 from support import MAIN, Build, killed_at_step, leaves, snapshot, write
 
@@ -217,7 +217,7 @@ class Lifetime(RuleBasedStateMachine):
         """What a command does first, apart from its own work. Other tools may have come since the kill."""
         if any(name.endswith(".undo") for name in self.files()):
             theirs, was_sound = self.others_settings(), self.is_sound()
-            with target_of(self.node).transaction(0, None) as transaction:
+            with syncing(self.node).target.transaction(0, None) as transaction:
                 assert settle(transaction)
             assert self.is_sound() or not was_sound
             assert self.others_settings() == theirs

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from ..._base.errors import ConfigError
 from ..._base.sources import Source
 from ..._install.marks import MARK
 from ..._install.unfinished import unfinished
 from ..._report.codes import finding
-from ..._report.config import Config
 from ..._report.findings import Finding, from_error, with_source_lines
-from .._generated.originals import at_originals, changes_at_originals
+from .._generated.originals import at_originals
 from .._generated.shared_tables import stale_file
 from .._load.prediction import Prediction
 from .._registries.presence import has_registry_settings, is_hosts_file
@@ -25,9 +23,6 @@ from .ignored_settings import check_settings
 from .names import check_disabled, check_timeout_names
 from .runc import check_runtimes
 from .startup import check_startup
-
-if TYPE_CHECKING:
-    from ..._report.changes import Change
 
 # After these, the merged tree is not what the author meant, and further findings would only be echoes.
 UNREAD = {"unreadable-file", "unreadable-import", "bad-glob", "bad-encoding", "syntax-error"}
@@ -70,7 +65,7 @@ def _all_findings(prediction: Prediction, ignored: Collection[str], show_secrets
 
         yield from check_lone_file(prediction, source, show_secrets)
         return
-    wanted = (found for found in _bare_findings(prediction, show_secrets) if found.code not in ignored)
+    wanted = (found for found in bare_findings(prediction, show_secrets) if found.code not in ignored)
     findings = list(with_advice(wanted, prediction))
     if not _is_partly_read(prediction):
         yield from check_imports(prediction)
@@ -90,10 +85,11 @@ def _all_findings(prediction: Prediction, ignored: Collection[str], show_secrets
 
 def config_findings(prediction: Prediction, show_secrets: bool = False) -> Iterator[Finding]:
     """The findings about what the loaded files say."""
-    return with_advice(_bare_findings(prediction, show_secrets), prediction)
+    return with_advice(bare_findings(prediction, show_secrets), prediction)
 
 
-def _bare_findings(prediction: Prediction, show_secrets: bool = False) -> Iterator[Finding]:
+def bare_findings(prediction: Prediction, show_secrets: bool = False) -> Iterator[Finding]:
+    """As `config_findings`, without the advice, which is slow to work out."""
     yield from map(from_error, prediction.record.faults)
     faults = {fault.code for fault in prediction.record.faults}
     if faults & _WRONG_VERSION:
@@ -121,33 +117,6 @@ def _bare_findings(prediction: Prediction, show_secrets: bool = False) -> Iterat
         from .._registries.checks import check_registries  # most trees need not pay for importing it
 
         yield from check_registries(prediction, show_secrets)
-
-
-class CheckedLoad:
-    """A prediction as plans and proofs see it: containerd's side of the `Load` protocol."""
-
-    def __init__(self, prediction: Prediction) -> None:
-        self.prediction = prediction
-        self.files, self.main, self.record = prediction.files, prediction.main, prediction.record
-
-    @property
-    def config(self) -> Config:
-        return self.prediction.dump
-
-    def after(self, changes: Mapping[str, bytes | None]) -> CheckedLoad:
-        return CheckedLoad(self.prediction.after(changes))
-
-    def changes_to(self, later: CheckedLoad) -> list[Change]:
-        from .._diff import tree_changes  # `check` need not pay for importing it
-
-        loads = self.prediction, later.prediction
-        return changes_at_originals(tree_changes(*loads), *loads)
-
-    def findings(self) -> Iterable[Finding]:
-        return _bare_findings(self.prediction)
-
-    def with_advice(self, findings: Iterable[Finding]) -> Iterable[Finding]:
-        return with_advice(findings, self.prediction)
 
 
 def remaining_faults(prediction: Prediction) -> list[Finding]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from ..._base.errors import ArgumentError, ConfigError, Origin, Related
@@ -10,15 +9,17 @@ from ..._base.keys import Key, format_key
 from ..._formats.toml import TomlSource
 from ..._host.files import Files, StrPath, is_stream, naming_failures
 from ..._host.writing import Write
+from ..._install.blame import Blame
+from ..._install.draft import Draft, everything
 from ..._install.marks import DROP_IN, GENERATED, header_of, is_generated
 from ..._install.permissions import guarded_write
-from ..._install.plan import Plan, Target
-from ..._install.proof import refuse_new_errors
+from ..._install.plan import Plan
+from ..._install.writer import Target, Writer
 from ..._report.changes import differing
 from ..._report.codes import finding
-from ..._report.findings import from_error, to_error, with_source_lines
+from ..._report.findings import to_error, with_source_lines
 from .._builds import build_for
-from .._check.check import UNREAD, CheckedLoad, remaining_faults
+from .._check.check import UNREAD, remaining_faults
 from .._check.files import stale_finding
 from .._facts.distros import distro_owning
 from .._facts.key_history import RECORDED_RELEASES, has_key
@@ -26,11 +27,12 @@ from .._facts.plugins import PLUGIN_LISTS, RUNTIMES
 from .._facts.releases import Release
 from .._facts.renames import BIN_DIRS, Spelling
 from .._facts.schema import Build, upstream_build
-from .._generated.originals import at_originals
+from .._generated.originals import at_originals, unedited_originals
 from .._generated.shared_tables import generated_content, our_files, stale_file, without_our_files
 from .._load.builtin_migration import lacked_runtimes
 from .._load.prediction import Prediction
 from .._load.settings import canonical_key, is_implied, meaning
+from .._node.checked_load import CheckedLoad
 from .._node.running import Containerd
 from .._registries.check_settings import check_deprecated
 from .._registries.endpoints import Registries
@@ -58,14 +60,12 @@ def plan_migration(
     >>> plan_migration("config.toml", 3).apply().files
     ['config.toml', 'conf.d/50-debug.toml']
     """
-    target, make_plan = migration(path, to_version, release, root, prune)
-    return target.plan(make_plan)
+    return migration(path, to_version, release, root, prune).plan()
 
 
 def migration(
     path: StrPath, to_version: int | None, release: StrPath | None, root: StrPath | None, prune: bool = False
-) -> tuple[Target, Callable[[], Plan]]:
-    """What a migration writes to, and what plans it from the files as they then are."""
+) -> Writer:
     if to_version is None and not prune:
         raise ArgumentError("migrate has nothing to do", help="add --to-version 2, 3 or 4, --prune, or both")
     if to_version not in (None, 2, 3, 4):
@@ -78,13 +78,12 @@ def migration(
     with naming_failures(root, main):
         readers = _readers(to_version or (1 if named else _version_of(files, main)), named)
 
-    def make_plan() -> Plan:
-        with naming_failures(root, main):
-            if to_version is None:
-                return _plan_pruning(Files(root), main, readers)
-            return _plan(Files(root), main, to_version, named, prune)
+    def planner(files: Files) -> Draft:
+        if to_version is None:
+            return _plan_pruning(files, main, readers)
+        return _plan(files, main, to_version, named, prune)
 
-    return Target(root, main, Containerd(root, main, readers[0], is_guessed=not named)), make_plan
+    return Writer(Target(root, main, Containerd(root, main, readers[0], is_guessed=not named)), planner)
 
 
 def _version_of(files: Files, main: str) -> int:
@@ -100,17 +99,16 @@ def _refuse_regenerated(files: Files, main: str, release: Release) -> None:
         raise ConfigError(message, Origin(main), code="regenerated-file", help=help)
 
 
-def _plan_pruning(files: Files, main: str, readers: list[Build]) -> Plan:
+def _plan_pruning(files: Files, main: str, readers: list[Build]) -> Draft:
     before = _first_that_loads(files, main, readers).accepted()
     _refuse_regenerated(files, main, before.release)
     writes = _pruned([], before, readers, files)
     after = before.after({write.path: write.content for write in writes})
-    _prove(before, after)
     warnings = remaining_faults(after)
     if not writes:
         message = "no line can go without changing something"
         warnings.append(finding("nothing-to-migrate", Origin(main), message, "nothing to do", by="plan"))
-    return Plan(files, CheckedLoad(before), CheckedLoad(after), writes, warnings)
+    return Draft(CheckedLoad(before), writes, warnings=warnings, blame=Blame(unedited_originals(after)))
 
 
 def _pruned(writes: list[Write], tree: Prediction, builds: list[Build], on_disk: Files) -> list[Write]:
@@ -130,7 +128,7 @@ def _pruned(writes: list[Write], tree: Prediction, builds: list[Build], on_disk:
     return [write for write in latest.values() if write.content != on_disk.read(write.path)]
 
 
-def _plan(files: Files, main: str, to_version: int, named: Build | None, prune: bool) -> Plan:
+def _plan(files: Files, main: str, to_version: int, named: Build | None, prune: bool) -> Draft:
     readers = _readers(to_version, named)
     before = _first_that_loads(files, main, readers + _readers(to_version, None))
     target = readers[0]
@@ -149,12 +147,14 @@ def _plan(files: Files, main: str, to_version: int, named: Build | None, prune: 
         if _shield_snapshot_keys(rewrites, before, same_release) or added:
             writes, same_release = _try(rewrites, before)
     after = _on(target, same_release)
-    _prove(before, after)
+    with Blame(unedited_originals(after)).refusals():
+        after.accepted()
+    if not before.record.faults:
+        _refuse_losses(before, after)
     if prune:
         writes = _pruned(writes, after, readers, files)
         same_release = before.after({write.path: write.content for write in writes})
         after = _on(target, same_release)
-        refuse_new_errors(CheckedLoad(before), CheckedLoad(after))
 
     # The main file goes first on the way up and last on the way down: 2.3 refuses a drop-in above it.
     if main in before.versions.declared and before.versions.declared[main].value > to_version:
@@ -164,9 +164,15 @@ def _plan(files: Files, main: str, to_version: int, named: Build | None, prune: 
     ]
     warnings = with_source_lines(retired, rewrites) + remaining_faults(after)
     warnings += with_source_lines(at_originals(check_deprecated(Registries(before)), before), rewrites)
-    # Across two releases, every default that differs would look like the migration's doing.
-    compared = after if same_release.record.faults else same_release
-    return Plan(files, CheckedLoad(before), CheckedLoad(compared), writes, warnings)
+    return Draft(
+        CheckedLoad(before),
+        writes,
+        everything,
+        warnings,
+        Blame(unedited_originals(after)),
+        other_readers=[CheckedLoad(_on(target, before))] if before.build != target else [],
+        keeps_settings_throughout=False,
+    )
 
 
 def _rewrites(
@@ -180,17 +186,6 @@ def _rewrites(
         source: Rewrite(spelling, dict(to_retire(source, spelling, readers, before)), {})
         for source in sources
     }
-
-
-def _prove(before: Prediction, after: Prediction) -> None:
-    try:
-        refuse_new_errors(CheckedLoad(before), CheckedLoad(after))
-    except ConfigError as error:
-        if not is_generated(error.file or ""):
-            raise
-        raise to_error(next(at_originals([from_error(error)], after))) from None
-    if not before.record.faults:
-        _refuse_losses(before, after)
 
 
 def _readers(version: int, named: Build | None) -> list[Build]:

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, Union
 
 from ..._base.errors import ArgumentError
 from ..._host.files import Files, StrPath, is_stream, naming_failures
+from ..._install.draft import Draft
 from ..._install.marks import GENERATED_NAME
-from ..._install.plan import LOCK_TIMEOUT, Plan, Result, Target
+from ..._install.plan import LOCK_TIMEOUT, Plan, Result
 from ..._install.restart import RESTART_TIMEOUT, RestartLike
+from ..._install.writer import Target, Writer
 from .._builds import build_for
 from .._facts.distros import distro_owning
 from . import planner as plans
@@ -72,7 +74,7 @@ class Node:
         Raises `ConfigError` unless each of its values would be in effect, and nothing else would
         change. With `inherit`, a new runc-type runtime starts from the node's default runtime.
         """
-        return self._plan(plans.install, _checked_name(name), read_fragment(fragment), inherit)
+        return installing(self, name, fragment, inherit).plan()
 
     def plan_remove(self, name: str, *, force: bool = False) -> Plan:
         """Plan to take a drop-in away. One that is not there needs no change.
@@ -80,26 +82,22 @@ class Node:
         Raises `ConfigError` if anything else would change, or a new error would appear. With `force`,
         the plan goes ahead, and its `changes` and `warnings` say what comes of it.
         """
-        return self._plan(plans.forced_removal if force else plans.removal, _checked_name(name))
+        return removing(self, name, force).plan()
 
     def plan_sync(self) -> Plan:
         """Plan to bring our files up to date with the other files, and with the release."""
-        return self._plan(plans.sync)
+        return syncing(self).plan()
 
     def plan_add_mirror(self, name: str, registry: str, mirror: Mirror | str) -> Plan:
         """Plan to put NAME's mirror, a URL or a `Mirror`, first for a registry or for `_default`.
 
         Raises `ConfigError` unless pulls would try it, and then what they try now.
         """
-        from .._registries.mirror_planner import addition  # `install` need not pay for importing it
-
-        return self._plan(addition, name, registry, mirror)
+        return adding_mirror(self, name, registry, mirror).plan()
 
     def plan_remove_mirror(self, name: str) -> Plan:
         """Plan to take away each mirror that was added under this name. If there is none, nothing changes."""
-        from .._registries.mirror_planner import removal
-
-        return self._plan(removal, name)
+        return removing_mirror(self, name).plan()
 
     def install(
         self,
@@ -111,8 +109,7 @@ class Node:
         restart_timeout: float = RESTART_TIMEOUT,
     ) -> Result:
         """`plan_install`, applied."""
-        read = read_fragment(fragment)  # before the lock: standard input may keep us waiting
-        return self._apply(lambda: self.plan_install(name, read, inherit=inherit), restart, restart_timeout)
+        return self._apply(installing(self, name, fragment, inherit), restart, restart_timeout)
 
     def remove(
         self,
@@ -123,11 +120,11 @@ class Node:
         restart_timeout: float = RESTART_TIMEOUT,
     ) -> Result:
         """`plan_remove`, applied."""
-        return self._apply(lambda: self.plan_remove(name, force=force), restart, restart_timeout)
+        return self._apply(removing(self, name, force), restart, restart_timeout)
 
     def sync(self, *, restart: RestartLike | None = None, restart_timeout: float = RESTART_TIMEOUT) -> Result:
         """`plan_sync`, applied."""
-        return self._apply(self.plan_sync, restart, restart_timeout)
+        return self._apply(syncing(self), restart, restart_timeout)
 
     def add_mirror(
         self,
@@ -139,35 +136,55 @@ class Node:
         restart_timeout: float = RESTART_TIMEOUT,
     ) -> Result:
         """`plan_add_mirror`, applied."""
-        return self._apply(lambda: self.plan_add_mirror(name, registry, mirror), restart, restart_timeout)
+        return self._apply(adding_mirror(self, name, registry, mirror), restart, restart_timeout)
 
     def remove_mirror(
         self, name: str, *, restart: RestartLike | None = None, restart_timeout: float = RESTART_TIMEOUT
     ) -> Result:
         """`plan_remove_mirror`, applied."""
-        return self._apply(lambda: self.plan_remove_mirror(name), restart, restart_timeout)
+        return self._apply(removing_mirror(self, name), restart, restart_timeout)
 
     def status(self) -> Status:
         """What confmerge has installed here, and whether the running daemon is older than the files."""
         with naming_failures(self._root, self.config):
-            return status_of(self._state())
+            return status_of(self._state(Files(self._root)))
 
-    def _state(self) -> NodeState:
-        return NodeState(Files(self._root), self.config, self._build, self._distro)
+    def _state(self, files: Files) -> NodeState:
+        return NodeState(files, self.config, self._build, self._distro)
 
-    def _apply(self, make_plan: Callable[[], Plan], restart: RestartLike | None, timeout: float) -> Result:
-        return self._target.apply(make_plan, self._lock_timeout, restart, timeout)[1]
+    def _writer(self, planner: Callable[..., Draft], *arguments: object) -> Writer:
+        return Writer(self._target, lambda files: planner(self._state(files), *arguments))
 
-    def _plan(self, planner: Callable[..., Plan], *arguments: object) -> Plan:
-        def make_plan() -> Plan:
-            with naming_failures(self._root, self.config):
-                return planner(self._state(), *arguments)
-
-        return self._target.plan(make_plan)
+    def _apply(self, writer: Writer, restart: RestartLike | None, timeout: float) -> Result:
+        return writer.apply(lock_timeout=self._lock_timeout, restart=restart, restart_timeout=timeout)
 
 
-def target_of(node: Node) -> Target:
-    return node._target
+# The writer of each change. The commands need them too; as functions, they stay out of the public class.
+
+
+def installing(node: Node, name: str, fragment: FragmentLike, inherit: bool) -> Writer:
+    # The fragment is read before the lock is taken: standard input may keep us waiting.
+    return node._writer(plans.install, _checked_name(name), read_fragment(fragment), inherit)
+
+
+def removing(node: Node, name: str, force: bool) -> Writer:
+    return node._writer(plans.forced_removal if force else plans.removal, _checked_name(name))
+
+
+def syncing(node: Node) -> Writer:
+    return node._writer(plans.sync)
+
+
+def adding_mirror(node: Node, name: str, registry: str, mirror: Mirror | str) -> Writer:
+    from .._registries.mirror_planner import addition  # `install` need not pay for importing it
+
+    return node._writer(addition, name, registry, mirror)
+
+
+def removing_mirror(node: Node, name: str) -> Writer:
+    from .._registries.mirror_planner import removal
+
+    return node._writer(removal, name)
 
 
 def _checked_name(name: str) -> str:

@@ -1,31 +1,31 @@
-"""Plan each command: work out the files, prove the result, and put the writes in a safe order."""
+"""Draft each command: work out the files, and put the writes in a safe order."""
 
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 
 from ..._base.errors import ConfigError
 from ..._base.sources import Source
 from ..._host.writing import Write
-from ..._install.blame import at_fragment, blaming
+from ..._install.blame import FORCE_REMOVAL, Blame, FragmentCopy
+from ..._install.draft import Draft, everything
 from ..._install.marks import header_of
-from ..._install.plan import Plan
 from ..._install.proof import refuse_new_errors
-from ..._report.findings import with_source_lines
-from .._check.check import CheckedLoad, remaining_faults
 from .._check.files import stale_finding
-from .._generated.originals import Originals, at_originals
+from .._generated.originals import Originals
 from .._generated.shared_tables import stale_file
 from .._load.prediction import Prediction
 from . import proof, staleness
 from .blame import originals_of
+from .checked_load import CheckedLoad
 from .fragments import Fragment, drop_in_content, inherit
-from .needs import newly_missing
+from .intents import intended_by
 from .state import Contents, NodeState
 from .write_order import MadeFrom, ordered_writes
 
 
-def install(node: NodeState, name: str, fragment: Fragment, inherits: bool) -> Plan:
+def install(node: NodeState, name: str, fragment: Fragment, inherits: bool) -> Draft:
     node.refuse_unprovable()
     path, others = node.path_for(name), node.installed(without=name)
     without = node.load(node.contents_with(others)) if others else node.base
@@ -34,7 +34,13 @@ def install(node: NodeState, name: str, fragment: Fragment, inherits: bool) -> P
     fields = {"name": name, "parent": parent, "made_folder": node.made_folder(path)}
     content = drop_in_content(fragment.source, node.base, fields, inherited)
     contents = node.contents_with(others | {path: content})
-    with blaming(originals_of(node, contents, fragment.source)):
+    own = Originals(node.files.toml(path, content), [fragment.source])
+    blame = Blame(
+        originals_of(node, contents, fragment.source),
+        FragmentCopy(path, fragment.source, own.of) if fragment.path else None,
+        help_for_side_effect="keep it as it is with a setting in the fragment, or change it first",
+    )
+    with blame.refusals():
         after = node.load(contents).accepted()
         proof.refuse_unless_in_effect(after, path)
         proof.refuse_side_effects(without, after, path)
@@ -45,88 +51,94 @@ def install(node: NodeState, name: str, fragment: Fragment, inherits: bool) -> P
             # Nothing is left to install, and a restarted init container must not fail over this.
             proof.refuse_unless_in_effect(node.current, path)
             return _no_change(node, stale)
+        _refuse_losses_from_refreshing(node, after)
         parents = [node.files.real(file) for file in without.dump.files] if inherited else []
-        plan = _plan(node, contents, after, made_from={path: [fragment.path, *parents]})
-        plan.warnings += proof.upgrade_warnings(after, path) + newly_missing(without, after)
-        if plan.warnings and fragment.path:
-            own = Originals(node.files.toml(path, content), [fragment.source])
-            plan.warnings = at_fragment(plan.warnings, path, fragment.source, own.of)
-        return plan
+        draft = _draft(node, contents, blame, made_from={path: [fragment.path, *parents]})
+    warnings = proof.upgrade_warnings(after, path)
+    return replace(draft, intends=intended_by(path, node.current, after), warnings=warnings)
 
 
-def removal(node: NodeState, name: str) -> Plan:
-    try:
-        return _proven_removal(node, name)
-    except ConfigError as error:
-        if name in node.drop_ins:
-            error.help += "; `confmerge remove --force` takes the drop-in away all the same"
-        raise
-
-
-def _proven_removal(node: NodeState, name: str) -> Plan:
-    path = node.path_for(name)
-    contents = node.contents_with(node.installed(without=name))
-    with blaming(originals_of(node, contents)):
+def removal(node: NodeState, name: str) -> Draft:
+    is_installed = name in node.drop_ins
+    blame = Blame(
+        help_for_side_effect="that relies on this drop-in, so change it first",
+        way_out=FORCE_REMOVAL if is_installed else "",
+    )
+    with blame.refusals():
+        path = node.path_for(name)
+        contents = node.contents_with(node.installed(without=name))
+    blame = blame._replace(original=originals_of(node, contents))
+    with blame.refusals():
         after = node.load(contents).accepted()
-        if name in node.drop_ins and not node.drop_ins[name].faults:
-            having = node.load(node.contents_with(node.installed()))
-            if not having.record.faults:
-                proof.refuse_losses_on_removal(after, having, path)
         stale = None if node.current.record.faults else stale_file(node.current)
-        if stale and name not in node.drop_ins and staleness.masked_edit(node.current, after, path):
+        masked = staleness.masked_edit(node.current, after, path) if stale else None
+        if stale and masked and not is_installed:
             return _no_change(node, stale)
-        spare_folder = os.path.dirname(path) if node.made_folder(path) else None
-        plan = _plan(node, contents, after, resumes=name not in node.drop_ins, spare_folder=spare_folder)
-        if stale and (masked := staleness.masked_edit(node.current, after, path)):
+        if stale:
+            refuse_new_errors(node.checked, CheckedLoad(after))  # told first, since `sync` is no way out
+            _refuse_losses_from_refreshing(node, after)
+        if masked:
             raise masked
-        return plan
+        draft = _draft(node, contents, blame)
+    is_own = intended_by(path, node.current, after)
+    return replace(
+        draft,
+        # A setting that the drop-in has shadowed comes back.
+        intends=lambda difference: is_own(difference) or difference.is_set,
+        resumes=draft.resumes or not is_installed,
+        spare_folder=_spare_folder(node, path),
+    )
 
 
-def forced_removal(node: NodeState, name: str) -> Plan:
+def forced_removal(node: NodeState, name: str) -> Draft:
     """A removal without its proofs, for a node whose other files have come to depend on the drop-in."""
     try:
         path = node.path_for(name)
-        contents = node.contents_with(node.installed(without=name))
-        writes = ordered_writes(node, contents, {})
+        writes = ordered_writes(node, node.contents_with(node.installed(without=name)), {})
     except ConfigError:
         if name not in node.drop_ins:
             raise
         # Our other files cannot be worked out, so they stay as they are until `sync`.
         path = node.drop_ins[name].name
-        contents, writes = {path: None}, [Write(path, None)]
-    after = node.load(contents)
-    spare = os.path.dirname(path) if node.made_folder(path) else None
-    return node.plan(after, writes, remaining_faults(after), name not in node.drop_ins, spare)
+        writes = [Write(path, None)]
+    return Draft(
+        node.checked,
+        writes,
+        is_forced=True,
+        resumes=name not in node.drop_ins,
+        own_folders=node.folders,
+        spare_folder=_spare_folder(node, path),
+    )
 
 
-def _no_change(node: NodeState, stale: Source) -> Plan:
-    return node.plan(node.current, [], [stale_finding(node.current, stale)])
-
-
-def sync(node: NodeState) -> Plan:
+def sync(node: NodeState) -> Draft:
+    """To run it is to accept whatever the other files and the release now make of our drop-ins."""
     contents = node.contents_with(node.installed())
-    with blaming(originals_of(node, contents)):
-        return _plan(node, contents, node.load(contents), may_lose_settings=True)
+    blame = Blame(originals_of(node, contents))
+    with blame.refusals():
+        node.load(contents).accepted()
+        return replace(_draft(node, contents, blame), intends=everything, keeps_settings_throughout=False)
 
 
-def _plan(
-    node: NodeState,
-    contents: Contents,
-    after: Prediction,
-    *,
-    made_from: MadeFrom | None = None,
-    may_lose_settings: bool = False,
-    resumes: bool = False,
-    spare_folder: str | None = None,
-) -> Plan:
-    before = node.current
-    fresh = refuse_new_errors(CheckedLoad(before), CheckedLoad(after))
-    warnings = with_source_lines(at_originals(fresh, after), after.record.sources)
+def _no_change(node: NodeState, stale: Source) -> Draft:
+    return Draft(node.checked, warnings=[stale_finding(node.current, stale)], own_folders=node.folders)
+
+
+def _spare_folder(node: NodeState, drop_in: str) -> str | None:
+    return os.path.dirname(drop_in) if node.made_folder(drop_in) else None
+
+
+def _draft(node: NodeState, contents: Contents, blame: Blame, made_from: MadeFrom | None = None) -> Draft:
     writes = ordered_writes(node, contents, made_from or {})
-    needs_generated_file = not before.release.merges_plugin_tables
-    was_stale = needs_generated_file and not before.record.faults and stale_file(before) is not None
-    if not may_lose_settings:
-        if was_stale:
-            staleness.refuse_losses_from_refreshing(before, after)
-        proof.refuse_unsafe_steps(before, node.load, after, writes)
-    return node.plan(after, writes, warnings, resumes or was_stale, spare_folder)
+    return Draft(node.checked, writes, blame=blame, resumes=_is_stale(node), own_folders=node.folders)
+
+
+def _is_stale(node: NodeState) -> bool:
+    """Whether the release needs the generated file, and that is out of date."""
+    now = node.current
+    return not now.release.merges_plugin_tables and not now.record.faults and stale_file(now) is not None
+
+
+def _refuse_losses_from_refreshing(node: NodeState, after: Prediction) -> None:
+    if _is_stale(node):
+        staleness.refuse_losses_from_refreshing(node.current, after)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
 from ..._base.errors import ConfigError, Origin, Related
 from ..._base.keys import Key, format_key
 from ..._base.tree import same
-from ..._host.writing import Write
 from ..._install.marks import GENERATED
 from ..._merge.assignments import EFFECTIVE, Assignment
 from ..._report.changes import Setting, differing
@@ -165,38 +164,3 @@ def refuse_side_effects(without: Prediction, having: Prediction, drop_in: str) -
             code="side-effect",
             help="set it in the fragment too, or mend what `confmerge check` reports",
         )
-
-
-def refuse_losses_on_removal(without: Prediction, having: Prediction, drop_in: str) -> None:
-    for key, _, kept in _side_effects(without, having, drop_in):
-        if kept and not kept.traced.is_built_in and kept.traced.source.name != drop_in:
-            raise ConfigError(
-                f"{format_key(having.spell(key))} is in effect only with this drop-in on {having.release}",
-                kept.traced.origin,
-                code="side-effect",
-                help="run `confmerge migrate` first, so that this setting no longer needs the drop-in",
-            )
-
-
-def refuse_unsafe_steps(
-    before: Prediction,
-    load: Callable[[dict[str, bytes | None]], Prediction],
-    after: Prediction,
-    writes: Sequence[Write],
-) -> None:
-    """After any step, containerd must load the tree with every setting that the change leaves alone."""
-    if len(writes) < 2 or before.record.faults:
-        return
-    old, new = meaning(before), meaning(after)
-    lasting = {key: old[key] for key in old.keys() & new.keys() if same(old[key].value, new[key].value)}
-    for count in range(1, len(writes)):
-        between = load({write.path: write.content for write in writes[:count]})
-        now = meaning(between.accepted())
-        for key, setting, _ in differing(lasting, {key: now[key] for key in lasting.keys() & now.keys()}):
-            if setting and not setting.traced.is_built_in:
-                raise ConfigError(
-                    f"an interruption of this change could lose {format_key(after.spell(key))}",
-                    setting.traced.origin,
-                    code="unsafe-steps",
-                    help="run `confmerge sync` first",
-                )

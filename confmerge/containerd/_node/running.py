@@ -14,11 +14,11 @@ from ..._base.sources import Source
 from ..._host.files import Files, StrPath
 from ..._host.globs import literal
 from ..._install.program import Program, Trouble
-from .._check.check import CheckedLoad
 from .._facts.distros import NO_DISTRO, distro_owning
 from .._facts.plugins import RUNTIMES
 from .._facts.schema import Build
 from .._load.prediction import Prediction
+from .checked_load import CheckedLoad, blank_main
 from .discovery import discover
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ class Containerd(Program):
 
     def _predict(self) -> Prediction:
         """The load of a daemon that starts now. Without a main file, it runs on its defaults."""
-        files, blank = Files(self._root), f"version = {self._build.release.highest_version}\n".encode()
+        files, blank = Files(self._root), blank_main(self._build)
         return Prediction(
             files if files.exists(self._main) else files.with_changes({self._main: blank}),
             self._main,

@@ -13,16 +13,13 @@ from ..._base.sources import Source
 from ..._formats.toml import TomlSource
 from ..._host.files import Files
 from ..._host.globs import Pattern, escape, literal
-from ..._host.writing import Write
 from ..._install.marks import DROP_IN, GENERATED, GENERATED_FILE, header_of
-from ..._install.plan import Plan
-from ..._report.findings import Finding
-from .._check.check import CheckedLoad
 from .._diff import tree_changes
 from .._facts.distros import Distro
 from .._facts.schema import Build
 from .._generated.shared_tables import generated_content, our_files, spelling_for
 from .._load.prediction import Prediction
+from .checked_load import CheckedLoad, blank_main
 from .fragments import drop_in_content
 from .main_file import add_import, for_older_release, new_main_file, our_import, remove_import
 
@@ -43,10 +40,9 @@ class NodeState:
             raise ConfigError(
                 message, Origin(main), code="regenerated-file", help=f"start {distro.name} first"
             )
-        # containerd runs on its defaults without a main file, as it would with an empty one.
-        self._blank = f"version = {release.highest_version}\n".encode()
-        stand_in = {main: self._blank} if self._main_content is None else {}
+        stand_in = {main: blank_main(build)} if self._main_content is None else {}
         self.current = Prediction(files.with_changes(stand_in), main, build)
+        self.checked = CheckedLoad(self.current)
         self.default_folder = (
             distro.drop_in_folder(files, release) if distro else os.path.join(os.path.dirname(main), "conf.d")
         )
@@ -192,28 +188,7 @@ class NodeState:
         changes = {
             path: content for path, content in contents.items() if content != self.files.read_optional(path)
         }
-        if self.main in contents and contents[self.main] is None:
-            changes[self.main] = self._blank
-        return self.current.after(changes) if changes else self.current
-
-    def plan(
-        self,
-        after: Prediction,
-        writes: list[Write],
-        warnings: list[Finding],
-        resumes: bool = False,
-        spare_folder: str | None = None,
-    ) -> Plan:
-        loads, spare = (CheckedLoad(self.current), CheckedLoad(after)), spare_folder if writes else None
-        return Plan(
-            self.files,
-            *loads,
-            writes,
-            warnings,
-            resumes=resumes,
-            own_folders=self.folders,
-            spare_folder=spare,
-        )
+        return self.checked.after(changes).prediction if changes else self.current
 
     def _generated_path(self, drop_ins: Mapping[str, bytes]) -> str:
         name = GENERATED_FILE

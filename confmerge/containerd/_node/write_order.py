@@ -60,10 +60,13 @@ def _first_step(node: NodeState, contents: Contents, changing: list[bytes | None
     old = [source for source in node.generated if source.name in node.current.record.imported_by]
     if node.current.release.merges_plugin_tables:
         return {source.name: None for source in old}
+    version = spelling_for(node.base).version
+    if any(source.data.get("version") == 1 < version for source in old):
+        # The last file's version decides. Version 1 passes over full plugin names, but 2 refuses short ones.
+        return {}
     paths = [path for path, content in contents.items() if content and is_generated(path)]
     if not (paths and any(changing)):
         # Keep only a generated file in the drop-ins' config version. Any other would stop them loading.
-        version = spelling_for(node.base).version
         paths = [source.name for source in old if source.data.get("version") == version]
     return {path: node.widened(contents, path) for path in paths}
 

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..._base.errors import ArgumentError, ConfigError, Origin, Related
-from ..._host.files import Files, StrPath, clean, is_stream, naming_failures
+from ..._host.files import Files, StrPath, clean, is_stream
 from ..._host.writing import Write
-from ..._install.plan import Plan, Target
+from ..._install.blame import Blame
+from ..._install.draft import Draft
+from ..._install.plan import Plan
+from ..._install.writer import Target, Writer
 from ..._report.codes import finding
+from ..._report.differences import Difference
 from ..._report.findings import Finding, with_source_lines
 from .._builds import build_for
-from .._check.check import CheckedLoad
 from .._facts.distros import distro_owning
 from .._facts.key_history import RECORDED_RELEASES
 from .._facts.plugins import inside_plugin
 from .._facts.schema import upstream_build
-from .._generated.originals import at_originals
+from .._generated.originals import at_originals, unedited_originals
 from .._load.prediction import Prediction
+from .._node.checked_load import CheckedLoad
 from .._node.running import Containerd
 from .endpoints import Registries
 from .hosts_writes import hosts_path, hosts_write
@@ -25,8 +29,7 @@ from .migration_edits import OldSettings
 from .migration_goal import Goal
 from .migration_proof import after_writes, prove
 from .names import DEFAULT, checked_registry
-from .presence import folder_beside
-from .pulls_load import PullsLoad
+from .presence import REGISTRY, folder_beside
 
 
 def plan_registry_migration(
@@ -47,8 +50,7 @@ def plan_registry_migration(
     >>> plan_registry_migration("/etc/containerd/config.toml", "1.7", root="legacy").files
     ['/etc/containerd/certs.d/docker.io/hosts.toml', '/etc/containerd/config.toml']
     """
-    target, make_plan = registry_migration(path, release, root, config_path, keep, force)
-    return target.plan(make_plan)
+    return registry_migration(path, release, root, config_path, keep, force).plan()
 
 
 def registry_migration(
@@ -58,8 +60,7 @@ def registry_migration(
     config_path: str | None,
     keep: Iterable[str],
     force: bool,
-) -> tuple[Target, Callable[[], Plan]]:
-    """What the migration writes to, and what plans it from the files as they then are."""
+) -> Writer:
     names = [checked_registry(name) for name in ([keep] if isinstance(keep, str) else keep)]
     if config_path is not None and not (config_path.startswith("/") and config_path.isprintable()):
         raise ArgumentError(f"{config_path!r} is not an absolute path", help="write it as the node sees it")
@@ -68,32 +69,22 @@ def registry_migration(
         raise ArgumentError("registry migrate needs a main file, not standard input")
     builds = [build_for(release, Files(root), main)] if release else [*map(upstream_build, RECORDED_RELEASES)]
 
-    def make_plan() -> Plan:
-        with naming_failures(root, main):
-            files = Files(root)
-            loads = [Prediction(files, main, build) for build in builds]
-            loads = [load for load in loads if not load.record.faults] or [loads[-1].accepted()]
-            return _plan(loads, config_path, names, force)
+    def planner(files: Files) -> Draft:
+        loads = [Prediction(files, main, build) for build in builds]
+        loads = [load for load in loads if not load.record.faults] or [loads[-1].accepted()]
+        return _draft(loads, config_path, names, force)
 
-    return Target(root, main, Containerd(root, main, builds[-1], is_guessed=not release)), make_plan
+    return Writer(Target(root, main, Containerd(root, main, builds[-1], is_guessed=not release)), planner)
 
 
-def _plan(loads: list[Prediction], config_path: str | None, keep: Sequence[str], force: bool) -> Plan:
+def _draft(loads: list[Prediction], config_path: str | None, keep: Sequence[str], force: bool) -> Draft:
     goals = [Goal(load, keep) for load in loads]
     goal = next((goal for goal in goals if goal.has_work), None)
     if not goal:
-        load = CheckedLoad(loads[0])
-        message, help = (
-            "no mirrors or configs.*.tls are in effect",
-            "if a file has some, run `confmerge check`",
-        )
-        return Plan(
-            load.files,
-            load,
-            load,
-            [],
-            [finding("nothing-to-migrate", Origin(load.main), message, help, by="plan")],
-        )
+        message = "no mirrors or configs.*.tls are in effect"
+        help = "if a file has some, run `confmerge check`"
+        note = finding("nothing-to-migrate", Origin(loads[0].main), message, help, by="plan")
+        return Draft(CheckedLoad(loads[0]), warnings=[note])
     now, before = goal.now, goal.now.prediction
     is_set = now.listed and not now.config_path.is_built_in
     root = clean(config_path or (now.listed[0] if is_set else now.files.absolute(folder_beside(before.main))))
@@ -117,10 +108,24 @@ def _plan(loads: list[Prediction], config_path: str | None, keep: Sequence[str],
                 error.message += f" (on {each.now.prediction.release})"
                 error.help = "releases read these files differently, so name yours with --containerd"
             raise
-    after = after_writes(before, writes)
     warnings = list(at_originals({(one.code, one.origin): one for one in warnings}.values(), before))
     warnings = with_source_lines(warnings, before.record.sources)
-    return Plan(before.files, PullsLoad(before), PullsLoad(after), writes, warnings, own_folders=[root])
+    return Draft(
+        CheckedLoad(before),
+        writes,
+        _is_part_of_the_move,
+        warnings,
+        Blame(unedited_originals(before)),
+        other_readers=[CheckedLoad(load) for load in loads if load is not before],
+        own_folders=[root],
+    )
+
+
+def _is_part_of_the_move(difference: Difference) -> bool:
+    """`prove` has held each registry's endpoints against the goal, which is more than they are now."""
+    key = difference.key
+    is_old_setting = key[:3] == REGISTRY and (key[3] in ("mirrors", "config_path") or key[5:6] == ("tls",))
+    return is_old_setting or difference.registry is not None
 
 
 def _hosts_writes(goal: Goal, edited: Prediction) -> list[Write]:

@@ -1,24 +1,19 @@
-"""The promise of a migration to hosts.toml: pulls go where they did, at every step."""
+"""The promise of a migration to hosts.toml: pulls go where they did."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
 from ..._base.errors import ConfigError, Origin
-from ..._base.keys import format_key
 from ..._host.writing import Write
-from ..._install.proof import refuse_new_errors
-from ..._report.changes import differing
 from ..._report.codes import finding, some_of
 from ..._report.findings import Finding, to_error
-from .._check.check import CheckedLoad
+from .._check.check import config_findings
 from .._load.prediction import Prediction
-from .._load.settings import meaning
 from .changes import loopback_note
 from .endpoints import Registries
 from .migration_goal import Goal
 from .names import DEFAULT
-from .presence import REGISTRY
 
 
 def after_writes(before: Prediction, writes: Sequence[Write]) -> Prediction:
@@ -27,9 +22,7 @@ def after_writes(before: Prediction, writes: Sequence[Write]) -> Prediction:
 
 def prove(goal: Goal, writes: list[Write], force: bool) -> list[Finding]:
     now, before = goal.now, goal.now.prediction
-    after = Registries(after_writes(before, writes))
-    fresh = refuse_new_errors(CheckedLoad(before), CheckedLoad(after.prediction))
-    _refuse_other_changes(before, after.prediction)
+    after = Registries(after_writes(before, writes).accepted())
     warnings, written = [], {write.path for write in writes}
     for name in dict.fromkeys([*goal.names, *after.named]):
         route, wanted = after.route(name), goal.route(name)
@@ -41,13 +34,9 @@ def prove(goal: Goal, writes: list[Write], force: bool) -> list[Finding]:
             raise ConfigError(message, origin, code="rejected-hosts-file", help=file.fault.help)
         if route.behaviour != wanted.behaviour:
             warnings.append(_taken_over(goal, after, name, force))
-    _refuse_unsafe_steps(goal, after, writes)
-    for found in (found for found in fresh if found.code == "no-unpack-config"):
-        error = to_error(found)
-        error.help = "without mirrors, the transfer service would pull; set use_local_image_pull = true first"
-        raise error
+    _refuse_puller_that_cannot_unpack(before, after.prediction)
     help = "name each that you use with --keep, and it stays plain HTTP"
-    return [*warnings, *_news(goal, after), *loopback_note(now, after, help), *fresh]
+    return [*warnings, *_news(goal, after), *loopback_note(now, after, help)]
 
 
 def _fails_now(now: Registries, name: str) -> bool:
@@ -70,32 +59,15 @@ def _taken_over(goal: Goal, after: Registries, name: str, force: bool) -> Findin
     return finding("comes-alive", origin, message, "check that it is still right", by="plan")
 
 
-def _refuse_other_changes(before: Prediction, after: Prediction) -> None:
-    for key, old, new in differing(meaning(before), meaning(after)):
-        is_ours = key[:3] == REGISTRY and (key[3] in ("mirrors", "config_path") or key[5:6] == ("tls",))
-        if not is_ours and (side := old if old and not old.traced.is_built_in else new or old):
-            message = f"{format_key(after.spell(key))} would change too on {after.release}"
-            help = "run `confmerge sync`, and mend what `confmerge check` reports"
-            raise ConfigError(message, side.traced.origin, code="side-effect", help=help)
-
-
-def _refuse_unsafe_steps(goal: Goal, after: Registries, writes: list[Write]) -> None:
-    """If containerd restarts between two edits of the config, it must have the old endpoints or the new."""
-    now, sources = goal.now, {source.name for source in goal.now.prediction.record.sources}
-    if _stops_cri(now):
-        return
-    for count in (count for count, write in enumerate(writes[:-1], 1) if write.path in sources):
-        between = Registries(after_writes(now.prediction, writes[:count]).accepted())
-        for name in [*goal.names, DEFAULT]:
-            sides = now.route(name).behaviour, after.route(name).behaviour
-            if _stops_cri(between) or between.route(name).behaviour not in sides:
-                message = f"an interruption of this change could lose the endpoints of {name}"
-                help = "put the registry settings in one file first"
-                raise ConfigError(message, Origin(writes[count - 1].path), code="unsafe-steps", help=help)
-
-
-def _stops_cri(registries: Registries) -> bool:
-    return bool(registries.mirrors or registries.tls) and not registries.is_legacy
+def _refuse_puller_that_cannot_unpack(before: Prediction, after: Prediction) -> None:
+    """Elsewhere that is a warning. Here the user has not asked for another puller."""
+    old, new = (
+        [one for one in config_findings(load) if one.code == "no-unpack-config"] for load in (before, after)
+    )
+    if len(new) > len(old):
+        error = to_error(new[0])
+        error.help = "without mirrors, the transfer service would pull; set use_local_image_pull = true first"
+        raise error
 
 
 def _news(goal: Goal, after: Registries) -> Iterator[Finding]:

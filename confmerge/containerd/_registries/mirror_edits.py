@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..._base.errors import ConfigError, Origin
 from ..._formats.toml import TomlSource
 from ..._host.writing import Write
-from ..._install.plan import Plan, load_after, with_writes_before
-from ..._install.proof import refuse_new_errors
-from .._check.check import CheckedLoad
+from ..._install.draft import Draft
+from ..._report.differences import Difference
 from .._load.prediction import Prediction
-from .._node.state import NodeState
 from .endpoints import Registries
 from .folders import Folders
 from .hosts import Host
@@ -21,7 +20,6 @@ from .mirror_blocks import SharedFile
 from .mirror_files import OwnFile, as_own, mirror_block, own_content, urls_in, without_own
 from .mirrors import marked_files
 from .names import DEFAULT
-from .pulls_load import PullsLoad
 from .rendering import host_table, written_url
 
 
@@ -111,14 +109,25 @@ class Edit:
                 contents |= without_own({path: file if is_alone else file._replace(made=min(file.made, 1))})
         return contents
 
-    def plan(self, node: NodeState, config: Plan, after: Prediction) -> Plan:
-        """The hosts come first, so that a config_path finds them complete, or none of them."""
-        before = PullsLoad(node.current)
-        folders = [*self._folders.roots, *map(posixpath.dirname, self._edited)]
-        plan = with_writes_before(config, list(self._writes(after)), before, PullsLoad(after), folders)
-        if self.contents() and not node.current.record.faults:
-            plan.warnings += refuse_new_errors(load_after(config), CheckedLoad(after))
-        return plan
+    def draft(self, config: Draft, after: Prediction) -> Draft:
+        """These edits, and then `config`: a config_path must find the hosts complete, or none of them."""
+        edited = {posixpath.basename(posixpath.dirname(path)) for path in self.contents()}
+        registries = {file.registry for file in self._edited.values()} | edited
+
+        def intends(difference: Difference) -> bool:
+            if difference.registry:
+                # A registry without a folder of its own follows `_default`.
+                return difference.registry in registries or DEFAULT in registries or bool(config.writes)
+            return config.intends(difference)
+
+        return replace(
+            config,
+            writes=[*self._writes(after), *config.writes],
+            intends=intends,
+            resumes=config.resumes and bool(config.writes),
+            own_folders=[*config.own_folders, *self._folders.roots, *map(posixpath.dirname, self._edited)],
+            spare_folder=config.spare_folder if config.writes else None,
+        )
 
     def _writes(self, after: Prediction) -> Iterator[Write]:
         contents = self.contents()

@@ -47,7 +47,10 @@ def refuse_side_effects(before: Registries, after: Registries, contents: Content
             if fault := route.folder.file.fault:
                 fault.message = f"containerd would ignore this whole file: {fault.message}"
                 raise _in_original(fault, before, name)
-            wanted, found = bare.route(name), [host for host, owner in _owner_of(after, name) if not owner]
+            wanted, found = (
+                bare.route(name),
+                [host for host, owner in owners_of_hosts(after, name) if not owner],
+            )
         else:
             wanted, found = before.route(name), route.used
         if wanted.behaviour != [host.behaviour for host in found]:
@@ -62,7 +65,7 @@ def refuse_side_effects(before: Registries, after: Registries, contents: Content
 def refuse_unless_tried(after: Registries, path: str, owner: str, registry: str, *, is_first: bool) -> None:
     if failure := after.route(registry).failure or after.certificate_failure(registry):
         raise failure
-    owners = [name for _, name in _owner_of(after, registry)]
+    owners = [name for _, name in owners_of_hosts(after, registry)]
     if owner not in (owners[:1] if is_first else owners):
         raise ConfigError(
             f"{after.prediction.release} would not try the mirror first for {registry}",
@@ -74,7 +77,9 @@ def refuse_unless_tried(after: Registries, path: str, owner: str, registry: str,
 
 def hidden_from(after: Registries, owner: str) -> list[Finding]:
     """A person's folder may be there to keep its registry from the mirrors, so it is left as it is."""
-    hidden = [name for name in after.named if all(other != owner for _, other in _owner_of(after, name))]
+    hidden = [
+        name for name in after.named if all(other != owner for _, other in owners_of_hosts(after, name))
+    ]
     folders = [folder for name in hidden if (folder := after.route(name).folder)]
     if not folders:
         return []
@@ -95,7 +100,7 @@ def _without_mirrors(registries: Registries) -> Registries:
     return Registries(registries.prediction.after(contents)) if contents else registries
 
 
-def _owner_of(registries: Registries, name: str) -> list[tuple[Host, str | None]]:
+def owners_of_hosts(registries: Registries, name: str) -> list[tuple[Host, str | None]]:
     """A registry's hosts, each with whoever added it."""
     route = registries.route(name)
     file = SharedFile(route.folder.file.source) if route.folder and route.folder.file else None

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 
-from .._base.errors import ConfigError
-from .._host.files import Files
+from ..._base.errors import ConfigError
+from ..._host.files import Files
 
 
 def installed_version(files: Files, *packages: str) -> str | None:

@@ -1,0 +1,52 @@
+"""What `doctor` would find once planned files are written, so that the `Writer` can refuse a new error."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+
+from .._base.errors import ConfigError
+from .._host.files import Files
+from .._report.findings import Finding, with_source_lines
+from ..containerd._facts.distros import NO_DISTRO, distro_owning
+from ..containerd._generated.originals import at_originals
+from ..containerd._load.prediction import Prediction
+from ..containerd._node.discovery import Daemon, discover
+from ..containerd._node.host import Host
+from ..containerd._node.programs import missing_programs
+from ..containerd._node.startup_files import check_startup_files
+from .diagnosis import Visit
+
+
+def findings_around_containerd(prediction: Prediction) -> list[Finding]:
+    """Where a load of containerd's files does not fit the rest of its node."""
+    files = prediction.files
+    with suppress(OSError, ConfigError):  # what cannot be seen is not judged
+        owner = distro_owning(files, prediction.main)
+        daemon = discover(files, owner.name if owner else NO_DISTRO)
+        if files.entry(daemon.main) == files.entry(prediction.main):
+            visit = Visit(files, daemon, asks_daemon=False)
+            if daemon.service or daemon.binary or visit.kubelet:
+                return visit.around(prediction)
+        return _missing_here(prediction, daemon)
+    return []
+
+
+def findings_around_kubelet(files: Files) -> list[Finding]:
+    """All findings of the node, since any of them may rest on one of the kubelet's settings."""
+    with suppress(OSError, ConfigError):  # as on a node without containerd
+        visit = Visit(files, discover(files), asks_daemon=False)
+        return visit.across(visit.nodes(visit.builds(None)[0]))
+    return []
+
+
+def _missing_here(prediction: Prediction, daemon: Daemon) -> list[Finding]:
+    """Only warnings: no containerd here reads these files, so they may well be meant for another machine."""
+    host = Host(prediction, daemon)
+    if not host.shows_programs:
+        return []
+    findings = at_originals(
+        chain(missing_programs(prediction, daemon), check_startup_files(host)), prediction
+    )
+    return with_source_lines((replace(found, severity="warning") for found in findings), host.sources)

@@ -1,0 +1,45 @@
+"""Which containerd a node has, where the user has not said."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..._base.errors import ArgumentError, ConfigError
+from ..._host.files import Files
+from .._builds import AUTO, build_for
+from .._facts.distros import NO_DISTRO
+from .._facts.releases import parse_release
+from .._facts.schema import Build
+from .discovery import Daemon
+from .packages import installed_version
+
+
+class Installed(NamedTuple):
+    """`source` is `binary` or `package`, and None if neither tells. `doubt` is why the binary did not."""
+
+    build: Build | None
+    source: str | None
+    doubt: ConfigError | None = None
+
+
+def installed_build(files: Files, daemon: Daemon) -> Installed:
+    """Ask this machine's own binary, and otherwise the package manager. Nothing under a root is run."""
+    distro, doubt = daemon.distro.name if daemon.distro else NO_DISTRO, None
+    if files.root is None and daemon.binary:
+        try:
+            return Installed(build_for(AUTO, files, distro=distro), "binary")
+        except ConfigError as error:
+            doubt = error
+    if daemon.binary and files.resolved(daemon.binary) == "/usr/bin/containerd":
+        version = installed_version(files, "containerd", "containerd.io") or ""
+        if _is_release(version):
+            return Installed(build_for(version, files, distro=distro), "package", doubt)
+    return Installed(None, None, doubt)
+
+
+def _is_release(version: str) -> bool:
+    try:
+        parse_release(version)
+    except ArgumentError:
+        return False
+    return True
