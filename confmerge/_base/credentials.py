@@ -6,53 +6,32 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, Union
 
 from . import limits
-from .keys import Key
+from .secret_names import ends_in_secret, is_secret, is_secret_name
 
 HIDDEN = "<hidden>"
+IN_KEY = ""  # in place of what may be shown of a value, where the credential is in its key
 Range = tuple[int, int]
-
-_SECRET_WORDS = (
-    r"passw(?:or)?d|passphrase|secret|token(?!iz)|authorization|credential"
-    r"|(?:api|access|account|client|private|etcd)[_-]?key"
-)
-_SECRET_NAME = rf"{_SECRET_WORDS}|^-*auth$|(?:^|[_-])(?:pass|pwd|creds|_auth)$"
-_SECRET_NAME += r"|(?:^|[._-])(?:psk|wep-key\d|preshared-key|mka-cak)[+-]?$|(?:^|\.)pin$"  # NetworkManager's
-# `token_file` says where a credential is kept, and `--show-secrets` is a switch.
-_ABOUT_A_SECRET = r"(?:file|path|dir|directory|stdin|ttl|timeout|expiry|name|namespace|type)$|^--(?:no|show)-"
-_HEADER_TABLES = {"header", "headers", "staticpodurlheader"}
-_LOGIN_TABLES = {"auth", "auths", "credentials", "secrets"}
+Key = tuple[Union[str, int], ...]  # as in keys.py, whose errors need this module
 
 # A name is matched as a whole word and judged afterwards, so a long word is not searched from each letter.
 _NAME = r"(?<![\w-])([\w-]+)"
 _STRING = r""""(?:[^"\\\n]|\\.)+"|'[^'\n]+\'"""
+_VALUE_END = r"""(?:\\?["'])?(?:[\]}]|,?(?:\s|$)|,\\?["'])"""
+_SHORT_VALUE = rf"""(\\?["']|)([^\s"'\\,\]}}]{{1,256}})\1(?={_VALUE_END})"""
 _BARE_USER = r"(?<![\w.%+~$@/-])(?!mailto:)[\w.%+~$@-]+:[^:]"
+_LOGIN_WITH_SPACES = r"""://([\w.%-]{1,99}:(?!\d+\b)[^\s/@"']{1,99}(?: [^\s/@"']{1,99}){1,4})@"""
 _BEARER = r"\bBearer +(?=[\w.~+/=-]{0,40}[\d_])([\w.~+/=-]{8,})"
+_PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----\s*(\S.*?)(?=-----END|\Z)"
 _NEXT_ARGUMENT = rf"""(?<=["'])(-[\w-]+)["']\s*,[^"'\]]{{0,200}}(?!.--)(?=({_STRING}))"""
-
-
-def _is_secret_name(name: str) -> bool:
-    name = name.lower()
-    return bool(re.search(_SECRET_NAME, name)) and not re.search(_ABOUT_A_SECRET, name)
-
-
-def is_secret(key: Key) -> bool:
-    """Whether the value at this key is a credential, under any spelling of its tables."""
-    names = [part.lower() for part in key if isinstance(part, str)]
-    if not names:
-        return False
-    name, tables = names[-1], set(names[:-1])
-    # A misspelt key beside `username` is still somebody's password.
-    in_login = name != "username" and bool(tables & _LOGIN_TABLES)
-    return in_login or bool(tables & _HEADER_TABLES) or _is_secret_name(name)
 
 
 def may_hold_secrets(text: str) -> bool:
     """A quick test that spares most files a closer look. An escape could spell anything."""
     text = text.lower()
-    hints = ("@", "\\", "pass", "pwd", "secret", "token", "auth", "cred", "key", "header", "bearer")
+    hints = ("@", "\\", "pass", "pw", "secret", "token", "auth", "cred", "key", "header", "bearer")
     return any(hint in text for hint in (*hints, "psk", "pin", "mka-cak"))
 
 
@@ -70,7 +49,8 @@ def redact(key: Key, value: Any, is_announced: bool = False) -> Any:
         return hide(value, _in_value(value)) if isinstance(value, str) else value
     if len(key) > limits.DEPTH:  # such data is refused, but the error is redacted too
         return HIDDEN
-    items = [(part, redact((*key, part), item, announced)) for part, item, announced in _children(value)]
+    children = _children(value, is_announced)
+    items = [(part, redact((*key, part), item, announced)) for part, item, announced in children]
     if isinstance(value, list):
         return [item for _, item in items]
     return {redact_urls(str(name)): item for name, item in items}
@@ -81,7 +61,9 @@ def credentials(value: Any, key: Key = (), is_announced: bool = False) -> Iterat
     if isinstance(value, (dict, list)):
         if len(key) > limits.DEPTH:
             return
-        for part, item, announced in _children(value):
+        for part, item, announced in _children(value, is_announced):
+            if isinstance(part, str) and "@" in part:  # a URL as a key
+                yield from (((*key, part), part[start:end], IN_KEY) for start, end in logins(part))
             yield from credentials(item, (*key, part), announced)
     elif _is_hidden_whole(key, value, is_announced):
         yield key, str(value), HIDDEN
@@ -102,28 +84,31 @@ def _embedded(value: Any) -> Any:
 
 
 def _is_hidden_whole(key: Key, value: Any, is_announced: bool) -> bool:
-    return bool(value) and not isinstance(value, bool) and (is_announced or is_secret(key))
+    return bool(value) and not isinstance(value, bool) and (is_announced or is_secret(key, value))
 
 
-def _children(value: dict[str, Any] | list[Any]) -> Iterator[tuple[str | int, Any, bool]]:
-    """Each item, and whether its neighbour names it as a credential: a flag, or a variable's `name`."""
+def _children(value: dict[str, Any] | list[Any], is_announced: bool) -> Iterator[tuple[str | int, Any, bool]]:
+    """Each item, and whether a neighbour names it as a credential: a flag, a `name`, or `kind: Secret`."""
     if isinstance(value, dict):
         label = value.get("name")
-        is_named = isinstance(label, str) and _is_secret_name(label)
-        yield from ((name, item, is_named and name == "value") for name, item in value.items())
+        announced = ["data", "stringData"] if value.get("kind") == "Secret" else []
+        if isinstance(label, str) and is_secret_name(label, value.get("value")):
+            announced.append("value")
+        yield from ((name, item, is_announced or name in announced) for name, item in value.items())
         return
-    after_flag = False
+    flag = ""
     for index, item in enumerate(value):
         word = item if isinstance(item, str) else ""
-        yield index, item, after_flag and not word.startswith("--")
-        after_flag = bool(re.fullmatch(r"-[\w-]+", word)) and _is_secret_name(word)
+        is_argument = bool(flag) and not word.startswith("--") and is_secret_name(flag, item)
+        yield index, item, is_announced or is_argument
+        flag = word if re.fullmatch(r"-[\w-]+", word) else ""
 
 
 def _in_value(text: str) -> list[Range]:
     """The credentials inside one string. Nobody can say where `password=a b` ends, so the rest goes too."""
     if not may_hold_secrets(text):
         return []
-    ranges = [*logins(text, r"\S+"), *_bearer_tokens(text)]
+    ranges = [*logins(text, r"\S+"), *_bearer_tokens(text), *_private_keys(text)]
     separator = r"""(?:["']?[ \t]*=[ \t]*|["']?:[ \t]+|["']:|([\s\\]+))(?=\S)"""
     argument = re.compile(rf"(?:{_STRING})(?!\S)|[\"'][\s\S]*|\S+")
     done = 0
@@ -141,7 +126,22 @@ def _assigns_secret(found: re.Match[str]) -> bool:
     text, name = found.string, found[1]
     is_folder = name == "PWD" and text.startswith("/", found.end())
     is_file_name = text.endswith("/", 0, found.start()) and text.startswith(":", found.end(1))
-    return _is_secret_name(name) and not (is_folder or is_file_name)
+    return is_secret_name(name, value_at(text, found.end(), name)) and not (is_folder or is_file_name)
+
+
+def value_at(text: str, offset: int, name: str) -> str | None:
+    """The short string or word that raw text gives a name at an offset. None if that is not clear."""
+    found = re.compile(_SHORT_VALUE).match(text, offset)
+    if not found:
+        return None
+    # In `password=no way` the value is not `no`. A flag, a variable or a comment may follow it, though.
+    goes_on = not found[1] and re.compile(r"[ \t]+(?![\s#}\]-]|\w+=|$)").match(text, found.end())
+    return None if goes_on and ends_in_secret(name) else found[2]
+
+
+def _private_keys(text: str) -> list[Range]:
+    """What stands between the first and the last line of each PEM private key."""
+    return [found.span(1) for found in re.finditer(_PRIVATE_KEY, text)] if "PRIVATE KEY" in text else []
 
 
 def _bearer_tokens(text: str) -> list[Range]:
@@ -152,6 +152,7 @@ def logins(text: str, word: str = r'(?:[^\s"\\]|\\.)+') -> Iterator[Range]:
     """The `user:password` of each URL, with or without its scheme. People do not escape their passwords."""
     if "@" not in text:
         return
+    yield from (found.span(1) for found in re.finditer(_LOGIN_WITH_SPACES, text))
     for found in re.finditer(word, text):
         start = found.start()
         for index, piece in enumerate(found[0].split("://")):
@@ -188,7 +189,7 @@ def redact_urls(text: str) -> str:
 
 def _next_arguments(text: str) -> Iterator[Range]:
     for found in re.finditer(_NEXT_ARGUMENT, text):
-        if _is_secret_name(found[1]):
+        if is_secret_name(found[1], found[2][1:-1]):
             yield found.start(2) + 1, found.end(2) - 1
 
 
@@ -196,7 +197,7 @@ def redact_message(text: str) -> str:
     """Hide what can only be a credential. Prose such as "cannot get a token: timeout" stays."""
     if not may_hold_secrets(text):
         return text
-    ranges = [*logins(text), *_bearer_tokens(text), *_next_arguments(text)]
+    ranges = [*logins(text), *_bearer_tokens(text), *_next_arguments(text), *_private_keys(text)]
     value = re.compile(rf"""({_STRING})|[^\s"'\\]+""")
     done = 0
     for found in re.finditer(rf"""{_NAME}(?:["']? ?= ?(?=["'])|["']: ?(?=["'])|=(?!true\b|false\b))""", text):
@@ -207,11 +208,20 @@ def redact_message(text: str) -> str:
     return hide(text, ranges)
 
 
+def redacted_repr(value: object, *attributes: str) -> str:
+    """A dataclass's kind of `repr` for these attributes, with credentials hidden."""
+    shown = ", ".join(f"{name}={getattr(value, name)!r}" for name in attributes)
+    return f"{type(value).__name__}({redact_message(shown)})"
+
+
 def redact_lines(text: str) -> list[str]:
     """Split raw text, and hide what looks like a credential: in a comment, or a line that does not parse."""
     if not may_hold_secrets(text):
         return re.split(r"\r?\n", text)
-    text = hide(text, [*logins(text), *_bearer_tokens(text), *_next_arguments(text)])
+    ranges = [*logins(text), *_bearer_tokens(text), *_next_arguments(text)]
+    for start, end in _private_keys(text):  # line by line, so that the lines keep their numbers
+        ranges += [found.span() for found in re.compile(r"\S[^\r\n]*").finditer(text, start, end)]
+    text = hide(text, ranges)
     return [_redact_line(line) for line in re.split(r"\r?\n", text)]
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .credentials import redact_message
+
 
 def printable(text: str) -> str:
     """Escape whatever could end a line or steer a terminal."""
@@ -47,6 +49,7 @@ class ConfigError(Exception):
 
     `file`, `line` and `column` are None where they do not exist. `code` is the finding code that
     `check` reports for it, and `imported_by` the import that brought the faulty file in.
+    Credentials are hidden in all of its texts.
 
     >>> try:
     ...     load("missing.toml")
@@ -64,15 +67,15 @@ class ConfigError(Exception):
         help: str = "",
         related: Iterable[Related] = (),
     ) -> None:
-        super().__init__(message)
-        self.message = message
+        self.message = redact_message(message)
+        super().__init__(self.message)
         self.origin = origin
         self.file = origin.file if origin else None
         self.line = origin.line if origin else None
         self.column = origin.column if origin else None
         self.code = code
-        self.help = help
-        self.related = tuple(related)
+        self.help = redact_message(help)
+        self.related = tuple(Related(place, redact_message(text)) for place, text in related)
         self.imported_by: Origin | None = None
 
     def __str__(self) -> str:
@@ -82,7 +85,7 @@ class ConfigError(Exception):
             lines.append(f"  imported by {self.imported_by}")
         if self.help:
             lines.append(f"  help: {self.help}")
-        return "\n".join(map(printable, lines))
+        return "\n".join(printable(redact_message(line)) for line in lines)
 
 
 class MissingKeyError(ConfigError, KeyError):

@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .credentials import HIDDEN, hide, is_secret, redact, redact_message
+from .credentials import HIDDEN, hide, redact, redact_message
 from .errors import printable
 from .keys import Key, quote
+from .secret_names import is_secret
 from .sources import Source
 
 _SHORTEST = 6  # a shorter string turns up by chance, as a line number or a version
@@ -45,7 +46,7 @@ class Redactor:
             return {self.text(name): self.data(item, (*key, name)) for name, item in value.items()}
         if isinstance(value, list):
             return [self.data(item, key) for item in value]
-        if is_secret(key):
+        if is_secret(key, value):
             return redact(key, value)
         if not isinstance(value, str):
             return value

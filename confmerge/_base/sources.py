@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .credentials import HIDDEN, credentials, is_secret, may_hold_secrets, redact_lines
+from .credentials import HIDDEN, IN_KEY, credentials, may_hold_secrets, redact_lines
 from .errors import ConfigError, Origin
 from .keys import Key, quote
+from .secret_names import is_secret
+from .unparsed_text import hide_unparsed
 
 
 class Span(NamedTuple):
@@ -101,7 +103,21 @@ class Source:
         return re.split(r"\r?\n", self.text)
 
     def secret_spans(self) -> list[Span]:
-        return [span for key, span in self.spans.items() if is_secret(key)]
+        """Where the text has a value that is a credential because of its key."""
+        return self.secrets_among(self.spans.items())
+
+    def secrets_among(self, spans: Collection[tuple[Key, Span]]) -> list[Span]:
+        tables = {key[:-1] for key, _ in spans}
+        return [
+            span
+            for key, span in spans
+            if key not in tables and is_secret(key, self.text[span.value : span.end].strip("\"' \t"))
+        ]
+
+    @property
+    def unparsed_from(self) -> int | None:
+        """The offset from which `data` does not tell what the text holds."""
+        return 0 if self.faults else None
 
     def is_scalar_at(self, offset: int) -> bool:
         return self.text[offset : offset + 1] not in "[{"
@@ -111,7 +127,7 @@ class Source:
         shown = dict.fromkeys(self.secret_spans(), HIDDEN)
         for key, _, rest in self.credentials:
             # JSON inside a string has lines of its own that findings point at, so it keeps its layout.
-            if key in self.spans and not rest.lstrip().startswith("{"):
+            if key in self.spans and rest != IN_KEY and not rest.lstrip().startswith("{"):
                 shown.setdefault(self.spans[key], rest)
         pieces, done = [], 0
         for (_, value, end), rest in sorted(shown.items()):
@@ -123,7 +139,15 @@ class Source:
             ):
                 pieces += [self.text[done:value], quote(rest), "\n" * written.count("\n")]
                 done = end
-        return redact_lines("".join(pieces) + self.text[done:])
+        lines = redact_lines("".join(pieces) + self.text[done:])
+        if self.unparsed_from is not None and may_hold_secrets(self.text):
+            first = self.text.count("\n", 0, self.unparsed_from)
+            # Judged on the lines as written, whose quotes and brackets say how far a value goes.
+            written_lines = self._plain_lines[first:]
+            for number, (before, after) in enumerate(zip(written_lines, hide_unparsed(written_lines)), first):
+                if after != before and lines[number]:
+                    lines[number] = redact_lines(after)[0]
+        return lines
 
 
 BUILT_IN = Source("<built-in default>")

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from .._base import limits
-from .._base.credentials import credentials, is_secret
+from .._base.credentials import credentials
 from .._base.errors import ConfigError, LimitError, Origin
 from .._base.keys import Key
 from .._base.sources import Source, Span
@@ -51,9 +51,10 @@ class Document(Source):
         try:
             document.text = cls.decode(name, content)
             document.parse(budget or Budget())
-        except LimitError:
-            raise
         except ConfigError as error:
+            error.__context__ = None  # the parser's own exception quotes the text, credentials and all
+            if isinstance(error, LimitError):
+                raise
             document.faults = (error,)
         return document
 
@@ -99,7 +100,7 @@ class Document(Source):
         return self.layout
 
     def secret_spans(self) -> list[Span]:
-        shadowed = [span for _, _, spans in self.shadowed for key, span in spans.items() if is_secret(key)]
+        shadowed = [span for _, _, spans in self.shadowed for span in self.secrets_among(spans.items())]
         return super().secret_spans() + shadowed + [span for find in self.inner_secrets for span in find()]
 
 

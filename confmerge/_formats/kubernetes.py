@@ -52,6 +52,10 @@ class KubernetesSource(YamlSource):
         return text
 
     @property
+    def unparsed_from(self) -> int | None:
+        return 0 if self.faults else self.second_document_at
+
+    @property
     def second_document_at(self) -> int | None:
         """The offset of what follows the first document, but for comments and separators."""
         content = re.compile(r"(?m)^(?:---|\.\.\.|(?!---|\.\.\.))[ \t]*([^\s#])")

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import tomli
 
 from .._base import limits
-from .._base.credentials import is_secret
 from .._base.errors import ConfigError, Origin, Related
 from .._base.keys import Key, format_key
+from .._base.secret_names import is_secret
 from .._base.sources import Span
 from .._base.tree import Traced
 from .budget import Budget, check_values, too_deep, too_large

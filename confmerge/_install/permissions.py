@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from .._base.credentials import redact
-from .._base.tree import same
+from .._base.keys import Key, setting_of
 from .._formats.documents import Document
 from .._formats.toml import TomlSource
 from .._host.files import Files
 from .._host.writing import Write
+
+_OUTSIDE_DATA: Key = ()  # the place of a credential in a comment
 
 
 def guarded_write(
@@ -23,10 +24,13 @@ def guarded_write(
     """`made_from` holds paths on this machine, and None for content that was in no file."""
     if content is None:
         return Write(path, None)
-    old = files.read_optional(path)
-    if _has_credentials(format.load(path, content)) and not _has_credentials(format.load(path, old or b"")):
+    secrets = _secret_places(format.load(path, content))
+    known = _secret_places(format.load(path, files.read_optional(path) or b"")) if secrets else set()
+    gained = secrets - known - ({_OUTSIDE_DATA} if known else set())
+    if gained and known <= {_OUTSIDE_DATA}:
         return Write(path, content, readers=0)
-    # A file that held credentials before has the mode that somebody chose for them.
+    # A file that held credentials before has the mode that somebody chose for them. If it gains another,
+    # its group, which is how a service reads it, keeps its rights. The rest of the world does not.
     target = files.status(path)
     group = target.st_gid if target else os.getegid()
     readers, machine = 0o077, Files()
@@ -34,8 +38,12 @@ def guarded_write(
         if origin and (status := machine.status(origin)):
             others = status.st_mode & 0o007
             readers &= (status.st_mode & 0o070 if status.st_gid == group else others << 3) | others
-    return Write(path, content, readers | 0o033)
+    return Write(path, content, (readers | 0o033) & (0o070 if gained else 0o077))
 
 
-def _has_credentials(source: Document) -> bool:
-    return not same(redact((), source.data), source.data) or source.lines() != source.lines(show_secrets=True)
+def _secret_places(source: Document) -> set[Key]:
+    """The settings that hold credentials. An item of an array counts as the array, since it may move."""
+    places = {setting_of(key) for key, _, _ in source.credentials}
+    if not places and source.lines() != source.lines(show_secrets=True):
+        return {_OUTSIDE_DATA}
+    return places

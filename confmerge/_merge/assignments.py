@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .._base.credentials import redact_urls
 from .._base.errors import Origin
 from .._base.keys import Key, format_key, setting_of
 from .._base.tree import Traced, copy_data
@@ -76,7 +77,7 @@ class Assignment:
         return self.origin.column
 
     def __repr__(self) -> str:
-        return f"<Assignment {format_key(self.written_key)} at {self.origin}: {self.outcome}>"
+        return f"<Assignment {redact_urls(format_key(self.written_key))} at {self.origin}: {self.outcome}>"
 
 
 def traced_of(assignment: Assignment) -> Traced:

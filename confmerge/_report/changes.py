@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .._base.credentials import redact, redact_urls
+from .._base.credentials import redact, redact_message, redact_urls, redacted_repr
 from .._base.errors import Origin, printable
 from .._base.keys import Key, format_key
 from .._base.sources import BUILT_IN
@@ -53,6 +53,10 @@ class Change:
     after_origin: Origin | None
     reason: str = ""
     _path: Key = field(default=(), repr=False, compare=False)
+    _is_announced: bool = field(default=False, repr=False, compare=False)  # as a credential, by a neighbour
+
+    def __repr__(self) -> str:
+        return redacted_repr(self, "group", "key", "before_origin", "after_origin", "reason")
 
     def to_dict(self, *, show_secrets: bool = False) -> dict[str, Any]:
         """The JSON form."""
@@ -62,7 +66,7 @@ class Change:
             "after": jsonable(self._shown(self.after, show_secrets)),
             "before_origin": self.before_origin and self.before_origin._asdict(),
             "after_origin": self.after_origin and self.after_origin._asdict(),
-            "reason": self.reason,
+            "reason": self.reason if show_secrets else redact_message(self.reason),
         }
 
     def to_text(self, *, show_secrets: bool = False) -> str:
@@ -76,20 +80,22 @@ class Change:
                 where = "built-in default" if origin.file == BUILT_IN.name else origin.short
                 lines.append(f"  {sign} {format_value(self._shown(value, show_secrets))}  # {where}")
         if self.reason:
-            lines.append(f"  why: {self.reason}")
+            lines.append(f"  why: {self.reason if show_secrets else redact_message(self.reason)}")
         return "\n".join(map(printable, lines))
 
     def __str__(self) -> str:
         return self.to_text()
 
     def _shown(self, value: Any, show_secrets: bool) -> Any:
-        return value if show_secrets else redact(self._path, value)
+        return value if show_secrets else redact(self._path, value, self._is_announced)
 
 
 def change(group: str, key: Key, before: Setting | None, after: Setting | None, reason: str = "") -> Change:
     old, new = (side.value if side else None for side in (before, after))
     old_origin, new_origin = (side.traced.origin if side else None for side in (before, after))
-    return Change(group, format_key(key), old, new, old_origin, new_origin, reason, key)
+    written = [side.traced for side in (before, after) if side]
+    is_announced = any(traced.path in traced.source.secret_keys for traced in written)
+    return Change(group, format_key(key), old, new, old_origin, new_origin, reason, key, is_announced)
 
 
 def differing(

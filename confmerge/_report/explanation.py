@@ -54,7 +54,7 @@ class Explanation:
         return self.to_text()
 
     def __repr__(self) -> str:
-        return f"<Explanation of {self.key}: {self.history}>"
+        return f"<Explanation of {redact_urls(self.key)}: {self.history}>"
 
     def to_dict(self, *, show_secrets: bool = False) -> dict[str, Any]:
         """The JSON form."""
@@ -85,7 +85,13 @@ class Explanation:
         parts = [part for entry in self.history for part in _with_items(entry)]
         if any(part.value == self.value and _written(part, show_secrets) == HIDDEN for part in parts):
             return HIDDEN
-        return _shown(self._path, self.value, show_secrets)
+        shown = _shown(self._path, self.value, show_secrets)
+        # What makes a setting a credential may stand outside this table, as `kind: Secret` does.
+        for below in self.keys if isinstance(shown, dict) and not show_secrets else ():
+            name = below._path[-1]
+            if below._path[:-1] == self._path and name in shown and below._shown_value(False) == HIDDEN:
+                shown[name] = HIDDEN
+        return shown
 
     def _headline(self, show_secrets: bool) -> str:
         if self.keys and isinstance(self.value, dict):

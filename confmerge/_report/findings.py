@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from .._base.credentials import redacted_repr
 from .._base.errors import ConfigError, Origin, Related, printable
 from .._base.redactor import Redactor
 from .._base.sources import Source
@@ -32,6 +33,10 @@ class Finding:
     related: tuple[Related, ...] = ()
     source_line: str = ""
     releases: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        """Without the source line, which holds credentials if the caller asked to see them."""
+        return redacted_repr(self, "code", "severity", "origin", "message", "help", "related", "releases")
 
     @property
     def file(self) -> str:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
+from ..._base.credentials import redacted_repr
 from ..._base.errors import ArgumentError, Origin
 from ..._host.files import clean
 from .endpoints import Registries
@@ -37,6 +38,9 @@ class Mirror:
     client_key: str | None = None
     skip_verify: bool = False
     override_path: bool = False
+
+    def __repr__(self) -> str:
+        return redacted_repr(self, *(one.name for one in fields(self)))
 
 
 def mirror_host(mirror: Mirror | str) -> Host:

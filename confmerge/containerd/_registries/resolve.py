@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
-from ..._base.credentials import redact, redact_urls
+from ..._base.credentials import redact, redact_message, redact_urls, redacted_repr
 from ..._base.errors import ConfigError, Origin, printable
 from ..._base.keys import format_key
 from ..._formats.render import format_value
@@ -50,11 +50,14 @@ class Endpoint:
     credentials: Mapping[str, str] = field(repr=False, hash=False)
     credentials_origin: Origin | None
 
+    def __repr__(self) -> str:
+        return redacted_repr(self, *(one.name for one in fields(self) if one.repr))
+
     def to_dict(self, *, show_secrets: bool = False) -> dict[str, Any]:
         """The JSON form."""
         secrets = {"headers": dict(self.headers), "credentials": dict(self.credentials)}
         return {
-            "url": self.url,
+            "url": _shown(self.url, show_secrets),
             "skip_verify": self.skip_verify,
             **self.origin._asdict(),
             "http_fallback": self.http_fallback,
@@ -84,6 +87,9 @@ class Skipped(NamedTuple):
     origin: Origin
     reason: str
 
+    def __repr__(self) -> str:
+        return redacted_repr(self, *self._fields)
+
 
 @dataclass(frozen=True)
 class Pull:
@@ -110,7 +116,12 @@ class Pull:
             "puller_origin": self.puller_origin and self.puller_origin._asdict(),
             "endpoints": [endpoint.to_dict(show_secrets=show_secrets) for endpoint in self.endpoints],
             "skipped": [
-                {"name": name, **origin._asdict(), "reason": reason} for name, origin, reason in self.skipped
+                {
+                    "name": _shown(name, show_secrets),
+                    **origin._asdict(),
+                    "reason": _shown(reason, show_secrets),
+                }
+                for name, origin, reason in self.skipped
             ],
         }
 
@@ -125,10 +136,14 @@ class Pull:
         for name, origin, reason in self.skipped:
             place = f"  # {origin.short}" if origin.short != name else ""
             lines += ["", f"skipped: {name}{place}", f"   why: {reason}"]
-        return "\n".join(map(printable, lines))
+        return "\n".join(printable(_shown(line, show_secrets)) for line in lines)
 
     def __str__(self) -> str:
         return self.to_text()
+
+
+def _shown(text: str, show_secrets: bool) -> str:
+    return text if show_secrets else redact_message(text)
 
 
 def resolve_image(

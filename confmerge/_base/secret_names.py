@@ -1,0 +1,163 @@
+"""Which settings are credentials, judged by their name and value.
+
+A setting that mentions a credential counts as one, unless its name or value shows that it is not:
+to hide too much is a nuisance, and to hide too little is a leak.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+_KINDS_OF_KEY = (
+    "api|access|account|admin|app|auth|client|deploy|encrypt(?:ion)?|etcd|hmac|jwt|licen[cs]e|master"
+    "|priv(?:ate)?|secret|session|shared|sign(?:ing)?|ssh|ssl|subscription|tls"
+)
+# These are found anywhere in a name, since people also write `dbpassword` and `tokenfile`.
+_SECRET_WORD = (
+    rf"(?:(?:{_KINDS_OF_KEY})[_-]?key(?!board|word|map|ring)|pass(?:word|wd|phrase|code)|secret(?!ar)"
+    r"|token(?!i[sz])|authorization|credential)s?"
+)
+_SECRET_ENDING = (
+    r"^auth$|(?:^|_)(?:pass|pwd|pw|creds|_auth)$"
+    r"|(?:^|_)(?:psk|wep_key\d|preshared_key|mka_cak)$|^pin$"  # NetworkManager's
+)
+_HEADER_TABLES = {"header", "headers", "staticpodurlheader"}
+_LOGIN_TABLES = {"auth", "auths", "credentials", "secrets"}
+
+# The last word of a name that is about a credential: `token_file` says where one is kept.
+_ABOUT = r"(?:file|path|dir|directory|folder|stdin|ttl|timeout|expiry|name|namespace|type)s?$"
+# After these last words it takes a value of the right form too, as in `token_algorithm = "HS256"`.
+_CHOICES = (
+    "alg|algo|algorithm|audience|backend|driver|encoding|engine|env|field|format|hasher|header|helper|issuer"
+    "|kind|label|level|location|manager|method|mode|param|policy|prefix|prompt|provider|realm|ref|scheme"
+    "|scope|source|storage|store|strategy|type|var|variable"
+)
+_CHOICE = r"(?:[A-Za-z][a-z]{0,15}(?:[ _.:-]?[A-Z][a-z]{1,15}|[ _.:-][a-z]{1,15}){0,4}|[A-Z_]{2,40})"
+_ALGORITHM = r"(?i:[ehpr]s\d{3}|sha-?\d{1,3}|md5|argon2(?:id|i|d)?|pbkdf2(?:_sha\d+)?|base64|oauth2|utf-?8)"
+_ADDRESSES = "endpoint|issuer|uri|url"
+_MEASURES = (
+    "age|attempts|bits|budget|burst|bytes|capacity|chars|cost|count|days|duration|expiration|expire|expires"
+    "|expiry|history|hours|interval|iterations|leeway|len|length|lifetime|limit|max|maximum|min|minimum"
+    "|minutes|ms|num|per|period|port|quota|rate|retries|rounds|seconds|secs|size|threshold|timeout|total"
+    "|ttl|validity|version|window"
+)
+_NUMBER = r"[-+]?\d[\d_]{0,11}(?:\.\d+)?[kKM]?|(?:\d{1,9}(?:\.\d+)?(?:[num]?s|[mhdw])){1,4}"
+_SWITCH = r"(?i:true|false|yes|no|on|off|null|none)"
+# A key in base64 can start with a slash too, so a path must start in a usual folder or end as a key file.
+_USUAL_FOLDER = r"(?:file://)?(?:~|\.\.?|/(?:etc|run|var|usr|opt|home|root|srv|mnt|tmp|data|app|secrets))"
+_PATH = rf"{_USUAL_FOLDER}/[\w./@-]+"
+_KEY_FILE = r"[\w./~@-]+\.(?:pem|key|crt|der|p8|p12|pfx|jks|json|txt|gpg|asc)"
+# A language model's special tokens, such as `eos_token = "</s>"`.
+_MODEL_TOKEN = r"(?:^|_)(?:bos|eos|pad|unk|sep|cls|mask|stop|special)_tokens?(?:_ids?)?$"
+
+
+class _Name(NamedTuple):
+    """What a name says of its value."""
+
+    words: tuple[str, ...]
+    mentions_secret: bool  # as `db_password` and `password_prod` do, and `password_file` does not
+    ends_in_secret: bool  # as `db_password` does
+    is_plural: bool  # as `api_keys` is
+
+
+@lru_cache(maxsize=4096)
+def _read_name(written: str) -> _Name:
+    name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]", "_", written.strip("+-;")).lower()
+    is_switch = written.startswith(("--no-", "--show-"))
+    # A second look, without the breaks at capitals, finds `PassWord`.
+    found = list(re.finditer(_SECRET_WORD, name)) or list(re.finditer(_SECRET_WORD, written.lower()))
+    has_secret_ending = bool(re.search(_SECRET_ENDING, name)) or written.lower().endswith(".pin")
+    is_last = bool(found) and not found[-1].string[found[-1].end() :].strip("_0123456789")
+    is_plural = is_last and found[-1][0].endswith("s")
+    is_about = is_switch or re.search(_ABOUT, name) or re.search(_MODEL_TOKEN, name)
+    words = re.findall(r"[a-z0-9]+", re.sub(_SECRET_WORD, r"_\g<0>_", name))
+    mentions_secret = (bool(found) or has_secret_ending) and not is_about
+    return _Name(tuple(words), mentions_secret, has_secret_ending or (is_last and not is_plural), is_plural)
+
+
+def is_secret_name(name: str, value: Any = None) -> bool:
+    """Whether a setting, variable or flag of this name holds a credential. None is an unknown value."""
+    read = _read_name(name)
+    return read.mentions_secret and not _is_harmless(read, value)
+
+
+def ends_in_secret(name: str) -> bool:
+    """Whether this is the name of a credential itself, as `db_password` is and `max_tokens` is not."""
+    return _read_name(name).ends_in_secret
+
+
+def holds_secrets(table: str) -> bool:
+    """Whether the members of a table of this name are credentials, whatever they are called."""
+    read = _read_name(table)
+    return table.lower() in _HEADER_TABLES | _LOGIN_TABLES or (read.mentions_secret and read.is_plural)
+
+
+def is_secret(key: Sequence[str | int], value: Any = None) -> bool:
+    """Whether the value at this key is a credential, under any spelling of its tables."""
+    names = [part for part in key if isinstance(part, str)]
+    if not names:
+        return False
+    name, tables = names[-1], {table.lower() for table in names[:-1]}
+    if tables & _HEADER_TABLES:
+        return True
+    if tables & _LOGIN_TABLES:
+        return _is_secret_in_login(name, value, tables)
+    if tables and (holds_secrets(names[-2]) or name.lower() in ("value", "data", "default")):
+        name = f"{names[-2]}_{name}"  # `api_keys.alice` and `password.value`
+        return is_secret_name(name, value) or is_secret_name(names[-1], value)
+    return is_secret_name(name, value)
+
+
+def _is_secret_in_login(name: str, value: Any, tables: set[str]) -> bool:
+    """A misspelt key beside `username` is still somebody's password, so the value must show otherwise."""
+    if name.lower() == "username":
+        return False
+    read = _read_name(name)
+    if value is None or not read.words:
+        return True
+    text = str(value)
+    if re.fullmatch(_NUMBER, text):
+        return read.ends_in_secret or not (_is_measure(read) or "tokens" in read.words)
+    if re.fullmatch(_SWITCH, text) or re.fullmatch(_PATH, text):
+        return name.lower() == "password"
+    if re.search(_ABOUT, name.lower()) and re.search(_SECRET_WORD, name.lower()):
+        return False
+    # In `secrets`, an address can be the secret, as a webhook's is.
+    is_address = _is_address(read, text) and not tables & {"credentials", "secrets"}
+    return not (is_address or _is_choice(read, text))
+
+
+def _is_harmless(name: _Name, value: Any) -> bool:
+    """Whether the value shows that a name which mentions a credential does not hold one."""
+    if value is None:
+        return False
+    text = str(value)
+    if re.fullmatch(_NUMBER, text):
+        # People do choose digits as a password or a PIN. Tokens in digits are counted ones.
+        is_count = bool({"token", "tokens"} & set(name.words)) or not re.fullmatch(r"\d{4,}", text)
+        return (_is_measure(name) and is_count) if name.ends_in_secret else (_is_measure(name) or is_count)
+    if re.fullmatch(_SWITCH, text) or re.fullmatch(_PATH, text):
+        return True
+    if re.fullmatch(_KEY_FILE, text):
+        return not any(word.startswith(("pass", "pw", "psk")) for word in name.words) or text.count("/") > 1
+    return _is_choice(name, text) or ("secret" not in name.words and _is_address(name, text))
+
+
+def _is_measure(name: _Name) -> bool:
+    return any(re.fullmatch(_MEASURES, word) for word in name.words)
+
+
+def _is_choice(name: _Name, text: str) -> bool:
+    """Whether the setting chooses how credentials are handled, by a plain word or an algorithm's name."""
+    if name.words[-1] == "header":  # the name of a header, or else its value
+        return bool(re.fullmatch(r"Authorization|[Xx](?:-[A-Za-z]+)+", text))
+    is_choice = re.fullmatch(f"(?:{_CHOICES})s?", name.words[-1])
+    return bool(is_choice and re.fullmatch(f"{_CHOICE}|{_ALGORITHM}", text))
+
+
+def _is_address(name: _Name, text: str) -> bool:
+    """Whether the setting says where to ask for a credential. A login in the URL is hidden all the same."""
+    return bool(re.fullmatch(_ADDRESSES, name.words[-1]) and re.fullmatch(r"https?://[^\s?#]+", text))
