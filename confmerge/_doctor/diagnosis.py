@@ -216,15 +216,10 @@ class Visit:
 
         build = build_for(release, self._files, distro=self._distro, successor_of=before.prediction.build)
         after = self._node(build)
-        of_config = upgrade_findings(before.prediction, after.prediction, show_secrets=self._show_secrets)
-        now = {(found.code, found.origin) for found in self._of_node(before) if found.severity != "note"}
-        new = [
-            replace(found, releases=(build.release.name,))
-            for found in self._of_node(after)
-            if found.code == "cannot-check"
-            or (found.severity != "note" and (found.code, found.origin) not in now)
-        ]
-        return self._finished(after, [*self._gaps, *(f for f in of_config if not is_moot(after, f)), *new])
+        now, later = ([*self._of_config(node), *self._of_node(node)] for node in (before, after))
+        later = [replace(found, releases=(build.release.name,)) for found in later]
+        verdict = upgrade_findings(before.prediction, after.prediction, now, later, self._show_secrets)
+        return self._finished(after, [*self._gaps, *verdict])
 
     def _of_config(self, node: ExaminedNode) -> Iterator[Finding]:
         merged = node.prediction.record.imported_by.get(K0S_MERGED)

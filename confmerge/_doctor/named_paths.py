@@ -131,9 +131,9 @@ def _check_cdi_folders(node: ExaminedNode) -> Iterator[Finding]:
         names = [name for name in node.files.names(folder) if name.endswith((".json", ".yaml"))]
         if not (specs := [f"{folder}/{name}" for name in names]):
             continue
-        if not switch or not setting:
+        if not setting:
             yield _switched_off(specs, "this release has no CDI", "upgrade to containerd 1.7 or later", None)
-        elif not switch.value:
+        elif switch and not switch.value:  # from 2.4 there is no switch, and CDI is always on
             yield _switched_off(
                 specs, "enable_cdi is false", "set enable_cdi = true in the CRI table", switch
             )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from .._base.errors import ConfigError
 from .._base.keys import Key
@@ -11,8 +12,9 @@ from .._host.files import StrPath
 from .._merge.assignments import EFFECTIVE
 from .._report.changes import Change, Setting, change, differing, group_between_trees
 from ._builds import build_for
-from ._facts.plugins import CRI, IMAGES, RUNTIME, short_name
+from ._facts.plugins import PLUGIN_LISTS
 from ._generated.originals import changes_at_originals
+from ._load.acted_on import acted_on, is_disabled, why_not_acted_on
 from ._load.prediction import Prediction
 from ._load.settings import meaning
 
@@ -71,48 +73,60 @@ def _accepted(prediction: Prediction) -> Prediction:
 def tree_changes(before: Prediction, after: Prediction) -> list[Change]:
     return [
         change(group_between_trees(old, new), _shown(key, old, new, after), *_spelt(key, old, new, after))
-        for key, old, new in _differences(before, after)
+        for key, old, new in _differences(before, after, meaning(before), meaning(after))
     ]
 
 
 def _upgrade_changes(before: Prediction, after: Prediction) -> Iterator[Change]:
     why_not_before, why_not_after = _reasons(before), _reasons(after)
-    for key, old, new in _differences(before, after):
+    for key, old, new in _differences(before, after, acted_on(before, after), acted_on(after, before)):
         shown, sides = _shown(key, old, new, after), _spelt(key, old, new, after)
         was_set, is_set = (side if side and not side.traced.is_built_in else None for side in (old, new))
-        if was_set:
-            yield change("lost", shown, *sides, why_not_after.get(_line(was_set), ""))
-        is_same_line = was_set and is_set and _line(was_set) == _line(is_set)
-        if is_set and (not is_same_line or isinstance(is_set.value, list)):
-            reason = why_not_before.get(_line(is_set))
+        loses, gains = bool(was_set), bool(is_set)
+        if was_set and is_set and (_line(was_set) == _line(is_set) or key[0] in PLUGIN_LISTS):
+            loses, gains = _loses_and_gains(was_set.value, is_set.value)
+        if was_set and loses:
+            reason = why_not_after.get(_line(was_set)) or why_not_acted_on(key, after, before)
+            yield change("lost", shown, *sides, reason)
+        if is_set and gains:
+            reason = why_not_before.get(_line(is_set)) or why_not_acted_on(key, before, after)
             yield change("alive", shown, *sides, f"on {before.release}, {reason}" if reason else "")
         if not was_set and not is_set:
             yield change("defaults", shown, *sides)
 
 
+def _loses_and_gains(old: Any, new: Any) -> tuple[bool, bool]:
+    """For one setting that two releases take differently. Of an array, only some parts may differ."""
+    if not (isinstance(old, list) and isinstance(new, list)):
+        return True, False
+    old_parts, new_parts = _parts(old), _parts(new)
+    gains = any(part not in old_parts for part in new_parts)
+    return any(part not in new_parts for part in old_parts) or not gains, gains
+
+
+def _parts(items: list[Any]) -> list[Any]:
+    """An array's items, with each field of a table counted by itself."""
+    parts: list[Any] = []
+    for position, item in enumerate(items):
+        parts += [(position, field) for field in item.items()] if isinstance(item, dict) else [item]
+    return parts
+
+
 def _differences(
-    before: Prediction, after: Prediction
+    before: Prediction,
+    after: Prediction,
+    old_settings: Mapping[Key, Setting],
+    new_settings: Mapping[Key, Setting],
 ) -> Iterator[tuple[Key, Setting | None, Setting | None]]:
-    for key, old, new in differing(meaning(before), meaning(after)):
+    for key, old, new in differing(old_settings, new_settings):
         is_default = all(side.traced.is_built_in for side in (old, new) if side)
-        if is_default and (_is_disabled(key, before) or _is_disabled(key, after)):
+        if is_default and (is_disabled(key, before) or is_disabled(key, after)):
             continue
         if old and not new and _says_nothing(key, old, before, after):
             continue
         if new and not old and _says_nothing(key, new, after, before):
             continue
         yield key, old, new
-
-
-def _is_disabled(key: Key, prediction: Prediction) -> bool:
-    """Whether a key's plugin is off. CRI is three plugins in 2.x, and serves no pod without any one."""
-    plugin = prediction.spelling.key(key)[:2]
-    if plugin[0] != "plugins":
-        return False
-    if plugin[1] in (CRI, IMAGES, RUNTIME):
-        return prediction.cri_disabled_by is not None
-    name = str(plugin[1])
-    return (short_name(name) if prediction.versions.merged == 1 else name) in prediction.disabled
 
 
 def _says_nothing(key: Key, setting: Setting, having: Prediction, lacking: Prediction) -> bool:
@@ -146,8 +160,10 @@ def _line(setting: Setting) -> tuple[str, Key]:
 
 
 def _reasons(prediction: Prediction) -> dict[tuple[str, Key], str]:
-    return {
-        (entry.file, entry.written_key): entry.reason + (f" ({entry.by.short})" if entry.by else "")
-        for entry in prediction.dump.assignments
-        if entry.outcome != EFFECTIVE
-    }
+    """Why each line has no effect. For an array of tables, why one of their keys has none."""
+    reasons = {}
+    for entry in prediction.dump.assignments:
+        parts = [entry, *(item for item in entry.items if item.outcome == "unknown-key")]
+        if lost := next((part for part in parts if part.outcome != EFFECTIVE), None):
+            reasons[entry.file, entry.written_key] = lost.reason + (f" ({lost.by.short})" if lost.by else "")
+    return reasons

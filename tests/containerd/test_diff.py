@@ -91,3 +91,57 @@ def test_disabling_a_plugin_shows_only_what_the_files_set(tmp_path):
     main = write(tmp_path, {"config.toml": on, "off.toml": off})
     changes = containerd.diff(main, "2.1", "2.1", to_path=tmp_path / "off.toml")
     assert {change.key for change in changes} == {"disabled_plugins", f"{table}.deletion_threshold"}
+
+
+RESTART = '"io.containerd.internal.v1.restart"'
+OTLP = 'plugins."io.containerd.tracing.processor.v1.otlp"'
+UNPACK = 'plugins."io.containerd.transfer.v1.local".unpack_config'
+RUNC = f'{CRI}.containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "expected"),
+    [
+        (f"disabled_plugins = [{RESTART}]", "1.7", "2.1", [("lost", "disabled_plugins")]),
+        (f"disabled_plugins = [{RESTART}]", "2.1", "1.7", [("alive", "disabled_plugins")]),
+        (f'disabled_plugins = [{RESTART}, "io.containerd.monitor.container.v1.restart"]', "1.7", "2.1", []),
+        ('disabled_plugins = ["io.containerd.snapshotter.v1.aufs"]', "1.7", "2.1", []),
+        ('disabled_plugins = ["io.containerd.cri.v1.images"]', "1.7", "2.1", [("alive", "disabled_plugins")]),
+        (f'disabled_plugins = ["io.containerd.grpc.v1.cri"]\n{CRI}.enable_selinux = true', "1.7", "2.1", []),
+        (
+            f'{UNPACK} = [{{ platform = "linux", optional = true }}]',
+            "2.2",
+            "2.3",
+            [("alive", "unpack_config")],
+        ),
+        (
+            f'{UNPACK} = [{{ platform = "linux", optional = true }}]',
+            "2.3",
+            "2.2",
+            [("lost", "unpack_config")],
+        ),
+        (f'{OTLP}.endpoint = "a:1"', "1.7", "2.1", [("lost", "endpoint")]),
+        (f'{OTLP}.endpoint = "a:1"', "1.7.18", "1.7.19", [("alive", "endpoint")]),
+        ('plugins."io.containerd.internal.v1.tracing".sampling_ratio = 1.0', "1.7", "2.4", []),
+        (
+            f'{RUNC}{CRI}.containerd.runtimes.runc.options.CriuPath = "/a"',
+            "1.6",
+            "2.1",
+            [("lost", "CriuPath")],
+        ),
+        (f"{CRI}.enable_cdi = true", "1.7", "2.4", []),
+        (f"{CRI}.enable_cdi = false", "1.7", "2.4", [("lost", "enable_cdi")]),
+        (f"{CRI}.enable_cdi = false", "2.4", "2.3", [("alive", "enable_cdi")]),
+    ],
+)
+def test_only_what_one_daemon_obeys_is_lost_or_comes_alive(tmp_path, text, old, new, expected):
+    changes = containerd.diff(write(tmp_path, {"config.toml": f"version = 2\n{text}"}), old, new)
+    of_files = [change for change in changes if change.group != "defaults"]
+    assert [(change.group, change.key.rpartition(".")[2]) for change in of_files] == expected
+    assert all(change.reason for change in of_files)
+
+
+def test_cdi_comes_on_although_2_4_has_no_key_for_it(tmp_path):
+    main = write(tmp_path, {"config.toml": "version = 2"})
+    assert summary(containerd.diff(main, "1.7", "2.4"), "defaults")[f"{RUNTIME}.enable_cdi"] == (False, True)
+    assert containerd.diff(main, "2.3", "2.4") == []

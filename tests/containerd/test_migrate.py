@@ -37,7 +37,7 @@ version = 2  # keep
   sandbox_image = 'pause:9'  # literal
   systemd_cgroup = false
   stream_server_port = "0"
-  cni = {{ bin_dir = "/bin", conf_dir = "/net" }}
+  cni = {{ bin_dir = "/opt/cni/bin", conf_dir = "/net" }}
 
 # about storage
 [{CRI}.containerd]  # beside
@@ -52,7 +52,7 @@ version = 3  # keep
 # about CRI
 [{RUNTIME}]
   # no successor: systemd_cgroup = false
-  cni = {{ bin_dir = "/bin", conf_dir = "/net" }}
+  cni = {{ bin_dir = "/opt/cni/bin", conf_dir = "/net" }}
 
 [{IMAGES}.pinned_images]
   # pinned
@@ -95,7 +95,7 @@ def test_version_1_names(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("version", "release", "key"), [(3, None, "bin_dir"), (3, "2.1", "bin_dirs"), (4, None, "bin_dirs")]
+    ("version", "release", "key"), [(3, "2.0", "bin_dir"), (3, "2.1", "bin_dirs"), (4, None, "bin_dirs")]
 )
 def test_bin_dirs_only_where_every_reader_has_it(tmp_path, version, release, key):
     text = migrated(tmp_path, f'version = 2\n[{CRI}.cni]\nbin_dir = "/b"', version, release=release)
@@ -187,7 +187,8 @@ def test_random_trees_keep_their_comments_and_settle(tmp_path, seed):
     try:
         containerd.plan_migration(main, version).apply()
     except ConfigError as error:
-        assert error.code in ("missing-default-runtime", "config-path-conflict", "bin-dir-conflict")
+        stops = error.code in ("missing-default-runtime", "config-path-conflict", "bin-dir-conflict")
+        assert stops or (version == 3 and "2.4 only from bin_dirs" in error.message)
         return
     for name, text in files.items():
         comments = r"# x = \[1\]|# \[not.a.table\]"

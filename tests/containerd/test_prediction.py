@@ -35,7 +35,7 @@ def test_what_real_builds_printed(expected, load):
         ("2.1", "2.1.9"),
         ("2.1.4", "2.1.4"),
         ("v2.1.5-k3s1", "2.1.5"),
-        ("2.4", "2.4.0-beta"),
+        ("v2.4.0-rc.0", "2.4.0-beta"),
         ("containerd://1.6.6.m", "1.6.6"),
         ("containerd://1.7.27", "1.7.27"),
         ("containerd github.com/containerd/containerd/v2 v2.0.5 fb4c30d4\n", "2.0.5"),

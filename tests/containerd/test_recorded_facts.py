@@ -8,7 +8,7 @@ import pytest
 import tomli
 
 from confmerge import containerd
-from confmerge.containerd._facts.releases import parse_release
+from confmerge.containerd._facts.releases import PRERELEASE, parse_release
 from confmerge.containerd._facts.schema import schema_of
 
 from support import RELEASES, assert_all_accounted_for, leaves, write
@@ -24,7 +24,8 @@ def described(field):
     return {"nothing": None, "[string]": ["string"], "float": "float64"}.get(field.kind, field.kind)
 
 
-@pytest.mark.parametrize("release", RELEASES)
+# 2.4 was recorded before its release. test_release_2_4.py has what changed since.
+@pytest.mark.parametrize("release", [*RELEASES[:-1], PRERELEASE])
 def test_the_key_table_holds_each_releases_types_and_defaults(tmp_path, release):
     recorded = FACTS / "releases" / release
     assert described(schema_of(parse_release(release).number)) == json.loads(

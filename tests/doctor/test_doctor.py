@@ -470,7 +470,7 @@ def test_the_release_comes_from_the_package(tmp_path):
 
 
 def test_an_upgrade_reports_only_what_it_breaks(tmp_path):
-    build(tmp_path, {"/opt/nri/plugins/logger": PROGRAM, NETWORK: None})
+    build(tmp_path, {"/opt/nri/plugins/logger": PROGRAM})
     assert problems(tmp_path, upgrade_to="2.1") == [("unusable-file", "error", "/opt/nri/plugins/logger")]
     with pytest.raises(ValueError, match="release that it starts from"):
         confmerge.doctor(tmp_path, upgrade_to="2.1")

@@ -9,11 +9,12 @@ from functools import cache, lru_cache
 from ..._base.keys import Key, format_key, quote
 from ..._base.suggestions import fold, nearest_name
 from ..._base.tree import Traced
+from ..._formats.render import format_value
 from ..._report.findings import Finding
-from .._facts.key_history import has_key, releases_with, replacement, span_of
+from .._facts.key_history import has_key, is_only_in_1_x, releases_with, replacement, span_of
 from .._facts.plugins import CRI, IMAGES, RUNTIME, RUNTIMES, long_name
 from .._facts.releases import Release
-from .._facts.renames import Spelling
+from .._facts.renames import BIN_DIR, BIN_DIRS, Spelling
 from .._facts.schema import schema_of
 from .._load.prediction import Prediction
 from .._load.runtime_options import RUNC_OPTIONS
@@ -42,6 +43,8 @@ def _for_key(prediction: Prediction, traced: Traced) -> str:
     written = traced.path
     if name := _unquoted_name(prediction, traced):
         return f"a dot starts another table, so put the whole name in quotes: {quote(name)}"
+    if written == BIN_DIR and prediction.spell(written) == BIN_DIRS:
+        return f"containerd 2.4 removed it; write bin_dirs = {format_value([traced.plain()])} in its place"
     if not prediction.schema.find(*prediction.spell(written)) and (
         help := _in_other_releases(prediction.release, written)
     ):
@@ -139,7 +142,7 @@ def _known_keys(release: Release, spelling: Spelling) -> list[tuple[str, Key, Ke
     keys = [
         key
         for key in [*schema_of(release.number).known_keys(), *options]
-        if key[-1] != "*" and not replacement(key)
+        if key[-1] != "*" and not is_only_in_1_x(key)
     ]
     named = (
         (fold(str(names.key(key)[-1])), spelling.key(key))
@@ -154,11 +157,10 @@ def _in_other_releases(release: Release, key: Key) -> str | None:
     for other in others:
         if other.number[:2] == release.number[:2] and not has_key(release, key):
             return f"later patches have it, such as {other.name}; upgrade containerd, or remove it"
-    if others:
-        return (
-            replacement(key) or f"it exists only in {span_of(others)}; remove it, or check with --containerd"
-        )
-    return None
+    if not others:
+        return None
+    instead = replacement(key) if others[0].number[:2] <= release.number[:2] else None
+    return instead or f"it exists only in {span_of(others)}; remove it, or check with --containerd"
 
 
 def _filled(place: Key, key: Key) -> Key:
@@ -180,6 +182,8 @@ def _where(places: list[Key], written: Key) -> str:
 def for_plugin(prediction: Prediction, name: str) -> str | None:
     if name == "io":
         return """put the plugin's whole name in quotes: [plugins."io.containerd.grpc.v1.cri"]"""
+    if right := prediction.misnames_plugin(name):
+        return f'this release knows the plugin as "{right}" here; write that'
     if help := _in_other_releases(prediction.release, ("plugins", name)):
         return help
     # Every name starts alike, which would make any two look close.

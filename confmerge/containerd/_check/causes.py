@@ -10,7 +10,7 @@ from ..._formats.durations import format_duration, parse_duration
 from ..._install.marks import is_generated
 from ..._merge.assignments import EFFECTIVE, Assignment, loss_of, traced_of
 from ..._merge.record import Loss
-from .._facts.key_history import repeats_a_default
+from .._facts.key_history import is_idle, repeats_a_default
 from .._facts.plugins import IMAGES, RUNTIME, RUNTIMES
 from .._facts.renames import Spelling
 from .._load.prediction import Prediction
@@ -78,6 +78,7 @@ class Causes:
 
     def _unknown(self, entry: Assignment, loss: Loss, winner: Traced | None) -> Cause | None:
         is_harmless = self._repeats_a_default(entry) and (not winner or self._agrees(entry, winner))
+        is_harmless = is_harmless or is_idle(entry.written_key, entry.value)
         if entry.value == {} and (is_harmless or loss.outcome == "unknown-plugin"):
             return None
         return ("unused-default", entry.file) if is_harmless else (loss.outcome, loss.traced)

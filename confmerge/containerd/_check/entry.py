@@ -83,5 +83,7 @@ def _upgrades(
     findings: list[Finding] = []
     for now in predictions:
         build = build_for(release, now.files, now.main, distro, successor_of=now.build)
-        findings += upgrade_findings(now, Prediction(now.files, now.main, build), (), show_secrets)
+        later = Prediction(now.files, now.main, build)
+        found_now, found_later = (findings_of([load], show_secrets=show_secrets) for load in (now, later))
+        findings += upgrade_findings(now, later, found_now, found_later, show_secrets)
     return list(dict.fromkeys(findings))

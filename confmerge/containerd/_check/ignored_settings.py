@@ -14,6 +14,7 @@ from ..._install.marks import MARK
 from ..._merge.assignments import Assignment, loss_of
 from ..._report.codes import finding, some_of
 from ..._report.findings import Finding
+from .._facts.key_history import replacement
 from .._facts.plugins import inside_plugin
 from .._facts.renames import Spelling
 from .._load.builtin_migration import lacked_runtimes
@@ -21,6 +22,9 @@ from .._load.prediction import Prediction
 from . import advice
 from .causes import Causes
 from .files import RUN_SYNC
+
+# With its type, since on 1.x a declared runtime gets none from the built-in one.
+DECLARE_RUNC = 'add containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2" to this file\'s CRI table'
 
 
 class _Report(NamedTuple):
@@ -99,6 +103,9 @@ def _wrong_version_name(
     file, table = shared
     version = min(prediction.versions.declared[file].value, prediction.release.highest_version)
     right = Spelling(max(version, 2)).key(entries[0].written_key)
+    if right == entries[0].written_key and right[0] != "plugins":  # `serviceMigrate` left it behind
+        message = f"containerd ignores {_names(entries)}, which the migration to version 4 leaves behind"
+        return _Report(entries[0].origin, message, f"remove it, or run {_migrate_to(4)}")
     message = f"{format_key(table)} is another config version's place for {_names(entries)}, and is ignored"
     if right[:-1] == entries[0].written_key[:-1]:
         message = f"containerd ignores {_names(entries)}, which is another config version's name"
@@ -112,7 +119,7 @@ def _dropped(
     version = 4 if entries[0].written_key[0] != "plugins" or prediction.release.migrates == "each-file" else 3
     help = f"{_migrate_to(version)} rewrites the files so that containerd has nothing to migrate"
     if lacked_runtimes(loss_of(entries[0])):
-        help = f"declare containerd.runtimes.runc in this file, or run {_migrate_to(3)}"
+        help = f"{DECLARE_RUNC}, or run {_migrate_to(3)}"
     related = Related(by.origin, "because of this") if by else None
     return _Report(entries[0].origin, f"the migration drops {_names(entries)}: {reason}", help, related)
 
@@ -154,7 +161,7 @@ def _unknown_key(prediction: Prediction, traced: Traced, entries: list[Assignmen
     loss = loss_of(entries[0])
     if loss.key[0] == "plugins" and len(loss.key) == 2:
         message = f"plugin {traced.path[1]} has no settings; {_names(entries)} is ignored"
-        return _Report(traced.origin, message, "remove it")
+        return _Report(traced.origin, message, replacement(loss.key) or "remove it")
     return _Report(traced.origin, advice.unknown_key_message(traced), "")  # `with_advice` adds the help
 
 

@@ -24,6 +24,8 @@ def check_disabled(prediction: Prediction) -> Iterator[Finding]:
         )
     for name, item in prediction.disabled.items():
         if right := prediction.misnames_plugin(name):
+            if right in prediction.disabled:
+                continue  # to list both names is the way to serve two releases
             message = f'this release knows the plugin as "{right}" here, so "{name}" disables nothing'
             yield finding("wrong-version-name", item.origin, message, f'list "{right}"')
         # A name that is close to none may be a plugin that a distribution adds.

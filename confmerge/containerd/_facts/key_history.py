@@ -6,20 +6,32 @@ from typing import Any
 
 from ..._base.keys import Key
 from .releases import RECORDED, Release, parse_release
-from .renames import Spelling
+from .renames import BIN_DIR, Spelling
 from .schema import schema_of
+from .startup import OTLP, TRACING
 
 _RUNTIME_OPTIONS = "containerd.runtimes.NAME.options"
-_REPLACEMENTS = {
+_DROPPED_BY_2_0 = {
     "systemd_cgroup": f"set SystemdCgroup in {_RUNTIME_OPTIONS}",
     "no_pivot": f"set NoPivotRoot in {_RUNTIME_OPTIONS}",
     "runtime_engine": f"set BinaryName in {_RUNTIME_OPTIONS}",
     "runtime_root": f"set Root in {_RUNTIME_OPTIONS}",
-    "default_runtime": "declare it under containerd.runtimes, and name it in default_runtime_name",
-    "untrusted_workload_runtime": "declare it as containerd.runtimes.untrusted",
+    "default_runtime": "move it under containerd.runtimes, and name it in default_runtime_name",
+    "untrusted_workload_runtime": "move it to containerd.runtimes.untrusted",
     "tls": "`confmerge registry migrate` puts TLS settings in a hosts.toml under registry.config_path",
     "io.containerd.runtime.v1.linux": "use a runtime of type io.containerd.runc.v2, with its options",
     "io.containerd.snapshotter.v1.aufs": "use the overlayfs snapshotter",
+}
+_DROPPED_BY_2_4 = {
+    "enable_cdi": "remove it; CDI is always on from containerd 2.4",
+    TRACING: "set OTEL_SERVICE_NAME and OTEL_TRACES_SAMPLER in containerd's unit instead",
+    OTLP: "set OTEL_EXPORTER_OTLP_ENDPOINT and the like in containerd's unit instead",
+}
+# Values that some `config default` printed, and that ask for what the daemon does without them.
+_IDLE_VALUES: dict[Key, Any] = {
+    BIN_DIR: "",
+    ("plugins", TRACING, "service_name"): "containerd",
+    ("plugins", TRACING, "sampling_ratio"): 1.0,
 }
 RECORDED_RELEASES = tuple(map(parse_release, RECORDED))
 
@@ -51,8 +63,16 @@ def span_of(releases: list[Release]) -> str:
     return f"containerd {first}" if first == last else f"containerd {first} to {last}"
 
 
+def is_idle(key: Key, value: Any) -> bool:
+    """Whether a value asks for nothing on any release, although it is not each one's printed default."""
+    spelt = key if key == BIN_DIR else Spelling(2).key(key)
+    return spelt in _IDLE_VALUES and value == _IDLE_VALUES[spelt]
+
+
 def repeats_a_default(release: Release, key: Key, value: Any) -> bool:
     """Whether a line says only what is the default anyway, in the nearest release that has its key."""
+    if is_idle(key, value):
+        return True
     having = releases_with(key)
     older = [other for other in having if other.number[:2] <= release.number[:2]]
     if not having or value == {}:
@@ -61,6 +81,12 @@ def repeats_a_default(release: Release, key: Key, value: Any) -> bool:
     return schema_of(nearest.number).is_default(*Spelling.of(nearest).setting(key, value))
 
 
+def is_only_in_1_x(key: Key) -> bool:
+    """Whether this is one of the legacy keys that 2.0 replaced."""
+    return any(part in _DROPPED_BY_2_0 for part in Spelling(2).key(key))
+
+
 def replacement(key: Key) -> str | None:
     """What to write in place of a key that newer releases dropped."""
-    return next((_REPLACEMENTS[part] for part in Spelling(2).key(key) if part in _REPLACEMENTS), None)
+    helps = _DROPPED_BY_2_0 | _DROPPED_BY_2_4
+    return next((helps[part] for part in Spelling(2).key(key) if part in helps), None)

@@ -11,8 +11,12 @@ from ..._base.errors import ArgumentError
 
 Number = tuple[int, ...]
 
-# The builds whose keys and defaults keys.txt records, oldest first.
-RECORDED = ("1.6.39", "1.7.34", "2.0.11", "2.1.9", "2.2.7", "2.3.4", "2.4.0-beta")
+# The release that stands for each minor, oldest first. keys.txt records their keys and defaults.
+RECORDED = ("1.6.39", "1.7.34", "2.0.11", "2.1.9", "2.2.7", "2.3.4", "2.4.0")
+# 2.4.0 dropped keys after its last release candidate, so its pre-releases count as a release of their
+# own. Its patch number sorts before 0, and a range writes it as `2.4.pre`.
+PRERELEASE = "2.4.0-beta"
+_PRERELEASE_PATCH = -1
 
 
 class Release(NamedTuple):
@@ -44,6 +48,7 @@ class Release(NamedTuple):
     migration_keeps_new_runtime_keys: bool = True  # or the old CRI table replaces them all
     migration_fills_config_path: bool = False  # an empty one gets the default
     reads_server_tables: bool = True  # [grpc], [ttrpc], [metrics] and [debug]'s socket
+    obeys_tracing_keys: bool = True  # or only the OTEL_* environment variables
 
     def __str__(self) -> str:
         return f"containerd {self.name}"
@@ -99,6 +104,7 @@ _TRAITS: tuple[tuple[str, dict[str, Any]], ...] = (
             "missing_runc_options": ("CriuPath",),
         },
     ),
+    ("1.6.32-1.6,1.7.16-1.7.18,2.0-", {"obeys_tracing_keys": False}),
     ("2.0.0", {"migration_keeps_streaming_keys": False}),
     ("2.0.0-2.0.1", {"migration_keeps_new_runtime_keys": False}),
     ("2.2.0-2.2.1", {"migration_fills_config_path": True}),
@@ -119,7 +125,7 @@ _TRAITS: tuple[tuple[str, dict[str, Any]], ...] = (
     ),
 )
 
-_NUMBER = r"v?([0-9]{1,6})\.([0-9]{1,6})(?:\.([0-9]{1,6})(?:\.m|[-+~]\S+)?)?"  # .m: a modified checkout
+_NUMBER = r"v?([0-9]{1,6})\.([0-9]{1,6})(?:\.([0-9]{1,6})(\.m|[-+~]\S+)?)?"  # .m: a modified checkout
 
 
 @cache
@@ -130,14 +136,13 @@ def in_range(releases: str, number: Number) -> bool:
     if "," in releases:
         return any(in_range(part, number) for part in releases.split(","))
     low, dash, high = releases.partition("-")
-    first, last = (
-        tuple(int(part) for part in end.split(".") if part) for end in (low, high if dash else low)
-    )
+    first, last = _number(low), _number(high if dash else low)
     return first <= number and number[: len(last)] <= last
 
 
 def _number(name: str) -> Number:
-    return tuple(map(int, name.partition("-")[0].split(".")))
+    parts = ("2.4.pre" if name == PRERELEASE else name).split(".")
+    return tuple(_PRERELEASE_PATCH if part == "pre" else int(part) for part in parts if part)
 
 
 def parse_release(text: str) -> Release:
@@ -150,18 +155,21 @@ def parse_release(text: str) -> Release:
             f"{text!r} does not name a containerd release",
             help="write it as 2.1, 2.1.4, containerd://1.7.27, or pass the output of `containerd --version`",
         )
-    number = tuple(int(part) for part in found.groups() if part)
+    *parts, suffix = found.groups("")
+    number = tuple(int(part) for part in parts if part)
     name = ".".join(map(str, number))
     same_minor = next((known for known in RECORDED if _number(known)[:2] == number[:2]), None)
-    if number > _number(RECORDED[-1]):
+    if number[:2] > _number(RECORDED[-1])[:2]:
         message = f"containerd {name} is newer than any release that confmerge knows; assuming {RECORDED[-1]}"
         warnings.warn(message, stacklevel=3)
         name = RECORDED[-1]
     elif same_minor is None:
         minors = ", ".join(known.rpartition(".")[0] for known in RECORDED)
         raise ArgumentError(f"containerd {name} is not supported", help=f"confmerge knows {minors}")
-    elif len(number) == 2 or number == _number(same_minor):
+    elif len(number) == 2:
         name = same_minor
+    elif PRERELEASE.startswith(f"{name}-") and re.match(r"[-~](beta|rc)", suffix):
+        name = PRERELEASE
     traits: dict[str, Any] = {}
     for releases, row in _TRAITS:
         if in_range(releases, _number(name)):

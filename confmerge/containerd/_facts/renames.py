@@ -61,6 +61,7 @@ _LATER_SHORT_NAMES = {
 _CRI, _IMAGES, _RUNTIME = ("plugins", CRI), ("plugins", IMAGES), ("plugins", RUNTIME)
 _OLD_BIN_DIR, BIN_DIR = (*_CRI, "cni", "bin_dir"), (*_RUNTIME, "cni", "bin_dir")
 BIN_DIRS = (*_RUNTIME, "cni", "bin_dirs")
+ENABLE_CDI = (*_RUNTIME, "enable_cdi")
 _SCHED_CORE, _SHIM_ENV = ("plugins", TASK, "sched_core"), ("plugins", SHIM_MANAGER, "env")
 
 # The config version that brought each move -> {old prefix: new prefix}. The longest prefix counts.
@@ -113,19 +114,25 @@ def _down(key: Key, version: int) -> Key:
 
 
 class Spelling(NamedTuple):
-    """The names of one config version. `has_bin_dirs` tells 2.1 and later from 2.0."""
+    """The names of one config version.
+
+    In versions 3 and 4, 2.0 has only CNI's `bin_dir`, 2.1 to 2.3 have `bin_dirs` too, and 2.4 has only that.
+    """
 
     version: int
     has_bin_dirs: bool = False
     has_later_short_names: bool = True
+    has_bin_dir: bool = True
 
     @classmethod
     def of(cls, release: Release, version: int | None = None) -> Spelling:
         """For a file of `version` on a release, or by default for that release's dump."""
+        schema = schema_of(release.number)
         return cls(
             version or release.highest_version,
-            schema_of(release.number).find(*BIN_DIRS) is not None,
-            release.migrates == "never",
+            has_bin_dirs=schema.find(*BIN_DIRS) is not None,
+            has_later_short_names=release.migrates == "never",
+            has_bin_dir=any(schema.find(*key) for key in (_OLD_BIN_DIR, BIN_DIR)),
         )
 
     def key(self, key: Key) -> Key:
@@ -142,7 +149,8 @@ class Spelling(NamedTuple):
         if key[:1] == ("plugins",) and len(key) > 1 and isinstance(key[1], str):
             key = ("plugins", _long(key[1]), *key[2:])
         if self.version >= 3 and self.has_bin_dirs:
-            key = BIN_DIRS + key[4:] if key[:4] == _OLD_BIN_DIR else key
+            if key[:4] == _OLD_BIN_DIR or (key[:4] == BIN_DIR and not self.has_bin_dir):
+                key = BIN_DIRS + key[4:]
         elif key[:4] == BIN_DIRS:
             key = BIN_DIR
         for version in _MOVES:
@@ -173,7 +181,8 @@ class Spelling(NamedTuple):
         new_key = self.key(key)
         change = key[-1], new_key[-1]
         if change == ("bin_dir", "bin_dirs"):
-            return new_key, [value]
+            # Beside `bin_dirs`, an empty `bin_dir` means "not set", which no list of folders can say.
+            return (key, value) if key == BIN_DIR and value == "" else (new_key, [value])
         if change == ("bin_dirs", "bin_dir"):
             return (new_key, value[0]) if isinstance(value, list) and len(value) == 1 else (key, value)
         if change == ("sched_core", "env"):

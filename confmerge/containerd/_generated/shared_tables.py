@@ -28,7 +28,9 @@ def spelling_for(base: Prediction) -> Spelling:
     version = versions.merged if release.migrates != "each-file" or not first else first.value
     spelling = Spelling.of(release, min(max(version, 1), release.highest_version))
     bin_dir = base.effect.find(*BIN_DIR)  # CRI refuses bin_dirs where bin_dir is set
-    return spelling._replace(has_bin_dirs=False) if bin_dir and bin_dir.value else spelling
+    if bin_dir and bin_dir.value:
+        return spelling._replace(has_bin_dirs=False)
+    return spelling._replace(has_bin_dir=not spelling.has_bin_dirs)  # 2.4 would ignore bin_dir
 
 
 def shared_tables(base: Prediction, drop_ins: Sequence[Source], also: Iterable[str] = ()) -> Traced:

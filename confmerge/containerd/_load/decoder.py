@@ -200,8 +200,8 @@ class Decoder:
         """Record a key or plugin that the release does not read, and whether another spelling would do."""
         keys = [key, *(below for below, _ in traced.settings(key))] if traced.is_table else [key]
         for written in keys:
-            # A key that is merely newer than this release, as bin_dirs is than 2.0, is not misnamed.
-            is_misnamed = self.spelling._replace(has_bin_dirs=True).key(written) != written
+            # A key that this release merely lacks, as 2.0 does bin_dirs and 2.4 bin_dir, is not misnamed.
+            is_misnamed = self.spelling._replace(has_bin_dirs=True, has_bin_dir=True).key(written) != written
             if is_misnamed and self.schema.find(*self.spelling.key(written)):
                 is_old = Spelling(2).key(written) == written or "." not in str(written[1])
                 outcome = "not-migrated" if is_old and self._release.migrates != "never" else "wrong-version"

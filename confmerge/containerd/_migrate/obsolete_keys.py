@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from ..._base.errors import ConfigError
 from ..._base.keys import Key, format_key
 from ..._base.tree import same
 from ..._formats.toml import TomlSource
@@ -19,11 +20,36 @@ from .._load.prediction import Prediction
 from .rewrite import Retired, Rewrite, settings_of
 
 
+def spelling_for_all(readers: list[Release], version: int, sources: list[TomlSource]) -> Spelling:
+    """The names that every reader understands. CNI's folder has none: 2.0 lacks one, and 2.4 the other."""
+    spellings = [Spelling.of(reader) for reader in readers]
+    lines = [line for source in sources for line in settings_of(source).items()]
+    # Of several possible readers, files that already use `bin_dirs` rule out 2.0.
+    rules_out_2_0 = len(readers) > 1 and any(key == BIN_DIRS for key, _ in lines)
+    if rules_out_2_0 or all(spelling.has_bin_dirs for spelling in spellings):
+        return Spelling(version, has_bin_dirs=True, has_bin_dir=False)
+    spelling = Spelling(version)
+    for reader in (reader for reader in readers if not Spelling.of(reader).has_bin_dir):
+        for key, traced in lines:
+            becomes_bin_dir = key != BIN_DIR and spelling.key(key) == BIN_DIR
+            if becomes_bin_dir and not repeats_a_default(reader, key, traced.plain()):
+                raise ConfigError(
+                    f"in config version {version}, containerd 2.0 reads this folder only from bin_dir, "
+                    "and 2.4 only from bin_dirs",
+                    traced.origin,
+                    code="would-lose-setting",
+                    help="add --containerd with the release that will read the files",
+                )
+    return spelling
+
+
 def _means_unset(key: Key, source: TomlSource, spelling: Spelling) -> bool:
     """Whether this is the blank `bin_dir` of a release with `bin_dirs`, which an older one would apply."""
     if key != BIN_DIR or source.value_at(key) != "":
         return False
-    return spelling.version < 3 or (not spelling.has_bin_dirs and BIN_DIRS in source.spans)
+    if spelling.version < 3 or not spelling.has_bin_dir:
+        return True
+    return not spelling.has_bin_dirs and BIN_DIRS in source.spans
 
 
 def blanks_to_retire(

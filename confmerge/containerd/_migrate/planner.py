@@ -25,7 +25,6 @@ from .._facts.distros import distro_owning
 from .._facts.key_history import RECORDED_RELEASES, has_key
 from .._facts.plugins import PLUGIN_LISTS, RUNTIMES
 from .._facts.releases import Release
-from .._facts.renames import BIN_DIRS, Spelling
 from .._facts.schema import Build, upstream_build
 from .._generated.originals import at_originals, unedited_originals
 from .._generated.shared_tables import generated_content, our_files, stale_file, without_our_files
@@ -36,9 +35,9 @@ from .._node.checked_load import CheckedLoad
 from .._node.running import Containerd
 from .._registries.check_settings import check_deprecated
 from .._registries.endpoints import Registries
-from .obsolete_keys import retired_warnings, to_retire, without_comments_on_defaults
+from .obsolete_keys import retired_warnings, spelling_for_all, to_retire, without_comments_on_defaults
 from .prune import Contents, without_defaults
-from .rewrite import Rewrite, rewrite, settings_of
+from .rewrite import Rewrite, rewrite
 
 
 def plan_migration(
@@ -134,7 +133,7 @@ def _plan(files: Files, main: str, to_version: int, named: Build | None, prune: 
     target = readers[0]
     _refuse_regenerated(files, main, target.release)
 
-    rewrites = _rewrites(before, to_version, [build.release for build in readers], is_named=bool(named))
+    rewrites = _rewrites(before, to_version, [build.release for build in readers])
     if prune:
         rewrites = {
             source: without_comments_on_defaults(source, how, target.release)
@@ -175,13 +174,9 @@ def _plan(files: Files, main: str, to_version: int, named: Build | None, prune: 
     )
 
 
-def _rewrites(
-    before: Prediction, version: int, readers: list[Release], is_named: bool
-) -> dict[TomlSource, Rewrite]:
+def _rewrites(before: Prediction, version: int, readers: list[Release]) -> dict[TomlSource, Rewrite]:
     sources = [source for source in before.record.sources if isinstance(source, TomlSource) and source.data]
-    # Without a named release, bin_dir stays, since every 2.x reads it and 2.0 has no bin_dirs.
-    in_use = not is_named and any(BIN_DIRS in settings_of(source) for source in sources)
-    spelling = Spelling(version, in_use or all(Spelling.of(reader).has_bin_dirs for reader in readers))
+    spelling = spelling_for_all(readers, version, sources)
     return {
         source: Rewrite(spelling, dict(to_retire(source, spelling, readers, before)), {})
         for source in sources

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ..._base.keys import Key
+from ..._base.sources import BUILT_IN
 from ..._base.suggestions import nearest_name
-from ..._base.tree import Traced
+from ..._base.tree import Traced, trace
 from ..._formats.durations import parse_duration
 from ..._formats.go_values import parse_size
 from ..._formats.render import format_value
@@ -155,6 +156,8 @@ def value_faults(prediction: Prediction) -> Iterator[Fault]:
 def _values(prediction: Prediction, pattern: Key) -> Iterator[tuple[Key, Traced]]:
     """What the files set, and the defaults that can break a rule, which stand at their table's line."""
     *table, name = prediction.spell(pattern)
+    if (plugin := prediction.schema.find(*table)) and plugin.kind == "nothing":
+        yield (*table, name), trace("", BUILT_IN)  # the release has dropped the key, so it is never set
     field = prediction.schema.find(*table, name) if name != "*" else None
     for key, parent in below(prediction.effect, table):
         for part, child in parent.children() if name == "*" else [(name, parent.find(name))]:

@@ -1,0 +1,74 @@
+"""The settings that a daemon acts on. Two releases' dumps can agree on a setting that only one obeys."""
+
+from __future__ import annotations
+
+from ..._base.keys import Key
+from ..._base.sources import BUILT_IN
+from ..._base.tree import trace
+from ..._report.changes import Setting
+from .._facts.key_history import has_key, is_idle
+from .._facts.plugins import CRI, IMAGES, PLUGIN_LISTS, RUNTIME, short_name
+from .._facts.renames import ENABLE_CDI
+from .._facts.startup import OTLP, TRACING
+from .prediction import Prediction
+from .settings import CANONICAL, meaning
+
+_DISABLED = ("disabled_plugins",)
+_TRACING_TABLES = (("plugins", OTLP), ("plugins", TRACING))
+
+
+def acted_on(prediction: Prediction, other: Prediction) -> dict[Key, Setting]:
+    """One side of a comparison of two releases' loads of the same files."""
+    unknown_options = {loss.traced for loss in prediction.record.losses if loss.outcome == "unknown-option"}
+    ignores_tracing = other.release.obeys_tracing_keys and not prediction.release.obeys_tracing_keys
+    settings = {}
+    for key, setting in meaning(prediction).items():
+        if key[:2] in _TRACING_TABLES and (ignores_tracing or is_idle(key, setting.value)):
+            continue
+        if is_disabled(key, prediction) or (setting.value and setting.traced in unknown_options):
+            continue
+        settings[key] = setting
+    has_cdi = has_key(prediction.release, ("plugins", RUNTIME, "cdi_spec_dirs"))
+    if has_cdi and not has_key(prediction.release, ENABLE_CDI) and not prediction.cri_disabled_by:
+        settings[ENABLE_CDI] = Setting(True, trace(True, BUILT_IN))  # without its switch, CDI is always on
+    settings[_DISABLED] = settings[_DISABLED]._replace(value=_switched_off(prediction, other))
+    return settings
+
+
+def _switched_off(prediction: Prediction, other: Prediction) -> list[str]:
+    """The listed names, without those that disable nothing here, although the plugin may run.
+
+    A release that lacks a plugin does not run it, so there its name counts as obeyed. CRI is the
+    exception: 1.x lacks two of its three plugins, and runs it although they are listed.
+    """
+    names = set(meaning(prediction)[_DISABLED].value)
+    if not prediction.cri_disabled_by and other.cri_disabled_by:
+        names.discard(CANONICAL.plugin(other.cri_disabled_by.value))
+    return sorted(names)
+
+
+def why_not_acted_on(key: Key, prediction: Prediction, other: Prediction) -> str:
+    """Why a setting that `other` obeys has no effect here, where the load itself gives no reason."""
+    if key[0] in PLUGIN_LISTS:
+        names = prediction.merged.find(*key)
+        for name in names.plain() if names else ():
+            if not other.misnames_plugin(name) and (right := prediction.misnames_plugin(name)):
+                return f'the plugin is called "{right}", so "{name}" names nothing'
+        if other.cri_disabled_by and not prediction.cri_disabled_by:
+            return f'there is no plugin "{other.cri_disabled_by.value}"'
+    if is_disabled(key, prediction):
+        return "its plugin is disabled"
+    if key[:2] in _TRACING_TABLES and not prediction.release.obeys_tracing_keys:
+        return "tracing is set up only by the OTEL_* environment variables"
+    return ""
+
+
+def is_disabled(key: Key, prediction: Prediction) -> bool:
+    """Whether a key's plugin is off. CRI is three plugins in 2.x, and serves no pod without any one."""
+    plugin = prediction.spelling.key(key)[:2]
+    if plugin[0] != "plugins":
+        return False
+    if plugin[1] in (CRI, IMAGES, RUNTIME):
+        return prediction.cri_disabled_by is not None
+    name = str(plugin[1])
+    return (short_name(name) if prediction.versions.merged == 1 else name) in prediction.disabled
