@@ -11,7 +11,7 @@ from typing import Any, Union
 
 from .._base import limits
 from .._base.errors import ArgumentError, LimitError, Origin
-from .files import Files, StrPath, clean, in_byte_order, is_stream
+from .files import Files, NameTest, StrPath, clean, in_byte_order, is_stream
 
 Rendered = Mapping[Any, Union[str, bytes]]  # by path; a Mapping's key type cannot be a union that varies
 OUTSIDE = "it is outside the folder that --as puts on the node"
@@ -195,8 +195,8 @@ class Checkout(Draft):
             self._real_folders[folder] = self._real(folder, 0)
         return os.path.join(self._real_folders[folder], name)
 
-    def names(self, folder: str) -> list[str]:
-        names, path = super().names(folder), self.absolute(folder)
+    def names(self, folder: str, matters: NameTest | None = None) -> list[str]:
+        names, path = super().names(folder, matters), self.absolute(folder)
         if not (rest := _below(self._node_path, path)):
             return names
         renamed = {os.path.basename(self._main)} if path == self._node_folder else set()

@@ -12,6 +12,8 @@ from typing import NamedTuple
 from .._base.errors import ConfigError, Origin
 
 _HELP = {
+    errno.EACCES: "run as a user who may change it",
+    errno.EPERM: "run as a user who may change it, and see that `lsattr` shows no i",
     errno.EROFS: "mount it writable",
     errno.ENOSPC: "free some space on its file system",
     errno.EDQUOT: "free some space on its file system",
@@ -28,6 +30,10 @@ class Version(NamedTuple):
     owner: tuple[int, int] | None = None
     attributes: tuple[tuple[str, bytes], ...] = ()
     is_link: bool = False
+
+
+def content_of(version: Version | None) -> bytes | None:
+    return version.content if version else None
 
 
 def version_of(path: str) -> Version | None:
@@ -85,10 +91,18 @@ def missing_folders(folder: str) -> list[str]:
 
 
 def make_folders(folder: str) -> None:
+    """Like a new file, a new folder is open to all whatever the umask: a service must reach its drop-ins."""
     for missing in missing_folders(folder):
         with suppress(FileExistsError):  # another writer, on its way to the lock
             os.mkdir(missing, 0o755)
+            if (mode := stat.S_IMODE(os.stat(missing).st_mode)) & 0o755 != 0o755:
+                os.chmod(missing, mode | 0o755)
         sync_folder(os.path.dirname(missing) or ".")
+
+
+def remove_if_empty(folder: str) -> None:
+    with suppress(OSError):  # it may hold somebody else's files by now
+        os.rmdir(folder)
 
 
 def sync_folder(folder: str) -> None:
@@ -104,7 +118,9 @@ def failing_as(path: str, action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        help = _HELP.get(error.errno or 0, "run as a user who may change it")
+        help = _HELP.get(
+            error.errno or 0, "see the kernel's log for its file system, and run the command again"
+        )
         raise ConfigError(
             f"cannot {action}: {error.strerror}", Origin(path), code="write-failed", help=help
         ) from None

@@ -15,8 +15,10 @@ from .._base.errors import ConfigError, LimitError, Origin
 from .._formats.budget import Budget
 from .._formats.documents import Document, Parsed
 from .._formats.toml import TomlSource
+from .leftovers import is_leftover
 
 StrPath = Union[str, os.PathLike[str]]
+NameTest = Callable[[str], object]
 STDIN = "<stdin>"
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a FIFO", stat.S_IFSOCK: "a socket"}
 
@@ -37,6 +39,7 @@ class Files:
         self._contents: dict[str, bytes] = {}
         self._missing: set[str] = set()
         self._listings: dict[str, list[str]] = {}
+        self._relied_on: dict[str, set[NameTest]] = {}  # for each listing, which of its names matter
         self._parsed: dict[tuple[str, bytes, type], Any] = {}
 
     def with_changes(self, changes: Mapping[str, bytes | None]) -> Files:
@@ -191,7 +194,12 @@ class Files:
     def dependencies(self) -> Dependencies:
         """All that has been read of this snapshot so far."""
         contents = self._contents | dict.fromkeys(self._missing)
-        return Dependencies(self.root, contents, dict(self._listings))
+        listings = {real: (self._listings[real], tuple(tests)) for real, tests in self._relied_on.items()}
+        return Dependencies(self.root, contents, listings)
+
+    def has(self, folder: str, name: str) -> bool:
+        """Whether a folder lists this name. Its other entries may come and go."""
+        return name in self.names(folder, name.__eq__)
 
     def _read_stream(self, path: str) -> bytes:
         if path == STDIN:
@@ -248,15 +256,22 @@ class Files:
     def toml(self, path: str, content: bytes) -> TomlSource:
         return self.parse(path, content, TomlSource)
 
-    def names(self, folder: str) -> list[str]:
-        """A folder's entries in byte order. What is not a folder has none, as in Go."""
+    def names(self, folder: str, matters: NameTest | None = None) -> list[str]:
+        """A folder's entries in byte order. What is not a folder has none, as in Go.
+
+        A plan goes stale if a name that `matters` comes or goes; by default that is any name. What a killed
+        writer has left is nobody's file, and is listed only if `matters` asks for it, as a wide import does.
+        """
         try:
             real = self.real(folder)
         except OSError:
             return []
         if real not in self._listings:
             self._listings[real] = _list_folder(real, folder)
-        names = self._listings[real]
+        self._relied_on.setdefault(real, set()).add(matters or bool)
+        names = [
+            name for name in self._listings[real] if not is_leftover(name) or (matters and matters(name))
+        ]
         if not self.overlay:
             return names
         inside = real.rstrip("/") + "/"
@@ -269,11 +284,11 @@ class Files:
 
 
 class Dependencies(NamedTuple):
-    """Files, with None for one that was missing, and the entries of folders by their real paths."""
+    """Files, with None for a missing one, and folders by their real paths, with the names that matter."""
 
     root: str | None
     contents: Mapping[str, bytes | None]
-    listings: Mapping[str, list[str]]
+    listings: Mapping[str, tuple[list[str], tuple[NameTest, ...]]]
 
     def changed(self, ignoring: Callable[[str], object]) -> str | None:
         """A file or folder that is no longer as it was read. `ignoring` takes real paths."""
@@ -283,10 +298,10 @@ class Dependencies(NamedTuple):
                 continue
             if now.read_optional(path) != content:
                 return path
-        for real, names in self.listings.items():
-            differing = set(names) ^ set(_list_folder(real, real))
-            if any(not ignoring(os.path.join(real, name)) for name in differing):
-                return real.removeprefix((self.root or "").rstrip("/"))
+        for real, (names, tests) in self.listings.items():
+            for name in set(names) ^ set(_list_folder(real, real)):
+                if any(matters(name) for matters in tests) and not ignoring(os.path.join(real, name)):
+                    return real.removeprefix((self.root or "").rstrip("/"))
         return None
 
 

@@ -98,9 +98,12 @@ def literal(pattern: str) -> str | None:
 
 
 class Globber:
-    """Expands patterns against `list_folder`, with one budget for all of them."""
+    """Expands patterns against `list_folder`, with one budget for all of them.
 
-    def __init__(self, list_folder: Callable[[str], list[str]]) -> None:
+    `list_folder` is given a folder, and the test that the names in it will be put to.
+    """
+
+    def __init__(self, list_folder: Callable[[str, Callable[[str], bool]], list[str]]) -> None:
         self._list_folder = list_folder
         self._steps = 0
 
@@ -113,12 +116,12 @@ class Globber:
             Pattern("/".join(parts[: end + 1])).matches("")  # Go's own check, at each level
         paths = ["/".join(parts[:first]) or ("/" if first else "")]
         for part in parts[first:]:
-            matches, folders, paths = Pattern(part).matches, paths, []
+            wanted, folders, paths = Pattern(part), paths, []
             for folder in folders:
-                names = self._list_folder(folder or ".")
+                names = self._list_folder(folder or ".", wanted.may_match)
                 self._spend(_FOLDER_COST + len(folder) + len(names) * max(1, part.count("*")))
                 prefix = os.path.join(folder, "")
-                paths += [prefix + name for name in names if matches(name)]
+                paths += [prefix + name for name in names if wanted.matches(name)]
         return paths
 
     def _spend(self, steps: int) -> None:

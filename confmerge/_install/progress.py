@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from .._host.file_versions import failing_as, version_of
-from .._host.writing import Step, content_of
+from .._host.file_versions import content_of, failing_as, version_of
+from .._host.steps import Step
 from .load import errors_of
 from .program import Program
 

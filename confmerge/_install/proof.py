@@ -30,13 +30,13 @@ class Proven(NamedTuple):
 
 def prove(draft: Draft) -> Proven:
     """No new error appears, nothing changes that was not intended, and each step leaves files that load."""
+    # What only the proofs read may change freely, since a plan is proven anew when it is applied.
+    dependencies = draft.before.files.dependencies()
     proofs = [_Proof(draft, before) for before in (draft.before, *draft.other_readers)]
     found: list[Finding] = []
     with draft.blame.refusals():
         for proof in proofs:
             found += proof.of_files()
-        # The rest of the node is in constant motion. It is judged anew when the plan is applied.
-        dependencies = draft.before.files.dependencies()
         found += proofs[0].of_node()
     distinct = {(one.code, one.origin): one for one in [*found, *draft.warnings]}
     return Proven(draft, proofs[0].after, draft.blame.warnings(distinct.values()), dependencies)

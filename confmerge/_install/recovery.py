@@ -5,11 +5,13 @@ Any of this may be killed in turn, so the record goes last, and each decision re
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 
 from .._base.errors import ConfigError
-from .._host.writing import sweep, take
+from .._host.steps import take
+from .._host.writing import sweep
 from .._report.codes import some_of
 from .._report.findings import Finding
 from .load import errors_of
@@ -22,11 +24,13 @@ _FINISHED = "was finished"
 
 
 def settle(run: Transaction) -> bool:
-    """Say whether there was such a change."""
+    """Finish or undo a change that a killed run left, and restart if need be. Say whether there was one."""
     if not (record := read_record(run.files, run.main)):
+        sweep(os.path.dirname(run.files.entry(run.main)))  # the kill may have come as the record was written
         return False
-    for folder in {step.staging for step in record.steps}:
-        sweep(folder)
+    if not (record.steps or record.restarts):  # it is settled, and could not be deleted then
+        run.forget(record)
+        return False
     progress = Progress(record.steps)
     if record.failure is not None and progress.would_break(run.program, progress.backwards) and _works(run):
         record.failure = None  # somebody has mended the cause, and has come to rely on the change
@@ -48,7 +52,7 @@ def settle(run: Transaction) -> bool:
 
 def _write_the_rest(run: Transaction, record: UndoRecord, progress: Progress) -> str:
     if progress.would_break(run.program, progress.forwards):
-        record.delete()
+        run.forget(record)
         return "was left half made, since the other files fit neither the whole of it nor its undoing"
     if record.restarts:
         record.daemon = run.program.instance()  # whichever runs now has not read the rest
@@ -96,7 +100,7 @@ def _undo(run: Transaction, record: UndoRecord) -> str:
     program, has_failed = run.program, record.failure is not None
     run.undo(record)
     if not (record.restarts and run.restart):
-        record.delete()
+        run.forget(record)
         outcome = f"has failed ({record.failure}), and was undone" if has_failed else "was undone"
         return f"{outcome}; {program.name} may need a restart" if record.restarts else outcome
     if program.can_be_asked:
@@ -104,7 +108,7 @@ def _undo(run: Transaction, record: UndoRecord) -> str:
     else:
         is_due = has_failed and not _was_repeated(run, record)
     still = _restart_again(run, record, as_in_files=False) if is_due else None
-    record.delete()
+    run.forget(record)
     if record.failure is None:
         return "was undone"
     run.failed = record.steps, (error := run.error(record, record.failure, still))

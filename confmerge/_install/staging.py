@@ -7,7 +7,8 @@ from functools import cached_property
 
 from .._host.file_versions import missing_folders
 from .._host.globs import Pattern
-from .._host.writing import Write, temporary_name
+from .._host.leftovers import temporary_name
+from .._host.writing import Write
 from .proof import Proven
 from .unfinished import record_places
 
@@ -44,14 +45,23 @@ class Staging:
         }
 
     def _folder_for(self, write: Write) -> str:
-        """The file's own folder. One above, if that is yet to be made or an import takes any name in it."""
-        folder = self._files.real(write.path).rsplit("/", write.folders + 1)[0] or "/"
+        """The file's own folder. One above, if that comes or goes, or if an import takes any name in it."""
+        place = self._files.entry if write.content is None else self._files.real
+        folder = os.path.dirname(place(write.path))
         if missing := missing_folders(folder):
             folder = os.path.dirname(missing[0])
         top = self._files.real("/").rstrip("/")
-        while folder in self._folders_with_wide_imports and folder.rstrip("/") != top:
+        while folder.rstrip("/") != top and (
+            folder in self._folders_with_wide_imports or folder in self._passing_folders
+        ):
             folder = os.path.dirname(folder)
         return folder
+
+    @cached_property
+    def _passing_folders(self) -> set[str]:
+        """Those that come or go together with a file."""
+        files = ((self._files.entry(write.path), write.folders) for write in self._draft.writes)
+        return {file.rsplit("/", up)[0] for file, folders in files for up in range(1, folders + 1)}
 
     @cached_property
     def _folders_with_wide_imports(self) -> set[str]:

@@ -9,17 +9,10 @@ from contextlib import suppress
 from .._base.errors import ConfigError, Origin, Related
 from .._base.redactor import Redactor
 from .._base.sources import Source
+from .._host.file_versions import content_of, remove_if_empty
 from .._host.files import Dependencies, Files
-from .._host.writing import (
-    Step,
-    Write,
-    can_write_in,
-    content_of,
-    remove_if_empty,
-    take,
-    touch,
-    write_all,
-)
+from .._host.steps import Step, take
+from .._host.writing import Write, can_write_in, folders_to_make, steps_for, sweep, touch, write_all
 from .._report.codes import finding
 from .._report.findings import Finding, to_error
 from .program import Program, Trouble
@@ -31,7 +24,7 @@ _CAUSE_CHARACTERS = 600
 
 
 class Transaction:
-    """The record is on disk from before the first rename until the change has held, or is undone."""
+    """The record is on disk from before the first temporary file until the change has held, or is undone."""
 
     def __init__(self, files: Files, main: str, program: Program, restart: Restart | None, lock: int) -> None:
         self.files = files
@@ -58,9 +51,7 @@ class Transaction:
         if record.restarts:
             record.was_up, record.daemon = not before, program.instance()
         if writes:
-            write_all(
-                files, read, writes, staging, lambda *what: self._announce(record, *what), record.delete
-            )
+            self._write(record, steps_for(files, writes, staging), read)
         elif record.restarts:
             record.save()  # a kill between the stop and the start leaves no daemon to be older than the files
         if record.restarts and (trouble := self.restart_and_wait()):
@@ -72,28 +63,57 @@ class Transaction:
             message = f"{program.name} was down before this command ({cause}); {outcome}"
             self.warn("cri-down", self.main, message, "see the daemon's log")
 
-    def _announce(self, record: UndoRecord, steps: list[Step], made: list[str]) -> None:
-        record.steps, record.made_folders = steps, made
+    def _write(self, record: UndoRecord, steps: list[Step], read: Dependencies) -> None:
+        """Only a failure is undone here. An interrupt is as a kill, since it may fall inside any step."""
+        record.steps, record.made_folders = steps, folders_to_make(steps)
+        done: list[Step] = []
+        try:
+            self._announce(record)
+            write_all(steps, read, done)
+        except ConfigError as error:
+            try:
+                self._take_back(record, [step.backwards() for step in reversed(done)])
+            except ConfigError as second:
+                error.message += f"; the change is half made: {second.message}"
+                error.help += "; the next command that writes settles it"
+            else:
+                self.forget(record)
+            raise error from None
+
+    def _announce(self, record: UndoRecord) -> None:
         try:
             record.save()
         except ConfigError:
             # One rename needs no record, and a mount of the drop-in folder alone has no room for one.
             folder = os.path.dirname(self.files.entry(record.path))
-            if record.restarts or (len(steps) > 1 and can_write_in(folder)):
+            if record.restarts or (len(record.steps) > 1 and can_write_in(folder)):
                 raise
 
     def commit(self, record: UndoRecord) -> None:
         if record.spare_folders and not record.restarts and self.program.can_be_asked:
             # With the folder goes the only sign that a restart is pending.
             touch(self.files.real(self.main))
-        for folder in record.spare_folders:
-            remove_if_empty(folder)
-        record.delete()
+        _tidy(record, record.spare_folders)
+        self.forget(record)
 
     def undo(self, record: UndoRecord) -> None:
-        take(Progress(record.steps).backwards)
-        for folder in reversed(record.made_folders):
-            remove_if_empty(folder)
+        self._take_back(record, Progress(record.steps).backwards)
+
+    def _take_back(self, record: UndoRecord, backwards: list[Step]) -> None:
+        take(backwards)
+        _tidy(record, record.made_folders[::-1])
+
+    def forget(self, record: UndoRecord) -> None:
+        """Delete the record. The files are as they should be by now, so a failure is only a warning."""
+        _tidy(record, [])
+        try:
+            record.delete()
+        except ConfigError as error:
+            if self.files.exists(record.path):
+                with suppress(ConfigError):  # so that the next writer finds nothing to finish or to undo
+                    UndoRecord(record.files, record.path).save()
+                help = "the next command that writes deletes it"
+                self.warn("unfinished-change", record.path, error.message, help)
 
     def restart_and_wait(self, *, as_in_files: bool = True) -> Trouble | None:
         assert self.restart
@@ -105,14 +125,23 @@ class Transaction:
     def roll_back(self, record: UndoRecord, trouble: Trouble) -> RestartError:
         cause = self._shown(trouble.cause)
         if not record.steps:
-            record.delete()
+            self.forget(record)
             return self.error(record, cause, trouble)
         record.failure = cause
         with suppress(ConfigError):  # on a full disk, the files matter more than the cause
             record.save()
-        self.undo(record)
+        try:
+            self.undo(record)
+        except ConfigError as second:
+            failure = f"the restart of {self.program.name} failed: {cause}"
+            return RestartError(
+                f"{failure}; the change could NOT be rolled back: {second.message}",
+                second.origin,
+                code="restart-failed",
+                help=f"{second.help}; the next command that writes finishes the rollback",
+            )
         error = self.error(record, cause, self.restart_and_wait(as_in_files=False))
-        record.delete()
+        self.forget(record)
         return error
 
     def error(self, record: UndoRecord, cause: str, still: Trouble | None) -> RestartError:
@@ -158,6 +187,15 @@ class Transaction:
             wanted = {files.real(write.path): write.content for write in writes}
             if wanted == {step.target: content_of(step.after) for step in steps}:
                 raise error
+
+
+def _tidy(record: UndoRecord, folders: Sequence[str]) -> None:
+    """Delete the change's temporary files, and then those of its folders that are empty."""
+    for staging in {step.staging for step in record.steps}:
+        sweep(staging)
+    # Where a folder cannot go in one rename with its file, a kill may have come between the two.
+    for folder in [*(folder for step in record.steps for folder in step.paths[1:]), *folders]:
+        remove_if_empty(folder)
 
 
 def refusal_to_restart(found: Finding) -> ConfigError:

@@ -11,7 +11,8 @@ from typing import Any
 from .._base.errors import ConfigError, Origin
 from .._host.file_versions import Version, failing_as, version_of
 from .._host.files import Files, clean
-from .._host.writing import Step, put_unnoticed
+from .._host.steps import Step
+from .._host.writing import put_unnoticed
 from .unfinished import find_record, on_node
 
 FORMAT = 1
@@ -89,6 +90,7 @@ def _decoded_record(files: Files, path: str, fields: dict[str, Any]) -> UndoReco
         raise TypeError
     steps = [
         Step(
+            number,
             absolute(step["file"]),
             files.entry(absolute(step["file"])),
             files.real(absolute(step["staging"])),
@@ -96,7 +98,7 @@ def _decoded_record(files: Files, path: str, fields: dict[str, Any]) -> UndoReco
             _decoded(step["after"]),
             min(max(int(step.get("folders", 0)), 0), absolute(step["file"]).count("/") - 1),
         )
-        for step in fields["steps"]
+        for number, step in enumerate(fields["steps"], 1)
     ]
     made, spare = (
         [files.entry(absolute(folder)) for folder in fields[name]]

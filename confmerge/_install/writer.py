@@ -10,7 +10,8 @@ from functools import partial
 
 from .._base.errors import ConfigError, Related
 from .._host.files import Files, StrPath, naming_failures
-from .._host.writing import locked, refuse_if_stale, stale_error, sweep
+from .._host.lock import locked
+from .._host.writing import refuse_if_stale, stale_error, sweep
 from .draft import Draft
 from .load import errors_of
 from .plan import LOCK_TIMEOUT, Plan, Result

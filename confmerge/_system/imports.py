@@ -35,7 +35,7 @@ class ImportWalk:
         self._files = files
         self._record = record
         self._globs_from_working_directory = globs_from_working_directory
-        self._globber = Globber(lambda folder: files.names(files.name_of(folder)))
+        self._globber = Globber(lambda folder, matters: files.names(files.name_of(folder), matters))
         self._pending: deque[tuple[str, bytes, type[Document]]] = deque()
         self._seen: set[str] = set()
         self.reader = Reader(files)

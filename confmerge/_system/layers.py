@@ -124,7 +124,7 @@ def entries(layer: Folders, files: Files) -> list[Entry]:
     found = [entry for folder in dict.fromkeys(layer.paths) for entry in _in_folder(layer, files, folder)]
     last = {entry.name: entry.path for entry in found}
     for folder in map(files.main_name, layer.masked_by):
-        last |= {name: os.path.join(folder, name) for name in _names(files, folder)}
+        last |= {name: os.path.join(folder, name) for name in _names(layer, files, folder)}
     found = [
         entry._replace(outcome="masked", reason=f"{last[entry.name]} masks it")
         if last[entry.name] != entry.path and not entry.outcome
@@ -146,7 +146,7 @@ def _in_folder(layer: Folders, files: Files, written: str) -> Iterator[Entry]:
             reason = f"{folder} is a symlink, which is not followed"
             yield from _unwalked(layer, files, folder, "", reason)
         return
-    if not _names(files, folder) and not files.is_folder(folder):
+    if not _names(layer, files, folder) and not files.is_folder(folder):
         files.refuse_broken_link(folder)
         if files.is_file(folder):
             raise OSError(errno.ENOTDIR, "it is a file, not a folder", folder)
@@ -157,7 +157,7 @@ def _in_folder(layer: Folders, files: Files, written: str) -> Iterator[Entry]:
 
 def _walk(layer: Folders, files: Files, top: str) -> Iterator[Entry]:
     """Go's `filepath.Walk`: each folder's entries in byte order, and no symlink to a folder is entered."""
-    pending, count = _names(files, top)[::-1], 0
+    pending, count = _names(layer, files, top)[::-1], 0
     prefix = os.path.join(top, "")
     while pending:
         name, count = pending.pop(), count + 1
@@ -166,7 +166,7 @@ def _walk(layer: Folders, files: Files, top: str) -> Iterator[Entry]:
             raise LimitError(f"there are more than {limits.FILES:,} files", Origin(top))
         if matches and not layer.recursive:
             yield Entry(path, name)
-        elif layer.recursive and files.link(path) is None and (inside := _names(files, path)):
+        elif layer.recursive and files.link(path) is None and (inside := _names(layer, files, path)):
             pending += [f"{name}/{inner}" for inner in reversed(inside)]
         elif not files.is_folder(path):
             reason = f"its name does not match {' or '.join(layer.patterns)}"
@@ -180,13 +180,13 @@ def _walk(layer: Folders, files: Files, top: str) -> Iterator[Entry]:
 
 def _unwalked(layer: Folders, files: Files, folder: str, below: str, reason: str) -> Iterator[Entry]:
     with suppress(OSError):  # a folder that nothing reads may well be closed to us
-        for name in filter(layer.matches, files.names(folder)):
+        for name in filter(layer.matches, files.names(folder, layer.matches)):
             yield Entry(os.path.join(folder, name), below + name, "wrong-folder", reason)
 
 
-def _names(files: Files, folder: str) -> list[str]:
+def _names(layer: Folders, files: Files, folder: str) -> list[str]:
     try:
         files.real(folder)  # `names` takes a symlink loop for an empty folder
-        return files.names(folder)
+        return files.names(folder, None if layer.recursive else layer.matches)
     except OSError as error:
         raise OSError(error.errno, os.strerror(error.errno or 0), folder) from None

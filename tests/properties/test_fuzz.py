@@ -103,7 +103,7 @@ def test_stars_agree_with_fnmatch(pattern, name):
 @given(made_of("*", "?", "[", "]", "^", "-", "\\", "a", "/", "&&", "--"))
 def test_any_glob(pattern):
     with contextlib.suppress(BadPatternError):
-        assert all(path.endswith(("a", "-")) for path in Globber(lambda folder: ["a", "-"]).expand(pattern))
+        assert all(path.endswith(("a", "-")) for path in Globber(lambda *_: ["a", "-"]).expand(pattern))
 
 
 @given(

@@ -64,8 +64,8 @@ class NodeState:
         loaded = {self.files.entry(source.name) for source in self.current.record.sources}
         for folder in self.folders:
             with suppress(OSError):
-                for path in (os.path.join(folder, name) for name in self.files.names(folder)):
-                    if path.endswith(".toml") and self.files.entry(path) not in loaded:
+                for path in (os.path.join(folder, name) for name in self.files.names(folder, _is_toml)):
+                    if _is_toml(path) and self.files.entry(path) not in loaded:
                         with suppress(OSError, ConfigError):
                             yield self.files.toml(path, self.files.read(path))
 
@@ -254,6 +254,10 @@ class NodeState:
                 help=f"add that import to {self.main} yourself, or move those files away",
             )
         return content
+
+
+def _is_toml(name: str) -> bool:
+    return name.endswith(".toml")
 
 
 def _newcomer(before: Prediction, after: Prediction) -> Origin:

@@ -50,10 +50,6 @@ class Folders:
         return dict.fromkeys(path for path in named if self._is_there(path))
 
     def _is_there(self, path: str) -> bool:
-        from ..._host.writing import is_temporary  # slow to import, and most trees have no such folder
-
-        if is_temporary(posixpath.basename(path)):
-            return False
         try:  # a broken link is not, and a folder that is yet to be written is
             return bool(self.files.status(path)) or not self.files.exists(path)
         except OSError:

@@ -54,7 +54,7 @@ class UnitSearch:
     def __init__(self, files: Files, name: str, needs_unit_file: bool = True) -> None:
         self._files = files
         # Where /lib is a link to /usr/lib, the two are one folder.
-        self._by_real_path = {files.real(folder): folder for folder in _FOLDERS if files.names(folder)}
+        self._by_real_path = {files.real(folder): folder for folder in _FOLDERS if files.is_folder(folder)}
         self._folders = list(self._by_real_path.values())
         self.name, candidates = self._resolve(name)
         self.unit_file = candidates[0] if candidates else None
@@ -78,7 +78,7 @@ class UnitSearch:
 
     def _entries(self, name: str) -> Iterator[tuple[str, str | None]]:
         """Each file of this name, with the name that it is an alias of."""
-        for path in (f"{folder}/{name}" for folder in self._folders if name in self._files.names(folder)):
+        for path in (f"{folder}/{name}" for folder in self._folders if self._files.has(folder, name)):
             link = self._files.link(path)
             if link is None:
                 if not self._files.is_folder(path):
@@ -99,7 +99,7 @@ class UnitSearch:
                     yield name
 
     def _with_drop_ins(self, folder: str) -> list[str]:
-        return [name for name in self._files.names(folder) if name.endswith(".service.d")]
+        return list(filter(_holds_drop_ins, self._files.names(folder, _holds_drop_ins)))
 
     def _pool(self) -> list[str]:
         groups = [*map(_drop_in_names, [self.name, *self._aliases()]), ["service"]]
@@ -108,7 +108,7 @@ class UnitSearch:
             for names in groups
             for folder in self._folders
             for name in names
-            if f"{name}.d" in self._files.names(folder)
+            if self._files.has(folder, f"{name}.d")
         )
         chosen: dict[str, str] = {}
         for folder in dict.fromkeys(folders):
@@ -119,6 +119,10 @@ class UnitSearch:
                 elif chosen.setdefault(name, path) != path:
                     self.passed_over[path] = chosen[name]
         return [chosen[name] for name in sorted(chosen, key=os.fsencode)]
+
+
+def _holds_drop_ins(name: str) -> bool:
+    return name.endswith(".service.d")
 
 
 def _drop_in_names(name: str) -> list[str]:

@@ -1,0 +1,156 @@
+"""One step of a change: a file replaced or deleted by a rename, and how to take that back."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from .file_versions import (
+    Version,
+    content_of,
+    create,
+    failing_as,
+    make_folders,
+    remove_if_empty,
+    sync_folder,
+    version_of,
+)
+from .leftovers import TEMPORARY_FOLDER, backup_name, temporary_name
+
+
+class Step(NamedTuple):
+    """A write, with all that it takes to repeat or undo it. `target` and `staging` are on this machine."""
+
+    number: int
+    path: str
+    target: str
+    staging: str
+    before: Version | None
+    after: Version | None
+    folders: int = 0
+    is_undoing: bool = False
+
+    def __repr__(self) -> str:
+        return f"<Step {self.path}>"  # the content may hold credentials
+
+    @property
+    def paths(self) -> list[str]:
+        """The target, and then the folders that come and go with it."""
+        return [self.target.rsplit("/", up)[0] for up in range(self.folders + 1)]
+
+    @property
+    def temporary(self) -> str:
+        """Where the new content is written before the step is taken."""
+        return os.path.join(self.staging, temporary_name(self.number))
+
+    @property
+    def backup(self) -> str:
+        """Where the old file stays until the change has held. To rename it back needs no free space."""
+        return os.path.join(self.staging, backup_name(self.number))
+
+    def backwards(self) -> Step:
+        return self._replace(before=self.after, after=self.before, is_undoing=True)
+
+
+def keep_backup(step: Step) -> None:
+    """Without it, as on a file system with no hard links, an undoing writes the old content anew."""
+    with suppress(OSError):
+        os.link(step.target, step.backup, follow_symlinks=False)
+
+
+def put_in_place(step: Step, file: str) -> str:
+    """Rename a file to the step's target, with the folders that it lacks. Return the folder that changed."""
+    outermost = step.target
+    for folder in step.paths[1:]:
+        if os.path.lexists(folder):
+            break
+        outermost = folder
+    if outermost == step.target:
+        os.replace(file, step.target)
+        return os.path.dirname(step.target)
+    aside = os.path.join(step.staging, TEMPORARY_FOLDER)
+    inside = aside + step.target.removeprefix(outermost)
+    try:
+        discard(aside)
+        make_folders(os.path.dirname(inside))
+        os.replace(file, inside)
+        sync_folder(os.path.dirname(inside))
+        os.rename(aside, outermost)
+    finally:
+        discard(aside)
+    return os.path.dirname(outermost)
+
+
+def take_away(step: Step) -> str:
+    """Delete the step's target, with the folders that hold nothing else. Return the folder that changed."""
+    emptied = step.paths[:1]
+    for folder in step.paths[1:]:
+        if os.listdir(folder) != [os.path.basename(emptied[-1])]:
+            break
+        emptied.append(folder)
+    if len(emptied) == 1 or not _moved_to_backup(step, emptied[-1]):
+        os.unlink(step.target)
+        for folder in emptied[1:]:
+            remove_if_empty(folder)
+    return os.path.dirname(emptied[-1])
+
+
+def _moved_to_backup(step: Step, folder: str) -> bool:
+    """overlayfs does not rename a folder of a lower layer."""
+    discard(step.backup)
+    try:
+        os.rename(folder, step.backup)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        keep_backup(step)
+        return False
+    return True
+
+
+def take(steps: Iterable[Step]) -> None:
+    """Take each step whose file is as it expects, so that another tool's edit stays."""
+    for step in steps:
+        with failing_as(step.path, "restore the file"):
+            now, after = version_of(step.target), step.after
+            if content_of(now) != content_of(step.before):
+                continue
+            if now and after and step.before and now.mode != step.before.mode:
+                after = after._replace(mode=after.mode & now.mode)  # somebody has closed it since
+            if not step.is_undoing:
+                keep_backup(step)
+            changed = _restore(step, after) if after else take_away(step)
+        with suppress(OSError):  # the steps that are left matter more than whether this one is flushed
+            sync_folder(changed)
+
+
+def _restore(step: Step, version: Version) -> str:
+    make_folders(os.path.dirname(step.paths[-1]))
+    if step.is_undoing:
+        # The backup is the file itself, or one of the folders that went with it.
+        for path in step.paths:
+            file = step.backup + step.target.removeprefix(path)
+            if os.path.isdir(file) or content_of(version_of(file)) != version.content:
+                continue
+            if not version.is_link:
+                os.chmod(file, version.mode)
+            if os.path.lexists(path):
+                return put_in_place(step, file)
+            os.replace(step.backup, path)
+            return os.path.dirname(path)
+    discard(step.temporary)
+    create(step.temporary, version)
+    return put_in_place(step, step.temporary)
+
+
+def discard(path: str) -> None:
+    """Delete a temporary file or folder, if it is there."""
+    with suppress(OSError):
+        if os.path.isdir(path) and not os.path.islink(path):
+            shutil.rmtree(path)
+        elif os.path.lexists(path):
+            os.unlink(path)
