@@ -100,9 +100,13 @@ def make_folders(folder: str) -> None:
         sync_folder(os.path.dirname(missing) or ".")
 
 
-def remove_if_empty(folder: str) -> None:
-    with suppress(OSError):  # it may hold somebody else's files by now
+def remove_if_empty(folder: str) -> bool:
+    """It may hold somebody else's files by now, or be a mount. Return False if the disk is what failed."""
+    try:
         os.rmdir(folder)
+    except OSError as error:
+        return error.errno not in (errno.EIO, errno.ENOSPC, errno.EDQUOT)
+    return True
 
 
 def sync_folder(folder: str) -> None:

@@ -114,13 +114,15 @@ def put_unnoticed(target: str, version: Version | None) -> None:
     sync_folder(folder)
 
 
-def sweep(folder: str) -> None:
-    """Delete the temporary files in a folder. Call it only with the lock held."""
+def sweep(folder: str) -> bool:
+    """Delete the temporary files in a folder, and return whether all are gone. It needs the lock."""
+    paths = []
     with suppress(OSError):
-        if names := list(filter(is_temporary, os.listdir(folder))):
+        if paths := [os.path.join(folder, name) for name in os.listdir(folder) if is_temporary(name)]:
             with _keeping_time_of(folder):
-                for name in names:
-                    discard(os.path.join(folder, name))
+                for path in paths:
+                    discard(path)
+    return not any(map(os.path.lexists, paths))
 
 
 @contextmanager

@@ -28,9 +28,6 @@ def settle(run: Transaction) -> bool:
     if not (record := read_record(run.files, run.main)):
         sweep(os.path.dirname(run.files.entry(run.main)))  # the kill may have come as the record was written
         return False
-    if not (record.steps or record.restarts):  # it is settled, and could not be deleted then
-        run.forget(record)
-        return False
     progress = Progress(record.steps)
     if record.failure is not None and progress.would_break(run.program, progress.backwards) and _works(run):
         record.failure = None  # somebody has mended the cause, and has come to rely on the change

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from .._base.errors import ConfigError, Origin, Related
 from .._base.redactor import Redactor
@@ -72,7 +73,7 @@ class Transaction:
             write_all(steps, read, done)
         except ConfigError as error:
             try:
-                self._take_back(record, [step.backwards() for step in reversed(done)])
+                take(step.backwards() for step in reversed(done))
             except ConfigError as second:
                 error.message += f"; the change is half made: {second.message}"
                 error.help += "; the next command that writes settles it"
@@ -93,27 +94,22 @@ class Transaction:
         if record.spare_folders and not record.restarts and self.program.can_be_asked:
             # With the folder goes the only sign that a restart is pending.
             touch(self.files.real(self.main))
-        _tidy(record, record.spare_folders)
         self.forget(record)
 
     def undo(self, record: UndoRecord) -> None:
-        self._take_back(record, Progress(record.steps).backwards)
-
-    def _take_back(self, record: UndoRecord, backwards: list[Step]) -> None:
-        take(backwards)
-        _tidy(record, record.made_folders[::-1])
+        take(Progress(record.steps).backwards)
+        _tidy(record)  # before any restart: even an empty folder can change what the program does
 
     def forget(self, record: UndoRecord) -> None:
-        """Delete the record. The files are as they should be by now, so a failure is only a warning."""
-        _tidy(record, [])
-        try:
-            record.delete()
-        except ConfigError as error:
-            if self.files.exists(record.path):
-                with suppress(ConfigError):  # so that the next writer finds nothing to finish or to undo
-                    UndoRecord(record.files, record.path).save()
-                help = "the next command that writes deletes it"
-                self.warn("unfinished-change", record.path, error.message, help)
+        """Tidy up, and delete the record. The files are right by now, so a failure is only a warning."""
+        if _tidy(record):
+            with suppress(ConfigError):
+                record.delete()
+        if self.files.exists(record.path):
+            with suppress(ConfigError):  # so that the next writer has nothing to verify or to undo
+                replace(record, restarts=False, failure=None).save()
+            message = "this record, or a temporary file or empty folder that it names, could not be deleted"
+            self.warn("unfinished-change", record.path, message, "the next command that writes tries again")
 
     def restart_and_wait(self, *, as_in_files: bool = True) -> Trouble | None:
         assert self.restart
@@ -189,13 +185,14 @@ class Transaction:
                 raise error
 
 
-def _tidy(record: UndoRecord, folders: Sequence[str]) -> None:
-    """Delete the change's temporary files, and then those of its folders that are empty."""
-    for staging in {step.staging for step in record.steps}:
-        sweep(staging)
+def _tidy(record: UndoRecord) -> bool:
+    """Delete the change's temporary files, and those of its folders that are empty. Say if that worked."""
+    swept = [sweep(staging) for staging in {step.staging for step in record.steps}]
     # Where a folder cannot go in one rename with its file, a kill may have come between the two.
-    for folder in [*(folder for step in record.steps for folder in step.paths[1:]), *folders]:
-        remove_if_empty(folder)
+    folders = [folder for step in record.steps for folder in step.paths[1:]]
+    folders += [*record.spare_folders, *reversed(record.made_folders)]
+    removed = [remove_if_empty(folder) for folder in folders]
+    return all(swept) and all(removed)
 
 
 def refusal_to_restart(found: Finding) -> ConfigError:
