@@ -1,4 +1,4 @@
-"""What `doctor` would find once planned files are written, so that the `Writer` can refuse a new error."""
+"""What a write asks `doctor` about the node around the files, above all what it would find afterwards."""
 
 from __future__ import annotations
 
@@ -21,16 +21,35 @@ from .diagnosis import Visit
 
 def findings_around_containerd(prediction: Prediction) -> list[Finding]:
     """Where a load of containerd's files does not fit the rest of its node."""
-    files = prediction.files
     with suppress(OSError, ConfigError):  # what cannot be seen is not judged
-        owner = distro_owning(files, prediction.main)
-        daemon = discover(files, owner.name if owner else NO_DISTRO)
-        if files.entry(daemon.main) == files.entry(prediction.main):
-            visit = Visit(files, daemon, asks_daemon=False)
-            if daemon.service or daemon.binary or visit.kubelet:
-                return visit.around(prediction)
+        daemon = _daemon_beside(prediction)
+        if visit := _visit(prediction, daemon):
+            return visit.around(prediction)
         return _missing_here(prediction, daemon)
     return []
+
+
+def kubelet_cgroup_driver(prediction: Prediction) -> str | None:
+    """What the kubelet of a load's node is set to, if there is one to be seen."""
+    with suppress(OSError, ConfigError):
+        visit = _visit(prediction, _daemon_beside(prediction))
+        if visit and visit.kubelet and (driver := visit.kubelet.setting("cgroup-driver", "cgroupDriver")):
+            return str(driver.value)
+    return None
+
+
+def _daemon_beside(prediction: Prediction) -> Daemon:
+    owner = distro_owning(prediction.files, prediction.main)
+    return discover(prediction.files, owner.name if owner else NO_DISTRO)
+
+
+def _visit(prediction: Prediction, daemon: Daemon) -> Visit | None:
+    """None unless the node is there: these are the files of its containerd, and it shows more than them."""
+    files = prediction.files
+    if files.entry(daemon.main) != files.entry(prediction.main):
+        return None
+    visit = Visit(files, daemon, asks_daemon=False)
+    return visit if daemon.service or daemon.binary or visit.kubelet else None
 
 
 def findings_around_kubelet(files: Files) -> list[Finding]:

@@ -32,6 +32,8 @@ def install(before: SystemLoad, name: str, fragment: Fragment) -> Draft:
     blame = Blame(original, copy, help_for_side_effect="repeat this setting in the fragment")
     with blame.refusals():
         after.record.raise_first_fault()
+        if unread := after.unread_folder():
+            raise unread
         refuse_unless_in_effect(after, place.path)
         refuse_hidden_losses(before.after({place.path: None}) if place.old else before, after, place.path)
     write = guarded_write(before.files, place.path, content.encode(), [fragment.path], place.format)
@@ -72,7 +74,7 @@ class _Place:
 
     def __init__(self, load: SystemLoad, name: str, preferred_suffix: str) -> None:
         if not (layer := load.own_folders):
-            help = "name one with --drop-ins or drop_ins=, and start the program with it"
+            help = "start the program with one first; where no unit shows that, name it with --drop-ins or drop_ins="
             raise ConfigError(f"{load.name} reads no drop-in folder", code="not-in-effect", help=help)
         suffixes = [one for one in layer.suffixes if format_of(one, layer.format).has_comments]
         self.name = _checked_name(name, suffixes)

@@ -112,6 +112,10 @@ class SystemLoad:
         """The flag or variable that gives a setting another value, whatever the files say."""
         return None
 
+    def unread_folder(self) -> ConfigError | None:
+        """The refusal, if the caller has named a drop-in folder that the program does not read."""
+        return None
+
     # What plans and proofs need.
 
     @cached_property

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from .._base.errors import Related
+from .._base.errors import ConfigError, Related
 from .._base.keys import format_key
 from .._base.sources import Source
 from .._base.tree import Traced
@@ -14,7 +15,7 @@ from .._formats.render import format_value
 from .._report.codes import finding
 from .._report.findings import Finding
 from .._system.checks import BY
-from .._system.layers import File, Layer
+from .._system.layers import File, Folders, Layer
 from .._system.system_load import SystemLoad
 from ._system import System
 from .systemd import Service, find_service
@@ -66,6 +67,24 @@ class DaemonLoad(SystemLoad):
         counted = given if isinstance(value, list) else given[-1:]
         differs = ",".join(one.value for one in counted) != as_argument(value)
         return given[-1] if given and differs else None
+
+    def unread_folder(self) -> ConfigError | None:
+        words = self.service.arguments if self.service and self.definition.drop_ins else []
+        # Behind a script, the flags cannot be seen.
+        program = next(
+            (word for word in words if f"{os.path.basename(word.value)}.service" == self.unit), None
+        )
+        if not program:
+            return None
+        started = type(self)(self.definition._replace(drop_ins=()), self.files)
+        read = [path for layer in started.layers if isinstance(layer, Folders) for path in layer.paths]
+        if self.files.real(self.main) in map(self.files.real, read):
+            return None
+        help = f"make the folder, and add --config-dir={self.main} to the unit first"
+        if started.own_folders:
+            help = f"leave the folder unnamed, and the drop-in goes to {started.main}"
+        message = f"{self.name} would take nothing from {self.main}, since its unit does not name that folder"
+        return ConfigError(message, program.origin, code="not-in-effect", help=help)
 
     def findings(self) -> list[Finding]:
         return [*super().findings(), *(() if self.record.faults else self._beaten_settings())]

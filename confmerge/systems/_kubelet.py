@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -116,6 +116,13 @@ class KubeletLoad(DaemonLoad):
         if given := pairs.get(str(key[1])):
             return given if given.value.lower() != as_argument(value).lower() else None
         return flags[-1] if flags and key[0] != "featureGates" and value is not None else None
+
+    def node_findings(self) -> Iterable[Finding]:
+        if not (self.service or (self.files.is_node and self.definition.config is None)):
+            return ()
+        from .._doctor.proof import findings_around_kubelet
+
+        return findings_around_kubelet(self.files)
 
     def own_findings(self) -> Iterator[Finding]:
         main = next(

@@ -260,9 +260,6 @@ def test_removal_never_leaves_the_default_runtime_dangling(tmp_path, release):
 @both
 def test_inherit(tmp_path, release):
     host = Host(tmp_path, release)
-    assert [found.code for found in host.node.plan_install("50-gpu", GPU).warnings] == [
-        "systemd-cgroup-mismatch"
-    ]
     host.node.install("50-gpu", merge(MAKES_GPU_DEFAULT, KATA), inherit=True)
     assert host.value(f"{RUNTIMES}.gpu.options") == {"BinaryName": "/usr/bin/gpu", "SystemdCgroup": True}
     assert [host.value(f"{RUNTIMES}.{name}.base_runtime_spec") for name in ("gpu", "kata")] == [

@@ -3,7 +3,7 @@
 import pytest
 import tomli
 
-from confmerge import ConfigError, containerd
+from confmerge import ConfigError, containerd, merge
 from confmerge.containerd._facts.distros import DISTROS
 
 from hosts import BASE, GENERATED, GPU, KATA, Host, refusal
@@ -115,8 +115,9 @@ def test_an_install_brings_our_other_drop_ins_back_after_the_main_file_was_writt
 
 def test_findings_point_at_the_lines_that_the_generated_file_copies(tmp_path):
     host = Host(tmp_path, "1.7")
-    (warning,) = host.node.plan_install("50-gpu", GPU).warnings
-    host.node.install("50-gpu", GPU)
+    fragment = merge(GPU, tomli.loads(f"[{RUNTIME}.containerd.runtimes.gpu.options]\nSystemdCgroup = false"))
+    (warning,) = host.node.plan_install("50-gpu", fragment).warnings
+    host.node.install("50-gpu", fragment)
     for found in (warning, *containerd.check(MAIN, "1.7", root=tmp_path)):
         assert (found.code, found.file) == ("systemd-cgroup-mismatch", "/etc/containerd/conf.d/50-gpu.toml")
         assert [line.origin.short for line in found.related] == [f"{MAIN}:12"]

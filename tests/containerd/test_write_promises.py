@@ -206,14 +206,13 @@ def test_cri_settings_are_refused_while_cri_is_disabled(tmp_path, release, main)
     assert host.node.install("60-oom", OOM).changed
 
 
-@pytest.mark.parametrize(
-    ("main", "fragment", "codes"),
-    [("", KATA, ["lost-on-upgrade"]), ("", OOM, []), ("version = 2", KATA, [])],
-    ids=["version 1", "no plugin table", "version 2"],
-)
-def test_an_install_that_an_upgrade_would_undo_warns(tmp_path, main, fragment, codes):
-    plan = Host(tmp_path, "1.7", main).node.plan_install("50-a", fragment)
-    assert [found.code for found in plan.warnings] == codes
+def test_an_install_that_an_upgrade_would_undo_warns(tmp_path):
+    """Under version 1, a setting reaches 2.x by the name that most of its releases have for it."""
+    fragment = tomli.loads(f'[{CRI}.cni]\nbin_dir = "/srv/cni"')
+    plan = Host(tmp_path, "1.7", "").node.plan_install("50-a", fragment)
+    assert [(found.code, "containerd 2.0 would" in found.message) for found in plan.warnings] == [
+        ("lost-on-upgrade", True)
+    ]
 
 
 @pytest.mark.parametrize("build", real_builds("2.1"))

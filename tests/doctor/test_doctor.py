@@ -14,64 +14,27 @@ from confmerge import ConfigError, containerd
 from confmerge._host.files import Files
 from confmerge._report.codes import CODES
 
-from support import CRI, MAIN, PROJECT, snapshot, write
+from sound_nodes import (
+    KUBELET,
+    KUBELET_UNIT,
+    NETWORK,
+    PROGRAM,
+    SOUND,
+    UNIT,
+    build,
+    config,
+    kubelet,
+    network,
+    package,
+    problems,
+    runtime,
+    started,
+)
+from support import CRI, MAIN, PROJECT, snapshot
 
-UNIT, KUBELET_UNIT = (f"/usr/lib/systemd/system/{name}.service" for name in ("containerd", "kubelet"))
-KUBELET, NETWORK = "/var/lib/kubelet/config.yaml", "/etc/cni/net.d/10-pods.conflist"
-RUNC = f'[{CRI}.containerd.runtimes.runc]\nruntime_type = "io.containerd.runc.v2"\n'
-SYSTEMD = "options.SystemdCgroup = true\n"
-HEAD = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
 K3S = "/var/lib/rancher/k3s/agent/etc/containerd/config.toml"
-PROGRAM = "#!/bin/sh\n"
-
-
-def config(top="", runc="", tables=""):
-    return {MAIN: f"version = 2\n{top}\n{RUNC}{SYSTEMD}{runc}\n{tables}\n"}
-
-
-def runtime(lines):
-    return config(tables=f"[{CRI}.containerd.runtimes.other]\n{lines}\n{SYSTEMD}")
-
-
-def network(*plugins, name="pods", version="1.0.0"):
-    chain = [plugin if isinstance(plugin, dict) else {"type": plugin} for plugin in plugins]
-    return json.dumps({"cniVersion": version, "name": name, "plugins": chain})
-
-
-def started(flags, lines=""):
-    return {UNIT: f"[Service]\nExecStart=/usr/bin/containerd {flags}\n{lines}"}
-
-
-def kubelet(flags="", lines="cgroupDriver: systemd"):
-    return {
-        KUBELET_UNIT: f"[Service]\nExecStart=/bin/kubelet --config {KUBELET} {flags}",
-        KUBELET: HEAD + lines,
-    }
-
-
-def package(name, version):
-    return {"/var/lib/dpkg/status": f"Package: {name}\nStatus: install ok installed\nVersion: {version}\n"}
-
-
-SOUND = config() | started("") | kubelet() | {NETWORK: network("bridge")}
-SOUND |= {f"/usr/bin/{name}": PROGRAM for name in ("containerd", "containerd-shim-runc-v2", "runc")}
-SOUND |= {f"/opt/cni/bin/{name}": PROGRAM for name in ("bridge", "loopback", "calico", "multus", "flannel")}
 ON_K3S = dict.fromkeys([MAIN, UNIT, KUBELET_UNIT, KUBELET]) | {K3S: config()[MAIN]}
 ON_K3S |= {"/etc/systemd/system/k3s.service": "[Service]\nExecStart=/usr/local/bin/k3s server"}
-
-
-def build(root, changes):
-    """The sound node with these files. None leaves one out."""
-    files = {name[1:]: text for name, text in (SOUND | changes).items() if text is not None}
-    write(root, files)
-    for name in (name for name, text in files.items() if text.startswith(PROGRAM)):
-        (root / name).chmod(0o755)
-    return root
-
-
-def problems(root, release="1.7", **options):
-    findings = confmerge.doctor(root, release, **options).findings
-    return [(found.code, found.severity, found.file) for found in findings if found.severity != "note"]
 
 
 def spec(text):
@@ -477,10 +440,10 @@ def test_an_upgrade_reports_only_what_it_breaks(tmp_path):
 
 
 def test_what_is_closed_to_us_is_not_called_missing(tmp_path, monkeypatch):
-    def names(self, folder, names=Files.names):
+    def names(self, folder, *matters, names=Files.names):
         if folder == "/etc/cni/net.d":
             raise PermissionError(13, "Permission denied", self.real(folder))
-        return names(self, folder)
+        return names(self, folder, *matters)
 
     monkeypatch.setattr(Files, "names", names)  # root, who runs these tests in CI, can read anything
     assert problems(build(tmp_path, {})) == [("cannot-check", "warning", "/etc/cni/net.d")]

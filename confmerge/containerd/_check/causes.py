@@ -13,6 +13,7 @@ from ..._merge.record import Loss
 from .._facts.key_history import is_idle, repeats_a_default
 from .._facts.plugins import IMAGES, RUNTIME, RUNTIMES
 from .._facts.renames import Spelling
+from .._generated.later_releases import is_for_later_releases
 from .._load.prediction import Prediction
 
 _BEATEN = ("overridden", "replaced")
@@ -30,7 +31,7 @@ class Causes:
         applied = {(entry.file, entry.written_key) for entry in everything if entry.outcome == EFFECTIVE}
         self.groups: dict[Cause, list[Assignment]] = {}
         for entry in everything:
-            if entry.key == ("version",):
+            if entry.key == ("version",) or is_for_later_releases(entry):
                 continue
             if (entry.file, entry.written_key) not in applied and not self._is_option(entry):
                 cause = self._cause(entry, loss_of(entry))

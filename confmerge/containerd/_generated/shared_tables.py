@@ -7,6 +7,7 @@ also takes the tables that drop-ins share.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from ..._base.sources import Source
 from ..._base.tree import Traced, same, trace
@@ -19,6 +20,7 @@ from ..._merge.rules import Rules
 from .._facts.renames import BIN_DIR, Spelling
 from .._facts.schema import Field
 from .._load.prediction import Prediction
+from .later_releases import LATER_PLUGINS, under_later_names
 
 
 def spelling_for(base: Prediction) -> Spelling:
@@ -63,6 +65,8 @@ def generated_content(
         return None
     version = tables.holding(spelling_for(base).version)
     text = to_toml(tables.holding({"version": version, "plugins": tables}))
+    if version.value == 1:
+        text += under_later_names(tables, drop_ins)
     return (header(GENERATED, GENERATED_NAME, made_folder=made_folder) + text).encode()
 
 
@@ -76,6 +80,14 @@ def _keep_built_in_entries(table: Traced, addition: Traced, field: Field) -> Non
             table.value.setdefault(name, trace(child_field.written_default, child_field.default.source))
         elif child_field.kind == "table":
             _keep_built_in_entries(table.value.setdefault(name, child.holding({})), child, child_field)
+
+
+def tables_in(generated: Source) -> dict[str, Any]:
+    """The plugin tables that a generated file holds for the release that it was written for."""
+    tables = generated.data.get("plugins")
+    if not isinstance(tables, dict):
+        return {}
+    return {name: table for name, table in tables.items() if name not in LATER_PLUGINS}
 
 
 def our_files(sources: Iterable[Source], kind: str) -> list[TomlSource]:
@@ -101,7 +113,7 @@ def stale_file(prediction: Prediction) -> Source | None:
     if not (drop_ins or generated) or release.migrates == "each-file":
         return None
     base = without_our_files(prediction)
-    if generated and not same(shared_tables(base, drop_ins).plain(), generated[0].data.get("plugins")):
+    if generated and not same(shared_tables(base, drop_ins).plain(), tables_in(generated[0])):
         return generated[0]
     version, declared = spelling_for(base).version, prediction.versions.declared
     stale = (

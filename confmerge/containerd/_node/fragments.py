@@ -22,6 +22,8 @@ from .._load.prediction import Prediction
 from .._load.settings import CANONICAL
 from .._migrate.obsolete_keys import blanks_to_retire
 from .._migrate.rewrite import Rewrite, rewrite, settings_of, translated
+from . import cgroup_driver
+from .programs import option_of, runtimes_of
 
 
 class Fragment(NamedTuple):
@@ -90,6 +92,26 @@ def inherit(
         )
     offered = _settings_to_pass_on(runtimes[parent], heirs, without)
     return parent, {key: value for key, value in offered if not _is_set_in(own, key)}
+
+
+def with_cgroup_driver(source: TomlSource, without: Prediction) -> dict[Key, Any]:
+    """The settings that give each new runc-type runtime the node's cgroup driver, if no file chooses one."""
+    own = translated(source, Rewrite(CANONICAL))
+    runtimes = found.value if (found := without.find(*RUNTIMES)) else {}
+    keys = [
+        (*RUNTIMES, name, "options", cgroup_driver.OPTION)
+        for name in _new_runc_runtimes(own, runtimes)
+        if (*RUNTIMES, name, "runtime_type") in own and not _has_driver(without, str(name))
+    ]
+    unset = [key for key in keys if not _is_set_in(own, key)]
+    return dict.fromkeys(unset, True) if unset and cgroup_driver.uses_systemd(without, own) else {}
+
+
+def _has_driver(tree: Prediction, name: str) -> bool:
+    """Another file may hold the options of a runtime that it does not declare."""
+    runtime = runtimes_of(tree)[0].get(name)
+    option = runtime and option_of(tree, runtime, cgroup_driver.OPTION)
+    return bool(option and not option.is_built_in)
 
 
 def _new_runc_runtimes(own: Mapping[Key, Any], runtimes: Mapping[Any, Traced]) -> list[str | int]:

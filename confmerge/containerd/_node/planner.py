@@ -19,7 +19,7 @@ from .._load.prediction import Prediction
 from . import proof, staleness
 from .blame import originals_of
 from .checked_load import CheckedLoad
-from .fragments import Fragment, drop_in_content, inherit
+from .fragments import Fragment, drop_in_content, inherit, with_cgroup_driver
 from .intents import intended_by
 from .state import Contents, NodeState
 from .write_order import MadeFrom, ordered_writes
@@ -32,7 +32,8 @@ def install(node: NodeState, name: str, fragment: Fragment, inherits: bool) -> D
     earlier = header_of(node.drop_ins[name]) if name in node.drop_ins else {}
     parent, inherited = inherit(fragment.source, without, earlier.get("parent")) if inherits else (None, {})
     fields = {"name": name, "parent": parent, "made_folder": node.made_folder(path)}
-    content = drop_in_content(fragment.source, node.base, fields, inherited)
+    added = with_cgroup_driver(fragment.source, without) | inherited
+    content = drop_in_content(fragment.source, node.base, fields, added)
     contents = node.contents_with(others | {path: content})
     own = Originals(node.files.toml(path, content), [fragment.source])
     blame = Blame(

@@ -17,7 +17,7 @@ from ..._install.marks import DROP_IN, GENERATED, GENERATED_FILE, header_of
 from .._diff import tree_changes
 from .._facts.distros import Distro
 from .._facts.schema import Build
-from .._generated.shared_tables import generated_content, our_files, spelling_for
+from .._generated.shared_tables import generated_content, our_files, spelling_for, tables_in
 from .._load.prediction import Prediction
 from .checked_load import CheckedLoad, blank_main
 from .fragments import drop_in_content
@@ -177,8 +177,7 @@ class NodeState:
 
     def widened(self, contents: Contents, path: str) -> bytes | None:
         """The generated file for `contents`, keeping a table for each plugin that it has on disk now."""
-        tables = (source.data.get("plugins") for source in self.generated)
-        also = [name for table in tables if isinstance(table, dict) for name in table]
+        also = [name for source in self.generated for name in tables_in(source)]
         return generated_content(self.base, self._in_load_order(contents), self.made_folder(path), also)
 
     def _in_load_order(self, contents: Contents) -> list[TomlSource]:

@@ -58,12 +58,11 @@ def _all_origins(node: NodeState, origins: MadeFrom) -> list[str | None]:
 def _first_step(node: NodeState, contents: Contents, changing: list[bytes | None]) -> Contents:
     """What the generated file holds while drop-ins get these contents."""
     old = [source for source in node.generated if source.name in node.current.record.imported_by]
-    if node.current.release.merges_plugin_tables:
-        return {source.name: None for source in old}
     version = spelling_for(node.base).version
     if any(source.data.get("version") == 1 < version for source in old):
-        # The last file's version decides. Version 1 passes over full plugin names, but 2 refuses short ones.
-        return {}
+        return {}  # until the drop-ins are translated, only this file has their settings in a form that loads
+    if node.current.release.merges_plugin_tables:
+        return {source.name: None for source in old}
     paths = [path for path, content in contents.items() if content and is_generated(path)]
     if not (paths and any(changing)):
         # Keep only a generated file in the drop-ins' config version. Any other would stop them loading.
