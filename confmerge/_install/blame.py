@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from .._base.errors import ConfigError, Origin, Related
 from .._base.sources import Source
+from .._report.differences import Difference
 from .._report.findings import Finding, relocated, with_source_lines
+from .load import Load
 
 Original = Callable[[Origin], Origin]
 FORCE_REMOVAL = "`confmerge remove --force` takes the drop-in away all the same"
@@ -38,6 +40,8 @@ class Blame(NamedTuple):
     copy: FragmentCopy | None = None
     help_for_side_effect: str = "run `confmerge sync`, and mend what `confmerge check` reports"
     way_out: str = ""  # added to the help of every refusal
+    # The refusal of a difference in a later load, where the planner can say more than the `Writer`.
+    side_effect: Callable[[Difference, Load], ConfigError] | None = None
 
     @contextmanager
     def refusals(self) -> Iterator[None]:

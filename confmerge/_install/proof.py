@@ -42,6 +42,17 @@ def prove(draft: Draft) -> Proven:
     return Proven(draft, proofs[0].after, draft.blame.warnings(distinct.values()), dependencies)
 
 
+def has_safe_steps(draft: Draft) -> bool:
+    """Whether the order of the writes would pass, for a planner that has several to choose from."""
+    try:
+        for before in (draft.before, *draft.other_readers):
+            if not before.record.faults:
+                _Proof(draft, before).refuse_unsafe_steps()
+    except ConfigError:
+        return False
+    return True
+
+
 class _Proof:
     """A draft, as one reader of the files sees it."""
 
@@ -66,7 +77,7 @@ class _Proof:
         # Files that do not load have no settings to keep.
         if not before.record.faults:
             self._refuse_side_effects()
-            self._refuse_unsafe_steps()
+            self.refuse_unsafe_steps()
         return after.quoted(warnings)
 
     def of_node(self) -> list[Finding]:
@@ -85,6 +96,8 @@ class _Proof:
     def _refuse_side_effects(self) -> None:
         for difference in self._differences:
             if not self._draft.intends(difference):
+                if refusal := self._draft.blame.side_effect:
+                    raise refusal(difference, self.after)
                 verb = "remove" if difference.is_loss else "change"
                 raise ConfigError(
                     f"this would also {verb} {difference.subject}",
@@ -93,7 +106,7 @@ class _Proof:
                     help=self._draft.blame.help_for_side_effect,
                 )
 
-    def _refuse_unsafe_steps(self) -> None:
+    def refuse_unsafe_steps(self) -> None:
         """The program may start between any two writes: after a kill, or because the node boots."""
         for write, between in self._steps():
             if fault := next(iter(between.record.faults), None):
@@ -123,8 +136,15 @@ class _Proof:
         counts = [count for count in self._config_steps if count < len(writes)]
         if len(counts) > _MOST_STEPS:
             counts = [counts[index * (len(counts) - 1) // (_MOST_STEPS - 1)] for index in range(_MOST_STEPS)]
+        judged = []
         for count in counts:
-            yield writes[count - 1], self._load_after(writes[:count])
+            between = self._load_after(writes[:count])
+            # A write to a file that nothing imports just then changes nothing, and to judge a load is slow.
+            other_writes = count - self._config_steps.index(count)
+            state = other_writes, [(source.name, source.text) for source in between.record.sources]
+            if state not in judged or between.record.faults:
+                judged.append(state)
+                yield writes[count - 1], between
 
     def _lost_in(self, between: Load) -> Iterator[Difference]:
         """Settings that the whole change leaves alone, and endpoints that are neither the old nor the new."""

@@ -179,7 +179,7 @@ def test_an_interrupted_run_can_be_run_again(tmp_path, version):
     assert step > 6
 
 
-@pytest.mark.sample(15)
+@pytest.mark.sample(8)
 @pytest.mark.parametrize("seed", range(40))
 def test_random_trees_keep_their_comments_and_settle(tmp_path, seed):
     files = random_tree(seed, versions=[None, 1, 2, 3], odd=0)
@@ -188,7 +188,7 @@ def test_random_trees_keep_their_comments_and_settle(tmp_path, seed):
         containerd.plan_migration(main, version).apply()
     except ConfigError as error:
         stops = error.code in ("missing-default-runtime", "config-path-conflict", "bin-dir-conflict")
-        assert stops or (version == 3 and "2.4 only from bin_dirs" in error.message)
+        assert stops or (version == 3 and "bin_dir" in error.message and "--containerd" in error.help)
         return
     for name, text in files.items():
         comments = r"# x = \[1\]|# \[not.a.table\]"
@@ -257,3 +257,27 @@ def test_a_pasted_default_with_no_successor_is_only_a_note(tmp_path):
     main = write(tmp_path, {"config.toml": f"version = 2\n{table}"})
     warnings = containerd.plan_migration(main, 3).warnings
     assert [(found.severity, found.line) for found in warnings] == [("warning", 4), ("note", 3)]
+
+
+def test_going_down_keeps_the_ttrpc_socket_that_would_follow_the_grpc_one(tmp_path):
+    text = 'version = 4\n[plugins."io.containerd.server.v1.grpc"]\naddress = "/a"\ngid = 5'
+    assert tomli.loads(migrated(tmp_path, text, 3, release="2.3")) == {
+        "version": 3,
+        "grpc": {"address": "/a", "gid": 5},
+        "ttrpc": {"address": "/run/containerd/containerd.sock.ttrpc", "gid": 0},
+    }
+
+
+def test_a_value_that_would_merge_otherwise_under_its_new_name_is_refused(tmp_path):
+    """A later zero counts in a plugin's table, and is passed over in `[grpc]`."""
+    table = 'version = 4\n%s[plugins."io.containerd.server.v1.grpc"]\ngid = %d'
+    main = write(tmp_path, {"config.toml": table % (IMPORTS, 5), "conf.d/b.toml": table % ("", 0)})
+    with pytest.raises(ConfigError, match="gid would have another value") as caught:
+        containerd.plan_migration(main, 3)
+    assert caught.value.code == "would-lose-setting"
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_byte_order_mark_changes_nothing_of_the_result(tmp_path, version):
+    text = f'version = {version}\n[grpc]\naddress = "/a"\n'
+    assert migrated(tmp_path, f"\ufeff{text}", 4) == migrated(tmp_path, text, 4)

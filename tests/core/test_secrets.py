@@ -59,7 +59,7 @@ def test_no_command_that_explains_shows_a_credential(tmp_path, capsys, text):
         ["explain", "plugins", main],
         ["check", main, "--containerd", "2.1"],
         ["diff", main, tmp_path / "empty.toml"],
-        ["migrate", main, "--to-version", "3"],
+        ["migrate", main, "--to-version", "3", "--containerd", "2.2"],
     ]
     for line in lines:
         for output in ("text", "json"):
@@ -69,7 +69,7 @@ def test_no_command_that_explains_shows_a_credential(tmp_path, capsys, text):
             assert "hunter2" not in out + err
     run([*map(str, lines[-1]), "--show-secrets"])
     assert "hunter2" in capsys.readouterr().out
-    assert "hunter2" not in containerd.plan_migration(main, 3).diff
+    assert "hunter2" not in containerd.plan_migration(main, 3, release="2.2").diff
     assert "hunter2" not in str(confmerge.load(main).explain("plugins").to_dict())
     assert "hunter2" not in repr(confmerge.load(main))
 

@@ -17,15 +17,20 @@ from ..._base.keys import Key
 from ..._base.tree import fingerprint
 from ..._formats.toml import TomlSource
 from ..._formats.toml_keys import edit_keys
-from ..._install.marks import header_of, is_generated
+from ..._host.files import Files
+from ..._host.writing import Write
+from ..._install.marks import GENERATED, header_of, is_generated
+from ..._report.findings import to_error
+from .._check.files import stale_finding
 from .._facts.key_history import RECORDED_RELEASES, has_key, repeats_a_default
 from .._facts.plugins import MAIN_NAMES, RUNTIMES
 from .._facts.renames import BIN_DIRS
 from .._facts.schema import schema_of, upstream_build
 from .._facts.startup import UNPACK_CONFIG
-from .._generated.shared_tables import without_our_files
+from .._generated.shared_tables import our_files, stale_file, without_our_files
 from .._load.prediction import Prediction
 from .._load.settings import canonical_key, meaning
+from .generated_files import regenerated
 from .rewrite import settings_of
 
 Contents = Mapping[str, Optional[bytes]]
@@ -40,7 +45,22 @@ class _Judge(NamedTuple):
     hidden: frozenset[str] = frozenset()
 
 
-def without_defaults(trees: list[Prediction], copies: Callable[[Contents], Contents]) -> Contents:
+def pruning_writes(loads: list[Prediction], on_disk: Files) -> list[Write]:
+    """The writes that take out what is a default in each of these loads of the same files."""
+    trees = sorted((load for load in loads if not load.record.faults), key=lambda load: load.release.number)
+    if stale := stale_file(trees[0]):
+        raise to_error(stale_finding(trees[0], stale))
+
+    def copies(contents: Contents) -> list[Write]:
+        generated = our_files(trees[0].record.sources, GENERATED)
+        return [regenerated(source, trees[0].after(contents), on_disk) for source in generated]
+
+    edits = _without_defaults(trees, lambda edits: {one.path: one.content for one in copies(edits)})
+    writes = [*map(Write, edits, edits.values()), *(copies(edits) if edits else ())]
+    return [write for write in writes if write.content != trees[0].files.read(write.path)]
+
+
+def _without_defaults(trees: list[Prediction], copies: Callable[[Contents], Contents]) -> Contents:
     """New contents that give the same in each of `trees`, which are loads of the same files, oldest first.
 
     `copies` gives the generated file that goes with some edits.

@@ -14,7 +14,7 @@ from ..._host.writing import Write
 from ..._install.marks import GENERATED, header_of, is_generated
 from .._facts.plugins import CRI, IMAGES
 from .._generated.shared_tables import our_files
-from .._migrate.planner import regenerated
+from .._migrate.generated_files import regenerated
 from .endpoints import Registries
 from .legacy import WILDCARD
 from .names import is_registry
@@ -51,7 +51,7 @@ class OldSettings:
         self._tables = [
             _Table(source, table, list(_old_settings(table)))
             for source in sources.values()
-            if isinstance(source, TomlSource) and not is_generated(source.name)
+            if isinstance(source, TomlSource) and not _is_rebuilt(source)
             for plugins in _members(trace(source.data, source), "plugins")
             for plugin in _members(plugins, "cri", CRI, IMAGES)
             for table in _members(plugin, "registry")
@@ -106,7 +106,7 @@ class OldSettings:
             }
             writes.insert(0, Write(home.source.name, self._edited(home.source, whole, None)))
         tree = self._prediction.after({write.path: write.content for write in writes})
-        generated = our_files(tree.record.sources, GENERATED)
+        generated = filter(_is_rebuilt, our_files(tree.record.sources, GENERATED))
         return writes + [regenerated(source, tree, self._prediction.files) for source in generated]
 
     def _edited(self, source: TomlSource, add: dict[Key, Any], config_path: str | None) -> bytes:
@@ -116,6 +116,11 @@ class OldSettings:
             add = {line.path: config_path for line in lines if line.value} | add
         comments = [traced.path for traced in self.left_behind if traced.source is source]
         return edit_keys(source, [old.path for table in tables for old in table.old], add, comments)
+
+
+def _is_rebuilt(source: TomlSource) -> bool:
+    """The generated file is built for 1.x. Once it is in a later config version, it can only be edited."""
+    return is_generated(source.name) and source.data.get("version") not in (3, 4)
 
 
 def _members(table: Traced, *names: str) -> list[Traced]:

@@ -10,19 +10,16 @@ from ..._host.writing import Write
 from ..._install.blame import Blame
 from ..._install.draft import Draft
 from ..._install.plan import Plan
-from ..._install.writer import Target, Writer
+from ..._install.writer import Writer
 from ..._report.codes import finding
 from ..._report.differences import Difference
 from ..._report.findings import Finding, with_source_lines
-from .._builds import build_for
-from .._facts.distros import distro_owning
-from .._facts.key_history import RECORDED_RELEASES
 from .._facts.plugins import inside_plugin
-from .._facts.schema import upstream_build
 from .._generated.originals import at_originals, unedited_originals
 from .._load.prediction import Prediction
+from .._migrate.generated_files import refuse_a_distros_file
+from .._migrate.readers import Readers, writer_for
 from .._node.checked_load import CheckedLoad
-from .._node.running import Containerd
 from .endpoints import Registries
 from .hosts_writes import hosts_path, hosts_write
 from .migration_edits import OldSettings
@@ -44,8 +41,9 @@ def plan_registry_migration(
     """Plan to replace `mirrors` and `configs.*.tls` by hosts.toml files in `config_path`.
 
     That is by default certs.d beside the main file. Raises `ConfigError` unless every registry keeps its
-    endpoints, on `release` or else on each that loads the tree. `keep` names registries on localhost that
-    the files do not. With `force`, hosts.toml files that are there already may take over.
+    endpoints: on `release`, or else on the node's containerd, or else on each that loads the tree. `keep`
+    names registries on localhost that the files do not. With `force`, hosts.toml files that are there
+    already may take over.
 
     >>> plan_registry_migration("/etc/containerd/config.toml", "1.7", root="legacy").files
     ['/etc/containerd/certs.d/docker.io/hosts.toml', '/etc/containerd/config.toml']
@@ -67,17 +65,18 @@ def registry_migration(
     main = Files(root).main_name(path)
     if is_stream(main):
         raise ArgumentError("registry migrate needs a main file, not standard input")
-    builds = [build_for(release, Files(root), main)] if release else [*map(upstream_build, RECORDED_RELEASES)]
 
-    def planner(files: Files) -> Draft:
-        loads = [Prediction(files, main, build) for build in builds]
-        loads = [load for load in loads if not load.record.faults] or [loads[-1].accepted()]
-        return _draft(loads, config_path, names, force)
+    def planner(files: Files, readers: Readers) -> Draft:
+        readers.refuse_a_drop_in("config_path holds for the registry settings of all files")
+        return draft_registry_migration(readers.loads(files), config_path, names, force)
 
-    return Writer(Target(root, main, Containerd(root, main, builds[-1], is_guessed=not release)), planner)
+    return writer_for(root, main, release, planner)
 
 
-def _draft(loads: list[Prediction], config_path: str | None, keep: Sequence[str], force: bool) -> Draft:
+def draft_registry_migration(
+    loads: list[Prediction], config_path: str | None = None, keep: Sequence[str] = (), force: bool = False
+) -> Draft:
+    """`loads` are those of each release that may read the files."""
     goals = [Goal(load, keep) for load in loads]
     goal = next((goal for goal in goals if goal.has_work), None)
     if not goal:
@@ -92,12 +91,8 @@ def _draft(loads: list[Prediction], config_path: str | None, keep: Sequence[str]
         raise ArgumentError(f"{root} cannot be config_path, where a colon parts folders", help="name another")
     settings = OldSettings(now, goal.tls)
     edits = settings.writes(root)
-    if (distro := distro_owning(before.files, before.main)) and any(
-        edit.path == before.main for edit in edits
-    ):
-        message = f"this file is {distro.name}'s to write, so confmerge does not migrate it"
-        help = distro.how_to_change(before.files, before.release)
-        raise ConfigError(message, Origin(before.main), code="regenerated-file", help=help)
+    if any(edit.path == before.main for edit in edits):
+        refuse_a_distros_file(before.files, before.main, before.release)
     writes = [*_hosts_writes(goal, after_writes(before, edits)), *edits]
     warnings = [*_left_behind(settings), *_credentials(now)]
     for each in goals:
