@@ -4,18 +4,41 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import socket
 import struct
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from .._base import limits
-
 _CALL_SECONDS = 5.0
 _LONGEST_ADDRESS = 100
+
+_MESSAGE_BYTES = 16 * 2**20  # `DefaultMaxSendMsgSize` in containerd's defaults/defaults.go
+_PREFIX = struct.Struct(">BI")  # before a gRPC message: whether it is compressed, and its length
+_FRAME_HEADER_BYTES = 9  # the payload's length in three bytes, the type, the flags and the stream
+_GOAWAY = 7
+_GOAWAY_START = struct.Struct(">9xII")  # after the header: the last accepted stream, and the error code
+_STREAM_ID_BITS = 2**31 - 1
+
+# gRPC's status codes
+_CANCELLED, _UNKNOWN, _PERMISSION_DENIED, _RESOURCE_EXHAUSTED = 1, 2, 7, 8
+UNIMPLEMENTED, _INTERNAL, _UNAVAILABLE, _UNAUTHENTICATED = 12, 13, 14, 16
+_RESET_STATUSES = {
+    "CANCEL": _CANCELLED,
+    "ENHANCE_YOUR_CALM": _RESOURCE_EXHAUSTED,
+    "INADEQUATE_SECURITY": _PERMISSION_DENIED,
+}
+# From gRPC's doc/http-grpc-status-mapping.md
+_HTTP_STATUSES = {
+    "400": _INTERNAL,
+    "401": _UNAUTHENTICATED,
+    "403": _PERMISSION_DENIED,
+    "404": UNIMPLEMENTED,
+    **dict.fromkeys(("429", "502", "503", "504"), _UNAVAILABLE),
+}
 
 
 class Listener(NamedTuple):
@@ -69,28 +92,90 @@ def _process_start(connection: socket.socket) -> int | None:
 
 
 def call(path: str, method: str, request: bytes) -> Reply:
-    """One unary call. Raises `OSError` if no gRPC server answers it."""
+    """One unary call, by gRPC's doc/PROTOCOL-HTTP2.md. Raises `OSError` if no gRPC server answers it.
+
+    A call that the server turns away unread is made once more, on a new connection.
+    """
+    deadline = time.monotonic() + _CALL_SECONDS
+    reply = _attempt(path, method, request, deadline) or _attempt(path, method, request, deadline)
+    return reply or Reply(_UNAVAILABLE, "the server takes no new calls", b"")
+
+
+def _attempt(path: str, method: str, request: bytes, deadline: float) -> Reply | None:
+    """Make the call as stream 1 of a new connection. None if the server refuses that stream."""
     from h2 import config, connection, events, exceptions
 
     client = connection.H2Connection(config.H2Configuration(header_encoding=None))
     client.initiate_connection()
     sent = {":method": "POST", ":scheme": "http", ":path": method, ":authority": "localhost"}
     client.send_headers(1, [*sent.items(), ("content-type", "application/grpc"), ("te", "trailers")])
-    client.send_data(1, struct.pack(">BI", 0, len(request)) + request, end_stream=True)
+    client.send_data(1, _PREFIX.pack(0, len(request)) + request, end_stream=True)
     headers: dict[bytes, bytes] = {}
-    body, deadline = bytearray(), time.monotonic() + _CALL_SECONDS
+    body, failure = bytearray(), "it gave no whole gRPC answer"
     with _connected(path) as stream, suppress(exceptions.H2Error):
-        while time.monotonic() < deadline and len(body) <= limits.FILE_BYTES:
-            stream.sendall(client.data_to_send())
-            if not (received := stream.recv(2**16)):
-                break
-            for event in client.receive_data(received):
+        for frame in _exchange(stream, client.data_to_send, deadline):
+            # h2 takes no frame after a GOAWAY, though a call that the server has accepted goes on.
+            if frame[3] == _GOAWAY and len(frame) >= _GOAWAY_START.size:
+                last_stream, code = _GOAWAY_START.unpack_from(frame)
+                if last_stream & _STREAM_ID_BITS == 0:
+                    return None
+                failure = f"it closed the connection with {_error_name(code)} before it had answered"
+                continue
+            for event in client.receive_data(frame):
                 if isinstance(event, (events.ResponseReceived, events.TrailersReceived)):
                     headers.update(event.headers)
                 elif isinstance(event, events.DataReceived):
                     body += event.data
+                    if len(body) > _PREFIX.size + _MESSAGE_BYTES:
+                        return Reply(
+                            _RESOURCE_EXHAUSTED, f"the answer is over {_MESSAGE_BYTES >> 20} MiB", b""
+                        )
                     client.acknowledge_received_data(event.flow_controlled_length, 1)
-                elif isinstance(event, events.StreamEnded) and headers.get(b"grpc-status", b"").isdigit():
-                    complaint = headers.get(b"grpc-message", b"").decode(errors="replace")
-                    return Reply(int(headers[b"grpc-status"]), complaint, bytes(body[5:]))
-    raise OSError(errno.EPROTO, "it gave no whole gRPC answer")
+                elif isinstance(event, events.StreamEnded):
+                    return _reply(headers, bytes(body))
+                elif isinstance(event, events.StreamReset):
+                    return _reset(_error_name(event.error_code or 0))
+    raise OSError(errno.EPROTO, failure)
+
+
+def _exchange(stream: socket.socket, outgoing: Callable[[], bytes], deadline: float) -> Iterator[bytes]:
+    """Yield each HTTP/2 frame that arrives, and send what is `outgoing` before each wait for more."""
+    received = bytearray()
+    while (seconds := deadline - time.monotonic()) > 0:
+        stream.settimeout(seconds)
+        with suppress(ConnectionError):  # the server may have answered and hung up already
+            stream.sendall(outgoing())
+        if not (more := stream.recv(2**16)):
+            return
+        received += more
+        while len(received) >= (size := _FRAME_HEADER_BYTES + int.from_bytes(received[:3], "big")):
+            yield bytes(received[:size])
+            del received[:size]
+    raise socket.timeout
+
+
+def _reply(headers: dict[bytes, bytes], body: bytes) -> Reply:
+    """The outcome of a stream that has ended. Where the server gives no status, the client must make one."""
+    status = headers.get(b"grpc-status", b"")
+    if not re.fullmatch(rb"\d{1,9}", status):
+        http = headers.get(b":status", b"").decode(errors="replace")
+        return Reply(_HTTP_STATUSES.get(http, _UNKNOWN), f"HTTP status {http}, and no gRPC status", b"")
+    if int(status):
+        return Reply(int(status), headers.get(b"grpc-message", b"").decode(errors="replace"), b"")
+    message = body[_PREFIX.size :]
+    if not body.startswith(_PREFIX.pack(0, len(message))):
+        return Reply(_INTERNAL, "the answer is not one whole, uncompressed message", b"")
+    return Reply(0, "", message)
+
+
+def _reset(error: str) -> Reply | None:
+    """The outcome of a stream that `RST_STREAM` has closed. None if the server has not read the call."""
+    if error == "REFUSED_STREAM":
+        return None
+    return Reply(_RESET_STATUSES.get(error, _INTERNAL), f"the server reset the call with {error}", b"")
+
+
+def _error_name(code: int) -> str:
+    from h2.errors import ErrorCodes
+
+    return next((known.name for known in ErrorCodes if known == code), f"error {code}")

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
 from ..._base.sources import Source
-from ..._host.sockets import call
+from ..._host.sockets import UNIMPLEMENTED, call
 from ..._install.program import Trouble
 
-_UNIMPLEMENTED = 12
 # Field numbers are those of cri-api's runtime/v1/api.proto, and of containerd's introspection.proto.
 _STATUS = "/runtime.v1.RuntimeService/Status", b"\x08\x01"  # verbose
 _IMAGES = "/runtime.v1.ImageService/ListImages", b""
@@ -21,13 +21,15 @@ _PLUGINS = "/containerd.services.introspection.v1.Introspection/Plugins", b""
 def ask(socket: str) -> Source | Trouble:
     """CRI's settings as the daemon holds them. On 1.x they include registry passwords, hence a `Source`."""
     try:
-        replies = [call(socket, *request) for request in (_STATUS, _IMAGES)]
-        for reply in replies:
-            if reply.status == _UNIMPLEMENTED:  # services are registered before the daemon listens
+        messages = []
+        for request in (_STATUS, _IMAGES):
+            reply = call(socket, *request)
+            if reply.status == UNIMPLEMENTED:  # services are registered before the daemon listens
                 return Trouble(f"the daemon runs without CRI{_why_no_cri(socket)}", is_final=True)
             if reply.status:
                 return Trouble(f"CRI answers with an error: {unquote(reply.complaint)}")
-        info = {_field(pair, 1): _field(pair, 2) for pair in _repeated(replies[0].message, 2)}
+            messages.append(reply.message)
+        info = {_field(pair, 1): _field(pair, 2) for pair in _repeated(messages[0], 2)}
         return Source("<containerd's answer>", json.loads(info.get(b"config", b"{}")))
     except OSError as error:
         return Trouble(f"CRI does not answer: {error.strerror or 'it timed out'}")
@@ -45,10 +47,11 @@ def runtimes_in(answer: Source) -> dict[str, Any] | None:
 
 def _why_no_cri(socket: str) -> str:
     """Plugins are listed as they start, so the first of CRI's to fail holds the cause."""
-    for plugin in _repeated(call(socket, *_PLUGINS).message, 1):
-        name = (_field(plugin, 1) + b"." + _field(plugin, 2)).decode(errors="replace")
-        if "cri" in name.split(".") and (error := _field(_field(plugin, 7), 2)):
-            return f": {name}: {error.decode(errors='replace')}"
+    with suppress(OSError):  # CRI is missing, whether or not the daemon says why
+        for plugin in _repeated(call(socket, *_PLUGINS).message, 1):
+            name = (_field(plugin, 1) + b"." + _field(plugin, 2)).decode(errors="replace")
+            if "cri" in name.split(".") and (error := _field(_field(plugin, 7), 2)):
+                return f": {name}: {error.decode(errors='replace')}"
     return ""
 
 
