@@ -50,7 +50,7 @@ SETTINGS = {
     ("temp",): ["/run/a.sock", "/var/lib/temp"],
     ("debug", "level"): ["debug", "WARN", "fatal", "verbose", "none", " info"],
     ("debug", "format"): ["json", "text", "Text", "logfmt"],
-    ("debug", "address"): TCP + SOCKETS[:-2],
+    ("debug", "address"): [*TCP, *SOCKETS[:-2], "/run/containerd/containerd.sock"],
     ("metrics", "address"): TCP,
     ("grpc", "address"): SOCKETS,
     ("grpc", "tcp_address"): TCP,

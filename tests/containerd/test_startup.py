@@ -13,6 +13,9 @@ TRANSFER = 'plugins."io.containerd.transfer.v1.local"'
 RUNC = f"{RUNTIME}.containerd.runtimes.runc"
 OLD_RUNC = f'{CRI}.containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"\n'
 TCP_SERVICE = f"{CRI}.disable_tcp_service = false\n"
+UNTRUSTED_DEFAULT = (
+    f'{CRI}.containerd.default_runtime_name = "untrusted"\n{CRI}.containerd.untrusted_workload_runtime.'
+)
 NO_CRI = 'disabled_plugins = ["io.containerd.grpc.v1.cri"]\n'
 
 
@@ -75,7 +78,39 @@ CASES = {
     "socket-ends-in-slash": ('grpc.address = "/run/x/"', {"2.1": "bad-address"}),
     "ttrpc-on-grpc": (
         'ttrpc.address = "/run/containerd/containerd.sock"',
-        {"2.2": "plugin-fails", "2.3": "address-in-use"},
+        {"1.6 2.2 2.3 2.4": "plugin-fails"},
+    ),
+    "debug-on-grpc": (
+        'debug.address = "/run/containerd/containerd.sock"',
+        {"1.6 2.2": "plugin-fails", "2.3 2.4": "address-in-use"},
+    ),
+    "nri-on-grpc": (f'{NRI}.socket_path = "/run/containerd/containerd.sock"', {"2.1 2.3": "address-in-use"}),
+    "default-from-the-untrusted-table": (
+        UNTRUSTED_DEFAULT + 'runtime_type = "io.containerd.kata.v2"',
+        {"1.6 1.7": ""},
+    ),
+    "default-from-an-untrusted-table-without-a-type": (
+        UNTRUSTED_DEFAULT + "privileged_without_host_devices = true",
+        {"1.6 1.7": "missing-default-runtime"},
+    ),
+    "legacy-option-for-the-untrusted-default": (
+        f'{CRI}.systemd_cgroup = true\n{UNTRUSTED_DEFAULT}runtime_type = "io.containerd.runtime.v1.linux"',
+        {"1.6 1.7": ""},
+    ),
+    "untrusted-table-without-a-shim": (
+        UNTRUSTED_DEFAULT + 'runtime_type = "kata"',
+        {"1.7": "no-such-shim"},
+    ),
+    "legacy-default-replaces-its-namesake": (
+        f'{CRI}.containerd.default_runtime.runtime_type = "io.containerd.runc.v2"\n'
+        f'{CRI}.containerd.runtimes.default = {{ runtime_type = "runc", runtime_root = "/a" }}',
+        {"1.7": ""},
+    ),
+    "default-runtime-with-an-empty-name": (
+        f'{CRI}.containerd.default_runtime_name = ""\n'
+        + OLD_RUNC
+        + OLD_RUNC.replace("runtimes.runc", 'runtimes.""'),
+        {"1.7": "missing-default-runtime"},
     ),
     "nri-socket": (f'{NRI}.socket_path = "/run/containerd"', {"1.7": "", "2.0": "bad-address"}),
     "nri-does-not-listen": (f'{NRI} = {{ socket_path = "/run/", disable_connections = true }}', {"2.0": ""}),

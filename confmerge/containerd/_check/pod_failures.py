@@ -13,7 +13,7 @@ from .._facts.releases import in_range
 from .._facts.startup import OWN_SHIMS, SANDBOXER, SNAPSHOTTER, TRANSFER
 from .._load.prediction import Prediction
 from .._startup.boot import Boot
-from .._startup.cri import KEEP_RUNC, typed
+from .._startup.cri import KEEP_RUNC, legacy_runtime, runtimes_in_use
 from .._startup.faults import matches
 from .._startup.listeners import sockets_of
 from .._startup.plugins import absent, cri_snapshotter, registered, unpack_entries
@@ -27,11 +27,10 @@ def check_usable(prediction: Prediction, boot: Boot) -> Iterator[Finding]:
     section = prediction.find(*RUNTIMES[:-1])
     if not section or not boot.is_on(CRI):
         return
-    runtimes = section.value["runtimes"]
-    legacy_default = typed(section.find("default_runtime"))
-    if not legacy_default and section.value["default_runtime_name"].value in runtimes.value:
-        yield from _check_runc_is_kept(prediction, runtimes)
-    for name, runtime in runtimes.value.items():
+    runtimes, default_name = runtimes_in_use(section)
+    if default_name in runtimes and not legacy_runtime(section, "default_runtime"):
+        yield from _check_runc_is_kept(prediction, section.value["runtimes"])
+    for name, runtime in runtimes.items():
         yield from _check_shim(prediction, name, runtime)
         yield from _check_plugins(prediction, boot, name, runtime)
     yield from _check_unpacking(prediction, boot)

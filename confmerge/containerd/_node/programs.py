@@ -9,11 +9,11 @@ from contextlib import suppress
 from ..._base.tree import Traced
 from ..._host.files import Files
 from ..._report.findings import Finding, Severity
-from .._facts.plugins import DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIMES
+from .._facts.plugins import RUNC_TYPES, RUNTIMES
 from .._facts.startup import LINUX_V1, OPT
 from .._load.prediction import Prediction
 from .._load.runtime_options import shadowed_options
-from .._startup.cri import typed
+from .._startup.cri import runtimes_in_use
 from .discovery import SYSTEM_PATH, Daemon, find_program
 
 _OTHER_FOLDERS = ("/opt/bin", "/opt/kata/bin", "/usr/local/nvidia/toolkit", "/snap/bin", "/root/go/bin")
@@ -44,11 +44,7 @@ def runtimes_of(prediction: Prediction) -> tuple[dict[str, Traced], str]:
     section = prediction.tree.find(*prediction.spell(RUNTIMES[:-1]))
     if not section or prediction.cri_disabled_by:
         return {}, ""
-    runtimes, default = dict(section.value["runtimes"].value), section.value[DEFAULT_RUNTIME_NAME[-1]].value
-    for key, name in (("untrusted_workload_runtime", "untrusted"), ("default_runtime", "default")):
-        if old := typed(section.find(key)):
-            runtimes[name], default = old, name if name == "default" else default
-    return runtimes, default
+    return runtimes_in_use(section)
 
 
 def missing_programs(prediction: Prediction, daemon: Daemon) -> Iterator[Finding]:

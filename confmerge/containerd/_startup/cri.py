@@ -26,47 +26,55 @@ def cri_faults(prediction: Prediction) -> Iterator[Fault]:
     yield from _streaming(prediction)
 
 
-def _runtimes(prediction: Prediction, section: Traced, plugin: str) -> Iterator[Fault]:
+def runtimes_in_use(section: Traced) -> tuple[dict[str, Traced], str]:
+    """The runtimes that pods can ask for, and the name of the default one. `section` is CRI's `containerd`.
+
+    On 1.x, `ValidatePluginConfig` adds the two legacy tables to the runtimes before it judges any of them.
+    """
     runtimes: dict[str, Traced] = dict(section.value["runtimes"].value)
-    legacy_default, untrusted = (
-        typed(section.find(name)) for name in ("default_runtime", "untrusted_workload_runtime")
-    )
-    if untrusted and runtimes.setdefault("untrusted", untrusted) is not untrusted:
+    default_name: str = section.value[DEFAULT_RUNTIME_NAME[-1]].value
+    if untrusted := legacy_runtime(section, "untrusted_workload_runtime"):
+        runtimes["untrusted"] = untrusted
+    if default := legacy_runtime(section, "default_runtime"):
+        runtimes["default"], default_name = default, "default"
+    return runtimes, default_name
+
+
+def legacy_runtime(section: Traced, name: str) -> Traced | None:
+    """One of the two runtimes that 1.x has outside `runtimes`. It counts only if it has a type."""
+    runtime = section.find(name)
+    return runtime if runtime and runtime.value["runtime_type"].value else None
+
+
+def _runtimes(prediction: Prediction, section: Traced, plugin: str) -> Iterator[Fault]:
+    untrusted = legacy_runtime(section, "untrusted_workload_runtime")
+    if untrusted and (rival := section.find("runtimes", "untrusted")):
         message = "untrusted_workload_runtime and runtimes.untrusted are both set"
-        related = (Related(runtimes["untrusted"].origin, "runtimes.untrusted"),)
+        related = (Related(rival.origin, "runtimes.untrusted"),)
         yield Fault(
             plugin, "untrusted-runtime-twice", untrusted.origin, message, "keep runtimes.untrusted", related
         )
-    if legacy_default:
-        runtimes["default"] = legacy_default
-    else:
-        yield from _default_runtime(section, plugin)
-
-    default = legacy_default or runtimes.get(section.value["default_runtime_name"].value)
+    runtimes, default_name = runtimes_in_use(section)
+    if not default_name or default_name not in runtimes:
+        yield _missing_default_runtime(section, list(runtimes), plugin)
     for option in (prediction.find("plugins", RUNTIME, "systemd_cgroup"), section.find("no_pivot")):
-        yield from _legacy_option(option, default)
+        yield from _legacy_option(option, runtimes.get(default_name))
     for runtime in runtimes.values():
         yield from _runtime(runtime, plugin)
 
 
-def typed(runtime: Traced | None) -> Traced | None:
-    """One of the two runtimes that 1.x has outside `runtimes`, if it is in use."""
-    return runtime if runtime and runtime.value["runtime_type"].value else None
-
-
-def _default_runtime(section: Traced, plugin: str) -> Iterator[Fault]:
+def _missing_default_runtime(section: Traced, known: list[str], plugin: str) -> Fault:
     name, runtimes = section.value[DEFAULT_RUNTIME_NAME[-1]], section.value["runtimes"]
-    if name.value not in runtimes.value:
-        problem = f'is "{name.value}", but no runtime has that name' if name.value else "is empty"
-        others = f"name one of {some_of(list(runtimes.value))}, or declare it under containerd.runtimes"
-        yield Fault(
-            plugin,
-            "missing-default-runtime",
-            (runtimes if name.is_built_in else name).origin,
-            f"default_runtime_name {problem}",
-            KEEP_RUNC if name.value == "runc" else others,
-            () if name.is_built_in else written((runtimes, "the runtimes")),
-        )
+    problem = f'is "{name.value}", but no runtime has that name' if name.value else "is empty"
+    others = f"name one of {some_of(known)}, or declare it under containerd.runtimes"
+    return Fault(
+        plugin,
+        "missing-default-runtime",
+        (runtimes if name.is_built_in else name).origin,
+        f"default_runtime_name {problem}",
+        KEEP_RUNC if name.value == "runc" else others,
+        () if name.is_built_in else written((runtimes, "the runtimes")),
+    )
 
 
 def _legacy_option(option: Traced | None, runtime: Traced | None) -> Iterator[Fault]:

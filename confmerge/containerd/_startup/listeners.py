@@ -18,6 +18,10 @@ from .._load.prediction import Prediction
 from .faults import Fault, plugin_at, written
 
 _GRPC = SERVER + "grpc"
+# Up to 2.2, cmd/containerd/command/main.go starts the servers. From 2.3, `Server.Start` does, in the order in
+# which Go initializes their packages. That follows from their imports, and shows in the daemon's log.
+_ORDER_IN_MAIN = ("debug", "metrics", "ttrpc", "grpc-tcp", "grpc")
+_ORDER_OF_PLUGINS = ("metrics", "ttrpc", "grpc", "grpc-tcp", "debug")
 _STREAM_KEYS = ("stream_server_address", "stream_server_port")
 # `CreateUnixSocket` in pkg/sys has a limit of its own. NRI meets only the kernel's.
 _SOCKET_BYTES, _NRI_SOCKET_BYTES = 104, 107
@@ -31,10 +35,9 @@ class Listener(NamedTuple):
 
 
 def _listeners(prediction: Prediction, is_on: Callable[[str], bool]) -> Iterator[Listener]:
-    """In the order in which they start (cmd/containerd/command/main.go; from 2.3, that of the plugins)."""
+    """In the order in which they start. NRI races with the servers, so it may come last."""
     is_one_function = prediction.release.reads_server_tables
-    order = "debug metrics ttrpc grpc-tcp grpc" if is_one_function else "debug grpc grpc-tcp metrics ttrpc"
-    for server in order.split():
+    for server in _ORDER_IN_MAIN if is_one_function else _ORDER_OF_PLUGINS:
         key = ("plugins", SERVER + server, "address")
         address, name = prediction.find(*key), format_key(prediction.spell(key))
         if server == "ttrpc" and is_one_function and address and not address.value:
