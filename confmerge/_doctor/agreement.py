@@ -9,6 +9,7 @@ from dataclasses import replace
 from .._base.errors import Origin
 from .._base.keys import format_key
 from .._base.tree import Traced
+from .._host.packages import installed_version
 from .._report.findings import Finding
 from ..containerd._facts.plugins import IMAGES, RUNC_TYPES, RUNTIME, RUNTIMES
 from ..containerd._facts.releases import in_range
@@ -17,7 +18,6 @@ from ..containerd._generated.shared_tables import spelling_for
 from ..containerd._load.prediction import Prediction
 from ..containerd._node.discovery import find_program
 from ..containerd._node.host import lines, on_node
-from ..containerd._node.packages import installed_version
 from ..containerd._node.programs import option_of, runtimes_of
 from .kubelet import Kubelet, socket_path
 from .named_paths import absent

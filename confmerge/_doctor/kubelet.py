@@ -14,7 +14,7 @@ from .._report.findings import Finding
 from ..containerd._facts.distros import Distro
 from ..systems import KUBELET
 from ..systems._system import load_system
-from ..systems.systemd import Service, find_service, flag_values, service_findings
+from ..systems.systemd import Service, Version, find_service, flag_values, service_findings
 
 _CONFIG, _DROP_INS = "/var/lib/kubelet/config.yaml", "/etc/kubernetes/kubelet.conf.d"
 # Where kubeadm's unit takes flags from.
@@ -48,7 +48,8 @@ class Kubelet:
         for path in filter(self._files.is_file, _FLAG_FILES):
             file = self._files.parse(path, self._files.read(path), EnvironmentFile)
             self.sources.append(file)
-            for line in (line for line in file.entries if re.fullmatch(r"KUBELET_\w+_ARGS", line.key)):
+            entries = Version(self._files).reading_of(file).entries
+            for line in (line for line in entries if re.fullmatch(r"KUBELET_\w+_ARGS", line.key)):
                 variable = trace(line.value, Statement(file, (line.key,), line.value, {(): line.span}))
                 words += [
                     variable.holding(word.text) for word in split_words(line.value or "", c_escapes=False)

@@ -141,8 +141,8 @@ def _unescaped(code: str) -> str:
 
 
 _QUOTED = r"""'([^']*)'?|"((?:[^"\\]+|\\.?)*)"?"""
-_ASSIGNMENT = re.compile(
-    rf"(?s)[#;](?:[^\\\r\n]+|\\.?)*|([^ \t\r\n][^=\r\n]*)"
+_ASSIGNMENT = (
+    r"([^ \t\r\n][^=\r\n]*)"
     rf"(?:=[ \t]*(?P<value>(?P<quoted>(?:(?:{_QUOTED})[ \t]*)*)(?P<bare>(?:[^\\\r\n]+|\\.?)*)))?"
 )
 
@@ -150,8 +150,16 @@ _ASSIGNMENT = re.compile(
 class EnvironmentFile(_Lines):
     """`parse_env_file_internal` in src/basic/env-file.c. It looks like a shell script, and is none."""
 
+    _comment = r"[#;][^\r\n]*"
+
+    def variables_lost_in(self, other: EnvironmentFile) -> list[Line]:
+        """The assignments of this parse that another parse of the same text does not have."""
+        starts = {line.span.start for line in other.entries}
+        lost = (line for line in self.entries if line.span.start not in starts)
+        return [line for line in lost if line.value is not None and line.key.isidentifier()]
+
     def _split(self) -> Iterator[Line]:
-        for found in _ASSIGNMENT.finditer(self.text):
+        for found in re.finditer(f"(?s){self._comment}|{_ASSIGNMENT}", self.text):
             if found[1] is None:
                 continue
             key = found[1].rstrip(_BLANKS)
@@ -164,6 +172,12 @@ class EnvironmentFile(_Lines):
             )
             word = Word(value, found["value"], *found.span("value"))
             yield Line(key, value, Span(found.start(), word.start, word.end), [word])
+
+
+class OldEnvironmentFile(EnvironmentFile):
+    """Before systemd 254, a backslash at the end of a comment makes the next line a part of the comment."""
+
+    _comment = r"[#;](?:[^\\\r\n]+|\\.?)*"
 
 
 def _unquoted(found: re.Match[str]) -> str:

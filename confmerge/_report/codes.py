@@ -42,7 +42,7 @@ _TABLE: dict[tuple[str, Severity], str] = {
     ("system", "note"): "file-skipped list-overridden unit-wins assumed-version",
     ("systemd", "error"): "bad-unit missing-file",
     ("systemd", "warning"): "ignored-line ignored-file unexpanded-variable comment-in-command",
-    ("systemd", "note"): "variable-overridden machine-specifier",
+    ("systemd", "note"): "variable-overridden machine-specifier assumed-version",
     ("doctor", "error"): """
         bad-flag missing-file unusable-file not-a-folder missing-program cni-not-ready missing-cni-plugin
         kubelet-without-cri kubelet-socket cgroup-driver-mismatch cri-down

@@ -13,7 +13,7 @@ from .._base.sources import Source
 from .._base.tree import Traced
 from .._formats.render import format_value
 from .._report.codes import finding
-from .._report.findings import Finding
+from .._report.findings import Finding, from_error
 from .._system.checks import BY
 from .._system.layers import File, Folders, Layer
 from .._system.system_load import SystemLoad
@@ -87,7 +87,10 @@ class DaemonLoad(SystemLoad):
         return ConfigError(message, program.origin, code="not-in-effect", help=help)
 
     def findings(self) -> list[Finding]:
-        return [*super().findings(), *(() if self.record.faults else self._beaten_settings())]
+        findings = [*super().findings(), *(() if self.record.faults else self._beaten_settings())]
+        for doubt in map(from_error, self.service.version.doubts if self.service else ()):
+            findings.append(finding("assumed-version", doubt.origin, doubt.message, doubt.help, by=BY))
+        return findings
 
     def _beaten_settings(self) -> Iterator[Finding]:
         """Only a note: without the key's type, `1m` cannot be seen to equal `60s`."""

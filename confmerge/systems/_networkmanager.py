@@ -1,9 +1,10 @@
-"""NetworkManager, as of 1.42: `read_entire_config` and `read_config` in src/core/nm-config.c."""
+"""NetworkManager 1.42 to 1.58: `read_entire_config` and `read_config` in src/core/nm-config.c."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from .._base.errors import ConfigError
@@ -12,6 +13,7 @@ from .._base.sources import Source
 from .._base.tree import Traced
 from .._formats.documents import Document
 from .._formats.key_files import COMMAS, ListSyntax, unescaped
+from .._host.packages import version_numbers
 from .._report.codes import finding
 from .._report.findings import Finding
 from .._system.checks import BY
@@ -21,7 +23,10 @@ from ._daemon import Daemon, DaemonLoad
 _MAIN, _OLD_MAIN = "/etc/NetworkManager/NetworkManager.conf", "/etc/NetworkManager/nm-system-settings.conf"
 _LIB, _RUN, _ETC = (f"{top}/NetworkManager/conf.d" for top in ("/usr/lib", "/run", "/etc"))
 _INTERNAL = "/var/lib/NetworkManager/NetworkManager-intern.conf"
-_VERSION = (1, 42, 4)  # what a condition on the version is held against
+_ASSUMED_VERSION = (1, 42, 4)  # if the node does not tell
+# From 1.56, these sections count even without keys (`load_global_dns` in src/core/nm-config-data.c).
+_EMPTY_DNS_COUNTS = (1, 55, 4)  # the development release that brought it
+_is_global_dns = re.compile(r"global-dns(-domain-.*)?").fullmatch
 
 
 class _MatchSpecs(ListSyntax):
@@ -55,8 +60,19 @@ class NetworkManagerLoad(DaemonLoad):
     unit = "NetworkManager.service"
     passes_null_links = passes_folders = False
 
+    @cached_property
+    def _installed(self) -> tuple[int, ...] | None:
+        """Its plugins lie in a folder that is named after the version."""
+        numbers = version_numbers(self.files, "network-manager", "NetworkManager")
+        return numbers and (*numbers, 0, 0)[:3]
+
+    @property
+    def _version(self) -> tuple[int, ...]:
+        return self._installed or _ASSUMED_VERSION
+
     def locate(self) -> list[Layer]:
         self._conditions: list[Traced] = []
+        self._dns_headers: dict[str, Traced] = {}  # the first header of each global DNS section
         named = self.definition.config or self.path_in_unit("--config")
         main = File(named or _MAIN, optional=not named, format="keyfile")
         if not named and (old := self.peek(_OLD_MAIN, "keyfile")) and not old.has_bom:
@@ -76,7 +92,7 @@ class NetworkManagerLoad(DaemonLoad):
         wanted: list[bool] = []
         unwanted: list[bool] = []
         for condition in _DEVICES.split(enable.value):
-            is_exception = condition.lower().startswith("except:")
+            is_exception = _is_exception(condition)
             (unwanted if is_exception else wanted).append(self._holds(condition[7 * is_exception :]))
         if (any(wanted) or (unwanted and not wanted)) and not any(unwanted):
             return None
@@ -92,9 +108,9 @@ class NetworkManagerLoad(DaemonLoad):
         *series, last = map(
             int, value.split(".")
         )  # only the last number is a bound; the others must be equal
-        ours = _VERSION[len(series)]
+        ours = self._version[len(series)]
         holds = {"min": ours >= last, "max": ours <= last}.get(kind[-3:].lower(), ours == last)
-        return holds and tuple(series) == _VERSION[: len(series)]
+        return holds and tuple(series) == self._version[: len(series)]
 
     def prepare(self, tree: Traced) -> None:
         if isinstance(tree.source, Document) and tree.source.has_bom:
@@ -114,10 +130,19 @@ class NetworkManagerLoad(DaemonLoad):
                     "the main file is always read" if is_main else "it only decides whether its file is read"
                 )
                 self.record.lose(tree.value.pop(section), (section,), "not-read", reason)
-            elif not table.value:
+                continue
+            if _is_global_dns(section):
+                self._dns_headers.setdefault(section, table)
+            if not table.value and not self._counts_empty(section):
                 del tree.value[section]
                 if not tree.source.data[section]:
-                    self.record.lose(table, (section,), "empty-ignored", "an empty section sets nothing")
+                    when = " before NetworkManager 1.56" if _is_global_dns(section) else ""
+                    self.record.lose(
+                        table, (section,), "empty-ignored", f"an empty section sets nothing{when}"
+                    )
+
+    def _counts_empty(self, section: str) -> bool:
+        return section in self._dns_headers and self._version >= _EMPTY_DNS_COUNTS
 
     def list_syntax(self, section: str, name: str) -> ListSyntax | None:
         return next(
@@ -125,12 +150,23 @@ class NetworkManagerLoad(DaemonLoad):
         )
 
     def finish(self) -> None:
+        for section, header in self._dns_headers.items():
+            if section not in self.tree.value and self._counts_empty(section):  # its only lines were dropped
+                self.tree.value[section] = header.holding({})
         if internal := self.peek(self.path_in_unit("--intern-config") or _INTERNAL, "keyfile"):
             self.record.sources.append(internal)
             self.main_files.add(internal.name)
+            has_global_dns = any(map(_is_global_dns, self.tree.value))
             for section, table in internal.tree().children():
-                self._apply_internal(section, table)
-        self.tree.value = {section: table for section, table in self.tree.children() if table.value}
+                if has_global_dns and re.fullmatch(r"\.intern\.global-dns(-domain-.+)?", section):
+                    self.record.lose(table, (section,), "not-read", "the other files configure global DNS")
+                else:
+                    self._apply_internal(section, table)
+        self.tree.value = {
+            section: table
+            for section, table in self.tree.children()
+            if table.value or self._counts_empty(section)
+        }
 
     def _apply_internal(self, section: str, table: Traced) -> None:
         """`intern_config_read`: what was set over D-Bus holds while the files say what they said then."""
@@ -154,11 +190,16 @@ class NetworkManagerLoad(DaemonLoad):
                     values[name] = line
 
     def dropped_items(self, key: Key, earlier: Any, later: Any) -> list[Any]:
-        """Of a list of devices. To empty it, or to name all or none, is plainly meant."""
-        if len(key) != 2 or self.list_syntax(str(key[0]), str(key[1])) is not _DEVICES or not later:
+        """Of a list of devices. `none` is no keyword: it names a device that does not exist."""
+        if len(key) != 2 or self.list_syntax(str(key[0]), str(key[1])) is not _DEVICES or later is None:
             return []
-        kept = set(_DEVICES.split(later))
-        return [] if kept & {"*", "none"} else [item for item in _DEVICES.split(earlier) if item not in kept]
+        before, kept = (
+            [item for item in _DEVICES.split(text) if item != "none"] for text in (earlier, later)
+        )
+        if "*" in before and ("*" in kept or not kept):
+            return []  # a rule for all devices, such as Ubuntu's default, is meant to be replaced whole
+        names_all = "*" in kept and not any(map(_is_exception, kept))
+        return [item for item in before if item not in kept and (_is_exception(item) or not names_all)]
 
     def own_findings(self) -> Iterator[Finding]:
         known = r"(?i)(except:)?(env:.+|nm-version(-min|-max)?:\d+(\.\d+){0,2})"
@@ -169,16 +210,26 @@ class NetworkManagerLoad(DaemonLoad):
                 message = "NetworkManager does not understand this condition, and takes it for false"
                 help = "write true or false, or conditions such as nm-version-min:1.40 or env:TAG"
                 yield finding("bad-condition", enable.origin, message, help, by=BY)
-            elif "nm-version" in enable.value.lower():
-                message = (
-                    f"confmerge judges this condition as NetworkManager {'.'.join(map(str, _VERSION))} would"
-                )
-                help = "compare with `NetworkManager --print-config`"
-                yield finding("assumed-version", enable.origin, message, help, by=BY)
+            elif "nm-version" in enable.value.lower() and not self._installed:
+                yield _assumed_version(enable, "confmerge judges this condition")
+        for section, header in self._dns_headers.items():
+            if section not in self.tree.value and not self._installed:
+                effect = "from 1.56, this empty section overrides the DNS settings of connections"
+                yield _assumed_version(header, f"{effect}; confmerge ignores it")
 
     @property
     def sources(self) -> list[Source]:
         return [*(enable.source for enable in self._conditions), *super().sources]
+
+
+def _is_exception(spec: str) -> bool:
+    return spec.lower().startswith("except:")
+
+
+def _assumed_version(line: Traced, what: str) -> Finding:
+    message = f"{what} as NetworkManager {'.'.join(map(str, _ASSUMED_VERSION))} would"
+    help = "compare with `NetworkManager --print-config`"
+    return finding("assumed-version", line.origin, message, help, by=BY)
 
 
 NETWORKMANAGER = Daemon(

@@ -1,6 +1,7 @@
 """Compare random unit trees with real systemd: systemd_trees.py FOLDER COUNT
 
 `systemd-analyze verify` says what loads. It expands nothing, so systemd's own library does that.
+To compare with another build, put its `systemd-analyze` on PATH and its library in REAL_SYSTEMD_LIBRARY.
 """
 
 import ctypes
@@ -49,8 +50,8 @@ WORDS += [
     "é",
     "\\\n  --more",
 ]
-WORDS += ["\\\n# gone \\\n --on", "\\303\\251", "\\u00e9", "$A$B"]
-ODD_WORDS = ['"open', "%z", "; /bin/two", "\\\n\n"]
+WORDS += ["\\\n# gone \\\n --on", "\\303\\251", "\\u00e9", "$A$B", "%Y/y"]
+ODD_WORDS = ['"open', "%z", "%D", "%D/d", "; /bin/two", "\\\n\n"]
 VARIABLES = [
     "A=1",
     '"A=x y"',
@@ -75,6 +76,9 @@ ODD_LINES += [
     "[Service]",
 ]
 ODD_LINES += ["UnsetEnvironment=A", "UnsetEnvironment=C=", "ExecStop=/bin/x\nRemainAfterExit=yes"]
+ODD_LINES += [f"WorkingDirectory={path}" for path in ("%S//w/", "-/w", "w", "-w", "/w/../v", "%z", "")]
+FIRST_WORDS = ["/bin/app"] * 12 + ["-/bin/app", "@/bin/app", ":/bin/app", "app", "!!/bin/app", "a/b"]
+FIRST_WORDS += ["|/bin/app", "-|", "@|app", "%Y/app"]
 VALUES = ["x", " ", "'a b'", '"c \\" \\q $"', "\\\n", "\\ ", "#", "\\", "\t", '"', "'", "\n", "\r\n", "é"]
 
 
@@ -83,9 +87,7 @@ def unit_text(rng, is_main):
     if is_main or rng.random() < 0.4:
         lines += [] if is_main or rng.random() < 0.1 else ["ExecStart="]
         words = rng.choices(WORDS, k=rng.randrange(5)) + rng.sample(ODD_WORDS, rng.random() < 0.1)
-        first = rng.choice(
-            ["/bin/app"] * 12 + ["-/bin/app", "@/bin/app", ":/bin/app", "app", "!!/bin/app", "a/b"]
-        )
+        first = rng.choice(FIRST_WORDS)
         lines.append(f"ExecStart{rng.choice(['=', ' = '])}{first} {' '.join(words)}")
     for _ in range(rng.randrange(5)):
         variables = "Environment=" + " ".join(rng.choices(VARIABLES, k=rng.randrange(4)))
@@ -100,13 +102,14 @@ def environment_text(rng):
     return "\n".join(start + "".join(rng.choices(VALUES, k=rng.randrange(5))) for start in starts)
 
 
-def build(root, rng):
+def build(root, rng, library):
     def put(path, text=None, link=None):
         path = root / path
         path.parent.mkdir(parents=True, exist_ok=True)
         if not os.path.lexists(path):
             path.symlink_to(link) if link else path.write_bytes(text.encode(errors="surrogateescape"))
 
+    put(f"usr/lib/systemd/{os.path.basename(library.path)}", "")  # tells confmerge the version
     unit = rng.choice(["app.service", "my-big-app.service", "my-app@one.service"])
     file = unit.replace("@one", "@")
     for folder in rng.sample(FOLDERS, rng.randint(1, 2)):
@@ -146,11 +149,23 @@ def expanded(library, root, dump, words):
             assert library.load_env_file(None, os.fsencode(path), ctypes.byref(found)) >= 0
             valid = (item for item in listed(found) if library.env_assignment_is_valid(os.fsencode(item)))
             variables |= dict(item.split("=", 1) for item in valid)
-    unset = dump("UnsetEnvironment")
+    unset = dump("UnsetEnvironment") if library.version < 262 else []
     kept = [
         f"{name}={value}" for name, value in variables.items() if not {name, f"{name}={value}"} & {*unset}
     ]
-    return listed(library.replace_env_argv(strings(words), strings(kept)))
+    if library.version < 254:
+        library.replace_env_argv.restype = ctypes.POINTER(ctypes.c_char_p)
+        return listed(library.replace_env_argv(strings(words), strings(kept)))
+    result = ctypes.POINTER(ctypes.c_char_p)()
+    words = ["first", *words]  # 257 leaves its result unterminated if no word remains
+    assert library.replace_env_argv(strings(words), strings(kept), ctypes.byref(result), None, None) >= 0
+    return listed(result)[1:]
+
+
+def as_dumped(words, marks):
+    if "|" in marks:
+        return ["-sh" if "@" in marks else "sh", *words[1:]]
+    return words[1:] if "@" in marks else words
 
 
 def compare(library, root, unit):
@@ -172,16 +187,15 @@ def compare(library, root, unit):
     ours = service.config.to_dict().get("Service", {})
     assert ours.get("Environment", {}) == dict(line.split("=", 1) for line in dump("Environment"))
     assert ours.get("EnvironmentFile", []) == dump("EnvironmentFile")
-    block = re.search(r"-> ExecStart:\n((?:\t+Command Line: .*\n)*)", text)
-    lines = re.findall("Command Line: (.*)", block[1]) if block else []
+    assert [service.absolute("").rstrip("/") or "/"] == dump("WorkingDirectory")
+    block = re.search(r"(?:->|→) ExecStart:\n((?:\t+Command Line: .*\n)*)", text)
+    lines = re.findall("Command Line: (.*)", block[1].replace(str(root), "")) if block else []
     commands = [
         shlex.split(re.sub(r"\\(.)", lambda m: m[1] if m[1] in "$`" else m[0], line)) for line in lines
     ]
     marks = [item.source.prefixes for item in service.items(("Service", "ExecStart"))]
-    assert [words["@" in mark :] for words, mark in zip(ours.get("ExecStart", []), marks)] == commands, (
-        commands
-    )
-    if len(commands) == 1:
+    assert list(map(as_dumped, ours.get("ExecStart", []), marks)) == commands, commands
+    if len(commands) == 1 and "|" not in marks[0]:
         real = commands[0] if ":" in marks[0] else expanded(library, root, dump, commands[0])
         assert [word.value for word in service.arguments] == real, real
     assert all(each.outcome == "effective" or each.reason for each in service.config.assignments)
@@ -189,14 +203,15 @@ def compare(library, root, unit):
 
 
 def main(folder, count):
-    library = ctypes.CDLL(glob.glob("/usr/lib/*/systemd/libsystemd-shared-*.so")[0])
-    library.replace_env_argv.restype = ctypes.POINTER(ctypes.c_char_p)
+    path = os.environ.get("REAL_SYSTEMD_LIBRARY") or glob.glob("/usr/lib/*/systemd/libsystemd-shared-*.so")[0]
+    library = ctypes.CDLL(path)
+    library.path, library.version = path, int(re.search(r"shared-(\d+)", path)[1])
     library.env_assignment_is_valid.restype = ctypes.c_bool
     verdicts = Counter()
     for seed in range(int(count)):
         root = Path(folder, f"tree-{seed}").resolve()
         try:
-            verdicts[compare(library, root, build(root, random.Random(seed)))] += 1
+            verdicts[compare(library, root, build(root, random.Random(seed), library))] += 1
         except AssertionError as error:
             verdicts["differ"] += 1
             print(f"{root}: line {error.__traceback__.tb_next.tb_lineno}: {error}")

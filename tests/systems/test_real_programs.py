@@ -124,6 +124,8 @@ def ask_networkmanager(root):
 @pytest.mark.parametrize("seed", seeds("REAL_NETWORKMANAGER", SEEDS * 8))
 def test_networkmanager(tmp_path, seed):
     real = ask_networkmanager(plant(tmp_path, networkmanager_tree(Random(seed))))
+    version = subprocess.check_output([program("REAL_NETWORKMANAGER"), "--version"], text=True).strip()
+    (tmp_path / "usr/lib/NetworkManager" / version).mkdir(parents=True)  # where its plugins would lie
     try:
         ours = leaves(NETWORKMANAGER.load(root=tmp_path).to_dict())
     except ConfigError:

@@ -121,6 +121,7 @@ _NM_KEYS = {
     "logging": ["domains", "level"],
     "keyfile": ["unmanaged-devices"],
     "device-x": ["match-device", "allowed-connections", "managed"],
+    "global-dns": ["searches"],
     "connection": ["match-device", "allowed-connections"],
 }
 _NM_PIECES = [
@@ -144,7 +145,7 @@ _NM_PIECES = [
 ]
 _NM_CONDITIONS = ["true", "No", "maybe", "", "nm-version:1", "nm-version-min:1.40", "nm-version-min:1.40.0"]
 _NM_CONDITIONS += ["nm-version-max:1.44", "nm-version-max:2.0", "except:env:X", "env:X;nm-version:1.42"]
-_NM_CONDITIONS += ["nm-version:1,except:nm-version-min:1.42.1"]
+_NM_CONDITIONS += ["nm-version:1,except:nm-version-min:1.42.1", "nm-version-min:1.52"]
 
 
 def networkmanager_tree(random):
@@ -168,5 +169,6 @@ def networkmanager_tree(random):
     files = {path: text() for path in paths}
     if random.random() < 0.2:
         lines = random.sample([".was.dns=a", ".set.dns=z", ".set.rc-manager=file", ".was.debug=a"], 2)
+        lines += random.choice([[], ["[.intern.global-dns]", "searches=a"]])
         files["/var/lib/NetworkManager/NetworkManager-intern.conf"] = "\n".join(["[main]", *lines])
     return files

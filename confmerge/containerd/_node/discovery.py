@@ -173,6 +173,7 @@ class _Search:
     def of_distro(self, distro: Distro) -> Daemon:
         service = self._service_of(distro)
         path = [*distro.programs, *_path_of(service)]
+        self._doubts += service.version.doubts if service else []
         source = Source(f"<{distro.name}>", {"config": distro.main, **dict(distro.flags)})
         flags = trace(source.data, source).value
         if distro.name == "microk8s":
@@ -214,6 +215,7 @@ class _Search:
         elif service:
             several = ConfigError("the service has no single command", Origin(service.documents[0].name))
             self._doubts.append([*service.record.faults, service.start_fault or several][0])
+        self._doubts += service.version.doubts if service else []
         flags = _flags_in(arguments or words)  # a script most likely hands its own flags on
         named = flags.get("config")
         main = clean(service.absolute(named.value)) if service and named else DEFAULT_MAIN

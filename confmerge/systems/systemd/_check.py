@@ -14,7 +14,8 @@ from ..._system.checks import is_stray
 from ..._system.silencing import unsilenced
 from ._search import service_name
 from ._service import Service
-from ._settings import COMMANDS, FROM_FILES, MACHINE_SPECIFIERS, Setting
+from ._settings import COMMANDS, FILES, FROM_FILES, Setting
+from ._versions import assumption
 
 _BY = "systemd"
 
@@ -38,6 +39,7 @@ def check(unit: str, *, root: StrPath | None = None, show_secrets: bool = False)
 def service_findings(service: Service) -> list[Finding]:
     faults = [*service.record.faults, *filter(None, [service.start_fault])]
     findings = [*map(from_error, faults), *_lost_lines(service), *_unread(service), *_arguments(service)]
+    findings += _assumptions(service)
     order = {document.name: index for index, document in enumerate(service.documents)}
     return sorted(
         dict.fromkeys(findings), key=lambda found: (order.get(found.file, len(order)), found.line or 0)
@@ -76,7 +78,10 @@ def _unread(service: Service) -> Iterator[Finding]:
 
 def _arguments(service: Service) -> Iterator[Finding]:
     for command in service.items(COMMANDS):
-        expands = not (isinstance(command.source, Setting) and ":" in command.source.prefixes)
+        prefixes = command.source.prefixes if isinstance(command.source, Setting) else ""
+        if "|" in prefixes:
+            continue  # a shell gets the words, and knows comments and variables
+        expands = ":" not in prefixes
         for_shell = any(re.fullmatch("-[a-z]*c", word.value) for word in command.value) and re.fullmatch(
             "(ba|da|a|z|k)?sh", os.path.basename(command.value[0].value)
         )
@@ -100,8 +105,17 @@ def _arguments(service: Service) -> Iterator[Finding]:
         if word.path[:2] == FROM_FILES and re.search(r"\s#", unquoted):
             message = "an environment file has no comments after a value, so these words become arguments"
             yield finding("comment-in-command", word.origin, message, "give it a line of its own", by=_BY)
-        is_unit_text = word.path[0] == COMMANDS[0]
-        for specifier in re.findall("%.", text):
-            if is_unit_text and specifier[1] in MACHINE_SPECIFIERS and specifier in word.value:
-                message = f"{specifier} depends on the running machine, so confmerge shows it as written"
-                yield finding("machine-specifier", word.origin, message, "nothing to do", by=_BY)
+
+
+def _assumptions(service: Service) -> Iterator[Finding]:
+    """What the node's files do not tell."""
+    for change, origin in service.version.assumed:
+        assumed = assumption(change, origin)
+        yield finding("assumed-version", origin, assumed.message, assumed.help, by=_BY)
+    shown = [(word, "shows it as written") for word in service.arguments]
+    unread = [(item, "does not read this file") for item in service.items(FILES)]
+    for traced, fate in [*shown, *unread]:
+        for specifier in traced.source.unresolved if isinstance(traced.source, Setting) else ():
+            if specifier in traced.value:
+                message = f"{specifier} depends on the running machine, so confmerge {fate}"
+                yield finding("machine-specifier", traced.origin, message, "nothing to do", by=_BY)

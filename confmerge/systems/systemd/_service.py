@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 
-from ..._base import limits
 from ..._base.errors import ConfigError, LimitError, Origin, Related
 from ..._base.keys import Key
 from ..._base.tree import Traced, trace
 from ..._formats.documents import Document, Parsed
-from ..._formats.unit_files import EnvironmentFile, UnitFile, split_words
+from ..._formats.unit_files import EnvironmentFile, UnitFile
 from ..._host.files import Files, StrPath, naming_failures, unreadable, why_unreadable
 from ..._host.globs import BadPatternError, Globber, TooMuchWorkError, has_meta
 from ..._merge.merge import Layers
@@ -23,12 +21,25 @@ from ..._merge.rules import Rules
 from ..._merge.strategies import Strategy, TracedMerger, append, merge_tables
 from ..._report.config import Config
 from ..._system.reader import Reader
+from ._expansion import expanded, through_shell
 from ._search import UnitSearch, service_name
-from ._settings import COMMANDS, ENVIRONMENT, FILES, FROM_FILES, UNSET, Setting, UnitReader, variables_of
+from ._settings import (
+    COMMANDS,
+    ENVIRONMENT,
+    FILES,
+    FROM_FILES,
+    UNSET,
+    WORKING_DIRECTORY,
+    Setting,
+    UnitReader,
+    specifiers_of,
+    swallowed_variables,
+    variables_of,
+)
+from ._versions import LATE_UNSET, Version
 
 ARGUMENTS = ("Process", "Arguments")
 _TRUE = ("1", "yes", "y", "true", "t", "on")
-REFERENCE = re.compile(r"\$\$|\$\{([^}:]*)(\}|:|\Z)")
 
 
 def load(unit: str, *, root: StrPath | None = None) -> Config:
@@ -44,7 +55,7 @@ def load(unit: str, *, root: StrPath | None = None) -> Config:
     with naming_failures(root, str(unit)):
         service = Service(Files(root), unit)
     service.record.raise_first_fault()
-    if fault := service.start_fault:
+    for fault in filter(None, [service.start_fault, *service.version.doubts]):
         warnings.warn(f"{fault.origin}: {fault.message}", stacklevel=2)
     return service.config
 
@@ -90,6 +101,7 @@ class Service:
         self.files = files
         self.search = UnitSearch(files, service_name(unit), needs_unit_file)
         self.name = self.search.name
+        self.version = Version(files)
         self.record = Record()
         self.documents: list[Document] = []
         self.cut_short: list[ConfigError] = []  # where systemd gives up on a drop-in, and goes on
@@ -98,6 +110,8 @@ class Service:
         self.executable: Traced | None = None
         self.arguments: list[Traced] = []
         self.variables: dict[str, Traced] = {}
+        unit_file = self.search.unit_file
+        self._specifiers = specifiers_of(self.name, unit_file and files.resolved(unit_file))
         self._reader = Reader(files)
         self._layers = Layers(_RULES, self.record)
         self.tree = self._layers.tree
@@ -121,8 +135,9 @@ class Service:
 
     def absolute(self, path: str) -> str:
         """A path as the process finds it, which starts in `WorkingDirectory=` or else in `/`."""
-        folder = self.tree.find("Service", "WorkingDirectory")
-        return os.path.join("/", folder.value.lstrip("-") if folder else "", path)
+        setting = self.tree.find(*WORKING_DIRECTORY)
+        folder = setting.value.removeprefix("-") if setting else ""
+        return os.path.join("/", "/root" if folder == "~" else folder, path)
 
     def items(self, key: Key) -> list[Traced]:
         return list(array.value) if (array := self.tree.find(*key)) else []
@@ -185,10 +200,11 @@ class Service:
     def _would_set(self, path: str) -> Iterator[tuple[Key, Traced]]:
         with suppress(OSError, ConfigError):
             file = self._reader.parse(path, self._reader.read(path, UnitFile), UnitFile)
-            yield from ((each.key, each.traced) for each in UnitReader(file, self.name).settings)
+            reader = UnitReader(file, self._specifiers, Version(self.files))
+            yield from ((each.key, each.traced) for each in reader.settings)
 
     def _add_unit_file(self, file: UnitFile) -> ConfigError | None:
-        reader = UnitReader(file, self.name)
+        reader = UnitReader(file, self._specifiers, self.version)
         for setting in reader.settings:
             self._add(setting)
         return reader.fault
@@ -233,24 +249,30 @@ class Service:
             raise
         except ConfigError as error:
             self.start_fault = error
-        self._settle_variables()
+        unset = self._settle_variables()
         if len(commands := self.items(COMMANDS)) != 1:
             return
         words, source = commands[0].value, commands[0].source
         prefixes = source.prefixes if isinstance(source, Setting) else ""
         self.executable = words[0]
         if not self.start_fault:
-            words = words["@" in prefixes :]
-            self.arguments = words if ":" in prefixes else list(self._expanded(words))
+            words = words[1:] if "@" in prefixes or "|" in prefixes else words
+            self.arguments = words if ":" in prefixes else self._arguments(words, unset)
+            if "|" in prefixes:
+                self.arguments = through_shell(commands[0].value[0], self.arguments, is_login="@" in prefixes)
             process = self.tree.value.setdefault(ARGUMENTS[0], self.tree.holding({}))
             process.value = {ARGUMENTS[1]: commands[0].holding(self.arguments), **process.value}
 
     def _read_environment(self, item: Traced) -> None:
         """`exec_context_load_environment` in src/core/execute.c. A `-` forgives whatever goes wrong."""
         pattern = item.value.removeprefix("-")
+        if isinstance(item.source, Setting) and item.source.unresolved:
+            return  # only the running machine knows which file this is
         for path in self._matches(pattern, item.origin):
             try:
-                settings = list(variables_of(self._document(path, EnvironmentFile)))
+                file = self._document(path, EnvironmentFile)
+                as_read = self.version.reading_of(file)
+                settings = [*variables_of(as_read), *swallowed_variables(file, as_read)]
             except (PermissionError, LimitError):
                 raise
             except (OSError, ConfigError) as error:
@@ -281,7 +303,9 @@ class Service:
             raise LimitError("the pattern takes too many steps to expand", origin) from None
         return [path for path in paths if path.count("/.") == pattern.count("/.")] or [pattern]
 
-    def _settle_variables(self) -> None:
+    def _settle_variables(self) -> dict[str, Traced]:
+        """Work out `variables`, and return those that `UnsetEnvironment=` has taken out of them."""
+        unset = {}
         own, from_files = self._table(ENVIRONMENT), self._table(FROM_FILES)
         self.variables = own | from_files
         for name in (name for name in own if name in from_files):
@@ -290,33 +314,19 @@ class Service:
         for item in self.items(UNSET):
             name, equals, value = item.value.partition("=")
             if name in self.variables and (not equals or self.variables[name].value == value):
-                traced = self.variables.pop(name)
+                traced = unset[name] = self.variables.pop(name)
                 self.record.lose(traced, traced.path, "deleted", "UnsetEnvironment= removes it", item)
+        return unset
 
-    def _expanded(self, words: list[Traced]) -> Iterator[Traced]:
-        """`replace_env_argv` in src/basic/env-util.c. A word that is all one variable is traced to that."""
-        size = 0
-
-        def value(name: str, word: Traced) -> str:
-            nonlocal size
-            text = self.variables[name].value if name in self.variables else ""
-            size += len(text)
-            if size > limits.EMBEDDED_CHARACTERS:
-                message = f"variables add more than {limits.EMBEDDED_CHARACTERS:,} characters to the command"
-                raise LimitError(message, word.origin)
-            return str(text)
-
-        for word in words:
-            if re.match(r"\$(?![{$])", word.value):
-                for part in split_words(value(word.value[1:], word), c_escapes=False):
-                    yield self.variables[word.value[1:]].holding(part.text)
-                continue
-            text, done = "", 0
-            for found in REFERENCE.finditer(word.value):
-                filled = "$" if found[1] is None else value(found[1], word) if found[2] == "}" else found[0]
-                text, done = text + word.value[done : found.start()] + filled, found.end()
-            whole = self.variables.get(word.value[2:-1]) if REFERENCE.fullmatch(word.value) else None
-            yield (whole or word).holding(text + word.value[done:])
+    def _arguments(self, words: list[Traced], unset: dict[str, Traced]) -> list[Traced]:
+        """`exec_invoke` in src/core/exec-invoke.c unsets variables before or after it expands the command."""
+        arguments = list(expanded(words, self.variables))
+        if unset:
+            with_unset = list(expanded(words, self.variables | unset))
+            differs = [word.value for word in with_unset] != [word.value for word in arguments]
+            if differs and self.version.has(LATE_UNSET, self.items(UNSET)[0].origin):
+                return with_unset
+        return arguments
 
 
 def flag_values(arguments: list[Traced], *names: str) -> list[Traced]:

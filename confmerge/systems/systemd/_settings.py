@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..._base.errors import ConfigError
+from ..._base.errors import ConfigError, Origin
 from ..._base.keys import Key
 from ..._base.sources import Span
 from ..._base.tree import Traced, trace
 from ..._formats.unit_files import NOT_UTF_8, EnvironmentFile, Line, Statement, UnitFile, Word
 from ..._merge.record import Outcome
 from ._search import name_parts
+from ._versions import COMMENTS_END, NEW_SPECIFIERS, SHELL_PREFIX, Version
 
 COMMANDS, ENVIRONMENT, FILES, UNSET = (
     ("Service", name) for name in ("ExecStart", "Environment", "EnvironmentFile", "UnsetEnvironment")
 )
+WORKING_DIRECTORY = ("Service", "WorkingDirectory")
 FROM_FILES = ("Process", "EnvironmentFromFiles")
 TYPES = ("simple", "exec", "forking", "oneshot", "dbus", "notify", "notify-reload", "idle")
 _FOLLOWED = {name.lower(): name for _, name in (COMMANDS, ENVIRONMENT, FILES, UNSET)}
@@ -25,17 +27,22 @@ _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _UNSAFE = re.compile(r"""[\0-\x1f\x7f"'\\]""")
 _FIXED_SPECIFIERS = {
     "%": "%", "t": "/run", "S": "/var/lib", "C": "/var/cache", "L": "/var/log", "E": "/etc", "T": "/tmp",
-    "V": "/var/tmp", "u": "root", "U": "0", "g": "root", "G": "0", "h": "/root",
+    "V": "/var/tmp", "u": "root", "U": "0", "g": "root", "G": "0", "h": "/root", "D": "/usr/share",
 }  # fmt: skip
 # The host name, the machine's id, the kernel's version and the like: no file under a root is sure to tell.
-MACHINE_SPECIFIERS = "aAbBcHlmMoqrRsvwWyY"
+_MACHINE_SPECIFIERS = "aAbBcHlmMoqrRsvwW"
+SHELL = "/bin/sh"  # stands for the shell of the service's user, as it does in `systemctl show`
 
 
 class Setting(Statement):
-    """One assignment. `lost` says why it sets nothing, and `prefixes` holds a command's `-`, `@` or `:`."""
+    """One assignment. `lost` says why it sets nothing, and `prefixes` holds a command's marks, such as `-`.
+
+    `unresolved` holds the specifiers that only the running machine can fill in, and that stay as written.
+    """
 
     lost: tuple[Outcome, str] | None = None
     prefixes = ""
+    unresolved: tuple[str, ...] = ()
 
     @property
     def traced(self) -> Traced:
@@ -49,10 +56,9 @@ class _RefusedError(Exception):
 class UnitReader:
     """The settings of one unit file. systemd stops reading at a bad line, which `fault` then names."""
 
-    def __init__(self, file: UnitFile, unit: str) -> None:
-        self._file = file
-        self._specifiers = _FIXED_SPECIFIERS | _name_specifiers(unit)
-        self._specifiers |= {letter: f"%{letter}" for letter in MACHINE_SPECIFIERS}
+    def __init__(self, file: UnitFile, specifiers: Mapping[str, str | None], version: Version) -> None:
+        self._file, self._specifiers, self._version = file, specifiers, version
+        self._unresolved: list[str] = []  # met since the last setting was added
         self.fault: ConfigError | None = None
         self.settings: list[Setting] = []
         section = None
@@ -67,7 +73,7 @@ class UnitReader:
                 else:
                     self._read(section, line)
             except _RefusedError as refusal:
-                origin, help = file.origin_at(line.span.start), "correct this line"
+                origin, help = self._origin(line), "correct this line"
                 self.fault = self.fault or ConfigError(str(refusal), origin, code="bad-unit", help=help)
                 self._lose((section or "", line.key), line, "invalid", str(refusal))
 
@@ -90,8 +96,10 @@ class UnitReader:
             self._read_path(key, line)
         elif key == ("Service", "Type") and line.value not in TYPES:
             self._lose(key, line, "invalid", f"a service's type is one of {', '.join(TYPES)}")
-        elif key in (("Service", "Type"), ("Service", "WorkingDirectory")):
+        elif key == ("Service", "Type"):
             self._add(key, line.value, line.span)
+        elif key == WORKING_DIRECTORY:
+            self._read_working_directory(line)
         elif right := _FOLLOWED.get(line.key.lower()):
             self._lose(key, line, "invalid", f"it counts only as {right}=, under [Service]")
         elif line.key.lower().startswith("env"):
@@ -100,17 +108,31 @@ class UnitReader:
             self._lose(key, line, "not-followed", "confmerge follows only what makes the command line")
 
     def _add(self, key: Key, value: Any, span: Span, below: dict[Key, Span] | None = None) -> Setting:
-        self.settings.append(Setting(self._file, key, value, {(): span, **(below or {})}))
-        return self.settings[-1]
+        setting = Setting(self._file, key, value, {(): span, **(below or {})})
+        setting.unresolved, self._unresolved = tuple(dict.fromkeys(self._unresolved)), []
+        self.settings.append(setting)
+        return setting
+
+    def _origin(self, line: Line) -> Origin:
+        return self._file.origin_at(line.span.start)
 
     def _lose(self, key: Key, line: Line, outcome: Outcome, reason: str) -> None:
         self._add(key, line.value or "", line.span).lost = outcome, reason
 
-    def _resolved(self, text: str) -> str:
+    def _resolved(self, text: str, line: Line) -> str:
         def value(found: re.Match[str]) -> str:
             if found[1] not in self._specifiers:
                 raise _RefusedError(f"{found[0]} is no specifier; write %% for a percent sign")
-            return self._specifiers[found[1]]
+            change = NEW_SPECIFIERS.get(found[1])
+            if change and not self._version.has(change, self._origin(line)):
+                raise _RefusedError(
+                    f"{found[0]} is a specifier only from systemd {change.since}, "
+                    f"and the node has {self._version.number}"
+                )
+            if (known := self._specifiers[found[1]]) is not None:
+                return known
+            self._unresolved.append(found[0])
+            return found[0]
 
         return re.sub("%([%A-Za-z0-9])", value, text)
 
@@ -123,22 +145,30 @@ class UnitReader:
                 commands[-1].append(word._replace(text=";") if word.written == "\\;" else word)
         for words in filter(None, commands):
             prefixes = _prefixes(words[0].text)
+            if "|" in prefixes and not self._version.has(SHELL_PREFIX, self._origin(line)):
+                prefixes = prefixes.partition("|")[0]
             try:
-                command = self._command(words, prefixes)
+                command = self._command(words, prefixes, line)
             except _RefusedError as refusal:
                 if "-" not in prefixes and words[0].is_closed:
                     raise
                 self._lose(COMMANDS, line, "invalid", str(refusal))
                 return
-            places: dict[Key, Span] = {(0, index): _span(word) for index, word in enumerate(words)}
+            written = words if len(command) == len(words) else [words[0], *words]  # `|` adds the shell
+            places: dict[Key, Span] = {(0, index): _span(word) for index, word in enumerate(written)}
             self._add(COMMANDS, [command], line.span, {(0,): line.span, **places}).prefixes = prefixes
 
-    def _command(self, words: list[Word], prefixes: str) -> list[str]:
+    def _command(self, words: list[Word], prefixes: str, line: Line) -> list[str]:
         if not words[-1].is_closed:
             raise _RefusedError("a quote is never closed")
-        path, *rest = map(self._resolved, [words[0].text[len(prefixes) :], *(w.text for w in words[1:])])
+        first, rest = words[0].text[len(prefixes) :], [self._resolved(word.text, line) for word in words[1:]]
+        if "|" in prefixes:
+            return [SHELL, first, *rest] if first else [SHELL, *rest]
+        path = self._resolved(first, line)
         is_name = path not in ("", ".", "..") and "/" not in path
         if _UNSAFE.search(path) or path.endswith("/") or not (is_name or path.startswith("/")):
+            if path.startswith("|") and self._version.lacks(SHELL_PREFIX):
+                raise _RefusedError(f"only from systemd {SHELL_PREFIX.since}, {SHELL_PREFIX.what}")
             raise _RefusedError("a command starts with an absolute path, or the bare name of a program")
         if "@" in prefixes and not rest:
             raise _RefusedError("after @ and the path, the program's own name is missing")
@@ -152,7 +182,7 @@ class UnitReader:
                 self._add(key, word.text, span).lost = "invalid", f"{why}, so the rest of the line is dropped"
                 return
             try:
-                name, equals, value = (text := self._resolved(word.text)).partition("=")
+                name, equals, value = (text := self._resolved(word.text, line)).partition("=")
                 if not _VARIABLE.fullmatch(name) or NOT_UTF_8.search(value) or not (equals or key == UNSET):
                     raise _RefusedError(
                         'it is no NAME=value; a value with spaces needs quotes, as in "A=b c"'
@@ -164,14 +194,38 @@ class UnitReader:
 
     def _read_path(self, key: Key, line: Line) -> None:
         try:
-            text = self._resolved(line.value or "")
-            path = text.removeprefix("-")
-            if not path.startswith("/") or ".." in path.split("/"):
-                raise _RefusedError("the path must be absolute, with no quotes and no ..")
+            self._add(key, [_simplified(self._resolved(line.value or "", line))], line.span)
         except _RefusedError as refusal:
             self._lose(key, line, "invalid", str(refusal))
+
+    def _read_working_directory(self, line: Line) -> None:
+        """A bad path is fatal, unless it has a `-` before it."""
+        text = line.value or ""
+        try:
+            folder = text if text in ("", "~", "-~") else _simplified(self._resolved(text, line))
+        except _RefusedError as refusal:
+            if not text.startswith("-"):
+                raise
+            self._lose(WORKING_DIRECTORY, line, "invalid", str(refusal))
         else:
-            self._add(key, [text[: -len(path)] + os.path.normpath("/" + path.lstrip("/"))], line.span)
+            self._add(WORKING_DIRECTORY, folder, line.span)
+
+
+def _simplified(text: str) -> str:
+    """`path_simplify_and_warn` in src/shared/parse-helpers.c, for a path that may have a `-` before it."""
+    path = text.removeprefix("-")
+    if not path.startswith("/") or ".." in path.split("/"):
+        raise _RefusedError("the path must be absolute, with no quotes and no ..")
+    return text[: -len(path)] + os.path.normpath("/" + path.lstrip("/"))
+
+
+def swallowed_variables(file: EnvironmentFile, as_read: EnvironmentFile) -> Iterator[Setting]:
+    """The assignments that an older systemd takes for a part of the comment before them."""
+    reason = f"before systemd {COMMENTS_END.since}, a comment that ends in \\ takes in the next line"
+    for line in file.variables_lost_in(as_read):
+        setting = Setting(file, (*FROM_FILES, line.key), line.value, {(): line.span})
+        setting.lost = "invalid", reason
+        yield setting
 
 
 def variables_of(file: EnvironmentFile) -> Iterator[Setting]:
@@ -201,12 +255,18 @@ def _prefixes(first: str) -> str:
     """Each mark counts once, and `+`, `!` and `!!` exclude one another."""
     taken = ""
     for mark in first:
-        is_new = mark in "-@:" and mark not in taken
+        is_new = mark in "-@:|" and mark not in taken
         is_privilege = mark in "+!" and "+" not in taken and taken.count("!") < (2 if mark == "!" else 1)
         if not (is_new or is_privilege):
             break
         taken += mark
     return taken
+
+
+def specifiers_of(unit: str, unit_file: str | None) -> dict[str, str | None]:
+    """Each specifier's value by its letter, or None if the files do not tell. `unit_file` is a real path."""
+    paths = {"y": unit_file, "Y": unit_file and os.path.dirname(unit_file)}
+    return {**_FIXED_SPECIFIERS, **_name_specifiers(unit), **paths, **dict.fromkeys(_MACHINE_SPECIFIERS)}
 
 
 def _name_specifiers(unit: str) -> dict[str, str]:

@@ -1,0 +1,47 @@
+"""From a command's words to the arguments of its process."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ..._base import limits
+from ..._base.errors import LimitError
+from ..._base.tree import Traced
+from ..._formats.unit_files import split_words
+
+_REFERENCE = re.compile(r"\$\$|\$\{([^}:]*)(\}|:|\Z)")
+
+
+def expanded(words: list[Traced], variables: dict[str, Traced]) -> Iterator[Traced]:
+    """`replace_env_argv` in src/basic/env-util.c. A word that is all one variable is traced to that."""
+    size = 0
+
+    def value(name: str, word: Traced) -> str:
+        nonlocal size
+        text = variables[name].value if name in variables else ""
+        size += len(text)
+        if size > limits.EMBEDDED_CHARACTERS:
+            message = f"variables add more than {limits.EMBEDDED_CHARACTERS:,} characters to the command"
+            raise LimitError(message, word.origin)
+        return str(text)
+
+    for word in words:
+        if re.match(r"\$(?![{$])", word.value):
+            for part in split_words(value(word.value[1:], word), c_escapes=False):
+                yield variables[word.value[1:]].holding(part.text)
+            continue
+        text, done = "", 0
+        for found in _REFERENCE.finditer(word.value):
+            filled = "$" if found[1] is None else value(found[1], word) if found[2] == "}" else found[0]
+            text, done = text + word.value[done : found.start()] + filled, found.end()
+        whole = variables.get(word.value[2:-1]) if _REFERENCE.fullmatch(word.value) else None
+        yield (whole or word).holding(text + word.value[done:])
+
+
+def through_shell(shell: Traced, words: list[Traced], *, is_login: bool) -> list[Traced]:
+    """The arguments of a command with the prefix `|`. systemd joins the words without quoting them."""
+    name = shell.holding("-" + shell.value) if is_login else shell
+    if not words:
+        return [name]
+    return [name, shell.holding("-c"), shell.holding(" ".join(word.value for word in words))]
