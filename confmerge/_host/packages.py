@@ -6,7 +6,9 @@ import re
 from contextlib import suppress
 
 from .._base.errors import ConfigError
-from .files import Files
+from .files import Files, NameTest
+
+_is_multiarch = re.compile("-linux-").search  # as in x86_64-linux-gnu
 
 
 def installed_version(files: Files, *packages: str) -> str | None:
@@ -26,16 +28,17 @@ def version_numbers(files: Files, package: str, folder: str, prefix: str = "") -
 
     Such a name is `prefix` and then the version, on any distribution. An upgrade may leave older ones behind.
     """
+    versioned = re.compile(rf"{re.escape(prefix)}(\d{{1,5}}(?:\.\d{{1,5}})*)").match
     listed = installed_version(files, package)
-    names = [prefix + listed] if listed else _private_libraries(files, folder)
-    found = (re.match(rf"{re.escape(prefix)}(\d{{1,5}}(?:\.\d{{1,5}})*)", name) for name in names)
-    return max((tuple(map(int, one[1].split("."))) for one in found if one), default=None)
+    names = [prefix + listed] if listed else _private_libraries(files, folder, versioned)
+    versions = (found[1] for found in map(versioned, names) if found)
+    return max((tuple(map(int, version.split("."))) for version in versions), default=None)
 
 
-def _private_libraries(files: Files, folder: str) -> list[str]:
+def _private_libraries(files: Files, folder: str, matters: NameTest) -> list[str]:
     names = []
     with suppress(OSError, ConfigError):
-        multiarch = [f"/usr/lib/{name}" for name in files.names("/usr/lib") if "-linux-" in name]
-        for top in ("/usr/lib64", "/usr/lib", "/lib", *multiarch):
-            names += files.names(f"{top}/{folder}")
+        multiarch = filter(_is_multiarch, files.names("/usr/lib", _is_multiarch))
+        for top in ("/usr/lib64", "/usr/lib", "/lib", *(f"/usr/lib/{name}" for name in multiarch)):
+            names += files.names(f"{top}/{folder}", matters)
     return names

@@ -186,3 +186,10 @@ def test_erased_devices_are_a_warning(tmp_path, earlier, later, is_lost):
         {f"{CONF_D}/{name}.conf": f"[keyfile]\nunmanaged-devices={text}\n" for name, text in texts.items()},
     )
     assert ("list-replaced" in codes(tmp_path)) == is_lost
+
+
+def test_a_plan_that_needed_the_version_outlasts_other_libraries(tmp_path):
+    write(tmp_path, {f"{CONF_D}/a.conf": "[global-dns]\n", "usr/lib/NetworkManager/1.56.0/plugin.so": ""})
+    plan = NETWORKMANAGER.plan_install("50-dns", {"main": {"dns": "none"}}, root=tmp_path)
+    write(tmp_path, {"usr/lib/other.so": "", "usr/lib/NetworkManager/nm-helper": ""})
+    assert plan.apply().changed
