@@ -28,6 +28,7 @@ _TABLE: dict[tuple[str, Severity], str] = {
         unread-hosts-folder config-path-list unreadable-hosts-file rejected-hosts-file ignored-hosts-key
         host-without-header bad-endpoint doubled-api-path wrong-server no-endpoint bad-certificate
         flat-client-pair unused-certificate unmatched-mirror host-never-contacted unusable-credentials
+        stale-hosts-copy
         bad-ignore-comment
     """,
     ("check", "note"): """
@@ -56,7 +57,7 @@ _TABLE: dict[tuple[str, Severity], str] = {
     (
         "plan",
         "warning",
-    ): "lost-on-upgrade no-successor unfinished-change cri-down missing-program comes-alive",
+    ): "lost-on-upgrade no-successor unfinished-change cri-down missing-program comes-alive left-behind",
     ("plan", "note"): "credentials-stay puller-changes loopback-registries nothing-to-migrate",
     ("cni", "warning"): """
         drop-ins-need-runtime drop-in-ignored duplicate-key duplicate-definition misplaced-annotation

@@ -87,7 +87,7 @@ def remove(node: containerd.Node, writer: Writer, options: Namespace) -> int:
     """To remove what is not there is no fault, but a mistyped name must not pass for a removal."""
     plan, result = _plan_and_result(writer, options)
     if not plan.changed and options.format == "text":
-        from ..containerd._registries.mirror_planner import DROP_IN  # it goes with the last mirror
+        from ..containerd._registries.mirror_config_path import DROP_IN  # it goes with the last mirror
 
         status = node.status()
         others = [f"`remove {one.name}`" for one in status.drop_ins if one.name != DROP_IN]

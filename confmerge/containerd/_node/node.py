@@ -168,11 +168,17 @@ def installing(node: Node, name: str, fragment: FragmentLike, inherit: bool) -> 
 
 
 def removing(node: Node, name: str, force: bool) -> Writer:
-    return node._writer(plans.forced_removal if force else plans.removal, _checked_name(name))
+    if force:
+        from .._registries.mirror_planner import forced_removal
+
+        return node._writer(forced_removal, _checked_name(name))
+    return node._writer(plans.removal, _checked_name(name))
 
 
 def syncing(node: Node) -> Writer:
-    return node._writer(plans.sync)
+    from .._registries.mirror_planner import sync
+
+    return node._writer(sync)
 
 
 def adding_mirror(node: Node, name: str, registry: str, mirror: Mirror | str) -> Writer:

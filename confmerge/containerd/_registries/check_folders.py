@@ -14,7 +14,7 @@ from .._facts.pulls import DEFAULT_CONFIG_PATH
 from .._generated.shared_tables import spelling_for
 from .check_hosts_file import as_finding, check_file
 from .endpoints import Registries
-from .folders import Folder, Folders
+from .folders import SPEGEL_BACKUP, Folder, Folders
 from .hosts import certificate_faults
 from .names import DEFAULT, meant_registry, registry_of
 from .presence import HOSTS_FILE, REGISTRY
@@ -22,7 +22,6 @@ from .unread_folders import ONE_FOLDER, unread_roots, why_misnamed
 from .urls import split_port
 
 _UNREAD = "unread-hosts-folder"
-_SPEGEL_BACKUP = "_backup"  # where that mirror keeps the folders that it found, so that they are not read
 # Not hosts.toml.bak or hosts.toml.off, which somebody has put aside on purpose.
 _MEANT_AS_HOSTS = re.compile(r"(?i).*\.toml(\.txt)?|hosts?(\.(ya?ml|tml|json|conf|cfg|ini|txt))?")
 _STRAY_FILES = (".crt", ".cert", ".key", ".pem", ".md", ".txt", ".bak", ".gz", "README", "LICENSE")
@@ -70,7 +69,7 @@ def check_folders(registries: Registries, folders: Folders, is_on_node: bool) ->
     read = []
     for path in folders.paths:
         name = posixpath.basename(path)
-        if name == _SPEGEL_BACKUP:
+        if name == SPEGEL_BACKUP:
             continue
         if name.startswith(".") or (files.is_file(path) and name.endswith(_STRAY_FILES)):
             continue  # a certificate or a README, or what Kubernetes keeps in a mounted ConfigMap

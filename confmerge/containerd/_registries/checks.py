@@ -17,6 +17,7 @@ from .check_logins import check_logins
 from .check_settings import check_contacted, check_deprecated, check_mirrors, check_tls
 from .endpoints import Registries
 from .hosts_file import HostsFile
+from .mirror_copies import check_copies
 from .presence import folder_beside
 from .unread_folders import is_copy
 
@@ -33,6 +34,8 @@ def check_registries(prediction: Prediction, show_secrets: bool = False) -> list
     try:
         findings += chain(check_roots(registries, folders), check_folders(registries, folders, is_on_node))
         findings += check_contacted(registries)
+        if is_on_node:  # a copy names its certificates by their paths on the node
+            findings += check_copies(folders)
     except OSError as error:
         message = f"the folders of hosts cannot be judged: {why_unreadable(error)}"
         help = "run as a user who can read them"

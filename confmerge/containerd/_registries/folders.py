@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from .hosts import Host, PemFile
 from .hosts_file import PANIC, HostsFile
 from .names import DEFAULT, folder_names
 from .presence import HOSTS_FILE
+
+SPEGEL_BACKUP = "_backup"  # where that mirror keeps the folders that it found, until it is uninstalled
 
 
 class Folder(NamedTuple):
@@ -39,9 +42,13 @@ class Folders:
     """Some roots such as /etc/containerd/certs.d, in the order searched. Each folder is read once."""
 
     def __init__(self, files: Files, roots: list[str], release: Release) -> None:
-        self.files, self.roots, self._release = files, roots, release
+        self.files, self.roots, self.release = files, roots, release
         self._reader = Reader(files)
         self._read: dict[str, Folder] = {}
+
+    def after(self, changes: Mapping[str, bytes | None]) -> Folders:
+        """The same roots once these files are written. None deletes."""
+        return Folders(self.files.with_changes(changes), self.roots, self.release) if changes else self
 
     @cached_property
     def paths(self) -> dict[str, None]:
@@ -63,7 +70,7 @@ class Folders:
     def matches(self, registry: str) -> list[str]:
         """The folders that fit a registry. The first one counts, whatever it holds."""
         names = [*folder_names(registry), DEFAULT]
-        if not pull_traits(self._release.number).reads_default_folder:
+        if not pull_traits(self.release.number).reads_default_folder:
             names = [name for name in names if name != DEFAULT]
         paths = dict.fromkeys(posixpath.join(root, name) for root in self.roots for name in names)
         # Looking inside a root that is a file is an error, which ends the search.
@@ -99,7 +106,7 @@ class Folders:
             return Folder(path, None, Host(), failure)
         if not content:
             return Folder(path, None, loose)
-        file = HostsFile(self._reader.parse(name, content, TomlSource), self._release)
+        file = HostsFile(self._reader.parse(name, content, TomlSource), self.release)
         return Folder(path, file, loose, file.fault if file.fault and file.fault.code == PANIC else None)
 
     def _loose_certificates(self, folder: str) -> Host:

@@ -12,9 +12,11 @@ from ..._base.keys import Key
 from ..._formats.toml import TomlSource
 from ..._formats.toml_edit import TomlEdit, flattened, with_lf
 from ..._install.marks import MARK, mark, read_mark
-from .names import registry_of
+from .names import registry_of, root_of
+from .rendering import EMPTY_HOST_TABLE
 
 MIRROR, INHERITED, END = "mirror", "inherited", "end"
+WITH_ROOT = 3  # `made` for a file that came with its folder and its root
 _HOSTS = ("host",)
 _INDENTED_MARK = re.compile(MARK.pattern.replace("^", "^[ \t]*", 1), re.MULTILINE)
 
@@ -58,13 +60,15 @@ class SharedFile:
         self.registry = registry_of(posixpath.basename(posixpath.dirname(source.name)))
         marks = [(found, read_mark(source, found)) for found in _INDENTED_MARK.finditer(self.text)]
         self.blocks: list[Block] = []
+        self.strays: list[Block] = []  # those that were written for another registry
         for (found, fields), (later, next_fields) in zip(marks, [*marks[1:], (None, {})]):
-            if fields.get("kind") in (MIRROR, INHERITED) and fields.get("registry") == self.registry:
+            if fields.get("kind") in (MIRROR, INHERITED):
+                blocks = self.blocks if fields.get("registry") == self.registry else self.strays
                 if later and next_fields.get("kind") == END:
                     body = with_lf(self.text[found.end() : later.start()])
-                    self.blocks.append(Block(fields, found.start(), later.end(), body))
+                    blocks.append(Block(fields, found.start(), later.end(), body))
                 else:
-                    self.blocks.append(Block(fields, found.start(), found.end(), None))
+                    blocks.append(Block(fields, found.start(), found.end(), None))
 
     @property
     def mirrors(self) -> list[Block]:
@@ -72,17 +76,35 @@ class SharedFile:
         return [one for one in self.blocks if one.owner and not one.is_copy]
 
     @property
+    def copies(self) -> list[Block]:
+        return [one for one in self.blocks if one.is_copy]
+
+    @property
+    def has_unedited_copy(self) -> bool:
+        return bool(self.copies) and all(
+            one.body is not None and one.fields["sum"] == _sum(one.body) for one in self.copies
+        )
+
+    @property
     def made(self) -> int | None:
-        """If the file is all ours, how many parts of its path we made: 1 is itself, 2 its folder too."""
+        """If we made the file, how many parts of its path were new: 1 is itself, 2 its folder too."""
+        first = next((one.fields for one in self.blocks if one.fields["kind"] == INHERITED), {})
+        made, root = first.get("made", 0), root_of(self.source.name)
+        if not first or type(made) is not int or made < 0:
+            return None
+        # If somebody has moved the root, the folders above it are not the ones that we made.
+        return made if first.get("root", root) == root else min(made, WITH_ROOT)
+
+    @property
+    def is_all_ours(self) -> bool:
+        """Whether it holds only whole blocks, and nobody has edited a copy."""
         ends, starts = [0, *(one.end for one in self.blocks)], [*(one.start for one in self.blocks), None]
-        if not self.blocks or any(self.text[end:start].strip() for end, start in zip(ends, starts)):
-            return None
-        if any(
-            one.body is None or one.fields.get("sum", _sum(one.body)) != _sum(one.body) for one in self.blocks
-        ):
-            return None
-        first, made = self.blocks[0].fields, self.blocks[0].fields.get("made", 0)
-        return made if first["kind"] == INHERITED and type(made) is int and made >= 0 else None
+        return (
+            self.has_unedited_copy
+            and self.blocks[0].fields["kind"] == INHERITED
+            and all(one.body is not None for one in self.blocks)
+            and not any(self.text[end:start].strip() for end, start in zip(ends, starts))
+        )
 
     def block_at(self, line: int | None) -> Block | None:
         offset = self.source.line_starts[line - 1] if line else -1
@@ -116,6 +138,11 @@ class SharedFile:
         help = 'give each host a [host."URL"] header'
         refusal = self._refusal(at, "no table can be added to the hosts of this file", help)
         return self._holding(edit.content(wanted, emptied=[_HOSTS], refusal=refusal))
+
+    def with_host_table(self) -> SharedFile:
+        edit = TomlEdit(self.source)
+        edit.insert_lines(len(self.text), EMPTY_HOST_TABLE)
+        return self._holding(edit.content(flattened(self.source.data), emptied=[_HOSTS]))
 
     def _before_tables(self) -> int:
         """A comment stays with the header below it, unless it opens the file."""

@@ -1,146 +1,221 @@
-"""The changes to hosts.toml files that add or remove one owner's mirrors."""
+"""The changes to hosts.toml files that add, remove and renew mirrors."""
 
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..._base.errors import ConfigError, Origin
 from ..._formats.toml import TomlSource
-from ..._host.writing import Write
+from ..._host.writing import Write, can_write_in
 from ..._install.draft import Draft
 from ..._report.differences import Difference
-from .._load.prediction import Prediction
 from .endpoints import Registries
-from .folders import Folders
+from .folders import SPEGEL_BACKUP, Folders
 from .hosts import Host
+from .hosts_file import HostsFile
 from .hosts_writes import Contents, hosts_write, missing_parts
-from .mirror_blocks import SharedFile
+from .mirror_blocks import Block, SharedFile
+from .mirror_copies import originals, stale_copies
 from .mirror_files import OwnFile, as_own, mirror_block, own_content, urls_in, without_own
-from .mirrors import marked_files
-from .names import DEFAULT
+from .mirror_list import Entry, list_content, read_entries
+from .mirrors import every_root, marked_files
+from .names import DEFAULT, root_of
+from .presence import folder_beside, mirror_list_beside
 from .rendering import host_table, written_url
 
 
 class Edit:
-    """Changes to the hosts.toml files in some folders."""
+    """Changes to a node's hosts.toml files. Each one is made on top of those before it."""
 
-    def __init__(self, registries: Registries, folders: Folders) -> None:
-        self._registries, self._files, self._folders = registries, registries.files, folders
-        self._marked = marked_files(folders)
-        self._own = {path: own for path, file in self._marked.items() if (own := as_own(file))}
-        self._edited: dict[str, SharedFile | OwnFile] = {}
-        self._contents: Contents | None = None
-        self._made_from: dict[str, list[str]] = {}
+    def __init__(self, registries: Registries) -> None:
+        self._registries, self._files, self._main = registries, registries.files, registries.prediction.main
+        self.every_root = every_root(registries)
+        self.marked = marked_files(self.every_root)
+        self.contents: Contents = {}
+        self.rendered: dict[str, list[str]] = {}  # each file whose copy is new, with the file that it repeats
+        self._deleted: dict[str, OwnFile] = {}
+        self._vacated: Callable[[Entry], bool] = lambda entry: False
+
+    @property
+    def _folders(self) -> Folders:
+        """The roots that pulls read, as they are after the changes so far."""
+        return self._registries.folders.after(self.contents)
+
+    def marked_after(self) -> dict[str, SharedFile]:
+        return marked_files(self.every_root.after(self.contents))
 
     def add(self, path: str, owner: str, registry: str, host: Host) -> bool:
-        """Say whether the mirror is new. One that is there keeps its place, or owners would take turns."""
+        """Put the mirror first in `path`, and return whether it is new there.
+
+        A mirror that the file has already keeps its place: if each run moved its own mirror up, two
+        operators would rewrite the file for ever.
+        """
+        self._remove_elsewhere(path, owner, registry)
         folder = self._folders.read(posixpath.dirname(path))
         if folder.failure:
             raise folder.failure
-        for link in (posixpath.dirname(folder.path), folder.path, path):
+        self._refuse_broken_links(path)
+        if folder.file:
+            is_new = self._add_to_file(SharedFile(folder.file.source), owner, host)
+        else:
+            is_new, block = True, mirror_block(owner, registry, host, ())
+            self._render({path: OwnFile(registry, self._made(path), [block])})
+        self.renew(None if registry == DEFAULT else path)
+        return is_new
+
+    def _remove_elsewhere(self, path: str, owner: str, registry: str) -> None:
+        """An owner has one mirror for a registry, so the one in a folder that is no longer read goes."""
+        roots = set()
+        for other, file in self.marked.items():
+            is_elsewhere = file.registry == registry and self._files.real(other) != self._files.real(path)
+            if is_elsewhere and (blocks := [one for one in file.mirrors if one.owner == owner]):
+                self._take_out(file, blocks)
+                roots.add(root_of(other))
+        if registry == DEFAULT:
+            for other, file in self.marked.items():
+                is_unread = root_of(other) in roots and root_of(other) not in self._registries.folders.roots
+                if is_unread and file.registry != DEFAULT:
+                    self._take_out(file, [one for one in file.copies if one.owner == owner])
+        self._vacated = lambda entry: entry.owner == owner and entry.root in roots
+
+    def _refuse_broken_links(self, path: str) -> None:
+        for link in (root_of(path), posixpath.dirname(path), path):
             if self._files.exists(link) and not self._files.status(link):
-                message, help = (
-                    "this is a symlink to nothing",
-                    "mend or remove it, or mount what it points to",
+                help = "mend or remove it, or mount what it points to"
+                raise ConfigError(
+                    "this is a symlink to nothing", Origin(link), code="unreadable-hosts-file", help=help
                 )
-                raise ConfigError(message, Origin(link), code="unreadable-hosts-file", help=help)
-        if not folder.file:
-            self._edited[path] = OwnFile(
-                registry, self._made(path), [mirror_block(owner, registry, host, ())]
-            )
-            return True
-        file = SharedFile(folder.file.source)
+
+    def _add_to_file(self, file: SharedFile, owner: str, host: Host) -> bool:
         _refuse_unless_editable(file.source)
         old = [one for one in file.mirrors if one.owner == owner]
-        is_there = len(old) == 1 and _says(old[0].body or "", host)
-        if not is_there:
-            file = file.without(old)
-            file = file.with_first(mirror_block(owner, registry, host, urls_in(file.text)))
-        self._edited[path] = as_own(file) or file
-        return not is_there
+        if len(old) == 1 and _says(old[0].body or "", host):
+            return False
+        file = file.without(old)
+        file = file.with_first(mirror_block(owner, str(file.registry), host, urls_in(file.text)))
+        if own := as_own(file):
+            self._render({file.source.name: own})
+        else:
+            self.contents[file.source.name] = file.content
+        return True
 
     def _made(self, path: str) -> int:
-        """A root that we made for another registry is ours still, whichever file leaves it last."""
-        made, root = missing_parts(self._files, path), path.rsplit("/", 2)[0]
-        others = (own.made for other, own in self._own.items() if other.rsplit("/", 2)[0] == root)
+        """How many parts of a new file's path are ours to delete with it."""
+        made, main_folder = missing_parts(self._files, path), posixpath.dirname(self._main)
+        if path.startswith(f"{main_folder}/"):  # taking the lock makes that folder
+            made = min(made, path.removeprefix(main_folder).count("/"))
+        # A root that we made for another registry is ours still, whichever file leaves it last.
+        others = (file.made or 0 for other, file in self.marked.items() if root_of(other) == root_of(path))
         return max([made, *others]) if made > 1 else made
 
     def remove(self, owner: str) -> None:
-        for path, file in self._marked.items():
-            if blocks := [one for one in file.blocks if one.owner == owner]:
-                rest = file.without(blocks)
-                self._edited[path] = as_own(rest) or rest
+        """Take out an owner's blocks, and delete each file of ours that has no mirror left."""
+        for file in self.marked.values():
+            self._take_out(file, [one for one in file.blocks if one.owner == owner])
+        self._vacated = lambda entry: entry.owner == owner
 
-    def contents(self) -> Contents:
-        if self._contents is None:
-            self._contents = self._work_out()
-        return self._contents
+    def _take_out(self, file: SharedFile, blocks: list[Block]) -> None:
+        path, rest = file.source.name, file.without(blocks)
+        if (own := as_own(rest)) and not own.mirrors:
+            self._delete(path, own)
+        elif blocks:
+            if not rest.mirrors and all(one.body == "" for one in rest.blocks):
+                rest = rest.without(rest.blocks)  # marks around nothing
+            if self._would_lose_top_keys(file, rest):
+                rest = rest.with_host_table()
+            self.contents[path] = rest.content
 
-    def _work_out(self) -> Contents:
-        contents = {path: file.content for path, file in self._edited.items() if isinstance(file, SharedFile)}
-        own = {path: file for path, file in self._edited.items() if isinstance(file, OwnFile)}
-        default = {path: file for path, file in own.items() if file.registry == DEFAULT}
-        if any(file.registry == DEFAULT for file in self._edited.values()):
-            own = {path: file for path, file in self._own.items() if path not in contents} | own
-        # `_default` comes first, since the others repeat it.
-        done = self._rendered(default, dict(contents))
-        done = self._rendered({path: file for path, file in own.items() if file.registry != DEFAULT}, done)
-        return {
-            path: content
-            for path, content in done.items()
-            if self._files.is_folder(path) or content != self._files.read_optional(path)
-        }
+    def _would_lose_top_keys(self, file: SharedFile, rest: SharedFile) -> bool:
+        """Before 1.7.32 a file without a host table is rejected, and its `server` goes with it."""
+        registries, release = self._registries, self._registries.prediction.release
+        before, after = HostsFile(file.source, release), HostsFile(rest.source, release)
+        if before.fault or not after.fault:
+            return False
+        loose = self.every_root.read(posixpath.dirname(file.source.name)).loose
+        old, new = (registries.completed([top], str(file.registry))[0] for top in (before.hosts[-1], loose))
+        return old.behaviour != new.behaviour
 
-    def _rendered(self, own: dict[str, OwnFile], contents: Contents) -> Contents:
-        bare = Folders(
-            self._files.with_changes(contents | without_own(own)),
-            self._folders.roots,
-            self._registries.prediction.release,
-        )
-        for path, file in own.items():
-            if file.mirrors:
-                before = next(map(bare.read, bare.matches(file.registry)), None)
-                contents[path] = own_content(file, before)
-                self._made_from[path] = [before.file.source.name] if before and before.file else []
-            else:
-                is_alone = len(self._files.names(posixpath.dirname(path))) == 1
-                contents |= without_own({path: file if is_alone else file._replace(made=min(file.made, 1))})
-        return contents
+    def _delete(self, path: str, file: OwnFile) -> None:
+        made = min(file.made, path.count("/"))
+        if len(self._files.names(posixpath.dirname(path))) > 1:
+            made = min(made, 1)
+        elif posixpath.basename(root_of(path)) == SPEGEL_BACKUP:
+            made = min(made, 2)
+        # A symlink that has taken the place of a part of the path is a person's, and must not be left broken.
+        made = next((up for up in range(made) if self._files.link(path.rsplit("/", up)[0])), made)
+        self._deleted[path] = file._replace(made=made)
+        self.contents |= without_own({path: self._deleted[path]})
 
-    def draft(self, config: Draft, after: Prediction) -> Draft:
+    def renew(self, only: str | None = None) -> None:
+        """Bring the copies in our own files up to date: in all of them, or in the file `only`."""
+        for is_default in (True, False):  # `_default` comes first, since the others repeat it
+            files = (stale.file for stale in stale_copies(self._folders))
+            self._render(
+                {
+                    file.source.name: own
+                    for file in files
+                    if (file.registry == DEFAULT) == is_default
+                    and only in (None, file.source.name)
+                    and (own := as_own(file))
+                }
+            )
+
+    def _render(self, own: dict[str, OwnFile]) -> None:
+        for path, original in originals(self._folders, own).items():
+            if own[path].mirrors:
+                self.contents[path] = own_content(path, own[path], original)
+                self.rendered[path] = [original.file.source.name] if original and original.file else []
+            else:  # a person has deleted the last mirror
+                self._delete(path, own[path])
+
+    def draft(self, config: Draft, intends_endpoints: Callable[[str], bool]) -> Draft:
         """These edits, and then `config`: a config_path must find the hosts complete, or none of them."""
-        edited = {posixpath.basename(posixpath.dirname(path)) for path in self.contents()}
-        registries = {file.registry for file in self._edited.values()} | edited
 
         def intends(difference: Difference) -> bool:
-            if difference.registry:
-                # A registry without a folder of its own follows `_default`.
-                return difference.registry in registries or DEFAULT in registries or bool(config.writes)
-            return config.intends(difference)
+            return (
+                intends_endpoints(difference.registry) if difference.registry else config.intends(difference)
+            )
 
+        first, last = self._list_writes()
+        folders = [*self.every_root.roots, *map(posixpath.dirname, [*self.marked, *self.contents])]
         return replace(
             config,
-            writes=[*self._writes(after), *config.writes],
+            writes=[*first, *self._hosts_writes(), *config.writes, *last],
             intends=intends,
             resumes=config.resumes and bool(config.writes),
-            own_folders=[*config.own_folders, *self._folders.roots, *map(posixpath.dirname, self._edited)],
+            own_folders=[*config.own_folders, *folders],
             spare_folder=config.spare_folder if config.writes else None,
         )
 
-    def _writes(self, after: Prediction) -> Iterator[Write]:
-        contents = self.contents()
-        for path, content in contents.items():
-            folder = posixpath.dirname(path)
-            if content is not None:
-                yield hosts_write(self._files, path, content, self._made_from.get(path, ()))
-            elif path in self._own and folder not in contents:
-                yield Write(path, None)
-            elif path in self._own:
-                is_last = not after.files.names(posixpath.dirname(folder))
-                most = min(self._own[path].made - 1, folder.count("/"))
-                yield Write(path, None, folders=max(most, 1) if is_last else 1)
+    def _hosts_writes(self) -> Iterator[Write]:
+        after = self._files.with_changes(self.contents)
+        # Deletions go last, so that a mirror which moves is never in neither place.
+        for path, content in self.contents.items():
+            if content is not None and content != self._files.read_optional(path):
+                write = hosts_write(self._files, path, content, self.rendered.get(path, ()))
+                yield write._replace(folders=min(write.folders, max(self._made(path) - 1, 0)))
+        for path, file in self._deleted.items():
+            if file.made:
+                most = min(file.made, 2) if after.names(root_of(path)) else file.made
+                yield Write(path, None, folders=most - 1)
+
+    def _list_writes(self) -> tuple[list[Write], list[Write]]:
+        """The writes to the list of roots: one that goes before the hosts, or one that goes after them."""
+        path, folder = mirror_list_beside(self._main), posixpath.dirname(self._main)
+        old = read_entries(self._files, self._main)
+        # An entry outlasts its mirror, whose root may only be unmounted.
+        new = {entry for entry in old if not self._vacated(entry)}
+        for hosts, file in self.marked_after().items():
+            root = root_of(hosts).removesuffix(f"/{SPEGEL_BACKUP}")
+            if root != folder_beside(self._main):
+                new |= {Entry(str(one.owner), root) for one in file.mirrors}
+        # A mount of the hosts' root alone has no room for the list.
+        if new == old or (self._files.is_folder(folder) and not can_write_in(self._files.real(folder))):
+            return [], []
+        writes = [Write(path, list_content(new))]
+        return (writes, []) if new - old else ([], writes)
 
 
 def _says(body: str, host: Host) -> bool:

@@ -8,15 +8,18 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..._formats.toml import TomlSource
 from ..._formats.toml_edit import with_lf
 from .folders import Folder
 from .hosts import Host
-from .hosts_writes import Contents
-from .mirror_blocks import INHERITED, MIRROR, SharedFile, block, copied_block
+from .mirror_blocks import INHERITED, MIRROR, WITH_ROOT, SharedFile, block, copied_block
+from .names import root_of
 from .rendering import EMPTY_HOST_TABLE, host_table, top_keys, written_url
+
+if TYPE_CHECKING:  # `check` need not pay for importing what writes
+    from .hosts_writes import Contents
 
 
 class OwnFile(NamedTuple):
@@ -28,7 +31,7 @@ class OwnFile(NamedTuple):
 
 
 def as_own(file: SharedFile) -> OwnFile | None:
-    if file.made is None:
+    if file.made is None or not file.is_all_ours:
         return None
     mirrors = [with_lf(file.text[one.start : one.end]).rstrip() + "\n" for one in file.mirrors]
     return OwnFile(str(file.registry), file.made, mirrors)
@@ -54,14 +57,15 @@ def without_own(own: Mapping[str, OwnFile]) -> Contents:
     return contents
 
 
-def own_content(file: OwnFile, before: Folder | None) -> bytes:
+def own_content(path: str, file: OwnFile, before: Folder | None) -> bytes:
     """`before` is the folder that the registry would get without this file."""
     if before and before.failure:
         raise before.failure
     *hosts, server = before.hosts if before else [Host()]
     shared = SharedFile(before.file.source) if before and before.file else None
     top, taken = top_keys(server), set(urls_in("".join(file.mirrors)))
-    parts = [copied_block(INHERITED, top, registry=file.registry, made=file.made), *file.mirrors]
+    root = root_of(path) if file.made > WITH_ROOT else None
+    parts = [copied_block(INHERITED, top, registry=file.registry, made=file.made, root=root), *file.mirrors]
     needs_table = bool(top)
     for host in (host for host in hosts if not host.flaw):
         taken.add(url := written_url(host, taken))

@@ -1,74 +1,53 @@
-"""Draft the addition and the removal of mirrors, with the config_path that they need."""
+"""Draft the addition, the removal and the renewal of mirrors, with the config_path that they need."""
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 
 from ..._base.errors import ConfigError
-from ..._install.draft import Draft, contents_after
+from ..._install.draft import Draft
 from ..._install.proof import prove
-from .._load.prediction import Prediction
 from .._node import planner as drop_ins
-from .._node.fragments import read_fragment
 from .._node.state import NodeState
 from .changes import loopback_note
 from .endpoints import Registries
 from .hosts import Host, certificate_faults
 from .hosts_writes import hosts_path
+from .mirror_config_path import is_spare, load_after, unchanged, with_config_path, without_config_path
+from .mirror_copies import check_copies
 from .mirror_edits import Edit
+from .mirror_leftovers import drop_in_stays, left_in_config, left_in_roots, out_of_reach
 from .mirror_proof import (
-    changed_by_config,
+    gains_only_the_mirror,
     hidden_from,
-    refuse_side_effects,
+    loses_only_the_mirrors,
+    refuse_files_coming_alive,
     refuse_unless_tried,
-    would_come_alive,
 )
-from .mirrors import Mirror, checked_owner, every_root, marked_files, mirror_host
+from .mirrors import Mirror, checked_owner, mirror_host
 from .names import DEFAULT, checked_registry
-from .presence import REGISTRY, folder_beside
 
-DROP_IN = "registry-config-path"
+_SIDE_EFFECT = "mend what `confmerge check` reports, or give each registry a file of its own"
 
 
 def addition(node: NodeState, owner: str, registry: str, mirror: Mirror | str) -> Draft:
     owner, registry, host = checked_owner(owner), checked_registry(registry), mirror_host(mirror)
     now = Registries(node.current.accepted())
     _refuse_unless_possible(now, host)
-    config = _with_config_path(node, now)
-    registries = Registries(_prediction_after(node, config))
-    edit = Edit(registries, registries.folders)
-    path = hosts_path(registries.folders, registry)
+    config = with_config_path(node, now)
+    configured = Registries(load_after(node, config))
+    edit, path = Edit(configured), hosts_path(configured.folders, registry)
     is_new = edit.add(path, owner, registry, host)
-    after = Registries(registries.prediction.after(edit.contents()))
-    if config.writes and (name := changed_by_config(now, registries)):
-        raise would_come_alive(registries, name)
-    refuse_side_effects(registries, after, edit.contents())
-    refuse_unless_tried(after, path, owner, registry, is_first=is_new)
+    after = Registries(configured.prediction.after(edit.contents))
+    if config.writes:
+        refuse_files_coming_alive(now, configured)
+    refuse_unless_tried(configured, after, path, owner, registry, is_first=is_new)
     warnings = loopback_note(now, after, "give each that you use a folder with server = its http:// URL")
     warnings += hidden_from(after, owner) if registry == DEFAULT else []
-    return replace(edit.draft(config, after.prediction), warnings=[*config.warnings, *warnings])
-
-
-def removal(node: NodeState, owner: str) -> Draft:
-    now = Registries(node.current)
-    edit = Edit(now, every_root(now))
-    edit.remove(checked_owner(owner))
-    config = Draft(node.checked, own_folders=node.folders)
-    if DROP_IN in node.drop_ins:
-        emptied = Registries(node.current.after(edit.contents()))
-        if not any(file.mirrors for file in marked_files(every_root(emptied)).values()):
-            # The drop-in stays if anything else has come to rely on it.
-            with suppress(ConfigError):
-                without = drop_ins.removal(node, DROP_IN)
-                prove(edit.draft(without, emptied.prediction))
-                unset = Registries(_prediction_after(node, without).after(edit.contents()))
-                config = config if changed_by_config(unset, emptied) else without
-    return edit.draft(config, _prediction_after(node, config).after(edit.contents()))
-
-
-def _prediction_after(node: NodeState, draft: Draft) -> Prediction:
-    return node.load(contents_after(node.files, draft.writes))
+    warnings += left_in_roots(edit, after)
+    draft = edit.draft(config, gains_only_the_mirror(configured, after, owner, registry, edit.rendered))
+    blame = config.blame._replace(help_for_side_effect=_SIDE_EFFECT)
+    return replace(draft, warnings=[*config.warnings, *warnings], blame=blame)
 
 
 def _refuse_unless_possible(now: Registries, host: Host) -> None:
@@ -86,10 +65,41 @@ def _refuse_unless_possible(now: Registries, host: Host) -> None:
         raise fault
 
 
-def _with_config_path(node: NodeState, now: Registries) -> Draft:
-    """A draft after which containerd reads folders of hosts. Mostly it does already."""
-    if now.listed and now.folders.roots == now.listed:
-        return Draft(node.checked, own_folders=node.folders)
-    is_list = now.listed and not now.config_path.is_built_in  # which the transfer service cannot read
-    table = {REGISTRY[2]: {"config_path": now.listed[0] if is_list else folder_beside(node.main)}}
-    return drop_ins.install(node, DROP_IN, read_fragment({REGISTRY[0]: {REGISTRY[1]: table}}), False)
+def removal(node: NodeState, owner: str) -> Draft:
+    now = Registries(node.current)
+    edit = Edit(now)
+    edit.remove(checked_owner(owner))
+    emptied = Registries(node.current.after(edit.contents))
+    is_intended = loses_only_the_mirrors(now, emptied, owner, edit.marked, edit.contents)
+    warnings = [*left_in_roots(edit, emptied), *out_of_reach(edit, owner)]
+    if is_spare(node, edit):
+        try:
+            config = without_config_path(node, edit)
+            draft = edit.draft(config, is_intended)
+            prove(draft)
+        except ConfigError as reason:
+            warnings.append(drop_in_stays(node, reason))
+        else:
+            warnings += left_in_config(node, load_after(node, config), config.spare_folder)
+            return replace(draft, warnings=[*config.warnings, *warnings])
+    return replace(edit.draft(unchanged(node), is_intended), warnings=warnings)
+
+
+def sync(node: NodeState) -> Draft:
+    """Renew the drop-ins and the generated file, and then the copies in the hosts that they lead to."""
+    config = drop_ins.sync(node)
+    configured = Registries(load_after(node, config))
+    edit = Edit(configured)
+    edit.renew()
+    still_stale = check_copies(configured.folders.after(edit.contents))
+    return replace(edit.draft(config, lambda registry: True), warnings=[*config.warnings, *still_stale])
+
+
+def forced_removal(node: NodeState, name: str) -> Draft:
+    """The drop-in may be all that names a root, and 0.2.0 kept no list of roots. So list them first."""
+    config = drop_ins.forced_removal(node, name)
+    try:
+        listed = Edit(Registries(node.current)).draft(config, lambda registry: True)
+    except (ConfigError, OSError):  # no fault of the hosts may stand in the way
+        return config
+    return listed if config.writes else config

@@ -1,8 +1,10 @@
-"""The promise of an added mirror: it is tried first, and nothing else about any pull changes."""
+"""What a change of mirrors may do to each registry's endpoints. The `Writer` refuses any other change."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from functools import cache
 
 from ..._base.errors import ConfigError, Origin, Related
 from ..._report.codes import finding, some_of
@@ -17,52 +19,83 @@ from .names import DEFAULT
 from .urls import is_loopback
 
 
-def changed_by_config(unset: Registries, set_: Registries) -> str | None:
-    """A registry that fares otherwise with config_path than without, our own mirrors apart."""
+def gains_only_the_mirror(
+    before: Registries, after: Registries, owner: str, registry: str, rendered: Collection[str]
+) -> Callable[[str], bool]:
+    """Whether a registry's endpoints are as an addition means them to be.
+
+    `before` has its config_path already, and `rendered` holds the files whose copy is new.
+    """
+    bare = cache(lambda: _without_mirrors(before))
+
+    def is_intended(name: str) -> bool:
+        if registry not in (name, DEFAULT):
+            return before.route(name).behaviour == after.route(name).behaviour
+        old, new = owners_of_hosts(before, name), owners_of_hosts(after, name)
+        if _file_of(after, name) in rendered:
+            return bare().route(name).behaviour == [host.behaviour for host, other in new if not other]
+        return _all_but(old, owner) == _all_but(new, owner)
+
+    return is_intended
+
+
+def loses_only_the_mirrors(
+    before: Registries, after: Registries, owner: str, marked: Mapping[str, SharedFile], contents: Contents
+) -> Callable[[str], bool]:
+    """Whether a registry's endpoints are as a removal means them to be. `after` has its config_path still."""
+    # By real path, since a symlink may give two registries one file.
+    edited = {before.files.real(path): file for path, file in marked.items() if path in contents}
+
+    def is_intended(name: str) -> bool:
+        old, path = before.route(name), _file_of(before, name)
+        if not (path and (file := edited.get(before.files.real(path)))):
+            return old.behaviour == after.route(name).behaviour
+        if not contents[file.source.name] or (old.folder and old.folder.file and old.folder.file.fault):
+            return True  # the file goes, or containerd has been ignoring it
+        return _all_but(_with_owners(old.used, file), owner) == after.route(name).behaviour
+
+    return is_intended
+
+
+def _file_of(registries: Registries, name: str) -> str | None:
+    folder = registries.route(name).folder
+    return folder.file.source.name if folder and folder.file else None
+
+
+def _all_but(hosts: list[tuple[Host, str | None]], owner: str) -> list[Host]:
+    return [host.behaviour for host, other in hosts if other != owner]
+
+
+def changed_by_config(unset: Registries, set_: Registries) -> list[str]:
+    """The registries that fare otherwise with config_path than without, our own mirrors apart."""
     old, new = _without_mirrors(unset), _without_mirrors(set_)
+    changed = []
     for name in dict.fromkeys([*old.named, *new.named]):
         first, second = old.route(name), new.route(name)
         is_only_the_default = is_loopback(name) and not (first.folder or second.folder)
         if first.behaviour != second.behaviour and not is_only_the_default:
-            return name
-    return None
+            changed.append(name)
+    return changed
 
 
-def would_come_alive(registries: Registries, name: str) -> ConfigError:
-    folder, root = registries.route(name).folder, registries.folders.roots[0]
-    return ConfigError(
-        f"setting config_path would bring alive files that nothing reads, and change the pulls from {name}",
-        folder.origin if folder else Origin(root),
-        code="side-effect",
-        help=f'set config_path = "{root}" yourself, or move those files away',
-    )
+def refuse_files_coming_alive(unset: Registries, set_: Registries) -> None:
+    for name in changed_by_config(unset, set_):
+        folder, root = set_.route(name).folder, set_.folders.roots[0]
+        raise ConfigError(
+            "setting config_path would bring alive files that nothing reads, "
+            f"and change the pulls from {name}",
+            folder.origin if folder else Origin(root),
+            code="side-effect",
+            help=f'set config_path = "{root}" yourself, or move those files away',
+        )
 
 
-def refuse_side_effects(before: Registries, after: Registries, contents: Contents) -> None:
-    """Behind the mirrors, a written file must give what its registry has without them. No other changes."""
-    bare = _without_mirrors(before)
-    for name in dict.fromkeys([*before.named, *after.named]):
-        route = after.route(name)
-        if route.folder and route.folder.file and route.folder.file.source.name in contents:
-            if fault := route.folder.file.fault:
-                fault.message = f"containerd would ignore this whole file: {fault.message}"
-                raise _in_original(fault, before, name)
-            wanted, found = (
-                bare.route(name),
-                [host for host, owner in owners_of_hosts(after, name) if not owner],
-            )
-        else:
-            wanted, found = before.route(name), route.used
-        if wanted.behaviour != [host.behaviour for host in found]:
-            raise ConfigError(
-                f"this would also change the pulls from {name}, to {some_of(list(map(str, found)))}",
-                route.folder.origin if route.folder else Origin(after.prediction.main),
-                code="side-effect",
-                help="mend what `confmerge check` reports, or give each registry a file of its own",
-            )
-
-
-def refuse_unless_tried(after: Registries, path: str, owner: str, registry: str, *, is_first: bool) -> None:
+def refuse_unless_tried(
+    before: Registries, after: Registries, path: str, owner: str, registry: str, *, is_first: bool
+) -> None:
+    folder = after.route(registry).folder
+    if fault := folder and folder.file and folder.file.fault:
+        raise _rejected(fault, before, registry)
     if failure := after.route(registry).failure or after.certificate_failure(registry):
         raise failure
     owners = [name for _, name in owners_of_hosts(after, registry)]
@@ -73,6 +106,15 @@ def refuse_unless_tried(after: Registries, path: str, owner: str, registry: str,
             code="not-in-effect",
             help=f'give each host a [host."URL"] header; {DEFAULT} needs containerd 1.6.17',
         )
+
+
+def _rejected(fault: ConfigError, before: Registries, name: str) -> ConfigError:
+    """Our block moves the lines below it, so a fault that the file has now is told as it is now."""
+    folder = before.route(name).folder
+    original = folder.file.fault if folder and folder.file else None
+    origin = original.origin if original and original.file == fault.file else fault.origin
+    message = f"containerd would ignore this whole file: {fault.message}"
+    return ConfigError(message, origin, code="rejected-hosts-file", help=fault.help)
 
 
 def hidden_from(after: Registries, owner: str) -> list[Finding]:
@@ -104,13 +146,9 @@ def owners_of_hosts(registries: Registries, name: str) -> list[tuple[Host, str |
     """A registry's hosts, each with whoever added it."""
     route = registries.route(name)
     file = SharedFile(route.folder.file.source) if route.folder and route.folder.file else None
-    blocks = (file.block_at(host.origin.line) if file else None for host in route.used)
-    return [(host, one.owner if one else None) for host, one in zip(route.used, blocks)]
+    return _with_owners(route.used, file)
 
 
-def _in_original(fault: ConfigError, before: Registries, name: str) -> ConfigError:
-    """Our block moves the lines below it, so a fault that the file has now is told as it is now."""
-    folder = before.route(name).folder
-    original = folder.file.fault if folder and folder.file else None
-    origin = original.origin if original and original.file == fault.file else fault.origin
-    return ConfigError(fault.message, origin, code="rejected-hosts-file", help=fault.help)
+def _with_owners(hosts: list[Host], file: SharedFile | None) -> list[tuple[Host, str | None]]:
+    blocks = (file.block_at(host.origin.line) if file else None for host in hosts)
+    return [(host, one.owner if one else None) for host, one in zip(hosts, blocks)]

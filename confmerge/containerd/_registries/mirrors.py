@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -9,12 +10,15 @@ from typing import NamedTuple
 
 from ..._base.credentials import redacted_repr
 from ..._base.errors import ArgumentError, Origin
+from ..._base.sources import Source
+from ..._formats.toml_edit import flattened
 from ..._host.files import clean
 from .endpoints import Registries
-from .folders import Folders
+from .folders import SPEGEL_BACKUP, Folders
 from .hosts import CAPABILITIES, Host, PemFile
 from .mirror_blocks import SharedFile
-from .presence import folder_beside
+from .mirror_list import listed_roots
+from .presence import REGISTRY, folder_beside
 from .urls import Url, parse_url, split_port
 
 _ARGUMENT = Origin("<mirror>")
@@ -101,9 +105,24 @@ def checked_owner(name: str) -> str:
 
 
 def every_root(registries: Registries) -> Folders:
-    """Wherever our marks may be. A main file that was written anew may no longer name their folder."""
-    beside = registries.files.absolute(folder_beside(registries.prediction.main))
-    return registries.folders_in(list(dict.fromkeys([*registries.folders.roots, *registries.listed, beside])))
+    """Wherever our marks may be, whether or not config_path leads there still."""
+    files, prediction = registries.files, registries.prediction
+    roots = [
+        *registries.folders.roots,
+        *registries.listed,
+        files.absolute(folder_beside(prediction.main)),
+        *listed_roots(files, prediction.main),
+        *(root for source in prediction.record.sources for root in roots_named_in(source)),
+    ]
+    roots += [posixpath.join(root, SPEGEL_BACKUP) for root in roots]
+    return registries.folders_in(list(dict.fromkeys(roots)))
+
+
+def roots_named_in(source: Source) -> Iterator[str]:
+    """The roots in one file's config_path, even if another file overrides it."""
+    for key, value in flattened(source.data).items():
+        if key[-2:] == (REGISTRY[-1], "config_path") and isinstance(value, str):
+            yield from (clean(f"/{root}") for root in value.split(":") if root and "\0" not in root)
 
 
 def marked_files(folders: Folders) -> dict[str, SharedFile]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from typing import NamedTuple
 
@@ -101,6 +102,11 @@ def registry_of(folder: str) -> str | None:
     """The registry that a folder of this name is for, if there can be one."""
     name = re.sub(r"_([^_]+)_$", r":\1", folder)
     return name if name == DEFAULT or (is_registry(name) and folder in folder_names(name)) else None
+
+
+def root_of(path: str) -> str:
+    """The folder, such as certs.d, in which a hosts.toml's folder lies."""
+    return posixpath.dirname(posixpath.dirname(path))
 
 
 def checked_registry(name: str) -> str:

@@ -19,13 +19,18 @@ def folder_beside(main: str) -> str:
     return posixpath.join(posixpath.dirname(main), "certs.d")
 
 
+def mirror_list_beside(main: str) -> str:
+    return posixpath.join(posixpath.dirname(main), "confmerge-mirrors.list")
+
+
 def has_registry_settings(prediction: Prediction) -> bool:
     table = prediction.find(*REGISTRY)
     if not table or prediction.cri_disabled_by:
         return False
     settings = [*table.value.values(), prediction.find(*TRANSFER_PATH)]
     is_set = any(setting and setting.value and not setting.is_built_in for setting in settings)
-    return is_set or prediction.files.is_folder(folder_beside(prediction.main))
+    files, main = prediction.files, prediction.main
+    return is_set or files.is_folder(folder_beside(main)) or files.is_file(mirror_list_beside(main))
 
 
 def is_hosts_file(source: Source) -> bool:

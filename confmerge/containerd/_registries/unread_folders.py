@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
+from contextlib import suppress
 
+from ..._base.errors import ConfigError
 from ..._host.checkout import Checkout
 from ..._host.files import is_stream
 from .._load.prediction import Prediction
 from .endpoints import Registries
 from .folders import Folders
+from .mirror_list import listed_roots
 from .names import DEFAULT, HUB, HUB_HOST, folder_names, meant_registry, registry_of
 from .presence import TRANSFER_PATH, folder_beside
 from .urls import split_port
@@ -30,6 +33,9 @@ def unread_roots(registries: Registries) -> dict[str, str]:
         is_in_list = is_copy(registries) and registries.folders.roots != registries.listed
         reason = ONE_FOLDER if is_in_list else f"registry.config_path {state}"
         roots.setdefault(folder_beside(registries.prediction.main), reason)
+        with suppress(ConfigError):  # the commands that need the list report its faults
+            for root in listed_roots(files, registries.prediction.main):
+                roots.setdefault(root, f"registry.config_path {state}")
     present = [root for root in roots if "\0" not in root and files.is_folder(root)]
     read = {files.real(root) for root in registries.folders.roots if files.is_folder(root)}
     return {root: roots[root] for root in present if files.real(root) not in read}

@@ -1,0 +1,100 @@
+"""What a hosts.toml that was made for a mirror repeats, and whether that copy has gone stale."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ..._base.errors import ConfigError, Related
+from ..._formats.toml import TomlSource
+from ..._host.files import Files
+from ..._report.codes import finding
+from ..._report.findings import Finding, from_error
+from .folders import Folder, Folders
+from .hosts import Host, PemFile
+from .hosts_file import HostsFile
+from .mirror_blocks import SharedFile
+from .mirror_files import OwnFile, as_own, without_own
+from .mirrors import marked_files
+from .names import DEFAULT
+from .rendering import EMPTY_HOST_TABLE, host_table, top_keys, written_url
+
+
+def originals(folders: Folders, made: dict[str, OwnFile]) -> dict[str, Folder | None]:
+    """For each of these files, the folder that its registry would get without the file."""
+    found = {}
+    # The other registries repeat `_default` as it is, our file there included.
+    for is_default in (True, False):
+        group = {path: file for path, file in made.items() if (file.registry == DEFAULT) == is_default}
+        bare = folders.after(without_own(group))
+        for path, file in group.items():
+            found[path] = next(map(bare.read, bare.matches(file.registry)), None)
+    return found
+
+
+class StaleCopy(NamedTuple):
+    file: SharedFile
+    original: Folder | None
+
+
+def stale_copies(folders: Folders) -> Iterator[StaleCopy]:
+    """The files that pulls read, whose copy nobody has edited, and whose original has changed."""
+    marked = marked_files(folders)
+    made = {
+        path: OwnFile(str(file.registry), file.made, [])
+        for path, file in marked.items()
+        if file.made is not None
+        and file.has_unedited_copy
+        and folders.matches(str(file.registry))[:1] == [posixpath.dirname(path)]
+    }
+    for path, original in originals(folders, made).items():
+        # A broken original has a finding of its own, and the copy stays as it is until that is mended.
+        is_broken = original and (original.failure or (original.file and original.file.fault))
+        if not is_broken and _differs(folders, marked[path], original):
+            yield StaleCopy(marked[path], original)
+
+
+def _differs(folders: Folders, file: SharedFile, original: Folder | None) -> bool:
+    """Hosts are compared rather than texts, since a release passes over the keys that it does not know."""
+    text = "".join(one.body or "" for one in file.copies)
+    text += "" if EMPTY_HOST_TABLE in text else EMPTY_HOST_TABLE
+    copy = HostsFile(TomlSource.load(file.source.name, text.encode()), folders.release)
+    hosts = original.hosts if original else [Host()]
+    return not copy.hosts or _rendered(folders.files, copy.hosts) != _rendered(folders.files, hosts)
+
+
+def _rendered(files: Files, hosts: Iterable[Host]) -> list[str]:
+    def on_node(pem: PemFile) -> PemFile:
+        return pem._replace(path=files.on_node(pem.path))
+
+    *mirrors, server = (
+        host._replace(
+            ca=host.ca and tuple(map(on_node, host.ca)),
+            client=tuple((on_node(cert), on_node(key)) for cert, key in host.client),
+        )
+        for host in hosts
+    )
+    return [top_keys(server), *(host_table(host, written_url(host)) for host in mirrors if not host.flaw)]
+
+
+def check_copies(folders: Folders) -> Iterator[Finding]:
+    try:
+        yield from map(stale_finding, stale_copies(folders))
+    except ConfigError as error:  # only a mark in a format that we cannot read
+        yield finding(error.code, from_error(error).origin, error.message, error.help)
+
+
+def stale_finding(stale: StaleCopy) -> Finding:
+    file, original = stale
+    if not original:
+        message = f"this file repeats a {DEFAULT} that is gone"
+    elif original.path == posixpath.dirname(file.source.name):
+        message = "this file no longer matches the certificates in its folder, which it repeats"
+    else:
+        message = f"this file no longer matches {original.path}, which it repeats and hides"
+    help = "run `confmerge sync`"
+    if not as_own(file):
+        help = "the file has been edited, so `sync` leaves it: change the copy by hand, or delete its marks"
+    related = [Related(original.origin, "the original")] if original else []
+    return finding("stale-hosts-copy", file.source.origin_at(file.copies[0].start), message, help, related)

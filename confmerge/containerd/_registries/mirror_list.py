@@ -1,0 +1,46 @@
+"""The list of roots that hold added mirrors, by which they are found once `config_path` names another.
+
+It lies beside the main file, and leaves out the certs.d there, which is always searched.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ..._host.files import Files, clean
+from ..._install.marks import MARK, mark, read_mark
+from .presence import mirror_list_beside
+
+_KIND = "mirror-root"
+_NOTICE = "# Written by `confmerge registry add`, so that `registry remove` finds the mirrors.\n"
+
+
+class Entry(NamedTuple):
+    owner: str
+    root: str
+
+
+def read_entries(files: Files, main: str) -> set[Entry]:
+    path = mirror_list_beside(main)
+    source = files.toml(path, files.read_optional(path) or b"")
+    marks = (read_mark(source, found) for found in MARK.finditer(source.text))
+    return {
+        Entry(fields["name"], clean(fields["path"]))
+        for fields in marks
+        if fields.get("kind") == _KIND and "name" in fields and _is_root(fields.get("path"))
+    }
+
+
+def _is_root(path: object) -> bool:
+    return isinstance(path, str) and path.startswith("/") and "\0" not in path
+
+
+def listed_roots(files: Files, main: str) -> list[str]:
+    return sorted({files.name_of(entry.root) for entry in read_entries(files, main)})
+
+
+def list_content(entries: Collection[Entry]) -> bytes | None:
+    """Only comments, so the file does no harm if an import takes it for a drop-in."""
+    marks = "".join(mark(_KIND, name=owner, path=root) for owner, root in sorted(entries))
+    return (marks + _NOTICE).encode() if entries else None
