@@ -74,7 +74,7 @@ class _Place:
 
     def __init__(self, load: SystemLoad, name: str, preferred_suffix: str) -> None:
         if not (layer := load.own_folders):
-            help = "start the program with one first; where no unit shows that, name it with --drop-ins or drop_ins="
+            help = "start the program with one; if no unit shows that, name it with --drop-ins or drop_ins="
             raise ConfigError(f"{load.name} reads no drop-in folder", code="not-in-effect", help=help)
         suffixes = [one for one in layer.suffixes if format_of(one, layer.format).has_comments]
         self.name = _checked_name(name, suffixes)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -85,6 +86,9 @@ class _Proof:
         if not self._draft.writes or self.after.record.faults:
             return []
         fresh = _new_findings(self.after.node_findings(), self._before.node_findings)
+        if self._before.record.faults:
+            # Files that did not load could not be held against the node, so none of this need be new.
+            return [replace(found, severity="warning") for found in fresh]
         if not self._draft.is_forced:
             _raise_first_error(fresh)
         return fresh

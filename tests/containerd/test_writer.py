@@ -123,6 +123,14 @@ def test_an_error_that_the_node_has_already_stops_no_write(tmp_path):
     assert node.install("50-a", tomli.loads(OOM)).changed
 
 
+def test_files_that_do_not_load_are_mended_whatever_else_the_node_lacks(tmp_path):
+    node = containerd.Node("1.7", build(tmp_path, {"/usr/bin/runc": None}))
+    node.install("50-a", tomli.loads(OOM))
+    drop_in = tmp_path / "etc/containerd/conf.d/50-a.toml"
+    drop_in.write_text(f"{drop_in.read_text()}oops")
+    assert node.remove("50-a").changed
+
+
 def test_a_plan_is_held_against_the_node_as_it_is_when_applied(tmp_path):
     node = containerd.Node("1.7", build(tmp_path, WITH_GPU))
     node.install("50-gpu", GPU)
