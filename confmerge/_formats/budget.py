@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from .._base import limits
@@ -31,6 +34,11 @@ class Budget:
         self.values_left -= values
         if self.values_left < 0:
             raise LimitError(f"the files hold more than {self._most_values:,} {counted}", origin)
+
+    def foresee(self, values: Iterator[re.Match[str]], source: Source) -> None:
+        """Refuse a text before it is parsed, if it has more of these matches than values are left."""
+        if surplus := next(islice(values, max(self.values_left, 0), None), None):
+            self.spend(self.values_left + 1, source.origin_at(surplus.start()))
 
 
 def too_deep(origin: Origin) -> LimitError:

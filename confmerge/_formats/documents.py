@@ -48,9 +48,12 @@ class Document(Source):
         """Parse a file's bytes. If that fails, `faults` says why. Only a limit raises, as `LimitError`."""
         document = cls(name)
         document.has_bom = content.startswith(codecs.BOM_UTF8)
+        if budget is None:  # a caller that keeps a budget has measured the file on reading it
+            budget = Budget()
+            cls.measure(name, content, budget)
         try:
             document.text = cls.decode(name, content)
-            document.parse(budget or Budget())
+            document.parse(budget)
         except ConfigError as error:
             error.__context__ = None  # the parser's own exception quotes the text, credentials and all
             if isinstance(error, LimitError):

@@ -17,6 +17,7 @@ from .render import to_json
 
 _GAP = re.compile(r"[ \t\r\n]*")
 _SCALAR_START = re.compile(r'"|-?[0-9]|true|false|null')
+_VALUE = r"""(?:"[^"]*"\s*:\s*)?(?:"[^"]*"?|[\[{]|[^\s,:\[\]{}"]+)"""  # with its key, if it has one
 _decode_scalar = json.JSONDecoder().raw_decode
 
 
@@ -34,6 +35,9 @@ class JsonSource(Document):
 
 def parse_json(document: Document, budget: Budget) -> Any:
     """The data of a document's text. Its positions go in the document."""
+    if len(document.text) > budget.values_left:  # a position for each value takes far more than counting
+        unescaped = document.text.replace("\\\\", "__").replace('\\"', "__")
+        budget.foresee(re.finditer(_VALUE, unescaped), document)
     return _Parser(document, budget).document()
 
 

@@ -1,28 +1,18 @@
 """Read a file as Kubernetes does (apimachinery's `recognizer.Decode`): JSON if it starts with a brace, and
-otherwise the first YAML document, with the types of go-yaml 2."""
+otherwise the first YAML document."""
 
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from .._base.keys import Key
 from .._base.tree import Traced
 from .budget import Budget
+from .go_yaml import GoYamlSource
 from .json import parse_json
-from .yaml import STANDARD, YamlSource
-
-_WORDS = {
-    spelling: value
-    for words, value in (("y yes true on", True), ("n no false off", False), ("~ null", None))
-    for word in words.split()
-    for spelling in (word, word.title(), word.upper())
-} | {"": None}
-_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|[1-9][0-9]*|0)")
-_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 
 
-class KubernetesSource(YamlSource):
+class KubernetesSource(GoYamlSource):
     reads_first_only = True
     merged_keys_repeat = True
 
@@ -31,25 +21,6 @@ class KubernetesSource(YamlSource):
             self.data = parse_json(self, budget)
         else:
             super().parse(budget)
-
-    def plain_tag(self, text: str) -> str:
-        """go-yaml's resolve.go. Unlike PyYAML it knows `y`, `0o17` and `1e3`, and no dates or `1:30`."""
-        if text in _WORDS:
-            return STANDARD + ("null" if _WORDS[text] is None else "bool")
-        number = text.replace("_", "") if text[0] in "+-.0123456789" else ""
-        return STANDARD + (
-            "int" if _INTEGER.fullmatch(number) else "float" if _FLOAT.fullmatch(number) else "str"
-        )
-
-    def scalar(self, tag: str, text: str) -> Any:
-        number = text.replace("_", "")
-        if tag.endswith(("null", "bool")):
-            return _WORDS[text]
-        if tag.endswith("int"):
-            return int(number, 8 if re.fullmatch(r"[-+]?0[0-7]+", number) else 0)
-        if tag.endswith("float"):  # it passes through JSON, where 1e3 is the integer 1000
-            return int(value) if (value := float(number)).is_integer() and abs(value) < 2**53 else value
-        return text
 
     @property
     def unparsed_from(self) -> int | None:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _find_time = re.compile(r":(?<=\d\d:)\d\d").search
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b".[]{}=,\n"))
+_HEX_DIGITS_TO_ZERO = bytes.maketrans(b"123456789abcdefABCDEF_", b"0" * 22)
+_LONG_INTEGER = 1000  # digits
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789_", b"0" * 10)
 
 
@@ -46,6 +48,7 @@ class TomlSource(Document):
         content = self.text.encode()
         marks = content.translate(None, _ALL_BUT_MARKS)
         self._refuse_deep_key_or_array(marks)
+        self._refuse_long_integer(content)
         try:
             self.data = tomli.loads(self.text)
         except tomli.TOMLDecodeError as error:
@@ -53,7 +56,7 @@ class TomlSource(Document):
             self.data = self._before_fault()
         except RecursionError:
             raise too_deep(self.origin(max(self.spans, key=len, default=()))) from None
-        except ValueError:  # Python refuses to convert an integer of thousands of digits
+        except ValueError:  # Python can be set to refuse an integer of a few hundred digits
             longest = max(re.finditer(r"[\d_]+", self.text), key=lambda digits: len(digits[0]))
             raise too_large(self.origin_at(longest.start())) from None
         # A typical drop-in has too few marks to nest deeply, and no number long enough to overflow.
@@ -64,12 +67,22 @@ class TomlSource(Document):
     def _refuse_deep_key_or_array(self, marks: bytes) -> None:
         """This cannot wait for tomli, whose memory grows with the square of a dotted key's length."""
         if b"." * limits.DEPTH in marks or b"[" * (limits.DEPTH + 1) in marks:
-            from .toml_positions import STRING
-
-            code = re.sub(rf"{STRING}|#.*", lambda found: " " * len(found[0]), self.text)
             key = rf"(?<![^=,\[\]{{}}\n])(?:[^.=,\[\]{{}}\n]*\.){{{limits.DEPTH}}}"
-            if found := re.search(rf"{key}|(?:\[[ \t]*){{{limits.DEPTH + 1}}}", code):
+            if found := re.search(rf"{key}|(?:\[[ \t]*){{{limits.DEPTH + 1}}}", self._code()):
                 raise too_deep(self.origin_at(found.start()))
+
+    def _refuse_long_integer(self, content: bytes) -> None:
+        """Nor can this: tomli's pattern for a number takes over 100 bytes for each digit."""
+        if len(content) > _LONG_INTEGER and b"0" * _LONG_INTEGER in content.translate(_HEX_DIGITS_TO_ZERO):
+            digits = rf"[-+]?[0-9_]{{{_LONG_INTEGER}}}|0[xob][0-9a-fA-F_]{{{_LONG_INTEGER}}}"
+            if found := re.search(rf"[=\[,]\s*({digits})", self._code()):
+                raise too_large(self.origin_at(found.start(1)))
+
+    def _code(self) -> str:
+        """The text, with spaces in place of its strings and comments."""
+        from .toml_positions import STRING
+
+        return re.sub(rf"{STRING}|#.*", lambda found: " " * len(found[0]), self.text)
 
     def _before_fault(self) -> dict[str, Any]:
         """With `version` and `imports`, the load can go on and find the faults of the other files too."""

@@ -57,12 +57,19 @@ class _Lines(Document):
 
     def parse(self, budget: Budget) -> None:
         self.entries, self.data = [], []
+        budget.foresee(re.finditer(r"\S+", self.text), self)  # one line can hold all of the words
         for index, line in enumerate(self._split()):
             budget.spend(1 + len(line.words), self.origin_at(line.span.start))
             self.entries.append(line)
             self.data.append({line.key: [word.text for word in line.words]})
             for place, word in enumerate(line.words):
                 self.layout[index, line.key, place] = Span(word.start, word.start, word.end)
+
+    @property
+    def unparsed_from(self) -> int | None:
+        """A line without `=` may be the rest of a credential whose backslash is missing."""
+        has_stray = any(line.value is None and not line.key.startswith("[") for line in self.entries)
+        return 0 if has_stray else None
 
     def _split(self) -> Iterator[Line]:
         raise NotImplementedError

@@ -6,7 +6,7 @@ The composer is not used: it recurses without a limit, and gives no say over ali
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from .._base.tree import Traced, trace
 from .budget import Budget, check_value, too_deep, too_large
 from .documents import Document, culprit, decode_text
 from .render import format_value
+from .yaml_count import count_values, count_written
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # If PyYAML is imported twice, as under pytester, its C parser keeps making events of the old classes.
@@ -29,11 +30,22 @@ if type(_LOADER("").get_event()) is not yaml.StreamStartEvent:
 STANDARD = "tag:yaml.org,2002:"
 _MERGE = f"{STANDARD}merge"
 _TYPED = {STANDARD + name for name in ("null", "bool", "int", "float", "timestamp")}
+_TEXT = {f"{STANDARD}str", f"{STANDARD}value", _MERGE}  # the last two are a bare = and <<
+_NOT_FOR_CONFIGS = {STANDARD + name for name in ("binary", "set", "omap", "pairs")}
+_MOST_PER_CHARACTER = 3  # values that a text without aliases can hold: `[?,?]` has two mappings of two nulls
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 # Errors with this help never repeat the word, which may be a password that starts with * or !.
 _QUOTE_IT = "put it in quotes if it is text"
 _resolve: Any = yaml.resolver.Resolver().resolve
 _constructor: Any = yaml.constructor.SafeConstructor()
+
+
+class UnreadableError(ValueError):
+    """Why a node has no value. The text never repeats the node, which may be a password."""
+
+    def __init__(self, cause: str, help: str = _QUOTE_IT) -> None:
+        super().__init__(cause)
+        self.help = help
 
 
 class YamlSource(Document):
@@ -42,6 +54,7 @@ class YamlSource(Document):
     suffixes = (".yaml", ".yml")
     reads_first_only = False  # whether a second document is passed over, where otherwise it is a fault
     merged_keys_repeat = False  # whether a key that `<<` brings counts as set
+    merges_in_order = False  # whether `<<` sets keys as any line does, and so overrides the lines above it
 
     def __init__(self, name: str, text: str = "") -> None:
         super().__init__(name, text)
@@ -54,22 +67,53 @@ class YamlSource(Document):
         """To YAML, a carriage return by itself ends a line, so positions must count it as one."""
         return re.sub("\r(?!\n)", "\n", decode_text(name, content))
 
+    @staticmethod
+    def measure(name: str, content: bytes, budget: Budget) -> None:
+        """YAML has three line ends more than other formats."""
+        for line_end in "\x85\u2028\u2029":
+            content = content.replace(line_end.encode(), b"\n")
+        Document.measure(name, content, budget)
+
     def parse(self, budget: Budget) -> None:
         """Positions take longer than the data, so in a plain file they are found when asked for."""
-        plain = None if self.has_many else _plain_mapping(self, budget.values_left)
-        if plain:
+        is_counted = not self._fits(budget)
+        if is_counted:
+            self._count(budget)
+        if plain := None if self.has_many else _plain_mapping(self):
             self.data, count = plain
-            budget.spend(count, Origin(self.name))
+            budget.spend(0 if is_counted else count, Origin(self.name))
             self._lacks_positions = True
-        else:
-            self._parse_with_positions(budget)
+            return
+        if not is_counted:
+            self._count(budget)
+        self._parse_with_positions()
 
-    def _parse_with_positions(self, budget: Budget) -> None:
-        parser = _Parser(self, budget)
+    def _fits(self, budget: Budget) -> bool:
+        """Whether a quick look shows that the values fit, aliases aside. Raises if it shows the opposite."""
+        if len(self.text) * _MOST_PER_CHARACTER <= budget.values_left:
+            return True
+        written = count_written(_LOADER, self.text, budget.values_left)
+        if written is not None and written > budget.values_left:
+            budget.spend(written, Origin(self.name))
+        return written is not None
+
+    def _count(self, budget: Budget) -> None:
+        """Spend the budget on the text's values, before any memory goes to them."""
+        first_only = self.reads_first_only and not self.has_many
+        count = count_values(lambda: self.events(self.text), budget.values_left, first_only)
+        origin = self.origin_at(self.offset(count.last_mark) if count.last_mark else 0)
+        if count.is_too_deep:
+            raise too_deep(origin)
+        budget.spend(count.values, origin)
+
+    def _parse_with_positions(self) -> None:
+        parser = _Parser(self)
         try:
             self.data = parser.documents()
         except yaml.MarkedYAMLError as error:
-            offset = parser.offset(error.problem_mark)
+            offset = self.offset(error.problem_mark)
+            if error.note:
+                raise parser.fault(str(error.problem), offset, error.note) from None
             if "maximum nesting depth" in str(error.problem):  # libyaml looks ahead, and so meets it first
                 raise too_deep(self.origin_at(offset)) from None
             if self.text.startswith("\t", offset):
@@ -85,6 +129,8 @@ class YamlSource(Document):
             if character == "\0":
                 raise parser.fault("a NUL character", offset, "save the file as UTF-8") from None
             raise parser.fault(f"the character {character!a}", offset) from None
+        except UnreadableError as error:
+            raise parser.fault(str(error), parser.reached, error.help) from None
         except (ValueError, OverflowError):  # an escape that is no character, such as \UFFFFFFFF
             raise parser.fault("an escape after this position is out of range", parser.reached) from None
 
@@ -92,19 +138,59 @@ class YamlSource(Document):
     def render(tree: Traced) -> str:
         return "".join(f"{line}\n" for line in _block(tree.plain()))
 
-    def plain_tag(self, text: str) -> str:
-        """The tag of a scalar that has neither quotes nor a tag."""
-        return _plain_tag(text)
+    def events(self, text: str) -> Callable[[], Any]:
+        """A function that gives the text's next event, and None after the last."""
+        next_event: Callable[[], Any] = _LOADER(text).get_event
+        return next_event
 
-    def scalar(self, tag: str, text: str) -> Any:
-        """The value of a scalar that is not a string."""
-        return _constructor.yaml_constructors[tag](_constructor, yaml.ScalarNode(tag, text))
+    def key_name(self, event: Any) -> str:
+        """The key that a scalar stands for."""
+        if event.tag:
+            self.scalar(event)  # refuses a tag that has no meaning
+        return str(event.value)
+
+    def scalar(self, event: Any) -> Any:
+        """The value of a scalar. Raises `UnreadableError` if it has none."""
+        text = event.value
+        if not event.tag and not event.implicit[0]:
+            return text
+        if not event.tag and len(text) > limits.INTEGER_DIGITS and _is_long_base_60(text):
+            raise too_large(self.origin_at(self.offset(event.start_mark)))
+        tag = _tag(event)
+        if tag in _TEXT:
+            return text
+        if tag not in _TYPED:
+            raise _unusable_tag(tag)
+        if tag == f"{STANDARD}int" and len(text) > limits.INTEGER_DIGITS:
+            raise too_large(self.origin_at(self.offset(event.start_mark)))
+        try:
+            return _constructor.yaml_constructors[tag](_constructor, yaml.ScalarNode(tag, text))
+        except (ValueError, LookupError, AttributeError, OverflowError):  # PyYAML trusts a tag blindly
+            raise UnreadableError(f"this is not a valid {tag.removeprefix(STANDARD)}") from None
+
+    def check_collection(self, event: Any) -> None:
+        """Raise `UnreadableError` if a list or a mapping cannot have its tag."""
+        own = "map" if type(event) is yaml.MappingStartEvent else "seq"
+        if event.tag not in (None, "!", STANDARD + own):
+            raise _unusable_tag(event.tag)
+
+    def offset(self, mark: Any) -> int:
+        """Where in the text a mark of the parser is."""
+        if self.text.isascii():
+            return int(mark.index)
+        # A mark's index counts bytes in some builds of libyaml; its line and column never do.
+        start = self._yaml_line_starts[min(int(mark.line), len(self._yaml_line_starts) - 1)]
+        return min(start + int(mark.column), len(self.text))
+
+    @cached_property
+    def _yaml_line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in _LINE_BREAK.finditer(self.text))]
 
     @cached_property
     def spans(self) -> dict[Key, Span]:
         """What an alias repeats stands where its anchor does."""
         if self._lacks_positions:
-            self._parse_with_positions(Budget())
+            self._parse_with_positions()
         spans = dict(self.layout)
         if self.faults:
             return spans
@@ -116,27 +202,37 @@ class YamlSource(Document):
         return spans
 
 
-def _plain_mapping(source: YamlSource, most: int) -> tuple[dict[str, Any], int] | None:
-    """The data and the count of its values, as `_Parser` has them. None for any text that needs its care:
-    one with a fault, an anchor, a tag, a repeated key or a second document, or one near a limit."""
+def _is_long_base_60(text: str) -> bool:
+    """Whether a number such as `1:30:00` has so many places that PyYAML's pattern would fill the memory."""
+    return text.count(":") > limits.INTEGER_DIGITS and bool(
+        re.fullmatch(r"[-+]?[0-9_:]+(?:\.[0-9_]*)?", text)
+    )
+
+
+def _unusable_tag(tag: str) -> UnreadableError:
+    if tag in _NOT_FOR_CONFIGS:
+        cause = f"a config cannot hold a !!{tag.removeprefix(STANDARD)} value"
+        return UnreadableError(cause, "remove the tag, and write text, a list or a mapping")
+    return UnreadableError("this tag (!) has no meaning here")
+
+
+def _plain_mapping(source: YamlSource) -> tuple[dict[str, Any], int] | None:
+    """The data and the count of its values. None for any text that needs the care of `_Parser`:
+    one with a fault, an anchor, a tag, a repeated key or a second document, or one that nests deeply."""
     next_event: Any = None
     count, (lowest, highest) = 0, limits.INTEGER_BOUNDS
+    scalar, key_name = source.scalar, source.key_name
 
     def value(event: Any, depth: int) -> Any:
         nonlocal count
         kind = type(event)
         count += 1 if kind is yaml.ScalarEvent else 2
-        if event.anchor or event.tag or depth >= limits.DEPTH or count > most:
+        if event.anchor or event.tag or depth >= limits.DEPTH:
             raise ValueError
         if kind is yaml.ScalarEvent:
-            text = event.value
-            if not event.implicit[0] or (tag := source.plain_tag(text)) not in _TYPED:
-                return text
-            if len(text) > limits.INTEGER_DIGITS:
-                raise ValueError
-            typed = source.scalar(tag, text)
+            typed = scalar(event)
             if type(typed) is int and not lowest <= typed <= highest:
-                raise ValueError
+                raise too_large(source.origin_at(source.offset(event.start_mark)))
             return typed
         if kind is yaml.SequenceStartEvent:
             items = []
@@ -145,16 +241,16 @@ def _plain_mapping(source: YamlSource, most: int) -> tuple[dict[str, Any], int] 
             return items
         table: dict[str, Any] = {}
         while type(event := next_event()) is yaml.ScalarEvent:
-            if event.anchor or event.tag or event.value in table or event.value == "<<":
+            if event.anchor or event.tag or (name := key_name(event)) in table or name == "<<":
                 raise ValueError
             count += 1
-            table[event.value] = value(next_event(), depth + 1)
+            table[name] = value(next_event(), depth + 1)
         if type(event) is not yaml.MappingEndEvent:
             raise ValueError
         return table
 
     with suppress(yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError):
-        next_event = _LOADER(source.text).get_event
+        next_event = source.events(source.text)
         next_event(), next_event()  # the starts of the stream and of the document
         data = value(next_event(), 0)
         next_event()
@@ -166,86 +262,61 @@ def _plain_mapping(source: YamlSource, most: int) -> tuple[dict[str, Any], int] 
 class _Anchor(NamedTuple):
     value: Any
     key: Key
-    weight: int  # what each alias of it adds to the count of values
-    height: int  # and to their depth
+    height: int  # what an alias of it adds to the depth of values
+    scalar: Any  # its event, if it is a scalar
 
 
 class _Parser:
-    """One pass over a text's events, which counts as it goes. Aliases share their anchor's data."""
+    """One pass over a text's events, whose values have been counted. Aliases share their anchor's data."""
 
-    def __init__(self, source: YamlSource, budget: Budget) -> None:
+    def __init__(self, source: YamlSource) -> None:
         self._source = source
-        self._budget = budget
+        self._offset = source.offset
         self._next: Any = None
         self._anchors: dict[str, _Anchor] = {}
-        self._is_ascii = source.text.isascii()
-        self._count = 0
-        self._bulk = 0  # long strings, which count only where an alias repeats them
         self._deepest = 0
         self.reached = 0  # the offset of the last value
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(found.end() for found in _LINE_BREAK.finditer(self._source.text))]
-
-    def offset(self, mark: Any) -> int:
-        if self._is_ascii:
-            return int(mark.index)
-        # A mark's index counts bytes in some builds of libyaml; its line and column never do.
-        start = self._line_starts[min(int(mark.line), len(self._line_starts) - 1)]
-        return min(start + int(mark.column), len(self._source.text))
 
     def documents(self) -> Any:
         """A list of all documents if the source takes many, or else the only one."""
         documents: list[Any] = []
-        self._next = _LOADER(self._source.text).get_event
+        self._next = self._source.events(self._source.text)
         events: Iterator[Any] = iter(self._next, None)
         for event in events:
             if isinstance(event, yaml.NodeEvent):
-                start = self.offset(event.start_mark)
+                start = self._offset(event.start_mark)
                 if documents and not self._source.has_many:
-                    if type(event) is yaml.ScalarEvent and self.offset(event.end_mark) == start:
+                    if type(event) is yaml.ScalarEvent and self._offset(event.end_mark) == start:
                         continue  # nothing follows a last ---
                     raise self.fault("a second document", start, "put it in a file of its own")
                 self._anchors.clear()
                 key = (len(documents),) if self._source.has_many else ()
                 documents.append(self._value(event, key, start, 0))
                 if self._source.reads_first_only and not self._source.has_many:
-                    self._source.first_ends_at = self.offset(self._next().start_mark)
+                    self._source.first_ends_at = self._offset(self._next().start_mark)
                     break
-        self._spend()
         return documents if self._source.has_many else next(iter(documents), None)
 
-    def _spend(self) -> None:
-        self._budget.spend(self._count, self._source.origin_at(self.reached))
-
     def _value(self, event: Any, key: Key, start: int, depth: int) -> Any:
-        self.reached = begin = self.offset(event.start_mark)
-        weight_before, deepest_before = self._count + self._bulk, self._deepest
-        self._count += 1
-        self._deepest = depth
+        self.reached = begin = self._offset(event.start_mark)
+        deepest_before, self._deepest = self._deepest, depth
         self._source.aliases.pop(key, None)  # one that an earlier value of this key held
         kind = type(event)
         if kind is yaml.AliasEvent:
             value = self._alias(event.anchor, key, start)
         else:
-            if event.tag not in (None, "!") and not re.fullmatch(rf"{STANDARD}[a-z]+", event.tag):
-                raise self.fault("this tag (!) has no meaning here", begin, _QUOTE_IT)
             if kind is yaml.ScalarEvent:
-                value, last = self._scalar(event), event
+                value, last = self._source.scalar(event), event
             else:
+                self._source.check_collection(event)
                 self._deepest += 1
-                check_value(self._source, None, self._deepest, begin)
-                self._count += 1
                 members = self._mapping if kind is yaml.MappingStartEvent else self._sequence
                 value, last = members(key, depth + 1)
-            self._source.layout[key] = Span(start, begin, self.offset(last.end_mark))
+            self._source.layout[key] = Span(start, begin, self._offset(last.end_mark))
             if event.anchor:
-                weight = self._count + self._bulk - weight_before
-                self._anchors[event.anchor] = _Anchor(value, key, weight, self._deepest - depth)
+                scalar = event if kind is yaml.ScalarEvent else None
+                self._anchors[event.anchor] = _Anchor(value, key, self._deepest - depth, scalar)
         check_value(self._source, value, self._deepest, begin)
-        if self._count > self._budget.values_left:
-            self._spend()
         self._deepest = max(self._deepest, deepest_before)
         return value
 
@@ -253,36 +324,21 @@ class _Parser:
         if name not in self._anchors:
             raise self.fault("this alias (*) names no finished anchor", self.reached, _QUOTE_IT)
         anchor = self._anchors[name]
-        self._count += anchor.weight - 1
         self._deepest += anchor.height
         self._source.aliases[key] = anchor.key, start
         return anchor.value
 
-    def _scalar(self, event: Any) -> Any:
-        text = event.value
-        self._bulk += len(text) // limits.ALIASED_CHARACTERS
-        tag = event.tag or (self._source.plain_tag(text) if event.implicit[0] else "")
-        if tag not in _TYPED:
-            return text
-        if tag == f"{STANDARD}int" and len(text) > limits.INTEGER_DIGITS:
-            raise too_large(self._source.origin_at(self.reached))
-        try:
-            return self._source.scalar(tag, text)
-        except (ValueError, LookupError, AttributeError, OverflowError):  # PyYAML trusts a tag blindly
-            cause = f"this is not a valid {tag.removeprefix(STANDARD)}"
-            raise self.fault(cause, self.reached, _QUOTE_IT) from None
-
     def _sequence(self, key: Key, depth: int) -> tuple[Any, Any]:
         items: list[Any] = []
         while type(event := self._next()) is not yaml.SequenceEndEvent:
-            items.append(self._value(event, (*key, len(items)), self.offset(event.start_mark), depth))
+            items.append(self._value(event, (*key, len(items)), self._offset(event.start_mark), depth))
         return items, event
 
     def _mapping(self, key: Key, depth: int) -> tuple[Any, Any]:
         table: dict[str, Any] = {}
-        written: dict[str, int] = {}  # the offset of each key that no `<<` brought
+        written: dict[str, int] = {}  # the offset of each key that counts as set
         while type(event := self._next()) is not yaml.MappingEndEvent:
-            start = self.reached = self.offset(event.start_mark)
+            start = self.reached = self._offset(event.start_mark)
             name = self._name(event, key, start)
             if name == "<<" and type(event) is yaml.ScalarEvent and _tag(event) == _MERGE:
                 self._merge_into(table, key, start, depth, written)
@@ -295,21 +351,25 @@ class _Parser:
         return table, event
 
     def _name(self, event: Any, table: Key, start: int) -> str:
-        self._count += 1
         if type(event) is yaml.ScalarEvent:
+            name = self._source.key_name(event)
             if event.anchor:
-                self._anchors[event.anchor] = _Anchor(event.value, (*table, event.value), 1, 0)
-            return str(event.value)
+                self._anchors[event.anchor] = _Anchor(self._source.scalar(event), (*table, name), 0, event)
+            return name
         anchor = self._anchors.get(event.anchor or "") if type(event) is yaml.AliasEvent else None
-        if anchor is None or isinstance(anchor.value, (dict, list)):
+        if anchor is None or anchor.scalar is None:
             raise self.fault("a key must be a scalar; is this a template that is not rendered?", start)
-        return str(anchor.value)
+        return self._source.key_name(anchor.scalar)
 
     def _merge_into(
         self, table: dict[str, Any], key: Key, start: int, depth: int, written: dict[str, int]
     ) -> None:
-        """`<<` adds the keys that the mapping lacks."""
+        """`<<` brings the keys of other mappings. In a list of them, the first with a key gives it."""
+        in_order = self._source.merges_in_order
+        merged: set[str] = set()
         value = self._value(self._next(), (*key, "<<"), start, depth - 1)
+        if in_order and type(value) is list and (*key, "<<") in self._source.aliases:
+            raise self.fault("after <<, an alias must be of a mapping", start)
         bases = {(index,): item for index, item in enumerate(value)} if type(value) is list else {(): value}
         for index, base in bases.items():
             if type(base) is not dict:
@@ -321,10 +381,16 @@ class _Parser:
                     ((*key, name), written[name], start) for name in base if name in written
                 ]
                 written.update(dict.fromkeys(base, start))
-            for name in base.keys() - table.keys():
+            brought = {
+                name: item
+                for name, item in base.items()
+                if name not in merged and (in_order or name not in written)
+            }
+            for name in brought:
                 span = self._source.layout.get((*written_at, name))
                 self._source.aliases[(*key, name)] = (*written_at, name), span.start if span else start
-            table.update({name: item for name, item in base.items() if name not in table})
+            table.update(brought)
+            merged.update(brought)
 
     def fault(self, cause: str, offset: int, help: str = "correct the YAML at this position") -> ConfigError:
         origin = self._source.origin_at(offset)
@@ -332,7 +398,8 @@ class _Parser:
 
 
 def _tag(event: Any) -> str:
-    return str(event.tag or _resolve(yaml.ScalarNode, event.value, event.implicit))
+    is_specific = event.tag and event.tag != "!"
+    return str(event.tag if is_specific else _resolve(yaml.ScalarNode, event.value, event.implicit))
 
 
 def _plain_tag(text: str) -> str:

@@ -7,6 +7,7 @@ import pytest
 import confmerge
 from confmerge import ConfigError, File, System, containerd
 from confmerge._formats.names import format_named
+from confmerge._formats.unit_files import UnitFile
 
 from support import CRI, write
 
@@ -166,3 +167,8 @@ def test_no_result_or_error_shows_a_login(tmp_path, tree, url):
         except ConfigError as error:
             text = texts_of(error)
         assert "hunter2" not in text, number
+
+
+def test_the_rest_of_a_credential_in_a_unit_file_is_hidden():
+    source = UnitFile.load("f", b"[Service]\nEnvironment=TOKEN=a\nhunter2\nUser=app\n")
+    assert source.lines()[2:4] == ['"<hidden>"', "User=app"]

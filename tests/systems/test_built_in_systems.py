@@ -153,10 +153,10 @@ def test_the_kubelets_lost_lines_are_explained(tmp_path):
 
 
 def test_lines_inside_a_repeated_key_or_a_second_document_keep_their_places(tmp_path):
-    text = f"{HEAD}x: &x 1\nt:\n  a: [1,\n    2]\n  token: hunter22\nt: {{}}\ny: *x\ny: 2\n---\nl:\n- 1"
+    text = f"{HEAD}x: &x 1\nt:\n  a: [1,\n    2]\n  token: hunter22\nt: {{}}\nz: *x\nz: 2\n---\nl:\n- 1"
     config = KUBELET.load(root=plant(tmp_path, {KUBELET_MAIN: text}))
     assert [item.origin[1:] for item in config.explain("t.a")[0].items] == [(5, 7), (6, 5)]
-    assert fates(config, "y") == [("config.yaml", 9, "overridden"), ("config.yaml", 10, "effective")]
+    assert fates(config, "z") == [("config.yaml", 9, "overridden"), ("config.yaml", 10, "effective")]
     assert config.explain("l")[0].items[0].origin[1:] == (13, 3)
     findings = "".join(map(str, KUBELET.check(root=tmp_path)))
     assert "sets t again" in findings

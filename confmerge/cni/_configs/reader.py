@@ -29,15 +29,18 @@ class _JsonManifests(JsonSource):
 
 @cache
 def _yaml_manifests() -> type[Document]:
-    from ..._formats.yaml import YamlSource  # PyYAML is slow to import
+    from ..._formats.go_yaml import GoYamlSource  # PyYAML is slow to import
+    from ..._formats.yaml import YamlSource
 
-    class YamlManifests(YamlSource):
+    class YamlManifests(GoYamlSource):
         has_many = True
+        check_collection = YamlSource.check_collection  # a tag such as !Ref is a template's, not yet rendered
 
-        def scalar(self, tag: str, text: str) -> Any:
-            """No number or date decides a route, so they stay text. A long integer is read for its size."""
-            typed = tag.endswith(("null", "bool")) or re.fullmatch(r"[-+]?[1-9][0-9]{18,}", text)
-            return super().scalar(tag, text) if typed else text
+        def scalar(self, event: Any) -> Any:
+            """No number decides a route, so each stays text. A long integer is read for its size."""
+            value = super().scalar(event)
+            is_text = type(value) in (int, float) and not re.fullmatch(r"[-+]?[1-9][0-9]{18,}", event.value)
+            return event.value if is_text else value
 
     return YamlManifests
 

@@ -1,0 +1,170 @@
+"""YAML as Kubernetes reads it: go-yaml 2 parses it, and sigs.k8s.io/yaml turns the result into JSON."""
+
+from __future__ import annotations
+
+import base64
+import datetime
+import math
+import re
+import struct
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+import yaml
+
+from .._base import limits
+from .yaml import STANDARD, UnreadableError, YamlSource
+
+_WORDS = {
+    spelling: value
+    for words, value in (("y yes true on", True), ("n no false off", False), ("~ null", None))
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+} | {"": None}
+_TYPES: dict[str, list[type]] = {"null": [type(None)], "bool": [bool], "int": [int], "float": [float, int]}
+_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|[1-9][0-9]*|0)")
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
+_CLOCK = r"(?:[01]?[0-9]|2[0-3]):[0-5]?[0-9]:[0-5]?[0-9](?:[.,][0-9]+)?"
+_TIMESTAMP = rf"([0-9]{{4}})-([0-9]{{1,2}})-([0-9]{{1,2}})(?:[Tt]{_CLOCK}(?:Z|[-+]\d\d:\d\d)| {_CLOCK})?"
+
+# libyaml refuses or misreads two things that go-yaml takes for text: the escape \' and, inside brackets,
+# the colon of `[a:]`. While it scans, a private character stands in for the backslash and for the colon.
+_BACKSLASH, _COLON = "\U0010fffc", "\U0010fffd"
+_ESCAPE_OR_COLON = re.compile(r"""\\[\\']|(?<![\s"'\[\]{},]):(?=[,?\[\]{}])""")
+_STAND_INS = {"\\'": f"{_BACKSLASH}'", ":": _COLON}
+
+
+class GoYamlSource(YamlSource):
+    merges_in_order = True
+
+    def events(self, text: str) -> Callable[[], Any]:
+        """The events of scannerc.go in go-yaml, which was ported from an older libyaml than PyYAML's."""
+        if not re.search(r"\\['/]|[?%]|:[,\[\]{}]", text):
+            return super().events(text)
+        disguised = text
+        if _BACKSLASH not in text and _COLON not in text:
+            disguised = _ESCAPE_OR_COLON.sub(lambda found: _STAND_INS.get(found[0], found[0]), text)
+        return partial(next, self._as_in_go(super().events(disguised), disguised != text), None)
+
+    def _as_in_go(self, next_event: Callable[[], Any], is_disguised: bool) -> Iterator[Any]:
+        brackets = 0
+        has_slash_escape = "\\/" in self.text
+        for event in iter(next_event, None):
+            if isinstance(event, yaml.CollectionStartEvent):
+                brackets += bool(brackets or event.flow_style)
+            elif isinstance(event, yaml.CollectionEndEvent):
+                brackets -= bool(brackets)
+            elif isinstance(event, yaml.DocumentStartEvent) and event.version not in (None, (1, 1)):
+                raise _refusal("Kubernetes reads only YAML 1.1", event, "remove the %YAML line")
+            elif isinstance(event, yaml.ScalarEvent):
+                if brackets and not event.style and "?" in event.value:
+                    raise _refusal("Kubernetes takes no bare ? inside [ ] or { }", event, "put it in quotes")
+                if has_slash_escape and event.style == '"' and "/" in event.value:
+                    written = self.text[self.offset(event.start_mark) : self.offset(event.end_mark)]
+                    if "\\/" in written.replace("\\\\", ""):
+                        raise _refusal("Kubernetes does not know the escape \\/", event, "write / alone")
+                if is_disguised:
+                    backslash = "" if event.style == '"' else "\\"
+                    event.value = event.value.replace(_BACKSLASH, backslash).replace(_COLON, ":")
+            yield event
+
+    def key_name(self, event: Any) -> str:
+        """`convertToJSONableObject` in sigs.k8s.io/yaml: a key is typed as a value is, then made text."""
+        name = _resolve(event)
+        if name is None:
+            raise UnreadableError("Kubernetes takes no null for a key")
+        if isinstance(name, float):
+            return _float_key(name)
+        if isinstance(name, int) and name > limits.INTEGER_BOUNDS[1]:
+            raise UnreadableError("Kubernetes takes no integer this large for a key")
+        return name if isinstance(name, str) else str(name).lower()
+
+    def scalar(self, event: Any) -> Any:
+        value = _resolve(event)
+        if not isinstance(value, float):
+            return value
+        if not math.isfinite(value):
+            raise UnreadableError("Kubernetes reads YAML as JSON, which has no .inf or .nan")
+        # In JSON, 1e3 is the integer 1000.
+        return int(Decimal(repr(value))) if value.is_integer() and abs(value) < 2**63 else value
+
+    def check_collection(self, event: Any) -> None:
+        """go-yaml ignores the tag of a list or a mapping."""
+
+
+def _refusal(problem: str, event: Any, help: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark, note=help)
+
+
+def _resolve(event: Any) -> Any:
+    """`resolve` in resolve.go. A scalar with a tag that go-yaml does not know is text."""
+    text = event.value
+    if not event.tag:
+        return _untagged(text) if event.implicit[0] else text
+    kind = event.tag.removeprefix(STANDARD) if event.tag.startswith(STANDARD) else ""
+    if kind == "binary":
+        return _binary(text)
+    if kind == "timestamp" and not _is_timestamp(text):
+        raise UnreadableError("this is not a valid timestamp")
+    types = _TYPES.get(kind)
+    if not types:
+        return text
+    value = _untagged(text)
+    if type(value) not in types:
+        raise UnreadableError(f"this is not a valid {kind}")
+    return float(value) if kind == "float" else value
+
+
+def _untagged(text: str) -> Any:
+    """Unlike PyYAML, go-yaml knows `y`, `0o17` and `1e3`, and gives no dates or `1:30`."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "+-.0123456789":
+        return text
+    if _NOT_FINITE.fullmatch(text):
+        return float(text.replace(".", ""))
+    if text[0] == "." and re.search(r"(?<![0-9])_|_(?![0-9])", text):
+        return text  # after a leading dot, an underscore must stand between digits
+    number = text.replace("_", "")
+    number = re.sub(r"^0b([-+])(?=[01]+$)", r"\g<1>0b", number)  # go-yaml also takes a sign after 0b
+    if len(number) <= limits.INTEGER_DIGITS and _INTEGER.fullmatch(number):
+        integer = int(number, 8 if re.fullmatch(r"[-+]?0[0-7]+", number) else 0)
+        if -(2**63) <= integer < 2**64 or number.lstrip("+-")[0] != "0":
+            return integer
+    return float(number) if _FLOAT.fullmatch(number) and math.isfinite(float(number)) else text
+
+
+def _is_timestamp(text: str) -> bool:
+    found = re.fullmatch(_TIMESTAMP, text)
+    try:
+        return bool(found and datetime.date(int(found[1]) or 2000, int(found[2]), int(found[3])))
+    except ValueError:
+        return False
+
+
+def _binary(text: str) -> str:
+    """The bytes become a string, in which JSON replaces each byte that is not UTF-8."""
+    code = re.sub(r"[\r\n]", "", text)
+    if len(code) % 4 or not re.fullmatch(r"[A-Za-z0-9+/]*={0,2}", code):
+        raise UnreadableError("this is not valid base64")
+    return re.sub("[\udc80-\udcff]", "\ufffd", base64.b64decode(code).decode(errors="surrogateescape"))
+
+
+def _float_key(number: float) -> str:
+    """Go's `FormatFloat(number, 'g', -1, 32)`: the fewest digits that give the same 32-bit float."""
+    single = _single(number)
+    if not math.isfinite(single):
+        return ".nan" if math.isnan(single) else ".inf" if single > 0 else "-.inf"
+    spellings = (f"{single:.{places}e}" for places in range(9))
+    shortest = next(text for text in spellings if _single(float(text)) == single)
+    return f"{Decimal(shortest):f}" if -4 <= int(shortest.partition("e")[2]) < 6 else shortest
+
+
+def _single(number: float) -> float:
+    try:
+        return float(struct.unpack("<f", struct.pack("<f", number))[0])
+    except OverflowError:
+        return math.copysign(math.inf, number)

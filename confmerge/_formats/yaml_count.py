@@ -1,0 +1,81 @@
+"""Count a YAML text's values without building them, so that one past a limit is refused cheaply."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import yaml
+
+from .._base import limits
+
+_QUICKER_BELOW = 5  # characters for each value that is allowed
+_FEW_VALUES = 500_000  # Python counts this many within a second, and can then name the line
+_SECOND_DOCUMENT = r"[\n\x85\u2028\u2029](?:---|\.\.\.)"
+
+
+def count_written(loader: Any, text: str, most: int) -> int | None:
+    """The values of one well-formed document, with an alias as one. None where `count_values` must tell.
+
+    libyaml counts its own events several times as fast as Python can take them, but it cannot stop early.
+    """
+    if most < _FEW_VALUES or len(text) > most * _QUICKER_BELOW or re.search(_SECOND_DOCUMENT, text):
+        return None
+    # Before 0.2.6, libyaml has no limit on depth, and takes quadratic time over a text that nests deeply.
+    if not hasattr(loader, "raw_parse") or import_module("yaml._yaml").get_version() < (0, 2, 6):
+        return None
+    try:
+        return int(loader(text).raw_parse()) - 4  # the starts and ends of the stream and the document
+    except yaml.YAMLError:
+        return None
+
+
+class Count(NamedTuple):
+    """`last_mark` is the position at which counting stopped, if any value was read."""
+
+    values: int
+    is_too_deep: bool
+    last_mark: Any
+
+
+def count_values(events: Callable[[], Callable[[], Any]], most: int, first_only: bool) -> Count:
+    """Stop as soon as there are more than `most` values, or at a syntax error, which the parser reports.
+
+    A scalar counts once, a list or a mapping twice, and an alias as all that it repeats.
+    """
+    values = 0
+    bulk = 0  # long strings, which count only where an alias repeats them
+    weights: dict[str, int] = {}  # what an alias of each anchor adds
+    unfinished: list[
+        tuple[str | None, int]
+    ] = []  # each open list or mapping: its anchor, and the count before
+    event = None
+    scalar, characters = yaml.ScalarEvent, limits.ALIASED_CHARACTERS  # the loop may run millions of times
+    with suppress(yaml.YAMLError, ValueError, OverflowError):
+        for event in iter(events(), None):
+            kind = type(event)
+            if kind is scalar:
+                extra = len(event.value) // characters
+                values += 1
+                bulk += extra
+                if event.anchor:
+                    weights[event.anchor] = 1 + extra
+            elif kind is yaml.AliasEvent:
+                values += weights.get(event.anchor, 1)
+            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                unfinished.append((event.anchor, values + bulk))
+                values += 2
+                if len(unfinished) > limits.DEPTH:
+                    break
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                anchor, before = unfinished.pop()
+                if anchor:
+                    weights[anchor] = values + bulk - before
+            elif kind is yaml.DocumentEndEvent and first_only:
+                break
+            if values > most:
+                break
+    return Count(values, len(unfinished) > limits.DEPTH, event and event.start_mark)
