@@ -9,10 +9,12 @@ from .secret_names import holds_secrets, is_secret, is_secret_name
 
 _MARKS = r"""[\s\-#;,?{\["'\u2018\u201c]*"""
 # A line that clearly starts a setting. Base64 that ends in `=` does not.
-_SETTING = re.compile(r"""[\s\-{,]*(?:"[^"]*"\s*[:=]|'[^']*'\s*[:=]|[\w.+-]+(?::(?!\S)|\s+=|=(?=[^=\s])))""")
-_HEADER = re.compile(r"""\s*\[\[?((?:[\w .-]|"[^"]*"|'[^']*')+)\]{0,2}\s*(?:#.*)?""")
+_SETTING = re.compile(
+    r"""[\s\-{,]*(?:"[^"]*"\s*[:=]|'[^']*'\s*[:=]|[\w.][\w.+-]*(?::(?!\S)|\s+=|=(?=[^=\s])))"""
+)
+_HEADER = re.compile(r"""\s*\[\[?((?:[\w .-]|"[^"]*"|'[^']*')+)(?:\]\]?\s*)?(?:#.*)?""")
 _NAME = re.compile(r"""(?<![\w-])([\w-]+)(?:\\?["'\u2019\u201d])?[^\S\n]*([:=\uff1a]?)[^\S\n]*""")
-_STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
+_STRING = re.compile(r""""(?:[^"\\]|\\.)*"?|'[^']*'""")
 
 
 def hide_unparsed(lines: list[str]) -> list[str]:
