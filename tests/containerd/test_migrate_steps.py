@@ -181,3 +181,11 @@ def test_mirrors_in_several_files_change_places_with_config_path_in_one_step(tmp
     seen = seen_at_each_step(monkeypatch, look, plan.apply)
     assert seen == [(["m.test", "m.test"], [])] * len(seen)
     assert host.value(f"{IMAGES}.registry.config_path") == "/etc/containerd/certs.d"
+
+
+def test_no_step_needs_a_higher_version_than_the_result(tmp_path, monkeypatch):
+    """The files are prepared for 2.1 while 1.7 still runs."""
+    drop_ins = {f"d{number}.toml": f"version = 1\noom_score = {number}\n" for number in range(9)}
+    host = Host(tmp_path, "1.7", 'imports = ["/etc/containerd/d*.toml"]\n', drop_ins)
+    plan = containerd.plan_migration(MAIN, 2, release="2.1", root=tmp_path)
+    assert set(seen_at_each_step(monkeypatch, lambda: host.value("oom_score"), plan.apply)) == {8}

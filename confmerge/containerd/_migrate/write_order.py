@@ -16,6 +16,7 @@ from ..._install.draft import Draft
 from ..._install.permissions import guarded_write
 from ..._install.proof import has_safe_steps
 from .._load.prediction import Prediction
+from .readers import best_first, on, recorded_builds
 
 # Each step of a plain order is a load of all the files, on each release.
 _MOST_FILES_IN_PLAIN_ORDER = 8
@@ -43,12 +44,21 @@ def _orders(draft: Draft, after: Prediction) -> Iterator[Sequence[Write]]:
     if len(draft.writes) <= _MOST_FILES_IN_PLAIN_ORDER:
         yield draft.writes
         yield draft.writes[::-1]
-    if not after.record.faults:
-        files, main = draft.before.files, after.main
-        others = [write for write in draft.writes if files.real(write.path) != files.real(main)]
-        copied = [files.real(source.name) for source in after.record.sources]
-        whole = guarded_write(files, main, _whole_config(after), copied)
-        yield [whole, *others, Write(main, after.files.read(main))]
+    files, main = draft.before.files, after.main
+    others = [write for write in draft.writes if files.real(write.path) != files.real(main)]
+    copied = [files.real(source.name) for source in after.record.sources]
+    for load in _loads_to_copy(after):
+        if not load.record.faults:
+            whole = guarded_write(files, main, _whole_config(load), copied)
+            yield [whole, *others, Write(main, after.files.read(main))]
+
+
+def _loads_to_copy(after: Prediction) -> Iterator[Prediction]:
+    """First one that gives the files' own config version: an older release may run until an upgrade."""
+    version = max((line.value for line in after.versions.declared.values()), default=1)
+    if version < after.release.highest_version:
+        yield on(best_first(recorded_builds(), version)[0], after)
+    yield after
 
 
 def _whole_config(after: Prediction) -> bytes:
