@@ -5,6 +5,8 @@ from collections import defaultdict
 import pytest
 from hypothesis import settings
 
+from confmerge._host import sockets
+
 pytest.register_assert_rewrite("support")
 # Many tests start the command, which would compile itself anew each time.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -26,6 +28,14 @@ def pytest_collection_modifyitems(items):
         (size,) = group[0].get_closest_marker("sample").args
         for item in random.Random(0).sample(group, len(group))[size:]:
             item.add_marker("slow")
+
+
+@pytest.fixture(autouse=True)
+def _no_daemon_of_this_machine(monkeypatch):
+    """A write without a root looks for containerd, and only a throwaway node's is for the tests to find."""
+    listener = sockets.listener
+    if not os.path.isdir("/run/.etc/upper"):
+        monkeypatch.setattr(sockets, "listener", lambda path: None if path[:5] == "/run/" else listener(path))
 
 
 @pytest.fixture(autouse=True)

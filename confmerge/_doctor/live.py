@@ -13,13 +13,14 @@ from .node import ExaminedNode, finding
 
 def check_daemon(node: ExaminedNode) -> Iterator[Finding]:
     daemon = Running(node.prediction)
-    if not (listener := daemon.listener()):
+    if not (listener := daemon.find()):
         if node.files.root is None or node.is_live:
             message = "nothing listens here, so containerd is not running, and only its files were judged"
             help = "mend any error, and start it; if it exits, its log says why"
             yield finding("not-checked", Origin(daemon.address), message, help)
         return
-    if newer := daemon.newer_file(listener):
+    if is_outdated := daemon.is_outdated(listener):
+        newer = daemon.newer_file(listener) or node.prediction.main
         message = "this has changed since containerd started, so the daemon may not run as its files say"
         help = "mend any error first; then restart containerd, as `confmerge sync --restart COMMAND` does"
         yield finding("restart-pending", Origin(newer), message, help)
@@ -28,6 +29,6 @@ def check_daemon(node: ExaminedNode) -> Iterator[Finding]:
         yield finding("not-checked", Origin(daemon.address), message, "install confmerge's extra `cri`")
     elif isinstance(answer := daemon.ask(), Trouble):
         help = "see the daemon's log; if it has only just started, ask again"
-        if newer:
+        if is_outdated:
             help = "it runs on older files; mend any other error, and restart containerd"
         yield finding("cri-down", Origin(daemon.address), answer.cause, help)

@@ -85,6 +85,12 @@ def _extended_attributes(descriptor: int) -> dict[str, bytes]:
         raise
 
 
+def has_room(folder: str) -> bool:
+    """Whether we could make a small file in a folder. A tmpfs without a limit counts no blocks."""
+    space = os.statvfs(folder)
+    return os.access(folder, os.W_OK) and bool(space.f_bavail or not space.f_blocks)
+
+
 def missing_folders(folder: str) -> list[str]:
     """Those that it takes to have this one, the outermost first."""
     return [] if os.path.isdir(folder) else [*missing_folders(os.path.dirname(folder) or "."), folder]

@@ -18,6 +18,8 @@ _ANSWER_BYTES = 2**20
 # Given to the command itself, a lock would pass on to any daemon that the command starts.
 _KEEPER = """
 import os, signal, subprocess, sys
+for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
+    signal.signal(number, lambda *_: None)  # unlike SIG_IGN, a handler does not pass on to the command
 try:
     command = subprocess.Popen(sys.argv[2:], stdin=subprocess.DEVNULL)
     code = command.wait(float(sys.argv[1]))
@@ -42,7 +44,7 @@ def can_run(name: str) -> bool:
 def run_holding(lock: int, words: Sequence[str], timeout: float) -> Ended:
     """Run a command to its end. The lock on this descriptor lasts until then, even if we do not."""
     with _scratch_file() as output:
-        code = subprocess.call(
+        keeper = subprocess.Popen(
             [sys.executable, "-ISc", _KEEPER, str(timeout), *words],
             pass_fds=[lock],
             stdin=subprocess.DEVNULL,
@@ -50,6 +52,11 @@ def run_holding(lock: int, words: Sequence[str], timeout: float) -> Ended:
             stderr=output,
             start_new_session=True,  # Ctrl-C must not cut a restart in half
         )
+        try:
+            code = keeper.wait()
+        finally:
+            # After Ctrl-C, wait on: in a container, the command would end with us. A second one leaves.
+            keeper.wait()
         return Ended(code if code >= 0 else None, _end_of(output))
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from .._base import limits
 from .._report.changes import ENDPOINTS, Change
@@ -20,6 +21,8 @@ LOCK_TIMEOUT = limits.LOCK_SECONDS
 class Result:
     """What applying a plan did. `files` are those written or deleted, as the node sees them.
 
+    Those of a killed run's change count too, if they had to be finished or undone first.
+    `restart_required` is as a plan's, and is found out once all is done.
     `warnings` tells of an interrupted change that was settled first, or of a daemon that was down.
     It unpacks as `changed, restart_required`, whatever fields a later release adds.
 
@@ -38,6 +41,19 @@ class Result:
         return iter((self.changed, self.restart_required))
 
 
+class Outlook(NamedTuple):
+    """What bears on a plan's statements, beside its own writes."""
+
+    is_outdated: bool | None  # the running daemon, once the writes are made; None if none can be seen
+    settled_files: Sequence[str] = ()  # those that settling a killed run's change writes or deletes
+    owes_restart: bool = False  # that change may need a restart, and has not had one
+
+
+def needs_restart(changes: Iterable[Change]) -> bool:
+    """containerd reads hosts.toml files anew for each pull, and all else as it starts."""
+    return any(change.group != ENDPOINTS for change in changes)
+
+
 class Plan:
     """Writes that have been tried in memory. Nothing is on disk until `apply`.
 
@@ -48,23 +64,26 @@ class Plan:
     (['oom_score'], True)
     """
 
-    def __init__(self, change: Proven, apply: Callable[[float, Restart | None], Result]) -> None:
+    def __init__(
+        self, change: Proven, outlook: Outlook, apply: Callable[[float, Restart | None], Result]
+    ) -> None:
         """Only the `Writer` calls this."""
         self._draft = change.draft
         self._before = change.draft.before
         self._after = change.after
         self._writes = change.draft.writes
+        self._outlook = outlook
         self._apply = apply
         self.warnings = list(change.warnings)
 
     @property
     def files(self) -> list[str]:
         """The files that would be written or deleted."""
-        return list(dict.fromkeys(write.path for write in self._writes))
+        return list(dict.fromkeys([*self._outlook.settled_files, *(write.path for write in self._writes)]))
 
     @property
     def changed(self) -> bool:
-        return bool(self._writes)
+        return bool(self.files)
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -73,10 +92,17 @@ class Plan:
 
     @property
     def restart_required(self) -> bool:
-        """Whether the program would behave differently after a restart."""
-        # containerd reads hosts.toml files anew for each pull.
-        lasting = any(change.group != ENDPOINTS for change in self.changes)
-        return self.changed and bool(self._draft.resumes or self._before.record.faults or lasting)
+        """Whether the program would behave differently after this change and a restart.
+
+        Where its daemon can be seen, that is held against what the daemon has loaded, so an earlier change
+        that is still pending counts. Elsewhere it is held against the files as they are now.
+        """
+        if self._outlook.is_outdated is not None:
+            return self._outlook.is_outdated
+        if self._outlook.owes_restart:
+            return True
+        is_unsure = self._draft.resumes or bool(self._before.record.faults)
+        return bool(self._writes) and (is_unsure or needs_restart(self.changes))
 
     @property
     def diff(self) -> str:

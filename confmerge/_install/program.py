@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 from .._base.sources import Source
 from .load import Load
+
+Changes = Mapping[str, Optional[bytes]]  # path -> content, or None for no file
 
 
 class Trouble(NamedTuple):
@@ -36,9 +38,15 @@ class Program:
         """What tells the running daemon from any earlier or later one. None if none runs."""
         return ""
 
-    def is_outdated(self, changes: Mapping[str, bytes | None]) -> bool:
-        """Whether a daemon runs that is older than its files, or will be after these writes."""
-        return False
+    def is_outdated(self, changes: Changes) -> bool | None:
+        """Whether the running daemon would behave differently after these changes and a restart.
+
+        None if no daemon can be seen. This only reads.
+        """
+        return None
+
+    def take_note(self, changes: Changes) -> None:
+        """Keep what the running daemon has loaded, for `is_outdated` to go by once the files have changed."""
 
     def trouble(self) -> Trouble | None:
         """What is wrong with the daemon now."""

@@ -18,6 +18,7 @@ class RestartError(ConfigError):
     """The daemon did not come back as it should.
 
     `rolled_back` says that files were restored, and `recovered` that the daemon works again.
+    `changed` says that the files are not as the call found them, as when it undid a killed run's change.
 
     >>> error = RestartError("containerd did not come back", code="restart-failed")
     >>> error.rolled_back, error.recovered
@@ -26,6 +27,8 @@ class RestartError(ConfigError):
 
     rolled_back = False
     recovered = False
+    changed = False
+    restarted = True
 
 
 class Restart:

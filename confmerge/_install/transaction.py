@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -37,10 +37,6 @@ class Transaction:
         self.sources: list[Source] = []  # whose credentials a cause must not show
         self.warnings: list[Finding] = []
         self.restarted = False
-
-    def is_due(self, changes: Mapping[str, bytes | None], required: bool) -> bool:
-        """Whether these writes end in a restart."""
-        return self.restart is not None and (required or self.program.is_outdated(changes))
 
     def carry_out(
         self, read: Dependencies, writes: Sequence[Write], staging: dict[str, str], record: UndoRecord
@@ -116,7 +112,9 @@ class Transaction:
         old, self.restarted = self.program.instance(), True
         if failure := self.restart.run(self._lock):
             return Trouble(": ".join(filter(None, (failure[0], self._shown(failure[1])))), is_final=True)
-        return self.program.wait(old, self.restart.timeout, as_in_files=as_in_files)
+        trouble = self.program.wait(old, self.restart.timeout, as_in_files=as_in_files)
+        self.program.take_note({})
+        return trouble
 
     def roll_back(self, record: UndoRecord, trouble: Trouble) -> RestartError:
         cause = self._shown(trouble.cause)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,13 +12,14 @@ from .._base.errors import ConfigError, Related
 from .._host.files import Files, StrPath, naming_failures
 from .._host.lock import locked
 from .._host.writing import refuse_if_stale, stale_error, sweep
-from .draft import Draft
+from .draft import Draft, contents_after
 from .load import errors_of
-from .plan import LOCK_TIMEOUT, Plan, Result
-from .program import Program
+from .plan import LOCK_TIMEOUT, Outlook, Plan, Result
+from .program import Changes, Program
 from .proof import Proven, prove
-from .recovery import settle
-from .restart import RESTART_TIMEOUT, Restart, RestartLike, restart_of
+from .recovery import foresee, settle
+from .restart import RESTART_TIMEOUT, Restart, RestartError, RestartLike, restart_of
+from .settlement import Settlement
 from .staging import Staging
 from .transaction import Transaction, refusal_to_restart
 from .undo_record import UndoRecord
@@ -44,6 +45,8 @@ class Target:
             return 2 * restart.timeout if restart and find_record(files, self.main) else 0
 
         folder = os.path.dirname(self.main)
+        if not files.is_folder(folder):
+            self.program.take_note({})  # the lock makes the folder, which would pass for a change
         with naming_failures(self.root, self.main), locked(files, folder, lock_timeout, grace) as lock:
             transaction = Transaction(files, self.main, self.program, restart, lock)
             try:
@@ -63,7 +66,19 @@ class Writer:
 
     def plan(self) -> Plan:
         """Draft and prove the change, for the caller to look at and to apply later. This only reads."""
-        return self._plan_of(self._proven())
+        change = self._proven()
+        with naming_failures(self.target.root, self.target.main):
+            settlement = foresee(Files(self.target.root), self.target.main, self.target.program)
+        return self._plan_of(change, settlement, self._changes_after(settlement.changes, change))
+
+    def _changes_after(self, unmade: Changes, change: Proven) -> Changes:
+        """What the files hold in the end, given changes that settling has yet to make."""
+        if unmade:
+            # A planner refuses to write where a file still lies. Its own draft then covers that file.
+            with suppress(ConfigError, OSError):
+                draft = self.planner(Files(self.target.root).with_changes(unmade))
+                return {**unmade, **contents_after(draft.before.files, draft.writes)}
+        return contents_after(change.draft.before.files, change.draft.writes)
 
     def apply(
         self,
@@ -79,48 +94,64 @@ class Writer:
         """As `apply`, for a caller who also wants to show the plan."""
         # Taking the lock makes the folder, which a refusal or a needless command must not leave behind.
         has_folder = Files(self.target.root).is_folder(os.path.dirname(self.target.main))
-        if not has_folder and not (plan := self.plan()).changed:
-            return plan, Result(False, False, [])
+        if not has_folder and not (plan := self.plan()).changed and not (restart and plan.restart_required):
+            return plan, Result(False, plan.restart_required, [])
         with self.target.transaction(lock_timeout, restart) as transaction:
-            settle(transaction)
-            change = self._proven()
-            plan = self._plan_of(change)
-            return plan, _carry_out(change, plan, transaction)
+            settlement = settle(transaction)
+            return self._carry_out(self._proven(), settlement, transaction)
 
     def _proven(self) -> Proven:
         with naming_failures(self.target.root, self.target.main):
             return prove(self.planner(Files(self.target.root)))
 
-    def _plan_of(self, change: Proven) -> Plan:
-        return Plan(change, partial(self._apply_planned, change))
+    def _plan_of(self, change: Proven, settlement: Settlement, changes: Changes) -> Plan:
+        is_outdated = self.target.program.is_outdated(changes)
+        outlook = Outlook(is_outdated, list(settlement.changes), settlement.owes_restart)
+        return Plan(change, outlook, partial(self._apply_planned, change))
 
     def _apply_planned(self, planned: Proven, lock_timeout: float, restart: Restart | None) -> Result:
         """Prove an earlier plan again, since the rest of the node may have changed, and make the change."""
         with self.target.transaction(lock_timeout, restart) as transaction:
             refuse_if_stale(planned.dependencies)
             # What was planned on top of an interrupted change does not fit once that is settled.
-            was_interrupted = settle(transaction)
+            settlement = settle(transaction)
             change = self._proven()
-            if not was_interrupted:
+            if not settlement.was_interrupted:
                 for write in sorted(set(change.draft.writes) ^ set(planned.draft.writes), key=str):
                     raise stale_error(write.path)
-            return _carry_out(change, self._plan_of(change), transaction)
+            return self._carry_out(change, settlement, transaction)[1]
+
+    def _carry_out(self, change: Proven, settlement: Settlement, run: Transaction) -> tuple[Plan, Result]:
+        changes = contents_after(change.draft.before.files, change.draft.writes)
+        plan = self._plan_of(change, settlement, changes)
+        try:
+            restarts = _write_and_restart(change, changes, plan, run)
+        except RestartError as error:
+            error.changed = bool(settlement.changes) or (bool(changes) and not error.rolled_back)
+            error.restarted = run.restarted
+            raise
+        # The daemon is asked as `status` asks it, so the two agree whatever has happened meanwhile.
+        required = run.program.is_outdated({}) if changes or restarts else None
+        if required is None:
+            required = plan.restart_required and not restarts
+        return plan, Result(plan.changed, required, plan.files, run.restarted, run.warnings)
 
 
-def _carry_out(change: Proven, plan: Plan, transaction: Transaction) -> Result:
+def _write_and_restart(change: Proven, changes: Changes, plan: Plan, transaction: Transaction) -> bool:
+    """Make a proven change. Return whether a restart belonged to it."""
     draft, files, staging = change.draft, change.draft.before.files, Staging(change)
     refuse_if_stale(change.dependencies)
-    contents = {write.path: write.content for write in draft.writes}
-    restarts = transaction.is_due(contents, plan.restart_required)
+    restarts = transaction.restart is not None and plan.restart_required
     if restarts and any(found.severity == "error" for found in plan.warnings):
         restarts = False  # the caller has chosen to write such files
     elif restarts and (errors := errors_of(change.after)):
         raise refusal_to_restart(errors[0])
     record = UndoRecord(files, staging.record_path, restarts=restarts)
     record.spare_folders = [files.entry(draft.spare_folder)] if draft.spare_folder and draft.writes else []
+    if changes or restarts:
+        transaction.program.take_note(changes)
     for folder in staging.folders_to_sweep():
         sweep(folder)
     transaction.sources += [*draft.before.record.sources, *change.after.record.sources]
     transaction.carry_out(change.dependencies, draft.writes, staging.folders, record)
-    required = plan.restart_required and not restarts
-    return Result(plan.changed, required, plan.files, transaction.restarted, transaction.warnings)
+    return restarts

@@ -77,8 +77,9 @@ def _plan_and_result(writer: Writer, options: Namespace) -> tuple[Plan, Result |
         )
     except RestartError as error:
         if options.format == "json":
-            fields = {"changed": False, "restarted": True, "rolled_back": error.rolled_back}
-            fields["recovered"] = error.recovered
+            fields = {
+                name: getattr(error, name) for name in ("changed", "restarted", "rolled_back", "recovered")
+            }
             output.write(render.to_json(fields | {"code": error.code, "message": error.message}))
         raise
 
@@ -86,7 +87,7 @@ def _plan_and_result(writer: Writer, options: Namespace) -> tuple[Plan, Result |
 def remove(node: containerd.Node, writer: Writer, options: Namespace) -> int:
     """To remove what is not there is no fault, but a mistyped name must not pass for a removal."""
     plan, result = _plan_and_result(writer, options)
-    if not plan.changed and options.format == "text":
+    if not (result or plan).changed and options.format == "text":
         from ..containerd._registries.mirror_config_path import DROP_IN  # it goes with the last mirror
 
         status = node.status()
@@ -131,7 +132,7 @@ def report(plan: Plan, options: Namespace, result: Result | None = None) -> int:
         details = {
             "restarted": result.restarted,
             "rolled_back": False,
-            "files": plan.files,
+            "files": result.files,
             "applied": applied,
             "changes": [
                 {"group": change.group, **change.to_dict(show_secrets=shown)} for change in plan.changes
@@ -143,7 +144,7 @@ def report(plan: Plan, options: Namespace, result: Result | None = None) -> int:
         return code
     sys.stderr.write(output.findings_text(warnings, sys.stderr))
     lines = [f"{name}: {render.format_value(value)}\n" for name, value in summary.items()]
-    lines += [f"file: {printable(path)}\n" for path in plan.files]
+    lines += [f"file: {printable(path)}\n" for path in result.files]
     if not applied:
         lines.append("dry run: nothing was written\n")
     blocks = [

@@ -122,6 +122,7 @@ class Model(Machine):
         }
         text = config.to_toml()
         state = {"starts": self.starts() + 1, "started": time.time_ns(), "runtimes": runtimes}
+        state["address"] = config.to_dict().get("grpc", {}).get("address", SOCKET)
         state |= {"has_cri": 'snapshotter = "btrfs"' not in text, "lives": str(PORT) not in text}
         self._state.write_text(json.dumps(state))
         while self._state.stat().st_ctime_ns <= state["started"]:  # file times lag by a tick of the kernel
@@ -136,7 +137,7 @@ class Model(Machine):
 
     def _listener(self, path):
         state = json.loads(self._state.read_text())
-        is_there = state.get("lives") and path == f"{self.root}{SOCKET}"
+        is_there = state.get("lives") and path == f"{self.root}{state['address']}"
         return sockets.Listener(str(state["starts"]), state["started"]) if is_there else None
 
     def _call(self, path, method, request):

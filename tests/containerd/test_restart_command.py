@@ -166,3 +166,22 @@ def test_writers_that_roll_back_leave_no_folder_and_still_take_turns(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(install, "abcd"))
     assert overlaps == [False] * 10
+
+
+@pytest.mark.parametrize("presses", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_ctrl_c_keeps_the_lock_until_the_command_ends(tmp_path, presses):
+    host, fragment = Host(tmp_path / "host", "2.1"), write(tmp_path, {"config.toml": "oom_score = 1"})
+    os.mkfifo(tmp_path / "command")
+    line = ["-m", "confmerge", "install", "50-a", fragment, *host.options(), "--restart", "cat command"]
+    # A shell starts a background job with SIGINT ignored, and the tests may be one.
+    with subprocess.Popen(
+        [sys.executable, *line], cwd=tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as writer:
+        with open(tmp_path / "command", "w"):  # it opens once the command has begun
+            for _ in range(presses):
+                writer.send_signal(signal.SIGINT)
+                with pytest.raises(ConfigError) as caught:
+                    containerd.Node("2.1", host.root, lock_timeout=0.4).sync()
+                assert caught.value.code == "lock-timeout"
+        assert writer.wait() == 130
+    assert (host.node.sync().changed, host.files()) == (True, host.at_first)

@@ -25,6 +25,16 @@ def blank_main(build: Build) -> bytes:
     return b"version = %d\n" % build.release.highest_version
 
 
+def with_blank_main(prediction: Prediction, changes: Mapping[str, bytes | None]) -> dict[str, bytes | None]:
+    """The same changes, with a blank main file in place of one that they delete."""
+    files, blank = prediction.files, blank_main(prediction.build)
+    main = files.real(prediction.main)
+    return {
+        path: blank if content is None and files.entry(path) == main else content
+        for path, content in changes.items()
+    }
+
+
 class CheckedLoad:
     def __init__(self, prediction: Prediction) -> None:
         self.prediction = prediction
@@ -35,11 +45,7 @@ class CheckedLoad:
         return self.prediction.dump
 
     def after(self, changes: Mapping[str, bytes | None]) -> CheckedLoad:
-        main, changes = self.files.real(self.main), dict(changes)
-        for path, content in changes.items():
-            if content is None and self.files.entry(path) == main:
-                changes[path] = blank_main(self.prediction.build)
-        return CheckedLoad(self.prediction.after(changes))
+        return CheckedLoad(self.prediction.after(with_blank_main(self.prediction, changes)))
 
     def differences(self, later: CheckedLoad) -> Iterator[Difference]:
         for key, old, new in differing(meaning(self.prediction), meaning(later.prediction)):

@@ -145,7 +145,7 @@ class Node:
         return self._apply(removing_mirror(self, name), restart, restart_timeout)
 
     def status(self) -> Status:
-        """What confmerge has installed here, and whether the running daemon is older than the files."""
+        """What confmerge has installed here, and whether the running daemon needs a restart."""
         with naming_failures(self._root, self.config):
             return status_of(self._state(Files(self._root)))
 

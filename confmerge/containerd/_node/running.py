@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import suppress
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..._base.errors import ConfigError, Origin
 from ..._base.keys import Key, format_key
 from ..._base.sources import Source
 from ..._host.files import Files, StrPath
-from ..._host.globs import literal
-from ..._install.program import Program, Trouble
+from ..._install.program import Changes, Program, Trouble
 from .._facts.distros import NO_DISTRO, distro_owning
-from .._facts.plugins import RUNTIMES
+from .._facts.plugins import RUNTIMES, SERVER
 from .._facts.schema import Build
 from .._load.prediction import Prediction
-from .checked_load import CheckedLoad, blank_main
+from .checked_load import CheckedLoad, blank_main, with_blank_main
 from .discovery import discover
+from .inputs import FileTimes
+from .loaded import Loaded, loaded_from
+from .note import Note, Notes
 
 if TYPE_CHECKING:
     from ..._host.sockets import Listener
@@ -28,27 +31,66 @@ STEADY_SECONDS = 1.0  # some boots die just after they report ready; the latest 
 _POLL_SECONDS = 0.05
 _DERIVED = {"default", "untrusted"}  # 1.x makes them of default_runtime and untrusted_workload_runtime
 _DEFAULT_SOCKET = "/run/containerd/containerd.sock"
+_ADDRESS_KEYS = ("grpc", "address"), ("plugins", SERVER + "grpc", "address")
 
 
 class Running:
-    """Whatever listens on the socket of the daemon that reads these files."""
+    """Whatever listens on one socket, held against the files. By default it is the socket that they name."""
 
     def __init__(self, prediction: Prediction) -> None:
         self._prediction = prediction
         self._files = prediction.files
+        self._start = _start_of(self._files, prediction.main)
         named = prediction.find("grpc", "address")
-        address = _address_flag(self._files, prediction.main) or (named and named.value) or _DEFAULT_SOCKET
-        self.address = os.path.join("/", str(address).replace("\0", ""))
+        self.address = _absolute(self._start.address or (named and named.value) or _DEFAULT_SOCKET)
+        self._notes = Notes(self._files, prediction.main, _absolute(self._start.address or _DEFAULT_SOCKET))
+        self._note: Note | None = None
+
+    def find(self) -> Listener | None:
+        """Look for the daemon, also where it listens if the files have moved its socket since it started.
+
+        If there is one, `address` is where it listens from now on.
+        """
+        notes = self._notes.read(self.address)
+        for note in notes:
+            if (listener := self._listener_at(note.address)) and listener.instance == note.instance:
+                self.address, self._note = note.address, note
+                return listener
+        if listener := self.listener():
+            return listener
+        for address in dict.fromkeys([*(note.address for note in notes), *self._former_addresses()]):
+            with suppress(ConfigError):
+                # If it is younger than these files, it has read others.
+                if (listener := self._listener_at(address)) and self.newer_file(listener):
+                    self.address = address
+                    return listener
+        return None
+
+    def _former_addresses(self) -> Iterator[str]:
+        """What the socket was before the line that names it now: an overridden line, or the default."""
+        if self._start.address or not self._start.may_own_default:
+            return
+        for source in reversed(self._prediction.record.sources):
+            for key in _ADDRESS_KEYS:
+                value = source.data
+                for part in key:
+                    value = value.get(part) if isinstance(value, dict) else None
+                if value and isinstance(value, str):
+                    yield _absolute(value)
+        yield _DEFAULT_SOCKET
 
     def listener(self) -> Listener | None:
+        return self._listener_at(self.address)
+
+    def _listener_at(self, address: str) -> Listener | None:
         from ..._host.sockets import listener
 
         try:
-            return listener(self._files.real(self.address))
+            return listener(self._files.real(address))
         except OSError as error:
             raise ConfigError(
                 f"cannot ask containerd: {error.strerror}",
-                Origin(self.address),
+                Origin(address),
                 code="unreadable-file",
                 help="run as a user who may use this socket",
             ) from None
@@ -59,21 +101,42 @@ class Running:
         now = time.time_ns()
         return next((path for path, changed in self._times() if listener.started < changed <= now), None)
 
-    def _times(self) -> Iterator[tuple[str, int]]:
-        files, record = self._files, self._prediction.record
-        folders = [
-            literal(os.path.dirname(glob.pattern)) for glob in record.globs if not literal(glob.pattern)
-        ]
-        if not files.exists(self._prediction.main):
-            folders.append(os.path.dirname(self._prediction.main))
-        for source in record.sources:
-            # The inode's time, since a backup that is moved into place keeps the time of its content.
-            for follow in (True, False):
-                if status := files.status(source.name, follow=follow):
-                    yield source.name, status.st_ctime_ns
-        for folder in folders:
-            if folder and files.is_folder(folder) and (status := files.status(folder)):
-                yield folder, min(status.st_mtime_ns, status.st_ctime_ns)
+    def _times(self) -> FileTimes:
+        return FileTimes(self._prediction, sees_past_record=self._notes.can_keep(self.address))
+
+    def is_outdated(self, listener: Listener) -> bool:
+        """Whether a restart is pending: by the note if there is one, and otherwise by file times."""
+        if self._note:
+            return not self._note.loaded.fits(self._prediction)
+        return bool(self.newer_file(listener))
+
+    def would_be_outdated(self, listener: Listener, changes: Changes, *, is_guessed: bool) -> bool:
+        """What `is_outdated` will say once a writer has taken note, and has made these changes."""
+        after = self._after(changes)
+        if self._notes.can_keep(self.address):
+            return not self._loaded(listener, is_guessed).fits(after)
+        if self._note:
+            return not self._note.loaded.fits(after)
+        return self.is_outdated(listener) or self._times().would_move(changes, after)
+
+    def take_note(self, listener: Listener, changes: Changes, *, is_guessed: bool) -> None:
+        """Keep what the daemon has loaded, before these changes hide it."""
+        loaded = self._loaded(listener, is_guessed)
+        # A reader who lacks this writer's build cannot compare settings, but can recognise the files.
+        if changes and not is_guessed and loaded.fits(after := self._after(changes)):
+            loaded = loaded.including(after)
+        if (note := Note(self.address, listener.instance, loaded)) != self._note:
+            self._notes.save(note)
+
+    def _loaded(self, listener: Listener, is_guessed: bool) -> Loaded:
+        if self._note:
+            return self._note.loaded if is_guessed else self._note.loaded.named(self._prediction)
+        if self.newer_file(listener):
+            return Loaded({})
+        return loaded_from(self._prediction, is_guessed=is_guessed)
+
+    def _after(self, changes: Changes) -> Prediction:
+        return self._prediction.after(with_blank_main(self._prediction, changes))
 
     def ask(self) -> Source | Trouble | None:
         """CRI's answer. None if the files turn CRI off, so that none is owed."""
@@ -138,23 +201,29 @@ class Containerd(Program):
             )
 
     def instance(self) -> str | None:
-        listener = Running(self._predict()).listener()
+        listener = Running(self._predict()).find()
         return listener.instance if listener else None
 
-    def is_outdated(self, changes: Mapping[str, bytes | None]) -> bool:
-        now = self._predict()
-        daemon = Running(now)
-        if not (listener := daemon.listener()):
-            return False
-        if daemon.newer_file(listener):
-            return True
-        sources = [*now.record.sources, *now.after(changes).record.sources] if changes else []
-        return not {now.files.real(source.name) for source in sources}.isdisjoint(
-            map(now.files.real, changes)
-        )
+    def is_outdated(self, changes: Changes) -> bool | None:
+        # To write files takes no right to use the socket, nor a node that can be made sense of.
+        with suppress(ConfigError, OSError):
+            daemon = Running(self._predict())
+            if listener := daemon.find():
+                if changes:
+                    return daemon.would_be_outdated(listener, changes, is_guessed=self._is_guessed)
+                return daemon.is_outdated(listener)
+        return None
+
+    def take_note(self, changes: Changes) -> None:
+        with suppress(ConfigError, OSError):
+            daemon = Running(self._predict())
+            if listener := daemon.find():
+                daemon.take_note(listener, changes, is_guessed=self._is_guessed)
 
     def trouble(self) -> Trouble | None:
-        return self._look(Running(self._predict()), None, as_in_files=False)[1]
+        daemon = Running(self._predict())
+        daemon.find()
+        return self._look(daemon, None, as_in_files=False)[1]
 
     def wait(self, old: str | None, timeout: float, *, as_in_files: bool = True) -> Trouble | None:
         daemon, deadline = Running(self._predict()), time.monotonic() + timeout
@@ -192,10 +261,19 @@ def has_client() -> bool:
     return find_spec("h2") is not None
 
 
-def _address_flag(files: Files, main: str) -> str | None:
-    """A unit's or a distribution's --address, which beats the file."""
+def _absolute(address: object) -> str:
+    return os.path.join("/", str(address).replace("\0", ""))
+
+
+class _Start(NamedTuple):
+    address: str | None  # a unit's or a distribution's --address, which beats the file
+    may_own_default: bool  # False if the node starts a containerd on another main file
+
+
+def _start_of(files: Files, main: str) -> _Start:
     distro = distro_owning(files, main)
     started = discover(files, distro.name if distro else NO_DISTRO)
     if files.entry(started.main) == files.entry(main):
-        return started.flags["address"].value if "address" in started.flags else None
-    return dict(distro.flags)["address"] if distro else None
+        return _Start(started.flags["address"].value if "address" in started.flags else None, True)
+    has_another = bool(started.service) or files.exists(started.main)
+    return _Start(dict(distro.flags)["address"] if distro else None, not has_another)

@@ -20,7 +20,7 @@ class DropIn(NamedTuple):
 
 @dataclass(frozen=True)
 class Status:
-    """`restart_pending` says that a daemon is `running`, and is older than its files."""
+    """`restart_pending` says that a daemon is `running`, and would behave differently after a restart."""
 
     drop_ins: list[DropIn]
     running: bool
@@ -34,11 +34,11 @@ def status_of(node: NodeState) -> Status:
     from .._registries.mirrors import added_mirrors  # `install` imports this module, and need not pay
 
     daemon = Running(node.current)
-    listener = daemon.listener()
+    listener = daemon.find()
     return Status(
         [DropIn(name, source.name) for name, source in sorted(node.drop_ins.items())],
         running=bool(listener),
-        restart_pending=bool(listener and daemon.newer_file(listener)),
+        restart_pending=bool(listener and daemon.is_outdated(listener)),
         unfinished_change=bool(find_record(node.files, node.main)),
         mirrors=list(added_mirrors(Registries(node.current))),
     )

@@ -1,0 +1,181 @@
+"""What containerd reads as it starts: when that last changed, and digests of what it holds."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from ..._base.errors import ConfigError
+from ..._host.files import Files
+from ..._host.globs import Pattern, literal
+from .._load.prediction import Prediction
+from .._load.settings import meaning
+from .host import on_node
+
+_TICK = 20 * 10**6  # in nanoseconds; the times that one operation leaves on two inodes differ by less
+
+
+def files_read(prediction: Prediction) -> list[str]:
+    """The config files, and the OCI specs that CRI reads once, in `loadBaseOCISpecs`."""
+    return [*(source.name for source in prediction.record.sources), *_base_specs(prediction)]
+
+
+def _base_specs(prediction: Prediction) -> list[str]:
+    named = (setting.value for key, setting in meaning(prediction).items() if key[-1] == "base_runtime_spec")
+    return sorted({on_node(path) for path in named if path and isinstance(path, str)})
+
+
+def data_digest(prediction: Prediction) -> str:
+    """Equal for files that differ only in comments and layout. It holds for any build of a release."""
+    record = prediction.record
+    data = [(prediction.files.absolute(source.name), source.data) for source in record.sources]
+    return _digest(prediction, [data, [fault.code for fault in record.faults]])
+
+
+def settings_digest(prediction: Prediction) -> str:
+    """Equal for files that give a build the same settings. A build with other keys has other digests."""
+    if prediction.record.faults:
+        return data_digest(prediction)
+    settings = sorted(repr((key, _ordered(setting.value))) for key, setting in meaning(prediction).items())
+    return _digest(prediction, [settings, sorted(map(repr, prediction.build.schema.known_keys()))])
+
+
+def _digest(prediction: Prediction, value: object) -> str:
+    specs = [_content(prediction.files, path) for path in _base_specs(prediction)]
+    return hashlib.sha256(ascii([_ordered(value), specs]).encode()).hexdigest()
+
+
+def _ordered(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _ordered(value[name]) for name in sorted(value)}
+    return list(map(_ordered, value)) if isinstance(value, (list, tuple)) else value
+
+
+def _content(files: Files, path: str) -> bytes | None:
+    with suppress(OSError, ConfigError):
+        return files.read(path)
+    return None
+
+
+class FileTimes:
+    """The moments at which a load's result may have changed, as the file system shows them.
+
+    An inode's change time counts, since `mv`, `cp -p` and `rsync -a` put back the time of the content.
+    The undo record moves that time of a folder as it comes and goes. So for the folders that may hold
+    one, it counts only if `sees_past_record`: writers leave a note, which is then asked instead.
+    """
+
+    def __init__(self, prediction: Prediction, *, sees_past_record: bool) -> None:
+        self._prediction = prediction
+        self._files = prediction.files
+        self._sees_past_record = sees_past_record
+
+    def __iter__(self) -> Iterator[tuple[str, int]]:
+        files, read, listed = self._files, files_read(self._prediction), self._listed_folders()
+        for path in read:
+            if status := self._status(path):
+                yield path, status.st_ctime_ns
+        for folder in listed:
+            if status := self._status(folder):
+                yield folder, self._last_change(folder, status)
+            elif gone := self._time_of_deletion(folder):
+                yield folder, gone
+        seen: set[str] = set()
+        for path in [*read, *listed]:
+            yield from self._along(files.absolute(path), seen)
+
+    def would_move(self, changes: Iterable[str], after: Prediction) -> bool:
+        """Whether these writes, which lead to `after`, would leave a time that counts."""
+        files = self._files
+        read = {files.real(path) for load in (self._prediction, after) for path in files_read(load)}
+        listed = {files.real(folder) for folder in self._listed_folders()}
+        for path in changes:
+            folder = os.path.dirname(files.resolved(path))
+            while not self._status(folder):
+                folder = os.path.dirname(folder)
+            if files.real(path) in read or files.real(folder) in listed:
+                return True
+        return False
+
+    def _listed_folders(self) -> list[str]:
+        """The folders from which a file may have gone, or to which an old one may have come."""
+        prediction = self._prediction
+        folders = [
+            folder
+            for glob in prediction.record.globs
+            if not literal(glob.pattern)
+            for folder in self._folders_searched(glob.pattern)
+        ]
+        if not self._files.exists(prediction.main):
+            folders.append(os.path.dirname(self._files.absolute(prediction.main)))
+        return list(dict.fromkeys(folders))
+
+    def _folders_searched(self, pattern: str) -> list[str]:
+        """The folders that a glob lists. With a wildcard in a folder's name there are several."""
+        above = os.path.dirname(pattern)
+        if (folder := literal(above)) is not None:
+            return [self._files.absolute(folder)]
+        return [*self._folders_searched(above), *filter(self._files.is_folder, self._matches(above))]
+
+    def _matches(self, pattern: str) -> list[str]:
+        if (path := literal(pattern)) is not None:
+            return [self._files.absolute(path)]
+        above, last = os.path.split(pattern)
+        is_match = Pattern(last).may_match
+        return [
+            os.path.join(folder, name)
+            for folder in self._matches(above)
+            for name in filter(is_match, self._files.names(folder))
+        ]
+
+    def _along(self, path: str, seen: set[str]) -> Iterator[tuple[str, int]]:
+        """When each symlink on the way to a path was made, and each folder was moved into its place."""
+        while (above := os.path.dirname(path)) != path and path not in seen:
+            seen.add(path)
+            if status := self._status(path, follow=False):
+                if target := self._files.link(path):
+                    yield path, status.st_ctime_ns
+                    yield from self._along(os.path.join(self._files.resolved(above), target), seen)
+                elif self._was_moved(path, status):
+                    yield path, status.st_ctime_ns
+            path = above
+
+    def _was_moved(self, path: str, status: os.stat_result) -> bool:
+        """A rename sets the change time alone, and that of the folder above with it."""
+        above = self._status(os.path.dirname(path))
+        if not above or status.st_ctime_ns == status.st_mtime_ns:
+            return False
+        # The folder above may have changed again since. Where the record does the same, that is too weak.
+        lag = above.st_ctime_ns - status.st_ctime_ns
+        return lag >= -_TICK and (lag <= _TICK or not self._may_hold_record(path))
+
+    def _time_of_deletion(self, folder: str) -> int | None:
+        """The last change to the folder above a missing one, unless an entry that is there explains it."""
+        above = os.path.dirname(self._files.resolved(folder))
+        if self._may_hold_record(above) and not self._sees_past_record:
+            return None
+        if not self._may_be_deleted(folder) or not (status := self._status(above)):
+            return None
+        entries = (self._status(os.path.join(above, name), follow=False) for name in self._files.names(above))
+        if any(entry and entry.st_ctime_ns + _TICK >= status.st_ctime_ns for entry in entries):
+            return None
+        return status.st_ctime_ns
+
+    def _may_be_deleted(self, folder: str) -> bool:
+        """A folder such as /etc or /run changes all the time, which says nothing about one in it."""
+        return self._files.resolved(folder).count("/") > 2
+
+    def _last_change(self, folder: str, status: os.stat_result) -> int:
+        if self._may_hold_record(folder) and not self._sees_past_record:
+            return min(status.st_mtime_ns, status.st_ctime_ns)
+        return status.st_ctime_ns
+
+    def _may_hold_record(self, folder: str) -> bool:
+        return self._files.entry(self._prediction.main).startswith(self._files.real(folder).rstrip("/") + "/")
+
+    def _status(self, path: str, *, follow: bool = True) -> os.stat_result | None:
+        with suppress(NotADirectoryError):
+            return self._files.status(path, follow=follow)
+        return None
