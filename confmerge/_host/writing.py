@@ -22,6 +22,7 @@ class Write(NamedTuple):
     content: bytes | None
     readers: int = 0o077  # the most that group and others may be allowed
     folders: int = 0  # how many folders around the file come and go with it, in the same rename
+    reopens: bool = False  # group and others may read it again, as far as `readers` allows
 
     def __repr__(self) -> str:
         return f"<Write {self.path}>"  # the content may hold credentials
@@ -40,7 +41,8 @@ def steps_for(files: Files, writes: Sequence[Write], staging: Mapping[str, str])
         after = None
         if write.content is not None:
             like = found[target] or Version(b"", 0o644)
-            after = like._replace(content=write.content, mode=like.mode & (0o7700 | write.readers))
+            mode = like.mode | 0o044 if write.reopens else like.mode
+            after = like._replace(content=write.content, mode=mode & (0o7700 | write.readers))
         steps.append(
             Step(number, write.path, target, staging[write.path], latest[target], after, write.folders)
         )

@@ -172,3 +172,17 @@ def test_a_new_folder_is_as_open_as_its_file_under_any_umask(tmp_path):
         os.umask(usual)
     modes = [(tmp_path / path).stat().st_mode & 0o777 for path in ("etc", "etc/app.d", "etc/app.d/50.toml")]
     assert modes == [0o755, 0o755, 0o644]
+
+
+@pytest.mark.parametrize(("chosen", "expected"), [(0o600, 0o644), (0o640, 0o640)])
+def test_a_drop_in_that_loses_its_credentials_opens_unless_somebody_chose_its_mode(
+    tmp_path, chosen, expected
+):
+    drop_in = tmp_path / "etc/app.d/50.toml"
+    APP.install("50", {"password": "hunter2"}, root=tmp_path)
+    drop_in.chmod(chosen)
+    APP.install("50", {"port": 80}, root=tmp_path)
+    assert drop_in.stat().st_mode & 0o777 == expected
+    drop_in.chmod(0o600)
+    APP.install("50", {"port": 81}, root=tmp_path)
+    assert drop_in.stat().st_mode & 0o777 == 0o600
