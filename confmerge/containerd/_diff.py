@@ -16,7 +16,7 @@ from ._facts.plugins import PLUGIN_LISTS
 from ._generated.originals import changes_at_originals
 from ._load.acted_on import acted_on, is_disabled, why_not_acted_on
 from ._load.prediction import Prediction
-from ._load.settings import meaning
+from ._load.settings import is_implied, meaning
 
 
 def diff(
@@ -85,6 +85,8 @@ def _upgrade_changes(before: Prediction, after: Prediction) -> Iterator[Change]:
         loses, gains = bool(was_set), bool(is_set)
         if was_set and is_set and (_line(was_set) == _line(is_set) or key[0] in PLUGIN_LISTS):
             loses, gains = _loses_and_gains(was_set.value, is_set.value)
+        elif was_set and is_set and not is_set.value and is_implied(key, is_set):
+            gains = False  # no file asked for this zero: a migration filled it in beside another key
         if was_set and loses:
             reason = why_not_after.get(_line(was_set)) or why_not_acted_on(key, after, before)
             yield change("lost", shown, *sides, reason)

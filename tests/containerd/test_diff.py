@@ -145,3 +145,20 @@ def test_cdi_comes_on_although_2_4_has_no_key_for_it(tmp_path):
     main = write(tmp_path, {"config.toml": "version = 2"})
     assert summary(containerd.diff(main, "1.7", "2.4"), "defaults")[f"{RUNTIME}.enable_cdi"] == (False, True)
     assert containerd.diff(main, "2.3", "2.4") == []
+
+
+def test_a_zero_that_the_migration_fills_in_does_not_come_alive(tmp_path):
+    files = {
+        "config.toml": f"version = 3\n{IMPORTS}grpc.gid = 44",
+        "conf.d/a.toml": 'version = 3\ngrpc.address = "/run/a.sock"',
+    }
+    changes = containerd.diff(write(tmp_path, files), "2.2", "2.3")
+    of_files = [change for change in changes if change.group != "defaults"]
+    assert [(change.group, change.before, change.after) for change in of_files] == [("lost", 44, 0)] * 2
+    assert all(change.reason for change in of_files)
+
+
+def test_a_short_name_that_is_lost_has_its_reason(tmp_path):
+    main = write(tmp_path, {"config.toml": 'disabled_plugins = ["restart"]'})
+    (lost,) = (change for change in containerd.diff(main, "1.7", "2.1") if change.group == "lost")
+    assert '"io.containerd.monitor.container.v1.restart"' in lost.reason

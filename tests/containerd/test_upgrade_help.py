@@ -67,6 +67,13 @@ MENDED_NOW = {
         "unpack_config",
         f'{V3}{IMAGES}.snapshotter = "native"\n{UNPACK}snapshotter = "native"',
     ),
+    "socket-owner": (
+        "2.2",
+        "2.3",
+        f"{V3}grpc.gid = 44",
+        "set address, uid and gid together",
+        f'{V3}grpc = {{ address = "/run/containerd/containerd.sock", uid = 0, gid = 44 }}',
+    ),
     "bin-dir": ("2.1", "2.4", V3 + BIN_DIR, 'write bin_dirs = ["/a"] in place', V3 + BIN_DIRS),
     "bin-dirs-too-early": ("2.0", "2.1", V3 + BIN_DIR + BIN_DIRS, "remove bin_dirs", V3 + BIN_DIR),
 }

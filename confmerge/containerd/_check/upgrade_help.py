@@ -19,6 +19,7 @@ from .._facts.key_history import has_key, is_only_in_1_x, replacement
 from .._facts.plugins import CRI, IMAGES, RUNTIMES
 from .._facts.renames import BIN_DIR, BIN_DIRS, Spelling
 from .._facts.startup import LINUX_V1, OTLP, TRACING, TRANSFER, UNPACK_CONFIG
+from .._load.acted_on import is_socket_owner
 from .._load.builtin_migration import lacked_runtimes
 from .._load.prediction import Prediction
 from .._load.settings import meaning
@@ -73,8 +74,11 @@ class UpgradeHelp:
 
     def of_loss(self, origin: Origin) -> str:
         """The help for a line that loses its effect, where no finding says why."""
-        if (entry := self._assignment(origin)) and entry.key[1:2] in ((OTLP,), (TRACING,)):
+        entry = self._assignment(origin)
+        if entry and entry.key[1:2] in ((OTLP,), (TRACING,)):
             return self._tracing(entry)
+        if entry and entry.written_key[0] == "grpc" and is_socket_owner(entry.written_key):
+            return "set address, uid and gid together, in the last file that has a [grpc] table"
         releases = f"--from {self._now.release.name} --to {self._later.release.name}"
         return f"`confmerge diff {releases}` shows what takes its place"
 
@@ -157,7 +161,7 @@ class UpgradeHelp:
             return self._must_wait(found)
         if "tls" in key:
             return MOVE_TLS
-        if any(traced.origin == entry.origin for traced in self._linux_v1_settings()):
+        if any(traced.path[-1] == key[-1] for traced in self._linux_v1_settings()):
             return self._leave_linux_v1()
         return replacement(key) or found.help  # 1.x reads whatever replaces one of its legacy keys
 

@@ -7,13 +7,14 @@ from ..._base.sources import BUILT_IN
 from ..._base.tree import trace
 from ..._report.changes import Setting
 from .._facts.key_history import has_key, is_idle
-from .._facts.plugins import CRI, IMAGES, PLUGIN_LISTS, RUNTIME, short_name
+from .._facts.plugins import CRI, IMAGES, PLUGIN_LISTS, RUNTIME, SERVER, short_name
 from .._facts.renames import ENABLE_CDI
 from .._facts.startup import OTLP, TRACING
 from .prediction import Prediction
 from .settings import CANONICAL, meaning
 
 _DISABLED = ("disabled_plugins",)
+_SOCKET_TABLES = (("plugins", SERVER + "grpc"), ("plugins", SERVER + "ttrpc"))
 _TRACING_TABLES = (("plugins", OTLP), ("plugins", TRACING))
 
 
@@ -52,15 +53,24 @@ def why_not_acted_on(key: Key, prediction: Prediction, other: Prediction) -> str
     if key[0] in PLUGIN_LISTS:
         names = prediction.merged.find(*key)
         for name in names.plain() if names else ():
-            if not other.misnames_plugin(name) and (right := prediction.misnames_plugin(name)):
+            right = prediction.misnames_plugin(name)
+            if right and CANONICAL.plugin(name) in meaning(other)[key].value:
                 return f'the plugin is called "{right}", so "{name}" names nothing'
         if other.cri_disabled_by and not prediction.cri_disabled_by:
             return f'there is no plugin "{other.cri_disabled_by.value}"'
+    if is_socket_owner(key) and not prediction.release.reads_server_tables:
+        return "the migration gives the sockets the uid and gid of the file that sets grpc.address"
     if is_disabled(key, prediction):
         return "its plugin is disabled"
     if key[:2] in _TRACING_TABLES and not prediction.release.obeys_tracing_keys:
         return "tracing is set up only by the OTEL_* environment variables"
     return ""
+
+
+def is_socket_owner(key: Key) -> bool:
+    """Whether this is the uid or gid of the gRPC or the ttrpc socket, in any spelling."""
+    *table, name = CANONICAL.key(key)
+    return tuple(table) in _SOCKET_TABLES and name in ("uid", "gid")
 
 
 def is_disabled(key: Key, prediction: Prediction) -> bool:
