@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from ._report.config import Config
     from ._report.explanation import Explanation
     from ._report.findings import Finding
+    from ._system.in_memory import merge
     from ._system.layers import File, Folders
-    from ._system.load import load, load_all, merge
+    from ._system.load import load, load_all
     from .systems._system import System
 else:
     __getattr__, __dir__ = exports(
@@ -27,7 +28,8 @@ else:
             "._report.explanation": ["Explanation"],
             "._report.findings": ["Finding"],
             "._merge.assignments": ["Assignment"],
-            "._system.load": ["load", "load_all", "merge"],
+            "._system.load": ["load", "load_all"],
+            "._system.in_memory": ["merge"],
             "._system.layers": ["File", "Folders"],
             ".systems._system": ["System"],
             "._merge.rules": ["Rules", "by_key"],

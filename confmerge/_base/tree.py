@@ -21,6 +21,9 @@ class Traced:
     source: Source
     path: Key
 
+    def __reduce_ex__(self, protocol: object) -> Any:
+        return super().__reduce_ex__(2)  # the two oldest protocols would refuse `__slots__`
+
     @property
     def origin(self) -> Origin:
         return self.source.origin(self.path)

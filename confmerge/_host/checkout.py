@@ -11,6 +11,7 @@ from typing import Any, Union
 
 from .._base import limits
 from .._base.errors import ArgumentError, LimitError, Origin
+from .environment import expand_home
 from .files import Files, NameTest, StrPath, clean, in_byte_order, is_stream
 
 Rendered = Mapping[Any, Union[str, bytes]]  # by path; a Mapping's key type cannot be a union that varies
@@ -32,7 +33,7 @@ def files_for(
     else:
         return Files(root)
     for name, text in (rendered or {}).items():
-        files.put(files.main_name(name), text.encode() if isinstance(text, str) else text)
+        files.put(files.main_name(expand_home(name)), text.encode() if isinstance(text, str) else text)
     return files
 
 
@@ -94,7 +95,7 @@ class Checkout(Draft):
 
     def __init__(self, path: StrPath, node_path: str, root: StrPath | None) -> None:
         super().__init__(root)
-        self._main = Files().main_name(path)
+        self._main = Files().main_name(expand_home(path))
         is_folder = self._main.endswith(".toml") and "." not in os.path.basename(node_path)
         if not node_path.startswith("/") or node_path.endswith("/") or is_folder or "\0" in node_path:
             help = "give the file's whole path on the node, such as /etc/containerd/config.toml"

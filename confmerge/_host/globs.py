@@ -107,13 +107,15 @@ class Globber:
         self._list_folder = list_folder
         self._steps = 0
 
-    def expand(self, pattern: str) -> list[str]:
+    def expand(self, pattern: str, literal_parts: int = 0) -> list[str]:
+        """The first `literal_parts` between the slashes are folders' names, whatever they hold."""
         self._spend(_FOLDER_COST * len(pattern) // 10)
         parts = pattern.split("/")
-        first = next((index for index, part in enumerate(parts) if has_meta(part)), len(parts) - 1)
+        wild = (index for index in range(literal_parts, len(parts)) if has_meta(parts[index]))
+        first = next(wild, len(parts) - 1)
         for end in range(first, len(parts)):
             self._spend(len(pattern))
-            Pattern("/".join(parts[: end + 1])).matches("")  # Go's own check, at each level
+            Pattern("/".join(parts[literal_parts : end + 1])).matches("")  # Go's own check, at each level
         paths = ["/".join(parts[:first]) or ("/" if first else "")]
         for part in parts[first:]:
             wanted, folders, paths = Pattern(part), paths, []

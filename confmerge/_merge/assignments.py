@@ -76,6 +76,13 @@ class Assignment:
     def column(self) -> int | None:
         return self.origin.column
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (
+            Assignment,
+            (self._traced, self.key, self.written_key, self._loss),
+            (None, {"items": self.items}),
+        )
+
     def __repr__(self) -> str:
         return f"<Assignment {redact_urls(format_key(self.written_key))} at {self.origin}: {self.outcome}>"
 

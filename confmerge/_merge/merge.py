@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Protocol
 
 from .._base.keys import Key
 from .._base.sources import Source
 from .._base.tree import Traced, trace
 from .record import Record
-from .rules import ByKey, Rule, Rules
+from .rules import ByKey, Rule
 from .strategies import STRATEGIES, MergeFunction, Strategy, TracedMerger, calling, keyed_by, merge_tables
+
+
+class RuleSource(Protocol):
+    """`Rules`, or those of several loads together."""
+
+    def strategy_for(self, key: Key) -> Rule: ...
 
 
 class Layers:
@@ -19,7 +26,7 @@ class Layers:
     `operators` come before the rule at every key: they are what a file itself asks for.
     """
 
-    def __init__(self, rules: Rules, record: Record, operators: Sequence[MergeFunction] = ()) -> None:
+    def __init__(self, rules: RuleSource, record: Record, operators: Sequence[MergeFunction] = ()) -> None:
         self.tree = trace({}, Source("<config>"))
         self._rules = rules
         self._record = record

@@ -58,6 +58,10 @@ class ListEdit(TracedScalar):
         self.syntax = syntax
         self.earlier: Traced | None = None
 
+    def __reduce_ex__(self, protocol: object) -> Any:
+        """Only the line: the edits are settled by now, and a long chain of them would overflow the stack."""
+        return TracedScalar, (self.value, self.source, self.path)
+
     def lines(self) -> list[Traced]:
         """All that make up the list, in load order."""
         lines: list[Traced] = [self]

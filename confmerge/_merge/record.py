@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 from .._base.errors import ConfigError
 from .._base.keys import Key
@@ -47,6 +48,10 @@ class Skipped(NamedTuple):
     reason: str
     settings: Callable[[], Iterable[tuple[Key, Traced]]] = tuple
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Read the file now: `settings` holds on to its whole load, and a pickle may go to another host."""
+        return Skipped, (self.file, self.outcome, self.reason, partial(tuple, list(self.settings())))
+
 
 class Record:
     """Every step of a load writes here, and `explain`, `check`, `diff` and `install` read it."""
@@ -58,6 +63,15 @@ class Record:
         self.skipped: list[Skipped] = []
         self.losses: list[Loss] = []
         self.faults: list[ConfigError] = []
+
+    def include(self, other: Record) -> None:
+        """Add what another load saw. A file that both hold is listed once."""
+        known = set(self.sources)
+        self.sources += [source for source in other.sources if source not in known]
+        self.imported_by |= other.imported_by
+        skipped = {one.file for one in self.skipped}
+        self.skipped += [one for one in other.skipped if one.file not in skipped]
+        self.losses += other.losses
 
     def lose(self, traced: Traced, key: Key, outcome: Outcome, reason: str, by: Traced | None = None) -> None:
         """Note a dropped value. It must not be changed afterwards."""

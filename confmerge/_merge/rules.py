@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Union
+from functools import partial
+from typing import Any, NamedTuple, NoReturn, Union
 
 from .._base.errors import ArgumentError
-from .._base.keys import BARE, Key, split_key, unquote
+from .._base.keys import BARE, Key, format_key, split_key, unquote
 from .strategies import STRATEGIES, Strategy
 
 
@@ -53,13 +54,60 @@ class Rules:
 
     @staticmethod
     def default() -> Rules:
-        """containerd 2.x's rules, which apply when none are given."""
+        """containerd 2.x's rules, which `load` applies to TOML files when none are given."""
         return _DEFAULT
 
     def strategy_for(self, key: Key) -> Rule:
         """The strategy at a key. Array indexes do not count as keys."""
-        names = tuple(part for part in key if isinstance(part, str))
-        return next((strategy for pattern, strategy in self._rules if _matches(pattern, names)), "merge")
+        rule = rule_at(self, key)
+        return "merge" if rule is None else rule
+
+
+# What our own modules need of rules. They are functions, so that the public class does not show them.
+
+
+def check_rules(rules: Rules | None) -> None:
+    """Refuse a caller's `rules=` of the wrong type."""
+    if not isinstance(rules, (Rules, type(None))):
+        raise ArgumentError("rules must be a confmerge.Rules", help="write rules=Rules({...})")
+
+
+def rule_at(rules: Rules, key: Key) -> Rule | None:
+    """The strategy of the best pattern that matches a key, if any does."""
+    names = tuple(part for part in key if isinstance(part, str))
+    return next((strategy for pattern, strategy in rules._rules if _matches(pattern, names)), None)
+
+
+def rules_by_pattern(rules: Rules) -> dict[str, Rule]:
+    """Each pattern as text, with its strategy."""
+    return {_format_pattern(pattern): strategy for pattern, strategy in reversed(rules._rules)}
+
+
+def picklable(rules: Rules) -> Rules:
+    """The same rules, with a stand-in for each function that pickle cannot store, such as a lambda."""
+    import pickle
+
+    stored = Rules()
+    for pattern, strategy in rules._rules:
+        try:
+            pickle.dumps(strategy)
+        except Exception:  # a user's callable may raise anything
+            stored._rules.append((pattern, partial(_lost_function, _format_pattern(pattern))))
+        else:
+            stored._rules.append((pattern, strategy))
+    return stored
+
+
+def _lost_function(pattern: str, earlier: Any, later: Any) -> NoReturn:
+    """Fail when the function is needed, since any other strategy would give a wrong value."""
+    raise ArgumentError(
+        f"the function that merges {pattern} could not be pickled with its Config",
+        help="pass rules=, or define the function at the top level of a module",
+    )
+
+
+def _format_pattern(pattern: _Pattern) -> str:
+    return ".".join("*" * part if isinstance(part, int) else format_key((part,)) for part in pattern)
 
 
 def _parse_pattern(text: str) -> _Pattern:

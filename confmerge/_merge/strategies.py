@@ -45,7 +45,9 @@ def merge_tables(merger: TracedMerger, path: Key, earlier: Traced, later: Traced
 
 
 def ignore_empty(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Any:
-    if later.is_table or later.value:
+    """Skip a null, or the empty value of the earlier one's type. `false` over a string is a change."""
+    is_same_type = type(later.value) is type(earlier.value)
+    if later.is_table or later.value or not (is_same_type or later.value is None):
         return STRATEGY_END
     merger.record.lose(later, path, "empty-ignored", "an empty value does not override this key", earlier)
     return earlier

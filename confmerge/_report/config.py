@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,6 +13,7 @@ from .._base.keys import Key, KeyLike, format_key, is_under, parse_key, setting_
 from .._base.tree import Traced
 from .._formats import render
 from .._merge.assignments import Assignment, account, unread
+from .._merge.policies import Policy
 from .._merge.record import Loss, Record
 
 if TYPE_CHECKING:
@@ -42,6 +44,9 @@ class Table(Mapping[str, Any]):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({redact(self._key, self._tree.plain())!r})"
 
+    def __deepcopy__(self, memo: object) -> Table:
+        return copy.copy(self)  # nothing in it can be changed, so the two may share it all
+
     def to_dict(self) -> dict[str, Any]:
         """A copy made of ordinary dicts and lists."""
         return dict(self._tree.plain())
@@ -65,17 +70,20 @@ class Config(Table):
         spell: Callable[[Key], Key] = tuple,
         fold: Callable[[Key], Key] = tuple,
         with_defaults: Traced | None = None,
+        policies: Sequence[Policy] = (),
     ) -> None:
         """Only loaders call this.
 
         `spell` gives the tree's name for a key in another spelling. `fold` is equal for keys that
         the tree keeps apart, although they name one setting.
+        `policies` hold the rules that `merge` goes on with.
         """
         super().__init__(tree)
         self._record = record
         self._spell = spell
         self._fold = fold
         self._with_defaults = with_defaults or tree
+        self._policies = policies
 
     @property
     def files(self) -> list[str]:
@@ -240,6 +248,10 @@ def tree_of(config: Config) -> Traced:
 
 def record_of(config: Config) -> Record:
     return config._record
+
+
+def policies_of(config: Config) -> Sequence[Policy]:
+    return config._policies
 
 
 def traced_at(config: Config, key: KeyLike) -> Traced:

@@ -10,6 +10,7 @@ from .._base.errors import ArgumentError, ConfigError, Origin, Related
 from .._base.keys import Key, format_key
 from .._base.redactor import Redactor
 from .._base.tree import Traced
+from .._host.environment import variables_holding
 from .._merge.record import Record
 
 Model = TypeVar("Model")
@@ -33,18 +34,23 @@ def validated(model: type[Model], tree: Traced, record: Record) -> Model:
     faults = []
     for complaint in complaints:
         steps, is_missing = complaint["loc"], complaint["type"] == "missing"
-        key, traced = _locate(tree, steps[:-1] if is_missing else steps, complaint["input"])
-        if is_missing:
-            key = (*key, *steps[-1:])
-            traced = deleters.get(key, traced)
-        origin = _top(record) if traced is tree else traced.origin
+        place = _locate(tree, steps[:-1] if is_missing else steps, complaint["input"])
+        cause = type(complaint.get("ctx", {}).get("error"))
+        if place is None or cause.__name__ == "SettingsError":  # pydantic-settings cannot parse a variable
+            key, origin = tuple(steps), _outside(steps, complaint["input"])
+        else:
+            key, traced = place
+            if is_missing:
+                key = (*key, *steps[-1:])
+                traced = deleters.get(key, traced)
+            origin = _top(record) if traced is tree else traced.origin
         faults.append(Related(origin, hide(f"{format_key(key) or 'the config'}: {complaint['msg']}")))
     first, *others = dict.fromkeys(faults)
     raise ConfigError(first.message, first.origin, code="invalid-value", related=others)
 
 
-def _locate(tree: Traced, steps: Sequence[Any], value: Any) -> tuple[Key, Traced]:
-    """The place of the value that pydantic complains of.
+def _locate(tree: Traced, steps: Sequence[Any], value: Any) -> tuple[Key, Traced] | None:
+    """The place of the value that pydantic complains of. None if the config does not hold that value.
 
     Among the steps are the names of a union's members. They are no keys, even where a key has the same
     name, so several places may fit. The value tells them apart, unless a validator has changed it.
@@ -54,7 +60,26 @@ def _locate(tree: Traced, steps: Sequence[Any], value: Any) -> tuple[Key, Traced
         places |= {(*key, step): found for key, traced in places.items() if (found := traced.find(step))}
     deepest_first = sorted(places.items(), key=lambda place: -len(place[0]))
     shown = repr(value)  # a validator may have made it an object that cannot be hashed or compared
-    return next((place for place in deepest_first if repr(place[1].plain()) == shown), deepest_first[0])
+    for key, traced in deepest_first:
+        if repr(traced.plain()) == shown:
+            return key, traced
+    key, traced = deepest_first[0]
+    if not traced.is_table or key[-1:] == tuple(steps[-1:]) or (key and isinstance(value, dict)):
+        return key, traced
+    # The steps go on below the last table that has them. The model may take a key in any letter case.
+    names = {str(step).lower() for step in steps}
+    for inner, found in traced.walk(key):
+        if all(str(part).lower() in names for part in inner) and repr(found.plain()) == shown:
+            return inner, found
+    return None
+
+
+def _outside(steps: Sequence[Any], value: Any) -> Origin:
+    """The origin of a value that the model brought itself: a default, or a variable of pydantic-settings."""
+    for name in variables_holding(value) if isinstance(value, str) else ():
+        if any(name.lower().endswith(str(step).lower()) for step in steps):
+            return Origin(f"${name}")
+    return Origin("<not from the config>")
 
 
 def _top(record: Record) -> Origin:

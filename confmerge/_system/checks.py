@@ -19,11 +19,12 @@ from .._merge.record import Record
 from .._report.codes import finding, some_of
 from .._report.config import Config
 from .._report.findings import Finding, from_error
+from .editor_files import is_editor_file
 
 BY = "system"
 _PUT_ASIDE = "bak|backup|old|new|orig|save|sav|tmp|rej|disabled|off|example|sample|dist"
 _STRAY_NAMES = (
-    r"(~|#|\.sw[a-p])\Z",  # an editor's
+    r"(#|\.sw[a-p])\Z",  # an editor's, in forms that `is_editor_file` is not sure of
     r"\.(rpm(save|new|orig)|(dpkg|ucf)-\w+|pac(new|save)|apk-new)([._-]?\d[\w.-]*)?\Z",  # a package manager's
     rf"\.(\w+[_-])?({_PUT_ASIDE})([._-]?\d[\w.-]*)?\Z",  # a.conf.bak2, a.conf_old
     r"(\.conf[._-]\d[\w.-]*|(\.backup|[.-]bak|[.-]orig| copy( \d+)?)\.\w+)\Z",  # a.conf.1, a.bak.conf
@@ -34,7 +35,7 @@ _STRAY_NAMES = (
 
 def is_stray(name: str) -> bool:
     """Whether a path below a drop-in folder looks as if nobody meant it to be read."""
-    return bool(re.search("|".join(_STRAY_NAMES), name, re.IGNORECASE))
+    return is_editor_file(name) or bool(re.search("|".join(_STRAY_NAMES), name, re.IGNORECASE))
 
 
 class Checked(Protocol):

@@ -6,7 +6,7 @@ import errno
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 from .._base import limits
 from .._base.errors import ConfigError, LimitError, Origin
@@ -14,14 +14,21 @@ from .._base.tree import Traced
 from .._formats.documents import Document
 from .._formats.toml import TomlSource
 from .._host.checkout import ADD_ROOT, OUTSIDE
+from .._host.environment import expand_home
 from .._host.files import Files, clean, is_stream, unreadable, why_unreadable
 from .._host.globs import BadPatternError, Globber, TooMuchWorkError, literal
-from .._merge.record import Glob, Record
+from .._merge.record import Glob, Record, Skipped
+from .editor_files import REASON, is_editor_file
 from .reader import Reader, table_of
 
 
 class ImportWalk:
-    """Yields each file's traced tree in load order, and notes files and faults in the record."""
+    """Yields each file's traced tree in load order, and notes files and faults in the record.
+
+    For the `caller` "containerd", it does just what containerd does. For "load", the name of the importing
+    file's folder is never a pattern, and a glob passes over an editor's file that would stop the load.
+    For "application", a glob passes over every editor's file, and `~` in an import is expanded as well.
+    """
 
     def __init__(
         self,
@@ -30,7 +37,9 @@ class ImportWalk:
         *,
         globs_from_working_directory: bool = False,
         format_of: Callable[[str], type[Document]] = lambda _: TomlSource,
+        caller: Literal["containerd", "load", "application"] = "containerd",
     ) -> None:
+        self._caller = caller
         self._format_of = format_of
         self._files = files
         self._record = record
@@ -50,8 +59,13 @@ class ImportWalk:
         self._seen.add(absolute)
         return is_new
 
-    def add_glob(self, pattern: str) -> None:
-        self._queue(self._expand(pattern, None), None)
+    def add_file_or_glob(self, path: str) -> None:
+        """Queue what the caller named. The leading folders that exist are taken by name, not as patterns."""
+        parts, known = path.split("/"), 0
+        while known < len(parts) - 1 and self._files.is_folder("/".join(parts[: known + 1]) + "/"):
+            known += 1
+        is_glob = "*" in "/".join(parts[known:])
+        self._queue(self._expand(path, None, known) if is_glob else [path], None)
 
     def trees(self, prepare: Callable[[Any, Traced], Traced] | None = None) -> Iterator[Traced]:
         """`prepare` sees each tree first, and must leave the imports to follow under `imports`."""
@@ -86,16 +100,29 @@ class ImportWalk:
                     f"the import is longer than {limits.PATH_CHARACTERS} characters", item.origin
                 )
             else:
-                # Old releases look for the star before they join, and never join a glob.
-                old = self._globs_from_working_directory
-                base = "/" if old and "*" in item.value else folder
-                path = clean(os.path.join(base, item.value) or ".")
-                is_glob = "*" in (item.value if old else path)
-                self._queue(self._expand(path, item) if is_glob else [self._files.name_of(path)], item)
+                self._queue(self._imported(folder, item), item)
 
-    def _expand(self, pattern: str, item: Traced | None) -> list[str]:
+    def _imported(self, folder: str, item: Traced) -> list[str]:
+        """The files that one import of a file in `folder` names."""
+        written = item.value
+        if self._caller == "application" and written.startswith("~/"):
+            folder, written = expand_home("~"), f".{written[1:]}"
+        # Old releases look for the star before they join, and never join a glob.
+        old = self._globs_from_working_directory
+        base = "/" if old and "*" in written else folder
+        path = clean(os.path.join(base, written) or ".")
+        parts, known = path.split("/"), 0
+        if self._caller != "containerd":
+            for part, own in zip(parts[:-1], folder.split("/")):
+                if part != own:
+                    break
+                known += 1
+        is_glob = "*" in (written if old else "/".join(parts[known:]))
+        return self._expand(path, item, known) if is_glob else [self._files.name_of(path)]
+
+    def _expand(self, pattern: str, item: Traced | None, literal_parts: int) -> list[str]:
         try:
-            matches = list(map(self._files.name_of, self._globber.expand(pattern)))
+            matches = list(map(self._files.name_of, self._globber.expand(pattern, literal_parts)))
             if not matches and (folder := literal(os.path.dirname(pattern))):
                 self._files.refuse_broken_link(self._files.name_of(folder))
         except BadPatternError:
@@ -112,8 +139,28 @@ class ImportWalk:
         else:
             if item:
                 self._record.globs.append(Glob(item, pattern, matches))
-            return matches
+            return [name for name in matches if not self._passes_over(name, pattern)]
         return []
+
+    def _passes_over(self, name: str, pattern: str) -> bool:
+        """Whether a glob's match is an editor's file to leave out. If so, it is noted in the record."""
+        if self._caller == "containerd" or not is_editor_file(name) or is_editor_file(pattern):
+            return False
+        if self._caller == "load" and self._loads(name):
+            return False  # containerd would merge it like any other file
+        if self.claim(name):
+            remark = "; containerd itself would stop at it" if self._caller == "load" else ""
+            self._record.skipped.append(Skipped(name, "disabled", REASON + remark))
+        return True
+
+    def _loads(self, name: str) -> bool:
+        format = self._format_of(self._files.on_node(name))
+        reader, trial = Reader(self._files), Record()
+        try:
+            table_of(reader.parse_config(name, reader.read(name, format), format), trial)
+        except (OSError, LimitError):
+            return False
+        return not trial.faults
 
     def _queue(self, paths: Iterable[str], item: Traced | None) -> None:
         # Skipping a path here gives the order that containerd gets by skipping it when its turn comes.

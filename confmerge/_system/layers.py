@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import errno
 import os
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,7 @@ from typing import NamedTuple, Union
 from .._base import limits
 from .._base.errors import ArgumentError, LimitError, Origin
 from .._formats.names import FORMATS, SUFFIXES, format_named
+from .._host.environment import expand_home
 from .._host.files import Files, StrPath
 from .._host.globs import Pattern
 from .._merge.record import Outcome
@@ -90,6 +92,17 @@ class Folders:
 
 
 Layer = Union[File, Folders]
+
+
+def with_home(layer: Layer) -> Layer:
+    """A copy of a layer with each `~` expanded. Each load does it anew, since tests move the home folder."""
+    moved = copy.copy(layer)
+    if isinstance(moved, File):
+        moved.path = expand_home(moved.path)
+    else:
+        moved.paths = list(map(expand_home, moved.paths))
+        moved.masked_by = list(map(expand_home, moved.masked_by))
+    return moved
 
 
 def _checked_path(path: StrPath) -> str:

@@ -16,15 +16,19 @@ from .._base.tree import Traced
 from .._formats.documents import Document
 from .._formats.key_files import TRIMMED, KeyFileSource, ListSyntax, is_edit
 from .._formats.names import SUFFIXES, format_of
+from .._host.environment import expand_home
 from .._host.files import Files, unreadable, why_unreadable
+from .._host.globs import Pattern
 from .._merge.assignments import Assignment, traced_of
 from .._merge.merge import Layers
 from .._merge.operators import ListEdit, delete, edit_list, settle_lists, settle_nulls
+from .._merge.policies import Policy
 from .._merge.record import Glob, Outcome, Record, Skipped
 from .._merge.rules import ByKey, Rules
 from .._report.config import Config
+from .editor_files import REASON, is_editor_file
 from .imports import ImportWalk
-from .layers import File, Folders, Layer, entries
+from .layers import File, Folders, Layer, entries, with_home
 from .reader import table_of
 
 if TYPE_CHECKING:
@@ -44,24 +48,33 @@ class Definition(NamedTuple):
     config: str | None = None
     drop_ins: Sequence[str] = ()
 
+    def with_home(self) -> Definition:
+        """The same, with the `~` of each path expanded."""
+        return self._replace(
+            layers=list(map(with_home, self.layers)),
+            config=self.config and expand_home(self.config),
+            drop_ins=list(map(expand_home, self.drop_ins)),
+        )
+
 
 class SystemLoad:
     """It goes on past faults, which are in `record`. Plans and proofs see it as a `Load`."""
 
     passes_null_links = True  # whether a drop-in may be a link to /dev/null
     passes_folders = True  # whether a folder with a drop-in's name is left alone
+    passes_editor_files = True  # whether an editor's lock or backup with a drop-in's name is left alone
     main_allows_repeats = False
     usual_folder: str | None = None  # where people keep the drop-ins of a program that has no default for it
     required: ClassVar[Mapping[str, str]] = {}  # what every file must say
 
     def __init__(self, definition: Definition, files: Files) -> None:
-        self.definition = definition
+        self.definition = definition.with_home()
         self.name = definition.name
         self.files = files
         self.record = Record()
         self.main_files: set[str] = set()
         self.names: dict[str, str] = {}  # each drop-in's path below its folder, read or not
-        self._walk = ImportWalk(files, self.record, format_of=format_of)
+        self._walk = ImportWalk(files, self.record, format_of=format_of, caller="application")
         self._has_edits = False
         self.layers = self.locate()
         deleting = [delete] if definition.null_deletes else []
@@ -120,7 +133,8 @@ class SystemLoad:
 
     @cached_property
     def config(self) -> Config:
-        return Config(self.tree, self.record)
+        policy = Policy(self.tree, self.definition.rules, self.definition.null_deletes)
+        return Config(self.tree, self.record, policies=[policy])
 
     @property
     def own_folders(self) -> Folders | None:
@@ -207,11 +221,20 @@ class SystemLoad:
                 # What a file of the wrong suffix would say is best guessed from the files that are read.
                 format = layer.format or _format_by_pattern(layer, path)
                 self.skip(path, format, outcome, reason)
+            elif self._is_editor_file(layer, path):
+                self.skip(path, layer.format or _format_by_pattern(layer, path), "disabled", REASON)
             elif self._walk.claim(path) and (source := self._drop_in(path, layer.format)):
                 if not source.faults and (why := self.why_disabled(source)):
                     self.skip(path, layer.format, "disabled", why)
                 else:
                     yield from self._trees(source, False)
+
+    def _is_editor_file(self, layer: Folders, path: str) -> bool:
+        """Whether to pass over such a file. A pattern such as `*.orig` asks for it, and so gets it."""
+        if not self.passes_editor_files or not is_editor_file(path):
+            return False
+        name = os.path.basename(path)
+        return not any(is_editor_file(text) and Pattern(text).matches(name) for text in layer.patterns)
 
     @cached_property
     def _nowhere(self) -> Traced:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from .. import containerd
 from .._base.errors import ArgumentError
 from .._formats import render
+from .._host.checkout import files_for
 from .._report import changes
+from .._report.config import Config, record_of
 from .._system import load as loading
+from .._system.copies import refuse_unplaced_copy
 from . import common, output, repository, systems
 
 
@@ -41,11 +45,11 @@ def run(options: Namespace) -> int:
     if is_other:
         if not options.other:
             raise ArgumentError("diff needs two trees", help="give two main files")
-        found = changes.diff(*(systems.load(options, *tree) for tree in trees))
+        found = changes.diff(*(_load(options, *tree) for tree in trees))
     elif old and new and (names_releases or options.other):
         found = containerd.diff(str(first), old, new, to_path=other, **repository.view(options))
     elif options.other and not names_releases:
-        found = changes.diff(*(loading.load(str(path), **view) for path, view in trees))
+        found = changes.diff(*(_load(options, *tree) for tree in trees))
     else:
         raise ArgumentError(
             "diff needs two releases or two trees", help="give --from and --to, or two main files"
@@ -61,3 +65,13 @@ def run(options: Namespace) -> int:
     else:
         output.write(changes.changes_text(found, options.show_secrets))
     return int(bool(found))
+
+
+def _load(options: Namespace, path: str | None, view: dict[str, Any]) -> Config:
+    """One of two trees, with no containerd release in mind."""
+    is_containerd = options.system == "containerd"
+    config = loading.load(str(path), **view) if is_containerd else systems.load(options, path, view)
+    if path and not options.drop_ins:
+        files = files_for(path, **view)
+        refuse_unplaced_copy(files, files.main_name(path), record_of(config))
+    return config

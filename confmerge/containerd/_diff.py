@@ -11,6 +11,7 @@ from .._host.checkout import Rendered, files_for, split_between, warn_of_unread
 from .._host.files import StrPath
 from .._merge.assignments import EFFECTIVE
 from .._report.changes import Change, Setting, change, differing, group_between_trees
+from .._system.copies import refuse_unplaced_copy
 from ._builds import build_for
 from ._facts.plugins import PLUGIN_LISTS
 from ._generated.originals import changes_at_originals
@@ -47,6 +48,8 @@ def diff(
     new = old if to_release == from_release else build_for(to_release, files, main, successor_of=old)
     before = _accepted(Prediction(files, main, old))
     after = _accepted(Prediction(later, later.main_name(paths[-1]), new))
+    for side in (before, after) if to_path else ():
+        refuse_unplaced_copy(side.files, side.main, side.record)
     changes = changes_between(before, after, is_upgrade=not to_path)
     for tree in trees:
         warn_of_unread(tree)

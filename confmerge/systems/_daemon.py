@@ -24,6 +24,7 @@ from .systemd import Service, find_service
 class DaemonLoad(SystemLoad):
     unit: str
     config_flags: tuple[str, ...] = ("--config",)
+    passes_editor_files = False  # these programs read whatever has a drop-in's name
 
     @cached_property
     def service(self) -> Service | None:

@@ -9,7 +9,7 @@ from .._base import limits
 from .._base.errors import ArgumentError, ConfigError, Origin
 from .._host.checkout import Rendered, files_for, warn_of_unread
 from .._host.files import Files, StrPath, is_stream, naming_failures
-from .._merge.rules import Rules
+from .._merge.rules import Rules, check_rules
 from .._report.config import Config
 from .._system.layers import File, Folders, Layer, path_list
 from .._system.system_load import Definition, SystemLoad
@@ -50,8 +50,7 @@ class System:
         if not isinstance(name, str) or not all(isinstance(layer, (File, Folders)) for layer in layers):
             help = 'write System("myapp", File("/etc/myapp.toml"), Folders("/etc/myapp.d"))'
             raise ArgumentError("a System takes a name, and then File and Folders layers", help=help)
-        if not isinstance(rules, (Rules, type(None))):
-            raise ArgumentError("rules must be a confmerge.Rules", help="write rules=Rules({...})")
+        check_rules(rules)
         self.name = name
         self._definition = Definition(name, layers, rules or Rules(), null_deletes, imports)
 

@@ -11,22 +11,34 @@ if TYPE_CHECKING:
     from .sandbox import ConfigTree, ContainerdNode
 
 _RELEASE = "containerd_release"
+_MISPLACED = "put the containerd mark on the test, its class or its module, and the fixture in its arguments"
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "containerd(*releases): run containerd_node once for each release")
+    config.addinivalue_line(
+        "markers", "containerd(*releases): run a test of confmerge's fixtures for each release"
+    )
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> Iterator[None]:
     """Give `containerd_release` its values, unless the user's own fixture, mark or hook does."""
+    marker = metafunc.definition.get_closest_marker("containerd")
+    if marker and _RELEASE not in metafunc.fixturenames and _uses_our_tree(metafunc):
+        metafunc.fixturenames.append(_RELEASE)
     is_ours = _RELEASE in metafunc.fixturenames and not _gave_way(metafunc)
     yield
     if is_ours and not any(_RELEASE in call.params for call in metafunc._calls):
         from ..containerd._facts.releases import RECORDED
 
-        marker = metafunc.definition.get_closest_marker("containerd")
         metafunc.parametrize(_RELEASE, marker.args if marker and marker.args else RECORDED, indirect=True)
+
+
+def _uses_our_tree(metafunc: pytest.Metafunc) -> bool:
+    fixtures = metafunc._arg2fixturedefs.get("config_tree", ())
+    return bool(fixtures) and (
+        fixtures[-1].func.__module__ == __name__ or "config_tree" in fixtures[-1].argnames
+    )
 
 
 def _gave_way(metafunc: pytest.Metafunc) -> bool:
@@ -42,16 +54,23 @@ def _gave_way(metafunc: pytest.Metafunc) -> bool:
 @pytest.fixture
 def containerd_release(request: pytest.FixtureRequest) -> str:
     """Each release that `@pytest.mark.containerd(...)` names; without the mark, each recorded one."""
+    if not hasattr(request, "param"):
+        pytest.fail(_MISPLACED, pytrace=False)
     release: str = request.param
     return release
 
 
 @pytest.fixture
-def config_tree(tmp_path_factory: pytest.TempPathFactory) -> ConfigTree:
-    """An empty `/etc/containerd` under a temporary root, with helpers to fill, load and check it."""
+def config_tree(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> ConfigTree:
+    """An empty `/etc/containerd` under a temporary root, with helpers to fill, load and check it.
+
+    Under `@pytest.mark.containerd(...)` the test runs once for each release, which then loads the files.
+    """
     from .sandbox import ConfigTree
 
-    return ConfigTree(tmp_path_factory.mktemp("host"))
+    is_marked = request.node.get_closest_marker("containerd")
+    release = request.getfixturevalue(_RELEASE) if is_marked else None
+    return ConfigTree(tmp_path_factory.mktemp("host"), release)
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ from .._merge.rules import Rules
 from .._report.changes import changes_text
 from .._report.config import Config, home_of, tree_of
 from .._system import load as loading
+from .._system.in_memory import merge
 from ..containerd._builds import build_for
 from ..containerd._diff import tree_changes
 from ..containerd._facts.plugins import DEFAULT_MAIN
@@ -42,7 +43,7 @@ class _Sandbox:
     def write(self, path: str, content: Content) -> Path:
         """Write any file. A string loses its common indentation and a first empty line."""
         if isinstance(content, Mapping):
-            content = loading.merge(content).to_toml()
+            content = merge(content).to_toml()
         if isinstance(content, str):
             content = textwrap.dedent(content).removeprefix("\n").encode()
         target = Path(Files(self.root).real(posixpath.join(_FOLDER, path)))
@@ -90,6 +91,10 @@ class ConfigTree(_Sandbox):
     release: str | None = None
     defaults = False
 
+    def __init__(self, root: Path, marked_release: str | None = None) -> None:
+        super().__init__(root)
+        self.release = self._marked_release = marked_release
+
     def write(self, path: str, content: Content) -> Path:
         if self.system:
             path, content = SystemPaths(self.system, self.root).resolve(path, content)
@@ -118,7 +123,7 @@ class ConfigTree(_Sandbox):
             return self.system.load(
                 root=self.root, drop_ins=SystemPaths(self.system, self.root).extra_folders
             )
-        if self.release:
+        if self.release and not (self.rules and self.release == self._marked_release):  # rules beat a mark
             return containerd.load(DEFAULT_MAIN, self.release, root=self.root, defaults=self.defaults)
         return loading.load(DEFAULT_MAIN, root=self.root, rules=self.rules)
 

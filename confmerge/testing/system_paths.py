@@ -10,10 +10,11 @@ from typing import Any
 
 from .._base.errors import ArgumentError
 from .._formats.names import format_of
+from .._host.environment import expand_home
 from .._host.files import Files
 from .._report.config import tree_of
+from .._system.in_memory import merge
 from .._system.layers import File, Folders
-from .._system.load import merge
 from ..systems._system import System, load_system
 
 
@@ -46,7 +47,7 @@ class SystemPaths:
 
     def resolve(self, path: str, content: str | bytes | Mapping[str, Any]) -> tuple[str, str | bytes]:
         """A file's absolute path, and its content with a mapping turned into text."""
-        path = posixpath.join(posixpath.dirname(self._load.main), path)
+        path = posixpath.join(posixpath.dirname(self._load.main), expand_home(path))
         if not isinstance(content, Mapping):
             return path, content
         formats = (layer.format for layer in self._load.layers if self._holds(layer, path))

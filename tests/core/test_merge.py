@@ -35,7 +35,9 @@ def test_an_empty_value_overrides_in_a_plugin(empty):
 
 def test_an_empty_value_is_ignored_only_on_containerds_own_keys():
     config = merge(
-        {"root": "/a", "debug": {"level": "x", "mine": 1}}, {"root": "", "debug": {"level": "", "mine": 0}}
+        {"root": "/a", "debug": {"level": "x", "mine": 1}},
+        {"root": "", "debug": {"level": "", "mine": 0}},
+        rules=Rules.default(),
     )
     assert config == {"root": "/a", "debug": {"level": "x", "mine": 0}}
     assert outcomes(config, "root") == ["effective", "empty-ignored"]

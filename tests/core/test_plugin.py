@@ -164,3 +164,39 @@ def test_the_plugin_is_light_to_import():
         subprocess.check_output([sys.executable, "-c", script], text=True)
         == "['confmerge', 'confmerge._base', 'confmerge._base.lazy', 'confmerge.testing']\n"
     )
+
+
+def test_config_tree_loads_as_each_marked_release(pytester, monkeypatch):
+    pytester.makepyfile(
+        """
+        import pytest
+        from confmerge import Rules
+        CRI = 'plugins."io.containerd.grpc.v1.cri"'
+
+        @pytest.fixture
+        def tree(config_tree):
+            config_tree.main(f'version = 2\\nimports = ["b.toml"]\\n[{CRI}]\\nstream_server_port = "1"')
+            config_tree.write("b.toml", f'version = 2\\n[{CRI}]\\nstream_server_address = "a"')
+            return config_tree
+
+        @pytest.mark.containerd("1.7", "2.1")
+        def test_marked(tree):
+            tree.assert_value(f"{CRI}.stream_server_port", "1")
+
+        @pytest.mark.containerd("1.7")
+        def test_own_rules(tree):
+            tree.rules = Rules()
+            tree.assert_value(f"{CRI}.stream_server_port", "1")
+
+        def test_unmarked(tree):
+            assert tree.release is None
+
+        @pytest.mark.parametrize("_", [pytest.param(0, marks=pytest.mark.containerd("1.7"))])
+        def test_mark_on_a_case(tree, _):
+            pass
+        """
+    )
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    result = pytester.runpytest("-p", "confmerge.testing")
+    result.assert_outcomes(passed=3, failed=1, errors=1)
+    result.stdout.fnmatch_lines(["put the containerd mark on the test*", "FAILED *test_marked?1.7? *"])

@@ -79,7 +79,7 @@ def test_formats_mix_with_real_types_and_positions(tmp_path):
     assert str(config.origin("t.s")) == "/k:2:3"
 
 
-def test_load_goes_by_suffix_and_keeps_containerds_rules(tmp_path):
+def test_load_goes_by_suffix(tmp_path):
     plant(
         tmp_path,
         {
@@ -88,7 +88,7 @@ def test_load_goes_by_suffix_and_keeps_containerds_rules(tmp_path):
             "b.conf": "x = 1",
         },
     )
-    assert confmerge.load(tmp_path / "m.yaml").to_dict() == {"oom_score": 1, "x": 1}
+    assert confmerge.load(tmp_path / "m.yaml").to_dict() == {"oom_score": 0, "x": 1}
     assert confmerge.load_all(["/*.json"], root=tmp_path).to_dict() == {"oom_score": 0}
 
 
@@ -299,7 +299,7 @@ def test_json_errors_name_what_a_paste_left_behind(tmp_path, text, cause):
     [
         ("50-backup.conf license.conf 10-old.conf 50-v1.2.conf", []),
         (
-            "a.conf.bak2 a.conf_old a.conf.1 a.bak.conf a.conf.dpkg-new LICENSE .a.swp old/a",
+            "a.conf.bak2 a.conf_old a.conf.1 a.bak.conf a.conf.dpkg-new LICENSE .hidden old/a",
             ["stray-file"] * 8,
         ),
     ],

@@ -12,6 +12,7 @@ from ..._formats.toml import TomlSource
 from ..._host.checkout import Rendered, files_for, warn_of_unread
 from ..._host.files import Files, StrPath
 from ..._merge.merge import Layers
+from ..._merge.policies import Policy
 from ..._merge.record import Record
 from ..._merge.rules import Rule, Rules
 from ..._report.config import Config
@@ -76,7 +77,8 @@ class Prediction:
             files, self.record, globs_from_working_directory=release.globs_from_working_directory
         )
         walk.add(main)
-        layers = Layers(_rules(release), self.record)
+        self._rules = _rules(release)
+        layers = Layers(self._rules, self.record)
         if release.drops_repeated_names:
             # Start from empty lists, so that a name that the first file repeats is dropped too.
             layers.add(trace({name: [] for name in PLUGIN_LISTS}, BUILT_IN))
@@ -143,7 +145,14 @@ class Prediction:
 
     def config(self, part: Traced) -> Config:
         """A `Config` that shows a part of the tree, and whose `explain` still knows all of it."""
-        return Config(part, self.record, spell=self.spell, fold=_fold_options, with_defaults=self.tree)
+        return Config(
+            part,
+            self.record,
+            spell=self.spell,
+            fold=_fold_options,
+            with_defaults=self.tree,
+            policies=[Policy(part, self._rules)],
+        )
 
     def _decode_file(self, source: TomlSource, tree: Traced) -> Traced:
         for fault in refused_syntax(source, self.release):

@@ -16,6 +16,7 @@ from ..._formats.unit_files import EnvironmentFile, UnitFile
 from ..._host.files import Files, StrPath, naming_failures, unreadable, why_unreadable
 from ..._host.globs import BadPatternError, Globber, TooMuchWorkError, has_meta
 from ..._merge.merge import Layers
+from ..._merge.policies import Policy
 from ..._merge.record import Outcome, Record, Skipped
 from ..._merge.rules import Rules
 from ..._merge.strategies import Strategy, TracedMerger, append, merge_tables
@@ -343,7 +344,13 @@ def flag_values(arguments: list[Traced], *names: str) -> list[Traced]:
 
 class _ServiceConfig(Config):
     def __init__(self, shown: Traced, service: Service, names: list[str]) -> None:
-        super().__init__(shown, service.record, fold=_fold_variables, with_defaults=service.tree)
+        super().__init__(
+            shown,
+            service.record,
+            fold=_fold_variables,
+            with_defaults=service.tree,
+            policies=[Policy(shown, _RULES)],
+        )
         self._names = names
 
     @property

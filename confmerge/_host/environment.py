@@ -1,0 +1,24 @@
+"""This process's environment: its home folder and its variables."""
+
+from __future__ import annotations
+
+import os
+
+from .._base.errors import ConfigError, Origin
+from .files import StrPath
+
+
+def expand_home(path: StrPath) -> str:
+    """Expand a leading `~` or `~user`, as a shell does. If there is no such user, the name must exist."""
+    expanded = os.path.expanduser(path)
+    first = expanded.partition("/")[0]
+    if first.startswith("~") and not os.path.lexists(first):
+        message = f"the home folder of {first} is not known"
+        help = "correct the user's name; for a name that really starts with ~, put ./ before it"
+        raise ConfigError(message, Origin(expanded), code="unreadable-file", help=help)
+    return expanded
+
+
+def variables_holding(text: str) -> list[str]:
+    """The names of the environment variables that have this value."""
+    return [name for name, value in os.environ.items() if value == text]
