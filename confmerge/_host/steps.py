@@ -56,10 +56,11 @@ class Step(NamedTuple):
         return self._replace(before=self.after, after=self.before, is_undoing=True)
 
 
-def keep_backup(step: Step) -> None:
+def _keep_backup(step: Step) -> None:
     """Without it, as on a file system with no hard links, an undoing writes the old content anew."""
-    with suppress(OSError):
-        os.link(step.target, step.backup, follow_symlinks=False)
+    if step.before and not step.is_undoing:
+        with suppress(OSError):
+            os.link(step.target, step.backup, follow_symlinks=False)
 
 
 def put_in_place(step: Step, file: str) -> str:
@@ -70,6 +71,7 @@ def put_in_place(step: Step, file: str) -> str:
             break
         outermost = folder
     if outermost == step.target:
+        _keep_backup(step)
         os.replace(file, step.target)
         return os.path.dirname(step.target)
     aside = os.path.join(step.staging, TEMPORARY_FOLDER)
@@ -93,6 +95,7 @@ def take_away(step: Step) -> str:
             break
         emptied.append(folder)
     if len(emptied) == 1 or not _moved_to_backup(step, emptied[-1]):
+        _keep_backup(step)
         os.unlink(step.target)
         for folder in emptied[1:]:
             remove_if_empty(folder)
@@ -107,7 +110,6 @@ def _moved_to_backup(step: Step, folder: str) -> bool:
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        keep_backup(step)
         return False
     return True
 
@@ -121,8 +123,6 @@ def take(steps: Iterable[Step]) -> None:
                 continue
             if now and after and step.before and now.mode != step.before.mode:
                 after = after._replace(mode=after.mode & now.mode)  # somebody has closed it since
-            if not step.is_undoing:
-                keep_backup(step)
             changed = _restore(step, after) if after else take_away(step)
         with suppress(OSError):  # the steps that are left matter more than whether this one is flushed
             sync_folder(changed)

@@ -12,7 +12,7 @@ from .._base.errors import ConfigError, Origin
 from .file_versions import Version, create, failing_as, make_folders, missing_folders, sync_folder, version_of
 from .files import Dependencies, Files
 from .leftovers import is_leftover, is_temporary, temporary_name
-from .steps import Step, discard, keep_backup, put_in_place, take_away
+from .steps import Step, discard, put_in_place, take_away
 
 
 class Write(NamedTuple):
@@ -76,7 +76,6 @@ def write_all(steps: Sequence[Step], read: Dependencies, done: list[Step]) -> No
             # Reading every file before every step would make a large migration quadratic.
             if step.number in (1, len(steps)):
                 refuse_if_stale(read, ours)
-            keep_backup(step)
             if version_of(step.target) != written.get(step.target, step.before):
                 raise stale_error(step.path)
             with _losing_a_race(step.path):
