@@ -90,7 +90,7 @@ def test_a_change_that_fails_at_boot_is_rolled_back(machine, monkeypatch, fragme
 
 
 def test_a_rollback_restores_the_owner_the_attributes_and_a_link(machine):
-    machine.node.install("50-gpu", GPU)
+    machine.node.install("50-gpu", GPU, restart=machine.restart)
     drop_in = machine.folder / "conf.d/50-gpu.toml"
     drop_in.rename(machine.folder / "kept")
     drop_in.symlink_to("../kept")
@@ -183,10 +183,11 @@ def test_nothing_is_restarted_onto_files_with_an_error(machine):
 
 
 IMPORTING = f'imports = ["/etc/containerd/*.toml", "/etc/containerd/conf.d/*.toml"]\n{PLAIN}'
+EDITED = f'temp = "/tmp"\n{IMPORTING}'
 LATER = {
     "an install": (lambda machine: machine.node.install("60-kata", KATA), True),
     "a removal": (lambda machine: machine.node.remove("50-oom"), True),
-    "an edit": (lambda machine: write(machine.folder, {"config.toml": f"{IMPORTING}#"}), True),
+    "an edit": (lambda machine: write(machine.folder, {"config.toml": EDITED}), True),
     "a deletion": (lambda machine: (machine.folder / "conf.d/50-oom.toml").unlink(), True),
     "a backup moved back": (
         lambda machine: (machine.folder / "old").replace(machine.folder / "config.toml"),
@@ -200,7 +201,7 @@ LATER = {
 @pytest.mark.sample(4)
 @pytest.mark.parametrize(("act", "is_pending"), LATER.values(), ids=LATER)
 def test_a_restart_happens_if_one_is_pending_and_never_otherwise(machine, act, is_pending):
-    write(machine.folder, {"config.toml": IMPORTING, "old": IMPORTING, "certs.d/README": ""})
+    write(machine.folder, {"config.toml": IMPORTING, "old": EDITED, "certs.d/README": ""})
     machine.node.install("50-oom", {"oom_score": 1}, restart=machine.restart)
     assert not machine.node.status().restart_pending
     act(machine)
