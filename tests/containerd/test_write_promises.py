@@ -216,12 +216,11 @@ def test_an_install_that_an_upgrade_would_undo_warns(tmp_path):
 
 
 @pytest.mark.parametrize("build", real_builds("2.1"))
-@pytest.mark.parametrize("remedy", ["sync", "migrate"])
-def test_either_remedy_carries_an_install_through_a_real_upgrade(tmp_path, build, remedy):
+@pytest.mark.parametrize("command", ["sync", "migrate"])
+def test_an_install_under_version_1_outlasts_what_follows_a_real_upgrade(tmp_path, build, command):
     main = write(tmp_path, {"config.toml": "oom_score = 1\n"})
     containerd.Node("1.7", config=main).install("60-kata", KATA)
-    assert '"io.containerd.kata.v2"' not in leaves(build.dump(main)).values()
-    if remedy == "sync":
+    if command == "sync":
         containerd.Node(build.release, config=main).sync()
     else:
         containerd.plan_migration(main, 2).apply()

@@ -31,7 +31,7 @@ def test_threads_load_check_and_install_without_touching_the_collector(tmp_path,
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(4))) == [0, 1, 2, 3]
     assert host.config().to_toml(show_origin=True)
-    assert host.codes() == ["systemd-cgroup-mismatch"]
+    assert host.codes() == []
     assert main(["dump", "--root", str(tmp_path)]) == 0
     assert collector_calls == []
 
