@@ -204,9 +204,10 @@ def test_a_removal_keeps_the_folders_above_a_root_that_was_moved(tmp_path):
     assert list(host.path("/srv").iterdir()) == []
 
 
-def test_a_removal_names_a_file_that_it_cannot_read(tmp_path):
+@pytest.mark.parametrize("line_end", [b" \xe9\n", b"\r"], ids=["Latin-1", "CR"])
+def test_a_removal_names_a_file_that_it_cannot_read(tmp_path, line_end):
     host = Mirrored(tmp_path, {MAIN: PLAIN})
-    host.path(HUB).write_bytes(host.path(HUB).read_bytes() + b"# \xe9\n")
+    host.path(HUB).write_bytes(host.path(HUB).read_bytes().replace(b"\n", line_end))
     assert "cannot be read" in host.remove()[HUB]
 
 

@@ -68,15 +68,16 @@ def out_of_reach(edit: Edit, owner: str) -> Iterator[Finding]:
     edited = set(map(folders.files.real, edit.contents))
     for folder in map(folders.read, folders.paths):
         path = posixpath.join(folder.path, HOSTS_FILE)
-        if folder.file and folder.file.source.text:
-            file = SharedFile(folder.file.source)
+        file = SharedFile(folder.file.source) if folder.file else None
+        # What breaks the TOML, such as another encoding or other line ends, may hide the marks too.
+        if file and (file.blocks or file.strays or not file.source.faults):
             strays = [one for one in file.strays if one.owner == owner]
             is_alias = strays and not file.blocks and folders.files.real(path) in edited
             if strays and not is_alias:
                 registry = strays[0].fields.get("registry")
                 message = f"this mirror stays, since somebody has copied or moved it here from {registry}"
                 yield _stays(file.source.origin_at(strays[0].start), message, "delete the block by hand")
-        elif folder.file or (folder.failure and folders.files.is_folder(folder.path)):
+        elif file or (folder.failure and folders.files.is_folder(folder.path)):
             message = "this file cannot be read, so any mirror in it stays"
             yield _stays(Origin(path), message, f"mend what `confmerge check` reports; then {_RETRY}")
 
