@@ -44,6 +44,7 @@ _HTTP_STATUSES = {
 class Listener(NamedTuple):
     instance: str  # each daemon makes its socket anew
     started: int  # in nanoseconds, on the clock of file times
+    command_line: bytes = b""  # with a NUL after each word; empty if its process cannot be seen
 
 
 class Reply(NamedTuple):
@@ -71,23 +72,28 @@ def listener(path: str) -> Listener | None:
     """None if nothing listens. Raises `OSError` if we may not ask."""
     try:
         status = os.stat(path)
-        started = status.st_mtime_ns
+        started, command_line = status.st_mtime_ns, b""
         with suppress(BlockingIOError, socket.timeout), _connected(path) as connection:  # it may hang
-            started = min(started, _process_start(connection) or started)
+            if process := _process(connection):
+                started, command_line = min(started, process[0]), process[1]
     except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
         return None
-    return Listener(f"{status.st_ino}-{status.st_mtime_ns}", started)
+    return Listener(f"{status.st_ino}-{status.st_mtime_ns}", started, command_line)
 
 
-def _process_start(connection: socket.socket) -> int | None:
-    """A daemon reads its files well before it listens. From another PID namespace, this cannot be seen."""
+def _process(connection: socket.socket) -> tuple[int, bytes] | None:
+    """The daemon's start and its command line. From another PID namespace, they cannot be seen.
+
+    A daemon reads its files well before it listens, so the socket's own time is too late.
+    """
     if sys.platform == "linux":
         pid = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
         with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
             if os.readlink("/proc/self") == str(os.getpid()):  # or else /proc has other numbers than ours
                 ticks = int(file.read().rpartition(b")")[2].split()[19]) + 1  # the kernel rounds down
                 boot = time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
-                return boot + ticks * 10**9 // os.sysconf("SC_CLK_TCK")
+                with open(f"/proc/{pid}/cmdline", "rb") as words:
+                    return boot + ticks * 10**9 // os.sysconf("SC_CLK_TCK"), words.read()
     return None
 
 

@@ -71,6 +71,15 @@ def notes(machine):
     return list(Path(machine.root, "run/containerd").glob("confmerge-*"))
 
 
+def test_a_copy_of_the_config_is_not_the_daemons(machine, tmp_path):
+    machine.reset()
+    name = "/copy/config.toml" if machine.root == tmp_path else str(tmp_path / "config.toml")
+    write(machine.root, {name[1:]: PLAIN})
+    copy = containerd.Node(machine.release, machine.root, config=name)
+    assert [copy.install("50", OOM).restart_required for _ in range(2)] == [True, False]
+    assert (copy.status().running, notes(machine)) == (False, [])
+
+
 def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)
 

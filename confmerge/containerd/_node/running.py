@@ -66,6 +66,15 @@ class Running:
                     return listener
         return None
 
+    def find_own(self) -> Listener | None:
+        """As `find`, but a copy of a config has nothing to do with the daemon that its machine runs."""
+        listener = self.find()
+        if listener and self.address == _DEFAULT_SOCKET and not self._start.may_own_default:
+            main = os.fsencode(self._files.absolute(self._prediction.main))
+            words = (word.rpartition(b"=")[2] for word in listener.command_line.split(b"\0"))
+            return listener if main in words else None
+        return listener
+
     def _former_addresses(self) -> Iterator[str]:
         """What the socket was before the line that names it now: an overridden line, or the default."""
         if self._start.address or not self._start.may_own_default:
@@ -208,7 +217,7 @@ class Containerd(Program):
         # To write files takes no right to use the socket, nor a node that can be made sense of.
         with suppress(ConfigError, OSError):
             daemon = Running(self._predict())
-            if listener := daemon.find():
+            if listener := daemon.find_own():
                 if changes:
                     return daemon.would_be_outdated(listener, changes, is_guessed=self._is_guessed)
                 return daemon.is_outdated(listener)
@@ -217,7 +226,7 @@ class Containerd(Program):
     def take_note(self, changes: Changes) -> None:
         with suppress(ConfigError, OSError):
             daemon = Running(self._predict())
-            if listener := daemon.find():
+            if listener := daemon.find_own():
                 daemon.take_note(listener, changes, is_guessed=self._is_guessed)
 
     def trouble(self) -> Trouble | None:

@@ -34,7 +34,7 @@ def status_of(node: NodeState) -> Status:
     from .._registries.mirrors import added_mirrors  # `install` imports this module, and need not pay
 
     daemon = Running(node.current)
-    listener = daemon.find()
+    listener = daemon.find_own()
     return Status(
         [DropIn(name, source.name) for name, source in sorted(node.drop_ins.items())],
         running=bool(listener),
