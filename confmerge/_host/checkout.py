@@ -33,7 +33,7 @@ def files_for(
     else:
         return Files(root)
     for name, text in (rendered or {}).items():
-        files.put(files.main_name(expand_home(name)), text.encode() if isinstance(text, str) else text)
+        files.put(files.main_name(name), text.encode() if isinstance(text, str) else text)
     return files
 
 
@@ -95,7 +95,7 @@ class Checkout(Draft):
 
     def __init__(self, path: StrPath, node_path: str, root: StrPath | None) -> None:
         super().__init__(root)
-        self._main = Files().main_name(expand_home(path))
+        self._main = Files().main_name(path)
         is_folder = self._main.endswith(".toml") and "." not in os.path.basename(node_path)
         if not node_path.startswith("/") or node_path.endswith("/") or is_folder or "\0" in node_path:
             help = "give the file's whole path on the node, such as /etc/containerd/config.toml"
@@ -220,13 +220,13 @@ def repository_of(path: str) -> str | None:
 
 
 def split_between(paths: Sequence[StrPath], rendered: Rendered | None) -> list[Rendered]:
-    """The texts for each of several trees. Of two that are one, the first stays as it is saved."""
-    mains = [os.path.abspath(path) for path in paths]
+    """The texts for each of several trees. If two paths name one main file, the second gets all the texts."""
+    mains = [os.path.abspath(expand_home(path)) for path in paths]
     if len(mains) == 2 and mains[0] == mains[1]:
         return [{}, rendered or {}]
     shares: list[dict[Any, str | bytes]] = [{} for _ in mains]
     for name, text in (rendered or {}).items():
-        path = os.path.abspath(name)
+        path = os.path.abspath(expand_home(name))
         around = [main for main in mains if _below(path, os.path.dirname(main)) is not None]
         owners = [path] if path in mains else around or mains
         for main, share in zip(mains, shares):

@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 
 from .._base.errors import ConfigError, Origin
-from .files import StrPath
 
 
-def expand_home(path: StrPath) -> str:
+def expand_home(path: str | os.PathLike[str]) -> str:
     """Expand a leading `~` or `~user`, as a shell does. If there is no such user, the name must exist."""
     expanded = os.path.expanduser(path)
     first = expanded.partition("/")[0]

@@ -15,6 +15,7 @@ from .._base.errors import ConfigError, LimitError, Origin
 from .._formats.budget import Budget
 from .._formats.documents import Document, Parsed
 from .._formats.toml import TomlSource
+from .environment import expand_home
 from .leftovers import is_leftover
 
 StrPath = Union[str, os.PathLike[str]]
@@ -30,7 +31,7 @@ class Files:
     """
 
     def __init__(self, root: StrPath | None = None) -> None:
-        self.root = None if root is None else os.fspath(root)
+        self.root = None if root is None else expand_home(root)
         if self.root is not None and not os.path.isdir(self.root):
             raise ConfigError("the root is not a folder", Origin(self.root), code="unreadable-file")
         self._prefix = (self.root or "").rstrip("/")
@@ -79,15 +80,17 @@ class Files:
         return os.path.normpath(os.path.join(os.getcwd() if self.root is None else "/", path))
 
     def main_name(self, path: StrPath) -> str:
-        """The name under which a file that the caller names is read and reported."""
-        name = os.fspath(path)
+        """The name under which a file that the caller names is read and reported. `~` is expanded."""
+        name = expand_home(path)
         if name in ("-", "/dev/stdin"):
             return STDIN
         if name.startswith("/dev/fd/"):  # a shell's <(command)
             return f"<{name}>"
         if "\0" in name:
             raise ConfigError("a path cannot hold a NUL character", Origin(name), code="unreadable-file")
-        return clean(name if self.root is None else self.absolute(name))
+        name = clean(name if self.root is None else self.absolute(name))
+        # A folder that is really called ~ keeps its ./, since the name may be passed here again.
+        return name if os.path.expanduser(name) == name else f"./{name}"
 
     def real(self, path: str) -> str:
         """Where a path is on this machine, with every symlink followed inside the root."""
@@ -345,7 +348,7 @@ def naming_failures(root: StrPath | None, main: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        path = str(error.filename or "").removeprefix(os.fspath(root or "").rstrip("/")) or main
+        path = str(error.filename or "").removeprefix(os.path.expanduser(root or "").rstrip("/")) or main
         raise ConfigError(
             f"cannot use this path: {why_unreadable(error)}",
             Origin(path),

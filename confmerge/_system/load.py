@@ -9,7 +9,6 @@ from .._base.errors import ArgumentError
 from .._formats.names import format_of
 from .._formats.toml import TomlSource
 from .._host.checkout import Rendered, files_for, warn_of_unread
-from .._host.environment import expand_home
 from .._host.files import Files, StrPath
 from .._merge.merge import Layers
 from .._merge.policies import Policy
@@ -40,7 +39,6 @@ def load(
     >>> load("config.toml").files
     ['config.toml', 'conf.d/50-debug.toml']
     """
-    path = expand_home(path)
     files, record = files_for(path, root, node_path, rendered), Record()
     walk = ImportWalk(files, record, format_of=format_of, caller="load")
     walk.add(files.main_name(path))
@@ -60,7 +58,7 @@ def load_all(paths: Iterable[StrPath], *, root: StrPath | None = None, rules: Ru
     files, record = Files(root), Record()
     walk = ImportWalk(files, record, format_of=format_of, caller="load")
     for path in paths:
-        walk.add_file_or_glob(files.main_name(expand_home(path)))
+        walk.add_file_or_glob(files.main_name(path))
     return _merged(walk, rules, record)
 
 

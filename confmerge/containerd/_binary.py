@@ -69,7 +69,7 @@ def _located(files: Files, path: str) -> tuple[Files, str]:
     """An absolute path is the node's. One that only this machine has, as a new build, is run here."""
     if "\0" in path:
         raise ArgumentError("a path cannot hold a NUL character")
-    here, local = Files(), os.path.abspath(path)
+    here, local = Files(), os.path.abspath(os.path.expanduser(path))
     if files.root is not None:
         if path.startswith("/") and files.is_program(path):
             return files, path

@@ -154,3 +154,27 @@ def test_diff_of_two_main_files_that_share_their_drop_ins(tmp_path):
     text = f'imports = ["{tmp_path}/etc/conf.d/*.toml"]\n'
     write(tmp_path, {"etc/old.toml": text, "etc/conf.d/10.toml": "a = 1", "new.toml": text, "other.toml": ""})
     assert run(["diff", str(tmp_path / "etc/old.toml"), str(tmp_path / "new.toml")]) == 0
+
+
+def test_a_tilde_is_the_home_folder_for_containerd_too(home):
+    main = "version = 2\nroot = '/a'\n"
+    write(home, {"config.toml": main, "node/etc/containerd/config.toml": main, "a/new.toml": "oom_score = 1"})
+    assert containerd.load("~/config.toml", "2.1")["root"] == "/a"
+    assert containerd.check("~/config.toml", "1.7") == containerd.check(home / "config.toml", "1.7")
+    assert confmerge.load("/etc/containerd/config.toml", root="~/node")["root"] == "/a"
+    saved, edited = "~/config.toml", {"~/config.toml": main.replace("/a", "/b")}
+    changes = containerd.diff(saved, "1.7", "1.7", to_path=home / "config.toml", rendered=edited)
+    assert [(change.before, change.after) for change in changes] == [("/a", "/b")]
+    containerd.Node("1.7", "~/node").install("50-oom", "~/a/new.toml")
+    assert containerd.load("/etc/containerd/config.toml", "1.7", root=home / "node")["oom_score"] == 1
+    assert [path.name for path in (home.parent / "cwd").iterdir()] == ["keep"]
+
+
+def test_a_folder_that_is_called_tilde_is_not_the_home_folder(home):
+    write(home, {"config.toml": "version = 2\nroot = '/home'\n"})
+    write(".", {"~/config.toml": "version = 2\nroot = '/here'\n", "~/app.d/10.toml": "b = 2"})
+    assert confmerge.load("./~/config.toml")["root"] == "/here"
+    assert confmerge.load_all(["./~/app.d/*.toml"]) == System("app", Folders("./~/app.d")).load() == {"b": 2}
+    containerd.Node("1.7", config="./~/config.toml").install("50-oom", {"oom_score": 1})
+    assert containerd.load("./~/config.toml", "1.7")["oom_score"] == 1
+    assert not (home / "conf.d").exists()
