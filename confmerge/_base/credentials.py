@@ -24,12 +24,28 @@ _SHORT_VALUE = rf"""(\\?["']|)([^\s"'\\,\]}}]{{1,256}})\1(?={_VALUE_END})"""
 _BARE_USER = r"(?<![\w.%+~$@/-])(?!mailto:)[\w.%+~$@-]+:[^:]"
 _LOGIN_WITH_SPACES = r"""://([\w.%-]{1,99}:(?!\d+\b)[^\s/@"']{1,99}(?: [^\s/@"']{1,99}){1,4})@"""
 _BEARER = r"\bBearer +(?=[\w.~+/=-]{0,40}[\d_])([\w.~+/=-]{8,})"
+# Tokens that their own form gives away, under any name: a JWT, and those with their issuer's prefix.
+_TOKEN_PREFIXES = (
+    "eyJ",
+    "sk-",
+    "sk_live_",
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "github_pat_",
+    "glpat-",
+    "xoxb-",
+    "xoxp-",
+)
+_PREFIXED_TOKEN = rf"(?<![\w./-])(?:{'|'.join(_TOKEN_PREFIXES)})[\w.-]{{20,}}"
 _PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----\s*(\S.*?)(?=-----END|\Z)"
 _NEXT_ARGUMENT = rf"""(?<=["'])(-[\w-]+)["']\s*,[^"'\]]{{0,200}}(?!.--)(?=({_STRING}))"""
 
 
 def may_hold_secrets(text: str) -> bool:
     """A quick test that spares most files a closer look. An escape could spell anything."""
+    if any(prefix in text for prefix in _TOKEN_PREFIXES):
+        return True
     text = text.lower()
     hints = ("@", "\\", "pass", "pw", "secret", "token", "auth", "cred", "key", "header", "bearer")
     return any(hint in text for hint in (*hints, "psk", "pin", "mka-cak"))
@@ -108,7 +124,7 @@ def _in_value(text: str) -> list[Range]:
     """The credentials inside one string. Nobody can say where `password=a b` ends, so the rest goes too."""
     if not may_hold_secrets(text):
         return []
-    ranges = [*logins(text, r"\S+"), *_bearer_tokens(text), *_private_keys(text)]
+    ranges = [*logins(text, r"\S+"), *_tokens(text), *_private_keys(text)]
     separator = r"""(?:["']?[ \t]*=[ \t]*|["']?:[ \t]+|["']:|([\s\\]+))(?=\S)"""
     argument = re.compile(rf"(?:{_STRING})(?!\S)|[\"'][\s\S]*|\S+")
     done = 0
@@ -144,8 +160,15 @@ def _private_keys(text: str) -> list[Range]:
     return [found.span(1) for found in re.finditer(_PRIVATE_KEY, text)] if "PRIVATE KEY" in text else []
 
 
-def _bearer_tokens(text: str) -> list[Range]:
-    return [found.span(1) for found in re.finditer(_BEARER, text)] if "Bearer" in text else []
+def _tokens(text: str) -> Iterator[Range]:
+    """Each token after `Bearer`, or with a known prefix. A name such as `sk-prod-eu-1` is not random."""
+    if "Bearer" in text:
+        yield from (found.span(1) for found in re.finditer(_BEARER, text))
+    if any(prefix in text for prefix in _TOKEN_PREFIXES):
+        for found in re.finditer(_PREFIXED_TOKEN, text):
+            is_random = re.search(r"[A-Za-z0-9]{16}", found[0])
+            if is_random and (not found[0].startswith("eyJ") or ".eyJ" in found[0]):  # not just any base64
+                yield found.span()
 
 
 def logins(text: str, word: str = r'(?:[^\s"\\]|\\.)+') -> Iterator[Range]:
@@ -197,7 +220,7 @@ def redact_message(text: str) -> str:
     """Hide what can only be a credential. Prose such as "cannot get a token: timeout" stays."""
     if not may_hold_secrets(text):
         return text
-    ranges = [*logins(text), *_bearer_tokens(text), *_next_arguments(text), *_private_keys(text)]
+    ranges = [*logins(text), *_tokens(text), *_next_arguments(text), *_private_keys(text)]
     value = re.compile(rf"""({_STRING})|[^\s"'\\]+""")
     done = 0
     for found in re.finditer(rf"""{_NAME}(?:["']? ?= ?(?=["'])|["']: ?(?=["'])|=(?!true\b|false\b))""", text):
@@ -218,7 +241,7 @@ def redact_lines(text: str) -> list[str]:
     """Split raw text, and hide what looks like a credential: in a comment, or a line that does not parse."""
     if not may_hold_secrets(text):
         return re.split(r"\r?\n", text)
-    ranges = [*logins(text), *_bearer_tokens(text), *_next_arguments(text)]
+    ranges = [*logins(text), *_tokens(text), *_next_arguments(text)]
     for start, end in _private_keys(text):  # line by line, so that the lines keep their numbers
         ranges += [found.span() for found in re.compile(r"\S[^\r\n]*").finditer(text, start, end)]
     text = hide(text, ranges)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .credentials import redact_message
+from .credentials import redact_message, redact_urls
 
 
 def printable(text: str) -> str:
@@ -30,6 +30,9 @@ class Origin(NamedTuple):
 
     def __str__(self) -> str:
         return ":".join(printable(str(part)) for part in self if part is not None)
+
+    def __repr__(self) -> str:
+        return f"Origin(file={redact_urls(self.file)!r}, line={self.line!r}, column={self.column!r})"
 
     @property
     def short(self) -> str:

@@ -45,6 +45,7 @@ _MEASURES = (
     "|ttl|validity|version|window"
 )
 _NUMBER = r"[-+]?\d[\d_]{0,11}(?:\.\d+)?[kKM]?|(?:\d{1,9}(?:\.\d+)?(?:[num]?s|[mhdw])){1,4}"
+_WORD_FOR_NUMBER = r"(?i:auto|default|inf|infinite|infinity|max|unlimited)"
 _SWITCH = r"(?i:true|false|yes|no|on|off|null|none)"
 # A key in base64 can start with a slash too, so a path must start in a usual folder or end as a key file.
 _USUAL_FOLDER = r"(?:file://)?(?:~|\.\.?|/(?:etc|run|var|usr|opt|home|root|srv|mnt|tmp|data|app|secrets))"
@@ -139,6 +140,8 @@ def _is_harmless(name: _Name, value: Any) -> bool:
         # People do choose digits as a password or a PIN. Tokens in digits are counted ones.
         is_count = bool({"token", "tokens"} & set(name.words)) or not re.fullmatch(r"\d{4,}", text)
         return (_is_measure(name) and is_count) if name.ends_in_secret else (_is_measure(name) or is_count)
+    if re.fullmatch(_WORD_FOR_NUMBER, text) and _is_measure(name) and not name.ends_in_secret:
+        return True
     if re.fullmatch(_SWITCH, text) or re.fullmatch(_PATH, text):
         return True
     if re.fullmatch(_KEY_FILE, text):

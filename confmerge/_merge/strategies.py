@@ -6,13 +6,14 @@ may be `earlier` changed in place, or `STRATEGY_END` to let the next function in
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from deepmerge import STRATEGY_END, Merger
 
-from .._base.errors import ConfigError
+from .._base.errors import ArgumentError, ConfigError
 from .._base.keys import Key, format_key
+from .._base.redactor import Redactor
 from .._base.tree import Traced, TracedArray, TracedTable, fingerprint, same
 from .._formats.mappings import plain_data
 from .record import Record
@@ -158,7 +159,8 @@ def calling(function: Callable[[Any, Any], Any]) -> Strategy:
     """A user's function of two plain values."""
 
     def call(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
-        value = plain_data(function(earlier.plain(), later.plain()), f"the rule for {format_key(path)}")
+        rule = f"the rule for {format_key(path)}"
+        value = plain_data(_call_guarded(function, rule, earlier, later), rule)
         merged = _retrace(value, [later, earlier], later)
         kept = {(traced.source, traced.path) for _, traced in merged.walk()}
         for key, traced in (*earlier.walk(path), *later.walk(path)):
@@ -168,6 +170,29 @@ def calling(function: Callable[[Any, Any], Any]) -> Strategy:
         return merged
 
     return Strategy(tables=None, otherwise=(call,))
+
+
+def _call_guarded(function: Callable[[Any, Any], Any], rule: str, earlier: Traced, later: Traced) -> Any:
+    """Call a user's function. Its exception passes unchanged, unless it or a cause shows a credential."""
+    try:
+        return function(earlier.plain(), later.plain())
+    except Exception as error:
+        sources = {traced.source.whole for side in (earlier, later) for _, traced in side.walk()}
+        redactor = Redactor(list(sources))
+        if all(redactor.text(text) == text for text in _texts_of(error)):
+            raise
+        message = f"{rule} raised {type(error).__name__}: {redactor.text(str(error))}"
+    # Raised outside the handler, so that the first exception is not kept as its context.
+    raise ArgumentError(message, later.origin)
+
+
+def _texts_of(error: BaseException | None) -> Iterator[str]:
+    """The text and the `repr` of an exception, and of each one that led to it."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield from (str(error), repr(error))
+        error = error.__cause__ or error.__context__
 
 
 def _retrace(value: Any, inputs: list[Traced], author: Traced) -> Traced:

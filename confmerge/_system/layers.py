@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple, Union
 
 from .._base import limits
+from .._base.credentials import redact_urls
 from .._base.errors import ArgumentError, LimitError, Origin
 from .._formats.names import FORMATS, SUFFIXES, format_named
 from .._host.environment import expand_home
@@ -31,7 +32,7 @@ class File:
         self.format = _checked_format(format)
 
     def __repr__(self) -> str:
-        return f"File({self.path!r})"
+        return f"File({redact_urls(self.path)!r})"
 
 
 class Folders:
@@ -88,7 +89,7 @@ class Folders:
         return list(dict.fromkeys([*(suffix for suffix in written if suffix[1:].isalnum()), *usual]))
 
     def __repr__(self) -> str:
-        return f"Folders({', '.join(map(repr, self.paths))})"
+        return f"Folders({', '.join(repr(redact_urls(path)) for path in self.paths)})"
 
 
 Layer = Union[File, Folders]

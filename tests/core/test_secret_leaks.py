@@ -172,3 +172,55 @@ def test_no_result_or_error_shows_a_login(tmp_path, tree, url):
 def test_the_rest_of_a_credential_in_a_unit_file_is_hidden():
     source = UnitFile.load("f", b"[Service]\nEnvironment=TOKEN=a\nhunter2\nUser=app\n")
     assert source.lines()[2:4] == ['"<hidden>"', "User=app"]
+
+
+def test_a_url_in_place_of_a_path_shows_no_login():
+    url = "https://me:hunter2@example.test/app.toml"
+    with pytest.raises(ConfigError) as refusal:
+        confmerge.load(url)
+    assert repr(File(url)) == "File('https://<hidden>@example.test/app.toml')"
+    assert "hunter2" not in repr([confmerge.Folders(url), refusal.value.origin])
+
+
+def chained(earlier, later):
+    try:
+        return int(earlier["password"])
+    except ValueError as error:
+        raise RuntimeError("not a number") from error
+
+
+@pytest.mark.parametrize(
+    "rules", [{"db.password": lambda a, b: int(a)}, {"db": lambda a, b: {}[str(a)]}, {"db": chained}]
+)
+def test_the_exception_of_a_merge_function_shows_no_credential(rules):
+    layers = [{"db": {"password": "hunter2"}}, {"db": {"password": "other"}}]
+    with pytest.raises(ConfigError, match=r"the rule for db\S* raised \w+Error") as failure:
+        confmerge.merge(*layers, rules=confmerge.Rules(rules))
+    assert "hunter2" not in texts_of(failure.value)
+
+
+def test_any_other_exception_of_a_merge_function_is_its_own():
+    layers = [{"a": 1, "password": "hunter2"}, {"a": 0}]
+    with pytest.raises(ZeroDivisionError):
+        confmerge.merge(*layers, rules=confmerge.Rules({"a": lambda a, b: a / b}))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_secret"),
+    [
+        ("openai", "sk-" + "a1B2" * 8, True),
+        ("github", "ghp_" + "a1B2" * 9, True),
+        ("jwt", "eyJhbGciOiJIUzI1NiJ9.eyJhIjoxfQ." + "a1B2" * 8, True),
+        ("cluster", "sk-production-bratislava-west-1", False),
+        ("blob", "eyJhbGciOiJIUzI1NiJ9" * 2, False),
+        ("max_tokens", "auto", False),
+        ("max_tokens", float("inf"), False),
+        ("max_password", "auto", True),
+    ],
+)
+def test_the_form_of_a_value_decides_its_mode_and_repr(tmp_path, name, value, is_secret):
+    (tmp_path / "app.d").mkdir()
+    app = System("app", confmerge.Folders(tmp_path / "app.d"))
+    app.install("50", {name: value})
+    assert (str(value) not in repr(app.load())) == is_secret
+    assert ((tmp_path / "app.d/50.toml").stat().st_mode & 0o077 == 0) == is_secret
