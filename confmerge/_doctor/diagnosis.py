@@ -257,10 +257,12 @@ class Visit:
         return list(at_originals(findings, prediction))
 
     def _finished(self, node: ExaminedNode, findings: list[Finding]) -> list[Finding]:
-        # `check` has already said that a type has no shim in this release.
+        # A second warning about a type without a shim adds nothing. The error that no pod starts does.
         shimless = {found.origin for found in findings if found.code == "no-such-shim"}
         kept = [
-            found for found in findings if found.code != "missing-program" or found.origin not in shimless
+            found
+            for found in findings
+            if found.code != "missing-program" or found.severity == "error" or found.origin not in shimless
         ]
         kept = list(dict.fromkeys(at_templates(node, kept)))
         quoted = with_source_lines(kept, node.sources, self._show_secrets)
