@@ -121,6 +121,9 @@ RUNC = f'{CRI}.containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"\n
             [("lost", "unpack_config")],
         ),
         (f'{OTLP}.endpoint = "a:1"', "1.7", "2.1", [("lost", "endpoint")]),
+        (f'{OTLP}.endpoint = "a:1"', "1.7", "2.4", [("lost", "endpoint")]),
+        (f'{OTLP}.endpoint = "a:1"', "2.3", "2.4", []),
+        (f'{OTLP}.endpoint = "a:1"', "2.4", "2.3", []),
         (f'{OTLP}.endpoint = "a:1"', "1.7.18", "1.7.19", [("alive", "endpoint")]),
         ('plugins."io.containerd.internal.v1.tracing".sampling_ratio = 1.0', "1.7", "2.4", []),
         (

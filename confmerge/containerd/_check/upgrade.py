@@ -10,6 +10,7 @@ from ..._report.changes import ENDPOINTS, Change
 from ..._report.codes import finding
 from ..._report.findings import Finding, with_source_lines
 from .._diff import changes_between
+from .._load.acted_on import tracing_lines
 from .._load.prediction import Prediction
 from .._registries.endpoints import Registries
 from .ignored_settings import SETTING_CODES
@@ -36,6 +37,8 @@ def upgrade_findings(
     changes = changes_between(before, after, is_upgrade=True) if both_load else []
     losses = [one for one in changes if one.group == "lost"]
     lost_lines = {one.before_origin.short for one in losses if one.before_origin}
+    if both_load:  # a release may accept these keys and not obey them, so their author may not know yet
+        lost_lines |= tracing_lines(before) - tracing_lines(after)
     helps = UpgradeHelp(before, after)
     findings = []
     for found, earlier in _paired(found_after, found_before):

@@ -21,7 +21,7 @@ _TRACING_TABLES = (("plugins", OTLP), ("plugins", TRACING))
 def acted_on(prediction: Prediction, other: Prediction) -> dict[Key, Setting]:
     """One side of a comparison of two releases' loads of the same files."""
     unknown_options = {loss.traced for loss in prediction.record.losses if loss.outcome == "unknown-option"}
-    ignores_tracing = other.release.obeys_tracing_keys and not prediction.release.obeys_tracing_keys
+    ignores_tracing = not prediction.release.obeys_tracing_keys
     settings = {}
     for key, setting in meaning(prediction).items():
         if key[:2] in _TRACING_TABLES and (ignores_tracing or is_idle(key, setting.value)):
@@ -34,6 +34,15 @@ def acted_on(prediction: Prediction, other: Prediction) -> dict[Key, Setting]:
         settings[ENABLE_CDI] = Setting(True, trace(True, BUILT_IN))  # without its switch, CDI is always on
     settings[_DISABLED] = settings[_DISABLED]._replace(value=_switched_off(prediction, other))
     return settings
+
+
+def tracing_lines(prediction: Prediction) -> set[str]:
+    """The `file:line` of each tracing key that asks for something, whether or not the daemon obeys it."""
+    return {
+        setting.traced.origin.short
+        for key, setting in meaning(prediction).items()
+        if key[:2] in _TRACING_TABLES and not is_idle(key, setting.value) and not is_disabled(key, prediction)
+    }
 
 
 def _switched_off(prediction: Prediction, other: Prediction) -> list[str]:
