@@ -72,7 +72,7 @@ class TomlSource(Document):
                 raise too_deep(self.origin_at(found.start()))
 
     def _refuse_long_integer(self, content: bytes) -> None:
-        """Nor can this: tomli's pattern for a number takes over 100 bytes for each digit."""
+        """Refuse it before tomli does, whose pattern for a number takes over 100 bytes for each digit."""
         if len(content) > _LONG_INTEGER and b"0" * _LONG_INTEGER in content.translate(_HEX_DIGITS_TO_ZERO):
             digits = rf"[-+]?[0-9_]{{{_LONG_INTEGER}}}|0[xob][0-9a-fA-F_]{{{_LONG_INTEGER}}}"
             if found := re.search(rf"[=\[,]\s*({digits})", self._code()):

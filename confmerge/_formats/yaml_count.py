@@ -12,8 +12,9 @@ import yaml
 
 from .._base import limits
 
-_QUICKER_BELOW = 5  # characters for each value that is allowed
-_FEW_VALUES = 500_000  # Python counts this many within a second, and can then name the line
+# libyaml reads a text to its end. Past this many characters for each allowed value, Python stops sooner.
+_QUICKER_BELOW = 5
+_FEW_VALUES = 500_000  # Python counts this many in about a second, and can then name the line
 _SECOND_DOCUMENT = r"[\n\x85\u2028\u2029](?:---|\.\.\.)"
 
 
@@ -49,9 +50,8 @@ def count_values(events: Callable[[], Callable[[], Any]], most: int, first_only:
     values = 0
     bulk = 0  # long strings, which count only where an alias repeats them
     weights: dict[str, int] = {}  # what an alias of each anchor adds
-    unfinished: list[
-        tuple[str | None, int]
-    ] = []  # each open list or mapping: its anchor, and the count before
+    # Each open list or mapping: its anchor, and the count before it.
+    unfinished: list[tuple[str | None, int]] = []
     event = None
     scalar, characters = yaml.ScalarEvent, limits.ALIASED_CHARACTERS  # the loop may run millions of times
     with suppress(yaml.YAMLError, ValueError, OverflowError):
