@@ -15,7 +15,9 @@ from .._base import limits
 # libyaml reads a text to its end. Past this many characters for each allowed value, Python stops sooner.
 _QUICKER_BELOW = 5
 _FEW_VALUES = 500_000  # Python counts this many in about a second, and can then name the line
-_SECOND_DOCUMENT = r"[\n\x85\u2028\u2029](?:---|\.\.\.)"
+_LINE_ENDS = "\r\n\x85\u2028\u2029"
+_FIRST_CONTENT = rf"(?<![^{_LINE_ENDS}])[ \t]*[^# \t{_LINE_ENDS}]"
+_DOCUMENT_MARK = rf"[{_LINE_ENDS}](?:---|\.\.\.)"
 
 
 def count_written(loader: Any, text: str, most: int) -> int | None:
@@ -23,7 +25,7 @@ def count_written(loader: Any, text: str, most: int) -> int | None:
 
     libyaml counts its own events several times as fast as Python can take them, but it cannot stop early.
     """
-    if most < _FEW_VALUES or len(text) > most * _QUICKER_BELOW or re.search(_SECOND_DOCUMENT, text):
+    if most < _FEW_VALUES or len(text) > most * _QUICKER_BELOW or _may_hold_several(text):
         return None
     # Before 0.2.6, libyaml has no limit on depth, and takes quadratic time over a text that nests deeply.
     if not hasattr(loader, "raw_parse") or import_module("yaml._yaml").get_version() < (0, 2, 6):
@@ -32,6 +34,12 @@ def count_written(loader: Any, text: str, most: int) -> int | None:
         return int(loader(text).raw_parse()) - 4  # the starts and ends of the stream and the document
     except yaml.YAMLError:
         return None
+
+
+def _may_hold_several(text: str) -> bool:
+    """Whether a second document may follow. A `---` with only comments above it starts the first."""
+    content = re.search(_FIRST_CONTENT, text)
+    return bool(content and re.compile(_DOCUMENT_MARK).search(text, content.end()))
 
 
 class Count(NamedTuple):

@@ -125,3 +125,10 @@ def test_a_text_that_no_load_has_read_is_measured_too(monkeypatch, format, text)
     monkeypatch.setattr(limits, "LINES", 3)
     with pytest.raises(LimitError):
         format_named(format).load("fragment", text.encode())
+
+
+def test_a_comment_above_the_first_document_does_not_slow_the_count(monkeypatch):
+    monkeypatch.setattr("confmerge._formats.yaml_count._FEW_VALUES", 0)
+    text = "---\na: [" + "1," * 2 * LIMIT + "1]"
+    assert cost_of_refusal("yaml", f"# licence\n\n{text}")[0] < cost_of_refusal("yaml", text)[0] + 50
+    assert read("kubernetes", f"# licence\x85b: 1\n{text}", LIMIT).data == {"b": 1}
