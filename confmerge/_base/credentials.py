@@ -103,13 +103,19 @@ def _is_hidden_whole(key: Key, value: Any, is_announced: bool) -> bool:
     return bool(value) and not isinstance(value, bool) and (is_announced or is_secret(key, value))
 
 
+def announced_keys(table: dict[str, Any]) -> list[str]:
+    """The keys that hold credentials because of the table's `kind` or `name`."""
+    label = table.get("name")
+    announced = ["data", "stringData"] if table.get("kind") == "Secret" else []
+    if isinstance(label, str) and is_secret_name(label, table.get("value")):
+        announced.append("value")
+    return announced
+
+
 def _children(value: dict[str, Any] | list[Any], is_announced: bool) -> Iterator[tuple[str | int, Any, bool]]:
     """Each item, and whether a neighbour names it as a credential: a flag, a `name`, or `kind: Secret`."""
     if isinstance(value, dict):
-        label = value.get("name")
-        announced = ["data", "stringData"] if value.get("kind") == "Secret" else []
-        if isinstance(label, str) and is_secret_name(label, value.get("value")):
-            announced.append("value")
+        announced = announced_keys(value)
         yield from ((name, item, is_announced or name in announced) for name, item in value.items())
         return
     flag = ""

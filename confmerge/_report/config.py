@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .._base.credentials import redact, redact_urls
+from .._base.credentials import announced_keys, redact, redact_urls
 from .._base.errors import MissingKeyError, Origin
 from .._base.keys import Key, KeyLike, format_key, is_under, parse_key, setting_of
 from .._base.tree import Traced
@@ -25,15 +25,16 @@ Model = TypeVar("Model")
 class Table(Mapping[str, Any]):
     """A read-only view of a table. Arrays come out as fresh lists."""
 
-    def __init__(self, tree: Traced, key: Key = ()) -> None:
+    def __init__(self, tree: Traced, key: Key = (), parent: Table | None = None) -> None:
         self._tree = tree
         self._key = key
+        self._parent = parent
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._tree.value:
             raise MissingKeyError(f"no such key: {format_key((*self._key, str(name)))}", code="no-such-key")
         traced = self._tree.value[name]
-        return Table(traced, (*self._key, name)) if traced.is_table else traced.plain()
+        return Table(traced, (*self._key, name), self) if traced.is_table else traced.plain()
 
     def __iter__(self) -> Iterator[str]:
         return (name for name, _ in self._tree.children())
@@ -42,7 +43,13 @@ class Table(Mapping[str, Any]):
         return len(self._tree.value)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({redact(self._key, self._tree.plain())!r})"
+        return f"{type(self).__name__}({redact(self._key, self._tree.plain(), self._is_announced())!r})"
+
+    def _is_announced(self) -> bool:
+        """Whether a table around this one says that it holds credentials, as `kind: Secret` does."""
+        if self._parent is None:
+            return False
+        return self._key[-1] in announced_keys(self._parent.to_dict()) or self._parent._is_announced()
 
     def __deepcopy__(self, memo: object) -> Table:
         return copy.copy(self)  # nothing in it can be changed, so the two may share it all

@@ -224,3 +224,9 @@ def test_the_form_of_a_value_decides_its_mode_and_repr(tmp_path, name, value, is
     app.install("50", {name: value})
     assert (str(value) not in repr(app.load())) == is_secret
     assert ((tmp_path / "app.d/50.toml").stat().st_mode & 0o077 == 0) == is_secret
+
+
+def test_a_table_taken_out_of_a_secret_stays_hidden():
+    config = confmerge.merge({"kind": "Secret", "data": {"db": {"a": "hunter2"}}, "metadata": {"a": "b"}})
+    assert repr(config["data"]["db"]) == "Table({'a': '<hidden>'})"
+    assert repr(config["metadata"]) == "Table({'a': 'b'})"
