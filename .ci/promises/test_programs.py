@@ -174,8 +174,11 @@ def test_each_documented_example_still_gives_its_finding(released, tmp_path):
         main, *others = re.split(r"(?m)^# (\S+\.toml)\n", example)
         imports = 'imports = ["conf.d/*.toml"]\n' if "# conf.d/" in example else ""
         files = {others[index]: others[index + 1] for index in range(0, len(others), 2)}
-        write(tmp_path / code / "etc/containerd", {"config.toml": imports + main, **files})
-        findings = containerd.check("/etc/containerd/config.toml", release, root=tmp_path / code)
+        if main.strip() or not others[0].startswith("/"):
+            files = {"config.toml": imports + main, **files}
+        paths = [Path("/etc/containerd", name) for name in files]  # the main file is the first
+        write(tmp_path / code, {path.relative_to("/"): text for path, text in zip(paths, files.values())})
+        findings = containerd.check(paths[0], release, root=tmp_path / code)
         if code not in {found.code for found in findings}:
             missed.append(code)
     assert missed == []
