@@ -22,6 +22,7 @@ from .._load.prediction import Prediction
 from .._load.settings import CANONICAL
 from .._migrate.obsolete_keys import blanks_to_retire
 from .._migrate.rewrite import Rewrite, rewrite, settings_of, translated
+from .._startup.cri import runtimes_in_use
 from . import cgroup_driver
 from .programs import option_of, runtimes_of
 
@@ -83,7 +84,10 @@ def inherit(
     heirs, default = _new_runc_runtimes(own, runtimes), without.find(*DEFAULT_RUNTIME_NAME)
     if not heirs or not default:
         return None, {}
-    candidates = (earlier_parent, default.value, "runc")
+    default_name = default.value
+    if section := without.find(*RUNTIMES[:-1]):
+        runtimes, default_name = runtimes_in_use(section)  # on 1.x, a legacy table may be the default
+    candidates = (earlier_parent, default_name, "runc")
     parent = next((name for name in candidates if name in runtimes and _is_runc(runtimes[name])), None)
     if parent is None:
         message = "the node has no runc-type default runtime to inherit from"
