@@ -141,14 +141,28 @@ class _Proof:
         if len(counts) > _MOST_STEPS:
             counts = [counts[index * (len(counts) - 1) // (_MOST_STEPS - 1)] for index in range(_MOST_STEPS)]
         judged = []
+        between, made = None, 0
         for count in counts:
-            between = self._load_after(writes[:count])
-            # A write to a file that nothing imports just then changes nothing, and to judge a load is slow.
+            if between and self._are_unread(between, range(made + 1, count + 1)):
+                made = count
+                continue
+            between, made = self._load_after(writes[:count]), count
+            # To judge a load is slow, so two loads of the same texts are judged once.
             other_writes = count - self._config_steps.index(count)
             state = other_writes, [(source.name, source.text) for source in between.record.sources]
             if state not in judged or between.record.faults:
                 judged.append(state)
                 yield writes[count - 1], between
+
+    def _are_unread(self, load: Load, steps: range) -> bool:
+        """Whether these steps only rewrite config files that `load` does not import, so it stays the same."""
+        files, record = load.files, load.record
+        matched = (path for glob in record.globs for path in glob.matches)
+        read = {files.real(path) for path in [*(source.name for source in record.sources), *matched]}
+        return set(steps) <= set(self._config_steps) and all(
+            write.content is not None and files.is_file(write.path) and files.real(write.path) not in read
+            for write in (self._draft.writes[step - 1] for step in steps)
+        )
 
     def _lost_in(self, between: Load) -> Iterator[Difference]:
         """Settings that the whole change leaves alone, and endpoints that are neither the old nor the new."""

@@ -309,3 +309,21 @@ def test_a_plan_goes_stale_with_what_it_depends_on(tmp_path, meanwhile):
 def test_no_repr_of_a_change_shows_its_content(tmp_path):
     plan = System("app", Folders("/d")).plan_install("50", {"password": "hunter2"}, root=tmp_path)
     assert "hunter2" not in repr([plan, vars(plan), Write("/d/50.toml", b"hunter2")])
+
+
+def test_a_step_is_judged_once_an_earlier_write_is_imported(tmp_path):
+    importing = f'version = 2\nimports = ["{DROP_IN}"]\n'
+    host = Host(tmp_path, "2.1", importing, {"conf.d/50.toml": OOM})
+    writes = (MAIN, OOM), (DROP_IN, "oops"), (MAIN, importing), (DROP_IN, OOM + "#\n")
+    assert refusal(host, drafting(host, *writes).apply).code == "unsafe-steps"
+    assert drafting(host, *writes[:2], writes[3], writes[2]).apply().changed
+
+
+def test_a_runtime_inherits_from_the_legacy_default_runtime(tmp_path):
+    legacy = (
+        f'[{CRI}.containerd.default_runtime]\nruntime_type = "io.containerd.runc.v2"\noptions.Root = "/x"\n'
+    )
+    host = Host(tmp_path, "1.7", f"version = 2\n{legacy}")
+    host.node.install("50-gpu", GPU, inherit=True)
+    assert host.value(f"{RUNTIMES}.gpu.options") == {"BinaryName": "/usr/bin/gpu", "Root": "/x"}
+    assert not host.node.install("50-gpu", GPU, inherit=True).changed
