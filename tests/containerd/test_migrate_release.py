@@ -64,6 +64,13 @@ def test_where_the_release_cannot_be_told_the_version_must_suit_all_that_may_be_
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("path", [MAIN, DROP_IN])
+def test_a_mount_of_the_config_folder_alone_is_a_node_of_unknown_release(tmp_path, path):
+    host = Host(tmp_path, "1.7", V2 + IMPORT, {"a.toml": V2})
+    error = refusal(host, lambda: migrate(host, 3, path))
+    assert (error.code, "--containerd" in error.help) == ("unsupported-version", True)
+
+
 def test_another_file_on_the_node_is_not_held_to_its_release(tmp_path):
     host = node(tmp_path, "1.7.24", files={"next.toml": V2})
     assert migrate(host, 3, "/etc/containerd/next.toml") == V2

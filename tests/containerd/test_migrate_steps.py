@@ -101,16 +101,17 @@ def test_a_real_containerd_has_the_settings_at_every_step(tmp_path, monkeypatch,
 @pytest.mark.parametrize(("old", "new"), pairs("2.4"))
 def test_without_a_release_every_step_loads_on_each_that_reads_both_versions(tmp_path, monkeypatch, old, new):
     host = Host(tmp_path, "2.4", *tree("/etc/containerd", old))
+    main, file = "/etc/containerd/next.toml", host.main.rename(host.folder / "next.toml")
     readers = [release for release in RELEASES if highest(release) >= max(old, new)]
 
     def look():
-        loads = (containerd.load(MAIN, release, root=tmp_path) for release in readers)
+        loads = (containerd.load(main, release, root=tmp_path) for release in readers)
         return {load.explain(f"{RUNTIME}.enable_selinux").value for load in loads}
 
-    seen = seen_at_each_step(monkeypatch, look, containerd.plan_migration(MAIN, new, root=tmp_path).apply)
+    seen = seen_at_each_step(monkeypatch, look, containerd.plan_migration(main, new, root=tmp_path).apply)
     assert all(step in (seen[0], {True}) for step in seen)
     assert seen[-1] == {True}
-    assert host.main.read_text().startswith(f"version = {new}\n")
+    assert file.read_text().startswith(f"version = {new}\n")
 
 
 def test_a_main_file_that_holds_everything_for_a_moment_is_as_private_as_the_drop_ins(tmp_path, monkeypatch):

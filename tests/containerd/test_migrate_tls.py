@@ -19,9 +19,9 @@ def first_endpoint(host, image="app"):
 
 
 @pytest.mark.sample(2)
-@pytest.mark.parametrize(("version", "release"), [(3, "2.0"), (3, "2.1"), (4, "2.3"), (3, None), (4, None)])
+@pytest.mark.parametrize(("version", "release"), [(3, "2.0"), (3, "2.1"), (4, "2.3")])
 def test_tls_settings_move_in_the_same_change_and_logins_stay(tmp_path, version, release):
-    host = Host(tmp_path, release or "2.4", OLD + LOGIN)
+    host = Host(tmp_path, release, OLD + LOGIN)
     plan = containerd.plan_migration(MAIN, version, release=release, root=tmp_path)
     assert (plan.files[-1], "/etc/containerd/certs.d/docker.io/hosts.toml" in plan.files) == (MAIN, True)
     alive = next(found for found in plan.warnings if found.code == "comes-alive")
@@ -30,6 +30,14 @@ def test_tls_settings_move_in_the_same_change_and_logins_stay(tmp_path, version,
     assert first_endpoint(host) == first_endpoint(host, "cache.test/app") == ("cache.test", True)
     assert host.value(f'{IMAGES}.registry.configs."cache.test".auth.password') == "hunter2"
     assert (host.codes(), "# lab" in host.main.read_text()) == ([], True)
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_tls_settings_move_in_a_file_that_no_containerd_reads_yet(tmp_path, version):
+    main = "/etc/containerd/next.toml"
+    write(tmp_path, {main[1:]: OLD})
+    containerd.plan_migration(main, version, root=tmp_path).apply()
+    assert containerd.resolve_image("app", main, "2.4", root=tmp_path).endpoints[0].skip_verify
 
 
 @pytest.mark.sample(2)

@@ -341,7 +341,8 @@ def test_migrate_takes_in_an_installed_drop_in(tmp_path, release):
 
 def test_both_migrate_commands_print_a_patch_and_the_one_points_to_the_other(tmp_path):
     node, before = ["--root", str(make_node(tmp_path, {MAIN: LEGACY}))], snapshot(tmp_path)
-    assert "confmerge registry migrate" in run(["migrate", "--to-version", "3", *node], "text")[2]
+    to_version_3 = ["migrate", "--to-version", "3", "--containerd", "2.1", *node]
+    assert "confmerge registry migrate" in run(to_version_3, "text")[2]
     assert run(["registry", "migrate", *node], "text")[1].startswith(f"--- /dev/null\n+++ {HUB}\n")
     assert snapshot(tmp_path) == before
     assert json.loads(run(["registry", "migrate", "--write", *node], "json")[1])["restart_required"]

@@ -69,7 +69,7 @@ def test_undoing_a_step_spares_an_edit_made_since(tmp_path, monkeypatch):
     both = (host.main, host.folder / "b.toml")
     after_call(monkeypatch, "replace", 2, lambda: [append(path, "# theirs\n") for path in both])
     with pytest.raises(ConfigError, match="changed since"):
-        containerd.plan_migration(MAIN, 3, root=tmp_path).apply()
+        containerd.plan_migration(MAIN, 3, release="2.1", root=tmp_path).apply()
     assert [path.read_text().endswith("# theirs\n") for path in both] == [True, True]
 
 

@@ -154,7 +154,7 @@ def test_no_result_or_error_shows_a_login(tmp_path, tree, url):
         lambda: containerd.load(MAIN, "2.1", root=tmp_path).value([url]),
         lambda: containerd.check(MAIN, "2.1", root=tmp_path),
         lambda: confmerge.doctor(tmp_path, "2.1"),
-        lambda: containerd.plan_migration(MAIN, 3, root=tmp_path).changes,
+        lambda: containerd.plan_migration(MAIN, 3, release="2.1", root=tmp_path).changes,
         lambda: containerd.plan_registry_migration(MAIN, "2.1", root=tmp_path).diff,
         lambda: node.add_mirror("a", "docker.io", url),
         lambda: node.add_mirror("a", url, "https://n.test"),

@@ -114,10 +114,11 @@ def _highest_needed(tree: Prediction) -> int:
 
 
 def _daemon_started_with(files: Files, main: str) -> Daemon | None:
+    """The default path counts even with no unit or binary in sight: a pod may mount /etc/containerd alone."""
     owner = distro_owning(files, main)
     daemon = discover(files, owner.name if owner else NO_DISTRO)
     with suppress(OSError):  # a main file that is closed to us is not the one that we were given
-        if _is_there(daemon) and files.real(daemon.main) == files.real(main):
+        if files.real(daemon.main) == files.real(main):
             return daemon
     return None
 
@@ -126,15 +127,11 @@ def _daemon_importing(files: Files, path: str) -> Daemon | None:
     """A distribution's containerd, or else the plain one that may run beside it."""
     for distro in (None, NO_DISTRO):
         with suppress(OSError, ConfigError):  # what cannot be seen is not judged
-            if _is_there(daemon := discover(files, distro)):
-                sources = Prediction(files, daemon.main, recorded_builds()[-1]).record.sources
-                if files.real(path) in (files.real(source.name) for source in sources):
-                    return daemon
+            daemon = discover(files, distro)
+            sources = Prediction(files, daemon.main, recorded_builds()[-1]).record.sources
+            if files.real(path) in (files.real(source.name) for source in sources):
+                return daemon
     return None
-
-
-def _is_there(daemon: Daemon) -> bool:
-    return bool(daemon.service or daemon.binary or daemon.doubts)
 
 
 def recorded_builds() -> list[Build]:
