@@ -151,7 +151,11 @@ def _exchange(stream: socket.socket, outgoing: Callable[[], bytes], deadline: fl
         stream.settimeout(seconds)
         with suppress(ConnectionError):  # the server may have answered and hung up already
             stream.sendall(outgoing())
-        if not (more := stream.recv(2**16)):
+        try:
+            more = stream.recv(2**16)
+        except ConnectionResetError:  # it has hung up without reading all that we sent
+            return
+        if not more:
             return
         received += more
         while len(received) >= (size := _FRAME_HEADER_BYTES + int.from_bytes(received[:3], "big")):
