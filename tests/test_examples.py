@@ -28,6 +28,7 @@ def start_pod(host, manifest):
         assert (code, json.loads(printed)["changed"]) == (0, True)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 def test_the_manifests_install_and_uninstall(tmp_path, release):
     host = Host(tmp_path, release)

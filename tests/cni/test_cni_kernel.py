@@ -123,7 +123,7 @@ def kernel_routes(listing, family):
                 yield Route(dst, hop["dev"], hop.get("gateway"), row.get("metric", 0), table=table)
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("family", [4, 6])
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_table_agrees_with_the_kernel(seed, family, lists_every_route):

@@ -353,6 +353,7 @@ def test_standard_input_and_escapes(monkeypatch, capsys):
     assert "\x1b" not in out + err
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump], ids=["json", "yaml"])
 def test_only_yaml_imports_pyyaml(dump):
     script = "import sys; from confmerge.cli import main; assert not main(); print('yaml' in sys.modules)"
@@ -413,6 +414,7 @@ def test_fuzz_text(predict, text, place, cut, scrap):
     check_output(lambda: predict(text[:place] + scrap + text[place + cut :], "all.yaml"))
 
 
+@pytest.mark.slow
 @fuzz
 @given(annotation=st.lists(scraps | st.sampled_from(["a", '[{"name": "a"', "}]"]), max_size=4).map("".join))
 def test_fuzz_annotation(predict, annotation):

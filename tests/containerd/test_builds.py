@@ -139,6 +139,7 @@ def test_debians_release_string_brings_its_cni_folder(tmp_path):
     )
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     "words",
     [

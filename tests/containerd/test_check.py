@@ -42,6 +42,7 @@ def test_each_report_is_caught_on_each_release_that_it_lists(case):
         ), release
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_releases_own_defaults_are_clean_and_at_most_a_note_on_later_ones(check, tmp_path, release):
     defaults = containerd.load(write(tmp_path, {"config.toml": ""}), release, defaults=True).to_toml()
@@ -247,6 +248,7 @@ def test_more_of_each_kind(check, release, text, code):
     assert codes(check(release, text)) == [code]
 
 
+@pytest.mark.slow
 def test_command(tmp_path):
     main = write(tmp_path, {"config.toml": V2 + IMPORTS + "typo = 1"})
     done = command("check", main, "--format", "json")

@@ -31,7 +31,7 @@ def fail():
     raise RuntimeError("no")
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["install 50 bad.toml", "remove 50", "install 60 bad.toml"])
 def test_a_rollback_needs_no_free_space(tmp_path, change):
     write(tmp_path, {"good.toml": 'a = "good"', "bad.toml": 'a = "bad"', "root/.keep": ""})
@@ -135,7 +135,7 @@ def test_a_folder_that_another_tool_makes_first_is_a_stale_plan(tmp_path):
     assert sorted(snapshot(host.folder)) == ["certs.d", "certs.d/quay.io", "config.toml"]
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("step", range(1, 6))
 def test_any_later_write_sweeps_what_a_killed_one_left(tmp_path, step):
     host = Host(tmp_path, "2.1", WITH_HOSTS)

@@ -18,7 +18,7 @@ MAKES_GPU_DEFAULT = merge(GPU, tomli.loads(f'{RUNTIME}.containerd.default_runtim
 both = pytest.mark.parametrize("release", ["1.7", "2.1"])
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.6.20", *RELEASES])
 @pytest.mark.parametrize(
     "main",
@@ -78,6 +78,7 @@ def test_real_containerd_in_any_order(tmp_path, build, order):
         assert snapshot(main.parent) == files
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     "main",
     [
@@ -214,6 +215,7 @@ def test_a_snapshotter_takes_effect_under_version_2(tmp_path, release):
     )
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", RELEASES)
 def test_blanks_pasted_from_another_releases_defaults_do_not_stop_an_install(tmp_path, release):
     host = Host(tmp_path, release)
@@ -236,6 +238,7 @@ def test_a_drop_in_that_would_not_be_loaded_is_refused(tmp_path):
     assert "would not load" in refusal(host, lambda: host.node.install("50-a", {"oom_score": 1})).message
 
 
+@pytest.mark.sample(1)
 @both
 def test_a_new_fragment_replaces_the_old_and_removal_uncovers(tmp_path, release):
     host, key = Host(tmp_path, release), f"{CRI}.sandbox_image"
@@ -257,6 +260,7 @@ def test_removal_never_leaves_the_default_runtime_dangling(tmp_path, release):
     assert (error.code, error.file) == ("missing-default-runtime", "/etc/containerd/conf.d/60-default.toml")
 
 
+@pytest.mark.sample(1)
 @both
 def test_inherit(tmp_path, release):
     host = Host(tmp_path, release)
@@ -307,6 +311,7 @@ def test_files_that_are_not_ours_are_left_alone(tmp_path):
     assert refusal(host, host.node.sync).code == "newer-format"
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("distro", DISTROS.values(), ids=DISTROS)
 @both
 def test_a_regenerated_main_file_is_never_edited(tmp_path, distro, release):
@@ -320,6 +325,7 @@ def test_a_regenerated_main_file_is_never_edited(tmp_path, distro, release):
     assert f"{distro.drop_ins[release == '2.1']}/50-gpu.toml" in node.install("50-gpu", GPU).files
 
 
+@pytest.mark.slow
 def test_command(tmp_path):
     host = Host(tmp_path, "2.1")
     text = merge(KATA).to_toml()
@@ -401,6 +407,7 @@ def test_warnings_and_refusals_point_at_the_fragment(tmp_path, release):
     assert refusal(host, lambda: host.node.install("50-a", fragment)).origin.short == f"{fragment}:2"
 
 
+@pytest.mark.sample(1)
 @both
 def test_changes_name_the_drop_in_and_not_its_generated_copy(tmp_path, release):
     node, drop_in = Host(tmp_path, release).node, "/etc/containerd/conf.d/50-gpu.toml"

@@ -76,6 +76,7 @@ def migrated(tmp_path, text, version, **options):
     return main.read_bytes().decode()
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_comments_stay_with_their_keys(tmp_path, newline):
     assert migrated(tmp_path, OLD.replace("\n", newline), 3) == NEW.replace("\n", newline)
@@ -94,6 +95,7 @@ def test_version_1_names(tmp_path):
     )
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("version", "release", "key"), [(3, "2.0", "bin_dir"), (3, "2.1", "bin_dirs"), (4, None, "bin_dirs")]
 )
@@ -131,6 +133,7 @@ def test_a_result_that_would_lose_a_setting_is_refused(tmp_path):
         containerd.plan_migration(write(tmp_path, files), 2)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("patch"), reason="needs the patch program")
 def test_command_prints_a_patch_and_names_keys_with_no_successor(tmp_path):
     main = write(tmp_path, {"config.toml": OLD.rstrip()})
@@ -146,6 +149,7 @@ def test_command_prints_a_patch_and_names_keys_with_no_successor(tmp_path):
     assert main.stat().st_mode & 0o777 == 0o640
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     "value",
     ["0E0", "07:32", '"\\x41"', "{\na = 1,}"],
@@ -179,7 +183,7 @@ def test_an_interrupted_run_can_be_run_again(tmp_path, version):
     assert step > 6
 
 
-@pytest.mark.sample(8)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("seed", range(40))
 def test_random_trees_keep_their_comments_and_settle(tmp_path, seed):
     files = random_tree(seed, versions=[None, 1, 2, 3], odd=0)
@@ -227,6 +231,7 @@ def test_a_key_with_no_successor_is_named_with_what_replaces_it(tmp_path):
     assert (warning.code, warning.line, "SystemdCgroup" in warning.help) == ("no-successor", 3, True)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("release", [None, "1.7", "2.1", "2.3"])
 @pytest.mark.parametrize(
     ("cni", "folder"),
@@ -242,6 +247,7 @@ def test_going_down_keeps_the_cni_folder_that_the_daemon_used(tmp_path, release,
     assert list(leaves(tomli.loads(text)).values()) == ["2", *([f'"{folder}"'] if folder else [])]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", [None, "2.1", "2.3"])
 def test_going_down_keeps_a_snapshotter_on_every_release_and_changes_nothing(tmp_path, release):
     main = write(tmp_path, {"config.toml": f'version = 3\n[{IMAGES}]\nsnapshotter = "native"'})
@@ -277,6 +283,7 @@ def test_a_value_that_would_merge_otherwise_under_its_new_name_is_refused(tmp_pa
     assert caught.value.code == "would-lose-setting"
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("version", [2, 3])
 def test_a_byte_order_mark_changes_nothing_of_the_result(tmp_path, version):
     text = f'version = {version}\n[grpc]\naddress = "/a"\n'

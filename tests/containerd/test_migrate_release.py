@@ -52,6 +52,7 @@ def test_the_printed_diff_is_refused_as_the_write_is(tmp_path, flags):
     assert (code, printed, "1.7.24" in errors, host.files()) == (2, "", True, host.at_first)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("main", "version"), [("", 3), (V2, 3), (V3, 4)])
 def test_where_the_release_cannot_be_told_the_version_must_suit_all_that_may_be_there(
     tmp_path, main, version

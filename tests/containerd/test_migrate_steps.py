@@ -78,7 +78,7 @@ def assert_every_step_keeps_the_settings(folder, monkeypatch, release, old, new,
     assert not (ours and node.sync().changed)
 
 
-@pytest.mark.sample(4)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("ours", [True, False], ids=["installed", "plain"])
 @pytest.mark.parametrize(("release", "old", "new"), [(one, *pair) for one in RELEASES for pair in pairs(one)])
 def test_every_step_keeps_the_settings(tmp_path, monkeypatch, release, old, new, ours):

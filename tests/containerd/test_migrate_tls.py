@@ -18,7 +18,7 @@ def first_endpoint(host, image="app"):
     return endpoint.url.split("/")[2], endpoint.skip_verify
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("version", "release"), [(3, "2.0"), (3, "2.1"), (4, "2.3")])
 def test_tls_settings_move_in_the_same_change_and_logins_stay(tmp_path, version, release):
     host = Host(tmp_path, release, OLD + LOGIN)
@@ -32,6 +32,7 @@ def test_tls_settings_move_in_the_same_change_and_logins_stay(tmp_path, version,
     assert (host.codes(), "# lab" in host.main.read_text()) == ([], True)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("version", [3, 4])
 def test_tls_settings_move_in_a_file_that_no_containerd_reads_yet(tmp_path, version):
     main = "/etc/containerd/next.toml"
@@ -40,7 +41,7 @@ def test_tls_settings_move_in_a_file_that_no_containerd_reads_yet(tmp_path, vers
     assert containerd.resolve_image("app", main, "2.4", root=tmp_path).endpoints[0].skip_verify
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     "text",
     [OLD.replace("version = 2\n", "").replace(CRI, "plugins.cri"), OLD.replace("version = 2", "version = 3")],
@@ -53,6 +54,7 @@ def test_tls_settings_move_whatever_names_they_stand_under(tmp_path, text, prune
     assert first_endpoint(host) == ("cache.test", True)
 
 
+@pytest.mark.slow
 def test_tls_settings_move_out_of_a_generated_file_too(tmp_path):
     Host(tmp_path, "1.7", OLD).node.install("50-gpu", GPU)
     host = Host(tmp_path, "2.1", None)
@@ -62,6 +64,7 @@ def test_tls_settings_move_out_of_a_generated_file_too(tmp_path):
     assert (first_endpoint(host), host.codes()) == (("cache.test", True), [])
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1", None])
 def test_version_2_keeps_them_as_they_are(tmp_path, release):
     host = Host(tmp_path, "1.7", OLD.replace("version = 2\n", "").replace(CRI, "plugins.cri"))

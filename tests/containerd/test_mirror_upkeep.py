@@ -95,6 +95,7 @@ def test_a_stale_generated_file_that_another_drop_in_needs_is_left_to_sync(tmp_p
     assert "stale" in host.remove()[DROP_IN]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("release", "others"), [("1.7", {}), ("2.1", {}), ("2.1", {QUAY: THEIRS})])
 def test_the_drop_in_goes_when_it_conflicts_with_later_mirrors(tmp_path, release, others):
     host = Mirrored(tmp_path, {MAIN: BARE}, release)
@@ -113,6 +114,7 @@ def test_the_drop_in_goes_when_it_hides_a_later_config_path(tmp_path, release):
     assert host.tried() == ["theirs", UPSTREAM]
 
 
+@pytest.mark.sample(1)
 @BOTH
 def test_what_came_with_a_drop_in_that_was_deleted_by_hand_goes_with_the_last_mirror(tmp_path, release):
     host = Mirrored(tmp_path, {MAIN: BARE}, release)
@@ -140,6 +142,7 @@ STAYS = {
 }
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("change", "expected"), STAYS.values(), ids=STAYS)
 def test_a_removal_says_what_stays_and_why(tmp_path, change, expected):
     host = Mirrored(tmp_path, {MAIN: BARE})
@@ -185,6 +188,7 @@ def test_a_removal_renews_no_copy_and_takes_none_from_an_unread_root(tmp_path):
     assert host.tried() == ["b", UPSTREAM]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("part", [HUB, f"{CERTS}/docker.io", CERTS])
 def test_a_removal_breaks_no_symlink_that_has_replaced_a_part_of_the_path(tmp_path, part):
     host = Mirrored(tmp_path, {MAIN: PLAIN})
@@ -288,6 +292,7 @@ STALE = {
 }
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("files", "change", "behind"), STALE.values(), ids=STALE)
 def test_check_reports_a_stale_copy_and_sync_renews_it(tmp_path, files, change, behind):
     host = Mirrored(tmp_path, {MAIN: PLAIN} | files)

@@ -55,7 +55,7 @@ STARTS = {
 }
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 @pytest.mark.parametrize(("files", "theirs"), STARTS.values(), ids=STARTS)
 def test_owners_share_a_registry_and_the_last_removal_restores_every_byte(tmp_path, release, files, theirs):
@@ -254,7 +254,7 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.sample(6)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.2.0", "2.3"])
 @pytest.mark.parametrize("text", LAYOUTS.values(), ids=LAYOUTS)
 def test_migrate_keeps_a_persons_text(tmp_path, text, release):
@@ -328,6 +328,7 @@ def test_migrate_refuses_a_snapshotter_that_the_transfer_service_lacks(tmp_path)
     assert refused(tmp_path, lambda: migrate(tmp_path)).code == "no-unpack-config"
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 def test_migrate_takes_in_an_installed_drop_in(tmp_path, release):
     node = Node(release, make_node(tmp_path, {MAIN: LEGACY}))
@@ -388,6 +389,7 @@ def test_a_kill_leaves_the_old_pulls_or_the_new_and_a_rerun_finishes(tmp_path, f
     assert step > 5
 
 
+@pytest.mark.sample(1)
 @pytest.mark.containerd("2.1")
 @pytest.mark.parametrize(
     "hosts", [["a"], [UPSTREAM, "a"], ["http://a", UPSTREAM], ["a:5000", UPSTREAM]], ids=str

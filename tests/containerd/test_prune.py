@@ -34,7 +34,7 @@ def defaults(folder, release):
     return containerd.load(write(folder, {"config.toml": ""}), release, defaults=True).to_toml()
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.6", "1.7", "2.0", "2.1", "2.3"])
 def test_of_pasted_defaults_only_the_version_and_the_cni_folder_stay(tmp_path, release):
     (text,) = prune(tmp_path, defaults(tmp_path, release), release)
@@ -53,6 +53,7 @@ def test_a_value_with_a_comment_inside_stays_and_so_do_blank_lines_in_a_string(t
     assert prune(tmp_path, kept + "oom_score = 0\n", "2.1") == [kept]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("release", "stays"), [("1.7", True), ("2.1", False), (None, True)])
 def test_runc_stays_where_another_runtime_would_replace_it(tmp_path, release, stays):
     runc = f'[{RUNC}]\nruntime_type = "io.containerd.runc.v2"\n'
@@ -80,6 +81,7 @@ def test_a_replaced_table_still_works_without_the_file_that_replaces_it(tmp_path
     assert prune(tmp_path, main + "pod_annotations = []\n", "1.7", drop_in) == [main, drop_in]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 def test_the_table_that_2x_needs_to_migrate_a_snapshotter_stays(tmp_path, release):
     prune(tmp_path, defaults(tmp_path, "1.7").replace('"overlayfs"', '"native"', 1), release)

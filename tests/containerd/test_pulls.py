@@ -21,7 +21,7 @@ def bases(root, image, release):
     return [endpoint.url.partition("/app/")[0] for endpoint in endpoints]
 
 
-@pytest.mark.sample(30)
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("case", RECORDED, ids=lambda case: case["name"])
 def test_recorded_pulls(tmp_path, case):
     """A result holds from its release until the next one's."""

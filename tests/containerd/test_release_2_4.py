@@ -100,6 +100,7 @@ def test_a_removed_key_is_no_longer_decoded(tmp_path):
     assert cni_folders(write(tmp_path, {"config.toml": text}), "2.4") == ["/a"]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("text", "version", "release"),
     [

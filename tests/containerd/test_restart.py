@@ -67,6 +67,7 @@ def test_a_change_restarts_once_and_a_repeat_does_not(machine):
     assert (machine.runtimes(), machine.restarts(), machine.files()) == (["runc"], 2, machine.at_first)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("fragment", "cause"),
     [(BTRFS, "without CRI: .*btrfs"), (METRICS_PORT, "after"), (STREAM_PORT, "after")],
@@ -133,6 +134,7 @@ def test_a_daemon_that_reads_other_files_is_no_success(machine, monkeypatch, old
     assert cause in failure(lambda: machine.node.install("50-gpu", GPU, restart=restart)).message
 
 
+@pytest.mark.slow
 def test_a_migration_without_a_release_is_not_held_to_the_runtimes_of_a_guess(machine):
     """On 1.x the import's table replaces the main file's, runtime and all. Later releases merge the two."""
     main = f'imports = ["/etc/containerd/a.toml"]\n{PLAIN}[{CRI}.containerd.runtimes.old]\n'

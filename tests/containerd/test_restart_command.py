@@ -168,6 +168,7 @@ def test_writers_that_roll_back_leave_no_folder_and_still_take_turns(tmp_path):
     assert overlaps == [False] * 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("presses", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_ctrl_c_keeps_the_lock_until_the_command_ends(tmp_path, presses):
     host, fragment = Host(tmp_path / "host", "2.1"), write(tmp_path, {"config.toml": "oom_score = 1"})

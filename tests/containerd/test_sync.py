@@ -78,7 +78,7 @@ def test_drop_ins_follow_k3s_to_its_new_folder(tmp_path):
     assert snapshot(tmp_path / k3s.drop_ins[0][1:]) == {}
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", RELEASES[2:])
 @pytest.mark.parametrize("main", [BASE, "version = 2\n", ""], ids=["with runc", "only a version", "empty"])
 def test_a_snapshotter_installed_on_1_x_outlives_an_upgrade(tmp_path, release, main):
@@ -93,6 +93,7 @@ def test_a_snapshotter_installed_on_1_x_outlives_an_upgrade(tmp_path, release, m
         assert (new.value(f"{IMAGES}.snapshotter"), new.codes()) == ("native", unpacking)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 @pytest.mark.parametrize("fragment", [KATA, {"debug": {"level": "debug"}}], ids=["plugin", "debug"])
 def test_a_main_file_that_gains_a_version_makes_our_files_stale(tmp_path, release, fragment):

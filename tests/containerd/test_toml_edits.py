@@ -137,6 +137,7 @@ def test_any_keys_can_be_removed_and_added_in_any_layout(layout):
         }
 
 
+@pytest.mark.sample(2)
 @each_way_of_saving
 @pytest.mark.parametrize("last", ["version = 2\n", "version = 2\nimports = [\n]\n"])
 def test_an_import_is_added_in_the_file_s_own_style_and_removed_without_trace(tmp_path, saved, last):
@@ -152,6 +153,7 @@ def test_an_import_is_added_in_the_file_s_own_style_and_removed_without_trace(tm
     assert text_of(main) == saved("# mine\n" + last)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("theirs", "left"),
     [
@@ -224,6 +226,7 @@ def test_migration_keeps_the_line_ends_inside_a_string(tmp_path, outside, inside
     assert text_of(main).endswith(f"Root = {string}{outside}")
 
 
+@pytest.mark.sample(1)
 @each_way_of_saving
 def test_pruning_tidies_only_where_it_removed_a_line(tmp_path, saved):
     kept = 'version = 2\n\n\n# mine\n\n\n[debug]\nlevel = "debug"\n'

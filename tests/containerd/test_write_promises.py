@@ -51,6 +51,7 @@ EDITS = {
 
 
 # The first file to be put in place is the undo record.
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(("call", "number"), [("fsync", 1), ("replace", 2), ("replace", 3)])
 @pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
 def test_an_edit_during_our_writes_is_kept_and_ours_are_undone(tmp_path, monkeypatch, edit, call, number):
@@ -91,6 +92,7 @@ def test_after_a_kill_the_same_command_takes_the_old_setting_away(tmp_path, rele
     assert step > 3
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", [None, "1.7", "2.1"])
 def test_a_migration_rebuilds_the_generated_file(tmp_path, release):
     dead = f'[{IMAGES}.registry.configs."r.test".auth]\nusername = "u"\npassword = "hunter2"\n'
@@ -131,6 +133,7 @@ def test_a_removal_brings_no_hidden_edit_into_effect(tmp_path):
     assert (absent.changed, [found.code for found in absent.warnings]) == (False, ["stale-generated-file"])
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("main", ["", "version = 2\n"], ids=["version 1", "version 2"])
 @pytest.mark.parametrize("release", ["2.1", "2.3"])
 def test_an_upgrade_alone_stands_in_the_way_of_no_command(tmp_path, main, release):
@@ -152,6 +155,7 @@ def test_force_removes_a_drop_in_where_all_else_refuses(tmp_path, capfd):
     assert snapshot(host.folder) == {"config.toml": f"version = 2\n{OTHER_RUNTIME}".encode()}
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 def test_force_removes_one_of_two_broken_drop_ins(tmp_path, release):
     host = Host(tmp_path, release)
@@ -174,6 +178,7 @@ OBSTACLES = {
 }
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 @pytest.mark.parametrize("code", OBSTACLES)
 def test_force_removes_a_drop_in_whatever_other_tools_have_done(tmp_path, release, code):
@@ -236,6 +241,7 @@ TEXTS = {
 }
 
 
+@pytest.mark.sample(2)
 @pytest.mark.skipif(not shutil.which("patch"), reason="needs the patch program")
 @pytest.mark.parametrize("flags", [[], ["--show-secrets"]], ids=["hidden", "shown"])
 @pytest.mark.parametrize(("name", "text"), TEXTS.values(), ids=TEXTS)
@@ -261,6 +267,7 @@ def test_a_symlink_loop_is_an_error_at_its_path(tmp_path, work):
     assert (error.code, error.file) == ("unreadable-file", "/etc/containerd/conf.d")
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("value", [[1], {}, None, 5, "\ud800"], ids=ascii)
 def test_a_damaged_field_of_a_mark_counts_as_missing(tmp_path, value):
     host = Host(tmp_path, "2.1")

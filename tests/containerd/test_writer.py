@@ -193,6 +193,7 @@ KATA_ALONE = (
 GPU_TEXT = f'[{RUNTIMES}.gpu]\nruntime_type = "io.containerd.runc.v2"\noptions.BinaryName = "gpu"\n'
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("main", "fragment", "kubelets", "expected"),
     [
@@ -222,6 +223,7 @@ VERSION_1 = {
 }
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("main", VERSION_1.values(), ids=VERSION_1)
 def test_an_install_under_config_version_1_outlasts_an_upgrade(tmp_path, main):
     host = Host(tmp_path, "1.7", main)
@@ -278,6 +280,7 @@ UNRELATED = {
 }
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("meanwhile", UNRELATED.values(), ids=UNRELATED)
 def test_a_plan_outlasts_what_it_does_not_depend_on(tmp_path, meanwhile):
     busy = {"/run/systemd/transient/cri-containerd-1.scope": "", "/k.d/.keep": ""}

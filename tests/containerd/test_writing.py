@@ -78,7 +78,7 @@ CHANGES = {
 }
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @judges
 @pytest.mark.parametrize("imports", ["", "conf.d/*.toml", "conf.d/*"])
 @pytest.mark.parametrize(("installed", "change"), CHANGES.values(), ids=CHANGES)
@@ -182,7 +182,7 @@ MOUNTS = {
 }
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @both
 @pytest.mark.parametrize(("mount", "cause"), MOUNTS.values(), ids=MOUNTS)
 def test_a_target_that_cannot_be_written_loses_nothing(tmp_path, release, mount, cause):

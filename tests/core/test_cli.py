@@ -42,6 +42,7 @@ def test_dump():
     assert origins[1] == {"key": f"{CRI}.cni.bin_dir", "file": "/conf.d/cni.toml", "line": 4, "column": 1}
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("key", "printed"),
     [

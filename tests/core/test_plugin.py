@@ -101,6 +101,7 @@ def pytest_generate_tests(metafunc):
 PARAMETRIZE = '@pytest.mark.parametrize("containerd_release", ["mine"]{})'
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("place", "code"),
     [

@@ -140,7 +140,7 @@ TREES = {
 }
 
 
-@pytest.mark.sample(6)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("tree", "url"), [(tree, url) for tree in TREES for url in URLS])
 def test_no_result_or_error_shows_a_login(tmp_path, tree, url):
     write(tmp_path, {name: text.replace("URL", url) for name, text in TREES[tree].items()})

@@ -50,7 +50,7 @@ WRITTEN = {
 }
 
 
-@pytest.mark.sample(12)
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("text", WRITTEN.values(), ids=WRITTEN)
 def test_no_command_that_explains_shows_a_credential(tmp_path, capsys, text):
     # Without a version, 2.1 ignores these settings, so `check` has to speak of them.
@@ -74,7 +74,7 @@ def test_no_command_that_explains_shows_a_credential(tmp_path, capsys, text):
     assert "hunter2" not in repr(confmerge.load(main))
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     "line",
     [

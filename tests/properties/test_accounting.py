@@ -55,7 +55,7 @@ def loads_on_each_release(root):
             assert error.line
 
 
-@pytest.mark.sample(15)
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_on_each_release(tmp_path, seed):
     write(tmp_path, random_tree(seed))

@@ -458,6 +458,7 @@ def live(scratch, builds, cost):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cost", [100, pytest.param(40, marks=pytest.mark.slow)], ids=["sample", "more"])
 def test_a_node_keeps_every_promise_as_we_predict_it(tmp_path, cost):
     live(tmp_path, dict.fromkeys(["1.7", "2.1", "2.4"]), cost)

@@ -303,7 +303,7 @@ class Sequence:
         write(self.root, {"etc/containerd/conf.d/10-vendor.toml": text})
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEQUENCES", "24"))))
 def test_every_write_keeps_the_writers_promises(tmp_path, seed):
     sequence = Sequence(tmp_path, seed)

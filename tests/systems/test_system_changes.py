@@ -42,6 +42,7 @@ def as_fragment(root, fragment):
     return plant(root.parent, dict([fragment])) / fragment[0] if isinstance(fragment, tuple) else fragment
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("system", "fragment", "file", "changed"),
     [

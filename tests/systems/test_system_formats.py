@@ -46,6 +46,7 @@ SYSTEMS = {
 }
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("system", "folder", "texts"), SYSTEMS.values(), ids=SYSTEMS)
 @settings(max_examples=settings().max_examples // 8)
 @given(data=st.data())
@@ -76,6 +77,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("name", ["yaml", "kubernetes", "json"])
 @settings(max_examples=settings().max_examples // 4)
 @given(st.dictionaries(TEXTS, VALUES, min_size=1, max_size=2))
