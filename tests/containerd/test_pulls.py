@@ -7,6 +7,7 @@ from commands import run
 from pulls import CERTS, LOGINS, MAIN, TABLE, as_observed, make_node, with_login
 
 from confmerge import ConfigError, containerd
+from confmerge.containerd._facts.releases import PRERELEASE, parse_release
 
 from support import FIXTURES, RELEASES
 
@@ -27,7 +28,7 @@ def test_recorded_pulls(tmp_path, case):
     """A result holds from its release until the next one's."""
     make_node(tmp_path, case["files"])
     result = None
-    for release in RELEASES:
+    for release in sorted([*RELEASES, PRERELEASE], key=lambda name: parse_release(name).number):
         result = case["from_release"].get(release, result)
         predicted = as_observed(case["image"], release, tmp_path)
         assert {name: value for name, value in predicted.items() if value} == {
