@@ -418,18 +418,10 @@ def test_the_command_reports_both_outcomes(machine, tmp_path):
     assert install("50-gpu", GPU) == (0, True, False)
     assert install("50-gpu", GPU) == (0, False, False)
     assert install("60-bad", BTRFS) == (2, True, True)
-    migrate = [
-        "migrate",
-        "--to-version",
-        "3",
-        "--write",
-        "--restart",
-        machine.command,
-        "--restart-timeout",
-        "4",
-    ]
+    migrate = ["migrate", "--to-version", "3", "--write", "--restart", machine.command]
     before, is_old = machine.files(), machine.release.startswith("1.")  # 1.7 cannot read version 3
-    assert (run(migrate, "json")[0], machine.files() == before) == (2 * is_old, is_old)
+    code = run([*migrate, *machine.options()], "json")[0]
+    assert (code, machine.files() == before) == (2 * is_old, is_old)
     assert machine.runtimes() == ["gpu", "runc"]
 
 

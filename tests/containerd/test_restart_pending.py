@@ -76,8 +76,9 @@ def test_a_copy_of_the_config_is_not_the_daemons(machine, tmp_path):
     name = "/copy/config.toml" if machine.root == tmp_path else str(tmp_path / "config.toml")
     write(machine.root, {name[1:]: PLAIN})
     copy = containerd.Node(machine.release, machine.root, config=name)
+    earlier_notes = notes(machine)
     assert [copy.install("50", OOM).restart_required for _ in range(2)] == [True, False]
-    assert (copy.status().running, notes(machine)) == (False, [])
+    assert (copy.status().running, notes(machine)) == (False, earlier_notes)
 
 
 def die(*_):
