@@ -32,7 +32,8 @@ class Model:
         return containerd.load(main, self.release, defaults=True).to_dict()
 
 
-judges = pytest.mark.parametrize("judge", [Model("1.7"), Model("2.1"), *real_builds(["1.7", "2.1"])])
+MODELS = [] if os.environ.get("CONTAINERD_BUILDS") else [Model("1.7"), Model("2.1")]
+judges = pytest.mark.parametrize("judge", [*MODELS, *real_builds(["1.7", "2.1"])])
 
 
 @pytest.mark.slow
