@@ -28,7 +28,7 @@ def start_pod(host, manifest):
         assert (code, json.loads(printed)["changed"]) == (0, True)
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 def test_the_manifests_install_and_uninstall(tmp_path, release):
     host = Host(tmp_path, release)
@@ -39,6 +39,7 @@ def test_the_manifests_install_and_uninstall(tmp_path, release):
     assert host.files() == host.at_first
 
 
+@pytest.mark.slow
 def test_the_pre_commit_hook(tmp_path):
     (hook,) = yaml.safe_load((PROJECT / ".pre-commit-hooks.yaml").read_text())
     files = {

@@ -202,6 +202,7 @@ def spellings():
     )
 
 
+@pytest.mark.sample(6)
 @pytest.mark.usefixtures("each_yaml_parser")
 @pytest.mark.parametrize(
     "saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["lf", "windows"]
@@ -422,6 +423,7 @@ def test_fuzz_annotation(predict, annotation):
     check_output(lambda: predict([definition()], networks=annotation))
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("width", range(20, 90, 7))
 @pytest.mark.parametrize("style", [None, '"', "|"])
 def test_a_credential_in_a_config_stays_hidden_however_it_is_folded(predict, width, style):

@@ -76,6 +76,7 @@ def state_under_new_multus(entry):
     return entry.assumes.partition("from 4.2.2 on: ")[2].rstrip(")") or entry.state
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("name", [name for name in PODS if "error" not in PODS[name]])
 def test_a_recorded_pod_gets_its_routes(predict, name):
     entries = [entry for entry in predict(**PODS[name]).entries if entry.route.table == 254]
@@ -163,6 +164,7 @@ BROKEN = {
 }
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("name", BROKEN)
 def test_a_broken_pod_hides_no_other(write, capsys, name):
     annotation, code = BROKEN[name]

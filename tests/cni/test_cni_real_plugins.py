@@ -210,6 +210,7 @@ def really(tmp_path):
     return run
 
 
+@pytest.mark.sample(8)
 @pytest.mark.parametrize("name", FAILING)
 def test_a_failure_is_predicted(name, tmp_path):
     attachments, message, _ = FAILING[name]

@@ -16,12 +16,14 @@ from support import MAIN
 NAMES = st.text("abc!é", max_size=6)  # `a` and `!` share a bit
 
 
+@pytest.mark.slow
 @settings(derandomize=True, database=None, deadline=None)
 @given(NAMES, st.lists(NAMES), st.sampled_from([0.6, 0.75, 0.8, 1]))
 def test_the_shortcut_loses_no_suggestion(name, names, cutoff):
     assert nearest_name(name, names, cutoff) == next(iter(get_close_matches(name, names, 1, cutoff)), None)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 def test_only_a_finding_that_is_shown_costs_a_search(tmp_path, monkeypatch, release):
     searched = []

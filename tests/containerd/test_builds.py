@@ -104,6 +104,7 @@ def test_the_binary_tells_the_architecture(tmp_path):
     assert codes(containerd.check(main, build(tmp_path, "containerd", "2.1.4"))) == ["missing-plugin"]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("main", "release", "distro"),
     [
@@ -169,6 +170,7 @@ def test_nothing_is_run_unless_it_is_asked_for(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("script", "said"),
     [

@@ -27,6 +27,7 @@ def codes(findings):
     return [finding.code for finding in findings if finding.severity != "note"]
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     "case", sorted((FIXTURES / "containerd/reports").iterdir()), ids=lambda path: path.name
 )
@@ -53,6 +54,7 @@ def test_a_releases_own_defaults_are_clean_and_at_most_a_note_on_later_ones(chec
     ] == []
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("main", "drop_in"),
     [
@@ -188,6 +190,7 @@ MISPLACED_KEYS = {
 }
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize(("text", "help"), MISPLACED_KEYS.values(), ids=MISPLACED_KEYS)
 def test_help_names_the_right_key_or_place(check, text, help):
     (finding,) = check("2.1", text)
@@ -243,6 +246,7 @@ MORE_FAULTS = {
 }
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(("release", "text", "code"), MORE_FAULTS.values(), ids=MORE_FAULTS)
 def test_more_of_each_kind(check, release, text, code):
     assert codes(check(release, text)) == [code]

@@ -181,11 +181,13 @@ def test_a_goaway_without_an_answer_gives_its_error(serve):
         call(serve([half_an_answer, go_away(1, ErrorCodes.ENHANCE_YOUR_CALM), hang_up]))
 
 
+@pytest.mark.slow
 def test_an_answer_may_have_16_mib(serve):
     status, _, message = call(serve([answer(framed(bytes(16 * MIB)))]))
     assert (status, len(message)) == (0, 16 * MIB)
 
 
+@pytest.mark.slow
 def test_a_longer_answer_is_refused(serve):
     assert call(serve([answer(framed(bytes(16 * MIB + 1)))])) == (8, "the answer is over 16 MiB", b"")
 

@@ -50,6 +50,7 @@ def test_fields_that_a_release_adds_to_an_array_of_tables_are_no_change(tmp_path
     assert {change.group for change in changes} == {"defaults"}
 
 
+@pytest.mark.slow
 def test_two_trees(tmp_path):
     old, new = (
         f'version = 2\n[{CRI}]\nsandbox_image = "p"',
@@ -99,6 +100,7 @@ UNPACK = 'plugins."io.containerd.transfer.v1.local".unpack_config'
 RUNC = f'{CRI}.containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"\n'
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("text", "old", "new", "expected"),
     [

@@ -47,6 +47,7 @@ def test_a_rollback_needs_no_free_space(tmp_path, change):
     assert snapshot(tmp_path / "after") == snapshot(tmp_path / "before")
 
 
+@pytest.mark.slow
 def test_a_mirror_is_removed_from_a_lower_layer(tmp_path):
     host = Host(tmp_path / "image", "2.1", WITH_HOSTS)
     host.node.add_mirror("cache", "docker.io", "https://m.example")

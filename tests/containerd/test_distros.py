@@ -59,6 +59,7 @@ MAIN_FILES = {
 }
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(("files", "main"), MAIN_FILES.values(), ids=list(MAIN_FILES))
 def test_the_main_file(tmp_path, files, main):
     daemon = discover(Files(node(tmp_path, files)))
@@ -86,6 +87,7 @@ def test_two_distributions_need_a_name(tmp_path, distro, main):
     assert json.loads(run([*line, "--distro", distro], "json")[1])[0]["file"] == main
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("files", "folder"),
     [

@@ -3,6 +3,7 @@ import pytest
 from support import CRI, IMAGES, RELEASES, RUNTIME, command, write
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize(
     "key",

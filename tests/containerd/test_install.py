@@ -18,7 +18,7 @@ MAKES_GPU_DEFAULT = merge(GPU, tomli.loads(f'{RUNTIME}.containerd.default_runtim
 both = pytest.mark.parametrize("release", ["1.7", "2.1"])
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("release", ["1.6.20", *RELEASES])
 @pytest.mark.parametrize(
     "main",
@@ -119,6 +119,7 @@ def test_edits_around_our_import_survive_its_removal(tmp_path):
     )
 
 
+@pytest.mark.sample(1)
 @both
 def test_our_import_stays_while_somebody_else_needs_it(tmp_path, release):
     host = Host(tmp_path, release)
@@ -140,6 +141,7 @@ def test_the_folder_that_the_main_file_imports_is_used(tmp_path):
     assert host.node.install("50-gpu", GPU).files == ["/opt/parts/50-gpu.toml"]
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("release", "files", "fragment", "place", "code"),
     [
@@ -205,6 +207,7 @@ def test_a_broken_promise_is_refused_at_the_line_in_the_way(tmp_path, release, f
     assert (error.origin.short.removeprefix("/etc/containerd/"), error.code) == (place, code)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1", "2.3"])
 def test_a_snapshotter_takes_effect_under_version_2(tmp_path, release):
     host = Host(tmp_path, release, "version = 2\n")
@@ -251,6 +254,7 @@ def test_a_new_fragment_replaces_the_old_and_removal_uncovers(tmp_path, release)
         assert host.value(key) == uncovered
 
 
+@pytest.mark.sample(1)
 @both
 def test_removal_never_leaves_the_default_runtime_dangling(tmp_path, release):
     host = Host(tmp_path, release)
@@ -277,6 +281,7 @@ def test_inherit(tmp_path, release):
     assert host.value(f"{RUNTIMES}.gpu.base_runtime_spec") == "/new.json"
 
 
+@pytest.mark.sample(1)
 @both
 def test_inherit_leaves_what_another_file_says_about_the_runtime(tmp_path, release):
     host = Host(tmp_path, release, f'{BASE}[{CRI}.containerd.runtimes.gpu]\nbase_runtime_spec = "/own.json"')
@@ -311,7 +316,7 @@ def test_files_that_are_not_ours_are_left_alone(tmp_path):
     assert refusal(host, host.node.sync).code == "newer-format"
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("distro", DISTROS.values(), ids=DISTROS)
 @both
 def test_a_regenerated_main_file_is_never_edited(tmp_path, distro, release):

@@ -183,7 +183,7 @@ def test_an_interrupted_run_can_be_run_again(tmp_path, version):
     assert step > 6
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("seed", range(40))
 def test_random_trees_keep_their_comments_and_settle(tmp_path, seed):
     files = random_tree(seed, versions=[None, 1, 2, 3], odd=0)
@@ -231,7 +231,7 @@ def test_a_key_with_no_successor_is_named_with_what_replaces_it(tmp_path):
     assert (warning.code, warning.line, "SystemdCgroup" in warning.help) == ("no-successor", 3, True)
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("release", [None, "1.7", "2.1", "2.3"])
 @pytest.mark.parametrize(
     ("cni", "folder"),

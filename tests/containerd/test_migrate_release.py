@@ -86,6 +86,7 @@ def test_the_main_file_is_known_through_a_link_and_by_the_units_flag(tmp_path):
     assert refusal(host, lambda: migrate(host, 3, "/link.toml")).code == "unsupported-version"
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("installed", "named", "code"),
     [
@@ -160,6 +161,7 @@ def test_going_down_mends_a_node_that_cannot_read_its_files(tmp_path):
     assert host.value(f"{CRI}.enable_selinux") is True
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("release", "key"), [("2.0.5", "bin_dir"), ("2.1.4", "bin_dirs")])
 def test_the_nodes_release_decides_the_name_of_the_cni_folder(tmp_path, release, key):
     assert f"\n{key} = " in migrate(node(tmp_path, release, BIN_DIR), 3)
@@ -169,6 +171,7 @@ def test_pruning_takes_the_defaults_of_the_nodes_release(tmp_path):
     assert migrate(node(tmp_path, "1.7.24", f"{V2}[{CRI}]\nenable_cdi = false\n"), None, prune=True) == V2
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("release", "works"), [("2.1.4", True), ("1.7.24", False), (None, False)])
 def test_registry_migrate_is_proven_on_the_nodes_release(tmp_path, release, works):
     host = node(

@@ -78,7 +78,7 @@ def assert_every_step_keeps_the_settings(folder, monkeypatch, release, old, new,
     assert not (ours and node.sync().changed)
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("ours", [True, False], ids=["installed", "plain"])
 @pytest.mark.parametrize(("release", "old", "new"), [(one, *pair) for one in RELEASES for pair in pairs(one)])
 def test_every_step_keeps_the_settings(tmp_path, monkeypatch, release, old, new, ours):
@@ -97,7 +97,7 @@ def test_a_real_containerd_has_the_settings_at_every_step(tmp_path, monkeypatch,
         assert_every_step_keeps_the_settings(folder, monkeypatch, build.release, old, new, ours, build.dump)
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @pytest.mark.parametrize(("old", "new"), pairs("2.4"))
 def test_without_a_release_every_step_loads_on_each_that_reads_both_versions(tmp_path, monkeypatch, old, new):
     host = Host(tmp_path, "2.4", *tree("/etc/containerd", old))
@@ -165,6 +165,7 @@ def test_after_a_kill_the_same_command_finishes_with_the_users_own_text(tmp_path
     assert step > 4
 
 
+@pytest.mark.slow
 def test_mirrors_in_several_files_change_places_with_config_path_in_one_step(tmp_path, monkeypatch):
     def mirror(name):
         return f'[{CRI}.registry]\nmirrors."{name}".endpoint = ["https://m.test"]\n'

@@ -106,6 +106,7 @@ def test_the_drop_in_goes_when_it_conflicts_with_later_mirrors(tmp_path, release
     assert "config-path-conflict" not in host.codes()
 
 
+@pytest.mark.sample(1)
 @BOTH
 def test_the_drop_in_goes_when_it_hides_a_later_config_path(tmp_path, release):
     host = Mirrored(tmp_path, {MAIN: BARE + IMPORTS}, release)
@@ -142,7 +143,7 @@ STAYS = {
 }
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("change", "expected"), STAYS.values(), ids=STAYS)
 def test_a_removal_says_what_stays_and_why(tmp_path, change, expected):
     host = Mirrored(tmp_path, {MAIN: BARE})
@@ -215,6 +216,7 @@ def test_a_removal_names_a_file_that_it_cannot_read(tmp_path, line_end):
     assert "cannot be read" in host.remove()[HUB]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("first", "later"), [("1.7", "2.1"), ("2.1", "1.7")])
 def test_a_removal_under_another_release_restores_every_byte(tmp_path, first, later):
     host = Mirrored(tmp_path, {MAIN: BARE}, first)
@@ -235,6 +237,7 @@ def test_a_plan_for_a_node_without_the_main_folder_can_be_applied(tmp_path):
     assert Node("2.1", tmp_path).plan_add_mirror("a", "docker.io", "https://a").apply().changed
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("main", [BARE, PLAIN, "oops"], ids=["gone", "moved", "unreadable"])
 def test_a_mirror_is_found_after_config_path_was_edited(tmp_path, main):
     host = Mirrored(tmp_path, {MAIN: CUSTOM})
@@ -245,6 +248,7 @@ def test_a_mirror_is_found_after_config_path_was_edited(tmp_path, main):
     assert (host.files, host.path("/etc/other").exists()) == ({MAIN: main}, False)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("is_listed", [True, False], ids=["listed", "as 0.2.0 left it"])
 def test_a_mirror_is_found_after_a_forced_removal(tmp_path, is_listed):
     node, original = Node("1.7", make_node(tmp_path, {MAIN: BARE})), snapshot(tmp_path)

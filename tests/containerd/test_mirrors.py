@@ -173,6 +173,7 @@ def test_add_refuses(tmp_path, release, files, code):
     assert refused(tmp_path, lambda: node.add_mirror("a", "docker.io", "https://a")).code == code
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 def test_the_last_removal_does_not_warn_of_the_files_that_it_takes_away(tmp_path, release):
     node = Node(release, make_node(tmp_path, {MAIN: "version = 2\n"}))
@@ -278,6 +279,7 @@ def test_migrate_says_what_comes_alive_what_stays_and_what_was_dead(tmp_path):
     assert sorted(files_of(tmp_path)) == [HUB, MAIN]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 @pytest.mark.parametrize(
     "dead",
@@ -299,6 +301,7 @@ def test_migrate_mends_mirrors_beside_config_path(tmp_path):
     assert tried(tmp_path) == ["old", UPSTREAM]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("path", [HUB, DEFAULT, f"{CERTS}/apps.example/hosts.toml"])
 def test_unread_files_take_over_only_by_force(tmp_path, path):
     make_node(tmp_path, {MAIN: LEGACY, path: THEIRS})

@@ -61,6 +61,7 @@ def test_runc_stays_where_another_runtime_would_replace_it(tmp_path, release, st
     assert prune(tmp_path, V2 + runc + "pod_annotations = []\n" + kata, release) == [V2 + runc * stays + kata]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 def test_a_default_that_undoes_an_earlier_value_stays(tmp_path, release):
     main = f"{V2}{IMPORTS}[{CRI}]\nmax_concurrent_downloads = 9\n"
@@ -81,7 +82,7 @@ def test_a_replaced_table_still_works_without_the_file_that_replaces_it(tmp_path
     assert prune(tmp_path, main + "pod_annotations = []\n", "1.7", drop_in) == [main, drop_in]
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 def test_the_table_that_2x_needs_to_migrate_a_snapshotter_stays(tmp_path, release):
     prune(tmp_path, defaults(tmp_path, "1.7").replace('"overlayfs"', '"native"', 1), release)
@@ -100,6 +101,7 @@ def test_with_a_new_version_old_defaults_leave_no_comment(tmp_path):
     assert prune(tmp_path, text, "2.1", to_version=3) == [wanted]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     "kept",
     [
@@ -111,6 +113,7 @@ def test_an_empty_value_stays_where_it_differs_from_none(tmp_path, kept):
     assert prune(tmp_path, f"{V3}oom_score = 0\n{kept}", "2.1") == [V3 + kept]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("release", "stays"), [(None, True), ("2.2", True), ("2.2.3", False)])
 def test_a_blank_config_path_stays_for_the_patch_releases_that_need_it(tmp_path, release, stays):
     blank = f'[{IMAGES}.registry]\nconfig_path = ""\n'

@@ -22,7 +22,7 @@ def bases(root, image, release):
     return [endpoint.url.partition("/app/")[0] for endpoint in endpoints]
 
 
-@pytest.mark.sample(7)
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("case", RECORDED, ids=lambda case: case["name"])
 def test_recorded_pulls(tmp_path, case):
     """A result holds from its release until the next one's."""
@@ -220,6 +220,7 @@ FINDINGS = {
 }
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize(("files", "codes"), FINDINGS.values(), ids=FINDINGS)
 def test_findings(tmp_path, files, codes):
     findings = containerd.check(MAIN, "2.2", root=make_node(tmp_path, {MAIN: PLAIN} | files))
@@ -227,6 +228,7 @@ def test_findings(tmp_path, files, codes):
     assert "hunter" not in "".join(map(str, findings))
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("table", ['configs."apps.example".auth', 'auths."https://apps.example"'])
 @pytest.mark.parametrize(("login", "problem"), LOGINS.values(), ids=LOGINS)
 def test_credentials_that_cannot_log_in(tmp_path, table, login, problem):

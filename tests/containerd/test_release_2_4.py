@@ -56,6 +56,7 @@ def test_the_defaults_lose_only_the_removed_keys(tmp_path):
     }
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("text", "help"),
     [
@@ -130,6 +131,7 @@ def test_a_migration_does_not_guess_the_name_of_the_cni_folder(tmp_path):
     assert containerd.load(main, "2.0").value(f"{RUNTIME}.cni.bin_dir") == "/srv/cni"
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["2.1", "2.3", "2.4"])
 def test_an_installed_bin_dir_is_in_effect_on_2_4(tmp_path, release):
     write(tmp_path / "etc/containerd", {"config.toml": "version = 3\n"})

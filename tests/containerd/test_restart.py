@@ -57,6 +57,7 @@ def die():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+@pytest.mark.slow
 def test_a_change_restarts_once_and_a_repeat_does_not(machine):
     result = machine.node.install("50-gpu", GPU, restart=machine.restart)
     assert (result.changed, result.restarted, result.restart_required) == (True, True, False)
@@ -90,6 +91,7 @@ def test_a_change_that_fails_at_boot_is_rolled_back(machine, monkeypatch, fragme
     assert not machine.node.status().restart_pending
 
 
+@pytest.mark.slow
 def test_a_rollback_restores_the_owner_the_attributes_and_a_link(machine):
     machine.node.install("50-gpu", GPU, restart=machine.restart)
     drop_in = machine.folder / "conf.d/50-gpu.toml"
@@ -112,6 +114,7 @@ def test_a_command_that_restarts_nothing_is_no_success(machine):
     assert machine.files() == machine.at_first
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
@@ -151,6 +154,7 @@ def test_a_node_that_does_not_recover_is_reported(machine):
     assert ("NOT recovered" in error.message, machine.files()) == (True, machine.at_first)
 
 
+@pytest.mark.slow
 def test_the_change_is_not_blamed_if_cri_was_down_before(machine):
     machine.node.install("40-bad", BTRFS)
     machine.restart()
@@ -200,7 +204,7 @@ LATER = {
 }
 
 
-@pytest.mark.sample(4)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("act", "is_pending"), LATER.values(), ids=LATER)
 def test_a_restart_happens_if_one_is_pending_and_never_otherwise(machine, act, is_pending):
     write(machine.folder, {"config.toml": IMPORTING, "old": EDITED, "certs.d/README": ""})
@@ -259,6 +263,7 @@ def test_doctor_reports_a_pending_restart_and_a_cri_that_is_down(machine, monkey
     assert found() == {}
 
 
+@pytest.mark.slow
 def test_a_mirror_restarts_only_for_its_config_path_and_status_names_its_owner(machine):
     def add(name, restart):
         line = ["registry", "add", name, f"{name}.test", "https://m.test", *machine.options()]
@@ -368,6 +373,7 @@ def test_another_operator_undoes_a_bad_change_and_makes_its_own(machine):
     assert [one.name for one in machine.node.status().drop_ins] == ["50-gpu"]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("has_restarted", [True, False], ids=["verified", "unverified"])
 def test_a_run_that_cannot_restart_keeps_only_what_a_daemon_runs(machine, has_restarted):
     in_a_child(lambda: machine.node.install("50-gpu", GPU, restart=die))

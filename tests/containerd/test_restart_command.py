@@ -53,6 +53,7 @@ def test_the_commands_output_shows_no_credential(tmp_path):
     assert ("cannot use" in str(error), "Zq7leak" in str(error)) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_command_that_hangs_is_ended_with_its_children(tmp_path):
     host = Host(tmp_path / "host", "2.1")
     with open(tmp_path / "lock", "w") as lock:
@@ -106,6 +107,7 @@ def test_a_command_that_outlives_a_killed_writer_keeps_the_lock_and_a_daemon_doe
     assert (caught.value.code, host.files()) == ("lock-timeout", host.at_first)
 
 
+@pytest.mark.slow
 def test_another_program_is_judged_by_the_exit_code(tmp_path):
     def install(restart):
         line = ["install", "50-a", f"{tmp_path}/a.toml", "--system", "crio", "--root", f"{tmp_path}/host"]
@@ -130,6 +132,7 @@ def test_another_program_is_restarted_by_the_run_after_a_kill(tmp_path):
     assert (install("true").restarted, install("false").restarted) == (True, False)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("is_bad", [False, True])
 def test_another_program_is_not_restarted_without_end_if_that_takes_the_pod_down(tmp_path, is_bad):
     drop_in = tmp_path / "etc/crio/crio.conf.d/50-a.conf"

@@ -104,6 +104,7 @@ def test_a_write_that_changes_no_setting_does_not_clear_what_was_pending(machine
     assert "restart-pending" in [found.code for found in doctor(machine.root, machine.release).findings]
 
 
+@pytest.mark.slow
 def test_an_install_is_pending_until_it_is_removed_again(machine):
     machine.reset()
     node = machine.node
@@ -310,6 +311,7 @@ def test_a_root_without_a_daemon_is_judged_by_the_change_alone(tmp_path):
 # A moved socket
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("can_note", [True, False], ids=["note", "no note"])
 def test_a_restart_is_not_skipped_because_the_change_moved_the_socket(machine, request, can_note):
     if not can_note:

@@ -20,6 +20,7 @@ def node(root, release):
     return containerd.Node(release, root)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("release", "fragment"),
     [

@@ -218,6 +218,7 @@ CASES = {
 }
 
 
+@pytest.mark.sample(14)
 @pytest.mark.parametrize(("text", "expected"), CASES.values(), ids=CASES)
 def test_each_release_gives_its_own_verdict(check, text, expected):
     for releases, codes in expected.items():
@@ -276,6 +277,7 @@ def test_what_is_deprecated_is_a_note(check, release, text, is_deprecated):
     ] * is_deprecated
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1", "2.3"])
 @pytest.mark.parametrize(
     ("fragment", "code"),

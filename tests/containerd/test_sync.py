@@ -21,6 +21,7 @@ def test_inheriting_again_after_an_upgrade_changes_nothing(tmp_path):
     assert not upgraded.install("50-gpu", GPU, inherit=True).changed
 
 
+@pytest.mark.slow
 def test_sync_follows_an_edit_and_an_upgrade(tmp_path):
     host = Host(tmp_path, "1.7")
     host.node.install("60-kata", KATA)

@@ -93,6 +93,7 @@ KEY_EDITS = {
 }
 
 
+@pytest.mark.sample(14)
 @each_way_of_saving
 @pytest.mark.parametrize(("old", "remove", "add", "new"), KEY_EDITS.values(), ids=KEY_EDITS)
 def test_keys_change_and_all_else_stays(saved, old, remove, add, new):
@@ -122,6 +123,7 @@ LAYOUTS = [
 ]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_any_keys_can_be_removed_and_added_in_any_layout(layout):
     chance = random.Random(layout)
@@ -174,6 +176,7 @@ def test_an_import_that_was_laid_out_anew_goes_alone(tmp_path, theirs, left):
     assert text_of(main) == "version = 3\n" + left
 
 
+@pytest.mark.sample(1)
 @each_way_of_saving
 def test_our_own_main_file_is_still_ours_after_an_editor_saved_it(tmp_path, saved):
     main = put(tmp_path, MAIN, "")
@@ -185,6 +188,7 @@ def test_our_own_main_file_is_still_ours_after_an_editor_saved_it(tmp_path, save
     assert not main.exists()
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("version", [2, 3])
 def test_a_fragment_gives_the_same_drop_in_however_it_was_saved(tmp_path, version):
     put(tmp_path, MAIN, "version = 3\n")
@@ -215,6 +219,7 @@ def test_migration_keeps_the_end_of_each_line(tmp_path):
         assert text_of(main) == new
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("outside", "inside"), [("\n", "\r\n"), ("\r\n", "\n")])
 def test_migration_keeps_the_line_ends_inside_a_string(tmp_path, outside, inside):
     """To containerd they are part of the value."""

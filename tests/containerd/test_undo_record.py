@@ -54,6 +54,7 @@ def test_the_record_is_for_its_owner_alone(tmp_path):
     assert (host.folder / RECORD).stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("pattern", ["*", "*.undo", ".*"])
 def test_no_import_matches_the_record(tmp_path, pattern):
     host = Host(tmp_path, "2.1", f'imports = ["/etc/containerd/{pattern}"]\n{BASE}')
@@ -64,6 +65,7 @@ def test_no_import_matches_the_record(tmp_path, pattern):
     assert host.files() == host.at_first
 
 
+@pytest.mark.slow
 def test_a_copy_of_the_tree_is_undone_in_its_own_place(tmp_path):
     files = {"config.toml": f'imports = ["conf.d/*.toml"]\n{BASE}', **OLD}
     main = write(tmp_path / "first", files)
@@ -81,6 +83,7 @@ def test_an_edit_of_a_file_that_was_not_reached_stays_and_the_rest_is_undone(tmp
     assert host.files() == host.at_first | edited
 
 
+@pytest.mark.slow
 def test_an_edit_of_a_file_that_was_replaced_stays_and_the_rest_is_finished(tmp_path):
     host, twin = half_migrated(tmp_path / "host"), Host(tmp_path / "twin", "2.1", IMPORTING, OLD)
     migrate(twin)
@@ -120,7 +123,7 @@ def test_a_kill_while_undoing_loses_nothing(tmp_path):
     assert step > 6
 
 
-@pytest.mark.sample(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("main", [BASE, IMPORTING, IMPORTING.replace("*.toml", "*")])
 @pytest.mark.parametrize("release", ["2.1", "1.7"])
 def test_no_kill_leaves_a_folder_that_the_last_removal_would_not_take_away(tmp_path, release, main):
@@ -151,7 +154,7 @@ DAMAGE = {
 }
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("damage", "code"), DAMAGE.values(), ids=DAMAGE)
 def test_a_record_that_cannot_be_read_stops_the_writer(tmp_path, damage, code):
     host = half_migrated(tmp_path)

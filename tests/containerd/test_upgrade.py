@@ -73,6 +73,7 @@ UPGRADES = {
 }
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(("now", "later", "main", "others", "codes"), UPGRADES.values(), ids=UPGRADES)
 def test_an_upgrade_reports_only_what_it_breaks(run, tmp_path, now, later, main, others, codes):
     line = ["--root", node(tmp_path, main, **others), "--containerd", now, "--upgrade-to", later]
@@ -82,6 +83,7 @@ def test_an_upgrade_reports_only_what_it_breaks(run, tmp_path, now, later, main,
     assert all(found["line"] and found["releases"][0].startswith(later) for found in findings)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", RELEASES[:-1])
 def test_a_pasted_default_config_is_safe_to_upgrade(tmp_path, release):
     main = write(tmp_path, {"config.toml": ""})
@@ -116,6 +118,7 @@ def test_each_release_is_checked_in_each_root(run, tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("name", ["get", "explain"])
 @pytest.mark.parametrize(
     ("main", "drop_in", "key", "line", "is_noted"),

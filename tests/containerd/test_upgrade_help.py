@@ -79,6 +79,7 @@ MENDED_NOW = {
 }
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("now", "later", "text", "words", "mended"), MENDED_NOW.values(), ids=MENDED_NOW)
 def test_following_the_help_leaves_both_releases_clean(tmp_path, now, later, text, words, mended):
     write(tmp_path, {MAIN[1:]: text})
@@ -90,6 +91,7 @@ def test_following_the_help_leaves_both_releases_clean(tmp_path, now, later, tex
     assert containerd.check(MAIN, now, root=tmp_path, upgrade_to=later) == []
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("now", "later", "text"),
     [
@@ -114,7 +116,7 @@ def test_tracing_that_2_x_takes_only_from_the_environment_is_lost(tmp_path):
     assert containerd.check(main, "2.0", upgrade_to="2.1") == []
 
 
-@pytest.mark.sample(10)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("seed", range(60))
 @pytest.mark.parametrize(("now", "later", "highest"), [("1.7", "2.1", 2), ("2.1", "2.4", 3)])
 def test_random_trees_hide_no_error_and_get_no_unreadable_version(tmp_path, seed, now, later, highest):
@@ -140,6 +142,7 @@ def node(root, main, **files):
     return root
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("main", "files", "code"),
     [

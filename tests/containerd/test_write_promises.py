@@ -51,7 +51,7 @@ EDITS = {
 
 
 # The first file to be put in place is the undo record.
-@pytest.mark.sample(3)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("call", "number"), [("fsync", 1), ("replace", 2), ("replace", 3)])
 @pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
 def test_an_edit_during_our_writes_is_kept_and_ours_are_undone(tmp_path, monkeypatch, edit, call, number):
@@ -113,6 +113,7 @@ def test_our_files_do_not_hide_an_error_that_a_migration_would_wake(tmp_path):
     assert (error.code, error.file) == ("missing-default-runtime", MAIN)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("output", ["text", "json"])
 def test_a_migration_that_leaves_an_error_exits_with_1(tmp_path, capfd, output):
     main = write(tmp_path, {"config.toml": f'version = 2\n[{CRI}.containerd]\ndefault_runtime_name = "x"'})
@@ -193,6 +194,7 @@ def test_force_removes_a_drop_in_whatever_other_tools_have_done(tmp_path, releas
     assert snapshot(host.folder) == before
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("release", "main"),
     [
@@ -282,6 +284,7 @@ def test_a_damaged_field_of_a_mark_counts_as_missing(tmp_path, value):
     assert host.node.remove("50-gpu").changed
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("tail", "code"),
     [(f"[{CRI}]", "duplicate-table"), ("a = 1\na = 2", "duplicate-key"), ("oops", "syntax-error")],
@@ -297,6 +300,7 @@ def test_a_broken_generated_file_is_reported_and_sync_mends_it(tmp_path, tail, c
     assert host.files() == sound
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("name", ["50-a", "60-b"], ids=["replacing", "adding"])
 def test_a_private_fragment_narrows_the_files_that_exist(tmp_path, name):
     host = Host(tmp_path / "host", "1.7")

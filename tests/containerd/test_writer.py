@@ -96,6 +96,7 @@ def test_a_drop_in_that_an_added_mirror_needs_is_not_removed(tmp_path):
 # What only the rest of the node shows
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("lines", "code"),
     [
@@ -150,6 +151,7 @@ def test_a_kubelet_drop_in_is_held_against_containerd(tmp_path):
     assert KUBELET.install("50-a", {"maxPods": 200}, root=tmp_path).changed
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("system", "command", "fragment"),
     [
@@ -177,6 +179,7 @@ def driver_of(root, release):
     return config.explain(f"{RUNTIMES}.gpu.options").value.get("SystemdCgroup")
 
 
+@pytest.mark.sample(1)
 @both
 def test_a_new_runtime_takes_the_cgroup_driver_of_the_node(tmp_path, release):
     node = containerd.Node(release, build(tmp_path, WITH_GPU))

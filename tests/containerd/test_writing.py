@@ -124,6 +124,7 @@ def test_the_lock_has_a_timeout(tmp_path):
     assert host.files() == host.at_first
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     "meanwhile",
     [{"config.toml": IMPORTING + "#"}, {"conf.d/10.toml": ""}, {"conf.d/50-gpu.toml": ""}],

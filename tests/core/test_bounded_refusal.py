@@ -56,6 +56,7 @@ def cost_of_refusal(format, text, values=LIMIT):
         tracemalloc.stop()
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("format", "head", "item", "tail"), SHAPES.values(), ids=SHAPES)
 def test_too_many_values_are_refused_before_any_is_built(format, head, item, tail):
     if format == "kubernetes" or format == "yaml":

@@ -24,7 +24,7 @@ def test_the_installed_command_knows_its_version():
     assert subprocess.check_output([script, "--version"], text=True) == f"confmerge {confmerge.__version__}\n"
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("name", ["", *COMMANDS])
 def test_help_shows_an_example(name):
     done = command(*name.split(), "--help")
@@ -107,7 +107,7 @@ BAD_USAGE = {
 }
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("line", "cause"), BAD_USAGE.values(), ids=BAD_USAGE)
 def test_bad_usage_and_bad_input_exit_2_with_a_message(line, cause):
     done = command(*line.split(), input="")
@@ -121,6 +121,7 @@ def test_the_release_comes_from_the_environment_too():
     assert (done.stdout, "newer than any" in done.stderr) == ("4\n", True)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("unbuffered", ["", "1"])
 def test_output_that_does_not_fit_is_an_error(tmp_path, unbuffered):
     main = write(tmp_path, {"config.toml": "".join(f"k{number} = 1\n" for number in range(3000))})
@@ -138,6 +139,7 @@ def test_a_closed_pipe_is_quiet():
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
 def test_colour_on_a_terminal(tmp_path, no_color, coloured):
     ours, theirs = pty.openpty()
@@ -181,6 +183,7 @@ NOT_FOR_READING = (
 NOT_FOR_DUMP = "dataclasses confmerge._formats.toml_positions confmerge._install confmerge.containerd._check"
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("line", "unneeded"),
     [
@@ -221,6 +224,7 @@ def test_check_ends_with_a_count(tmp_path, form, text, count):
     assert (errors, count in printed) == (count + "\n", False)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("words", "offered"),
     [("ex", "explain"), ("registry add --skip", "--skip-verify"), ("dump --root c", "conf.d")],

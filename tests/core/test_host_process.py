@@ -21,6 +21,7 @@ def collector_calls(monkeypatch):
     return calls
 
 
+@pytest.mark.slow
 def test_threads_load_check_and_install_without_touching_the_collector(tmp_path, collector_calls):
     host = Host(tmp_path, "1.7")
 

@@ -63,7 +63,7 @@ HOSTILE = {
 }
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("make", "cause"), HOSTILE.values(), ids=HOSTILE)
 def test_refused(tmp_path, make, cause):
     main = write(tmp_path, {"config.toml": IMPORTS, "conf.d/ok.toml": ""})

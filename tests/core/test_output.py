@@ -49,6 +49,7 @@ def test_a_way_around_is_noticed(code):
     assert any(map(goes_around, ast.walk(ast.parse(code))))
 
 
+@pytest.mark.slow
 def test_only_dump_and_get_print_around_the_redaction():
     found = set()
     for path in PROJECT.glob("confmerge/**/*.py"):
@@ -93,6 +94,7 @@ ACTIONS = {
 }
 
 
+@pytest.mark.sample(10)
 @pytest.mark.parametrize("password", ["hunter2", 'é"\\ hunter2\t!', "x" * 99 + "hunter2"], ids=len)
 @pytest.mark.parametrize("form", ["text", "json"])
 @pytest.mark.parametrize("action", ACTIONS.values(), ids=ACTIONS)

@@ -62,6 +62,7 @@ def described(config):
     )
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("load", LOADS.values(), ids=LOADS)
 def test_a_config_pickles_and_copies_before_and_after_use(root, load):
     config = load(root)

@@ -55,6 +55,7 @@ def append(path, text):
     Path(path).write_text(Path(path).read_text() + text)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("start", [".", "deploy/containerd", "deploy/containerd/conf.d", None])
 def test_positions_name_the_local_files(start, monkeypatch):
     spelt = (lambda path: os.path.relpath(path, start)) if start else os.path.abspath
@@ -363,6 +364,7 @@ def act(temporary, inputs, installs=False):
     return done
 
 
+@pytest.mark.slow
 def test_the_action(tmp_path):
     inputs = {"config": "containerd/config.toml\n", "containerd": "2.0\n2.1\n", "working-directory": "deploy"}
     append(DROP_IN, "levl = 1\n")

@@ -82,6 +82,7 @@ BROKEN = {
 }
 
 
+@pytest.mark.sample(9)
 @pytest.mark.parametrize(("format", "text"), [(name, text) for name in BROKEN for text in BROKEN[name]])
 def test_a_file_that_does_not_parse_shows_no_credential(tmp_path, format, text):
     content = text if isinstance(text, bytes) else text.encode()

@@ -99,6 +99,7 @@ def texts_of(root):
     return "\n".join([*map(repr, objects), *map(str, objects), json.dumps(dicts)])
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("name", ["50.toml", pytest.param("50.yaml", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("settings", ORDINARY, ids=json.dumps)
 def test_an_ordinary_setting_is_readable_and_shown(tmp_path, name, settings):
@@ -106,6 +107,7 @@ def test_an_ordinary_setting_is_readable_and_shown(tmp_path, name, settings):
     assert "<hidden>" not in texts_of(tmp_path)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("name", ["50.toml", pytest.param("50.yaml", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("settings", SECRET, ids=json.dumps)
 def test_a_credential_is_private_and_hidden(tmp_path, name, settings):

@@ -50,7 +50,7 @@ WRITTEN = {
 }
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("text", WRITTEN.values(), ids=WRITTEN)
 def test_no_command_that_explains_shows_a_credential(tmp_path, capsys, text):
     # Without a version, 2.1 ignores these settings, so `check` has to speak of them.
@@ -112,6 +112,7 @@ def test_an_image_with_a_digest_is_no_login():
     assert "pause:3.9@sha256:ab" in str(confmerge.merge({"image": "pause:3.9@sha256:ab"}).explain("image"))
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("text", OPTIONS.values(), ids=OPTIONS)
 def test_a_file_that_gains_a_credential_is_private(tmp_path, text):
     runtime = f"{CRI}.containerd.runtimes.x"

@@ -261,6 +261,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.sample(12)
 @pytest.mark.parametrize(("changes", "code", "severity", "file"), FAULTS.values(), ids=list(FAULTS))
 def test_each_fault_gives_one_finding(tmp_path, changes, code, severity, file):
     assert problems(build(tmp_path, changes)) == [(code, severity, file)]
@@ -301,6 +302,7 @@ ALSO_SOUND = {
 }
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("changes", ALSO_SOUND.values(), ids=list(ALSO_SOUND))
 def test_a_sound_node_is_clean(tmp_path, changes):
     assert problems(build(tmp_path, changes)) == []
@@ -500,6 +502,7 @@ def test_each_code_is_documented(page, reporter):
     assert dict(rows) == CODES[reporter]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 @pytest.mark.parametrize("version", ["", "version = 2\n"])
 def test_the_help_for_a_cgroup_mismatch_mends_it_at_once(tmp_path, release, version):

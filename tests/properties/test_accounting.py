@@ -21,7 +21,7 @@ RULES = [
 ]
 
 
-@pytest.mark.sample(20)
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_under_rules(tmp_path, seed):
     files = random_tree(seed)
@@ -67,6 +67,7 @@ def test_on_each_release(tmp_path, seed):
     assert all(finding.line and finding.help for finding in containerd.check("/config.toml", root=tmp_path))
 
 
+@pytest.mark.sample(14)
 @pytest.mark.parametrize(
     "tree", sorted(FIXTURES.glob("containerd/*/*/tree")), ids=lambda path: path.parent.name
 )

@@ -56,6 +56,7 @@ LINES = st.one_of(
 )
 
 
+@pytest.mark.slow
 @given(st.lists(LINES, max_size=6).map("\n".join))
 def test_the_scanner_finds_exactly_the_keys_that_tomli_does(text):
     source = TomlSource.load("f", text.encode())
@@ -86,6 +87,7 @@ def test_keys_survive_a_round_trip(names, indexes):
     assert parse_key(format_key([*names, *indexes])) == (*names, *indexes)
 
 
+@pytest.mark.slow
 @given(made_of("a", ".", '"', "'", "\\", "[", "]", "0", " ", "*"))
 @example('"\\ud800"')
 def test_any_key_or_pattern(text):
@@ -100,6 +102,7 @@ def test_stars_agree_with_fnmatch(pattern, name):
     assert Pattern(pattern).matches(name) == fnmatch.fnmatchcase(name, pattern)
 
 
+@pytest.mark.slow
 @given(made_of("*", "?", "[", "]", "^", "-", "\\", "a", "/", "&&", "--"))
 def test_any_glob(pattern):
     with contextlib.suppress(BadPatternError):
@@ -114,6 +117,7 @@ def test_durations(text, nanoseconds):
     assert parse_duration(format_duration(nanoseconds)) == nanoseconds
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:containerd .* is newer")
 @given(made_of("containerd", "://", " ", "v", "1", "2", "7", ".", "-k3s1", "2.1"))
 def test_any_release(text):

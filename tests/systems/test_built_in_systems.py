@@ -48,6 +48,7 @@ KUBELET_NODE = {
 }
 
 
+@pytest.mark.sample(14)
 @pytest.mark.parametrize(("system", "case"), RECORDED)
 def test_recorded_answers_of_the_real_programs(tmp_path, system, case):
     where = {"root": plant(tmp_path, case["files"]), "drop_ins": [K] * (system is KUBELET)}
@@ -62,7 +63,7 @@ def test_recorded_answers_of_the_real_programs(tmp_path, system, case):
     assert_accounted_for(config)
 
 
-@pytest.mark.sample(30)
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("seed", range(200))
 @pytest.mark.parametrize("system", [KUBELET, NETWORKMANAGER], ids=["kubelet", "networkmanager"])
 def test_every_line_of_a_random_tree_is_accounted_for(tmp_path, system, seed):
@@ -265,6 +266,7 @@ FINDINGS = {
 }  # fmt: skip
 
 
+@pytest.mark.sample(9)
 @pytest.mark.parametrize(("node", "expected"), FINDINGS.values(), ids=FINDINGS)
 def test_findings(tmp_path, node, expected):
     findings = node[0].check(root=plant(tmp_path, node[1]))

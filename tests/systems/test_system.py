@@ -113,6 +113,7 @@ def merge_patch(target, patch):
     return {name: value for name, value in merged.items() if value is not None}
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 3)
 @given(st.lists(st.dictionaries(st.sampled_from("ab"), DATA), max_size=4))
 def test_null_deletes_as_in_a_json_merge_patch(tmp_path_factory, layers):

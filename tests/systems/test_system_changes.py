@@ -42,7 +42,7 @@ def as_fragment(root, fragment):
     return plant(root.parent, dict([fragment])) / fragment[0] if isinstance(fragment, tuple) else fragment
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("system", "fragment", "file", "changed"),
     [
@@ -76,6 +76,7 @@ def test_install_twice_and_remove(root, system, fragment, file, changed):
     assert snapshot(root) == before
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize(
     ("system", "name", "fragment", "code", "place"),
     [
@@ -232,6 +233,7 @@ LEAKS = {
 }  # fmt: skip
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("system", "text"), LEAKS.values(), ids=LEAKS)
 @pytest.mark.parametrize("form", ["text", "json"])
 def test_no_command_prints_a_credential(root, system, text, form):

@@ -22,6 +22,7 @@ def node(root, drop_in="", **others):
     return root
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("case", RECORDED, ids=lambda case: case["name"])
 def test_recorded_trees(tmp_path, case):
     write(tmp_path, {name[1:]: text for name, text in case["files"].items()})
@@ -148,6 +149,7 @@ PIECES += [bytes([byte]) for byte in b"\n\n\r\0\xff \\\"'%;#-@*[ux0"]
 NOISE = st.lists(st.sampled_from(PIECES)).map(b"".join)
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 2)
 @given(NOISE, NOISE)
 def test_any_bytes_give_findings_and_no_crash(tmp_path_factory, drop_in, environment):
