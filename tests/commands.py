@@ -42,7 +42,7 @@ def command_lines(root, release):
         "status": [["status", *node], ["status", "--root", root]],
         "migrate": [
             ["migrate", "--to-version", "3", "--root", root, "--containerd", "2.1"],
-            ["migrate", "--to-version", "2", "--root", root],
+            ["migrate", "--to-version", "3", "--root", root],
             ["migrate", "--prune", *node],
             ["migrate", "--to-version", "2", "--write", *node],
         ],
