@@ -20,6 +20,7 @@ from ..containerd._facts.schema import Build
 from ..containerd._facts.vendors import SHIPPED_DEAD_KEYS
 from ..containerd._generated.originals import at_originals
 from ..containerd._load.prediction import Prediction
+from ..containerd._node.checked_load import blank_main
 from ..containerd._node.discovery import Daemon, discover
 from ..containerd._node.programs import missing_programs
 from ..containerd._node.release import installed_build
@@ -175,10 +176,7 @@ class Visit:
         return [*map(self._node, older), newest]
 
     def _node(self, build: Build) -> ExaminedNode:
-        # Without a main file at the usual path, containerd runs on its defaults.
-        blank = (
-            {} if self._has_main else {self._daemon.main: b"version = %d\n" % build.release.highest_version}
-        )
+        blank = {} if self._has_main else {self._daemon.main: blank_main(build)}
         prediction = Prediction(self._files.with_changes(blank), self._daemon.main, build)
         return ExaminedNode(prediction, self._daemon, self.kubelet)
 
