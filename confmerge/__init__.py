@@ -2,37 +2,37 @@
 
 from typing import TYPE_CHECKING
 
-from ._base.lazy import exports
+from ._model.lazy import exports
 
 if TYPE_CHECKING:
-    from ._base.errors import ConfigError, Origin
+    from ._checks.findings import Finding
     from ._doctor.diagnosis import Diagnosis, doctor
-    from ._merge.assignments import Assignment
-    from ._merge.rules import Rules, by_key
-    from ._report.changes import Change, diff
-    from ._report.config import Config
-    from ._report.explanation import Explanation
-    from ._report.findings import Finding
-    from ._system.in_memory import merge
-    from ._system.layers import File, Folders
-    from ._system.load import load, load_all
+    from ._load.changes import Change, diff
+    from ._load.config import Config
+    from ._load.explanation import Explanation
+    from ._load.in_memory import merge
+    from ._load.layers import File, Folders
+    from ._load.plain import load, load_all
+    from ._model.assignments import Assignment
+    from ._model.errors import ConfigError, Origin
+    from ._model.rules import Rules, by_key
     from .systems._system import System
 else:
     __getattr__, __dir__ = exports(
         __name__,
         {
-            "._report.changes": ["Change", "diff"],
-            "._report.config": ["Config"],
-            "._base.errors": ["ConfigError", "Origin"],
+            "._load.changes": ["Change", "diff"],
+            "._load.config": ["Config"],
+            "._model.errors": ["ConfigError", "Origin"],
             "._doctor.diagnosis": ["Diagnosis", "doctor"],
-            "._report.explanation": ["Explanation"],
-            "._report.findings": ["Finding"],
-            "._merge.assignments": ["Assignment"],
-            "._system.load": ["load", "load_all"],
-            "._system.in_memory": ["merge"],
-            "._system.layers": ["File", "Folders"],
+            "._load.explanation": ["Explanation"],
+            "._checks.findings": ["Finding"],
+            "._model.assignments": ["Assignment"],
+            "._load.plain": ["load", "load_all"],
+            "._load.in_memory": ["merge"],
+            "._load.layers": ["File", "Folders"],
             ".systems._system": ["System"],
-            "._merge.rules": ["Rules", "by_key"],
+            "._model.rules": ["Rules", "by_key"],
         },
         subpackages=("cni", "containerd", "systems"),
     )

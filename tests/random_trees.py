@@ -3,8 +3,8 @@
 import copy
 import random
 
-from confmerge._base.keys import format_key
 from confmerge._formats.render import format_value
+from confmerge._model.keys import format_key
 
 CRI, IMAGES, RUNTIME = (
     f"io.containerd.{name}" for name in ("grpc.v1.cri", "cri.v1.images", "cri.v1.runtime")

@@ -12,7 +12,7 @@ import tomli
 
 import confmerge
 from confmerge import containerd
-from confmerge._report.codes import CODES
+from confmerge._checks.codes import CODES
 
 from support import IMPORTS, PROJECT, leaves, write
 

@@ -5,7 +5,7 @@ import graphlib
 import importlib.util
 import re
 
-from confmerge._report.codes import CODES
+from confmerge._checks.codes import CODES
 
 from support import PROJECT
 

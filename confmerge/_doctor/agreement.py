@@ -6,19 +6,19 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._base.errors import Origin
-from .._base.keys import format_key
-from .._base.tree import Traced
+from .._checks.findings import Finding
 from .._host.packages import installed_version
-from .._report.findings import Finding
+from .._model.errors import Origin
+from .._model.keys import format_key
+from .._model.tree import Traced
+from ..containerd._boot.programs import option_of, runtimes_of
 from ..containerd._facts.plugins import IMAGES, RUNC_TYPES, RUNTIME, RUNTIMES
 from ..containerd._facts.releases import in_range
 from ..containerd._facts.startup import LINUX_V1
-from ..containerd._generated.shared_tables import spelling_for
-from ..containerd._load.prediction import Prediction
+from ..containerd._load.load import Prediction
+from ..containerd._load.shared_tables import spelling_for
 from ..containerd._node.discovery import find_program
 from ..containerd._node.host import lines, on_node
-from ..containerd._node.programs import option_of, runtimes_of
 from .kubelet import Kubelet, socket_path
 from .named_paths import absent
 from .node import ExaminedNode, finding

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._base.errors import Origin
-from .._base.keys import format_key, quote
-from .._report.findings import Finding, from_error
+from .._checks.findings import Finding, from_error
+from .._model.errors import Origin
+from .._model.keys import format_key, quote
+from ..containerd._boot.programs import why_missing
 from ..containerd._facts.plugins import DEFAULT_MAIN, short_name
 from ..containerd._facts.startup import LOG_LEVELS
 from ..containerd._load.versions import listed
 from ..containerd._node.discovery import FLAGS, UNIT
 from ..containerd._node.host import FLAG_KEYS, lines, on_node
-from ..containerd._node.programs import why_missing
 from ..systems.systemd import Service, service_findings
 from .node import ExaminedNode, finding
 

@@ -6,25 +6,25 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._base.errors import ArgumentError, ConfigError, LimitError, Origin
+from .._checks.codes import known_codes
+from .._checks.findings import Finding, from_error, with_source_lines
+from .._checks.silencing import unsilenced
 from .._host.files import Files, StrPath, naming_failures
-from .._merge.record import Loss
-from .._report.codes import known_codes
-from .._report.findings import Finding, from_error, with_source_lines
-from .._system.silencing import unsilenced
-from ..containerd._builds import AUTO, build_for
-from ..containerd._check.check import UNREAD, findings_of
+from .._model.errors import ArgumentError, ConfigError, LimitError, Origin
+from .._model.record import Loss
+from ..containerd._boot.programs import missing_programs
+from ..containerd._boot.startup_files import check_startup_files
+from ..containerd._checks.check import UNREAD, findings_of
+from ..containerd._edits.checked_load import blank_main
 from ..containerd._facts.distros import K0S_MERGED, NO_DISTRO
 from ..containerd._facts.key_history import RECORDED_RELEASES
 from ..containerd._facts.schema import Build
 from ..containerd._facts.vendors import SHIPPED_DEAD_KEYS
-from ..containerd._generated.originals import at_originals
-from ..containerd._load.prediction import Prediction
-from ..containerd._node.checked_load import blank_main
+from ..containerd._load.load import Prediction
+from ..containerd._load.originals import at_originals
+from ..containerd._node.builds import AUTO, build_for
 from ..containerd._node.discovery import Daemon, discover
-from ..containerd._node.programs import missing_programs
 from ..containerd._node.release import installed_build
-from ..containerd._node.startup_files import check_startup_files
 from .agreement import check_kubelet
 from .command_line import check_flags, check_unit, check_unused_main, is_moot
 from .kubelet import find_kubelet
@@ -210,7 +210,7 @@ class Visit:
         return list(map(weighed, merged.values()))
 
     def upgrade(self, before: ExaminedNode, release: StrPath) -> list[Finding]:
-        from ..containerd._check.upgrade import upgrade_findings
+        from ..containerd._checks.upgrade import upgrade_findings
 
         build = build_for(release, self._files, distro=self._distro, successor_of=before.prediction.build)
         after = self._node(build)

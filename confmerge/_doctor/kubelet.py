@@ -6,11 +6,11 @@ import os
 import re
 from functools import cached_property
 
-from .._base.sources import Source
-from .._base.tree import Traced, trace
+from .._checks.findings import Finding
 from .._formats.unit_files import EnvironmentFile, Statement, split_words
 from .._host.files import Files
-from .._report.findings import Finding
+from .._model.sources import Source
+from .._model.tree import Traced, trace
 from ..containerd._facts.distros import Distro
 from ..systems import KUBELET
 from ..systems._system import load_system

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._base.errors import Origin
-from .._install.program import Trouble
-from .._report.findings import Finding
+from .._checks.findings import Finding
+from .._model.errors import Origin
+from .._writes.daemon import Trouble
 from ..containerd._node.running import Running, has_client
 from .node import ExaminedNode, finding
 

@@ -8,20 +8,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from .._base.errors import ConfigError, Origin, Related
-from .._base.keys import Key
-from .._base.tree import Traced
+from .._checks.findings import Finding
 from .._formats.documents import Document
 from .._formats.json import JsonSource
-from .._report.findings import Finding
+from .._model.errors import ConfigError, Origin, Related
+from .._model.keys import Key
+from .._model.tree import Traced
+from ..containerd._boot.faults import matches
+from ..containerd._boot.plugins import proxy_name
+from ..containerd._boot.programs import option_of, runtimes_of
+from ..containerd._boot.startup_files import nri_plugins
 from ..containerd._facts.plugins import IMAGES, RUNTIME, RUNTIMES
 from ..containerd._facts.startup import NRI, SNAPSHOTTER, TASKS
 from ..containerd._node.host import lines, on_node
-from ..containerd._node.programs import option_of, runtimes_of
-from ..containerd._node.startup_files import nri_plugins
 from ..containerd._registries.presence import has_registry_settings
-from ..containerd._startup.faults import matches
-from ..containerd._startup.plugins import proxy_name
 from .node import ExaminedNode, finding
 
 _OPENED_LATER: dict[Key, str] = {

@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._base.errors import ConfigError, Origin, Related
-from .._base.keys import quote
-from .._base.tree import Traced
-from .._report import codes
-from .._report.findings import Finding, from_error
+from .._checks import codes
+from .._checks.findings import Finding, from_error
+from .._model.errors import ConfigError, Origin, Related
+from .._model.keys import quote
+from .._model.tree import Traced
 from ..cni._configs import fields, versions
 from ..cni._configs.folder import network_files, no_network, unused_files
 from ..cni._configs.network import read_chain
@@ -19,11 +19,11 @@ from ..cni._configs.reader import CniReader
 from ..cni._plugins.multus import attach_all
 from ..cni._pods.annotation import Selection
 from ..cni._pods.attachments import CLUSTER_DEVICE, Attachment
+from ..containerd._boot.programs import runtimes_of, why_missing
 from ..containerd._facts.plugins import RUNTIME
 from ..containerd._facts.releases import in_range
 from ..containerd._node.discovery import CNI_FOLDER, find_program
 from ..containerd._node.host import lines, on_node
-from ..containerd._node.programs import runtimes_of, why_missing
 from .node import ExaminedNode, finding
 
 _NOT_READY = "the node is NotReady, with `cni plugin not initialized`"

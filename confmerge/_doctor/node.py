@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
-from .._base.errors import Origin, Related
-from .._base.sources import Source
-from .._report import codes
-from .._report.findings import Finding
-from ..containerd._load.prediction import Prediction
+from .._checks import codes
+from .._checks.findings import Finding
+from .._model.errors import Origin, Related
+from .._model.sources import Source
+from ..containerd._load.load import Prediction
 from ..containerd._node.discovery import Daemon
 from ..containerd._node.host import Host
 from .kubelet import Kubelet

@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
-from .._base.errors import ConfigError
+from .._checks.findings import Finding, with_source_lines
 from .._host.files import Files
-from .._report.findings import Finding, with_source_lines
+from .._model.errors import ConfigError
+from ..containerd._boot.programs import missing_programs
+from ..containerd._boot.startup_files import check_startup_files
 from ..containerd._facts.distros import NO_DISTRO, distro_owning
-from ..containerd._generated.originals import at_originals
-from ..containerd._load.prediction import Prediction
+from ..containerd._load.load import Prediction
+from ..containerd._load.originals import at_originals
 from ..containerd._node.discovery import Daemon, discover
 from ..containerd._node.host import Host
-from ..containerd._node.programs import missing_programs
-from ..containerd._node.startup_files import check_startup_files
 from .diagnosis import Visit
 
 

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._base.errors import Origin, Related
-from .._base.sources import Source
-from .._report.findings import Finding
-from ..containerd._check.distros import k0s_drop_ins
+from .._checks.findings import Finding
+from .._model.errors import Origin, Related
+from .._model.sources import Source
+from ..containerd._checks.distros import k0s_drop_ins
 from ..containerd._facts.distros import BASE_TEMPLATE, K0S_MERGED, Distro
 from ..containerd._facts.plugins import IMAGES
 from .node import ExaminedNode, finding

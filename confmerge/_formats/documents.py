@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
-from .._base import limits
-from .._base.credentials import credentials
-from .._base.errors import ConfigError, LimitError, Origin
-from .._base.keys import Key
-from .._base.sources import Source, Span
-from .._base.tree import Traced, trace
-from .budget import Budget
+from .._model import limits
+from .._model.budget import Budget
+from .._model.credentials import credentials
+from .._model.errors import ConfigError, LimitError, Origin
+from .._model.keys import Key
+from .._model.sources import Source, Span
+from .._model.tree import Traced, trace
 
 Parsed = TypeVar("Parsed", bound="Document")
 # Characters that editors and web pages leave behind, and that are hard to see in an error.

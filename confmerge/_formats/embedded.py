@@ -10,11 +10,11 @@ from functools import cached_property
 from itertools import accumulate, islice
 from operator import not_
 
-from .._base import limits
-from .._base.credentials import redact
-from .._base.errors import LimitError, Origin
-from .._base.sources import Span
-from .._base.tree import Traced
+from .._model import limits
+from .._model.credentials import redact
+from .._model.errors import LimitError, Origin
+from .._model.sources import Span
+from .._model.tree import Traced
 from .documents import Document
 from .json import JsonSource
 

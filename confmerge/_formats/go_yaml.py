@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 
-from .._base import limits
+from .._model import limits
 from .yaml import STANDARD, UnreadableError, YamlSource
 
 _WORDS = {

@@ -7,11 +7,11 @@ import math
 import re
 from typing import Any
 
-from .._base.errors import ConfigError
-from .._base.keys import Key, quote
-from .._base.sources import Span
-from .._base.tree import Traced
-from .budget import Budget, check_value, too_large
+from .._model.budget import Budget, check_value, too_large
+from .._model.errors import ConfigError
+from .._model.keys import Key, quote
+from .._model.sources import Span
+from .._model.tree import Traced
 from .documents import Document, culprit
 from .render import to_json
 

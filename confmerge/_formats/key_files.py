@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .._base.errors import ConfigError
-from .._base.keys import Key, format_key
-from .._base.sources import Span
-from .._base.tree import Traced
-from .budget import Budget
+from .._model.budget import Budget
+from .._model.errors import ConfigError
+from .._model.keys import Key, format_key
+from .._model.sources import Span
+from .._model.tree import Traced
 from .documents import Document, decode_text
 from .render import format_value
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 
 import re
 
-from .._base.keys import Key
-from .._base.tree import Traced
-from .budget import Budget
+from .._model.budget import Budget
+from .._model.keys import Key
+from .._model.tree import Traced
 from .go_yaml import GoYamlSource
 from .json import parse_json
 

@@ -8,9 +8,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from .._base.errors import ConfigError
-from .._base.keys import Key, format_key, quote
-from .._base.tree import Traced
+from .._model.errors import ConfigError
+from .._model.keys import Key, format_key, quote
+from .._model.tree import Traced
 
 
 def format_value(value: Any) -> str:

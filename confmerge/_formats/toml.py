@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import tomli
 
-from .._base import limits
-from .._base.errors import ConfigError, Origin, Related
-from .._base.keys import Key, format_key
-from .._base.secret_names import is_secret
-from .._base.sources import Span
-from .._base.tree import Traced
-from .budget import Budget, check_values, too_deep, too_large
+from .._model import limits
+from .._model.budget import Budget, check_values, too_deep, too_large
+from .._model.errors import ConfigError, Origin, Related
+from .._model.keys import Key, format_key
+from .._model.secret_names import is_secret
+from .._model.sources import Span
+from .._model.tree import Traced
 from .documents import Document, culprit
 from .render import to_toml
 

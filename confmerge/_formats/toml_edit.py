@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from .._base.errors import ConfigError
-from .._base.keys import Key
-from .._base.sources import Source
-from .._base.tree import same, trace
+from .._model.errors import ConfigError
+from .._model.keys import Key
+from .._model.sources import Source
+from .._model.tree import same, trace
 from .documents import Document
 from .toml import TomlSource
 from .toml_positions import STRING

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from .._base.errors import ConfigError
-from .._base.keys import Key, format_key, is_under
-from .._base.sources import Span
-from .._base.tree import same
+from .._model.errors import ConfigError
+from .._model.keys import Key, format_key, is_under
+from .._model.sources import Span
+from .._model.tree import same
 from .render import format_value
 from .toml import TomlSource
 from .toml_edit import Settings, TomlEdit, cannot_edit, flattened

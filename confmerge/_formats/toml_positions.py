@@ -6,9 +6,9 @@ import re
 from contextlib import suppress
 from typing import NoReturn
 
-from .._base import limits
-from .._base.keys import BARE, QUOTED, Key, unquote
-from .._base.sources import Span
+from .._model import limits
+from .._model.keys import BARE, QUOTED, Key, unquote
+from .._model.sources import Span
 
 STRING = rf'''"""[^"\\]*(?:(?:\\[\s\S]|"(?!""))[^"\\]*)*"{{3,5}}|\'\'\'[\s\S]*?'{{3,5}}|{QUOTED}'''
 _GAP = re.compile(r"[ \t\r\n]*(?:#[^\n]*[ \t\r\n]*)*")

@@ -13,7 +13,7 @@ import tomlkit
 from tomlkit.container import Container
 from tomlkit.items import Item, Table
 
-from .._base.keys import Key
+from .._model.keys import Key
 from .toml import TomlSource
 from .toml_edit import with_lf
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .._base.credentials import credentials
-from .._base.keys import Key
-from .._base.sources import Source, Span
-from .budget import Budget
+from .._model.budget import Budget
+from .._model.credentials import credentials
+from .._model.keys import Key
+from .._model.sources import Source, Span
 from .documents import Document, Parsed
 
 _BLANKS = " \t\r\n"

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from .._base import limits
-from .._base.errors import ConfigError, Origin
-from .._base.keys import Key
-from .._base.sources import Span
-from .._base.tree import Traced, trace
-from .budget import Budget, check_value, too_deep, too_large
+from .._model import limits
+from .._model.budget import Budget, check_value, too_deep, too_large
+from .._model.errors import ConfigError, Origin
+from .._model.keys import Key
+from .._model.sources import Span
+from .._model.tree import Traced, trace
 from .documents import Document, culprit, decode_text
 from .render import format_value
 from .yaml_count import count_values, count_written

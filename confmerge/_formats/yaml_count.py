@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from .._base import limits
+from .._model import limits
 
 # libyaml reads a text to its end. Past this many characters for each allowed value, Python stops sooner.
 _QUICKER_BELOW = 5

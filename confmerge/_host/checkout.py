@@ -9,8 +9,8 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Union
 
-from .._base import limits
-from .._base.errors import ArgumentError, LimitError, Origin
+from .._model import limits
+from .._model.errors import ArgumentError, LimitError, Origin
 from .environment import expand_home
 from .files import Files, NameTest, StrPath, clean, in_byte_order, is_stream
 

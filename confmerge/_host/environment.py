@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .._base.errors import ConfigError, Origin
+from .._model.errors import ConfigError, Origin
 
 
 def expand_home(path: str | os.PathLike[str]) -> str:

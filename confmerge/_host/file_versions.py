@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from .._base.errors import ConfigError, Origin
+from .._model.errors import ConfigError, Origin
 
 _HELP = {
     errno.EACCES: "run as a user who may change it",

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, Union
 
-from .._base import limits
-from .._base.errors import ConfigError, LimitError, Origin
-from .._formats.budget import Budget
 from .._formats.documents import Document, Parsed
 from .._formats.toml import TomlSource
+from .._model import limits
+from .._model.budget import Budget
+from .._model.errors import ConfigError, LimitError, Origin
 from .environment import expand_home
 from .leftovers import is_leftover
 

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable
 
-from .._base import limits
+from .._model import limits
 
 _FOLDER_COST = 50  # listing a folder, in units of one name matched
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from .._base.errors import ConfigError, Origin
+from .._model.errors import ConfigError, Origin
 from .file_versions import failing_as, make_folders, missing_folders, remove_if_empty
 from .files import Files
 

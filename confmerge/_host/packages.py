@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 
-from .._base.errors import ConfigError
+from .._model.errors import ConfigError
 from .files import Files, NameTest
 
 _is_multiarch = re.compile("-linux-").search  # as in x86_64-linux-gnu

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from .._base.errors import ConfigError, Origin
+from .._model.errors import ConfigError, Origin
 from .file_versions import Version, create, failing_as, make_folders, missing_folders, sync_folder, version_of
 from .files import Dependencies, Files
 from .leftovers import is_leftover, is_temporary, temporary_name

@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from .._base.errors import ConfigError, MissingKeyError, printable
+from .._model.errors import ConfigError, MissingKeyError, printable
 from .output import Results, Stream, redacted_streams
 from .parser import build_parser
 

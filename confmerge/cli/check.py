@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import containerd
+from .._checks.findings import Finding
 from .._formats import render
 from .._host.checkout import files_for
 from .._host.files import Files
-from .._report.findings import Finding
 from . import common, github, output, repository, systems
 
 
@@ -74,7 +74,7 @@ def _trees(options: Namespace, is_other: bool) -> Mapping[Any, str | None]:
     """Each main file with its path on a node. None is the node's own main file."""
     if options.changed and not is_other:
         from .._host.git import deleted_files
-        from ..containerd._check.changed_files import trees_of, trees_under
+        from ..containerd._checks.changed_files import trees_of, trees_under
 
         changed = [path for path in [*options.configs, options.stdin_filename] if path and path != "-"]
         if options.root and options.node_path is None:

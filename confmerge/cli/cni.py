@@ -7,10 +7,10 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterable
 
 from .. import cni
-from .._base.errors import ConfigError, printable
+from .._checks.findings import Finding
 from .._formats import render
 from .._host.files import Files
-from .._report.findings import Finding
+from .._model.errors import ConfigError, printable
 from . import common, output
 
 _ERROR_FIELDS = ("code", "message", "file", "line", "column", "help")

@@ -6,13 +6,13 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from .. import containerd
-from .._base.errors import ArgumentError
 from .._formats import render
 from .._host.checkout import files_for
-from .._report import changes
-from .._report.config import Config, record_of
-from .._system import load as loading
-from .._system.copies import refuse_unplaced_copy
+from .._load import changes
+from .._load import plain as loading
+from .._load.config import Config, record_of
+from .._load.copies import refuse_unplaced_copy
+from .._model.errors import ArgumentError
 from . import common, output, repository, systems
 
 

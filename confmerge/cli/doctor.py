@@ -6,11 +6,11 @@ import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from .._base.errors import printable
+from .._checks.codes import some_of
 from .._doctor.diagnosis import doctor
 from .._formats import render
 from .._host.files import Files
-from .._report.codes import some_of
+from .._model.errors import printable
 from . import common, github, output
 
 _SOURCES = {"binary": " (says the binary)", "package": " (says its package)"}

@@ -5,11 +5,11 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, Namespace
 
-from .._base.errors import MissingKeyError
-from .._base.keys import parse_key
 from .._formats import render
-from .._install.marks import GENERATED_FILE, is_generated
-from .._report.explanation import Explanation
+from .._load.explanation import Explanation
+from .._model.errors import MissingKeyError
+from .._model.keys import parse_key
+from .._writes.marks import GENERATED_FILE, is_generated
 from . import common, output, reading
 
 

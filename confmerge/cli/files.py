@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from .._base.errors import printable
 from .._formats import render
-from .._report.config import record_of
+from .._load.config import record_of
+from .._model.errors import printable
 from . import output, reading
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, Namespace
 
-from .._base.errors import MissingKeyError, printable
 from .._formats import render
-from .._report.config import traced_at
+from .._load.config import traced_at
+from .._model.errors import MissingKeyError, printable
 from . import output, reading
 
 

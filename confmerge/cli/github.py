@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
+from .._checks.findings import Finding, github_annotation, relocated
 from .._host.checkout import repository_of
 from .._host.files import Files
-from .._report.findings import Finding, github_annotation, relocated
 
 
 def renamed(finding: Finding, rename: Callable[[str], str]) -> Finding:

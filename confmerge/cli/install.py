@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from ..containerd._node.node import installing
+from ..containerd._edits.node import installing
 from . import systems, writing
 
 

@@ -7,11 +7,11 @@ from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
 
-from .._base.errors import MissingKeyError, printable
-from .._base.keys import Key, format_key, parse_key
-from .._base.tree import Traced, trace
-from .._report.config import Config, traced_at
-from .._report.key_search import Names, matching_keys, only_name
+from .._load.config import Config, traced_at
+from .._load.key_search import Names, matching_keys, only_name
+from .._model.errors import MissingKeyError, printable
+from .._model.keys import Key, format_key, parse_key
+from .._model.tree import Traced, trace
 from ..containerd._facts.key_history import in_each_spelling, releases_with
 from ..containerd._facts.renames import Spelling
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from ..containerd._migrate.planner import migration
+from ..containerd._edits.migration.planner import migration
 from . import common, writing
 
 

@@ -12,13 +12,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import TYPE_CHECKING, TextIO
 
-from .._base.errors import printable
-from .._base.redactor import Redactor
-from .._base.sources import watching_sources
 from .._formats import render
+from .._model.errors import printable
+from .._model.redactor import Redactor
+from .._model.sources import watching_sources
 
 if TYPE_CHECKING:
-    from .._report.findings import Finding
+    from .._checks.findings import Finding
 
 _COLOURS = {"error": "31", "warning": "33", "note": "36"}
 

@@ -6,11 +6,11 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from .. import containerd
-from .._base.errors import ArgumentError, printable
-from .._base.keys import KeyLike
 from .._host.checkout import files_for
 from .._host.files import is_stream
-from .._report.config import Config, home_of
+from .._load.config import Config, home_of
+from .._model.errors import ArgumentError, printable
+from .._model.keys import KeyLike
 from . import common, repository, systems
 
 KEY_HELP = "a TOML dotted key, or its last parts; quote it for the shell, and write [0] for an array item"
@@ -38,7 +38,7 @@ def load(options: Namespace) -> Config:
         )
     if options.defaults:
         raise ArgumentError("--defaults needs a release", help="add --containerd RELEASE")
-    from .._system import load as loading  # a release's load needs none of it
+    from .._load import plain as loading  # a release's load needs none of it
 
     return loading.load(main, **view)
 
@@ -49,7 +49,7 @@ def note_older_answer(options: Namespace, config: Config, asked: KeyLike) -> Non
         return
     key, main = home_of(config, asked), config.files[0]
     if key[:1] == ("plugins",) and not is_stream(main):
-        from ..containerd._load.older_answer import older_answer  # slow to import
+        from ..containerd._older_answer import older_answer  # slow to import
 
         if note := older_answer(config, files_for(main, **repository.view(options)), main, key):
             print(f"confmerge: note: {printable(note)}", file=sys.stderr)

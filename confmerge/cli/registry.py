@@ -6,9 +6,9 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 
 from .. import containerd
-from .._base.errors import ArgumentError
 from .._formats import render
-from ..containerd._node.node import adding_mirror, removing_mirror
+from .._model.errors import ArgumentError
+from ..containerd._edits.node import adding_mirror, removing_mirror
 from . import common, output, repository, writing
 
 _NAME_HELP = "who the mirror belongs to, such as the operator's name"
@@ -113,7 +113,9 @@ def _remove(options: Namespace) -> int:
 
 
 def _migrate(options: Namespace) -> int:
-    from ..containerd._registries.migration_planner import registry_migration  # the others need none of it
+    from ..containerd._edits.migration.registry_planner import (
+        registry_migration,  # the others need none of it
+    )
 
     main, choices = common.main_file(options), (options.config_path, options.keep, options.force)
     return writing.write_or_print(

@@ -7,9 +7,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import Any
 
-from .._base.errors import ArgumentError
 from .._host.checkout import split_between
 from .._host.files import STDIN, Files, unreadable
+from .._model.errors import ArgumentError
 
 
 def declare(parser: ArgumentParser) -> None:

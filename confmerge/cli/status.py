@@ -5,8 +5,8 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from .. import containerd
-from .._base.errors import printable
 from .._formats import render
+from .._model.errors import printable
 from ..containerd._facts.key_history import RECORDED_RELEASES
 from . import common, output
 

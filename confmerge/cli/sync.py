@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from ..containerd._node.node import syncing
+from ..containerd._edits.node import syncing
 from . import writing
 
 

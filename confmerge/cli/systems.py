@@ -7,12 +7,12 @@ import re
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
-from .._base.errors import ArgumentError
+from .._model.errors import ArgumentError
 
 if TYPE_CHECKING:
-    from .._merge.rules import Rule
-    from .._report.config import Config
-    from .._report.findings import Finding
+    from .._checks.findings import Finding
+    from .._load.config import Config
+    from .._model.rules import Rule
     from ..systems._system import System
 
 _NAMES = ("containerd", "plain", "kubelet", "crio", "networkmanager", "systemd")
@@ -62,7 +62,7 @@ def chosen(options: Namespace, config: str | None) -> System:
 
         system: System = getattr(systems, options.system.upper())
         return system
-    from .._merge.rules import Rules
+    from .._model.rules import Rules
     from ..systems._system import System
 
     if config is None and not options.drop_ins:
@@ -73,7 +73,7 @@ def chosen(options: Namespace, config: str | None) -> System:
 
 
 def _rule(text: str) -> tuple[str, Rule]:
-    from .._merge.rules import by_key
+    from .._model.rules import by_key
 
     pattern, equals, strategy = (part.strip() for part in text.rpartition("="))
     if not equals:
@@ -94,7 +94,7 @@ def load(options: Namespace, config: str | None, view: dict[str, Any]) -> Config
 def check(options: Namespace, config: str | None, ignore: list[str], view: dict[str, Any]) -> list[Finding]:
     shared: dict[str, Any] = {"root": options.root, "show_secrets": options.show_secrets}
     if options.system == "systemd":
-        from .._report.codes import known_codes
+        from .._checks.codes import known_codes
         from ..systems import systemd
 
         ignored = known_codes(ignore, "check", "systemd")

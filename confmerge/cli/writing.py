@@ -6,15 +6,15 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from .. import containerd
-from .._base.errors import ArgumentError, printable
+from .._checks.codes import some_of
+from .._checks.unfinished import unfinished
 from .._formats import render
 from .._host.files import Files
-from .._install.plan import LOCK_TIMEOUT, Plan, Result
-from .._install.restart import RESTART_TIMEOUT, RestartError, restart_of
-from .._install.unfinished import unfinished
-from .._install.writer import Writer
-from .._report.changes import changes_text
-from .._report.codes import some_of
+from .._load.changes import changes_text
+from .._model.errors import ArgumentError, printable
+from .._writes.plan import LOCK_TIMEOUT, Plan, Result
+from .._writes.restart import RESTART_TIMEOUT, RestartError, restart_of
+from .._writes.writer import Writer
 from . import common, output
 
 NAME_HELP = "the drop-in's name, such as 50-gpu; names load in byte order"
@@ -88,7 +88,7 @@ def remove(node: containerd.Node, writer: Writer, options: Namespace) -> int:
     """To remove what is not there is no fault, but a mistyped name must not pass for a removal."""
     plan, result = _plan_and_result(writer, options)
     if not (result or plan).changed and options.format == "text":
-        from ..containerd._registries.mirror_config_path import DROP_IN  # it goes with the last mirror
+        from ..containerd._edits.mirrors.config_path import DROP_IN  # it goes with the last mirror
 
         status = node.status()
         others = [f"`remove {one.name}`" for one in status.drop_ins if one.name != DROP_IN]

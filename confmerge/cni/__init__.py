@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .._base.lazy import exports
+from .._model.lazy import exports
 
 if TYPE_CHECKING:
     from ._configs.network import Network, load

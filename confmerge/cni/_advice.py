@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._base.errors import Origin, Related
-from .._report import codes
-from .._report.findings import Finding
+from .._checks import codes
+from .._checks.findings import Finding
+from .._model.errors import Origin, Related
 
 ADVICE = {
     "drop-ins-need-runtime": "list the plugins inline if such a runtime reads this network",

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from .._base.errors import ArgumentError, ConfigError, LimitError, Origin, printable
-from .._base.tree import Traced
+from .._checks.findings import Finding, with_source_lines
 from .._formats.embedded import Embedded
 from .._formats.json import JsonSource
 from .._host.files import StrPath
-from .._report.findings import Finding, with_source_lines
+from .._model.errors import ArgumentError, ConfigError, LimitError, Origin, printable
+from .._model.tree import Traced
 from . import _limits as limits
 from ._advice import finding
 from ._configs.network import read_chain

@@ -2,33 +2,33 @@
 
 from typing import TYPE_CHECKING
 
-from .._base.lazy import exports
+from .._model.lazy import exports
 
 if TYPE_CHECKING:
-    from .._install.plan import Plan, Result
-    from .._install.restart import RestartError
-    from ._check.entry import check
+    from .._writes.plan import Plan, Result
+    from .._writes.restart import RestartError
+    from ._checks.entry import check
     from ._diff import diff
-    from ._load.prediction import load
-    from ._migrate.planner import plan_migration
-    from ._node.node import Node
-    from ._registries.migration_planner import plan_registry_migration
+    from ._edits.migration.planner import plan_migration
+    from ._edits.migration.registry_planner import plan_registry_migration
+    from ._edits.node import Node
+    from ._load.load import load
     from ._registries.mirrors import Mirror
-    from ._registries.resolve import Endpoint, Pull, resolve_image
+    from ._resolve import Endpoint, Pull, resolve_image
 else:
     __getattr__, __dir__ = exports(
         __name__,
         {
-            "._check.entry": ["check"],
+            "._checks.entry": ["check"],
             "._diff": ["diff"],
-            "._migrate.planner": ["plan_migration"],
-            "._node.node": ["Node"],
-            "._registries.migration_planner": ["plan_registry_migration"],
+            "._edits.migration.planner": ["plan_migration"],
+            "._edits.node": ["Node"],
+            "._edits.migration.registry_planner": ["plan_registry_migration"],
             "._registries.mirrors": ["Mirror"],
-            "._registries.resolve": ["Endpoint", "Pull", "resolve_image"],
-            ".._install.plan": ["Plan", "Result"],
-            ".._install.restart": ["RestartError"],
-            "._load.prediction": ["load"],
+            "._resolve": ["Endpoint", "Pull", "resolve_image"],
+            ".._writes.plan": ["Plan", "Result"],
+            ".._writes.restart": ["RestartError"],
+            "._load.load": ["load"],
         },
     )
 

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._base.errors import ConfigError
-from .._base.keys import Key
 from .._host.checkout import Rendered, files_for, split_between, warn_of_unread
 from .._host.files import StrPath
-from .._merge.assignments import EFFECTIVE
-from .._report.changes import Change, Setting, change, differing, group_between_trees
-from .._system.copies import refuse_unplaced_copy
-from ._builds import build_for
+from .._load.changes import Change, Setting, change, differing, group_between_trees
+from .._load.copies import refuse_unplaced_copy
+from .._model.assignments import EFFECTIVE
+from .._model.errors import ConfigError
+from .._model.keys import Key
 from ._facts.plugins import PLUGIN_LISTS
-from ._generated.originals import changes_at_originals
 from ._load.acted_on import acted_on, is_disabled, why_not_acted_on
-from ._load.prediction import Prediction
+from ._load.load import Prediction
+from ._load.originals import changes_at_originals
 from ._load.settings import is_implied, meaning
+from ._node.builds import build_for
 
 
 def diff(

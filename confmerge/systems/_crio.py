@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .._base.errors import Related
-from .._base.keys import Key
-from .._base.tree import Traced, fingerprint, same
-from .._merge.rules import Rules
-from .._report.codes import finding
-from .._report.findings import Finding
-from .._system.checks import BY
-from .._system.layers import File, Folders, Layer
-from .._system.system_load import relocated
-from ._daemon import Daemon, DaemonLoad
+from .._checks.any_program import BY
+from .._checks.codes import finding
+from .._checks.findings import Finding
+from .._load.layers import File, Folders, Layer
+from .._load.system_load import relocated
+from .._model.errors import Related
+from .._model.keys import Key
+from .._model.rules import Rules
+from .._model.tree import Traced, fingerprint, same
+from ._service_load import Daemon, DaemonLoad
 
 _RUNTIME = ("crio", "runtime")
 _NAMED = ((*_RUNTIME, "runtimes"), (*_RUNTIME, "workloads"))

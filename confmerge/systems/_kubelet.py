@@ -8,16 +8,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, ClassVar
 
-from .._base.errors import ConfigError, Origin, Related
-from .._base.keys import Key, format_key
-from .._base.tree import Traced, trace
+from .._checks.any_program import BY
+from .._checks.codes import finding, some_of
+from .._checks.findings import Finding
 from .._formats.kubernetes import KubernetesSource
-from .._report.codes import finding, some_of
-from .._report.findings import Finding
-from .._system.checks import BY
-from .._system.layers import File, Folders, Layer, entries
-from .._system.system_load import relocated
-from ._daemon import Daemon, DaemonLoad, as_argument
+from .._load.layers import File, Folders, Layer, entries
+from .._load.system_load import relocated
+from .._model.errors import ConfigError, Origin, Related
+from .._model.keys import Key, format_key
+from .._model.tree import Traced, trace
+from ._service_load import Daemon, DaemonLoad, as_argument
 
 _USUAL_FOLDER = "/etc/kubernetes/kubelet.conf.d"
 _PATHS = "staticPodPath authentication.x509.clientCAFile tlsCertFile tlsPrivateKeyFile resolvConf"

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from .._base.errors import ConfigError
-from .._base.keys import Key
-from .._base.sources import Source
-from .._base.tree import Traced
+from .._checks.any_program import BY
+from .._checks.codes import finding
+from .._checks.findings import Finding
 from .._formats.documents import Document
 from .._formats.key_files import COMMAS, ListSyntax, unescaped
 from .._host.packages import version_numbers
-from .._report.codes import finding
-from .._report.findings import Finding
-from .._system.checks import BY
-from .._system.layers import File, Folders, Layer
-from ._daemon import Daemon, DaemonLoad
+from .._load.layers import File, Folders, Layer
+from .._model.errors import ConfigError
+from .._model.keys import Key
+from .._model.sources import Source
+from .._model.tree import Traced
+from ._service_load import Daemon, DaemonLoad
 
 _MAIN, _OLD_MAIN = "/etc/NetworkManager/NetworkManager.conf", "/etc/NetworkManager/nm-system-settings.conf"
 _LIB, _RUN, _ETC = (f"{top}/NetworkManager/conf.d" for top in ("/usr/lib", "/run", "/etc"))

@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Union
 
-from .._base import limits
-from .._base.errors import ArgumentError, ConfigError, Origin
 from .._host.checkout import Rendered, files_for, warn_of_unread
 from .._host.files import Files, StrPath, is_stream, naming_failures
-from .._merge.rules import Rules, check_rules
-from .._report.config import Config
-from .._system.layers import File, Folders, Layer, path_list
-from .._system.system_load import Definition, SystemLoad
+from .._load.config import Config
+from .._load.layers import File, Folders, Layer, path_list
+from .._load.system_load import Definition, SystemLoad
+from .._model import limits
+from .._model.errors import ArgumentError, ConfigError, Origin
+from .._model.rules import Rules, check_rules
 
 if TYPE_CHECKING:  # a plain load must not pay for importing these
-    from .._install.draft import Draft
-    from .._install.fragments import FragmentLike
-    from .._install.plan import Plan, Result
-    from .._install.restart import RestartLike
-    from .._install.writer import Writer
-    from .._report.findings import Finding
+    from .._checks.findings import Finding
+    from .._writes.draft import Draft
+    from .._writes.fragments import FragmentLike
+    from .._writes.plan import Plan, Result
+    from .._writes.restart import RestartLike
+    from .._writes.writer import Writer
 
 Paths = Union[StrPath, Iterable[StrPath]]
 
@@ -84,10 +84,10 @@ class System:
         rendered: Rendered | None = None,
     ) -> list[Finding]:
         """Find what does not load, and what loads otherwise than its author meant."""
-        from .._install.unfinished import unfinished
-        from .._report.codes import finding, known_codes
-        from .._report.findings import from_error, with_source_lines
-        from .._system.review import reviewed
+        from .._checks.codes import finding, known_codes
+        from .._checks.findings import from_error, with_source_lines
+        from .._checks.review import reviewed
+        from .._checks.unfinished import unfinished
 
         ignored = known_codes(ignore, "check", "system", "systemd")
         files = files_for(config, root, node_path, rendered)
@@ -188,8 +188,8 @@ def installing(
     config: StrPath | None,
     drop_ins: Paths,
 ) -> Writer:
-    from .._install.drop_ins import install
-    from .._install.fragments import read_fragment
+    from .._writes.drop_ins import install
+    from .._writes.fragments import read_fragment
 
     read = read_fragment(fragment)  # before the lock: standard input may keep us waiting
     return _writer(system, root, config, drop_ins, lambda load: install(load, name, read))
@@ -198,7 +198,7 @@ def installing(
 def removing(
     system: System, name: str, force: bool, root: StrPath | None, config: StrPath | None, drop_ins: Paths
 ) -> Writer:
-    from .._install.drop_ins import removal
+    from .._writes.drop_ins import removal
 
     return _writer(system, root, config, drop_ins, lambda load: removal(load, name, force))
 
@@ -210,8 +210,8 @@ def _writer(
     drop_ins: Paths,
     planner: Callable[[SystemLoad], Draft],
 ) -> Writer:
-    from .._install.program import Program
-    from .._install.writer import Target, Writer
+    from .._writes.daemon import Program
+    from .._writes.writer import Target, Writer
 
     folders = path_list(drop_ins)
     if config is not None and is_stream(Files().main_name(config)):

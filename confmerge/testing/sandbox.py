@@ -10,22 +10,22 @@ from pathlib import Path
 from typing import Any, Union
 
 from .. import containerd
-from .._base.errors import ConfigError
-from .._base.keys import Key, KeyLike, format_key, is_under, parse_key
-from .._base.tree import same
-from .._formats.mappings import plain_data
 from .._formats.render import format_value
 from .._host.files import Files, StrPath
-from .._merge.rules import Rules
-from .._report.changes import changes_text
-from .._report.config import Config, home_of, tree_of
-from .._system import load as loading
-from .._system.in_memory import merge
-from ..containerd._builds import build_for
+from .._load import plain as loading
+from .._load.changes import changes_text
+from .._load.config import Config, home_of, tree_of
+from .._load.in_memory import merge
+from .._model.errors import ConfigError
+from .._model.keys import Key, KeyLike, format_key, is_under, parse_key
+from .._model.mappings import plain_data
+from .._model.rules import Rules
+from .._model.tree import same
 from ..containerd._diff import tree_changes
 from ..containerd._facts.plugins import DEFAULT_MAIN
 from ..containerd._facts.renames import Spelling
-from ..containerd._load.prediction import Prediction
+from ..containerd._load.load import Prediction
+from ..containerd._node.builds import build_for
 from ..systems._system import System
 from .system_paths import SystemPaths
 

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._base.errors import ArgumentError
 from .._formats.names import format_of
 from .._host.environment import expand_home
 from .._host.files import Files
-from .._report.config import tree_of
-from .._system.in_memory import merge
-from .._system.layers import File, Folders
+from .._load.config import tree_of
+from .._load.in_memory import merge
+from .._load.layers import File, Folders
+from .._model.errors import ArgumentError
 from ..systems._system import System, load_system
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from confmerge import cni
-from confmerge._base import limits as general
+from confmerge._model import limits as general
 from confmerge.cli import main
 from confmerge.cni import _limits as limits
 from confmerge.cni._advice import ADVICE as CODES

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from confmerge import Config, ConfigError, Origin, cni
-from confmerge._base import limits
+from confmerge._model import limits
 from confmerge.cli import main
 
 CONFLIST = '{\n  "name": "net",\n  "plugins": [\n    {"type": "bridge", "mtu": null}\n  ]\n}\n'

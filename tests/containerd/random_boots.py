@@ -17,8 +17,8 @@ from pathlib import Path
 import confmerge
 from confmerge import containerd
 from confmerge._host.files import Files
-from confmerge.containerd._builds import build_for
 from confmerge.containerd._facts.renames import Spelling
+from confmerge.containerd._node.builds import build_for
 
 LONG = "/run/" + "a" * 92
 TCP = ["127.0.0.1:1338", ":1338", "localhost:1339", "127.0.0.2:1338", "127.0.0.1:", "0.0.0.0:0", ":http"]

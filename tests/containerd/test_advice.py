@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from confmerge import containerd
-from confmerge._base.suggestions import nearest_name
-from confmerge.containerd._check import advice
+from confmerge._model.suggestions import nearest_name
+from confmerge.containerd._checks import advice
 
 from hosts import BASE, REGISTRY, Host
 from support import MAIN

@@ -8,7 +8,7 @@ import tomli
 
 import confmerge
 from confmerge import ConfigError, containerd
-from confmerge.containerd import _binary
+from confmerge.containerd._node import binary as _binary
 
 from support import CRI, IMAGES, real_builds, write
 

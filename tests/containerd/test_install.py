@@ -7,8 +7,8 @@ import pytest
 import tomli
 
 from confmerge import ConfigError, containerd, merge
+from confmerge.containerd._edits.drop_ins import planner as plans
 from confmerge.containerd._facts.distros import DISTROS
-from confmerge.containerd._node import planner as plans
 
 from hosts import BASE, FRAGMENTS, GPU, IMPORTING, KATA, REGISTRY, Host, refusal
 from support import CRI, FIXTURES, IMAGES, RELEASES, RUNTIME, command, leaves, real_builds, snapshot, write

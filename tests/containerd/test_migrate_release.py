@@ -133,7 +133,7 @@ def test_this_machines_own_binary_is_asked(tmp_path, monkeypatch):
     write(tmp_path, {"containerd": f"#!/bin/sh\n{answers}\n"})
     (tmp_path / "containerd").chmod(0o755)
     daemon = Daemon(str(main), None, None, str(tmp_path / "containerd"), [], {}, [], [])
-    for module in ("_migrate.readers", "_binary"):
+    for module in ("_edits.migration.readers", "_node.binary"):
         monkeypatch.setattr(f"confmerge.containerd.{module}.discover", lambda *_: daemon)
     with pytest.raises(ConfigError, match=r"this node has containerd 1\.7\.27"):
         containerd.plan_migration(main, 3)

@@ -9,7 +9,7 @@ from pulls import CERTS, MAIN, TABLE, files_of, make_node
 
 from confmerge import ConfigError, containerd
 from confmerge.containerd import Node
-from confmerge.containerd._registries import mirror_edits
+from confmerge.containerd._edits.mirrors import edits as mirror_edits
 from confmerge.containerd._registries.mirror_blocks import SharedFile
 
 from support import CRI, snapshot

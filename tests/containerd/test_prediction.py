@@ -2,8 +2,8 @@ import pytest
 import tomli
 
 from confmerge import ConfigError, containerd
-from confmerge._base.keys import parse_key
 from confmerge._formats.durations import format_duration, parse_duration
+from confmerge._model.keys import parse_key
 from confmerge.containerd._facts.releases import parse_release
 
 from support import CRI, FIXTURES, IMAGES, IMPORTS, RUNTIME, leaves, write

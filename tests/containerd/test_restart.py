@@ -14,7 +14,7 @@ from commands import run
 from daemons import BTRFS, METRICS_PORT, PLAIN, PORT, STREAM_PORT, Model, Real, real_daemons
 
 from confmerge import ConfigError, containerd, doctor, merge
-from confmerge._install.transaction import Transaction
+from confmerge._writes.transaction import Transaction
 from confmerge.containerd._node import running
 
 from hosts import GPU, KATA

@@ -14,7 +14,7 @@ from daemons import BTRFS, PLAIN, Model, Real, real_daemons
 
 from confmerge import containerd, doctor, systems
 from confmerge._host import sockets
-from confmerge._install.transaction import Transaction
+from confmerge._writes.transaction import Transaction
 from confmerge.containerd._node import note, running
 
 from hosts import GPU, KATA, Host

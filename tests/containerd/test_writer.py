@@ -5,12 +5,12 @@ import tomli
 
 from confmerge import ConfigError, Folders, System, containerd
 from confmerge._host.writing import Write
-from confmerge._install.draft import Draft, everything
-from confmerge._install.writer import Writer
+from confmerge._writes.draft import Draft, everything
+from confmerge._writes.writer import Writer
+from confmerge.containerd._edits.checked_load import CheckedLoad
+from confmerge.containerd._edits.node import syncing
 from confmerge.containerd._facts.schema import upstream_build
-from confmerge.containerd._load.prediction import Prediction
-from confmerge.containerd._node.checked_load import CheckedLoad
-from confmerge.containerd._node.node import syncing
+from confmerge.containerd._load.load import Prediction
 from confmerge.systems import CRIO, KUBELET, NETWORKMANAGER
 
 from hosts import GPU, IMPORTING, REGISTRY, Host, refusal

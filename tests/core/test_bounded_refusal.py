@@ -5,11 +5,11 @@ import tracemalloc
 
 import pytest
 
-from confmerge._base import limits
-from confmerge._base.errors import LimitError
-from confmerge._formats.budget import Budget
 from confmerge._formats.names import format_named
 from confmerge._formats.unit_files import UnitFile
+from confmerge._model import limits
+from confmerge._model.budget import Budget
+from confmerge._model.errors import LimitError
 
 LIMIT = 1000
 SHAPES = {

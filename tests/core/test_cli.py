@@ -180,7 +180,7 @@ NOT_FOR_READING = (
     "tomlkit yaml pytest shtab shutil socket subprocess tempfile pkgutil confmerge.cni confmerge.systems "
     "confmerge._doctor confmerge.containerd._node"
 )
-NOT_FOR_DUMP = "dataclasses confmerge._formats.toml_positions confmerge._install confmerge.containerd._check"
+NOT_FOR_DUMP = "dataclasses confmerge._formats.toml_positions confmerge._writes confmerge.containerd._checks"
 
 
 @pytest.mark.sample(1)
@@ -189,7 +189,7 @@ NOT_FOR_DUMP = "dataclasses confmerge._formats.toml_positions confmerge._install
     [
         ("dump", f"{NOT_FOR_DUMP} confmerge.containerd._load confmerge.containerd._facts.schema"),
         ("dump --containerd 2.1 --defaults", NOT_FOR_DUMP),
-        ("check --containerd 2.1", "confmerge._install.plan confmerge.containerd._diff"),
+        ("check --containerd 2.1", "confmerge._writes.plan confmerge.containerd._diff"),
     ],
     ids=["dump", "defaults", "check"],
 )

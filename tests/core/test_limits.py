@@ -6,7 +6,7 @@ import resource
 import pytest
 
 import confmerge
-from confmerge._base import limits
+from confmerge._model import limits
 
 from support import IMPORTS, command, write
 

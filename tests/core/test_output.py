@@ -8,7 +8,7 @@ import warnings
 import pytest
 
 from confmerge import ConfigError, load
-from confmerge._base.sources import Source
+from confmerge._model.sources import Source
 from confmerge.cli import main, output
 
 from support import PROJECT, command, write

@@ -163,7 +163,7 @@ def test_the_plugin_is_light_to_import():
     script = "import sys, confmerge.testing; print(sorted(m for m in sys.modules if 'merge' in m))"
     assert (
         subprocess.check_output([sys.executable, "-c", script], text=True)
-        == "['confmerge', 'confmerge._base', 'confmerge._base.lazy', 'confmerge.testing']\n"
+        == "['confmerge', 'confmerge._model', 'confmerge._model.lazy', 'confmerge.testing']\n"
     )
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import confmerge
 from confmerge import containerd
-from confmerge._base.credentials import redact, redact_lines, redact_message
+from confmerge._model.credentials import redact, redact_lines, redact_message
 from confmerge.cli import main as run
 
 from support import CRI, IMAGES, IMPORTS, command, write

@@ -11,8 +11,8 @@ from commands import run
 
 import confmerge
 from confmerge import ConfigError, containerd
+from confmerge._checks.codes import CODES
 from confmerge._host.files import Files
-from confmerge._report.codes import CODES
 
 from sound_nodes import (
     KUBELET,

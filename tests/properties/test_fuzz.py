@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 import confmerge
 from confmerge import ConfigError
-from confmerge._base.keys import format_key, parse_key
-from confmerge._base.tree import trace
 from confmerge._formats.durations import format_duration, parse_duration
 from confmerge._formats.toml import TomlSource
 from confmerge._host.globs import BadPatternError, Globber, Pattern
+from confmerge._model.keys import format_key, parse_key
+from confmerge._model.tree import trace
 from confmerge.containerd._facts.releases import RECORDED, parse_release
 
 

@@ -27,8 +27,8 @@ from hypothesis.stateful import (
 )
 
 from confmerge import ConfigError, containerd
-from confmerge._install.recovery import settle
-from confmerge.containerd._node.node import syncing
+from confmerge._writes.recovery import settle
+from confmerge.containerd._edits.node import syncing
 
 from support import MAIN, Build, killed_at_step, leaves, snapshot, write
 

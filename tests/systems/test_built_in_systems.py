@@ -23,7 +23,7 @@ from trees import (
 )
 
 from confmerge import ConfigError
-from confmerge._report.codes import CODES
+from confmerge._checks.codes import CODES
 from confmerge.systems import CRIO, KUBELET, NETWORKMANAGER
 
 from support import FIXTURES, PROJECT, leaves

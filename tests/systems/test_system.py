@@ -249,7 +249,7 @@ def test_validate_gives_every_fault_its_line(tmp_path):
 def test_a_load_imports_only_what_its_files_need(tmp_path):
     script = (
         "import sys, confmerge; confmerge.System('a', confmerge.Folders('/')).load(root=sys.argv[1]);"
-        "print({'yaml', 'pydantic', 'tomlkit', 'confmerge._install'} & sys.modules.keys())"
+        "print({'yaml', 'pydantic', 'tomlkit', 'confmerge._writes'} & sys.modules.keys())"
     )
     line = [sys.executable, "-c", script, plant(tmp_path, {"a.toml": ""})]
     assert subprocess.check_output(line, text=True) == "set()\n"

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from trees import HEAD, KUBELET_MAIN, NM_FOLDERS, assert_accounted_for, plant
 
 from confmerge import ConfigError, Folders, System
-from confmerge._base.sources import Source
-from confmerge._base.tree import same, trace
-from confmerge._formats.budget import Budget
 from confmerge._formats.key_files import COMMAS, TRIMMED
 from confmerge._formats.names import format_named
 from confmerge._formats.yaml import YamlSource
+from confmerge._model.budget import Budget
+from confmerge._model.sources import Source
+from confmerge._model.tree import same, trace
 from confmerge.systems import CRIO, KUBELET, NETWORKMANAGER
 
 

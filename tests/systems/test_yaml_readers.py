@@ -8,8 +8,8 @@ import subprocess
 import pytest
 import yaml
 
-from confmerge._base.tree import same
 from confmerge._formats.names import format_named
+from confmerge._model.tree import same
 
 REFUSED = "refused"
 # From kubectl 1.32.

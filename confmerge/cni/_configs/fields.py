@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeVar
 
-from ..._base.errors import ConfigError
-from ..._base.keys import format_key, quote
-from ..._base.suggestions import nearest_name
-from ..._base.tree import Traced
-from ..._report.findings import Finding
+from ..._checks.findings import Finding
+from ..._model.errors import ConfigError
+from ..._model.keys import format_key, quote
+from ..._model.suggestions import nearest_name
+from ..._model.tree import Traced
 from .._advice import finding
 from .._kernel.addresses import Address, Cidr, parse_address, parse_cidr
 

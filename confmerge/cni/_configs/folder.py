@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import stat
 
-from ..._base.errors import ConfigError, Origin, Related
+from ..._checks.findings import Finding
 from ..._host.files import Files, clean
-from ..._report.findings import Finding
+from ..._model.errors import ConfigError, Origin, Related
 from .._advice import finding
 
 SUFFIXES = (".conf", ".conflist", ".json")

@@ -7,14 +7,14 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 
-from ..._base import limits
-from ..._base.errors import ConfigError, LimitError, Origin, Related
-from ..._base.keys import quote
-from ..._base.tree import Traced
+from ..._checks.findings import Finding, with_source_lines
 from ..._host.files import StrPath, clean, is_stream, naming_failures, why_unreadable
-from ..._merge.record import Record
-from ..._report.config import Config, tree_of
-from ..._report.findings import Finding, with_source_lines
+from ..._load.config import Config, tree_of
+from ..._model import limits
+from ..._model.errors import ConfigError, LimitError, Origin, Related
+from ..._model.keys import quote
+from ..._model.record import Record
+from ..._model.tree import Traced
 from .._advice import finding
 from . import fields
 from .folder import network_files, no_network, unused_files

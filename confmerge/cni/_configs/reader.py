@@ -6,16 +6,16 @@ import re
 from functools import cache
 from typing import Any
 
-from ..._base.errors import ConfigError, LimitError, Origin, Related
-from ..._base.keys import format_key
-from ..._base.sources import Source
-from ..._base.tree import Traced, trace
-from ..._formats.budget import Budget
+from ..._checks.findings import Finding
 from ..._formats.documents import Document
 from ..._formats.json import JsonSource
 from ..._host.files import Files, StrPath, unreadable
-from ..._report.findings import Finding
-from ..._system.reader import Reader
+from ..._load.reader import Reader
+from ..._model.budget import Budget
+from ..._model.errors import ConfigError, LimitError, Origin, Related
+from ..._model.keys import format_key
+from ..._model.sources import Source
+from ..._model.tree import Traced, trace
 from .. import _limits as limits
 from .._advice import finding
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ..._base.errors import ConfigError
-from ..._base.keys import quote
-from ..._base.tree import Traced
+from ..._model.errors import ConfigError
+from ..._model.keys import quote
+from ..._model.tree import Traced
 from . import fields
 
 KNOWN = ("0.1.0", "0.2.0", "0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0")

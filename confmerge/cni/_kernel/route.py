@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from ..._base.errors import ArgumentError, ConfigError, Origin, Related, printable
+from ..._model.errors import ArgumentError, ConfigError, Origin, Related, printable
 from .addresses import DEFAULTS, Address, Cidr, Prefix, parse_address, parse_cidr_or_address
 
 MAIN_TABLE = 254

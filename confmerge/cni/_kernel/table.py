@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Network, IPv6Network
 
-from ..._base.errors import ArgumentError, Origin
+from ..._model.errors import ArgumentError, Origin
 from .addresses import Address, Prefix, has_host_bits, parse_address, parse_cidr
 from .route import MAIN_TABLE, SCOPE_HOST, SCOPE_LINK, Route, RouteEntry, RouteError, listing_order
 from .slots import Ipv6Slot, Slot, Verb, scope_of

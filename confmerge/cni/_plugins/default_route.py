@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
-from ..._base.errors import ConfigError, Related
-from ..._base.tree import Traced
-from ..._report.findings import Finding
+from ..._checks.findings import Finding
+from ..._model.errors import ConfigError, Related
+from ..._model.tree import Traced
 from .._advice import finding
 from .._kernel.addresses import DEFAULTS, parse_address
 from .._kernel.route import MAIN_TABLE, RouteEntry, origins_of

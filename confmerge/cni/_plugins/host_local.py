@@ -8,9 +8,9 @@ from __future__ import annotations
 from ipaddress import ip_interface
 from typing import NamedTuple
 
-from ..._base.errors import Origin, Related
-from ..._base.keys import quote
-from ..._base.tree import Traced
+from ..._model.errors import Origin, Related
+from ..._model.keys import quote
+from ..._model.tree import Traced
 from .._configs import fields
 from .._kernel.addresses import Address, Prefix, has_host_bits, parse_cidr_or_address
 from .._pods.attachments import CLUSTER_DEVICE

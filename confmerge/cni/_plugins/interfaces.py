@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._base.tree import Traced
+from ..._model.tree import Traced
 from .._configs import fields
 from .._kernel.addresses import DEFAULTS
 from .._kernel.route import SCOPE_LINK

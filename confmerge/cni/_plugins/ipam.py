@@ -6,9 +6,9 @@ from collections.abc import Callable
 from ipaddress import ip_interface
 from typing import NamedTuple
 
-from ..._base.errors import Related
-from ..._base.keys import quote
-from ..._base.tree import Traced
+from ..._model.errors import Related
+from ..._model.keys import quote
+from ..._model.tree import Traced
 from .._configs import fields
 from .._kernel.addresses import Prefix, parse_cidr
 from .._kernel.route import Route

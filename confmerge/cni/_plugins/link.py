@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ..._base.errors import ConfigError, LimitError, Origin, Related
-from ..._base.tree import Traced
-from ..._report.findings import Finding
+from ..._checks.findings import Finding
+from ..._model.errors import ConfigError, LimitError, Origin, Related
+from ..._model.tree import Traced
 from .. import _limits as limits
 from .._advice import finding
 from .._configs import versions

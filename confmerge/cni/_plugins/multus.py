@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..._base.errors import ConfigError, Related
-from ..._base.keys import quote
-from ..._base.suggestions import nearest_name
-from ..._base.tree import Traced
-from ..._report.findings import Finding
+from ..._checks.findings import Finding
+from ..._model.errors import ConfigError, Related
+from ..._model.keys import quote
+from ..._model.suggestions import nearest_name
+from ..._model.tree import Traced
 from .._configs import fields
 from .._kernel.route import RouteEntry
 from .._pods.attachments import CLUSTER_DEVICE, Attachment

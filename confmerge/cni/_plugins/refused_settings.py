@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ..._base.keys import quote
-from ..._base.tree import Traced
+from ..._model.keys import quote
+from ..._model.tree import Traced
 from .._configs import fields, versions
 from .._pods.annotation import RATES_AND_BURSTS
 from .link import Link

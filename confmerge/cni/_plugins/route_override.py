@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..._base.errors import Origin, Related
-from ..._base.keys import quote
-from ..._base.suggestions import nearest_name
-from ..._base.tree import Traced
+from ..._model.errors import Origin, Related
+from ..._model.keys import quote
+from ..._model.suggestions import nearest_name
+from ..._model.tree import Traced
 from .._configs import fields
 from .._kernel.addresses import DEFAULTS
 from .._kernel.route import Route, origins_of

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import count
 
-from ..._base.errors import Origin
-from ..._base.tree import Traced
+from ..._model.errors import Origin
+from ..._model.tree import Traced
 from .._configs import fields
 from .._kernel.addresses import DEFAULTS
 from .._kernel.route import Route

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ..._base.errors import ConfigError, Origin
-from ..._base.keys import quote
-from ..._base.tree import Traced
+from ..._checks.findings import Finding
 from ..._formats.json import JsonSource
-from ..._report.findings import Finding
+from ..._model.errors import ConfigError, Origin
+from ..._model.keys import quote
+from ..._model.tree import Traced
 from .._configs import fields
 from .._configs.reader import CniReader, repeated_keys
 from .._kernel.addresses import parse_address, parse_cidr_or_address

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ..._base.errors import ConfigError, Related
-from ..._base.keys import quote
-from ..._base.suggestions import nearest_name
-from ..._base.tree import Traced
-from ..._report.findings import Finding
+from ..._checks.findings import Finding
+from ..._model.errors import ConfigError, Related
+from ..._model.keys import quote
+from ..._model.suggestions import nearest_name
+from ..._model.tree import Traced
 from .._advice import finding
 from .._configs import fields, versions
 from .._configs.network import read_chain

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from ..._base.errors import ConfigError, Origin
-from ..._base.tree import Traced
+from ..._checks.findings import Finding
 from ..._formats.embedded import Embedded
-from ..._report.findings import Finding
+from ..._model.errors import ConfigError, Origin
+from ..._model.tree import Traced
 from .._advice import finding
 from .._configs import fields
 from .._configs.network import inline_chain, read_chain

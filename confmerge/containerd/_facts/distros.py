@@ -7,8 +7,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..._base.errors import ArgumentError
 from ..._host.files import Files
+from ..._model.errors import ArgumentError
 from .releases import Release
 
 NO_DISTRO = "none"

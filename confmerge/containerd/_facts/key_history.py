@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._base.keys import Key
+from ..._model.keys import Key
 from .releases import RECORDED, Release, parse_release
 from .renames import BIN_DIR, Spelling
 from .schema import schema_of

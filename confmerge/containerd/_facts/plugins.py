@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._base.keys import Key, format_key
+from ..._model.keys import Key, format_key
 
 DEFAULT_MAIN = "/etc/containerd/config.toml"
 MAIN_NAMES = ("config.toml", "containerd.toml")  # the second is k0s's

@@ -7,7 +7,7 @@ import warnings
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from ..._base.errors import ArgumentError
+from ..._model.errors import ArgumentError
 
 Number = tuple[int, ...]
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..._base.keys import Key
+from ..._model.keys import Key
 from .plugins import (
     CRI,
     IMAGES,

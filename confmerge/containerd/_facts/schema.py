@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from ..._base.keys import Key
-from ..._base.sources import BUILT_IN
-from ..._base.tree import Traced, same, trace
+from ..._model.keys import Key
+from ..._model.sources import BUILT_IN
+from ..._model.tree import Traced, same, trace
 from .releases import Number, Release, in_range, parse_release
 
 _ZEROS = {"string": "", "int": 0, "float": 0.0, "bool": False, "duration": "0s", "nanoseconds": "0s"}

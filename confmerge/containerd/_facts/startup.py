@@ -8,7 +8,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Literal, NamedTuple
 
-from ..._base.keys import Key
+from ..._model.keys import Key
 from .plugins import CRI, IMAGES, RUNTIME, RUNTIMES, SERVER, SHIM_MANAGER, TASK
 from .releases import Number, in_range
 

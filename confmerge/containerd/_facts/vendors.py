@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from ..._base.keys import Key
+from ..._model.keys import Key
 from .plugins import IMAGES, RUNTIME
 from .releases import in_range
 from .renames import Spelling

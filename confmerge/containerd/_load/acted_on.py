@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from ..._base.keys import Key
-from ..._base.sources import BUILT_IN
-from ..._base.tree import trace
-from ..._report.changes import Setting
+from ..._load.changes import Setting
+from ..._model.keys import Key
+from ..._model.sources import BUILT_IN
+from ..._model.tree import trace
 from .._facts.key_history import has_key, is_idle
 from .._facts.plugins import CRI, IMAGES, PLUGIN_LISTS, RUNTIME, SERVER, short_name
 from .._facts.renames import ENABLE_CDI
 from .._facts.startup import OTLP, TRACING
-from .prediction import Prediction
+from .load import Prediction
 from .settings import CANONICAL, meaning
 
 _DISABLED = ("disabled_plugins",)

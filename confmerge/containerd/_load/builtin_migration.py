@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from ..._base.keys import Key
-from ..._base.tree import Traced
-from ..._merge.record import Loss, Outcome, Record
+from ..._model.keys import Key
+from ..._model.record import Loss, Outcome, Record
+from ..._model.tree import Traced
 from .._facts.plugins import (
     CRI,
     IMAGES,

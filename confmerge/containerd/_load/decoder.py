@@ -6,11 +6,11 @@ import datetime
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..._base.errors import ConfigError
-from ..._base.keys import Key, format_key
-from ..._base.tree import Traced
 from ..._formats.durations import format_duration, parse_duration
-from ..._merge.record import Outcome, Record
+from ..._model.errors import ConfigError
+from ..._model.keys import Key, format_key
+from ..._model.record import Outcome, Record
+from ..._model.tree import Traced
 from .._facts.releases import Release
 from .._facts.renames import Spelling
 from .._facts.schema import Build, Field

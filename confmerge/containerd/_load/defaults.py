@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..._base.errors import ConfigError, Related
-from ..._base.keys import Key
-from ..._base.sources import BUILT_IN
-from ..._base.tree import Traced, trace
-from ..._merge.record import Record
+from ..._model.errors import ConfigError, Related
+from ..._model.keys import Key
+from ..._model.record import Record
+from ..._model.sources import BUILT_IN
+from ..._model.tree import Traced, trace
 from .._facts.plugins import PROXY_PLUGIN_TYPES, RUNTIMES, short_name
 from .._facts.releases import Release
 from .._facts.schema import Field

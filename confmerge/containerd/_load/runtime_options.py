@@ -6,8 +6,8 @@ that the runtime's type picks (`GenerateRuntimeOptions` in internal/cri/config/c
 
 from __future__ import annotations
 
-from ..._base.keys import Key
-from ..._base.tree import Traced
+from ..._model.keys import Key
+from ..._model.tree import Traced
 from .._facts.plugins import RUNC_TYPES, RUNTIMES
 from .._facts.releases import Release
 from .decoder import declared_name

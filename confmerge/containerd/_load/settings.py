@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from weakref import WeakKeyDictionary
 
-from ..._base.keys import Key
-from ..._report.changes import Setting
+from ..._load.changes import Setting
+from ..._model.keys import Key
 from .._facts.plugins import PLUGIN_LISTS, SERVER
 from .._facts.renames import BIN_DIR, BIN_DIRS, SIZE_KEYS, Spelling
-from .prediction import Prediction
+from .load import Prediction
 from .runtime_options import in_declared_case
 
 CANONICAL = Spelling(4, has_bin_dirs=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..._base.errors import ConfigError, Origin
 from ..._formats.toml import TomlSource
+from ..._model.errors import ConfigError, Origin
 from .._facts.releases import Release
 
 

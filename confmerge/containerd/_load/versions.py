@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import re
 
-from ..._base.errors import ConfigError, Related
-from ..._base.tree import Traced
-from ..._merge.record import Record
+from ..._model.errors import ConfigError, Related
+from ..._model.record import Record
+from ..._model.tree import Traced
 from .._facts.plugins import PLUGIN_LISTS, long_name
 from .._facts.releases import Release
 from .builtin_migration import Migration

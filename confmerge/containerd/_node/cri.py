@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from ..._base.sources import Source
 from ..._host.sockets import UNIMPLEMENTED, call
-from ..._install.program import Trouble
+from ..._model.sources import Source
+from ..._writes.daemon import Trouble
 
 # Field numbers are those of cri-api's runtime/v1/api.proto, and of containerd's introspection.proto.
 _STATUS = "/runtime.v1.RuntimeService/Status", b"\x08\x01"  # verbose

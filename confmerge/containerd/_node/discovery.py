@@ -8,13 +8,13 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..._base.errors import ArgumentError, ConfigError, Origin
-from ..._base.sources import Source, Span
-from ..._base.tree import Traced, trace
 from ..._formats.unit_files import Statement, split_words
 from ..._host.files import Files, clean, naming_failures
-from ..._report.config import tree_of
-from ..._system.load import load
+from ..._load.config import tree_of
+from ..._load.plain import load
+from ..._model.errors import ArgumentError, ConfigError, Origin
+from ..._model.sources import Source, Span
+from ..._model.tree import Traced, trace
 from ...systems.systemd import Service, find_service, flag_values
 from .._facts.distros import DISTROS, NO_DISTRO, Distro, distro_named
 from .._facts.plugins import CRI, DEFAULT_MAIN, RUNTIME

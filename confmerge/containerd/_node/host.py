@@ -6,13 +6,13 @@ import os
 import stat
 from functools import cached_property
 
-from ..._base.errors import Origin, Related
-from ..._base.keys import Key
-from ..._base.sources import Source
-from ..._base.tree import Traced
 from ..._host.files import clean
+from ..._model.errors import Origin, Related
+from ..._model.keys import Key
+from ..._model.sources import Source
+from ..._model.tree import Traced
 from .._facts.plugins import SERVER
-from .._load.prediction import Prediction
+from .._load.load import Prediction
 from .discovery import Daemon
 
 # The setting that each of containerd's flags beats (`applyFlags` in cmd/containerd/command/main.go).

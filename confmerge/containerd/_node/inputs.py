@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from ..._base.errors import ConfigError
 from ..._host.files import Files
 from ..._host.globs import Pattern, literal
-from .._load.prediction import Prediction
+from ..._model.errors import ConfigError
+from .._load.load import Prediction
 from .._load.settings import meaning
 from .host import on_node
 

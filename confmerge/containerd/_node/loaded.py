@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..._base.errors import ArgumentError
-from .._builds import build_for
+from ..._model.errors import ArgumentError
+from .._edits.checked_load import blank_main
 from .._facts.key_history import RECORDED_RELEASES
-from .._load.prediction import Prediction
-from .checked_load import blank_main
+from .._load.load import Prediction
+from .builds import build_for
 from .inputs import data_digest, settings_digest
 
 _MOST_DIGESTS = 8

@@ -8,10 +8,10 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from ..._checks.unfinished import on_node
 from ..._host.file_versions import Version, has_room, version_of
 from ..._host.files import Files
 from ..._host.writing import put_unnoticed
-from ..._install.unfinished import on_node
 from .loaded import Loaded
 
 FORMAT = 1

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..._base.errors import ArgumentError, ConfigError
 from ..._host.files import Files
 from ..._host.packages import installed_version
-from .._builds import AUTO, build_for
+from ..._model.errors import ArgumentError, ConfigError
 from .._facts.distros import NO_DISTRO
 from .._facts.releases import parse_release
 from .._facts.schema import Build
+from .builds import AUTO, build_for
 from .discovery import Daemon
 
 

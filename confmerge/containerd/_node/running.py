@@ -9,16 +9,16 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..._base.errors import ConfigError, Origin
-from ..._base.keys import Key, format_key
-from ..._base.sources import Source
 from ..._host.files import Files, StrPath
-from ..._install.program import Changes, Program, Trouble
+from ..._model.errors import ConfigError, Origin
+from ..._model.keys import Key, format_key
+from ..._model.sources import Source
+from ..._writes.daemon import Changes, Program, Trouble
+from .._edits.checked_load import CheckedLoad, blank_main, with_blank_main
 from .._facts.distros import NO_DISTRO, distro_owning
 from .._facts.plugins import RUNTIMES, SERVER
 from .._facts.schema import Build
-from .._load.prediction import Prediction
-from .checked_load import CheckedLoad, blank_main, with_blank_main
+from .._load.load import Prediction
 from .discovery import discover
 from .inputs import FileTimes
 from .loaded import Loaded, loaded_from

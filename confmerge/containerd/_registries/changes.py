@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..._base.errors import Origin
+from ..._checks.codes import finding
+from ..._checks.findings import Finding
 from ..._host.files import Files, naming_failures
-from ..._report.changes import ENDPOINTS, Change
-from ..._report.codes import finding
-from ..._report.findings import Finding
-from .._load.prediction import Prediction
+from ..._load.changes import ENDPOINTS, Change
+from ..._model.errors import Origin
+from .._load.load import Prediction
 from .endpoints import Registries, Route
 from .hosts import NOWHERE, Host, PemFile
 from .legacy import entry_for

@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from ..._base.errors import ConfigError, Origin
-from ..._base.sources import BUILT_IN
-from ..._base.tree import Traced, trace
 from ..._host.files import Files, clean
+from ..._model.errors import ConfigError, Origin
+from ..._model.sources import BUILT_IN
+from ..._model.tree import Traced, trace
 from .._facts.pulls import DEFAULT_CONFIG_PATH, pull_traits
-from .._load.prediction import Prediction
+from .._load.load import Prediction
 from .folders import Folder, Folders
 from .hosts import NOWHERE, Host, certificate_faults
 from .legacy import legacy_hosts

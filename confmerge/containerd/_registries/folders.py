@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from ..._base.errors import ConfigError, Origin
 from ..._formats.toml import TomlSource
 from ..._host.files import Files, why_unreadable
-from ..._system.reader import Reader
+from ..._load.reader import Reader
+from ..._model.errors import ConfigError, Origin
 from .._facts.pulls import pull_traits
 from .._facts.releases import Release
 from .hosts import Host, PemFile

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..._base.errors import ConfigError, Origin, Related
-from ..._base.sources import BUILT_IN
 from ..._host.files import Files, clean, why_unreadable
+from ..._model.errors import ConfigError, Origin, Related
+from ..._model.sources import BUILT_IN
 from .urls import split_port
 
 CAPABILITIES = ("pull", "resolve", "push", "referrers")

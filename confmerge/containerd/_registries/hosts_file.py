@@ -5,12 +5,12 @@ from __future__ import annotations
 import posixpath
 from itertools import groupby
 
-from ..._base.errors import ConfigError
-from ..._base.keys import format_key, quote
-from ..._base.tree import Traced, trace
 from ..._formats.durations import parse_duration
 from ..._formats.toml import TomlSource
 from ..._host.files import clean
+from ..._model.errors import ConfigError
+from ..._model.keys import format_key, quote
+from ..._model.tree import Traced, trace
 from .._facts.pulls import pull_traits
 from .._facts.releases import Release
 from .._load.decoder import bad_duration, declared_name, wrong_type

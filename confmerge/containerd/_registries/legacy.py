@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..._base.errors import ConfigError
-from ..._base.tree import Traced
+from ..._model.errors import ConfigError
+from ..._model.tree import Traced
 from .hosts import Host, pem_file
 from .names import DEFAULT, upstream_host
 from .urls import is_loopback, parse_url

@@ -7,11 +7,11 @@ import re
 import zlib
 from typing import Any, NamedTuple
 
-from ..._base.errors import ConfigError
-from ..._base.keys import Key
 from ..._formats.toml import TomlSource
 from ..._formats.toml_edit import TomlEdit, flattened, with_lf
-from ..._install.marks import MARK, mark, read_mark
+from ..._model.errors import ConfigError
+from ..._model.keys import Key
+from ..._writes.marks import MARK, mark, read_mark
 from .names import registry_of, root_of
 from .rendering import EMPTY_HOST_TABLE
 

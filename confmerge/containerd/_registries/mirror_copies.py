@@ -6,11 +6,11 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..._base.errors import ConfigError, Related
+from ..._checks.codes import finding
+from ..._checks.findings import Finding, from_error
 from ..._formats.toml import TomlSource
 from ..._host.files import Files
-from ..._report.codes import finding
-from ..._report.findings import Finding, from_error
+from ..._model.errors import ConfigError, Related
 from .folders import Folder, Folders
 from .hosts import Host, PemFile
 from .hosts_file import HostsFile

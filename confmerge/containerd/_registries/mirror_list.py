@@ -9,7 +9,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ..._host.files import Files, clean
-from ..._install.marks import MARK, mark, read_mark
+from ..._writes.marks import MARK, mark, read_mark
 from .presence import mirror_list_beside
 
 _KIND = "mirror-root"

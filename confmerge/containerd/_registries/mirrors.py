@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
-from ..._base.credentials import redacted_repr
-from ..._base.errors import ArgumentError, Origin
-from ..._base.sources import Source
 from ..._formats.toml_edit import flattened
 from ..._host.files import clean
+from ..._model.credentials import redacted_repr
+from ..._model.errors import ArgumentError, Origin
+from ..._model.sources import Source
 from .endpoints import Registries
 from .folders import SPEGEL_BACKUP, Folders
 from .hosts import CAPABILITIES, Host, PemFile

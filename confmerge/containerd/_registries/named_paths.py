@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from ..._base.errors import ConfigError, Origin
-from .._load.prediction import Prediction
+from ..._model.errors import ConfigError, Origin
+from .._load.load import Prediction
 from .endpoints import Registries
 from .hosts import Host
 from .legacy import with_tls

@@ -6,7 +6,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from ..._base.errors import ArgumentError
+from ..._model.errors import ArgumentError
 from .._facts.pulls import PullTraits
 
 DEFAULT = "_default"  # the folder for each registry that has none; to us also the name of such a registry

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import posixpath
 
-from ..._base.sources import Source
+from ..._model.sources import Source
 from .._facts.plugins import IMAGES
-from .._load.prediction import Prediction
+from .._load.load import Prediction
 
 HOSTS_FILE = "hosts.toml"
 REGISTRY = ("plugins", IMAGES, "registry")

@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from ..._base.keys import format_key
 from ..._formats.render import format_value
 from ..._host.files import clean
+from ..._model.keys import format_key
 from .hosts import CAPABILITIES, Host
 
 EMPTY_HOST_TABLE = "[host]\n"  # before 1.7.32, a file without any is rejected

@@ -6,10 +6,10 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ..._base.errors import ConfigError
 from ..._host.checkout import Checkout
 from ..._host.files import is_stream
-from .._load.prediction import Prediction
+from ..._model.errors import ConfigError
+from .._load.load import Prediction
 from .endpoints import Registries
 from .folders import Folders
 from .mirror_list import listed_roots

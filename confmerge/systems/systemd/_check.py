@@ -6,12 +6,12 @@ import os
 import re
 from collections.abc import Iterator
 
-from ..._base.errors import ConfigError, Origin, Related
+from ..._checks.any_program import is_stray
+from ..._checks.codes import finding
+from ..._checks.findings import Finding, from_error, with_source_lines
+from ..._checks.silencing import unsilenced
 from ..._host.files import Files, StrPath, naming_failures
-from ..._report.codes import finding
-from ..._report.findings import Finding, from_error, with_source_lines
-from ..._system.checks import is_stray
-from ..._system.silencing import unsilenced
+from ..._model.errors import ConfigError, Origin, Related
 from ._search import service_name
 from ._service import Service
 from ._settings import COMMANDS, FILES, FROM_FILES, Setting

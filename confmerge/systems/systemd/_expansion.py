@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..._base import limits
-from ..._base.errors import LimitError
-from ..._base.tree import Traced
 from ..._formats.unit_files import split_words
+from ..._model import limits
+from ..._model.errors import LimitError
+from ..._model.tree import Traced
 
 _REFERENCE = re.compile(r"\$\$|\$\{([^}:]*)(\}|:|\Z)")
 

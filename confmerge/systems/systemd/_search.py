@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ..._base.errors import ArgumentError
 from ..._host.files import Files
+from ..._model.errors import ArgumentError
 
 # As `systemd-analyze unit-paths` prints them. The first to have a file wins.
 _FOLDERS = (

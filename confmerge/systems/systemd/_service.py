@@ -8,20 +8,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 
-from ..._base.errors import ConfigError, LimitError, Origin, Related
-from ..._base.keys import Key
-from ..._base.tree import Traced, trace
 from ..._formats.documents import Document, Parsed
 from ..._formats.unit_files import EnvironmentFile, UnitFile
 from ..._host.files import Files, StrPath, naming_failures, unreadable, why_unreadable
 from ..._host.globs import BadPatternError, Globber, TooMuchWorkError, has_meta
-from ..._merge.merge import Layers
-from ..._merge.policies import Policy
-from ..._merge.record import Outcome, Record, Skipped
-from ..._merge.rules import Rules
-from ..._merge.strategies import Strategy, TracedMerger, append, merge_tables
-from ..._report.config import Config
-from ..._system.reader import Reader
+from ..._load.config import Config
+from ..._load.reader import Reader
+from ..._model.errors import ConfigError, LimitError, Origin, Related
+from ..._model.keys import Key
+from ..._model.merge import Layers
+from ..._model.policies import Policy
+from ..._model.record import Outcome, Record, Skipped
+from ..._model.rules import Rules
+from ..._model.strategies import Strategy, TracedMerger, append, merge_tables
+from ..._model.tree import Traced, trace
 from ._expansion import expanded, through_shell
 from ._search import UnitSearch, service_name
 from ._settings import (

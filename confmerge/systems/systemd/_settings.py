@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..._base.errors import ConfigError, Origin
-from ..._base.keys import Key
-from ..._base.sources import Span
-from ..._base.tree import Traced, trace
 from ..._formats.unit_files import NOT_UTF_8, EnvironmentFile, Line, Statement, UnitFile, Word
-from ..._merge.record import Outcome
+from ..._model.errors import ConfigError, Origin
+from ..._model.keys import Key
+from ..._model.record import Outcome
+from ..._model.sources import Span
+from ..._model.tree import Traced, trace
 from ._search import name_parts
 from ._versions import COMMENTS_END, NEW_SPECIFIERS, SHELL_PREFIX, Version
 

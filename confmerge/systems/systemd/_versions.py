@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
-from ..._base.errors import ConfigError, Origin
 from ..._formats.unit_files import EnvironmentFile, OldEnvironmentFile
 from ..._host.files import Files
 from ..._host.packages import version_numbers
+from ..._model.errors import ConfigError, Origin
 
 # The first version that takes all of today's syntax, so that a node that does not tell gets no false error.
 _ASSUMED = 258

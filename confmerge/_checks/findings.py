@@ -1,0 +1,127 @@
+"""Findings, and their three forms: text, JSON and GitHub annotations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from .._load.explanation import excerpt
+from .._model.credentials import redacted_repr
+from .._model.errors import ConfigError, Origin, Related, printable
+from .._model.redactor import Redactor
+from .._model.sources import Source
+
+Severity = Literal["error", "warning", "note"]
+_RELATED_LINES = 8
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause of trouble. `code` is stable; `related` holds the other lines involved.
+
+    >>> (finding,) = containerd.check("config.toml", "1.7")
+    >>> finding.code, finding.severity, str(finding.origin)
+    ('table-replaced', 'warning', 'conf.d/50-debug.toml:6:1')
+    """
+
+    code: str
+    severity: Severity
+    origin: Origin
+    message: str
+    help: str
+    related: tuple[Related, ...] = ()
+    source_line: str = ""
+    releases: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        """Without the source line, which holds credentials if the caller asked to see them."""
+        return redacted_repr(self, "code", "severity", "origin", "message", "help", "related", "releases")
+
+    @property
+    def file(self) -> str:
+        return self.origin.file
+
+    @property
+    def line(self) -> int | None:
+        return self.origin.line
+
+    @property
+    def column(self) -> int | None:
+        return self.origin.column
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form."""
+        return {
+            "code": self.code,
+            "severity": self.severity,
+            **self.origin._asdict(),
+            "message": self.message,
+            "help": self.help,
+            "source_line": self.source_line,
+            "related": [{**origin._asdict(), "message": message} for origin, message in self.related],
+            "releases": list(self.releases),
+        }
+
+    def _related_lines(self) -> list[str]:
+        lines = [f"{origin}: {message}" for origin, message in self.related[:_RELATED_LINES]]
+        hidden = len(self.related) - len(lines)
+        return [*lines, f"and {hidden} more, which --format json lists"] if hidden else lines
+
+    def __str__(self) -> str:
+        lines = [f"{self.origin}: {self.code} {self.message}"]
+        if self.source_line:
+            lines.append(f"  {self.line} | {self.source_line}")
+        lines += [f"  {line}" for line in self._related_lines()]
+        releases = f" on containerd {', '.join(self.releases)}" if self.releases else ""
+        lines += [f"  severity: {self.severity}{releases}", f"  help: {self.help}"]
+        return "\n".join(map(printable, lines))
+
+
+def from_error(error: ConfigError) -> Finding:
+    imported = (Related(error.imported_by, "imported here"),) if error.imported_by else ()
+    origin = error.origin or Origin("<input>")
+    return Finding(error.code, "error", origin, error.message, error.help, error.related + imported)
+
+
+def to_error(found: Finding) -> ConfigError:
+    return ConfigError(found.message, found.origin, code=found.code, help=found.help, related=found.related)
+
+
+def relocated(finding: Finding, move: Callable[[Origin], Origin]) -> Finding:
+    related = tuple(Related(move(origin), message) for origin, message in finding.related)
+    return replace(finding, origin=move(finding.origin), related=related)
+
+
+def with_source_lines(
+    findings: Iterable[Finding], sources: Iterable[Source], show_secrets: bool = False
+) -> list[Finding]:
+    """Add to each finding the line that it points at, and hide credentials in its texts."""
+    by_name = {source.name: source for source in sources}
+    hide = str if show_secrets else Redactor(list(by_name.values())).text
+    finished = []
+    for finding in findings:
+        lines = by_name[finding.file].lines(show_secrets) if finding.file in by_name else []
+        line = lines[finding.line - 1] if finding.line and finding.line <= len(lines) else finding.source_line
+        related = tuple(Related(origin, hide(message)) for origin, message in finding.related)
+        texts = {"message": hide(finding.message), "help": hide(finding.help)}
+        texts["source_line"] = excerpt(hide(line))
+        finished.append(replace(finding, related=related, **texts))  # type: ignore[arg-type]
+    return finished
+
+
+def github_annotation(finding: Finding) -> str:
+    """A workflow command on one line, which no file name or value can break out of."""
+
+    def data(text: str) -> str:
+        return "%0A".join(printable(line) for line in text.replace("%", "%25").split("\n"))
+
+    fields = {"file": finding.file, "line": finding.line, "col": finding.column, "title": finding.code}
+    properties = ",".join(
+        f"{name}={data(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for name, value in fields.items()
+        if value is not None
+    )
+    releases = f" (containerd {', '.join(finding.releases)})" if finding.releases else ""
+    body = "\n".join([finding.message + releases, *finding._related_lines(), f"help: {finding.help}"])
+    return f"::{'notice' if finding.severity == 'note' else finding.severity} {properties}::{data(body)}"

@@ -1,0 +1,40 @@
+"""Where the undo record of a main file lies, and the finding that there is one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from .._host.files import Files, is_stream
+from .._model.errors import Origin
+from .codes import finding
+from .findings import Finding
+
+
+def record_places(files: Files, main: str) -> Iterator[str]:
+    """Paths on the node, the best first: beside the main file, then in each folder above it."""
+    folder, name = os.path.split(on_node(files, files.entry(main)))
+    while True:
+        yield os.path.join(folder, f".confmerge-{name.replace('.', '-')}.undo")
+        if folder == "/":
+            return
+        folder, name = os.path.dirname(folder), f"{os.path.basename(folder)}-{name}"
+
+
+def on_node(files: Files, real: str) -> str:
+    """The node's name for a path on this machine."""
+    return real.removeprefix(files.real("/").rstrip("/")) or "/"
+
+
+def find_record(files: Files, main: str) -> str | None:
+    return next(filter(files.exists, record_places(files, main)), None)
+
+
+def unfinished(files: Files, main: str) -> list[Finding]:
+    with suppress(OSError):  # a symlink loop is for the load to report
+        if not is_stream(main) and (path := find_record(files, main)):
+            message = "a change was interrupted or is still under way, so the files may hold a part of it"
+            help = "run the same confmerge command again; it finishes the change, or undoes it"
+            return [finding("unfinished-change", Origin(path), message, help)]
+    return []

@@ -1,0 +1,279 @@
+"""The result of a load."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from .._formats import render
+from .._model.assignments import Assignment, account, unread
+from .._model.credentials import announced_keys, redact, redact_urls
+from .._model.errors import MissingKeyError, Origin
+from .._model.keys import Key, KeyLike, format_key, is_under, parse_key, setting_of
+from .._model.policies import Policy
+from .._model.record import Loss, Record
+from .._model.tree import Traced
+
+if TYPE_CHECKING:
+    from .explanation import Explanation
+
+Model = TypeVar("Model")
+
+
+class Table(Mapping[str, Any]):
+    """A read-only view of a table. Arrays come out as fresh lists."""
+
+    def __init__(self, tree: Traced, key: Key = (), parent: Table | None = None) -> None:
+        self._tree = tree
+        self._key = key
+        self._parent = parent
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._tree.value:
+            raise MissingKeyError(f"no such key: {format_key((*self._key, str(name)))}", code="no-such-key")
+        traced = self._tree.value[name]
+        return Table(traced, (*self._key, name), self) if traced.is_table else traced.plain()
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, _ in self._tree.children())
+
+    def __len__(self) -> int:
+        return len(self._tree.value)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({redact(self._key, self._tree.plain(), self._is_announced())!r})"
+
+    def _is_announced(self) -> bool:
+        """Whether a table around this one says that it holds credentials, as `kind: Secret` does."""
+        if self._parent is None:
+            return False
+        return self._key[-1] in announced_keys(self._parent.to_dict()) or self._parent._is_announced()
+
+    def __deepcopy__(self, memo: object) -> Table:
+        return copy.copy(self)  # nothing in it can be changed, so the two may share it all
+
+    def to_dict(self) -> dict[str, Any]:
+        """A copy made of ordinary dicts and lists."""
+        return dict(self._tree.plain())
+
+
+class Config(Table):
+    """The effective config: a read-only mapping that knows where each value came from.
+
+    A key is a TOML dotted key, with `[0]` for an array item, or a sequence of its parts.
+
+    >>> config = load("config.toml")
+    >>> config["debug"]["level"], str(config.origin("debug.level"))
+    ('trace', 'conf.d/50-debug.toml:4:1')
+    """
+
+    def __init__(
+        self,
+        tree: Traced,
+        record: Record,
+        *,
+        spell: Callable[[Key], Key] = tuple,
+        fold: Callable[[Key], Key] = tuple,
+        with_defaults: Traced | None = None,
+        policies: Sequence[Policy] = (),
+    ) -> None:
+        """Only loaders call this.
+
+        `spell` gives the tree's name for a key in another spelling. `fold` is equal for keys that
+        the tree keeps apart, although they name one setting.
+        `policies` hold the rules that `merge` goes on with.
+        """
+        super().__init__(tree)
+        self._record = record
+        self._spell = spell
+        self._fold = fold
+        self._with_defaults = with_defaults or tree
+        self._policies = policies
+
+    @property
+    def files(self) -> list[str]:
+        """The files, in load order."""
+        return [source.name for source in self._record.sources]
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """The files that lie among the others and are not read, each with the reason."""
+        return {file.file: file.reason for file in self._record.skipped}
+
+    def imported_by(self, file: str) -> Origin | None:
+        """The import that brought a file in. None for a file that the caller named."""
+        item = self._record.imported_by.get(file)
+        return item.origin if item else None
+
+    @cached_property
+    def assignments(self) -> tuple[Assignment, ...]:
+        """Every assignment in every file, in load order, each in effect or with a reason."""
+        return tuple(account(self._with_defaults, self._record, self._spell))
+
+    def value(self, key: KeyLike) -> Any:
+        """A copy of the value at a key."""
+        return self._traced(key).plain()
+
+    def origin(self, key: KeyLike) -> Origin:
+        """Where the value at a key is written. For what several files built, the first of them."""
+        return self._traced(key).origin
+
+    def explain(self, key: KeyLike) -> Explanation:
+        """Every assignment to a key, in load order, with its outcome. The key may have lost them all."""
+        asked = self._from_start(parse_key(key))
+        home = self._home(asked)
+        pool = self._unread + self.assignments
+        if home != setting_of(home):
+            pool = tuple(item for assignment in pool for item in assignment.items)
+        histories: dict[Key, list[Assignment]] = {}
+        for assignment in pool:
+            histories.setdefault(assignment.key, []).append(assignment)
+
+        keys = self._keys_meant(asked, home, pool)
+        if not keys and not self._with_defaults.find(*home):
+            raise self._missing(asked)
+        is_one_line = len(keys) == 1 and any(
+            entry.written_key == asked for entry in histories.get(keys[0], ())
+        )
+        if is_one_line:
+            home = keys[0]
+        below = [self._explain_one(key, histories.get(key, [])) for key in keys if key != home]
+        return self._explain_one(home, histories.get(home, []), below)
+
+    def validate(self, model: type[Model]) -> Model:
+        """The config as a pydantic model, or as any other type that pydantic can validate.
+
+        Raises one `ConfigError` that gives every fault with its file and line.
+        """
+        from .validation import validated
+
+        return validated(model, self._tree, self._record)
+
+    def to_toml(self, *, show_origin: bool = False) -> str:
+        """TOML 1.0. With `show_origin`, each value is followed by `# file:line`."""
+        return render.to_toml(self._tree, show_origin)
+
+    def to_json(self, *, show_origin: bool = False) -> str:
+        """JSON. With `show_origin`, an object of `config` and `origins`."""
+        plain = self.to_dict()
+        return render.to_json(
+            {"config": plain, "origins": render.origins(self._tree)} if show_origin else plain
+        )
+
+    @cached_property
+    def _unread(self) -> tuple[Assignment, ...]:
+        return tuple(unread(self._record))
+
+    def _home(self, key: KeyLike) -> Key:
+        """The result's name for a key in any spelling."""
+        path = parse_key(key)
+        return path if self._tree.find(*path) else self._spell(path)
+
+    def _keys_meant(self, asked: Key, home: Key, pool: tuple[Assignment, ...]) -> list[Key]:
+        """The settings at or below a key, whether in the result's spelling or in a file's."""
+        traced = self._tree.find(*home)
+        keys = [key for key, _ in traced.settings(home)] if traced and traced.is_table else []
+        folded = self._fold(home)
+        keys += [entry.key for entry in pool if is_under(self._fold(entry.key), folded)]
+        if home == setting_of(home):  # an index counts in the result, not in a file
+            written = [entry for entry in pool if is_under(entry.written_key, asked)]
+            # One line can bring several settings about, as grpc.address does. It is for one of them.
+            direct = {
+                entry.written_key: entry.key
+                for entry in written
+                if entry.key == self._spell(entry.written_key)
+            }
+            keys += [direct.get(entry.written_key, entry.key) for entry in written]
+        return list(dict.fromkeys(keys))
+
+    def _explain_one(
+        self, key: Key, history: list[Assignment], below: list[Explanation] | None = None
+    ) -> Explanation:
+        from .explanation import Explanation
+
+        traced, default = self._tree.find(*key), self._with_defaults.find(*key)
+        lost = self._lost_defaults.get(key)
+        if default and default.is_built_in and (traced or lost) and not (below and default.is_table):
+            history = [*history, Assignment(default, key, key, lost)]
+            default = None
+        applies = default.plain() if default and default.is_built_in and not traced and not below else None
+        return Explanation(key, traced.plain() if traced else None, history, below or (), applies)
+
+    @cached_property
+    def _lost_defaults(self) -> dict[Key, Loss]:
+        """The defaults that a dump still shows, although a line under another key takes their place."""
+        losses = (loss for loss in self._record.losses if loss.traced.is_built_in)
+        return {loss.key: loss for loss in losses if loss.traced is self._with_defaults.find(*loss.key)}
+
+    def _from_start(self, key: Key) -> Key:
+        """Turn negative indexes into the ones that assignments carry."""
+        parts = list(key)
+        for depth, part in enumerate(key):
+            if isinstance(part, int) and part < 0 and (array := self._tree.find(*key[:depth])):
+                parts[depth] = part + len(array.value) if self._tree.find(*key[: depth + 1]) else part
+        return tuple(parts)
+
+    def _traced(self, key: KeyLike) -> Traced:
+        path = parse_key(key)
+        traced = self._tree.find(*path)
+        if traced is None:
+            raise self._missing(path)
+        return traced
+
+    def _missing(self, key: Key) -> MissingKeyError:
+        return MissingKeyError(
+            f"no such key: {format_key(key)}", code="no-such-key", help=redact_urls(self._hint(key))
+        )
+
+    def _hint(self, key: Key) -> str:
+        from .._model.suggestions import nearest_keys
+
+        if key == ("imports",):
+            return "imports is a directive and not in the result; `confmerge files` shows what it loaded"
+        if self._tree.find(*self._spell(key)):
+            return f"this release calls it {format_key(self._spell(key))}"
+        for assignment in reversed(self._unread + self.assignments):
+            if key in (assignment.key, assignment.written_key):
+                return f"{assignment.origin.short} sets it ({assignment.outcome}): {assignment.reason}"
+        if default := self._with_defaults.find(*key):
+            if default.value == {}:
+                return "it is empty, and so is left out"
+            return "no file sets it; ask for the built-in default with --defaults, or defaults=True"
+        known = [path for path, _ in self._with_defaults.walk() if path and path == setting_of(path)]
+        near = nearest_keys(key, known + [assignment.written_key for assignment in self.assignments])
+        return f"did you mean {' or '.join(map(format_key, near))}?" if near else ""
+
+
+# What our own modules need of a config. They are functions, so that the public class does not show them.
+
+
+def tree_of(config: Config) -> Traced:
+    return config._tree
+
+
+def record_of(config: Config) -> Record:
+    return config._record
+
+
+def policies_of(config: Config) -> Sequence[Policy]:
+    return config._policies
+
+
+def traced_at(config: Config, key: KeyLike) -> Traced:
+    return config._traced(key)
+
+
+def home_of(config: Config, key: KeyLike) -> Key:
+    return config._home(key)
+
+
+def defaults_of(config: Config) -> Traced:
+    """The tree with its built-in defaults, even if the config leaves them out."""
+    return config._with_defaults
+
+
+def written_in(config: Config) -> tuple[Assignment, ...]:
+    """Every assignment, also those in files that are not read."""
+    return config._unread + config.assignments

@@ -1,0 +1,67 @@
+"""Tell a copy of a node's files from the files of this machine."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from .._host.files import Files, is_stream
+from .._host.globs import BadPatternError, Globber, TooMuchWorkError
+from .._model.errors import ConfigError, Origin
+from .._model.record import Record
+
+
+def refuse_unplaced_copy(files: Files, main: str, record: Record) -> None:
+    """Raise if a load looked on this machine for drop-ins that lie, unread, in a copy around `main`.
+
+    Two such copies would both get this machine's drop-ins, and so compare as equal whatever theirs say.
+    """
+    if files.is_node or is_stream(main):
+        return
+    folder = os.path.dirname(files.absolute(main))
+    loaded = {files.real(source.name) for source in record.sources}
+    for pattern, origin in _absolute_paths(record):
+        if pattern.startswith(os.path.join(folder, "")):
+            continue
+        for copy_folder, node_folder, rest in _places(folder, pattern):
+            unread = [path for path in _matches(files, copy_folder, rest) if files.real(path) not in loaded]
+            if not unread:
+                continue
+            if copy_folder == folder:
+                help = f"add --as {os.path.join(node_folder, os.path.basename(main))} (in Python, node_path=)"
+            else:
+                help = (
+                    "put both trees under one --root, or keep the drop-ins beside the main file and add --as"
+                )
+            message = f"{pattern} would be read from this machine, and not from the copy that has {unread[0]}"
+            help += "; if this machine's files are meant, add --root /"
+            raise ConfigError(message, origin or Origin(main), code="file-not-imported", help=help)
+
+
+def _absolute_paths(record: Record) -> Iterator[tuple[str, Origin | None]]:
+    """Each import that is written as an absolute path, with its origin, and each glob of a `Folders`."""
+    for item, pattern, _ in record.globs:
+        is_import = isinstance(item.value, str)
+        if (item.value if is_import else pattern).startswith("/"):
+            yield pattern, item.origin if is_import else None
+    for name, item in record.imported_by.items():
+        if item.value.startswith("/") and "*" not in item.value:
+            yield name, item.origin
+
+
+def _places(folder: str, pattern: str) -> Iterator[tuple[str, str, str]]:
+    """Where a copy may keep a pattern's files: a local folder, its path on the node, and the rest."""
+    parts = pattern.split("/")
+    # A bare *.toml beside the main file would take any neighbour for a drop-in.
+    for depth in range(1, len(parts) - ("*" in parts[-1])):
+        yield folder, "/".join(parts[:depth]) or "/", "/".join(parts[depth:])
+    while (folder := os.path.dirname(folder)) != "/":
+        yield folder, "/", pattern.lstrip("/")
+
+
+def _matches(files: Files, folder: str, pattern: str) -> list[str]:
+    with suppress(OSError, BadPatternError, TooMuchWorkError):  # nothing was asked to read this place
+        paths = Globber(files.names).expand(os.path.join(folder, pattern), len(folder.split("/")))
+        return list(filter(files.is_file, paths))
+    return []

@@ -1,0 +1,56 @@
+"""The keys that a person may mean by the last parts of one, or by another of its names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from .._model.keys import Key
+from .._model.tree import Traced
+from .config import Config, defaults_of, home_of, tree_of, written_in
+
+# A key and its value -> each name of that setting, with the value as it is written under that name
+Names = Callable[[Key, Any], Mapping[Key, Any]]
+
+
+def only_name(key: Key, value: Any) -> Mapping[Key, Any]:
+    return {key: value}
+
+
+def matching_keys(config: Config, asked: Key, names: Names, is_full: bool) -> dict[Key, Key]:
+    """Each key that `asked` may stand for, with the name by which it matches.
+
+    What starts as a full key does is one, even if it is unset: `root` must not find a plugin's `root`.
+    Defaults that the config does not show count only if nothing else matches.
+    """
+    used = {**dict(_written(config)), **dict(_keys(tree_of(config)))}
+    known = dict(_keys(defaults_of(config)))
+    if (asked in used or asked in known) and home_of(config, asked) == asked:
+        return {asked: asked}
+    is_full = is_full or asked[:1] in used or asked[:1] in known
+    for keys in (used, known):
+        found = {
+            key: name
+            for key, value in keys.items()
+            for name in names(key, value)
+            if (name if is_full else name[-len(asked) :]) == asked
+        }
+        found = {  # a release may keep an old key in its dump, beside the one that it reads
+            key: name
+            for key, name in found.items()
+            if (home := home_of(config, key)) == key or home not in found
+        }
+        if found:
+            return found
+    return {}
+
+
+def _keys(tree: Traced) -> Iterator[tuple[Key, Any]]:
+    return ((key, {} if traced.is_table else traced.plain()) for key, traced in tree.walk() if key)
+
+
+def _written(config: Config) -> Iterator[tuple[Key, Any]]:
+    """What the files set, in effect or not, and the tables around it."""
+    for entry in written_in(config):
+        yield from ((entry.key[:depth], {}) for depth in range(1, len(entry.key)))
+        yield entry.key, entry.value

@@ -1,0 +1,206 @@
+"""Where a program's files lie: the layers of a `System`, and the files that each one finds."""
+
+from __future__ import annotations
+
+import copy
+import errno
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple, Union
+
+from .._formats.names import FORMATS, SUFFIXES, format_named
+from .._host.environment import expand_home
+from .._host.files import Files, StrPath
+from .._host.globs import Pattern
+from .._model import limits
+from .._model.credentials import redact_urls
+from .._model.errors import ArgumentError, LimitError, Origin
+from .._model.record import Outcome
+
+
+class File:
+    """One file of a `System`. `format` is `toml`, `json`, `yaml`, `keyfile` or `kubernetes`.
+
+    >>> System("app", File("config.toml"), File("local.yaml", optional=True)).load().files
+    ['config.toml']
+    """
+
+    def __init__(self, path: StrPath, *, optional: bool = False, format: str | None = None) -> None:
+        self.path = _checked_path(path)
+        self.optional = optional
+        self.format = _checked_format(format)
+
+    def __repr__(self) -> str:
+        return f"File({redact_urls(self.path)!r})"
+
+
+class Folders:
+    """The drop-ins of a `System`. A name in a later folder masks the same name in an earlier one.
+
+    The files are pooled and sorted by name, or with `order="folder"` read folder by folder. `pattern` is
+    one glob or several for a file's name; without it, every suffix of the format counts. `masked_by` lists
+    further folders whose names mask these. Without `follow_link`, a folder that is a symlink counts as a
+    file, as in Go's `filepath.Walk`.
+
+    >>> System("app", Folders("vendor.d", "conf.d", pattern="*.toml")).load().files
+    ['conf.d/50-debug.toml']
+    """
+
+    def __init__(
+        self,
+        *paths: StrPath,
+        pattern: str | Iterable[str] | None = None,
+        format: str | None = None,
+        order: str = "name",
+        recursive: bool = False,
+        optional: bool = True,
+        masked_by: Iterable[StrPath] = (),
+        follow_link: bool = True,
+    ) -> None:
+        if order not in ("name", "folder"):
+            raise ArgumentError(f"{order!r} is not an order", help='use "name" or "folder"')
+        self.paths = path_list(paths)
+        self.format = _checked_format(format)
+        self.order = order
+        self.recursive = recursive
+        self.optional = optional
+        self.masked_by = path_list(masked_by)
+        self.follow_link = follow_link
+        if pattern is None:
+            pattern = ["*" + suffix for suffix in (format_named(format).suffixes if format else SUFFIXES)]
+        self.patterns = [pattern] if isinstance(pattern, str) else list(pattern)
+        for text in self.patterns or [""]:
+            if not isinstance(text, str) or not text or "/" in text or not Pattern(text).is_well_formed:
+                raise ArgumentError(
+                    f"{text!r} is not a glob for a file's name", help='write one like "*.yaml"'
+                )
+        self._patterns = list(map(Pattern, self.patterns))
+
+    def matches(self, name: str) -> bool:
+        """Whether a file of this name is read."""
+        return any(pattern.matches(name) for pattern in self._patterns)
+
+    @property
+    def suffixes(self) -> list[str]:
+        """Those that a new file might have, the best first. Its whole name must still match."""
+        written = (os.path.splitext(pattern)[1] for pattern in self.patterns)
+        usual = [".conf", *format_named(self.format).suffixes] if self.format else [*SUFFIXES]
+        return list(dict.fromkeys([*(suffix for suffix in written if suffix[1:].isalnum()), *usual]))
+
+    def __repr__(self) -> str:
+        return f"Folders({', '.join(repr(redact_urls(path)) for path in self.paths)})"
+
+
+Layer = Union[File, Folders]
+
+
+def with_home(layer: Layer) -> Layer:
+    """A copy of a layer with each `~` expanded. Each load does it anew, since tests move the home folder."""
+    moved = copy.copy(layer)
+    if isinstance(moved, File):
+        moved.path = expand_home(moved.path)
+    else:
+        moved.paths = list(map(expand_home, moved.paths))
+        moved.masked_by = list(map(expand_home, moved.masked_by))
+    return moved
+
+
+def _checked_path(path: StrPath) -> str:
+    text = os.fspath(path) if isinstance(path, (str, os.PathLike)) else None
+    if not isinstance(text, str) or not text or "\0" in text:
+        raise ArgumentError(f"{path!r} is not a path")
+    return text
+
+
+def path_list(paths: StrPath | Iterable[StrPath]) -> list[str]:
+    listed = paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    return list(map(_checked_path, listed))
+
+
+def _checked_format(format: str | None) -> str | None:
+    if format is not None and format not in FORMATS:
+        raise ArgumentError(f"{format!r} is not a format", help=f"use one of {', '.join(FORMATS)}")
+    return format
+
+
+class Entry(NamedTuple):
+    """A file in a layer's folder. `name` is its path below that folder. With an outcome, it is not read."""
+
+    path: str
+    name: str
+    outcome: Outcome | None = None
+    reason: str = ""
+
+
+def entries(layer: Folders, files: Files) -> list[Entry]:
+    """All that lies in the folders, in load order. Raises `OSError` with the folder as its file name."""
+    found = [entry for folder in dict.fromkeys(layer.paths) for entry in _in_folder(layer, files, folder)]
+    last = {entry.name: entry.path for entry in found}
+    for folder in map(files.main_name, layer.masked_by):
+        last |= {name: os.path.join(folder, name) for name in _names(layer, files, folder)}
+    found = [
+        entry._replace(outcome="masked", reason=f"{last[entry.name]} masks it")
+        if last[entry.name] != entry.path and not entry.outcome
+        else entry
+        for entry in found
+    ]
+    if layer.order == "name" and len(layer.paths) > 1:
+        found.sort(key=lambda entry: os.fsencode(entry.name).split(b"/"))
+    return found
+
+
+def _in_folder(layer: Folders, files: Files, written: str) -> Iterator[Entry]:
+    folder = files.main_name(written)
+    is_link = files.link(folder) is not None and not written.endswith("/")
+    if not layer.follow_link and (is_link or files.is_file(folder)):
+        if layer.matches(name := os.path.basename(folder)):
+            yield Entry(folder, name)
+        else:
+            reason = f"{folder} is a symlink, which is not followed"
+            yield from _unwalked(layer, files, folder, "", reason)
+        return
+    if not _names(layer, files, folder) and not files.is_folder(folder):
+        files.refuse_broken_link(folder)
+        if files.is_file(folder):
+            raise OSError(errno.ENOTDIR, "it is a file, not a folder", folder)
+        if not layer.optional:
+            raise OSError(errno.ENOENT, "it does not exist", folder)
+    yield from _walk(layer, files, folder)
+
+
+def _walk(layer: Folders, files: Files, top: str) -> Iterator[Entry]:
+    """Go's `filepath.Walk`: each folder's entries in byte order, and no symlink to a folder is entered."""
+    pending, count = _names(layer, files, top)[::-1], 0
+    prefix = os.path.join(top, "")
+    while pending:
+        name, count = pending.pop(), count + 1
+        path, matches = prefix + name, layer.matches(name.rpartition("/")[2])
+        if count > limits.FILES:
+            raise LimitError(f"there are more than {limits.FILES:,} files", Origin(top))
+        if matches and not layer.recursive:
+            yield Entry(path, name)
+        elif layer.recursive and files.link(path) is None and (inside := _names(layer, files, path)):
+            pending += [f"{name}/{inner}" for inner in reversed(inside)]
+        elif not files.is_folder(path):
+            reason = f"its name does not match {' or '.join(layer.patterns)}"
+            yield Entry(path, name) if matches else Entry(path, name, "wrong-suffix", reason)
+        elif matches and files.link(path) is not None:
+            yield Entry(path, name)
+        elif not name.startswith(".."):  # where Kubernetes keeps the real files of a mounted ConfigMap
+            why = f"{path} is a symlink, which is not followed" if layer.recursive else "it is in a subfolder"
+            yield from _unwalked(layer, files, path, f"{name}/", why)
+
+
+def _unwalked(layer: Folders, files: Files, folder: str, below: str, reason: str) -> Iterator[Entry]:
+    with suppress(OSError):  # a folder that nothing reads may well be closed to us
+        for name in filter(layer.matches, files.names(folder, layer.matches)):
+            yield Entry(os.path.join(folder, name), below + name, "wrong-folder", reason)
+
+
+def _names(layer: Folders, files: Files, folder: str) -> list[str]:
+    try:
+        files.real(folder)  # `names` takes a symlink loop for an empty folder
+        return files.names(folder, None if layer.recursive else layer.matches)
+    except OSError as error:
+        raise OSError(error.errno, os.strerror(error.errno or 0), folder) from None

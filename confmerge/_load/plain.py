@@ -1,0 +1,76 @@
+"""Load and merge under rules, with no containerd release in mind."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from .._formats.names import format_of
+from .._formats.toml import TomlSource
+from .._host.checkout import Rendered, files_for, warn_of_unread
+from .._host.files import Files, StrPath
+from .._model.errors import ArgumentError
+from .._model.merge import Layers
+from .._model.policies import Policy
+from .._model.record import Record
+from .._model.rules import Rules, check_rules
+from .config import Config
+from .imports import ImportWalk
+
+
+def load(
+    path: StrPath,
+    *,
+    root: StrPath | None = None,
+    rules: Rules | None = None,
+    node_path: StrPath | None = None,
+    rendered: Rendered | None = None,
+) -> Config:
+    """Load a main file and all that it imports, in containerd's order. `-` is standard input.
+
+    A file is JSON or YAML if its suffix says so, and otherwise TOML. If all are TOML, the default rules
+    are containerd's, under which an empty value does not override keys such as `root` and `state`.
+    Pass `rules=Rules()` for the later value always to win.
+
+    With `root`, every path is one that the node sees, and resolves inside that folder.
+    With `node_path`, the file is the one at that path on a node, and its folder stands for that path's.
+    `rendered` maps paths to texts that are read in their place, whether or not such files exist.
+
+    >>> load("config.toml").files
+    ['config.toml', 'conf.d/50-debug.toml']
+    """
+    files, record = files_for(path, root, node_path, rendered), Record()
+    walk = ImportWalk(files, record, format_of=format_of, caller="load")
+    walk.add(files.main_name(path))
+    config = _merged(walk, rules, record)
+    warn_of_unread(files)
+    return config
+
+
+def load_all(paths: Iterable[StrPath], *, root: StrPath | None = None, rules: Rules | None = None) -> Config:
+    """Load files and globs as layers, as if an empty main file imported them.
+
+    >>> load_all(["conf.d/*.toml"]).value("debug.level")
+    'trace'
+    """
+    if isinstance(paths, (str, os.PathLike)):
+        raise ArgumentError("load_all takes a list of paths and globs", help="use load for one main file")
+    files, record = Files(root), Record()
+    walk = ImportWalk(files, record, format_of=format_of, caller="load")
+    for path in paths:
+        walk.add_file_or_glob(files.main_name(path))
+    return _merged(walk, rules, record)
+
+
+def _merged(walk: ImportWalk, rules: Rules | None, record: Record) -> Config:
+    check_rules(rules)
+    trees = list(walk.trees())
+    record.raise_first_fault()
+    if rules is None:
+        # containerd reads only TOML, so a tree with any other format is some other program's.
+        is_toml = all(isinstance(source, TomlSource) for source in record.sources)
+        rules = Rules.default() if is_toml else Rules()
+    layers = Layers(rules, record)
+    for tree in trees:
+        layers.add(tree)
+    return Config(layers.tree, record, policies=[Policy(layers.tree, rules)])

@@ -1,0 +1,333 @@
+"""One load of a `System`. A program with rules of its own overrides the steps that differ."""
+
+from __future__ import annotations
+
+import copy
+import errno
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from .._formats.documents import Document
+from .._formats.key_files import TRIMMED, KeyFileSource, ListSyntax, is_edit
+from .._formats.names import SUFFIXES, format_of
+from .._host.environment import expand_home
+from .._host.files import Files, unreadable, why_unreadable
+from .._host.globs import Pattern
+from .._model.assignments import Assignment, traced_of
+from .._model.errors import ConfigError, Origin
+from .._model.keys import Key, format_key
+from .._model.merge import Layers
+from .._model.operators import ListEdit, delete, edit_list, settle_lists, settle_nulls
+from .._model.policies import Policy
+from .._model.record import Glob, Outcome, Record, Skipped
+from .._model.rules import ByKey, Rules
+from .._model.sources import Source
+from .._model.tree import Traced
+from .config import Config
+from .editor_files import REASON, is_editor_file
+from .imports import ImportWalk
+from .layers import File, Folders, Layer, entries, with_home
+from .reader import table_of
+
+if TYPE_CHECKING:
+    from .._checks.findings import Finding
+    from .changes import Change
+    from .differences import Difference
+
+
+class Definition(NamedTuple):
+    """What a `System` was given, and the files that a caller names in place of its own."""
+
+    name: str
+    layers: Sequence[Layer]
+    rules: Rules
+    null_deletes: bool
+    imports: bool
+    config: str | None = None
+    drop_ins: Sequence[str] = ()
+
+    def with_home(self) -> Definition:
+        """The same, with the `~` of each path expanded."""
+        return self._replace(
+            layers=list(map(with_home, self.layers)),
+            config=self.config and expand_home(self.config),
+            drop_ins=list(map(expand_home, self.drop_ins)),
+        )
+
+
+class SystemLoad:
+    """It goes on past faults, which are in `record`. Plans and proofs see it as a `Load`."""
+
+    passes_null_links = True  # whether a drop-in may be a link to /dev/null
+    passes_folders = True  # whether a folder with a drop-in's name is left alone
+    passes_editor_files = True  # whether an editor's lock or backup with a drop-in's name is left alone
+    main_allows_repeats = False
+    usual_folder: str | None = None  # where people keep the drop-ins of a program that has no default for it
+    required: ClassVar[Mapping[str, str]] = {}  # what every file must say
+
+    def __init__(self, definition: Definition, files: Files) -> None:
+        self.definition = definition.with_home()
+        self.name = definition.name
+        self.files = files
+        self.record = Record()
+        self.main_files: set[str] = set()
+        self.names: dict[str, str] = {}  # each drop-in's path below its folder, read or not
+        self._walk = ImportWalk(files, self.record, format_of=format_of, caller="application")
+        self._has_edits = False
+        self.layers = self.locate()
+        deleting = [delete] if definition.null_deletes else []
+        merged = Layers(definition.rules, self.record, [*deleting, edit_list])
+        for layer in self.layers:
+            trees = self._read_file(layer) if isinstance(layer, File) else self._read_folders(layer)
+            for tree in trees:
+                for part in self._parts(tree):
+                    merged.add(part)
+        self.tree = merged.tree
+        # Writers lock the folder around the drop-in folder, which they share whatever main file they name.
+        paths = self.own_folders.paths if self.own_folders else sorted(self.main_files)
+        self.main = files.absolute(files.main_name(paths[-1] if paths else "/"))
+        if self._has_edits:
+            settle_lists(self.tree, self.record)
+        if definition.null_deletes:
+            settle_nulls(self.tree, (), self.record, self._merges_items)
+        self.finish()
+
+    # The steps that a program may override.
+
+    def locate(self) -> list[Layer]:
+        """The layers on this node."""
+        return relocated(self.definition.layers, self.definition.config, self.definition.drop_ins)
+
+    def why_disabled(self, source: Document) -> str | None:
+        """Why a drop-in that was parsed takes no part after all."""
+        return None
+
+    def prepare(self, tree: Traced) -> None:
+        """See or change a file's tree before it is merged."""
+
+    def list_syntax(self, section: str, name: str) -> ListSyntax | None:
+        """How `+=` and `-=` split this key of a key file. None if they are ignored there."""
+        return TRIMMED
+
+    def finish(self) -> None:
+        """See or change the merged `tree`."""
+
+    def own_findings(self) -> Iterable[Finding]:
+        return ()
+
+    def dropped_items(self, key: Key, earlier: Any, later: Any) -> list[Any]:
+        """The items that a later value loses where it could have kept them with an operator."""
+        return []
+
+    def beaten_from_outside(self, key: Key, value: Any) -> Traced | None:
+        """The flag or variable that gives a setting another value, whatever the files say."""
+        return None
+
+    def unread_folder(self) -> ConfigError | None:
+        """The refusal, if the caller has named a drop-in folder that the program does not read."""
+        return None
+
+    # What plans and proofs need.
+
+    @cached_property
+    def config(self) -> Config:
+        policy = Policy(self.tree, self.definition.rules, self.definition.null_deletes)
+        return Config(self.tree, self.record, policies=[policy])
+
+    @property
+    def own_folders(self) -> Folders | None:
+        """The layer that takes new drop-ins, in its last folder."""
+        return next((one for one in reversed(self.layers) if isinstance(one, Folders) and one.paths), None)
+
+    def after(self, changes: Mapping[str, bytes | None]) -> SystemLoad:
+        return type(self)(self.definition, self.files.with_changes(changes))
+
+    def differences(self, later: SystemLoad) -> Iterator[Difference]:
+        from .changes import differing_settings
+        from .differences import setting_difference
+
+        for key, old, new in differing_settings(self.config, later.config):
+            yield setting_difference(format_key(key), key, old, new)
+
+    def changes_to(self, later: SystemLoad) -> list[Change]:
+        from .changes import diff
+
+        return diff(self.config, later.config)
+
+    def findings(self) -> list[Finding]:
+        from .._checks.any_program import findings_of
+
+        return findings_of(self)
+
+    def with_advice(self, findings: Iterable[Finding]) -> Iterable[Finding]:
+        return findings
+
+    def node_findings(self) -> Iterable[Finding]:
+        return ()
+
+    def quoted(self, findings: Iterable[Finding]) -> list[Finding]:
+        from .._checks.findings import with_source_lines
+
+        return with_source_lines(findings, self.sources)
+
+    # Reading.
+
+    def skip(self, path: str, format: str | None, outcome: Outcome, reason: str) -> None:
+        self.record.skipped.append(Skipped(path, outcome, reason, partial(self._settings, path, format)))
+
+    def peek(self, path: str, format: str | None) -> Document | None:
+        """A file that is no layer, if it can be read and parsed."""
+        try:
+            source = self._parse(path, format)
+        except (OSError, ConfigError):
+            return None
+        return None if source.faults or not isinstance(source.data, dict) else source
+
+    def _settings(self, path: str, format: str | None) -> list[tuple[Key, Traced]]:
+        if source := self.peek(path, format):
+            return [(source.setting_for(key), traced) for key, traced in source.tree().settings()]
+        return []
+
+    def _parse(self, path: str, named: str | None) -> Document:
+        reader, format = self._walk.reader, format_of(self.files.on_node(path), named)
+        return reader.parse_config(path, reader.read(path, format), format)
+
+    def _read_file(self, layer: File) -> Iterator[Traced]:
+        path = self.files.main_name(layer.path)
+        self.main_files.add(path)
+        try:
+            if self._walk.claim(path):
+                yield from self._trees(self._parse(path, layer.format), self.main_allows_repeats)
+        except OSError as error:
+            if not layer.optional or error.errno != errno.ENOENT:
+                self.record.fault(unreadable(path, error))
+
+    def _read_folders(self, layer: Folders) -> Iterator[Traced]:
+        try:
+            found = entries(layer, self.files)
+        except OSError as error:
+            message, help = f"cannot list the drop-ins: {why_unreadable(error)}", "make or mend the folder"
+            origin = Origin(error.filename or layer.paths[-1])
+            self.record.fault(ConfigError(message, origin, code="unreadable-file", help=help))
+            found = []
+        for folder in map(self.files.main_name, layer.paths):  # so that no temporary file is put in their way
+            patterns = (os.path.join(folder, pattern) for pattern in layer.patterns)
+            self.record.globs += [Glob(self._nowhere, pattern, []) for pattern in patterns]
+        for path, name, outcome, reason in found:
+            self.names[path] = name
+            if outcome:
+                # What a file of the wrong suffix would say is best guessed from the files that are read.
+                format = layer.format or _format_by_pattern(layer, path)
+                self.skip(path, format, outcome, reason)
+            elif self._is_editor_file(layer, path):
+                self.skip(path, layer.format or _format_by_pattern(layer, path), "disabled", REASON)
+            elif self._walk.claim(path) and (source := self._drop_in(path, layer.format)):
+                if not source.faults and (why := self.why_disabled(source)):
+                    self.skip(path, layer.format, "disabled", why)
+                else:
+                    yield from self._trees(source, False)
+
+    def _is_editor_file(self, layer: Folders, path: str) -> bool:
+        """Whether to pass over such a file. A pattern such as `*.orig` asks for it, and so gets it."""
+        if not self.passes_editor_files or not is_editor_file(path):
+            return False
+        name = os.path.basename(path)
+        return not any(is_editor_file(text) and Pattern(text).matches(name) for text in layer.patterns)
+
+    @cached_property
+    def _nowhere(self) -> Traced:
+        return Document(f"<{self.name}>").tree()
+
+    def _drop_in(self, path: str, format: str | None) -> Document | None:
+        try:
+            return self._parse(path, format)
+        except OSError as error:
+            if self.passes_null_links and self._is_null(path):
+                self.record.skipped.append(Skipped(path, "disabled", "it is a link to /dev/null"))
+            elif self.passes_folders and self.files.is_folder(path):
+                self.record.skipped.append(Skipped(path, "wrong-folder", "it is a folder"))
+            else:
+                fault = unreadable(path, error)
+                fault.help = f"mend it or move it out of the folder, where {self.name} takes it for a drop-in"
+                self.record.fault(fault)
+        return None
+
+    def _is_null(self, path: str) -> bool:
+        try:
+            return self.files.real(path) == self.files.real("/dev/null")
+        except OSError:
+            return False
+
+    def _trees(self, source: Document, allows_repeats: bool) -> Iterator[Traced]:
+        tree = table_of(source, self.record, allows_repeats)
+        if source.faults:
+            return
+        if self.definition.imports and "imports" in tree.value:
+            self._walk.follow(tree.value.pop("imports"))
+        self.prepare(tree)
+        yield tree
+        yield from self._walk.trees()
+
+    def _parts(self, tree: Traced) -> Iterator[Traced]:
+        """A key file with operators is a layer for each line, since their order counts."""
+        source = tree.source
+        if not isinstance(source, KeyFileSource) or not any(is_edit(name) for _, name in source.keys):
+            yield tree
+            return
+        last = {key: number for number, key in enumerate(source.keys)}
+        yield tree.holding({name: table for name, table in tree.children() if not table.value})
+        for number, (section, name) in enumerate(source.keys):
+            line, is_last = tree.find(section, name), last[section, name] == number
+            if line and is_edit(name):
+                # GLib lists a repeated key each time, always with its last value.
+                syntax = self.list_syntax(section, name[:-1]) if name[-2] not in " \t" else None
+                if not syntax and is_last:
+                    self._ignore_edit(line, section, name)
+                line, name = syntax and ListEdit(line, syntax), name[:-1]
+                self._has_edits = is_last = True
+            if line and is_last:
+                yield tree.holding({section: tree.value[section].holding({name: line})})
+
+    def edit_syntax(self, entry: Assignment) -> ListSyntax | None:
+        """For a line `key+=` or `key-=` on a list, how to split it."""
+        if isinstance(traced_of(entry).source.whole, KeyFileSource) and entry.written_key != entry.key:
+            return self.list_syntax(str(entry.key[0]), str(entry.key[1]))
+        return None
+
+    def _ignore_edit(self, line: Traced, section: str, name: str) -> None:
+        bare, sign = name[:-1].rstrip(), name[-1]
+        spaced = f"a space before {sign}= makes it another key"
+        reason = (
+            spaced if self.list_syntax(section, bare) else f"{sign}= works only on a list, and this is none"
+        )
+        self.record.lose(line, (section, bare), "invalid", reason)
+
+    def _merges_items(self, key: Key) -> bool:
+        return isinstance(self.definition.rules.strategy_for(key), ByKey)
+
+    @property
+    def sources(self) -> list[Source]:
+        """Every text that a finding may point into."""
+        return self.record.sources
+
+
+def _format_by_pattern(layer: Folders, path: str) -> str | None:
+    suffixes = [os.path.splitext(name)[1] for name in (path, os.path.splitext(path)[0], *layer.patterns)]
+    return next((SUFFIXES[suffix] for suffix in suffixes if suffix in SUFFIXES), None)
+
+
+def relocated(layers: Sequence[Layer], config: str | None, drop_ins: Sequence[str]) -> list[Layer]:
+    """`config` takes the place of the first `File`, and `drop_ins` that of the last `Folders`' paths."""
+    moved = list(layers)
+    if config is not None:
+        old = next((layer for layer in moved if isinstance(layer, File)), None)
+        new = File(config, format=old.format if old else None)
+        moved = [new if layer is old else layer for layer in moved] if old else [new, *moved]
+    if drop_ins:
+        last = next((layer for layer in reversed(moved) if isinstance(layer, Folders)), None)
+        folders = copy.copy(last or Folders())
+        folders.paths = list(drop_ins)
+        moved = [folders if layer is last else layer for layer in moved] if last else [*moved, folders]
+    return moved

@@ -1,0 +1,86 @@
+"""Validate a config with pydantic, and trace each of its complaints back to a line."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, TypeVar
+
+from .._host.environment import variables_holding
+from .._model.errors import ArgumentError, ConfigError, Origin, Related
+from .._model.keys import Key, format_key
+from .._model.record import Record
+from .._model.redactor import Redactor
+from .._model.tree import Traced
+
+Model = TypeVar("Model")
+
+
+def validated(model: type[Model], tree: Traced, record: Record) -> Model:
+    try:
+        pydantic = import_module("pydantic")
+        adapter = pydantic.TypeAdapter(model)
+    except (ImportError, AttributeError):
+        raise ArgumentError("validate needs pydantic 2", help="pip install 'pydantic>=2'") from None
+    try:
+        result: Model = adapter.validate_python(tree.plain())
+    except pydantic.ValidationError as error:
+        complaints = error.errors()
+    else:
+        return result
+    # Raised out here, since pydantic's own error quotes the values, credentials among them.
+    hide = Redactor(record.sources).text
+    deleters = {loss.key: loss.traced for loss in record.losses if loss.outcome == "deletes"}
+    faults = []
+    for complaint in complaints:
+        steps, is_missing = complaint["loc"], complaint["type"] == "missing"
+        place = _locate(tree, steps[:-1] if is_missing else steps, complaint["input"])
+        cause = type(complaint.get("ctx", {}).get("error"))
+        if place is None or cause.__name__ == "SettingsError":  # pydantic-settings cannot parse a variable
+            key, origin = tuple(steps), _outside(steps, complaint["input"])
+        else:
+            key, traced = place
+            if is_missing:
+                key = (*key, *steps[-1:])
+                traced = deleters.get(key, traced)
+            origin = _top(record) if traced is tree else traced.origin
+        faults.append(Related(origin, hide(f"{format_key(key) or 'the config'}: {complaint['msg']}")))
+    first, *others = dict.fromkeys(faults)
+    raise ConfigError(first.message, first.origin, code="invalid-value", related=others)
+
+
+def _locate(tree: Traced, steps: Sequence[Any], value: Any) -> tuple[Key, Traced] | None:
+    """The place of the value that pydantic complains of. None if the config does not hold that value.
+
+    Among the steps are the names of a union's members. They are no keys, even where a key has the same
+    name, so several places may fit. The value tells them apart, unless a validator has changed it.
+    """
+    places: dict[Key, Traced] = {(): tree}
+    for step in steps:
+        places |= {(*key, step): found for key, traced in places.items() if (found := traced.find(step))}
+    deepest_first = sorted(places.items(), key=lambda place: -len(place[0]))
+    shown = repr(value)  # a validator may have made it an object that cannot be hashed or compared
+    for key, traced in deepest_first:
+        if repr(traced.plain()) == shown:
+            return key, traced
+    key, traced = deepest_first[0]
+    if not traced.is_table or key[-1:] == tuple(steps[-1:]) or (key and isinstance(value, dict)):
+        return key, traced
+    # The steps go on below the last table that has them. The model may take a key in any letter case.
+    names = {str(step).lower() for step in steps}
+    for inner, found in traced.walk(key):
+        if all(str(part).lower() in names for part in inner) and repr(found.plain()) == shown:
+            return inner, found
+    return None
+
+
+def _outside(steps: Sequence[Any], value: Any) -> Origin:
+    """The origin of a value that the model brought itself: a default, or a variable of pydantic-settings."""
+    for name in variables_holding(value) if isinstance(value, str) else ():
+        if any(name.lower().endswith(str(step).lower()) for step in steps):
+            return Origin(f"${name}")
+    return Origin("<not from the config>")
+
+
+def _top(record: Record) -> Origin:
+    return record.sources[0].origin(()) if record.sources else Origin("<config>")

@@ -1,1 +1,0 @@
-"""Rules, the merge, and the record of what was lost."""

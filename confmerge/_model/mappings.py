@@ -1,0 +1,36 @@
+"""Take in a caller's Python values."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping
+from typing import Any
+
+from . import limits
+from .budget import too_deep
+from .errors import ConfigError, Origin
+from .keys import Key, format_key
+
+
+def plain_data(value: Any, name: str, path: Key = ()) -> Any:
+    """Copy a value into the exact types that a parser gives, or say which part has none."""
+    if len(path) > limits.DEPTH:
+        raise too_deep(Origin(name))  # also ends a value that holds itself
+    if isinstance(value, Mapping):
+        for key in value:
+            if not isinstance(key, str):
+                raise ConfigError(f"the key {key!r} is not a string", Origin(name), code="wrong-type")
+        return {str.__str__(key): plain_data(item, name, (*path, key)) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain_data(item, name, (*path, index)) for index, item in enumerate(value)]
+    if isinstance(value, str):
+        return str.__str__(value)  # str() would give the name of an enum's member
+    if value is None or isinstance(value, (bool, datetime.date, datetime.time)):
+        return value
+    if isinstance(value, (int, float)):
+        return int(value) if isinstance(value, int) else float(value)
+    raise ConfigError(
+        f"{format_key(path) or 'the value'} is a {type(value).__name__}, which a config cannot hold",
+        Origin(name),
+        code="wrong-type",
+    )

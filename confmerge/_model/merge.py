@@ -1,0 +1,53 @@
+"""The merge: trees laid over one another, under rules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Protocol
+
+from .keys import Key
+from .record import Record
+from .rules import ByKey, Rule
+from .sources import Source
+from .strategies import STRATEGIES, MergeFunction, Strategy, TracedMerger, calling, keyed_by, merge_tables
+from .tree import Traced, trace
+
+
+class RuleSource(Protocol):
+    """`Rules`, or those of several loads together."""
+
+    def strategy_for(self, key: Key) -> Rule: ...
+
+
+class Layers:
+    """Trees merged in the order that they are added. It takes each tree over, and changes it.
+
+    `operators` come before the rule at every key: they are what a file itself asks for.
+    """
+
+    def __init__(self, rules: RuleSource, record: Record, operators: Sequence[MergeFunction] = ()) -> None:
+        self.tree = trace({}, Source("<config>"))
+        self._rules = rules
+        self._record = record
+        self._operators = operators
+        self._merger_at = cache(self._find_merger)
+        self._by_rule: dict[int, TracedMerger] = {}  # by id, since a user's callable need not be hashable
+
+    def add(self, layer: Traced) -> None:
+        merge_tables(self._merger_at(()), (), self.tree, layer)
+
+    def _find_merger(self, key: Key) -> TracedMerger:
+        rule = self._rules.strategy_for(key)
+        if id(rule) not in self._by_rule:
+            merger = TracedMerger(_strategy(rule), self._record, self._merger_at, self._operators)
+            self._by_rule[id(rule)] = merger
+        return self._by_rule[id(rule)]
+
+
+def _strategy(rule: Rule) -> Strategy:
+    if isinstance(rule, str):
+        return STRATEGIES[rule]
+    if isinstance(rule, ByKey):
+        return keyed_by(rule.fields)
+    return rule if isinstance(rule, Strategy) else calling(rule)

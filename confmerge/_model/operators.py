@@ -1,0 +1,186 @@
+"""Operators inside files: a null that deletes, and `key+=` and `key-=`, which edit a list.
+
+While layers merge, an operator stands in the tree in place of what it met. Afterwards it is settled.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from deepmerge import STRATEGY_END
+
+from .._formats.key_files import ListSyntax
+from .errors import ConfigError, Related
+from .keys import Key, format_key
+from .record import Record
+from .strategies import TracedMerger
+from .tree import Traced, TracedScalar
+
+
+def is_null(traced: Traced) -> bool:
+    return type(traced) is TracedScalar and traced.value is None
+
+
+def delete(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Any:
+    """Before any rule, as in a JSON merge patch (RFC 7386). What follows a null starts afresh."""
+    if is_null(earlier):
+        merger.record.lose(earlier, path, "deletes", "it deleted the key, which a later line sets", later)
+    elif is_null(later):
+        merger.record.lose(earlier, path, "deleted", "a later null deletes it", later)
+    else:
+        return STRATEGY_END
+    return later
+
+
+def settle_nulls(table: Traced, key: Key, record: Record, merges_items: Callable[[Key], bool]) -> None:
+    """Take the nulls out. An array is a plain value, unless its items are merged."""
+    for name, traced in list(table.value.items()):
+        here = (*key, name)
+        if is_null(traced):
+            record.lose(table.value.pop(name), here, "deletes", "null deletes the key")
+        elif traced.is_table:
+            settle_nulls(traced, here, record, merges_items)
+        elif traced.is_array and merges_items(here):
+            for index, item in traced.children():
+                if item.is_table:
+                    settle_nulls(item, (*here, index), record, merges_items)
+
+
+class ListEdit(TracedScalar):
+    """A line `key+=` or `key-=`. `earlier` is the line that it met, which may be another edit."""
+
+    __slots__ = ("earlier", "removes", "syntax")
+
+    def __init__(self, line: Traced, syntax: ListSyntax) -> None:
+        super().__init__(line.value, line.source, line.path)
+        self.removes = str(line.path[-1]).endswith("-")
+        self.syntax = syntax
+        self.earlier: Traced | None = None
+
+    def __reduce_ex__(self, protocol: object) -> Any:
+        """Only the line: the edits are settled by now, and a long chain of them would overflow the stack."""
+        return TracedScalar, (self.value, self.source, self.path)
+
+    def lines(self) -> list[Traced]:
+        """All that make up the list, in load order."""
+        lines: list[Traced] = [self]
+        while isinstance(last := lines[-1], ListEdit) and last.earlier:
+            lines.append(last.earlier)
+        return lines[::-1]
+
+
+def edit_list(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Any:
+    if not isinstance(later, ListEdit):
+        return STRATEGY_END
+    if earlier.is_array:
+        return _edit_array(merger, path, earlier, later)
+    if not isinstance(earlier.value, str):
+        message = f"{format_key(path)} is not a list, so nothing can be added to it or taken from it"
+        related = [Related(earlier.origin, "it is set here")]
+        raise ConfigError(message, later.origin, code="wrong-type", help="assign it with =", related=related)
+    later.earlier = earlier
+    return later
+
+
+def _edit_array(merger: TracedMerger, path: Key, array: Traced, edit: ListEdit) -> Traced:
+    """Where a file of another format began the list, it stays an array."""
+    texts = dict.fromkeys(edit.syntax.split(edit.value))
+    if not edit.removes:
+        present = {item.value for item in array.value if isinstance(item.value, str)}
+        added = [edit.holding(text) for text in texts if text not in present]
+        if not added:
+            merger.record.lose(edit, path, "duplicate", "the array already holds its items", array)
+        return array.holding(array.value + added)
+    kept = []
+    for index, item in array.children():
+        if isinstance(item.value, str) and item.value in texts:
+            merger.record.lose(item, (*path, index), "deleted", "a later line removes it", edit)
+        else:
+            kept.append(item)
+    merger.record.lose(edit, path, "deletes", "it removes items from the array")
+    return array.holding(kept)
+
+
+def settle_lists(tree: Traced, record: Record) -> None:
+    """Turn each run of edits into the text of its list, and note what became of each line."""
+    for loss in list(record.losses):
+        for key, edit in _edits(loss.traced, loss.key):
+            for line in edit.lines()[:-1]:
+                record.lose(line, key, loss.outcome, loss.reason, loss.by)
+    for key, edit in list(_edits(tree, ())):
+        table = tree.find(*key[:-1])
+        assert table
+        if settled := _settle(edit, key, record):
+            table.value[key[-1]] = settled
+        else:
+            del table.value[key[-1]]
+
+
+def _edits(top: Traced, top_key: Key) -> Iterator[tuple[Key, ListEdit]]:
+    return ((key, traced) for key, traced in top.walk(top_key) if isinstance(traced, ListEdit))
+
+
+class _List:
+    """A list as edits change it, after NetworkManager's `read_config`. Each item is a text and its line."""
+
+    def __init__(self, syntax: ListSyntax) -> None:
+        self.items: list[tuple[str, Traced]] = []
+        self.remover_of: dict[Traced, Traced] = {}  # for each line that lost items
+        self._syntax = syntax
+        self._texts: set[str] = set()
+        self._may_change_when_read = False
+
+    def add(self, line: Traced) -> None:
+        """It skips the items that were there before this line."""
+        texts = [text for text in self._syntax.split(line.value) if text not in self._texts]
+        self.items += [(text, line) for text in texts]
+        self._texts.update(texts)
+        self._may_change_when_read |= any(text.split() != [text] for text in texts)
+
+    def remove(self, line: Traced) -> None:
+        if texts := self._texts.intersection(self._syntax.split(line.value)):
+            self.remover_of |= {author: line for text, author in self.items if text in texts}
+            self.items = [item for item in self.items if item[0] not in texts]
+            self._texts -= texts
+
+    def read_again(self) -> None:
+        """Each edit reads the text that the last one left, which can change an empty or spaced item."""
+        if self._may_change_when_read and self.items:
+            texts = self._syntax.split(self._syntax.join([text for text, _ in self.items]))
+            self.items = [(text, line) for text, (_, line) in zip(texts, self.items)]
+            self._texts = set(texts)
+
+
+def _settle(last: ListEdit, key: Key, record: Record) -> Traced | None:
+    steps, edited = last.lines(), _List(last.syntax)
+    lines = {(step.source, step.path): step for step in steps}  # a repeated key is applied more than once
+    for step in steps:
+        (edited.remove if _removes(step) else edited.add)(lines[step.source, step.path])
+        if isinstance(step, ListEdit) and step is not last:
+            edited.read_again()
+
+    authors = dict.fromkeys(line for _, line in edited.items)
+    if not authors and last.syntax.may_be_empty:
+        authors[last] = None
+    removers = set(edited.remover_of.values())
+    for line in lines.values():
+        remover = edited.remover_of.get(line)
+        if line in authors:
+            whole = "its items are in the list" if edited.items else "it leaves the list empty"
+            reason = "a later line removes some of its items" if remover else whole
+            record.lose(line, key, "effective", reason, remover)
+        elif remover:
+            record.lose(line, key, "deleted", "a later line removes its items", remover)
+        elif line in removers:
+            record.lose(line, key, "deletes", "it removes items from the list")
+        elif last.syntax.split(line.value) and not _removes(line):
+            record.lose(line, key, "duplicate", "the list already holds its items")
+        else:
+            record.lose(line, key, "empty-ignored", "it adds nothing to the list, and removes nothing")
+    text = last.syntax.join([text for text, _ in edited.items])
+    return next(reversed(authors)).holding(text) if authors else None
+
+
+def _removes(line: Traced) -> bool:
+    return isinstance(line, ListEdit) and line.removes

@@ -1,0 +1,91 @@
+"""What one load saw: its files, the values that it dropped, and its faults."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from .errors import ConfigError
+from .keys import Key
+from .sources import Source
+from .tree import Traced
+
+# What became of an assignment. docs/api.md says what each means.
+Outcome = Literal[
+    "effective",
+    "overridden", "replaced", "empty-ignored", "duplicate", "combined",
+    "not-migrated", "wrong-version", "dropped-by-migration",
+    "unknown-key", "unknown-plugin", "unknown-option", "plugin-disabled",
+    "invalid", "not-read", "not-followed",
+    "deletes", "deleted", "masked", "disabled", "wrong-suffix", "wrong-folder",
+]  # fmt: skip
+
+
+class Loss(NamedTuple):
+    """A value, with all below it, that a step dropped from `key`. `by` is the line that caused it."""
+
+    traced: Traced
+    key: Key
+    outcome: Outcome
+    reason: str
+    by: Traced | None = None
+
+
+class Glob(NamedTuple):
+    """An item of `imports` that is a glob, its whole pattern, and the paths that matched."""
+
+    item: Traced
+    pattern: str
+    matches: list[str]
+
+
+class Skipped(NamedTuple):
+    """A file that lies among the others and is not read. `settings` reads it all the same, for `explain`."""
+
+    file: str
+    outcome: Outcome
+    reason: str
+    settings: Callable[[], Iterable[tuple[Key, Traced]]] = tuple
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Read the file now: `settings` holds on to its whole load, and a pickle may go to another host."""
+        return Skipped, (self.file, self.outcome, self.reason, partial(tuple, list(self.settings())))
+
+
+class Record:
+    """Every step of a load writes here, and `explain`, `check`, `diff` and `install` read it."""
+
+    def __init__(self) -> None:
+        self.sources: list[Source] = []  # in load order
+        self.imported_by: dict[str, Traced] = {}  # file name -> item of `imports`
+        self.globs: list[Glob] = []
+        self.skipped: list[Skipped] = []
+        self.losses: list[Loss] = []
+        self.faults: list[ConfigError] = []
+
+    def include(self, other: Record) -> None:
+        """Add what another load saw. A file that both hold is listed once."""
+        known = set(self.sources)
+        self.sources += [source for source in other.sources if source not in known]
+        self.imported_by |= other.imported_by
+        skipped = {one.file for one in self.skipped}
+        self.skipped += [one for one in other.skipped if one.file not in skipped]
+        self.losses += other.losses
+
+    def lose(self, traced: Traced, key: Key, outcome: Outcome, reason: str, by: Traced | None = None) -> None:
+        """Note a dropped value. It must not be changed afterwards."""
+        self.losses.append(Loss(traced, key, outcome, reason, by))
+
+    def fault(self, error: ConfigError) -> None:
+        """Note what makes the load fail. The load goes on, so that `check` can report more."""
+        self.faults.append(self.with_import(error))
+
+    def with_import(self, error: ConfigError) -> ConfigError:
+        if error.file in self.imported_by:
+            error.imported_by = self.imported_by[error.file].origin
+        return error
+
+    def raise_first_fault(self) -> None:
+        if self.faults:
+            raise self.faults[0]

@@ -1,0 +1,216 @@
+"""The strategies. Each is a function in deepmerge's signature, and records what it drops.
+
+`path` is the key where an earlier and a later value meet. A function returns the merged value, which
+may be `earlier` changed in place, or `STRATEGY_END` to let the next function in its list decide.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from deepmerge import STRATEGY_END, Merger
+
+from .errors import ArgumentError, ConfigError
+from .keys import Key, format_key
+from .mappings import plain_data
+from .record import Record
+from .redactor import Redactor
+from .tree import Traced, TracedArray, TracedTable, fingerprint, same
+
+MergeFunction = Callable[["TracedMerger", Key, Traced, Traced], Any]
+
+
+def override(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+    if earlier.is_table:
+        merger.record.lose(earlier, path, "replaced", "its table was replaced whole", later)
+    elif earlier.is_array:
+        merger.record.lose(earlier, path, "replaced", "the array was replaced whole", later)
+    else:
+        merger.record.lose(earlier, path, "overridden", "a later value overrides it", later)
+    return later
+
+
+def merge_tables(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+    """Key by key, each under its own rule."""
+    table, additions = earlier.value, later.value
+    if path and not additions:
+        merger.record.lose(later, path, "empty-ignored", "an empty table clears nothing", earlier)
+    for name, traced in additions.items():
+        if name in table:
+            key: Any = (*path, name)  # deepmerge only hands the path on, so it need not be a list
+            table[name] = merger.merger_at(key).value_strategy(key, table[name], traced)
+        else:
+            table[name] = traced
+    return earlier
+
+
+def ignore_empty(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Any:
+    """Skip a null, or the empty value of the earlier one's type. `false` over a string is a change."""
+    is_same_type = type(later.value) is type(earlier.value)
+    if later.is_table or later.value or not (is_same_type or later.value is None):
+        return STRATEGY_END
+    merger.record.lose(later, path, "empty-ignored", "an empty value does not override this key", earlier)
+    return earlier
+
+
+def append(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+    array = _array_to_extend(merger, path, earlier, later)
+    array.value += later.value
+    return array
+
+
+def prepend(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+    array = _array_to_extend(merger, path, earlier, later)
+    array.value[:0] = later.value
+    return array
+
+
+def union(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+    array = _array_to_extend(merger, path, earlier, later)
+    for item in later.value:
+        index = merger.place(item, array, lambda member: fingerprint(member.plain()))
+        if array.value[index] is not item:
+            reason = "the array already holds it"
+            merger.record.lose(item, (*path, index), "duplicate", reason, array.value[index])
+    return array
+
+
+def _array_to_extend(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+    if earlier.is_built_in and not earlier.value:
+        return later.holding([])  # the array's origin is the first file that has it
+    if not later.value:
+        reason = "an empty array adds nothing and clears nothing"
+        merger.record.lose(later, path, "empty-ignored", reason, earlier)
+    return earlier
+
+
+class Strategy(NamedTuple):
+    """What to do where two tables meet, or two arrays. `otherwise` serves where no function is given,
+    and for scalars and values of different types."""
+
+    tables: MergeFunction | None = merge_tables
+    arrays: MergeFunction | None = None
+    otherwise: Sequence[MergeFunction] = (override,)
+
+
+STRATEGIES = {
+    "merge": Strategy(),
+    "replace": Strategy(tables=None),
+    "append": Strategy(arrays=append),
+    "prepend": Strategy(arrays=prepend),
+    "union": Strategy(arrays=union),
+    "ignore-empty": Strategy(otherwise=(ignore_empty, override)),
+}
+
+
+class TracedMerger(Merger):
+    """deepmerge's dispatch for one strategy. `merger_at` gives the merger for any key of the same load."""
+
+    def __init__(
+        self,
+        strategy: Strategy,
+        record: Record,
+        merger_at: Callable[[Key], TracedMerger],
+        operators: Sequence[MergeFunction] = (),
+    ) -> None:
+        by_type: list[Any] = [(TracedTable, strategy.tables), (TracedArray, strategy.arrays)]
+        otherwise: list[Any] = [*operators, *strategy.otherwise]
+        super().__init__([(kind, function) for kind, function in by_type if function], otherwise, otherwise)
+        self.record = record
+        self.merger_at = merger_at
+        self._indexes: dict[Traced, dict[Hashable, int]] = {}
+
+    def place(self, item: Traced, array: Traced, identity: Callable[[Traced], Hashable]) -> int:
+        """The index of the first member with the item's identity. If there is none, the item is appended."""
+        # The index lasts between layers, or a thousand drop-ins would take a million steps.
+        if array not in self._indexes:
+            self._indexes[array] = {identity(member): at for at, member in reversed(list(array.children()))}
+        index = self._indexes[array].setdefault(identity(item), len(array.value))
+        if index == len(array.value):
+            array.value.append(item)
+        return index
+
+
+def keyed_by(fields: tuple[str, ...]) -> Strategy:
+    """In an array, tables that agree on `fields` merge, and others are appended."""
+
+    def merge_arrays(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+        def identity(item: Traced) -> Hashable:
+            values = [item.find(field) for field in fields]
+            if not any(values):
+                message = (
+                    f"{format_key(path)} is merged by {', '.join(fields)}, but this item has no such key"
+                )
+                raise ConfigError(message, item.origin, help="add it, or give the array another rule")
+            return tuple(value and fingerprint(value.plain()) for value in values)
+
+        array = _array_to_extend(merger, path, earlier, later)
+        for item in later.value:
+            index = merger.place(item, array, identity)
+            if array.value[index] is not item:
+                merge_tables(merger, (*path, index), array.value[index], item)
+        return array
+
+    return Strategy(arrays=merge_arrays)
+
+
+def calling(function: Callable[[Any, Any], Any]) -> Strategy:
+    """A user's function of two plain values."""
+
+    def call(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+        rule = f"the rule for {format_key(path)}"
+        value = plain_data(_call_guarded(function, rule, earlier, later), rule)
+        merged = _retrace(value, [later, earlier], later)
+        kept = {(traced.source, traced.path) for _, traced in merged.walk()}
+        for key, traced in (*earlier.walk(path), *later.walk(path)):
+            if (traced.source, traced.path) not in kept and next(traced.children(), None) is None:
+                reason = "the rule's function did not keep it as it is"
+                merger.record.lose(traced, key, "combined", reason, merged)
+        return merged
+
+    return Strategy(tables=None, otherwise=(call,))
+
+
+def _call_guarded(function: Callable[[Any, Any], Any], rule: str, earlier: Traced, later: Traced) -> Any:
+    """Call a user's function. Its exception passes unchanged, unless it or a cause shows a credential."""
+    try:
+        return function(earlier.plain(), later.plain())
+    except Exception as error:
+        sources = {traced.source.whole for side in (earlier, later) for _, traced in side.walk()}
+        redactor = Redactor(list(sources))
+        if all(redactor.text(text) == text for text in _texts_of(error)):
+            raise
+        message = f"{rule} raised {type(error).__name__}: {redactor.text(str(error))}"
+    # Raised outside the handler, so that the first exception is not kept as its context.
+    raise ArgumentError(message, later.origin)
+
+
+def _texts_of(error: BaseException | None) -> Iterator[str]:
+    """The text and the `repr` of an exception, and of each one that led to it."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield from (str(error), repr(error))
+        error = error.__cause__ or error.__context__
+
+
+def _retrace(value: Any, inputs: list[Traced], author: Traced) -> Traced:
+    """Give each part of a function's result the origin of an equal input, or else `author`'s."""
+    for traced in inputs:
+        if same(traced.plain(), value):
+            return traced.copy()
+    author = inputs[0] if inputs else author
+    if isinstance(value, dict):
+        below = {name: [child for traced in inputs if (child := traced.find(name))] for name in value}
+        return author.holding({name: _retrace(item, below[name], author) for name, item in value.items()})
+    if isinstance(value, list):
+        unused: dict[Hashable, list[Traced]] = {}
+        for item in (item for traced in inputs if traced.is_array for item in reversed(traced.value)):
+            unused.setdefault(fingerprint(item.plain()), []).append(item)
+        items = []
+        for item in value:
+            equal = unused.get(fingerprint(item))
+            items.append(_retrace(item, [equal.pop()] if equal else [], author))
+        return author.holding(items)
+    return author.holding(value)

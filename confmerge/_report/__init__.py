@@ -1,1 +1,0 @@
-"""What a caller gets back: a config, explanations, changes and findings."""

@@ -1,1 +1,0 @@
-"""Which files a program loads, and in which order."""

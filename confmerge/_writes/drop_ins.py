@@ -1,0 +1,116 @@
+"""Draft the install or the removal of a drop-in of any `System`."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import partial
+
+from .._formats.documents import Document
+from .._formats.names import format_of
+from .._host.files import Files
+from .._host.writing import Write
+from .._load.system_load import SystemLoad
+from .._model.errors import ArgumentError, ConfigError, Origin
+from .._model.sources import Source
+from .blame import FORCE_REMOVAL, Blame, FragmentCopy
+from .draft import Draft
+from .effects import intended_by, refuse_hidden_losses, refuse_unless_in_effect
+from .fragments import Fragment, fitting_suffix, parsed, written
+from .marks import DROP_IN, header, header_of
+from .permissions import guarded_write
+
+
+def install(before: SystemLoad, name: str, fragment: Fragment) -> Draft:
+    place = _Place(before, name, fitting_suffix(fragment))
+    tree = parsed(fragment, place.format)
+    mark = header(DROP_IN, place.name, made_folder=place.made_folder)
+    content = mark + written(tree, place.format, before.required)
+    after = before.after({place.path: content.encode()})
+    original = partial(_in_fragment, place.format.load(place.path, content.encode()), tree.source)
+    copy = FragmentCopy(place.path, tree.source, original) if fragment.path else None
+    blame = Blame(original, copy, help_for_side_effect="repeat this setting in the fragment")
+    with blame.refusals():
+        after.record.raise_first_fault()
+        if unread := after.unread_folder():
+            raise unread
+        refuse_unless_in_effect(after, place.path)
+        refuse_hidden_losses(before.after({place.path: None}) if place.old else before, after, place.path)
+    write = guarded_write(before.files, place.path, content.encode(), [fragment.path], place.format)
+    is_there = place.old and place.old.text == content
+    intends = intended_by(place.path, before, after)
+    return Draft(before, [] if is_there else [write], intends, blame=blame, format=place.format)
+
+
+def _in_fragment(drop_in: Document, fragment: Source, origin: Origin) -> Origin:
+    if origin.file != drop_in.name or not origin.line or drop_in.faults:
+        return origin
+    if keys := [key for key in drop_in.spans if drop_in.origin(key) == origin]:
+        return fragment.origin(max(keys, key=len))
+    line = drop_in.lines(show_secrets=True)[origin.line - 1]  # no key starts here, so go by the text
+    numbers = [number for number, own in enumerate(fragment.lines(show_secrets=True), 1) if own == line]
+    return Origin(fragment.name, numbers[-1], origin.column) if numbers else origin
+
+
+def removal(before: SystemLoad, name: str, force: bool) -> Draft:
+    place = _Place(before, name, "")
+    if not place.old:
+        return Draft(before)
+    is_own = intended_by(place.path, before)
+    return Draft(
+        before,
+        [Write(place.path, None)],
+        # What the drop-in has shadowed comes back.
+        lambda difference: is_own(difference) or not difference.is_loss,
+        blame=Blame(help_for_side_effect="that setting relies on the drop-in", way_out=FORCE_REMOVAL),
+        is_forced=force,
+        spare_folder=before.main if place.made_folder else None,
+        format=place.format,
+    )
+
+
+class _Place:
+    """Where the drop-in of a name goes. `old` is what we wrote there before."""
+
+    def __init__(self, load: SystemLoad, name: str, preferred_suffix: str) -> None:
+        if not (layer := load.own_folders):
+            help = "start the program with one; if no unit shows that, name it with --drop-ins or drop_ins="
+            raise ConfigError(f"{load.name} reads no drop-in folder", code="not-in-effect", help=help)
+        suffixes = [one for one in layer.suffixes if format_of(one, layer.format).has_comments]
+        self.name = _checked_name(name, suffixes)
+        preferred_suffix = name.removeprefix(self.name) or preferred_suffix
+        paths = [os.path.join(load.main, self.name + suffix) for suffix in suffixes]
+        if not (paths := [path for path in paths if layer.matches(os.path.basename(path))]):
+            help = f"it must match {' or '.join(layer.patterns)}, in a format that has comments for our mark"
+            raise ArgumentError(f"{load.name} cannot take a drop-in called {self.name}", help=help)
+        taken = [path for path in paths if load.files.exists(path)]
+        preferred = [path for path in paths if path.endswith(preferred_suffix) and not layer.format]
+        self.path = (taken or preferred or paths)[0]
+        self.format = format_of(self.path, layer.format)
+        self.old = self._ours(load.files, self.path) if taken else None
+        if taken and not self.old:
+            message = "confmerge did not write this file, and will not change it"
+            help = "choose another name, or move this file away"
+            raise ConfigError(message, Origin(self.path), code="not-ours", help=help)
+        # The last of our drop-ins takes away the folder that the first made, unless the program needs it.
+        marks = (
+            header_of(one)
+            for one in load.record.sources
+            if os.path.dirname(load.files.absolute(one.name)) == load.main
+        )
+        is_ours = not load.files.is_folder(load.main) or any(mark.get("made_folder") for mark in marks)
+        self.made_folder = layer.optional and is_ours
+
+    def _ours(self, files: Files, path: str) -> Document | None:
+        content = files.read_optional(path) if files.is_file(path) else None
+        source = self.format.load(path, content or b"")
+        return source if header_of(source).get("kind") == DROP_IN else None
+
+
+def _checked_name(name: str, suffixes: list[str]) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", name):
+        raise ArgumentError(
+            f"{name!r} cannot name a drop-in", help="use letters, digits, dots, - and _, as in 50-gpu"
+        )
+    stem, suffix = os.path.splitext(name)
+    return stem if suffix in suffixes else name

@@ -1,0 +1,101 @@
+"""The promise of an install into any `System`: the fragment is in effect, and nothing else changes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .._checks.codes import some_of
+from .._formats.key_files import ListSyntax
+from .._load.differences import Difference
+from .._load.system_load import SystemLoad
+from .._model.assignments import EFFECTIVE, Assignment, traced_of
+from .._model.errors import ConfigError, Origin, Related
+from .._model.keys import Key, format_key
+from .._model.tree import same
+
+
+def refuse_unless_in_effect(after: SystemLoad, path: str) -> None:
+    """Every line of the drop-in must get its way, by itself or by an equal one."""
+    if not (own := _assignments_in(after, path)):
+        skipped = {after.files.absolute(file): reason for file, reason in after.config.skipped.items()}
+        message = (
+            f"{after.name} would take nothing from the drop-in: {skipped.get(path, 'it is not reached')}"
+        )
+        raise ConfigError(message, Origin(path), code="not-in-effect", help="see `confmerge files`")
+    for entry in own:
+        if flag := after.beaten_from_outside(entry.key, entry.value):
+            message = f"{format_key(entry.key)} would not be in effect: the unit gives it another value"
+            raise ConfigError(message, flag.origin, code="not-in-effect", help="take it out of the unit")
+        if not _gets_its_way(after, entry):
+            lost = next((item for item in entry.items if item.outcome != EFFECTIVE), entry)
+            later = "this line loads later; change it, or give the drop-in a later name"
+            raise ConfigError(
+                f"{format_key(entry.key)} would not be in effect: {lost.reason}",
+                lost.by or entry.origin,
+                code="not-in-effect",
+                help=later if lost.by and lost.by.file != entry.file else "change the fragment",
+                related=[Related(entry.origin, "the fragment sets it here")] if lost.by else [],
+            )
+
+
+def _assignments_in(load: SystemLoad, path: str) -> list[Assignment]:
+    return [entry for entry in load.config.assignments if load.files.absolute(entry.file) == path]
+
+
+def _gets_its_way(after: SystemLoad, entry: Assignment) -> bool:
+    if entry.outcome == "invalid":
+        return False
+    if syntax := after.edit_syntax(entry):
+        items, present = set(syntax.split(entry.value)), _items_at(after, entry.key, syntax)
+        return items <= present if str(entry.written_key[-1]).endswith("+") else not items & present
+    if entry.outcome == EFFECTIVE and not entry.by:
+        return all(item.outcome in (EFFECTIVE, "duplicate") or _holds(after, item) for item in entry.items)
+    source = traced_of(entry).source
+    is_condition = entry.outcome == "not-read" and source.whole is source
+    is_idle = entry.outcome == "duplicate" or (entry.outcome == "empty-ignored" and entry.value == {})
+    return is_condition or is_idle or _holds(after, entry)
+
+
+def _items_at(load: SystemLoad, key: Key, syntax: ListSyntax) -> set[str]:
+    value = found.plain() if (found := load.tree.find(*key)) else []
+    return set(map(str, value) if isinstance(value, list) else syntax.split(str(value)))
+
+
+def _holds(after: SystemLoad, entry: Assignment) -> bool:
+    """A key that is gone is what a null asks for."""
+    actual = after.tree.find(*entry.key)
+    return same(actual.plain() if actual else None, entry.value)
+
+
+def intended_by(path: str, *loads: SystemLoad) -> Callable[[Difference], bool]:
+    """The differences that a drop-in asks for, with the content that it has in any of these loads."""
+    named = {entry.key for load in loads for entry in _assignments_in(load, path) if entry.value != {}}
+    around = {key[:depth] for key in named for depth in range(len(key))}
+
+    def intends(difference: Difference) -> bool:
+        key = difference.key
+        is_named = key in around or any(key[:depth] in named for depth in range(len(key) + 1))
+        return is_named or not difference.before or difference.before.value == {}
+
+    return intends
+
+
+def refuse_hidden_losses(without: SystemLoad, after: SystemLoad, path: str) -> None:
+    """The drop-in may mask no file, and no list may lose what `+=` would have kept."""
+    own = [entry for entry in _assignments_in(after, path) if entry.value != {}]
+    masked = after.config.skipped.keys() - without.config.skipped.keys()
+    for entry in without.config.assignments:
+        if entry.file in masked:
+            raise _side_effect("the drop-in would mask this file", entry.origin, "choose another name")
+    for entry in own:
+        earlier, later = without.tree.find(*entry.key), after.tree.find(*entry.key)
+        if not earlier or not later or after.edit_syntax(entry):
+            continue
+        if dropped := after.dropped_items(entry.key, earlier.plain(), later.plain()):
+            message = f"the drop-in would also take {some_of(dropped)} out of {format_key(entry.key)}"
+            help = f"write {entry.key[-1]}+= to add, and {entry.key[-1]}-= to remove"
+            raise _side_effect(message, earlier.origin, help)
+
+
+def _side_effect(message: str, origin: Origin, help: str) -> ConfigError:
+    return ConfigError(message, origin, code="side-effect", help=help)

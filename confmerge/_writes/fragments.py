@@ -1,0 +1,107 @@
+"""Fragments for any `System`: what a caller wants installed, and its text in the drop-ins' format."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Union
+
+from .._formats.documents import Document
+from .._formats.key_files import KeyFileSource
+from .._formats.names import SUFFIXES, format_of
+from .._formats.toml_edit import flattened, parses_as, with_lf
+from .._host.files import Files, StrPath, is_stream, unreadable
+from .._load.reader import table_of
+from .._model.errors import ArgumentError, ConfigError
+from .._model.mappings import plain_data
+from .._model.record import Record
+from .._model.sources import Source
+from .._model.tree import Traced, trace
+from .marks import without_header
+
+
+class Fragment(NamedTuple):
+    """A file's bytes, or a caller's data. `path` is where it lies on this machine, if it is a file."""
+
+    name: str
+    content: bytes | dict[str, Any]
+    path: str | None = None
+
+
+FragmentLike = Union[StrPath, Mapping[str, Any], Fragment]
+
+
+def read_fragment(fragment: FragmentLike) -> Fragment:
+    """A fragment belongs to the caller, so its path is not inside the node's root."""
+    if isinstance(fragment, Fragment):
+        return fragment
+    if isinstance(fragment, Mapping):
+        return Fragment("<fragment>", plain_data(fragment, "<fragment>"))
+    if not isinstance(fragment, (str, os.PathLike)) or "\n" in os.fspath(fragment):
+        raise ArgumentError(
+            "a fragment is a path, - for standard input, or a mapping", help="parse the text first"
+        )
+    files = Files()
+    name = files.main_name(fragment)
+    try:
+        return Fragment(name, files.read(name), None if is_stream(name) else name)
+    except OSError as error:
+        raise unreadable(name, error) from None
+
+
+def fitting_suffix(fragment: Fragment) -> str:
+    """For a folder that takes several formats: the fragment's own, or YAML where TOML would lack a null."""
+    suffix, data = _suffix(fragment), fragment.content
+    if isinstance(data, bytes):
+        if format_of(fragment.name).has_comments:
+            return suffix
+        data = format_of(fragment.name).load(fragment.name, data).data
+    has_null = any(traced.value is None for _, traced in trace(data, Source(fragment.name)).walk())
+    return ".yaml" if has_null else ".toml"
+
+
+def _suffix(fragment: Fragment) -> str:
+    return os.path.splitext(fragment.name)[1].lower()
+
+
+def parsed(fragment: Fragment, target: type[Document]) -> Traced:
+    """A file is in the format of its suffix, or without a known one in that of the drop-in."""
+    if isinstance(fragment.content, dict):
+        tree = trace(fragment.content, Source(fragment.name, fragment.content))
+    else:
+        by_suffix = format_of(fragment.name) if _suffix(fragment) in SUFFIXES else target
+        format = target if issubclass(target, by_suffix) else by_suffix
+        tree = table_of(format.load(fragment.name, fragment.content), record := Record())
+        record.raise_first_fault()
+    if not tree.value:
+        raise ConfigError(
+            "the fragment sets nothing", tree.origin, help="use `remove` to take a drop-in away"
+        )
+    return tree
+
+
+def written(tree: Traced, target: type[Document], required: Mapping[str, str]) -> str:
+    """The fragment's own text with its comments, if that says the same below our mark. Else a rendering."""
+    missing = {name: value for name, value in required.items() if name not in tree.value}
+    lead = target.render(trace(missing, tree.source)) if missing else ""
+    name, wanted = tree.source.name, flattened(missing | tree.plain())
+    is_rendered_as_text = target is KeyFileSource and not isinstance(tree.source, KeyFileSource)
+    for text in _candidates(tree, target):
+        content = f"#\n{lead}{text}".encode()
+        # A key file holds only strings, so values from another format do not come back with their types.
+        if parses_as(target, name, content, wanted) or (
+            is_rendered_as_text and not target.load(name, content).faults
+        ):
+            return lead + text
+    message = "the fragment cannot be written in the format of the drop-ins without a change"
+    raise ConfigError(message, tree.origin, code="cannot-rewrite", help="write the fragment in that format")
+
+
+def _candidates(tree: Traced, target: type[Document]) -> Iterator[str]:
+    if type(tree.source) is target:
+        text = tree.source.text.encode(errors="replace").decode()  # a key file's comments need not be UTF-8
+        text = without_header(with_lf(text))
+        yield text
+        yield re.sub(r"(?m)^--- *\n", "", text, count=1)  # below a required key, it starts a second document
+    yield target.render(tree)

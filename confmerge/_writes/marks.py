@@ -1,0 +1,71 @@
+"""The comment that marks what confmerge wrote. docs/install.md documents its format."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import Any
+
+from .._model.errors import ConfigError
+from .._model.sources import Source
+
+FORMAT = 1
+DROP_IN, GENERATED, IMPORT = "drop-in", "generated", "import"
+GENERATED_NAME = "zzzz-confmerge"
+GENERATED_FILE = f"{GENERATED_NAME}.toml"
+MARK = re.compile(r"^# confmerge: (\{.*\})[ \t]*\r?(?:\n|\Z)", re.MULTILINE)
+_NOTICES = {
+    DROP_IN: "# Written by `confmerge install`, which replaces it; `confmerge remove` takes it away.\n",
+    GENERATED: "# Do not edit. containerd 1.x keeps only the last table for each plugin, so this file\n"
+    "# repeats the shared tables whole. After changing another file, run `confmerge sync`.\n",
+}
+
+
+def is_generated(path: str) -> bool:
+    return os.path.basename(path) == GENERATED_FILE
+
+
+def mark(kind: str, **fields: Any) -> str:
+    """One comment line. Fields that are empty are left out."""
+    given = {name: value for name, value in fields.items() if value}
+    return f"# confmerge: {json.dumps({'format': FORMAT, 'kind': kind, **given})}\n"
+
+
+def header(kind: str, name: str, **fields: Any) -> str:
+    return mark(kind, name=name, **fields) + _NOTICES[kind] + "\n"
+
+
+def without_header(text: str) -> str:
+    found = MARK.match(text)
+    rest = text[found.end() :] if found else text
+    return rest.removeprefix(_NOTICES[DROP_IN]).lstrip("\n") if found else rest
+
+
+def read_mark(source: Source, found: re.Match[str] | None) -> dict[str, Any]:
+    """A mark's fields, or none if the line only looks like one."""
+    try:
+        fields: dict[str, Any] = json.loads(found[1]) if found else {}
+    except (ValueError, RecursionError):
+        return {}
+    if found and fields.get("format", FORMAT) != FORMAT:
+        raise ConfigError(
+            f"a newer confmerge wrote this, in format {fields['format']}",
+            source.origin_at(found.start()),
+            code="newer-format",
+            help="upgrade confmerge",
+        )
+    return {name: value for name, value in fields.items() if _fits(name, value)} if "format" in fields else {}
+
+
+def _fits(name: str, value: object) -> bool:
+    """A field that an edit has damaged counts as missing."""
+    is_text = isinstance(value, str) and not re.search("[\ud800-\udfff]", value)
+    return is_text or name not in ("kind", "name", "parent", "pattern", "added")
+
+
+def header_of(source: Source) -> dict[str, Any]:
+    """The fields of a file that is ours, or none. A copy under another name belongs to whoever made it."""
+    fields = read_mark(source, MARK.match(source.text))
+    is_ours = fields.get("name") == os.path.splitext(os.path.basename(source.name))[0]
+    return fields if is_ours and fields.get("kind") in (DROP_IN, GENERATED) else {}

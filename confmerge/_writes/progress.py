@@ -1,0 +1,58 @@
+"""How far an interrupted change got, as the files show it, and what can safely become of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from .._host.file_versions import content_of, failing_as, version_of
+from .._host.steps import Step
+from .daemon import Program
+from .load import errors_of
+
+
+class Progress:
+    """Contents are compared, not times or inodes, so that it holds after a power cut and in a copy."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.forwards = list(steps)
+        self.backwards = [step.backwards() for step in reversed(steps)]
+        self._now: dict[str, bytes | None] = {}
+        self._history: dict[str, list[bytes | None]] = {}
+        for step in steps:
+            with failing_as(step.path, "read the file"):
+                self._now[step.target] = content_of(version_of(step.target))
+            self._history.setdefault(step.target, [content_of(step.before)]).append(content_of(step.after))
+        self._edited = {target for target, now in self._now.items() if now not in self._history[target]}
+        self.edited = list(dict.fromkeys(step.path for step in steps if step.target in self._edited))
+
+    @property
+    def is_complete(self) -> bool:
+        return all(
+            self._builds_on_ours(target) if target in self._edited else now == self._history[target][-1]
+            for target, now in self._now.items()
+        )
+
+    def is_relied_on(self, program: Program) -> bool:
+        """Whether somebody has edited our version of a file, or has written one that needs the change."""
+        return any(map(self._builds_on_ours, self._edited)) or self.would_break(program, self.backwards)
+
+    def _builds_on_ours(self, target: str) -> bool:
+        history = self._history[target]
+        if (content := self._now[target]) is None:
+            return False
+        now, old, new = (set((text or b"").splitlines()) for text in (content, history[0], history[-1]))
+        return len(now ^ new) < len(now ^ old)
+
+    def would_break(self, program: Program, steps: Iterable[Step]) -> bool:
+        """Whether these steps would bring a new error."""
+        if not program.load:
+            return False
+        now, changes = dict(self._now), {}
+        for step in steps:
+            if now[step.target] == content_of(step.before):
+                now[step.target] = content_of(step.after)
+                if not (step.after and step.after.is_link):
+                    changes[step.path] = now[step.target]
+        load = program.load()
+        known = {(found.code, found.message) for found in errors_of(load)}
+        return any((found.code, found.message) not in known for found in errors_of(load.after(changes)))

@@ -1,0 +1,75 @@
+"""How a caller asks for a restart, and how a failed one is reported."""
+
+from __future__ import annotations
+
+import math
+import shlex
+from collections.abc import Callable, Sequence
+from typing import Union
+
+from .._model import limits
+from .._model.errors import ArgumentError, ConfigError
+
+RESTART_TIMEOUT = limits.RESTART_SECONDS
+RestartLike = Union[str, Sequence[str], Callable[[], object]]
+
+
+class RestartError(ConfigError):
+    """The daemon did not come back as it should.
+
+    `rolled_back` says that files were restored, and `recovered` that the daemon works again.
+    `changed` says that the files are not as the call found them, as when it undid a killed run's change.
+
+    >>> error = RestartError("containerd did not come back", code="restart-failed")
+    >>> error.rolled_back, error.recovered
+    (False, False)
+    """
+
+    rolled_back = False
+    recovered = False
+    changed = False
+    restarted = True
+
+
+class Restart:
+    """A command, as one text or as words, or a function that raises if it fails."""
+
+    def __init__(self, action: RestartLike, timeout: float) -> None:
+        if not 0 < timeout < math.inf:
+            raise ArgumentError(f"{timeout:g} s cannot be the restart timeout", help="give a time above 0")
+        self.timeout = timeout
+        self._action = action if callable(action) else _words(action)
+
+    def run(self, lock: int) -> tuple[str, str] | None:
+        """Restart. If that fails, give the cause and the command's output."""
+        from .._host.programs import run_holding
+
+        if callable(self._action):
+            try:
+                self._action()
+            except Exception as error:
+                return f"the restart function raised {type(error).__name__}", str(error)
+            return None
+        code, output = run_holding(lock, self._action, self.timeout)
+        if code is None:
+            return f"the restart command did not end in {self.timeout:g} s", output
+        return (f"the restart command exited with {code}", output) if code else None
+
+
+def restart_of(action: RestartLike | None, timeout: float = RESTART_TIMEOUT) -> Restart | None:
+    return None if action is None else Restart(action, timeout)
+
+
+def _words(command: str | Sequence[str]) -> list[str]:
+    from .._host.programs import can_run
+
+    help = "give a program and its arguments, as in 'systemctl restart containerd'; no shell is used"
+    try:
+        words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
+    except ValueError as error:
+        raise ArgumentError(f"cannot split the restart command: {str(error).lower()}", help=help) from None
+    if not words or "\0" in "".join(words):
+        raise ArgumentError("the restart command is empty, or holds a NUL character", help=help)
+    if not can_run(words[0]):
+        raise ArgumentError(f"the restart command names {words[0]!r}, which is no program here", help=help)
+    return words

@@ -1,0 +1,199 @@
+"""What happens under the lock: write, restart, verify, and roll back."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from .._checks.codes import finding
+from .._checks.findings import Finding, to_error
+from .._host.file_versions import content_of, remove_if_empty
+from .._host.files import Dependencies, Files
+from .._host.steps import Step, take
+from .._host.writing import Write, can_write_in, folders_to_make, steps_for, sweep, touch, write_all
+from .._model.errors import ConfigError, Origin, Related
+from .._model.redactor import Redactor
+from .._model.sources import Source
+from .daemon import Program, Trouble
+from .progress import Progress
+from .restart import Restart, RestartError
+from .undo_record import UndoRecord
+
+_CAUSE_CHARACTERS = 600
+
+
+class Transaction:
+    """The record is on disk from before the first temporary file until the change has held, or is undone."""
+
+    def __init__(self, files: Files, main: str, program: Program, restart: Restart | None, lock: int) -> None:
+        self.files = files
+        self.main = main
+        self.program = program
+        self.restart = restart
+        self._lock = lock
+        self.failed: tuple[list[Step], RestartError] | None = None  # an earlier run's change
+        self.sources: list[Source] = []  # whose credentials a cause must not show
+        self.warnings: list[Finding] = []
+        self.restarted = False
+
+    def carry_out(
+        self, read: Dependencies, writes: Sequence[Write], staging: dict[str, str], record: UndoRecord
+    ) -> None:
+        """Make a change. `record` says where it is to be kept, and whether a restart belongs to it."""
+        program, files = self.program, record.files
+        self._refuse_a_repeat(files, writes)
+        before = program.trouble() if self.restart else None
+        if record.restarts:
+            record.was_up, record.daemon = not before, program.instance()
+        if writes:
+            self._write(record, steps_for(files, writes, staging), read)
+        elif record.restarts:
+            record.save()  # a kill between the stop and the start leaves no daemon to be older than the files
+        if record.restarts and (trouble := self.restart_and_wait()):
+            raise self.roll_back(record, trouble)
+        self.commit(record)
+        if before:
+            cause = self._shown(before.cause)
+            outcome = "it works since the restart" if record.restarts else "nothing was restarted"
+            message = f"{program.name} was down before this command ({cause}); {outcome}"
+            self.warn("cri-down", self.main, message, "see the daemon's log")
+
+    def _write(self, record: UndoRecord, steps: list[Step], read: Dependencies) -> None:
+        """Only a failure is undone here. An interrupt is as a kill, since it may fall inside any step."""
+        record.steps, record.made_folders = steps, folders_to_make(steps)
+        done: list[Step] = []
+        try:
+            self._announce(record)
+            write_all(steps, read, done)
+        except ConfigError as error:
+            try:
+                take(step.backwards() for step in reversed(done))
+            except ConfigError as second:
+                error.message += f"; the change is half made: {second.message}"
+                error.help += "; the next command that writes settles it"
+            else:
+                self.forget(record)
+            raise error from None
+
+    def _announce(self, record: UndoRecord) -> None:
+        try:
+            record.save()
+        except ConfigError:
+            # One rename needs no record, and a mount of the drop-in folder alone has no room for one.
+            folder = os.path.dirname(self.files.entry(record.path))
+            if record.restarts or (len(record.steps) > 1 and can_write_in(folder)):
+                raise
+
+    def commit(self, record: UndoRecord) -> None:
+        if record.spare_folders and not record.restarts and self.program.can_be_asked:
+            # With the folder goes the only sign that a restart is pending.
+            touch(self.files.real(self.main))
+        self.forget(record)
+
+    def undo(self, record: UndoRecord) -> None:
+        take(Progress(record.steps).backwards)
+        _tidy(record)  # before any restart: even an empty folder can change what the program does
+
+    def forget(self, record: UndoRecord) -> None:
+        """Tidy up, and delete the record. The files are right by now, so a failure is only a warning."""
+        if _tidy(record):
+            with suppress(ConfigError):
+                record.delete()
+        if self.files.exists(record.path):
+            with suppress(ConfigError):  # so that the next writer has nothing to verify or to undo
+                replace(record, restarts=False, failure=None).save()
+            message = "this record, or a temporary file or empty folder that it names, could not be deleted"
+            self.warn("unfinished-change", record.path, message, "the next command that writes tries again")
+
+    def restart_and_wait(self, *, as_in_files: bool = True) -> Trouble | None:
+        assert self.restart
+        old, self.restarted = self.program.instance(), True
+        if failure := self.restart.run(self._lock):
+            return Trouble(": ".join(filter(None, (failure[0], self._shown(failure[1])))), is_final=True)
+        trouble = self.program.wait(old, self.restart.timeout, as_in_files=as_in_files)
+        self.program.take_note({})
+        return trouble
+
+    def roll_back(self, record: UndoRecord, trouble: Trouble) -> RestartError:
+        cause = self._shown(trouble.cause)
+        if not record.steps:
+            self.forget(record)
+            return self.error(record, cause, trouble)
+        record.failure = cause
+        with suppress(ConfigError):  # on a full disk, the files matter more than the cause
+            record.save()
+        try:
+            self.undo(record)
+        except ConfigError as second:
+            failure = f"the restart of {self.program.name} failed: {cause}"
+            return RestartError(
+                f"{failure}; the change could NOT be rolled back: {second.message}",
+                second.origin,
+                code="restart-failed",
+                help=f"{second.help}; the next command that writes finishes the rollback",
+            )
+        error = self.error(record, cause, self.restart_and_wait(as_in_files=False))
+        self.forget(record)
+        return error
+
+    def error(self, record: UndoRecord, cause: str, still: Trouble | None) -> RestartError:
+        program, name = self.program, self.program.name
+        never_stopped = program.can_be_asked and program.instance() == record.daemon and not program.trouble()
+        recovered = not still or never_stopped
+        if not record.steps:
+            state = "it still runs as before" if recovered else "no file had changed, so none was restored"
+        elif still and not recovered:
+            state = f"the change was rolled back, but {name} has NOT recovered: {self._shown(still.cause)}"
+        else:
+            state = f"the change was rolled back, and {name} {'still runs' if still else 'has recovered'}"
+        if record.was_up or recovered:
+            code, message = "restart-failed", f"the restart of {name} failed: {cause}; {state}"
+            message += "" if record.was_up else ", though it was down before the change"
+        else:
+            code, message = "cri-down", f"{name} was down before, so the change is not to blame; {state}"
+        edited = Progress(record.steps).edited
+        error = RestartError(
+            message,
+            Origin(self.main),
+            code=code,
+            help="see the daemon's log" + ("" if recovered else "; the node needs a person now"),
+            related=[Related(Origin(path), "another tool has edited this, so it stays") for path in edited],
+        )
+        error.rolled_back, error.recovered = bool(record.steps), recovered
+        return error
+
+    def _shown(self, cause: str) -> str:
+        """One line. Credentials are hidden before it is cut, or a part of one could stay."""
+        loaded = self.program.load().record.sources if self.program.load else []
+        text = " ".join(Redactor([*self.sources, *loaded, *self.program.answers]).text(cause).split())
+        half = _CAUSE_CHARACTERS // 2
+        return text if len(text) <= _CAUSE_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
+
+    def warn(self, code: str, path: str, message: str, help: str) -> None:
+        self.warnings.append(finding(code, Origin(path), message, help, by="plan"))
+
+    def _refuse_a_repeat(self, files: Files, writes: Sequence[Write]) -> None:
+        """The change that has just been undone would take the node down again."""
+        if self.failed:
+            steps, error = self.failed
+            wanted = {files.real(write.path): write.content for write in writes}
+            if wanted == {step.target: content_of(step.after) for step in steps}:
+                raise error
+
+
+def _tidy(record: UndoRecord) -> bool:
+    """Delete the change's temporary files, and those of its folders that are empty. Say if that worked."""
+    swept = [sweep(staging) for staging in {step.staging for step in record.steps}]
+    # Where a folder cannot go in one rename with its file, a kill may have come between the two.
+    folders = [folder for step in record.steps for folder in step.paths[1:]]
+    folders += [*record.spare_folders, *reversed(record.made_folders)]
+    removed = [remove_if_empty(folder) for folder in folders]
+    return all(swept) and all(removed)
+
+
+def refusal_to_restart(found: Finding) -> ConfigError:
+    error = to_error(found)
+    error.help += "; nothing is restarted while the files have an error"
+    return error

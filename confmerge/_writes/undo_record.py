@@ -1,0 +1,127 @@
+"""The record of a change that is under way. docs/restart.md documents its format."""
+
+from __future__ import annotations
+
+import json
+import os
+from base64 import b64decode, b64encode
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._checks.unfinished import find_record, on_node
+from .._host.file_versions import Version, failing_as, version_of
+from .._host.files import Files, clean
+from .._host.steps import Step
+from .._host.writing import put_unnoticed
+from .._model.errors import ConfigError, Origin
+
+FORMAT = 1
+_STATE = {"restarts": bool, "was_up": bool, "daemon": (str, type(None)), "failure": (str, type(None))}
+
+
+@dataclass
+class UndoRecord:
+    """`path` is on the node; the folders, like the steps' targets, are on this machine."""
+
+    files: Files
+    path: str
+    steps: list[Step] = field(default_factory=list)
+    made_folders: list[str] = field(default_factory=list)
+    spare_folders: list[str] = field(default_factory=list)  # to go once the change has held
+    restarts: bool = False  # the change holds only after a restart that has been verified
+    was_up: bool = True  # the daemon worked before the change
+    daemon: str | None = None  # the instance that ran then
+    failure: str | None = None  # not None once the change is being undone; the cause, if one is certain
+
+    def save(self) -> None:
+        """Paths are relative, so a copy of the tree, or another mount of it, is undone in its own place."""
+
+        def relative(real: str) -> str:
+            return os.path.relpath(on_node(self.files, real), os.path.dirname(self.path))
+
+        steps = [
+            {
+                "file": relative(step.target),
+                "staging": relative(step.staging),
+                "before": _encoded(step.before),
+                "after": _encoded(step.after),
+                "folders": step.folders,
+            }
+            for step in self.steps
+        ]
+        fields = {"format": FORMAT, **{name: getattr(self, name) for name in _STATE}, "steps": steps}
+        fields["made_folders"] = list(map(relative, self.made_folders))
+        fields["spare_folders"] = list(map(relative, self.spare_folders))
+        with failing_as(self.path, "write the undo record"):
+            put_unnoticed(self.files.entry(self.path), Version(json.dumps(fields).encode(), 0o600))
+
+    def delete(self) -> None:
+        if self.files.exists(self.path):
+            with failing_as(self.path, "delete the undo record"):
+                put_unnoticed(self.files.entry(self.path), None)
+
+
+def read_record(files: Files, main: str) -> UndoRecord | None:
+    if not (path := find_record(files, main)):
+        return None
+    help = "look the files over, then delete this record"
+    with failing_as(path, "read the undo record"):
+        stored = version_of(files.entry(path))
+    # It names files to write, so it is taken only from those who could write them as we can.
+    if not stored or not stored.owner or stored.owner[0] not in (0, os.geteuid()):
+        message = "this undo record is a symlink, or belongs to another user"
+        raise ConfigError(message, Origin(path), code="unfinished-change", help=help)
+    try:
+        fields = json.loads(stored.content)
+        if fields["format"] != FORMAT:
+            message = f"a newer confmerge left this undo record, in format {int(fields['format'])}"
+            raise ConfigError(message, Origin(path), code="newer-format", help="upgrade confmerge")
+        return _decoded_record(files, path, fields)
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError):
+        message = "a change was interrupted, and its undo record is damaged"
+        raise ConfigError(message, Origin(path), code="unfinished-change", help=help) from None
+
+
+def _decoded_record(files: Files, path: str, fields: dict[str, Any]) -> UndoRecord:
+    def absolute(relative: str) -> str:
+        return clean(os.path.join(os.path.dirname(path), relative))
+
+    if not all(isinstance(fields[name], kind) for name, kind in _STATE.items()):  # type: ignore[arg-type]
+        raise TypeError
+    steps = [
+        Step(
+            number,
+            absolute(step["file"]),
+            files.entry(absolute(step["file"])),
+            files.real(absolute(step["staging"])),
+            _decoded(step["before"]),
+            _decoded(step["after"]),
+            min(max(int(step.get("folders", 0)), 0), absolute(step["file"]).count("/") - 1),
+        )
+        for number, step in enumerate(fields["steps"], 1)
+    ]
+    made, spare = (
+        [files.entry(absolute(folder)) for folder in fields[name]]
+        for name in ("made_folders", "spare_folders")
+    )
+    return UndoRecord(files, path, steps, made, spare, **{name: fields[name] for name in _STATE})
+
+
+def _encoded(version: Version | None) -> dict[str, Any] | None:
+    if not version:
+        return None
+    attributes = {name: b64encode(value).decode() for name, value in version.attributes}
+    return version._asdict() | {"content": b64encode(version.content).decode(), "attributes": attributes}
+
+
+def _decoded(fields: dict[str, Any] | None) -> Version | None:
+    if fields is None:
+        return None
+    owner = fields["owner"]
+    return Version(
+        b64decode(fields["content"], validate=True),
+        int(fields["mode"]),
+        (int(owner[0]), int(owner[-1])) if owner else None,
+        tuple((name, b64decode(value, validate=True)) for name, value in fields["attributes"].items()),
+        bool(fields["is_link"]),
+    )

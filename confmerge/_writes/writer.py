@@ -1,0 +1,157 @@
+"""The only way to the disk: a planner drafts a change, and the `Writer` proves it and makes it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from .._checks.unfinished import find_record
+from .._host.files import Files, StrPath, naming_failures
+from .._host.lock import locked
+from .._host.writing import refuse_if_stale, stale_error, sweep
+from .._model.errors import ConfigError, Related
+from .daemon import Changes, Program
+from .draft import Draft, contents_after
+from .load import errors_of
+from .plan import LOCK_TIMEOUT, Outlook, Plan, Result
+from .proof import Proven, prove
+from .recovery import foresee, settle
+from .restart import RESTART_TIMEOUT, Restart, RestartError, RestartLike, restart_of
+from .settlement import Settlement
+from .staging import Staging
+from .transaction import Transaction, refusal_to_restart
+from .undo_record import UndoRecord
+
+
+@dataclass(frozen=True)
+class Target:
+    """A main file, and the program that reads it."""
+
+    root: StrPath | None
+    main: str
+    program: Program
+
+    @contextmanager
+    def transaction(self, lock_timeout: float, restart: Restart | None) -> Iterator[Transaction]:
+        files = Files(self.root)
+        if restart:
+            self.program.require_client()
+
+        def grace() -> float:
+            """A writer that restarts may wait for its command, and then for the daemon."""
+            return 2 * restart.timeout if restart and find_record(files, self.main) else 0
+
+        folder = os.path.dirname(self.main)
+        if not files.is_folder(folder):
+            self.program.take_note({})  # the lock makes the folder, which would pass for a change
+        with naming_failures(self.root, self.main), locked(files, folder, lock_timeout, grace) as lock:
+            transaction = Transaction(files, self.main, self.program, restart, lock)
+            try:
+                yield transaction
+            except ConfigError as error:
+                if not (transaction.failed and error is transaction.failed[1]):  # that would say it twice
+                    error.related += tuple(Related(one.origin, one.message) for one in transaction.warnings)
+                raise
+
+
+@dataclass(frozen=True)
+class Writer:
+    """One change to a target. `planner` drafts it from a snapshot, as often as it is asked to."""
+
+    target: Target
+    planner: Callable[[Files], Draft]
+
+    def plan(self) -> Plan:
+        """Draft and prove the change, for the caller to look at and to apply later. This only reads."""
+        change = self._proven()
+        with naming_failures(self.target.root, self.target.main):
+            settlement = foresee(Files(self.target.root), self.target.main, self.target.program)
+        return self._plan_of(change, settlement, self._changes_after(settlement.changes, change))
+
+    def _changes_after(self, unmade: Changes, change: Proven) -> Changes:
+        """What the files hold in the end, given changes that settling has yet to make."""
+        if unmade:
+            # A planner refuses to write where a file still lies. Its own draft then covers that file.
+            with suppress(ConfigError, OSError):
+                draft = self.planner(Files(self.target.root).with_changes(unmade))
+                return {**unmade, **contents_after(draft.before.files, draft.writes)}
+        return contents_after(change.draft.before.files, change.draft.writes)
+
+    def apply(
+        self,
+        *,
+        lock_timeout: float = LOCK_TIMEOUT,
+        restart: RestartLike | None = None,
+        restart_timeout: float = RESTART_TIMEOUT,
+    ) -> Result:
+        """Settle what a killed run left, and then draft, prove and make the change, all under the lock."""
+        return self.plan_and_apply(lock_timeout, restart_of(restart, restart_timeout))[1]
+
+    def plan_and_apply(self, lock_timeout: float, restart: Restart | None) -> tuple[Plan, Result]:
+        """As `apply`, for a caller who also wants to show the plan."""
+        # Taking the lock makes the folder, which a refusal or a needless command must not leave behind.
+        has_folder = Files(self.target.root).is_folder(os.path.dirname(self.target.main))
+        if not has_folder and not (plan := self.plan()).changed and not (restart and plan.restart_required):
+            return plan, Result(False, plan.restart_required, [])
+        with self.target.transaction(lock_timeout, restart) as transaction:
+            settlement = settle(transaction)
+            return self._carry_out(self._proven(), settlement, transaction)
+
+    def _proven(self) -> Proven:
+        with naming_failures(self.target.root, self.target.main):
+            return prove(self.planner(Files(self.target.root)))
+
+    def _plan_of(self, change: Proven, settlement: Settlement, changes: Changes) -> Plan:
+        is_outdated = self.target.program.is_outdated(changes)
+        outlook = Outlook(is_outdated, list(settlement.changes), settlement.owes_restart)
+        return Plan(change, outlook, partial(self._apply_planned, change))
+
+    def _apply_planned(self, planned: Proven, lock_timeout: float, restart: Restart | None) -> Result:
+        """Prove an earlier plan again, since the rest of the node may have changed, and make the change."""
+        with self.target.transaction(lock_timeout, restart) as transaction:
+            refuse_if_stale(planned.dependencies)
+            # What was planned on top of an interrupted change does not fit once that is settled.
+            settlement = settle(transaction)
+            change = self._proven()
+            if not settlement.was_interrupted:
+                for write in sorted(set(change.draft.writes) ^ set(planned.draft.writes), key=str):
+                    raise stale_error(write.path)
+            return self._carry_out(change, settlement, transaction)[1]
+
+    def _carry_out(self, change: Proven, settlement: Settlement, run: Transaction) -> tuple[Plan, Result]:
+        changes = contents_after(change.draft.before.files, change.draft.writes)
+        plan = self._plan_of(change, settlement, changes)
+        try:
+            restarts = _write_and_restart(change, changes, plan, run)
+        except RestartError as error:
+            error.changed = bool(settlement.changes) or (bool(changes) and not error.rolled_back)
+            error.restarted = run.restarted
+            raise
+        # The daemon is asked as `status` asks it, so the two agree whatever has happened meanwhile.
+        required = run.program.is_outdated({}) if changes or restarts else None
+        if required is None:
+            required = plan.restart_required and not restarts
+        return plan, Result(plan.changed, required, plan.files, run.restarted, run.warnings)
+
+
+def _write_and_restart(change: Proven, changes: Changes, plan: Plan, transaction: Transaction) -> bool:
+    """Make a proven change. Return whether a restart belonged to it."""
+    draft, files, staging = change.draft, change.draft.before.files, Staging(change)
+    refuse_if_stale(change.dependencies)
+    restarts = transaction.restart is not None and plan.restart_required
+    if restarts and any(found.severity == "error" for found in plan.warnings):
+        restarts = False  # the caller has chosen to write such files
+    elif restarts and (errors := errors_of(change.after)):
+        raise refusal_to_restart(errors[0])
+    record = UndoRecord(files, staging.record_path, restarts=restarts)
+    record.spare_folders = [files.entry(draft.spare_folder)] if draft.spare_folder and draft.writes else []
+    if changes or restarts:
+        transaction.program.take_note(changes)
+    for folder in staging.folders_to_sweep():
+        sweep(folder)
+    transaction.sources += [*draft.before.record.sources, *change.after.record.sources]
+    transaction.carry_out(change.dependencies, draft.writes, staging.folders, record)
+    return restarts

@@ -1,0 +1,147 @@
+"""One start of the daemon: a plugin that fails takes those that need it along (`New` in server.go)."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+
+from ..._checks.codes import finding
+from ..._checks.findings import Finding
+from ..._model.errors import Related
+from ..._model.tree import Traced
+from .._facts.plugins import CRI, IMAGES, RUNTIME, SERVER, short_name
+from .._facts.startup import PREFIX, TASKS, needs_of
+from .._load.load import Prediction
+from .._load.versions import listed
+from .cri import cri_faults
+from .daemon import daemon_faults
+from .faults import DAEMON, Fault, written
+from .listeners import listener_faults
+from .plugins import Need, absent, listed_name, named_needs, registered
+from .values import value_faults
+
+_GRPC_SERVER = SERVER + "grpc"
+
+
+class Boot:
+    """What starts and what does not. `more` are faults that lie outside the config, as in a missing file."""
+
+    def __init__(self, prediction: Prediction, more: Iterable[Fault] = ()) -> None:
+        self._prediction = prediction
+        self._registered = registered(prediction)
+        self._needs = needs_of(prediction.release.number)
+        self._named: dict[str, list[Need]] = {}
+        for need in named_needs(prediction):
+            self._named.setdefault(need.plugin, []).append(need)
+        self._own: dict[str, list[Fault]] = {}
+        self._skipped: dict[str, Fault] = {}
+        self._causes: dict[str, list[Fault]] = {}
+        self._add(chain(daemon_faults(prediction), value_faults(prediction), cri_faults(prediction), more))
+        self._add(list(listener_faults(prediction, self._listens)))
+        self._causes.clear()
+
+    def _add(self, faults: Iterable[Fault]) -> None:
+        for fault in faults:
+            if fault.effect == "skips":
+                self._skipped.setdefault(fault.plugin, fault)
+            else:
+                self._own.setdefault(fault.plugin, []).append(fault)
+
+    def is_on(self, plugin: str) -> bool:
+        """Whether the daemon tries to start a plugin: it is neither disabled nor left unconfigured."""
+        if plugin in (CRI, SERVER + "grpc-tcp") and self._prediction.cri_disabled_by:
+            return False
+        return not self._registered.get(plugin) and plugin not in self._skipped
+
+    def starts(self, plugin: str) -> bool:
+        return plugin in self._registered and self.is_on(plugin) and not self._why_not(plugin)
+
+    def _listens(self, plugin: str) -> bool:
+        """A server that fails never comes to its address. CRI's failure is an error anyway, so say both."""
+        return self.is_on(plugin) and (plugin in (DAEMON, CRI) or not self._why_not(plugin))
+
+    def _why_not(self, plugin: str) -> list[Fault]:
+        """Every fault that makes a plugin fail, be it its own or that of one it needs."""
+        if plugin not in self._causes:
+            causes = [fault for fault in self._own.get(plugin, ()) if fault.effect == "fails"]
+            for name in self._needs.get(plugin, ()):
+                causes += self._of_type(plugin, name) if "*" in name else self._lacks(plugin, name)
+            for need in self._named.get(plugin, ()):
+                if need.needed in self._registered:
+                    causes += self._lacks(plugin, need.needed, need.setting)
+                elif not self._prediction.record.faults:  # or it may be in a file that did not load
+                    texts = absent(self._prediction, need.type, need.setting.value)
+                    causes.append(Fault(plugin, "missing-plugin", need.setting.origin, *texts))
+            self._causes[plugin] = list(dict.fromkeys(causes))
+        return self._causes[plugin]
+
+    def _of_type(self, plugin: str, pattern: str) -> list[Fault]:
+        members = [name for name in self._registered if name.startswith(pattern.rstrip("*?"))]
+        running = [name for name in members if self.is_on(name)]
+        if not running and not pattern.endswith("?"):
+            running = [name for name in members if self._registered[name]]
+        return [cause for name in running for cause in self._lacks(plugin, name)]
+
+    def _lacks(self, plugin: str, needed: str, setting: Traced | None = None) -> list[Fault]:
+        """Why `plugin` cannot have one that it needs, perhaps because a setting names it."""
+        naming = written((setting, "names it")) if setting else ()
+        if item := self._registered.get(needed):
+            message = f'the plugin "{item.value}" is disabled, but {plugin.removeprefix(PREFIX)} needs it'
+            help = "take it out of disabled_plugins" + ", or name another" * bool(naming)
+            return [Fault(plugin, "needed-plugin-disabled", item.origin, message, help, naming)]
+        if skip := self._skipped.get(needed):
+            message = f"{needed.removeprefix(PREFIX)} is not loaded, since its {skip.message}"
+            origin = naming[0].origin if naming else skip.origin
+            return [Fault(plugin, "plugin-not-configured", origin, message, skip.help)]
+        return self._why_not(needed) if needed in self._registered else []
+
+    def _stop_the_daemon(self) -> Iterator[tuple[Fault, tuple[Related, ...]]]:
+        for plugin, faults in self._own.items():
+            if self.is_on(plugin):
+                yield from ((fault, ()) for fault in faults if fault.effect == "exits" or plugin == DAEMON)
+        for name, item in listed(self._prediction.merged, "required_plugins").items():
+            plugins = [plugin for plugin in self._registered if listed_name(self._prediction, plugin) == name]
+            causes = [self._lacks(DAEMON, plugin, item) for plugin in plugins]
+            if causes and all(causes) and name not in self._prediction.disabled:
+                for cause in causes[0]:
+                    at_item = cause.origin == item.origin or not cause.origin.line
+                    lines = () if at_item else (Related(item.origin, "this required plugin then fails"),)
+                    yield cause._replace(origin=item.origin) if at_item else cause, lines
+
+    def _errors(self) -> Iterator[tuple[Fault, str, tuple[Related, ...]]]:
+        yield from ((fault, "containerd will not start", lines) for fault, lines in self._stop_the_daemon())
+        # Without CRI, as under Docker, a daemon is still there to run containers.
+        has_cri = not self._prediction.cri_disabled_by
+        service = CRI if has_cri else TASKS
+        consequence = "the CRI plugin will not start" if has_cri else "containerd cannot run containers"
+        yield from ((fault, consequence, ()) for fault in self._lacks(DAEMON, service))
+        yield from ((fault, "no client can reach it", ()) for fault in self._lacks(DAEMON, _GRPC_SERVER))
+
+    def findings(self, only: Collection[Fault] | None = None) -> Iterator[Finding]:
+        """An error for each fault that stops the daemon or its CRI, and a warning for each other one."""
+        seen = set()
+        for fault, consequence, lines in self._errors():
+            if _identity(fault) not in seen and (only is None or fault in only):
+                seen.add(_identity(fault))
+                message, related = f"{fault.message}; {consequence}", fault.related + lines
+                yield Finding(fault.code, "error", fault.origin, message, fault.help, related)
+        unused = (CRI, IMAGES, RUNTIME) if self._prediction.cri_disabled_by else ()
+        for plugin in {**self._own, **self._named}:
+            if not self.is_on(plugin) or plugin in unused:
+                continue
+            for fault in self._why_not(plugin):
+                # To switch a plugin off is a choice, and nobody wrote a default.
+                is_meant = fault.code == "needed-plugin-disabled" or not fault.origin.line
+                is_new = fault.plugin == plugin and _identity(fault) not in seen
+                if is_new and not is_meant and (only is None or fault in only):
+                    message = f"{fault.message}; containerd starts without {_noun(plugin)}"
+                    yield finding("plugin-fails", fault.origin, message, fault.help, fault.related)
+
+
+def _identity(fault: Fault) -> tuple[object, ...]:
+    """A disabled plugin is one fault, however many need it."""
+    return fault.code, fault.origin, fault.code == "needed-plugin-disabled" or fault.message
+
+
+def _noun(plugin: str) -> str:
+    return f"its {short_name(plugin)} server" if plugin.startswith(SERVER) else plugin.removeprefix(PREFIX)

@@ -1,0 +1,148 @@
+"""CRI's settings that are each well formed, but do not go together (internal/cri/config)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._checks.codes import some_of
+from ..._model.errors import Related
+from ..._model.tree import Traced
+from .._facts.key_history import replacement
+from .._facts.plugins import CRI, DEFAULT_RUNTIME_NAME, IMAGES, RUNTIME, RUNTIMES
+from .._facts.renames import BIN_DIR, BIN_DIRS
+from .._facts.startup import LINUX_V1
+from .._load.load import Prediction
+from .faults import Fault, fault_at, plugin_at, written
+
+KEEP_RUNC = "on 1.x, declaring any runtime removes the built-in runc; "
+KEEP_RUNC += 'add runtimes.runc with runtime_type = "io.containerd.runc.v2"'
+
+
+def cri_faults(prediction: Prediction) -> Iterator[Fault]:
+    if section := prediction.find(*RUNTIMES[:-1]):
+        yield from _runtimes(prediction, section, plugin_at(prediction, RUNTIMES))
+    yield from _registry(prediction)
+    yield from _bin_dirs(prediction)
+    yield from _streaming(prediction)
+
+
+def runtimes_in_use(section: Traced) -> tuple[dict[str, Traced], str]:
+    """The runtimes that pods can ask for, and the name of the default one. `section` is CRI's `containerd`.
+
+    On 1.x, `ValidatePluginConfig` adds the two legacy tables to the runtimes before it judges any of them.
+    """
+    runtimes: dict[str, Traced] = dict(section.value["runtimes"].value)
+    default_name: str = section.value[DEFAULT_RUNTIME_NAME[-1]].value
+    if untrusted := legacy_runtime(section, "untrusted_workload_runtime"):
+        runtimes["untrusted"] = untrusted
+    if default := legacy_runtime(section, "default_runtime"):
+        runtimes["default"], default_name = default, "default"
+    return runtimes, default_name
+
+
+def legacy_runtime(section: Traced, name: str) -> Traced | None:
+    """One of the two runtimes that 1.x has outside `runtimes`. It counts only if it has a type."""
+    runtime = section.find(name)
+    return runtime if runtime and runtime.value["runtime_type"].value else None
+
+
+def _runtimes(prediction: Prediction, section: Traced, plugin: str) -> Iterator[Fault]:
+    untrusted = legacy_runtime(section, "untrusted_workload_runtime")
+    if untrusted and (rival := section.find("runtimes", "untrusted")):
+        message = "untrusted_workload_runtime and runtimes.untrusted are both set"
+        related = (Related(rival.origin, "runtimes.untrusted"),)
+        yield Fault(
+            plugin, "untrusted-runtime-twice", untrusted.origin, message, "keep runtimes.untrusted", related
+        )
+    runtimes, default_name = runtimes_in_use(section)
+    if not default_name or default_name not in runtimes:
+        yield _missing_default_runtime(section, list(runtimes), plugin)
+    for option in (prediction.find("plugins", RUNTIME, "systemd_cgroup"), section.find("no_pivot")):
+        yield from _legacy_option(option, runtimes.get(default_name))
+    for runtime in runtimes.values():
+        yield from _runtime(runtime, plugin)
+
+
+def _missing_default_runtime(section: Traced, known: list[str], plugin: str) -> Fault:
+    name, runtimes = section.value[DEFAULT_RUNTIME_NAME[-1]], section.value["runtimes"]
+    problem = f'is "{name.value}", but no runtime has that name' if name.value else "is empty"
+    others = f"name one of {some_of(known)}, or declare it under containerd.runtimes"
+    return Fault(
+        plugin,
+        "missing-default-runtime",
+        (runtimes if name.is_built_in else name).origin,
+        f"default_runtime_name {problem}",
+        KEEP_RUNC if name.value == "runc" else others,
+        () if name.is_built_in else written((runtimes, "the runtimes")),
+    )
+
+
+def _legacy_option(option: Traced | None, runtime: Traced | None) -> Iterator[Fault]:
+    if option and option.value and runtime and runtime.value["runtime_type"].value != LINUX_V1:
+        message = f"{option.path[-1]} works only with a runtime of type {LINUX_V1}"
+        help = f"remove it, and {replacement((str(option.path[-1]).lower(),))}"
+        yield Fault(CRI, "legacy-runtime-option", option.origin, message, help)
+
+
+def _runtime(runtime: Traced, plugin: str) -> Iterator[Fault]:
+    for name in ("runtime_engine", "runtime_root"):
+        yield from _legacy_option(runtime.find(name), runtime)
+    needed = "privileged_without_host_devices"
+    all_devices = runtime.find(f"{needed}_all_devices_allowed")
+    if all_devices and all_devices.value and not runtime.value[needed].value:
+        message, help = f"{needed}_all_devices_allowed needs {needed}", f"set {needed} = true, or remove it"
+        yield Fault(plugin, "all-devices-conflict", all_devices.origin, message, help)
+    io_type = runtime.find("io_type")
+    if io_type and io_type.value not in ("", "fifo", "streaming"):
+        message = f'io_type cannot be "{io_type.value}"'
+        yield Fault(plugin, "bad-io-type", io_type.origin, message, 'write "fifo" or "streaming"')
+
+
+def _registry(prediction: Prediction) -> Iterator[Fault]:
+    key = ("plugins", IMAGES, "registry")
+    registry = prediction.find(*key)
+    if not registry or not (path := registry.value["config_path"]).value:
+        return
+    configs = registry.value["configs"].value.values()
+    rivals = {
+        "mirrors": list(registry.value["mirrors"].value.values()),
+        "configs.*.tls": [tls for config in configs if (tls := config.find("tls"))],
+    }
+    for name, nodes in rivals.items():
+        if nodes:
+            otherwise = (
+                'set config_path = "" in a version 3 file' if path.is_built_in else "remove config_path"
+            )
+            yield fault_at(
+                prediction,
+                key,
+                nodes[0] if path.is_built_in else path,
+                "config-path-conflict",
+                f"registry.config_path cannot be combined with registry.{name}",
+                f"run `confmerge registry migrate` to move them to hosts.toml files, or {otherwise}",
+                [Related(traced.origin, f"an entry of registry.{name}") for traced in nodes],
+            )
+
+
+def _bin_dirs(prediction: Prediction) -> Iterator[Fault]:
+    one, many = prediction.effect.find(*BIN_DIR), prediction.effect.find(*BIN_DIRS)
+    default = prediction.schema.find(*BIN_DIRS)
+    if one and many and default and one.value and many.plain() not in ([], default.default.plain()):
+        message, help = "cni.bin_dir and cni.bin_dirs are both set", "put every folder in bin_dirs"
+        first, *others = written((one, "sets bin_dir"), (many, "sets bin_dirs"))
+        yield Fault(RUNTIME, "bin-dir-conflict", first.origin, message, help, tuple(others))
+
+
+def _streaming(prediction: Prediction) -> Iterator[Fault]:
+    """`getStreamListenerMode`. With neither file, CRI signs a certificate itself."""
+    if not (cri := prediction.effect.find("plugins", CRI)):
+        return
+    pair = cri.value["x509_key_pair_streaming"].value
+    given = [name for name, file in pair.items() if file.value]
+    if given and not cri.value["enable_tls_streaming"].value:
+        message, help = f"{given[0]} is set without enable_tls_streaming", "set that to true, or remove it"
+        yield Fault(CRI, "incomplete-tls", pair[given[0]].origin, message, help)
+    elif len(given) == 1:
+        (other,) = pair.keys() - given
+        help = "set both, or neither for a self-signed certificate"
+        yield Fault(CRI, "incomplete-tls", pair[given[0]].origin, f"{given[0]} is set without {other}", help)

@@ -1,0 +1,97 @@
+"""Settings outside CRI that are each well formed, but do not go together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._formats.durations import parse_duration
+from ..._formats.go_values import parse_size
+from ..._model.errors import Related
+from .._facts.plugins import SERVER
+from .._facts.releases import in_range
+from .._facts.startup import CONTENT, DIFFER, EROFS, METADATA, TRANSFER
+from .._load.decoder import bad_duration
+from .._load.load import Prediction
+from .faults import DAEMON, Fault, fault_at, written
+from .platforms import parse_platform
+from .plugins import is_optional, proxy_name, registered, unpack_entries
+
+
+def daemon_faults(prediction: Prediction) -> Iterator[Fault]:
+    # The daemon reads the files' own timeouts; only the dump puts a default in place of an empty one.
+    if timeouts := prediction.merged.find("timeouts"):
+        for _, timeout in timeouts.children():
+            if parse_duration(timeout.value) is None:
+                error = bad_duration(timeout)
+                yield Fault(DAEMON, error.code, timeout.origin, error.message, error.help)
+    root, state = (prediction.effect.value[name] for name in ("root", "state"))
+    if root.value == state.value:  # `CreateTopLevelDirectories` compares them as written
+        first, *others = written((state, "state"), (root, "root"))
+        help = "keep root on a disk, and state under /run"
+        yield Fault(DAEMON, "root-is-state", first.origin, "root and state are one path", help, tuple(others))
+    key = ("plugins", SERVER + "grpc-tcp", "tls_cert")
+    certificate, secret = prediction.find(*key), prediction.find(*key[:-1], "tls_key")
+    if certificate and certificate.value and not (secret and secret.value):
+        name = str(prediction.spell(key)[-1])
+        help = f"set {name.replace('cert', 'key')} too, or remove it"
+        yield fault_at(prediction, key, certificate, "incomplete-tls", f"{name} is set without its key", help)
+    yield from _content_stores(prediction)
+    yield from _unpack_differs(prediction)
+    yield from _layer_caches(prediction)
+
+
+def _content_stores(prediction: Prediction) -> Iterator[Fault]:
+    """plugins/metadata/plugin.go asks for the only one, where 1.x takes any."""
+    proxies = prediction.tree.value["proxy_plugins"].value
+    if not proxies or not in_range("2.0-", prediction.release.number):
+        return
+    stores = [name for name, off in registered(prediction).items() if name.startswith(CONTENT) and not off]
+    lines = [proxy for name, proxy in proxies.items() if proxy_name(prediction, name) in stores]
+    if len(stores) > 1:
+        yield Fault(
+            METADATA,
+            "two-content-stores",
+            lines[-1].origin,
+            "this is a second content store, and containerd can use only one",
+            f'list "{stores[0]}" in disabled_plugins',
+            tuple(Related(line.origin, "another content store") for line in lines[:-1]),
+        )
+
+
+def _unpack_differs(prediction: Prediction) -> Iterator[Fault]:
+    """An entry without a `differ` needs one for its platform, and the built-in ones have the machine's."""
+    entries = [one for one in unpack_entries(prediction) if not one.value["differ"].value]
+    if not entries:
+        return
+    release = prediction.release
+    machine = parse_platform(prediction.build.platform or "linux", release) or ("linux", "")
+    served = [
+        parse_platform(platform.value, release)
+        for name, proxy in prediction.tree.value["proxy_plugins"].value.items()
+        if proxy_name(prediction, name).startswith(DIFFER) and (platform := proxy.find("platform"))
+    ]
+    for entry in entries:
+        platform = entry.value["platform"]
+        wanted = parse_platform(platform.value, release)
+        if not wanted or wanted in served or is_optional(entry):
+            continue
+        # Where no binary has told the architecture, the first that an entry names may be the machine's.
+        machine = (machine[0], machine[1] or wanted[1]) if wanted[0] == machine[0] else machine
+        if wanted not in (machine, (machine[0], "")):
+            own = "/".join(filter(None, machine))
+            message = f'on a {own} machine, no differ is for the platform "{platform.value}"'
+            yield Fault(TRANSFER, "missing-plugin", platform.origin, message, 'add differ = "walking" to it')
+
+
+def _layer_caches(prediction: Prediction) -> Iterator[Fault]:
+    """`NewSnapshotter` in plugins/snapshots/erofs."""
+    erofs = prediction.find("plugins", EROFS)
+    if not erofs or not (caches := erofs.find("layer_content_caches")) or not caches.value:
+        return
+    rivals = [erofs.value[name] for name in ("enable_fsverity", "set_immutable") if erofs.value[name].value]
+    problems = [(rival, f"cannot be combined with {rival.path[-1]}") for rival in rivals]
+    problems += [(item, "has a relative path") for item in caches.value if not item.value.startswith("/")]
+    for traced, problem in problems:
+        fault = Fault(EROFS, "bad-value", traced.origin, f"layer_content_caches {problem}", "remove it")
+        # Without a size, a kernel that lacks EROFS has the plugin skip itself before it gets this far.
+        yield fault if parse_size(erofs.value["default_size"].value) else fault._replace(effect="skips")

@@ -1,0 +1,67 @@
+"""A fault is one reason why a plugin, or the daemon, does not start. boot.py works out what follows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..._model.errors import Origin, Related
+from ..._model.keys import Key
+from ..._model.tree import Traced
+from .._facts.startup import Effect
+from .._load.load import Prediction
+
+DAEMON = "containerd"
+
+
+class Fault(NamedTuple):
+    """`plugin` is a long name, or `DAEMON`. `message` gives the cause, and leaves out the consequence."""
+
+    plugin: str
+    code: str
+    origin: Origin
+    message: str
+    help: str
+    related: tuple[Related, ...] = ()
+    effect: Effect = "fails"
+
+
+def plugin_at(prediction: Prediction, key: Key) -> str:
+    """Who reads a key of any spelling on this release."""
+    spelt = prediction.spell(key)
+    return str(spelt[1]) if spelt[0] == "plugins" else DAEMON
+
+
+def fault_at(
+    prediction: Prediction,
+    key: Key,
+    traced: Traced,
+    code: str,
+    message: str,
+    help: str,
+    related: Iterable[Related] = (),
+    effect: Effect = "fails",
+) -> Fault:
+    """A fault of the plugin that reads `key`, at the line of `traced`."""
+    return Fault(plugin_at(prediction, key), code, traced.origin, message, help, tuple(related), effect)
+
+
+def matches(prediction: Prediction, pattern: Key) -> list[tuple[Key, Traced]]:
+    """The values in effect at a key of any spelling, under the release's own keys."""
+    return below(prediction.effect, prediction.spell(pattern))
+
+
+def below(tree: Traced, pattern: Iterable[str | int]) -> list[tuple[Key, Traced]]:
+    """The values at a key in which `*` is every entry or item."""
+    found: list[tuple[Key, Traced]] = [((), tree)]
+    for part in pattern:
+        if part == "*":
+            found = [((*key, name), child) for key, traced in found for name, child in traced.children()]
+        else:
+            found = [((*key, part), child) for key, traced in found if (child := traced.find(part))]
+    return found
+
+
+def written(*lines: tuple[Traced, str]) -> tuple[Related, ...]:
+    """Those of the lines that a file has."""
+    return tuple(Related(traced.origin, message) for traced, message in lines if not traced.is_built_in)

@@ -1,0 +1,140 @@
+"""The sockets and ports that the daemon listens on. It exits if it cannot have one of them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+from ..._formats.go_values import parse_host, parse_port, split_host_port
+from ..._host.files import clean
+from ..._model.keys import format_key
+from ..._model.tree import Traced
+from .._facts.plugins import CRI, SERVER, inside_plugin
+from .._facts.releases import in_range
+from .._facts.startup import MAKES_USUAL_STATE, NRI
+from .._load.load import Prediction
+from .faults import Fault, plugin_at, written
+
+_GRPC = SERVER + "grpc"
+# Up to 2.2, cmd/containerd/command/main.go starts the servers. From 2.3, `Server.Start` does, in the order in
+# which Go initializes their packages. That follows from their imports, and shows in the daemon's log.
+_ORDER_IN_MAIN = ("debug", "metrics", "ttrpc", "grpc-tcp", "grpc")
+_ORDER_OF_PLUGINS = ("metrics", "ttrpc", "grpc", "grpc-tcp", "debug")
+_STREAM_KEYS = ("stream_server_address", "stream_server_port")
+# `CreateUnixSocket` in pkg/sys has a limit of its own. NRI meets only the kernel's.
+_SOCKET_BYTES, _NRI_SOCKET_BYTES = 104, 107
+
+
+class Listener(NamedTuple):
+    server: str  # its plugin's name in the newest release
+    plugin: str  # who starts it on this one
+    name: str
+    address: Traced
+
+
+def _listeners(prediction: Prediction, is_on: Callable[[str], bool]) -> Iterator[Listener]:
+    """In the order in which they start. NRI races with the servers, so it may come last."""
+    is_one_function = prediction.release.reads_server_tables
+    for server in _ORDER_IN_MAIN if is_one_function else _ORDER_OF_PLUGINS:
+        key = ("plugins", SERVER + server, "address")
+        address, name = prediction.find(*key), format_key(prediction.spell(key))
+        if server == "ttrpc" and is_one_function and address and not address.value:
+            grpc = prediction.effect.value["grpc"].value["address"]
+            address, name = grpc.holding(grpc.value + ".ttrpc"), "grpc.address with .ttrpc added"
+        if address and address.value and is_on(plugin := plugin_at(prediction, key)):
+            yield Listener(SERVER + server, plugin, name, address)
+    nri = prediction.find("plugins", NRI)
+    if nri and is_on(CRI) and not (nri.value["disable"].value or nri.value["disable_connections"].value):
+        path = nri.value["socket_path"]
+        yield Listener(NRI, CRI, "NRI's socket_path", path.holding(path.value or "/var/run/nri/nri.sock"))
+
+
+def _is_socket(listener: Listener) -> bool:
+    if listener.server == SERVER + "debug":
+        return bool(listener.address.value.startswith("/"))
+    return listener.server not in (SERVER + "metrics", SERVER + "grpc-tcp")
+
+
+def listener_faults(prediction: Prediction, is_on: Callable[[str], bool]) -> Iterator[Fault]:
+    listeners = list(_listeners(prediction, is_on))
+    yield from _socket_faults(prediction, [one for one in listeners if _is_socket(one)])
+    stream = prediction.effect.find("plugins", CRI) if is_on(CRI) else None
+    yield from _port_faults([one for one in listeners if not _is_socket(one)], stream)
+
+
+def _exits(
+    listener: Listener, problem: str, help: str, *lines: tuple[Traced, str], code: str = "bad-address"
+) -> Fault:
+    """At the address, or if that is a default, at the line that clashes with it."""
+    related = written((listener.address, "the address"), *lines)
+    origin = related[0].origin if related else listener.address.origin
+    message = f"{listener.name} {problem}"
+    return Fault(listener.plugin, code, origin, message, help, related[1:], "exits")
+
+
+def _place(path: str) -> str:
+    """/var/run is a link to /run on every distribution."""
+    cleaned = clean(path) + "/"
+    return cleaned.removeprefix("/var") if cleaned.startswith("/var/run/") else cleaned
+
+
+def _socket_faults(prediction: Prediction, sockets: list[Listener]) -> Iterator[Fault]:
+    tops = [prediction.effect.value[name] for name in ("root", "state", "temp")]
+    folders = [(_place(folder.value), folder) for folder in tops if folder.value]
+    folders += [(_place(os.path.dirname(one.address.value)), one.address) for one in sockets]
+    if in_range(MAKES_USUAL_STATE, prediction.release.number):
+        folders.append((_place("/run/containerd"), prediction.schema.default.value["state"]))
+    for one in sockets:
+        path, place = one.address.value, _place(one.address.value)
+        most = _NRI_SOCKET_BYTES if one.server == NRI else _SOCKET_BYTES
+        makers = [(traced, "makes it a folder") for folder, traced in folders if folder.startswith(place)]
+        if len(path.encode()) > most:
+            yield _exits(one, f"is longer than the {most} bytes that a socket's path may have", "shorten it")
+        elif makers:
+            yield _exits(
+                one, "is a folder, not a socket's path", "add a file name, ending in .sock", makers[0]
+            )
+        elif path.startswith("@") and one.server != NRI:
+            yield _exits(one, "is an abstract socket, whose mode cannot be set", "write an absolute path")
+    for first, later in combinations(sockets, 2):
+        if _place(first.address.value) == _place(later.address.value):
+            problem, help = f"takes the socket of {first.name}", "give each a path of its own"
+            fault = _exits(later, problem, help, (first.address, "the same path"), code="address-in-use")
+            # The later one unlinks the earlier one's socket, so the daemon lives on without that server.
+            lost = CRI if first.server == _GRPC else first.server
+            yield fault._replace(plugin=lost, effect="fails")
+
+
+def _port_faults(listeners: list[Listener], cri: Traced | None) -> Iterator[Fault]:
+    parts = []
+    for one in listeners:
+        if pair := split_host_port(one.address.value):
+            parts.append((one._replace(address=one.address.holding(pair[0])), one, pair[1]))
+        else:
+            path = ", or a socket's absolute path" * (one.server == SERVER + "debug")
+            yield _exits(one, "is not host:port", f'write it without a scheme, as in "127.0.0.1:1338"{path}')
+    if cri and not all(cri.value[name].is_built_in for name in _STREAM_KEYS):  # by default, any free port
+        host, port = (Listener(CRI, CRI, inside_plugin((name,)), cri.value[name]) for name in _STREAM_KEYS)
+        parts.append((host, port, port.address.value))
+    bound: list[tuple[Listener, str, int]] = []
+    for host, port, port_text in parts:
+        name, number = parse_host(host.address.value), parse_port(port_text)
+        if name is None:
+            help = "write an IP address or a host's name"
+            help += ", without brackets or a port" if host.server == CRI else ""
+            yield _exits(host, f'has "{host.address.value}" for a host, which is no address or name', help)
+        elif number is None:
+            yield _exits(port, f'has "{port_text}" for a port', "write a number up to 65535, or 0 for any")
+        elif number:
+            for other, other_name, other_number in bound:
+                if number == other_number and (name == other_name or "" in (name, other_name)):
+                    problem, help = f"has port {number}, as does {other.name}", "give each a port of its own"
+                    yield _exits(port, problem, help, (other.address, "the same port"), code="address-in-use")
+            bound.append((port, name, number))
+
+
+def sockets_of(prediction: Prediction) -> Iterator[Listener]:
+    """Each socket that the config asks for."""
+    return filter(_is_socket, _listeners(prediction, lambda _: True))

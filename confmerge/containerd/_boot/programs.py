@@ -1,0 +1,115 @@
+"""The programs that a config names, looked up as the daemon does."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ..._checks.findings import Finding, Severity
+from ..._host.files import Files
+from ..._model.tree import Traced
+from .._facts.plugins import RUNC_TYPES, RUNTIMES
+from .._facts.startup import LINUX_V1, OPT
+from .._load.load import Prediction
+from .._load.runtime_options import shadowed_options
+from .._node.discovery import SYSTEM_PATH, Daemon, find_program
+from .cri import runtimes_in_use
+
+_OTHER_FOLDERS = ("/opt/bin", "/opt/kata/bin", "/usr/local/nvidia/toolkit", "/snap/bin", "/root/go/bin")
+
+
+def daemon_path(prediction: Prediction, daemon: Daemon) -> list[str]:
+    """The `opt` plugin puts a folder of its own first."""
+    opt = prediction.find("plugins", OPT, "path")
+    return [os.path.join("/", opt.value, "bin"), *daemon.path] if opt and opt.value else daemon.path
+
+
+def option_of(prediction: Prediction, runtime: Traced, name: str) -> Traced | None:
+    """A runtime's option, in the letter case that wins."""
+    shadowed = shadowed_options(runtime, prediction.release)
+    forms = (name, name.lower(), name.upper(), name[0].lower() + name[1:])
+    options: Traced = runtime.value["options"]
+    for written, traced in options.children():
+        is_it = (
+            written.lower() == name.lower() if prediction.release.ignores_letter_case else written in forms
+        )
+        if is_it and written not in shadowed:
+            return traced
+    return None
+
+
+def runtimes_of(prediction: Prediction) -> tuple[dict[str, Traced], str]:
+    """The runtimes with their defaults, and the name of the one that pods get unasked."""
+    section = prediction.tree.find(*prediction.spell(RUNTIMES[:-1]))
+    if not section or prediction.cri_disabled_by:
+        return {}, ""
+    return runtimes_in_use(section)
+
+
+def missing_programs(prediction: Prediction, daemon: Daemon) -> Iterator[Finding]:
+    """An error where no ordinary pod can start, and a warning where only some cannot."""
+    path = daemon_path(prediction, daemon)
+    runtimes, default = runtimes_of(prediction)
+    for name, runtime in runtimes.items():
+        # k3s declares a Windows runtime on every node.
+        if (runtime.is_built_in and name != default) or ".runhcs." in runtime.value["runtime_type"].value:
+            continue
+        severity: Severity = "error" if name == default else "warning"
+        if name != default and daemon.distro and daemon.distro.name == "microk8s":
+            severity = "note"  # its template declares the runtimes of add-ons that are not enabled
+        fate = "no pod can start" if name == default else "pods that ask for it fail"
+        for traced, program, folders in _needs(prediction, daemon, runtime, path):
+            problem = f'runtime "{name}" needs {program}, which {{}}, so {fate}'
+            yield from _look_up(prediction, traced, program, folders, problem, severity)
+    for name, processor in prediction.effect.value["stream_processors"].children():
+        if not (traced := processor.value["path"]).is_built_in and traced.value not in ("", "ctd-decoder"):
+            problem = (
+                f'stream processor "{name}" needs {traced.value}, which {{}}, so its layers do not unpack'
+            )
+            yield from _look_up(prediction, traced, traced.value, path, problem, "warning")
+
+
+def _needs(
+    prediction: Prediction, daemon: Daemon, runtime: Traced, path: list[str]
+) -> Iterator[tuple[Traced, str, list[str]]]:
+    """`resolveRuntimePath` in core/runtime/v2 also looks for a shim beside containerd itself."""
+    kind, own = runtime.value["runtime_type"], runtime.value["runtime_path"]
+    named = own if own.value else kind
+    beside = [os.path.dirname(prediction.files.resolved(daemon.binary))] if daemon.binary else []
+    parts = named.value.split(".")
+    if named.value.startswith("/"):
+        yield named, named.value, []
+    elif named.value == LINUX_V1:
+        yield named, "containerd-shim", path
+    elif len(parts) > 1 and parts[0] and "/" not in named.value:
+        yield named, f"containerd-shim-{parts[-2]}-{parts[-1]}", path + beside
+    if kind.value in RUNC_TYPES:
+        binary = option_of(prediction, runtime, "BinaryName")
+        if binary and binary.value and isinstance(binary.value, str):
+            yield binary, binary.value, path
+        else:
+            yield kind, "runc", path
+
+
+def _look_up(
+    prediction: Prediction, traced: Traced, program: str, path: list[str], problem: str, severity: Severity
+) -> Iterator[Finding]:
+    files = prediction.files
+    if not find_program(files, os.path.join("/", program) if "/" in program else program, path):
+        why, help = why_missing(files, program, path, [*SYSTEM_PATH, *_OTHER_FOLDERS])
+        help = help or f"install it{'' if '/' in program else ' in one of ' + ':'.join(dict.fromkeys(path))}"
+        origin = traced.origin._replace(file=prediction.main) if traced.is_built_in else traced.origin
+        yield Finding("missing-program", severity, origin, why.join(problem.rsplit("{}", 1)), help)
+
+
+def why_missing(files: Files, program: str, path: list[str], others: list[str]) -> tuple[str, str]:
+    """The cause, and help if the node shows any. A folder that is closed to us raises `PermissionError`."""
+    places = [os.path.join("/", program)] if "/" in program else [f"{folder}/{program}" for folder in path]
+    for place in places:
+        with suppress(NotADirectoryError, ValueError):
+            if files.status(place):
+                return "is not executable", f"run `chmod +x {place}`" if files.is_file(place) else ""
+    elsewhere = find_program(files, os.path.basename(program), others)
+    why = "does not exist" if "/" in program else "is not in the folders that containerd searches"
+    return why, f"there is {elsewhere}; name that path, or link to it" if elsewhere else ""

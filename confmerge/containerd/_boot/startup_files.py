@@ -1,0 +1,228 @@
+"""The files and folders without which the daemon, or one of its plugins, does not start."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ..._checks.findings import Finding
+from ..._formats.json import JsonSource
+from ..._host.files import why_unreadable
+from ..._model.errors import LimitError, Origin
+from ..._model.keys import Key
+from ..._model.sources import Source
+from ..._model.tree import Traced
+from .._facts.plugins import CRI, RUNTIME, RUNTIMES, SERVER
+from .._facts.releases import in_range
+from .._facts.startup import DIFFER, MAKES_USUAL_STATE, NRI, OPT, SNAPSHOTTER, Effect
+from .._node.discovery import find_program
+from .._node.host import FLAG_KEYS, Host, lines, on_node
+from .boot import Boot
+from .faults import DAEMON, Fault, plugin_at
+from .listeners import sockets_of
+from .oci_spec import why_not_a_spec
+from .plugins import named_needs
+from .programs import daemon_path, runtimes_of
+
+# The others skip themselves on any trouble with their folder, or have a rule of their own.
+_SNAPSHOTTERS_THAT_MAKE_FOLDERS = ("overlayfs", "native", "devmapper", "blockfile", "erofs")
+
+
+def check_startup_files(node: Host) -> Iterator[Finding]:
+    checks = (_folders, _sockets, _snapshotters, _base_specs, _certificates, _nri, _cgroups, _erofs_differ)
+    faults = [fault for check in checks for fault in check(node)]
+    return Boot(node.prediction, faults).findings(only=faults) if faults else iter(())
+
+
+def _obstacle(node: Host, path: str) -> str | None:
+    """Why Go's `os.MkdirAll` fails on a path."""
+    while (kind := node.kind(path)) is None:
+        with suppress(NotADirectoryError):
+            # /var/run leads nowhere only in a root that lacks the node's /run.
+            if path != "/var/run" and (target := node.files.link(path)):
+                return f"{path} is a link to {target}, which does not exist"
+        path = os.path.dirname(path)
+    return f"{path} is a file" if kind == "file" else None
+
+
+def _folder(
+    node: Host, plugin: str, name: str, traced: Traced, path: str, effect: Effect = "fails"
+) -> Iterator[Fault]:
+    if path and (why := _obstacle(node, on_node(path))):
+        message, help = f"the folder for {name} cannot be made: {why}", "name a folder, or mend that path"
+        yield Fault(plugin, "not-a-folder", node.origin(traced), message, help, effect=effect)
+
+
+def _folders(node: Host) -> Iterator[Fault]:
+    prediction = node.prediction
+    tops = {"root": node.in_force("root"), "state": node.in_force("state"), "temp": prediction.find("temp")}
+    for name, traced in tops.items():
+        if traced:
+            yield from _folder(node, DAEMON, name, traced, traced.value)
+    if in_range(MAKES_USUAL_STATE, prediction.release.number):
+        usual = prediction.schema.default.value["state"]
+        yield from _folder(node, DAEMON, "state", usual, usual.value)
+    if opt := prediction.find("plugins", OPT, "path"):
+        yield from _folder(node, OPT, "added programs", opt, opt.value)
+    own = (runtime.find("cni_conf_dir") for runtime in runtimes_of(prediction)[0].values())
+    for traced in filter(None, [prediction.find("plugins", RUNTIME, "cni", "conf_dir"), *own]):
+        yield from _folder(node, CRI, "CNI configs", traced, traced.value)
+
+
+def _sockets(node: Host) -> Iterator[Fault]:
+    written, flag = node.prediction.find(*FLAG_KEYS["address"]), node.daemon.flags.get("address")
+    for socket in sockets_of(node.prediction):
+        traced = socket.address
+        # The flag takes the place of gRPC's path, also within the one that ttrpc derives from it.
+        if flag and written and traced.path == written.path:
+            traced = flag.holding(flag.value + traced.value.removeprefix(written.value))
+        path = on_node(traced.value)
+        yield from _folder(node, socket.plugin, "a socket", traced, os.path.dirname(path), "exits")
+        # NRI removes an empty folder.
+        if node.files.is_folder(path) and (socket.server != NRI or node.files.names(path)):
+            message = f"{path} is a folder, where a socket belongs"
+            help = "remove it; a hostPath volume makes such a folder if its pod starts before containerd"
+            yield Fault(socket.plugin, "unusable-file", node.origin(traced), message, help, effect="exits")
+
+
+def _cgroups(node: Host) -> Iterator[Fault]:
+    """Under cgroup v1, /sys/fs/cgroup holds a folder for each controller."""
+    if not node.files.is_folder("/sys/fs/cgroup/memory") or node.kind("/sys/fs/cgroup/cgroup.controllers"):
+        return
+    for runtime in runtimes_of(node.prediction)[0].values():
+        if (traced := runtime.find("cgroup_writable")) and traced.value:
+            message, help = "cgroup_writable needs cgroup v2, and the node has v1", "remove it"
+            yield Fault(RUNTIME, "bad-value", traced.origin, message, help)
+
+
+def _erofs_differ(node: Host) -> Iterator[Fault]:
+    """It skips itself without its program, which does harm only where a setting names it."""
+    path = daemon_path(node.prediction, node.daemon)
+    for need in named_needs(node.prediction) if node.shows_programs else ():
+        if need.needed == DIFFER + "erofs" and not find_program(node.files, "mkfs.erofs", path):
+            message = "the erofs differ needs mkfs.erofs, which is not on containerd's PATH"
+            yield Fault(need.plugin, "missing-program", need.setting.origin, message, "install erofs-utils")
+
+
+def _snapshotters(node: Host) -> Iterator[Fault]:
+    root = on_node(node.in_force("root").value)
+    if _obstacle(node, root):
+        return
+
+    def folder_of(name: str) -> tuple[Traced | None, str]:
+        traced = node.prediction.find("plugins", SNAPSHOTTER + name, "root_path")
+        return traced, on_node(traced.value if traced and traced.value else f"{root}/{SNAPSHOTTER}{name}")
+
+    for name in _SNAPSHOTTERS_THAT_MAKE_FOLDERS:
+        traced, path = folder_of(name)
+        # Their usual folders are closed to all but root, and are containerd's own.
+        if traced and traced.value:
+            yield from _folder(node, SNAPSHOTTER + name, f"the {name} snapshotter", traced, path)
+    traced, path = folder_of("btrfs")
+    parent = os.path.dirname(path)
+    made = (f"{on_node(node.in_force(name).value)}/" for name in ("root", "state"))
+    is_made_first = any(top.startswith(os.path.join(parent, "")) for top in made)
+    if traced and traced.value and not is_made_first and node.kind(parent) != "folder":
+        message = f"the btrfs snapshotter makes only the last folder of its path, and {parent} is none"
+        yield Fault(SNAPSHOTTER + "btrfs", "missing-file", traced.origin, message, "create it")
+    table = ("plugins", SNAPSHOTTER + "blockfile")
+    scratch, anew = (node.prediction.find(*table, name) for name in ("scratch_file", "recreate_scratch"))
+    if scratch and scratch.value and node.kind(scratch.value) != "file":
+        has_copy = node.kind(f"{folder_of('blockfile')[1]}/scratch") and not (anew and anew.value)
+        if not has_copy:
+            message = f"the blockfile snapshotter's scratch_file, {scratch.value}, is no file"
+            yield Fault(table[1], "missing-file", scratch.origin, message, "create it, or remove the key")
+
+
+def _unreadable(node: Host, plugin: str, traced: Traced) -> Fault | None:
+    try:
+        node.files.read(on_node(traced.value))
+    except PermissionError:
+        raise  # the daemon can read it
+    except OSError as error:
+        message = f"{traced.path[-1]} names {traced.value}, but {why_unreadable(error)}"
+        return Fault(plugin, "missing-file", traced.origin, message, "put the file there, or remove the key")
+    return None
+
+
+def _base_specs(node: Host) -> Iterator[Fault]:
+    plugin = plugin_at(node.prediction, RUNTIMES)
+    for runtime in runtimes_of(node.prediction)[0].values():
+        if not (traced := runtime.value["base_runtime_spec"]).value:
+            continue
+        if fault := _unreadable(node, plugin, traced):
+            yield fault
+            continue
+        path = on_node(traced.value)
+        content = node.files.read(path)
+        if problem := why_not_a_spec(content.decode(errors="replace")):
+            yield Fault(
+                plugin,
+                "unusable-file",
+                _place(node, path, content, problem[1]),
+                f"this is no OCI runtime spec: {problem[0]}",
+                "start from the output of `ctr oci spec`, saved without a byte order mark",
+                tuple(lines((traced, "names it"))),
+            )
+
+
+def _place(node: Host, path: str, content: bytes, place: int | Key) -> Origin:
+    source = Source(path)
+    source.text = content.decode(errors="replace")
+    if not isinstance(place, int):
+        with suppress(LimitError):  # an unlimited rlimit is larger than any integer that we keep
+            source = node.files.parse(path, content, JsonSource)
+    node.sources.append(source)
+    return source.origin_at(place) if isinstance(place, int) else source.origin(place)
+
+
+def _certificates(node: Host) -> Iterator[Fault]:
+    find = node.prediction.find
+    tcp, stream = ("plugins", SERVER + "grpc-tcp"), ("plugins", CRI, "x509_key_pair_streaming")
+    plugin = plugin_at(node.prediction, (*tcp, "tls_cert"))
+    yield from _key_pair(node, plugin, *(find(*tcp, name) for name in ("tls_cert", "tls_key", "tls_ca")))
+    if (enabled := find("plugins", CRI, "enable_tls_streaming")) and enabled.value:
+        yield from _key_pair(node, CRI, find(*stream, "tls_cert_file"), find(*stream, "tls_key_file"), None)
+
+
+def _key_pair(
+    node: Host, plugin: str, certificate: Traced | None, key: Traced | None, authority: Traced | None
+) -> Iterator[Fault]:
+    if not (certificate and certificate.value and key and key.value):
+        return  # half a pair is `check`'s to report
+    named = [certificate, key, *([authority] if authority and authority.value else [])]
+    if faults := [fault for traced in named if (fault := _unreadable(node, plugin, traced))]:
+        yield from faults
+        return
+    from ..._host.certificates import is_key_pair  # ssl is slow to import
+
+    if not is_key_pair(node.files, on_node(certificate.value), on_node(key.value)):
+        message = f"{certificate.value} and {key.value} are not a certificate and its key"
+        help = "both must be PEM, and the key must have no passphrase"
+        yield Fault(
+            plugin, "unusable-file", certificate.origin, message, help, tuple(lines((key, "the key")))
+        )
+
+
+def nri_plugins(node: Host, folder: str) -> list[str]:
+    paths = (on_node(f"{folder}/{name}") for name in node.files.names(on_node(folder)))
+    return [path for path in paths if node.files.is_program(path)]
+
+
+def _nri(node: Host) -> Iterator[Fault]:
+    """`discoverPlugins` in github.com/containerd/nri/pkg/adaptation."""
+    nri = node.prediction.find("plugins", NRI)
+    if not nri or nri.value["disable"].value:
+        return
+    traced = nri.value["plugin_path"]
+    folder = traced.value or "/opt/nri/plugins"
+    if (why := _obstacle(node, on_node(folder))) and why.endswith("file"):
+        message = f"NRI cannot list its plugins, since {why}"
+        yield Fault(CRI, "not-a-folder", node.origin(traced), message, "name their folder", effect="exits")
+    for path in nri_plugins(node, folder):
+        if not re.match("[0-9]{2}-", os.path.basename(path)):
+            message = "the name of each program in NRI's folder must start with two digits and a dash"
+            help = "rename it, as in 10-logger, or move it away"
+            yield Fault(CRI, "unusable-file", Origin(path), message, help, effect="exits")

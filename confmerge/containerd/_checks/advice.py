@@ -1,0 +1,193 @@
+"""Help for a name that a release does not know: the right name, or the right place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache, lru_cache
+
+from ..._checks.findings import Finding
+from ..._formats.render import format_value
+from ..._model.keys import Key, format_key, quote
+from ..._model.suggestions import fold, nearest_name
+from ..._model.tree import Traced
+from .._facts.key_history import has_key, is_only_in_1_x, releases_with, replacement, span_of
+from .._facts.plugins import CRI, IMAGES, RUNTIME, RUNTIMES, long_name
+from .._facts.releases import Release
+from .._facts.renames import BIN_DIR, BIN_DIRS, Spelling
+from .._facts.schema import schema_of
+from .._load.load import Prediction
+from .._load.runtime_options import RUNC_OPTIONS
+
+_Places = dict[str, list[Key]]  # a folded name -> the keys that have it
+_SWITCHES = ("disable", "disabled", "enable", "enabled")
+
+
+def with_advice(findings: Iterable[Finding], prediction: Prediction) -> Iterator[Finding]:
+    """Fill in the help for unknown keys. It takes a search, so it is left until a finding is to be shown."""
+    unknown = None
+    for found in findings:
+        if found.code == "unknown-key" and not found.help:
+            lost = (loss.traced for loss in prediction.record.losses if loss.outcome == "unknown-key")
+            unknown = unknown or {(traced.origin, unknown_key_message(traced)): traced for traced in lost}
+            found = replace(found, help=_for_key(prediction, unknown[found.origin, found.message]))
+        yield found
+
+
+def unknown_key_message(traced: Traced) -> str:
+    return f"containerd ignores the unknown key {format_key(traced.path)}"
+
+
+def _for_key(prediction: Prediction, traced: Traced) -> str:
+    """Help for an unknown key, in the spelling of the file that has it."""
+    written = traced.path
+    if name := _unquoted_name(prediction, traced):
+        return f"a dot starts another table, so put the whole name in quotes: {quote(name)}"
+    if written == BIN_DIR and prediction.spell(written) == BIN_DIRS:
+        return f"containerd 2.4 removed it; write bin_dirs = {format_value([traced.plain()])} in its place"
+    if not prediction.schema.find(*prediction.spell(written)) and (
+        help := _in_other_releases(prediction.release, written)
+    ):
+        return help
+    return _for_misplaced(prediction, written) or "remove it, or check containerd's documentation"
+
+
+def _for_misplaced(prediction: Prediction, written: Key) -> str | None:
+    name, table = str(written[-1]), tuple(part for part in written[:-1] if isinstance(part, str))
+    spelling = _spelling_of(prediction, written)
+    beside, related, unrelated = _places_seen_from(prediction.release, spelling, table)
+    if fold(name) in _SWITCHES and (not table or (table[0] == "plugins" and len(table) == 2)):
+        return _for_switch(prediction, table, beside)
+    # The same name is a better guess than a similar one, and this table better than another.
+    for cutoff, places in ((1, beside), (1, related), (0.75, beside), (0.85, related)):
+        if found := places.get(fold(name) if cutoff == 1 else nearest_name(name, places, cutoff) or ""):
+            return (
+                f"did you mean {format_key(found[0][-1:])}?" if places is beside else _where(found, written)
+            )
+    if found := unrelated.get(fold(name)):
+        return f"remove it, unless it is under the wrong header; then {_where(found, written)}"
+    return None
+
+
+def _for_switch(prediction: Prediction, table: Key, beside: _Places) -> str:
+    if "disable" in beside:
+        return "this plugin's switch is disable = true, or false"
+    help = "a plugin runs unless disabled_plugins, at the top of the file, lists it"
+    return f'{help}; to turn this one off, write disabled_plugins = ["{table[1]}"]' if table else help
+
+
+@lru_cache(maxsize=256)
+def _places_seen_from(release: Release, spelling: Spelling, table: Key) -> tuple[_Places, _Places, _Places]:
+    """The known keys in three groups: this table's, its plugin's, and those that only another plugin has."""
+    beside: _Places = {}
+    related: _Places = {}
+    unrelated: _Places = {}
+    owner, written = _owner(table), (*table, "")
+    telling = _telling_names(release, spelling)
+    for name, place, place_owner in _known_keys(release, spelling):
+        if len(place) == len(written) and _filled(place, written)[:-1] == table:
+            beside.setdefault(name, []).append(place)
+        if not table or place_owner in ((), owner):
+            related.setdefault(name, []).append(place)
+        else:
+            unrelated.setdefault(name, []).append(place)
+    return beside, related, {name: places for name, places in unrelated.items() if name in telling}
+
+
+@cache
+def _telling_names(release: Release, spelling: Spelling) -> set[str]:
+    """Names of several words that only one plugin has. A `path` or a `root_path` could be anyone's."""
+    owners: dict[str, set[Key]] = {}
+    for name, place, owner in _known_keys(release, spelling):
+        if str(place[-1]).lower() != name or not str(place[-1]).islower():
+            owners.setdefault(name, set()).add(owner)
+    return {name for name, having in owners.items() if len(having) == 1}
+
+
+def _owner(table: Key) -> Key:
+    """The plugin or top-level table that a table is part of. The CRI's three plugins count as one."""
+    key = Spelling(2).key(table[:2])
+    if key[:1] != ("plugins",):
+        return key[:1]
+    return ("plugins", CRI) if key[1:] in ((IMAGES,), (RUNTIME,)) else key
+
+
+def _unquoted_name(prediction: Prediction, traced: Traced) -> str | None:
+    """The name of the entry that was meant, if its dots split it, as in `mirrors.docker.io`."""
+    entries = prediction.schema.find(*prediction.spell(traced.path[:-2]))
+    if not entries or entries.kind != "map":
+        return None
+    fields, parts = entries.fields["*"].fields, [str(part) for part in traced.path[-2:]]
+    if nearest_name(parts[-1], fields):
+        return None
+    while traced.is_table and traced.value and not fields.keys() & traced.value.keys():
+        part, traced = next(traced.children())
+        parts.append(part)
+    return ".".join(parts) if traced.is_table and traced.value else None
+
+
+def _spelling_of(prediction: Prediction, written: Key) -> Spelling:
+    versions = range(prediction.release.highest_version, 0, -1)
+    if written[0] != "plugins":
+        return Spelling.of(prediction.release, max(prediction.versions.merged, 2))
+    fitting = [version for version in versions if Spelling(version).key(written) == written]
+    merged = prediction.versions.merged
+    return Spelling.of(prediction.release, merged if merged in fitting or not fitting else fitting[0])
+
+
+@cache
+def _known_keys(release: Release, spelling: Spelling) -> list[tuple[str, Key, Key]]:
+    """Each key worth advising and its owner, under its present name and under that of version 2."""
+    options = [(*RUNTIMES, "*", "options", name) for name in RUNC_OPTIONS]
+    keys = [
+        key
+        for key in [*schema_of(release.number).known_keys(), *options]
+        if key[-1] != "*" and not is_only_in_1_x(key)
+    ]
+    named = (
+        (fold(str(names.key(key)[-1])), spelling.key(key))
+        for names in (spelling, Spelling(2))
+        for key in keys
+    )
+    return [(name, place, _owner(place[:-1])) for name, place in dict.fromkeys(named)]
+
+
+def _in_other_releases(release: Release, key: Key) -> str | None:
+    others = releases_with(key)
+    for other in others:
+        if other.number[:2] == release.number[:2] and not has_key(release, key):
+            return f"later patches have it, such as {other.name}; upgrade containerd, or remove it"
+    if not others:
+        return None
+    instead = replacement(key) if others[0].number[:2] <= release.number[:2] else None
+    return instead or f"it exists only in {span_of(others)}; remove it, or check with --containerd"
+
+
+def _filled(place: Key, key: Key) -> Key:
+    """Take each free key, such as a runtime's name, from where the key stands now."""
+    return tuple(
+        part if part != "*" else key[at] if key[:at] == place[:at] and at < len(key) - 1 else "NAME"
+        for at, part in enumerate(place)
+    )
+
+
+def _where(places: list[Key], written: Key) -> str:
+    filled = (_filled(place, written) for place in places)
+    best = max(filled, key=lambda place: ("NAME" not in place, len(set(place) & set(written)), -len(place)))
+    if len(best) == 1:
+        return f"{format_key(best)} belongs at the top of the file, before the first [table] header"
+    return f"it belongs at {format_key(best)}"
+
+
+def for_plugin(prediction: Prediction, name: str) -> str | None:
+    if name == "io":
+        return """put the plugin's whole name in quotes: [plugins."io.containerd.grpc.v1.cri"]"""
+    if right := prediction.misnames_plugin(name):
+        return f'this release knows the plugin as "{right}" here; write that'
+    if help := _in_other_releases(prediction.release, ("plugins", name)):
+        return help
+    # Every name starts alike, which would make any two look close.
+    spellings = {Spelling(version).plugin(known) for known in prediction.plugin_names for version in (2, 3)}
+    tails = {known.removeprefix("io.containerd."): known for known in sorted(spellings)}
+    near = nearest_name(long_name(name).removeprefix("io.containerd."), tails, 0.8)
+    return f'did you mean "{tails[near]}"?' if near else None

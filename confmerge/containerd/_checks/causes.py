@@ -1,0 +1,172 @@
+"""Sort the settings that have no effect by their cause, leaving out those that do no harm."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+from ..._formats.durations import format_duration, parse_duration
+from ..._model.assignments import EFFECTIVE, Assignment, loss_of, traced_of
+from ..._model.record import Loss
+from ..._model.tree import Traced, same
+from ..._writes.marks import is_generated
+from .._facts.key_history import is_idle, repeats_a_default
+from .._facts.plugins import IMAGES, RUNTIME, RUNTIMES
+from .._facts.renames import Spelling
+from .._load.later_releases import is_for_later_releases
+from .._load.load import Prediction
+
+_BEATEN = ("overridden", "replaced")
+# A finding code, and what the settings under it have in common.
+Cause = tuple[str, Hashable]
+
+
+class Causes:
+    """`groups` maps each cause to its assignments, in load order."""
+
+    def __init__(self, prediction: Prediction) -> None:
+        self._prediction = prediction
+        self._order = {source: index for index, source in enumerate(prediction.record.sources)}
+        everything = [part for whole in prediction.dump.assignments for part in _parts(whole)]
+        applied = {(entry.file, entry.written_key) for entry in everything if entry.outcome == EFFECTIVE}
+        self.groups: dict[Cause, list[Assignment]] = {}
+        for entry in everything:
+            if entry.key == ("version",) or is_for_later_releases(entry):
+                continue
+            if (entry.file, entry.written_key) not in applied and not self._is_option(entry):
+                cause = self._cause(entry, loss_of(entry))
+            else:
+                cause = self._under_disabled_cri(entry)
+            if cause:
+                self.groups.setdefault(cause, []).append(entry)
+        for entries in self.groups.values():
+            entries.sort(key=lambda entry: (self._order[traced_of(entry).source], entry.origin))
+
+    def _is_option(self, entry: Assignment) -> bool:
+        """Whether it reached a runtime's merged options. What is lost from there, runc.py reports."""
+        return (
+            entry.key[:4] == self._prediction.spell(RUNTIMES)
+            and entry.key[5:6] == ("options",)
+            and entry.outcome in ("unknown-option", "overridden")
+            and loss_of(entry).traced is self._prediction.tree.find(*loss_of(entry).key)
+        )
+
+    def _cause(self, entry: Assignment, loss: Loss) -> Cause | None:
+        winner = self._prediction.effect.find(*entry.key)
+        if loss.outcome in ("unknown-key", "unknown-plugin"):
+            return self._unknown(entry, loss, winner)
+        if loss.outcome == "duplicate" or (winner and self._agrees(entry, winner)):
+            return None
+        if _is_lost_for_being_empty(entry, loss):
+            return ("empty-value-ignored", entry) if winner and self._meant_to_clear(entry, winner) else None
+        if entry.value == {} and not (loss.outcome == "replaced" and self._is_entry(entry)):
+            return None  # a bare header is only layout
+        rival = winner if winner and not winner.is_built_in else None
+        if rival and not rival.is_table and self._renamed(entry, rival):
+            return "old-and-new-name", entry.key
+        if loss.outcome in _BEATEN:
+            return self._lost_to_a_later_file(entry, loss, rival)
+        return self._never_read(entry, loss, winner)
+
+    def _never_read(self, entry: Assignment, loss: Loss, winner: Traced | None) -> Cause | None:
+        if not winner and self._repeats_a_default(entry) and not self._is_in_entry(entry):
+            return None
+        if loss.outcome == "plugin-disabled":
+            return "plugin-disabled", loss.by
+        if loss.outcome in ("not-migrated", "wrong-version"):
+            return self._misnamed(entry)
+        return "dropped-by-migration", (entry.file, loss.reason, loss.by)
+
+    def _unknown(self, entry: Assignment, loss: Loss, winner: Traced | None) -> Cause | None:
+        is_harmless = self._repeats_a_default(entry) and (not winner or self._agrees(entry, winner))
+        is_harmless = is_harmless or is_idle(entry.written_key, entry.value)
+        if entry.value == {} and (is_harmless or loss.outcome == "unknown-plugin"):
+            return None
+        return ("unused-default", entry.file) if is_harmless else (loss.outcome, loss.traced)
+
+    def _repeats_a_default(self, entry: Assignment) -> bool:
+        return repeats_a_default(self._prediction.release, entry.written_key, entry.value)
+
+    def _agrees(self, entry: Assignment, winner: Traced) -> bool:
+        """Whether the value that it asked for is in effect all the same."""
+        wanted: Any = self._prediction.spelling.setting(entry.written_key, entry.value)[1]
+        field = self._prediction.schema.find(*entry.key)
+        is_duration = field and field.kind in ("duration", "nanoseconds")
+        if is_duration and (length := parse_duration(str(wanted))) is not None:
+            wanted = format_duration(length)
+        return same(wanted, winner.plain())
+
+    def _meant_to_clear(self, entry: Assignment, winner: Traced) -> bool:
+        source = traced_of(entry).source
+        if entry.key[0] == "timeouts":
+            return False  # an empty one is an error, with a finding of its own
+        if entry.value == {} and not traced_of(entry).is_inline_table:
+            return False  # a bare header is only layout
+        if winner.is_built_in:
+            return not winner.is_table and bool(winner.value) and entry.key == entry.written_key
+        return any(
+            not traced.is_built_in and traced.value and self._order[traced.source] < self._order[source]
+            for _, traced in winner.walk()
+            if not traced.is_table and not traced.is_array
+        )
+
+    def _renamed(self, entry: Assignment, rival: Traced) -> bool:
+        """Whether the winner is the same setting, written for another config version."""
+        if is_generated(rival.source.name):
+            return False  # nobody chose that name, and the line may even stand for a built-in default
+        first, second = (Spelling(2).key(key)[:2] == key[:2] for key in (entry.written_key, rival.path))
+        names_differ = entry.written_key[2:] != rival.path[2:] or first != second
+        spell = self._prediction.spell
+        is_case = str(entry.written_key).lower() == str(rival.path).lower()
+        return names_differ and not is_case and spell(rival.path) == entry.key
+
+    def _is_entry(self, entry: Assignment) -> bool:
+        """Whether the key is a free one, such as a runtime's name, whose mere presence counts."""
+        table = self._prediction.schema.find(*entry.key[:-1])
+        return bool(table and table.kind == "map") and not self._prediction.effect.find(*entry.key)
+
+    def _is_in_entry(self, entry: Assignment) -> bool:
+        tables = (self._prediction.schema.find(*entry.key[:depth]) for depth in range(len(entry.key)))
+        return bool(entry.value) and any(table and table.kind == "map" for table in tables)
+
+    def _lost_to_a_later_file(self, entry: Assignment, loss: Loss, rival: Traced | None) -> Cause | None:
+        restated = rival or self._prediction.merged.find(*entry.written_key)
+        if loss.traced.is_table and loss.by and not restated:
+            return "table-replaced", loss.by
+        main = self._prediction.main
+        if rival and entry.file != main and rival.source.name not in (main, entry.file):
+            return "drop-in-conflict", entry.key
+        return None
+
+    def _misnamed(self, entry: Assignment) -> Cause:
+        versions = self._prediction.versions
+        declared = versions.declared.get(entry.file)
+        fits_own_file = declared and Spelling(declared.value).key(entry.written_key) == entry.written_key
+        if not declared or (declared.value == 1 and fits_own_file):
+            return "missing-version", entry.file
+        if fits_own_file and versions.decided_by and versions.merged != declared.value:
+            return "mixed-versions", versions.decided_by
+        table = entry.written_key[: 2 if entry.written_key[0] == "plugins" else 1]
+        return "wrong-version-name", (entry.file, table)
+
+    def _under_disabled_cri(self, entry: Assignment) -> Cause | None:
+        """2.x still loads the CRI's two helper plugins, but nothing uses them."""
+        item = self._prediction.cri_disabled_by
+        in_helper = entry.key[:2] in (("plugins", IMAGES), ("plugins", RUNTIME))
+        if item and in_helper and not self._repeats_a_default(entry):
+            return "plugin-disabled", item
+        return None
+
+
+def _is_lost_for_being_empty(entry: Assignment, loss: Loss) -> bool:
+    """Outside `plugins`, Go cannot tell a zero from an unset key, whichever step drops it."""
+    is_zero = not entry.value and entry.written_key[0] != "plugins"
+    return loss.outcome == "empty-ignored" or (is_zero and loss.outcome not in _BEATEN)
+
+
+def _parts(whole: Assignment) -> list[Assignment]:
+    """An array that is in effect can still hold tables with unknown keys."""
+    return [
+        whole,
+        *(item for item in whole.items if whole.outcome == EFFECTIVE and item.outcome == "unknown-key"),
+    ]

@@ -1,0 +1,35 @@
+"""Settings that still work, and that a later release is to drop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._checks.codes import finding
+from ..._checks.findings import Finding
+from ..._formats.render import format_value
+from ..._model.tree import same
+from .._boot.faults import matches
+from .._facts.key_history import replacement
+from .._facts.plugins import inside_plugin
+from .._facts.releases import in_range
+from .._facts.startup import DEPRECATED
+from .._load.load import Prediction
+
+
+def check_deprecated(prediction: Prediction) -> Iterator[Finding]:
+    for version in prediction.versions.declared.values():
+        if version.value == 1:  # `LoadConfig` warns of it on every start
+            how = "`confmerge migrate --to-version 2` rewrites the files"
+            yield finding("deprecated", version.origin, "config version 1 is deprecated", how)
+    for releases, pattern, only, help in DEPRECATED:
+        if not in_range(releases, prediction.release.number):
+            continue
+        # Only the table is respelt, or 1.x's `bin_dir` and 2.1's `bin_dirs` would count as well.
+        for key, table in matches(prediction, pattern[:-1]):
+            traced = table.find(pattern[-1])
+            if not traced or traced.is_built_in:
+                continue
+            if traced.value if only is None else same(traced.value, only):
+                name = inside_plugin((*key, pattern[-1]))
+                message = f"{name}{'' if only is None else ' = ' + format_value(only)} is deprecated"
+                yield finding("deprecated", traced.origin, message, help or replacement(pattern) or "")

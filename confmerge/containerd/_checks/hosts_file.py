@@ -1,0 +1,157 @@
+"""Findings about one hosts.toml."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+from ..._checks.codes import finding
+from ..._checks.findings import Finding
+from ..._host.files import Files
+from ..._model.errors import ConfigError
+from ..._model.keys import format_key, quote
+from ..._model.suggestions import fold, nearest_name
+from ..._model.tree import Traced
+from .._registries.hosts import FOR_TAGS, NOWHERE, Host, certificate_faults
+from .._registries.hosts_file import HOST_KEYS, PANIC, TOP_KEYS, Fields, HostsFile
+from .._registries.names import DEFAULT, HUB, HUB_ALIAS, HUB_HOST
+from .._registries.urls import split_port
+
+_WEBSITES = (HUB, "www.docker.io", "hub.docker.com", "docker.com", "www.docker.com")
+_NO_LOGIN = "for credentials, use a pull secret, or registry.configs.HOST.auth in the config"
+# Keys of the older settings, and of other programs, that people carry over.
+_INSTEAD = {
+    **dict.fromkeys(("insecure", "insecureskipverify", "tlsverify"), "write skip_verify = true"),
+    **dict.fromkeys(("auth", "username", "password", "token", "identitytoken"), _NO_LOGIN),
+    **dict.fromkeys(("endpoint", "endpoints", "mirror", "mirrors"), 'write [host."URL"] for each mirror'),
+    **dict.fromkeys(("certfile", "keyfile"), 'write client = [["client.cert", "client.key"]]'),
+    "cafile": 'write ca = "ca.crt"',
+    "plainhttp": "start the URL with http://",
+    "tls": "write skip_verify, ca and client directly under the host's header",
+    "server": "server belongs at the top of the file, before the first [table] header",
+}
+
+
+def as_finding(error: ConfigError) -> Finding:
+    return finding(error.code, error.origin or NOWHERE, error.message, error.help, error.related)
+
+
+def check_file(files: Files, file: HostsFile, is_on_node: bool) -> Iterator[Finding]:
+    """Away from its node, a file may name certificates that are not at hand."""
+    if fault := file.fault:
+        message = f"containerd ignores this whole file, and pulls from the registry itself: {fault.message}"
+        yield (
+            as_finding(fault)
+            if fault.code == PANIC
+            else finding("rejected-hosts-file", fault.origin or NOWHERE, message, fault.help, fault.related)
+        )
+        return
+    split = {traced.path[:2]: name for traced in file.unknown if (name := _unquoted_name(traced))}
+    for key, name in split.items():
+        message = f"the dots split this name, so the host is {quote(str(key[1]))}"
+        yield finding("bad-endpoint", file.source.origin(key), message, f"write [host.{quote(name)}]")
+    for traced in file.unknown:
+        # The containerd of k3s and RKE2 has one more key.
+        is_of_fork = traced.path[-1] == "rewrite" and "/rancher/" in file.source.name
+        if traced.path[:2] not in split and not is_of_fork:
+            message = f"containerd ignores the unknown key {format_key(traced.path)}"
+            yield finding("ignored-hosts-key", traced.origin, message, _for_key(traced))
+    for tables, fate in ((file.dropped, "never tried"), (file.unordered, "tried in a random order")):
+        for table in tables:
+            help = f"write [host.{format_key(table.path[1:])}] on a line by itself, with its keys below"
+            message = f"this host has no [host] header of its own, so it is {fate}"
+            yield finding("host-without-header", table.origin, message, help)
+    for host, fields in zip(file.hosts, file.fields):
+        if host.origin.line:
+            yield from _check_host(host, fields, file)
+        yield from _check_certificates(files, host, is_on_node)
+    yield from _check_server(file)
+
+
+def _unquoted_name(traced: Traced) -> str | None:
+    """The URL that was meant, if this key is a piece of it, as in `[host.mirror.example]`."""
+    if len(traced.path) != 3 or not traced.is_table or re.search("[.:/]", str(traced.path[1])):
+        return None
+    while traced.value and all(child.is_table for child in traced.value.values()):
+        traced = next(iter(traced.value.values()))
+    return "https://" + ".".join(map(str, traced.path[1:]))
+
+
+def _for_key(traced: Traced) -> str:
+    name = str(traced.path[-1])
+    near = nearest_name(name, HOST_KEYS if traced.path[1:] else TOP_KEYS)
+    if fold(name) in _INSTEAD and fold(near or "") != fold(name):
+        return _INSTEAD[fold(name)]
+    return f"did you mean {near}?" if near else f"remove it; a host's keys are {', '.join(HOST_KEYS)}"
+
+
+def check_address(host: Host) -> Iterator[Finding]:
+    """What holds for an endpoint of `mirrors` too."""
+    help = "start it with https:// or http://, in lower case"
+    if host.flaw:
+        help = "correct it" if host.host and host.scheme in ("http", "https") else help
+        yield finding("bad-endpoint", host.origin, f"containerd passes over this URL: {host.flaw}", help)
+    elif host.host.endswith(":") or host.host in ("http", "https"):
+        message = f"containerd reads this as {host.url}, with the host {host.host.rstrip(':')}"
+        yield finding("bad-endpoint", host.origin, message, help)
+    elif host.has_login:
+        message = "containerd drops the user and password of a URL"
+        yield finding("bad-endpoint", host.origin, message, _NO_LOGIN)
+    elif split_port(host.host)[0] in _WEBSITES:
+        message = f"{host.host} is Docker's website and not its registry, so a pull that reaches it fails"
+        yield finding("wrong-server", host.origin, message, f"write https://{HUB_HOST}")
+
+
+def _check_host(host: Host, fields: Fields, file: HostsFile) -> Iterator[Finding]:
+    # MicroK8s names the website as server, after the registry. A pull gets there only once that has failed.
+    earlier = takewhile(lambda other: other is not host, file.hosts)
+    follows_hub = any(other.host == HUB_HOST and other.capabilities >= FOR_TAGS for other in earlier)
+    if not (follows_hub and host.host in _WEBSITES):
+        yield from check_address(host)
+    overrides = "override_path" in fields and fields["override_path"].value
+    if "/v2/" in host.path and not overrides:
+        message = f"containerd appends /v2 to this path, and asks {host.url}"
+        yield finding("doubled-api-path", host.origin, message, "add override_path = true")
+    if len(host.capabilities & FOR_TAGS) == 1 and host is not file.hosts[-1]:
+        lacking = min(FOR_TAGS - host.capabilities)
+        message = f"without the capability {lacking}, this host is not asked what a tag means"
+        help = f'add "{lacking}" if you trust it, or if the node cannot reach the registry itself'
+        yield finding("host-skipped-for-tags", fields["capabilities"].origin, message, help)
+
+
+def _check_certificates(files: Files, host: Host, is_on_node: bool) -> Iterator[Finding]:
+    faults = list(certificate_faults(files, host))
+    failing = {pem for pem, _ in faults}
+    singles = [cert for cert, key in host.client if cert == key and cert in failing]
+    if len(singles) == 2 and (files.is_file(singles[0].path) or _is_named_as_key(singles[1].path)):
+        message = "each item of client is a whole identity, so neither file has both parts; the pull fails"
+        help = 'put the certificate and its key in a list of their own: client = [["CERT", "KEY"]]'
+        yield finding("flat-client-pair", singles[0].origin, message, help)
+        faults = [(pem, fault) for pem, fault in faults if pem not in singles]
+    yield from (as_finding(fault) for pem, fault in faults if is_on_node or files.is_file(pem.path))
+
+
+def _is_named_as_key(path: str) -> bool:
+    return "key" in posixpath.basename(path).lower()
+
+
+def _check_server(file: HostsFile) -> Iterator[Finding]:
+    server, fields = file.hosts[-1], file.fields[-1]
+    if not server.host:
+        overrides = "override_path" in fields and fields["override_path"].value
+        for name in ["capabilities"] * (not server.capabilities >= FOR_TAGS) + ["override_path"] * overrides:
+            message = f"{name} at the top of the file is for server, and is ignored without one"
+            help = 'set server, or move the key under a [host."URL"] header'
+            yield finding("ignored-hosts-key", fields[name].origin, message, help)
+        return
+    if not any(host.capabilities >= FOR_TAGS for host in file.hosts) and "capabilities" in fields:
+        message = "no host in this file has both pull and resolve, so no image can be pulled by its tag"
+        help = 'write capabilities = ["pull", "resolve"] for one of them'
+        yield finding("no-endpoint", fields["capabilities"].origin, message, help)
+    if posixpath.basename(posixpath.dirname(file.source.name)) == DEFAULT:
+        message = f"in {DEFAULT}, this server takes the place of every registry that has no folder"
+        help = 'to fall back on each registry itself, remove server and name the mirror as [host."URL"]'
+        is_hub = server.host in (HUB_HOST, HUB_ALIAS)
+        yield finding("wrong-server" if is_hub else "default-server", server.origin, message, help)

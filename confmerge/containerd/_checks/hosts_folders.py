@@ -1,0 +1,155 @@
+"""Findings about the folders of hosts: those that nothing reads, and what the others hold."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from ..._checks.codes import finding
+from ..._checks.findings import Finding
+from ..._model.errors import Origin, Related
+from ..._model.keys import format_key
+from .._facts.pulls import DEFAULT_CONFIG_PATH
+from .._load.shared_tables import spelling_for
+from .._registries.endpoints import Registries
+from .._registries.folders import SPEGEL_BACKUP, Folder, Folders
+from .._registries.hosts import certificate_faults
+from .._registries.names import DEFAULT, meant_registry, registry_of
+from .._registries.presence import HOSTS_FILE, REGISTRY
+from .._registries.unread_folders import ONE_FOLDER, unread_roots, why_misnamed
+from .._registries.urls import split_port
+from .hosts_file import as_finding, check_file
+
+_UNREAD = "unread-hosts-folder"
+# Not hosts.toml.bak or hosts.toml.off, which somebody has put aside on purpose.
+_MEANT_AS_HOSTS = re.compile(r"(?i).*\.toml(\.txt)?|hosts?(\.(ya?ml|tml|json|conf|cfg|ini|txt))?")
+_STRAY_FILES = (".crt", ".cert", ".key", ".pem", ".md", ".txt", ".bak", ".gz", "README", "LICENSE")
+
+
+def check_roots(registries: Registries, folders: Folders) -> Iterator[Finding]:
+    """`folders` are those that are judged as read."""
+    path, prediction = registries.config_path, registries.prediction
+    unread = {
+        root: (reason, held)
+        for root, reason in unread_roots(registries).items()
+        if root not in folders.roots and (held := _held(registries.folders_in([root])))
+    }
+    in_list = [place for reason, held in unread.values() if reason is ONE_FOLDER for place in held]
+    # `config default` of some releases prints the default list, which does no harm until it is needed.
+    is_split = registries.puller == "transfer" and ":" in path.value and not path.is_built_in
+    if is_split and (in_list or path.value != DEFAULT_CONFIG_PATH) and not registries.folders.paths:
+        help = "name one folder, or set use_local_image_pull = true"
+        related = [Related(Origin(place), "is never read") for place in in_list]
+        yield finding("config-path-list", path.origin, f"{ONE_FOLDER}, so it finds no hosts", help, related)
+    table = format_key(spelling_for(prediction).key(REGISTRY))
+    for root, (reason, held) in unread.items():
+        if reason is not ONE_FOLDER:
+            help = f'set config_path = "{registries.files.absolute(root)}" under [{table}]'
+            if registries.mirrors or registries.tls:
+                help = "`confmerge registry migrate` moves the older settings there, and sets config_path"
+            message = f"a kubelet's pulls read nothing in {root}: {reason}"
+            related = [Related(Origin(place), "is never read") for place in held]
+            yield finding(_UNREAD, registries.config_path_origin, message, help, related)
+
+
+def _held(folders: Folders) -> list[str]:
+    """The files in a root that are meant for containerd."""
+    inside = (posixpath.join(path, name) for path in folders.paths for name in folders.files.names(path))
+    misplaced = [path for path in folders.paths if path.endswith(".toml")]
+    return [*misplaced, *(path for path in inside if path.endswith((f"/{HOSTS_FILE}", ".crt", ".cert")))]
+
+
+def check_folders(registries: Registries, folders: Folders, is_on_node: bool) -> Iterator[Finding]:
+    files = folders.files
+    for root in filter(files.is_file, folders.roots):
+        message = f"{root} is a file, so every pull fails"
+        help = f"name the folder that holds a folder for each registry, and not a {HOSTS_FILE}"
+        yield finding("unreadable-hosts-file", registries.config_path.origin, message, help)
+    read = []
+    for path in folders.paths:
+        name = posixpath.basename(path)
+        if name == SPEGEL_BACKUP:
+            continue
+        if name.startswith(".") or (files.is_file(path) and name.endswith(_STRAY_FILES)):
+            continue  # a certificate or a README, or what Kubernetes keeps in a mounted ConfigMap
+        if why := why_misnamed(folders, path):
+            help = f"a registry's hosts go in NAME/{HOSTS_FILE}, where NAME is as in the image, or {DEFAULT}"
+            if name.endswith(".toml") or _holds_settings(folders, path):
+                yield _never_read(path, folders.read(path).origin, why, help)
+        else:
+            read.append(folders.read(path))
+    named = {pem.path for folder in read for host in folder.hosts for pem in host.pem_files}
+    for folder in read:
+        if folder.file:
+            yield from check_file(files, folder.file, is_on_node)
+            yield from _check_loose_certificates(folder, named)
+            yield from _check_port(folders, folder)
+        elif folder.failure:
+            yield as_finding(folder.failure)
+        else:
+            yield from (as_finding(fault) for _, fault in certificate_faults(files, folder.loose))
+            yield from _check_file_names(folders, folder)
+            yield from _check_hiding(folders, folder)
+
+
+def _never_read(path: str, origin: Origin, why: str, help: str) -> Finding:
+    return finding(_UNREAD, origin, f"containerd never reads {path}: {why}", help)
+
+
+def _holds_settings(folders: Folders, path: str) -> bool:
+    """A folder of certificates alone may be Docker's, or a place that hosts.toml files point into."""
+    names = folders.files.names(path)
+    meant = not path.startswith("/etc/docker/") and meant_registry(posixpath.basename(path))
+    inside = (folders.files.names(posixpath.join(path, name)) for name in names)  # https://host makes two
+    return HOSTS_FILE in names or bool(meant and names) or any(HOSTS_FILE in deeper for deeper in inside)
+
+
+def _check_file_names(folders: Folders, folder: Folder) -> Iterator[Finding]:
+    for name in folders.files.names(folder.path):
+        if name != HOSTS_FILE and _MEANT_AS_HOSTS.fullmatch(name):
+            path = posixpath.join(folder.path, name)
+            yield _never_read(path, Origin(path), f"it looks only for {HOSTS_FILE}", "rename the file")
+    for inner in (posixpath.join(folder.path, name) for name in folders.files.names(folder.path)):
+        if HOSTS_FILE in folders.files.names(inner) and not posixpath.basename(inner).startswith("."):
+            why, help = "hosts are for a whole registry, not a repository", "move the file one folder up"
+            yield _never_read(inner, Origin(f"{inner}/{HOSTS_FILE}"), why, help)
+
+
+def _check_hiding(folders: Folders, folder: Folder) -> Iterator[Finding]:
+    default = next(map(folders.read, folders.matches(DEFAULT)), None)
+    if default and default is not folder and any(host.host for host in default.hosts):
+        message = f"this folder has no {HOSTS_FILE}, and hides the hosts of {DEFAULT} all the same"
+        help = f"if they should serve this registry too, repeat them in a {HOSTS_FILE} here"
+        yield finding("default-hidden", folder.origin, message, help, [Related(default.origin, "is hidden")])
+
+
+def _check_loose_certificates(folder: Folder, named: set[str]) -> Iterator[Finding]:
+    hosts, loose = folder.hosts, folder.loose
+    lost = [] if any(host.ca or host.skip_verify for host in hosts) else [(ca, "ca") for ca in loose.ca or ()]
+    lost += [] if any(host.client for host in hosts) else [(cert, "client") for cert, _ in loose.client]
+    for pem, key in lost:
+        if pem.path not in named:
+            message = f"{posixpath.basename(pem.path)} is ignored, since this {HOSTS_FILE} does not name it"
+            help = f"name it in {key}, at the top of the file or under the host that needs it"
+            related = [Related(pem.origin, "the certificate")]
+            yield finding("unused-certificate", folder.origin, message, help, related)
+
+
+def _check_port(folders: Folders, folder: Folder) -> Iterator[Finding]:
+    """Only the images can tell whether the folder's port is right, so this is a note."""
+    registry = registry_of(posixpath.basename(folder.path)) or ""
+    name, port = split_port(registry)
+    usual = ("", "80", "443")
+    written = [split_port(host.host) for host in folder.hosts if host.host]
+    ports = {other for host, other in written if host == name}
+    if port in usual[1:]:
+        likely = name
+    elif len(ports) == 1 and port not in ports and (port or not ports <= set(usual)):
+        likely = f"{name}:{min(ports)}".rstrip(":")
+    else:
+        return
+    if not any(posixpath.basename(path) != DEFAULT for path in folders.matches(likely)):
+        message = f"this folder is for images named {registry}/..., and not for {likely}/..."
+        help = "if your images have the other name, rename the folder"
+        yield finding("hosts-folder-port", folder.origin, message, help)

@@ -1,0 +1,193 @@
+"""Settings that have no effect: one finding for each cause."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from ..._checks.codes import finding, some_of
+from ..._checks.findings import Finding
+from ..._formats.render import format_value
+from ..._model.assignments import Assignment, loss_of
+from ..._model.credentials import redact
+from ..._model.errors import Origin, Related
+from ..._model.keys import Key, format_key
+from ..._model.tree import Traced
+from ..._writes.marks import MARK
+from .._facts.key_history import replacement
+from .._facts.plugins import inside_plugin
+from .._facts.renames import Spelling
+from .._load.builtin_migration import lacked_runtimes
+from .._load.load import Prediction
+from . import advice
+from .causes import Causes
+from .files import RUN_SYNC
+
+# With its type, since on 1.x a declared runtime gets none from the built-in one.
+DECLARE_RUNC = 'add containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2" to this file\'s CRI table'
+
+
+class _Report(NamedTuple):
+    origin: Origin
+    message: str
+    help: str
+    related: Related | None = None  # a line beside those of its settings
+
+
+def check_settings(prediction: Prediction, show_secrets: bool) -> Iterator[Finding]:
+    def shown(key: Key, value: Any) -> str:
+        text = format_value(value if show_secrets else redact(key, value))
+        return text if len(text) <= 80 else text[:77] + "..."
+
+    for (code, shared), entries in Causes(prediction).groups.items():
+        origin, message, help, related = _REPORTS[code](prediction, shared, entries)
+        if code in ("old-and-new-name", "empty-value-ignored"):
+            winner = _winner(prediction, entries[0].key)
+            if not winner.is_built_in:
+                related = Related(winner.origin, f"in effect: {shown(entries[0].key, winner.plain())}")
+        lines = [
+            Related(
+                entry.origin, f"{inside_plugin(entry.written_key)} = {shown(entry.written_key, entry.value)}"
+            )
+            for entry in entries
+            if entry.origin != origin
+        ]
+        yield finding(code, origin, message, help, [related, *lines] if related else lines)
+
+
+def _names(entries: list[Assignment]) -> str:
+    return some_of(list(dict.fromkeys(inside_plugin(entry.written_key) for entry in entries)))
+
+
+def _migrate_to(version: int) -> str:
+    return f"`confmerge migrate --to-version {max(version, 2)}`"
+
+
+def _table_replaced(prediction: Prediction, by: Traced, entries: list[Assignment]) -> _Report:
+    if MARK.match(by.source.text):
+        help = RUN_SYNC
+    elif by.path[0] == "plugins" and len(by.path) == 2 and by.is_table:
+        help = "1.x keeps only a plugin's last table; repeat these keys here, or use `confmerge install`"
+    else:
+        help = "repeat these keys here, or give this entry a name of its own"
+    message = f"this replaces the whole of {format_key(by.path)}, and loses {_names(entries)}"
+    return _Report(by.origin, message, help)
+
+
+def _missing_version(prediction: Prediction, file: str, entries: list[Assignment]) -> _Report:
+    merged, decided_by = prediction.versions.merged, prediction.versions.decided_by
+    written = entries[0].written_key
+    fitting = next((version for version in (2, 3, 4) if Spelling(version).key(written) == written), None)
+    if fitting and not decided_by and fitting <= prediction.release.highest_version:
+        help = f"add version = {fitting} at the top of the file"
+    elif fitting and fitting > prediction.release.highest_version:
+        help = f"these are names of config version {fitting}; {_migrate_to(merged)} rewrites them"
+    else:
+        help = f"{_migrate_to(merged if decided_by else 2)} sets the version and rewrites the names"
+    lacks = "is of version 1" if file in prediction.versions.declared else "declares no version"
+    message = f"this file {lacks}, so containerd ignores {_names(entries)}"
+    related = Related(decided_by.origin, "sets the merged version") if decided_by else None
+    return _Report(entries[0].origin, message, help, related)
+
+
+def _mixed_versions(prediction: Prediction, version: Traced, entries: list[Assignment]) -> _Report:
+    message = f"this makes the merged version {version.value}, so containerd ignores {_names(entries)} "
+    message += "in files of another version"
+    help = f"give all files one version with {_migrate_to(version.value)}"
+    return _Report(version.origin, message, RUN_SYNC if MARK.match(version.source.text) else help)
+
+
+def _wrong_version_name(
+    prediction: Prediction, shared: tuple[str, Key], entries: list[Assignment]
+) -> _Report:
+    file, table = shared
+    version = min(prediction.versions.declared[file].value, prediction.release.highest_version)
+    right = Spelling(max(version, 2)).key(entries[0].written_key)
+    if right == entries[0].written_key and right[0] != "plugins":  # `serviceMigrate` left it behind
+        message = f"containerd ignores {_names(entries)}, which the migration to version 4 leaves behind"
+        return _Report(entries[0].origin, message, f"remove it, or run {_migrate_to(4)}")
+    message = f"{format_key(table)} is another config version's place for {_names(entries)}, and is ignored"
+    if right[:-1] == entries[0].written_key[:-1]:
+        message = f"containerd ignores {_names(entries)}, which is another config version's name"
+    return _Report(entries[0].origin, message, f"write {format_key(right)}, or run {_migrate_to(version)}")
+
+
+def _dropped(
+    prediction: Prediction, shared: tuple[str, str, Traced | None], entries: list[Assignment]
+) -> _Report:
+    _, reason, by = shared
+    version = 4 if entries[0].written_key[0] != "plugins" or prediction.release.migrates == "each-file" else 3
+    help = f"{_migrate_to(version)} rewrites the files so that containerd has nothing to migrate"
+    if lacked_runtimes(loss_of(entries[0])):
+        help = f"{DECLARE_RUNC}, or run {_migrate_to(3)}"
+    related = Related(by.origin, "because of this") if by else None
+    return _Report(entries[0].origin, f"the migration drops {_names(entries)}: {reason}", help, related)
+
+
+def _winner(prediction: Prediction, key: Key) -> Traced:
+    winner = prediction.effect.find(*key)
+    assert winner, "a cause names only keys that are in effect"
+    return winner
+
+
+def _old_and_new_name(prediction: Prediction, key: Key, entries: list[Assignment]) -> _Report:
+    winner = _winner(prediction, key)
+    message = f"{format_key(entries[0].written_key)} is also set as {format_key(winner.path)}, which wins"
+    return _Report(entries[0].origin, message, "keep one of the two names")
+
+
+def _empty_value(prediction: Prediction, entry: Assignment, entries: list[Assignment]) -> _Report:
+    winner = _winner(prediction, entry.key)
+    message = f"an empty value cannot override {_names(entries)}, so this has no effect"
+    if winner.is_built_in:
+        return _Report(entry.origin, message, "remove it; the built-in default cannot be emptied")
+    return _Report(entry.origin, message, "remove the value from the file that sets it")
+
+
+def _plugin_disabled(prediction: Prediction, item: Traced, entries: list[Assignment]) -> _Report:
+    message = f"the plugin is disabled, so containerd ignores {_names(entries)}"
+    help = "take the plugin out of disabled_plugins in the file that lists it, or remove these settings"
+    return _Report(entries[0].origin, message, help, Related(item.origin, "disabled here"))
+
+
+def _unknown_plugin(prediction: Prediction, table: Traced, entries: list[Assignment]) -> _Report:
+    name = str(table.path[1])
+    message = f'there is no plugin "{name}", so containerd ignores {_names(entries)}'
+    otherwise = "remove it, unless your build of containerd adds this plugin"
+    return _Report(table.origin, message, advice.for_plugin(prediction, name) or otherwise)
+
+
+def _unknown_key(prediction: Prediction, traced: Traced, entries: list[Assignment]) -> _Report:
+    loss = loss_of(entries[0])
+    if loss.key[0] == "plugins" and len(loss.key) == 2:
+        message = f"plugin {traced.path[1]} has no settings; {_names(entries)} is ignored"
+        return _Report(traced.origin, message, replacement(loss.key) or "remove it")
+    return _Report(traced.origin, advice.unknown_key_message(traced), "")  # `with_advice` adds the help
+
+
+def _unused_default(prediction: Prediction, file: str, entries: list[Assignment]) -> _Report:
+    message = "this file has keys of other releases, which are ignored but only repeat their defaults"
+    return _Report(entries[0].origin, message, "remove these lines once no such release reads the file")
+
+
+def _drop_in_conflict(prediction: Prediction, key: Key, entries: list[Assignment]) -> _Report:
+    winner = _winner(prediction, key)
+    message = f"drop-ins set {inside_plugin(winner.path)} differently, and this one loads last"
+    return _Report(winner.origin, message, "nothing to do if that is meant; otherwise set it in one file")
+
+
+_REPORTS: dict[str, Callable[[Prediction, Any, list[Assignment]], _Report]] = {
+    "table-replaced": _table_replaced,
+    "missing-version": _missing_version,
+    "mixed-versions": _mixed_versions,
+    "wrong-version-name": _wrong_version_name,
+    "dropped-by-migration": _dropped,
+    "old-and-new-name": _old_and_new_name,
+    "empty-value-ignored": _empty_value,
+    "plugin-disabled": _plugin_disabled,
+    "unknown-plugin": _unknown_plugin,
+    "unknown-key": _unknown_key,
+    "unused-default": _unused_default,
+    "drop-in-conflict": _drop_in_conflict,
+}
+SETTING_CODES = _REPORTS.keys()

@@ -1,0 +1,48 @@
+"""Names that containerd takes on trust: those in `disabled_plugins`, and those of timeouts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._checks.codes import finding
+from ..._checks.findings import Finding
+from ..._model.keys import quote
+from ..._model.suggestions import nearest_name
+from .._facts.key_history import RECORDED_RELEASES, releases_with
+from .._facts.schema import schema_of
+from .._load.load import Prediction
+from .advice import for_plugin
+
+_TIMEOUT = "io.containerd.timeout."
+
+
+def check_disabled(prediction: Prediction) -> Iterator[Finding]:
+    if item := prediction.cri_disabled_by:
+        message = "the CRI plugin is disabled, so Kubernetes cannot use this containerd"
+        yield finding(
+            "cri-disabled", item.origin, message, "remove this name if the machine is a Kubernetes node"
+        )
+    for name, item in prediction.disabled.items():
+        if right := prediction.misnames_plugin(name):
+            if right in prediction.disabled:
+                continue  # to list both names is the way to serve two releases
+            message = f'this release knows the plugin as "{right}" here, so "{name}" disables nothing'
+            yield finding("wrong-version-name", item.origin, message, f'list "{right}"')
+        # A name that is close to none may be a plugin that a distribution adds.
+        elif not (name in prediction.plugin_names or releases_with(("plugins", name))) and (
+            help := for_plugin(prediction, name)
+        ):
+            yield finding("unknown-plugin", item.origin, f'there is no plugin "{name}" to disable', help)
+
+
+def check_timeout_names(prediction: Prediction) -> Iterator[Finding]:
+    """Only a near miss: another release or a distribution may have a timeout that this one lacks."""
+    timeouts = prediction.tree.value["timeouts"].value
+    if timeouts.keys() <= prediction.schema.fields["timeouts"].default.value.keys():
+        return  # spares reading every release's keys
+    tables = (schema_of(release.number).fields["timeouts"].default for release in RECORDED_RELEASES)
+    tails = {name.removeprefix(_TIMEOUT): name for table in tables for name in table.value}
+    for name, traced in timeouts.items():
+        if name not in tails.values() and (near := nearest_name(name.removeprefix(_TIMEOUT), tails)):
+            message = f"containerd has no timeout {quote(name)}"
+            yield finding("unknown-key", traced.origin, message, f"did you mean {quote(tails[near])}?")

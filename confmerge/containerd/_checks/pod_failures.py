@@ -1,0 +1,122 @@
+"""Settings with which the daemon starts, and that then fail pulls, pods or clients."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._checks.codes import finding
+from ..._checks.findings import Finding
+from ..._model.keys import format_key
+from ..._model.tree import Traced
+from .._boot.boot import Boot
+from .._boot.cri import KEEP_RUNC, legacy_runtime, runtimes_in_use
+from .._boot.faults import matches
+from .._boot.listeners import sockets_of
+from .._boot.plugins import absent, cri_snapshotter, registered, unpack_entries
+from .._facts.plugins import CRI, IMAGES, RUNTIMES
+from .._facts.releases import in_range
+from .._facts.startup import OWN_SHIMS, SANDBOXER, SNAPSHOTTER, TRANSFER
+from .._load.load import Prediction
+from .late_values import check_late_values
+
+_PLATFORM_SNAPSHOTTERS = ("plugins", IMAGES, "runtime_platforms", "*", "snapshotter")
+
+
+def check_usable(prediction: Prediction, boot: Boot) -> Iterator[Finding]:
+    yield from _check_socket_paths(prediction)
+    section = prediction.find(*RUNTIMES[:-1])
+    if not section or not boot.is_on(CRI):
+        return
+    runtimes, default_name = runtimes_in_use(section)
+    if default_name in runtimes and not legacy_runtime(section, "default_runtime"):
+        yield from _check_runc_is_kept(prediction, section.value["runtimes"])
+    for name, runtime in runtimes.items():
+        yield from _check_shim(prediction, name, runtime)
+        yield from _check_plugins(prediction, boot, name, runtime)
+    yield from _check_unpacking(prediction, boot)
+    yield from check_late_values(prediction)
+
+
+def _check_socket_paths(prediction: Prediction) -> Iterator[Finding]:
+    proxies = matches(prediction, ("proxy_plugins", "*", "address"))
+    paths = [(socket.name, socket.address) for socket in sockets_of(prediction)]
+    paths += [(format_key(key), path) for key, path in proxies]
+    # The ttrpc socket may follow from the line for gRPC's, which comes later.
+    for name, path in {
+        path.origin: (name, path) for name, path in paths if path.value[:1] not in "/@"
+    }.values():
+        message = f"{name} is not an absolute path, so the socket is not where its clients look"
+        yield finding("relative-socket", path.origin, message, "write an absolute path, without unix://")
+
+
+def _check_runc_is_kept(prediction: Prediction, runtimes: Traced) -> Iterator[Finding]:
+    if "runc" not in runtimes.value:
+        runc = prediction.spell((*RUNTIMES, "runc"))
+        # If a file did declare it, the finding about that file's table says so.
+        if not any(entry.key[: len(runc)] == runc for entry in prediction.dump.assignments):
+            message = "these runtimes replace the built-in runc, so pods that ask for runc fail"
+            yield finding("runc-removed", runtimes.origin, message, KEEP_RUNC)
+
+
+def _check_shim(prediction: Prediction, name: str, runtime: Traced) -> Iterator[Finding]:
+    """`resolveRuntimePath` in core/runtime/v2 makes `containerd-shim-NAME-VERSION` of a type's last parts."""
+    traced = runtime.value["runtime_type"]
+    written = traced.value
+    if not written or written.startswith("/") or runtime.value["runtime_path"].value:
+        return
+    parts = written.split(".")
+    if len(parts) < 2 or not parts[0] or "/" in written:
+        problem = "is neither a type, such as io.containerd.runc.v2, nor a shim's absolute path"
+    else:
+        releases = OWN_SHIMS.get(written) or OWN_SHIMS.get(".".join(["io.containerd", *parts[-2:]]))
+        if in_range(releases, prediction.release.number) if releases else parts[-2] != "runc":
+            return  # it comes with the release, or is another project's
+        problem = "has no shim in this release"
+    yield finding(
+        "no-such-shim",
+        traced.origin,
+        f'the runtime_type "{written}" {problem}, so pods that ask for "{name}" fail',
+        'write "io.containerd.runc.v2", and name another program than runc in options.BinaryName',
+    )
+
+
+def _check_plugins(prediction: Prediction, boot: Boot, name: str, runtime: Traced) -> Iterator[Finding]:
+    for key, plugin_type in (("snapshotter", SNAPSHOTTER), ("sandboxer", SANDBOXER)):
+        traced = runtime.find(key)
+        if not traced or traced.value in ("", "podsandbox") or prediction.record.faults:
+            continue
+        if plugin_type + traced.value not in registered(prediction):
+            problem, help = absent(prediction, plugin_type, traced.value)
+        elif not boot.is_on(plugin_type + traced.value):
+            problem, help = f'the {key} "{traced.value}" is disabled or not configured', "switch it on"
+        else:
+            continue
+        yield finding(
+            "runtime-plugin-missing", traced.origin, f'{problem}, so pods that ask for "{name}" fail', help
+        )
+
+
+def _check_unpacking(prediction: Prediction, boot: Boot) -> Iterator[Finding]:
+    """`getSupportedPlatform` in core/transfer/local/pull.go knows only those in `unpack_config`."""
+    if not in_range("2.1-", prediction.release.number) or not boot.starts(TRANSFER):
+        return
+    pulled_for = [cri_snapshotter(prediction), *dict(matches(prediction, _PLATFORM_SNAPSHOTTERS)).values()]
+    # Before 2.3, layers are unpacked for a runtime's own snapshotter only when a pod starts.
+    if in_range("2.3-", prediction.release.number):
+        pulled_for += dict(matches(prediction, (*RUNTIMES, "*", "snapshotter"))).values()
+    entries = unpack_entries(prediction)
+    unpacked = {entry.value["snapshotter"].value for entry in entries}
+    for traced in pulled_for:
+        if traced and traced.value not in unpacked and boot.starts(SNAPSHOTTER + traced.value):
+            from .._registries.endpoints import Registries  # slow to import
+
+            if Registries(prediction).puller != "transfer":
+                return
+            table = prediction.effect.value["plugins"].value[TRANSFER]
+            yield finding(
+                "no-unpack-config",
+                (traced if not traced.is_built_in else entries[0] if entries else table).origin,
+                f'the transfer service has no unpack_config for "{traced.value}", so pulls fail',
+                f'add [[plugins."{TRANSFER}".unpack_config]] with platform = "linux" and this snapshotter, '
+                "or set use_local_image_pull = true",
+            )

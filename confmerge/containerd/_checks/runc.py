@@ -1,0 +1,108 @@
+"""Runtimes that load, but will not run containers as their author meant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._checks.codes import finding
+from ..._checks.findings import Finding
+from ..._model.errors import Related
+from ..._model.keys import format_key
+from ..._model.suggestions import nearest_name
+from ..._model.tree import Traced, same
+from .._facts.plugins import DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIMES
+from .._load.decoder import declared_name, wrong_type
+from .._load.load import Prediction
+from .._load.runtime_options import RUNC_BY_LOWER_NAME, RUNC_OPTIONS, shadowed_options
+
+_TYPES = {"string": str, "bool": bool, "int": int}
+
+
+def check_runtimes(prediction: Prediction) -> Iterator[Finding]:
+    runtimes = prediction.tree.find(*prediction.spell(RUNTIMES))
+    if not runtimes or not prediction.find(*RUNTIMES) or prediction.cri_disabled_by:
+        return
+    for name, runtime in runtimes.value.items():
+        runtime_type = runtime.value["runtime_type"]
+        written = runtime.source.data and runtime.source.spans.get((*runtime.path, "runtime_type"))
+        if not runtime_type.value and not (runtime_type.is_built_in and written):
+            yield finding(
+                "missing-runtime-type",
+                (runtime if runtime_type.is_built_in else runtime_type).origin,
+                f'no file gives runtime "{name}" a runtime_type, so pods that ask for it fail',
+                'set runtime_type, as in runtime_type = "io.containerd.runc.v2"',
+            )
+        yield from _check_letter_case(prediction, runtime)
+        if runtime_type.value in RUNC_TYPES:
+            yield from _check_options(prediction, runtime)
+            yield from _check_cgroup_driver(prediction, name, runtimes)
+
+
+def _check_letter_case(prediction: Prediction, runtime: Traced) -> Iterator[Finding]:
+    options, sources = runtime.value["options"].value, prediction.record.sources
+    for written, winning in shadowed_options(runtime, prediction.release).items():
+        traced, winner = options[written], options[winning]
+        if traced.is_built_in or same(traced.plain(), winner.plain()):
+            continue
+        # Losing to a later file is normal. So is losing as an empty value from `containerd config default`.
+        lead = -1 if winner.is_built_in else sources.index(winner.source) - sources.index(traced.source)
+        if lead < 0 or (lead == 0 and traced.value):
+            yield finding(
+                "unknown-runc-option",
+                traced.origin,
+                f"the runtime never gets {written}, since {winning} is the same option and wins",
+                f"write it as {winning}" if winner.is_built_in else "write the option in one letter case",
+                [] if winner.is_built_in else [Related(winner.origin, "this one wins")],
+            )
+
+
+def _check_options(prediction: Prediction, runtime: Traced) -> Iterator[Finding]:
+    options, shadowed = runtime.value["options"], shadowed_options(runtime, prediction.release)
+    for written, traced in options.value.items():
+        name = declared_name(written, options, RUNC_BY_LOWER_NAME, prediction.release)
+        if traced.is_built_in or (not name and written in shadowed):
+            continue
+        if not name or (name in prediction.release.missing_runc_options and traced.value):
+            near = nearest_name(written, RUNC_OPTIONS.keys() - {name})
+            in_runtime = prediction.schema.find(*prediction.spell((*RUNTIMES, "*", written)))
+            help = f"did you mean {near}?" if near and not name else "remove it"
+            yield finding(
+                "unknown-runc-option",
+                traced.origin,
+                f"runc has no option {format_key([written])}, and ignores it",
+                "it belongs in the runtime's own table, not in its options" if in_runtime else help,
+            )
+        elif type(traced.value) is not _TYPES[RUNC_OPTIONS[name]]:
+            error = wrong_type(traced, RUNC_OPTIONS[name])
+            yield finding(
+                "runc-option-type", traced.origin, f"{error.message}; its pods fail to start", error.help
+            )
+
+
+def _systemd_cgroup(prediction: Prediction, runtime: Traced) -> Traced | None:
+    options = runtime.value["options"]
+    found = [
+        traced
+        for written, traced in sorted(options.value.items())
+        if declared_name(written, options, RUNC_BY_LOWER_NAME, prediction.release) == "SystemdCgroup"
+    ]
+    return found[-1] if found and not found[-1].is_built_in else None
+
+
+def _check_cgroup_driver(prediction: Prediction, name: str, runtimes: Traced) -> Iterator[Finding]:
+    runc, default_name = runtimes.value.get("runc"), prediction.find(*DEFAULT_RUNTIME_NAME)
+    if not runc or runc.value["runtime_type"].value not in RUNC_TYPES:
+        return
+    if runc.is_built_in and default_name and default_name.value != "runc":
+        return  # no file mentions runc, and it is not the default runtime
+    own, runcs = (_systemd_cgroup(prediction, runtime) for runtime in (runtimes.value[name], runc))
+    if bool(own and own.value) != bool(runcs and runcs.value):
+        wanted = "true" if runcs and runcs.value else "false"
+        has = f"sets SystemdCgroup = {str(bool(own.value)).lower()}" if own else "does not set SystemdCgroup"
+        yield finding(
+            "systemd-cgroup-mismatch",
+            (own or runtimes.value[name]).origin,
+            f'runtime "{name}" {has}, but it is {wanted} for runc',
+            "give both the value that matches the kubelet's cgroup driver; `install --inherit` copies it",
+            [Related(runcs.origin, f"runc has SystemdCgroup = {wanted}")] if runcs else [],
+        )

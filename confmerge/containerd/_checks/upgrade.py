@@ -1,0 +1,116 @@
+"""One verdict for an upgrade: what would stop, be lost, be removed, or pull from elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..._checks.codes import finding
+from ..._checks.findings import Finding, with_source_lines
+from ..._load.changes import ENDPOINTS, Change
+from ..._model.errors import Origin, Related
+from .._diff import changes_between
+from .._load.acted_on import tracing_lines
+from .._load.load import Prediction
+from .._registries.endpoints import Registries
+from .ignored_settings import SETTING_CODES
+from .upgrade_help import MOVE_TLS, UpgradeHelp
+
+# These say that a line has no effect, which is the upgrade's doing only if the line has one now.
+_WITHOUT_EFFECT = {*SETTING_CODES, "unknown-runc-option", "stale-generated-file"}
+# What was not looked at may hide an error, so a verdict says so.
+_NOT_JUDGED = ("cannot-check", "not-checked")
+
+
+def upgrade_findings(
+    before: Prediction,
+    after: Prediction,
+    found_before: list[Finding],
+    found_after: list[Finding],
+    show_secrets: bool,
+) -> list[Finding]:
+    """The later release's errors, its new warnings, and the losses that none of those explains.
+
+    The two lists are all that the caller finds on each release by itself.
+    """
+    both_load = not (before.record.faults or after.record.faults)
+    changes = changes_between(before, after, is_upgrade=True) if both_load else []
+    losses = [one for one in changes if one.group == "lost"]
+    lost_lines = {one.before_origin.short for one in losses if one.before_origin}
+    if both_load:  # a release may accept these keys and not obey them, so their author may not know yet
+        lost_lines |= tracing_lines(before) - tracing_lines(after)
+    helps = UpgradeHelp(before, after)
+    findings = []
+    for found, earlier in _paired(found_after, found_before):
+        if found.code == "cri-disabled" and not before.cri_disabled_by:
+            found, earlier = replace(found, severity="error"), None
+        if found.severity == "error" or found.code in _NOT_JUDGED:
+            is_reported = True
+        elif found.code in _WITHOUT_EFFECT:
+            is_reported = found.severity == "warning" and bool(lost_lines & _lines(found))
+        else:
+            is_reported = found.severity == "warning" and not earlier
+        if is_reported:
+            # A fault that the running release has too is mended as that release needs.
+            help = earlier.help if earlier and found.code not in _WITHOUT_EFFECT else helps.of(found)
+            findings.append(replace(found, help=help))
+    explained = {line for found in findings for line in _lines(found)}
+    more = [_loss(one, helps) for one in losses]
+    more = [found for found in more if found.origin.short not in explained]
+    more += (_elsewhere(one, before, after) for one in changes if _is_elsewhere(one))
+    more = [replace(found, releases=(after.release.name,)) for found in more]
+    return findings + with_source_lines(more, [*before.record.sources, *after.record.sources], show_secrets)
+
+
+def _paired(later: list[Finding], earlier: list[Finding]) -> Iterator[tuple[Finding, Finding | None]]:
+    """Each later finding, with the earlier error or warning that is the same fault.
+
+    A message may name its release, so one code at one place is enough. But there may be two faults
+    at a place, so equal messages pair first, and no earlier finding pairs twice.
+    """
+    unpaired: dict[tuple[str, Origin], dict[str, Finding]] = {}
+    for found in earlier:
+        if found.severity != "note":
+            unpaired.setdefault((found.code, found.origin), {})[found.message] = found
+    equal = [unpaired.get((found.code, found.origin), {}).pop(found.message, None) for found in later]
+    for found, same_fault in zip(later, equal):
+        if not same_fault and (others := unpaired.get((found.code, found.origin))):
+            _, same_fault = others.popitem()
+        yield found, same_fault
+
+
+def _lines(found: Finding) -> set[str]:
+    return {origin.short for origin in (found.origin, *(line.origin for line in found.related))}
+
+
+def _is_elsewhere(change: Change) -> bool:
+    """To try one endpoint twice, as 1.x may, changes no pull's outcome."""
+    return change.group == ENDPOINTS and not _only_repeats(change.before, change.after)
+
+
+def _only_repeats(old: list[str], new: list[str]) -> bool:
+    return old != new and list(dict.fromkeys(old)) == list(dict.fromkeys(new))
+
+
+def _loss(change: Change, helps: UpgradeHelp) -> Finding:
+    message = f"{change.key} is in effect now, and would be lost" + f": {change.reason}" * bool(change.reason)
+    origin = change.before_origin or Origin("<built-in>")
+    return finding("lost-on-upgrade", origin, message, helps.of_loss(origin), by="upgrade")
+
+
+def _elsewhere(change: Change, before: Prediction, after: Prediction) -> Finding:
+    lines = [origin for origin in (change.before_origin, change.after_origin) if origin and origin.line]
+    old, new = (", ".join(endpoints) or "nowhere" for endpoints in (change.before, change.after))
+    registry = "any other registry" if change.key == "_default" else change.key
+    help = "`confmerge registry resolve IMAGE --containerd RELEASE` says why"
+    if (now := Registries(before)).is_legacy and now.tls and not Registries(after).tls:
+        help = MOVE_TLS
+    return finding(
+        "pulls-elsewhere",
+        lines[0] if lines else Origin(before.main, 1, 1),
+        f"pulls for {registry} go to {old} now, and would go to {new}"
+        + f": {change.reason}" * bool(change.reason),
+        help,
+        [Related(origin, "would be used") for origin in lines[1:] if origin != lines[0]],
+        by="upgrade",
+    )

@@ -1,0 +1,28 @@
+"""The lines that a plan's files are made from: in the fragment, or in the file behind a copy."""
+
+from __future__ import annotations
+
+from ...._model.errors import Origin
+from ...._model.sources import Source
+from ...._writes.blame import Original
+from ...._writes.marks import is_generated
+from ..._load.originals import Originals
+from .state import Contents, NodeState
+
+
+def originals_of(node: NodeState, contents: Contents, fragment: Source | None = None) -> Original:
+    def original(origin: Origin) -> Origin:
+        content = contents.get(origin.file)
+        if not content or (
+            content == node.files.read_optional(origin.file) and not is_generated(origin.file)
+        ):
+            return origin
+        if fragment and not origin.line and origin.file not in (node.main, *node.base.dump.files):
+            return Origin(fragment.name)
+        sources = filter(None, [fragment, *node.drop_ins.values(), *node.base.record.sources[::-1]])
+        originals = Originals(node.files.toml(origin.file, content), list(sources))
+        if origin.file == node.main:
+            return node.base.record.sources[0].origin(originals.key_at(origin))
+        return originals.of(origin)
+
+    return original

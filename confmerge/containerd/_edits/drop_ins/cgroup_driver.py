@@ -1,0 +1,60 @@
+"""The cgroup driver that a new runc-type runtime takes, unless its fragment chooses one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...._model.keys import Key
+from ...._model.tree import Traced
+from ..._boot.programs import option_of, runtimes_of
+from ..._facts.plugins import RUNC_TYPES, RUNTIME, RUNTIMES
+from ..._facts.releases import in_range
+from ..._facts.startup import LINUX_V1
+from ..._load.load import Prediction
+
+OPTION = "SystemdCgroup"
+
+
+def uses_systemd(node: Prediction, fragment: Mapping[Key, Any]) -> bool:
+    """Whether the node's pods are in systemd's cgroups, once the fragment's settings are in effect too.
+
+    The default runtime decides, and then the others, as in `getCgroupDriver` in
+    internal/cri/server/runtime_config_linux.go. From 2.0 the kubelet can ask containerd for that answer.
+    """
+    for name, runtime in _in_deciding_order(node):
+        written = _written_in(fragment, name)
+        switch = _switch_of(node, runtime)
+        if written is not None:
+            return written is True
+        if switch and not switch.is_built_in:
+            return switch.value is True
+        if not in_range("-1.7", node.release.number):
+            return False
+        break
+    from ...._doctor.proof import kubelet_cgroup_driver
+
+    return kubelet_cgroup_driver(node) == "systemd"
+
+
+def _in_deciding_order(node: Prediction) -> Iterator[tuple[str, Traced]]:
+    runtimes, default = runtimes_of(node)
+    for name in sorted(runtimes, key=lambda name: (name != default, name != "runc", name)):
+        if runtimes[name].value["runtime_type"].value in (*RUNC_TYPES, LINUX_V1):
+            yield name, runtimes[name]
+
+
+def _written_in(fragment: Mapping[Key, Any], runtime: str) -> object:
+    options = (*RUNTIMES, runtime, "options")
+    values = (value for key, value in fragment.items() if key[:-1] == options and _is_option(key[-1]))
+    return next(values, None)
+
+
+def _is_option(name: object) -> bool:
+    return str(name).lower() == OPTION.lower()
+
+
+def _switch_of(node: Prediction, runtime: Traced) -> Traced | None:
+    if runtime.value["runtime_type"].value == LINUX_V1:
+        return node.find("plugins", RUNTIME, "systemd_cgroup")
+    return option_of(node, runtime, OPTION)

@@ -1,0 +1,156 @@
+"""Fragments: what an operator wants installed, and the drop-in that says it on one node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ...._formats.render import to_toml
+from ...._formats.toml import TomlSource
+from ...._formats.toml_edit import with_lf
+from ...._host.files import StrPath
+from ...._model.errors import ConfigError
+from ...._model.keys import Key, is_under
+from ...._model.sources import Source
+from ...._model.tree import Traced, same, trace
+from ...._writes import fragments
+from ...._writes.marks import DROP_IN, header, without_header
+from ..._boot.cri import runtimes_in_use
+from ..._boot.programs import option_of, runtimes_of
+from ..._facts.plugins import CRI, DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIMES
+from ..._facts.renames import SNAPSHOT_KEYS, Spelling
+from ..._load.load import Prediction
+from ..._load.settings import CANONICAL
+from ..._load.shared_tables import spelling_for
+from ..migration.obsolete_keys import blanks_to_retire
+from ..migration.rewrite import Rewrite, rewrite, settings_of, translated
+from . import cgroup_driver
+
+
+class Fragment(NamedTuple):
+    """`path` is where it lies on this machine, if it is a file."""
+
+    source: TomlSource
+    path: str | None = None
+
+
+def read_fragment(fragment: StrPath | Mapping[str, Any] | Fragment) -> Fragment:
+    """For containerd it is TOML, whatever its suffix."""
+    if isinstance(fragment, Fragment):
+        return fragment
+    name, content, path = fragments.read_fragment(fragment)
+    if isinstance(content, dict):
+        content = to_toml(trace(content, Source(name, content))).encode()
+    source = TomlSource.load(name, content)
+    if source.faults:
+        raise source.faults[0]
+    for key, traced in settings_of(source).items():
+        if str(key[0]).lower() == "imports" and traced.value:
+            raise ConfigError(
+                "a fragment cannot import other files", traced.origin, help="install each file by itself"
+            )
+    if not settings_of(source):
+        raise ConfigError(
+            "the fragment sets nothing", source.origin(()), help="use `remove` to take a drop-in away"
+        )
+    return Fragment(source, path)
+
+
+def drop_in_content(
+    source: TomlSource, base: Prediction, fields: Mapping[str, Any], inherited: Mapping[Key, Any]
+) -> bytes:
+    """A fragment, or a drop-in of ours, as this node needs it written. `fields` go in its header."""
+    spelling = spelling_for(base)
+    add = dict(spelling.setting(key, value) for key, value in inherited.items())
+    section = ("plugins", CRI, "containerd")
+    keys = {Spelling(2).key(key) for key in settings_of(source)} if spelling.version < 3 else set()
+    if any((*section, name) in keys for name in SNAPSHOT_KEYS):
+        # Or containerd's migration would drop those keys: at once on 2.x, and on 1.x after an upgrade.
+        add[spelling.key((*section, "runtimes"))] = {}
+    how = Rewrite(spelling, dict(blanks_to_retire(source, spelling, base.release)), add)
+    body = without_header(with_lf(rewrite(source, how)))
+    return (header(DROP_IN, **fields) + body).encode()
+
+
+def inherit(
+    source: TomlSource, without: Prediction, earlier_parent: str | None
+) -> tuple[str | None, dict[Key, Any]]:
+    """The runtime to start new runc-type runtimes from, and the settings that they take from it.
+
+    `without` is the tree without this drop-in. A repeated install stays with its first parent.
+    """
+    own = translated(source, Rewrite(CANONICAL))
+    runtimes = found.value if (found := without.find(*RUNTIMES)) else {}
+    heirs, default = _new_runc_runtimes(own, runtimes), without.find(*DEFAULT_RUNTIME_NAME)
+    if not heirs or not default:
+        return None, {}
+    default_name = default.value
+    if section := without.find(*RUNTIMES[:-1]):
+        runtimes, default_name = runtimes_in_use(section)  # on 1.x, a legacy table may be the default
+    candidates = (earlier_parent, default_name, "runc")
+    parent = next((name for name in candidates if name in runtimes and _is_runc(runtimes[name])), None)
+    if parent is None:
+        message = "the node has no runc-type default runtime to inherit from"
+        raise ConfigError(
+            message, default.origin, code="nothing-to-inherit", help="install without --inherit"
+        )
+    offered = _settings_to_pass_on(runtimes[parent], heirs, without)
+    return parent, {key: value for key, value in offered if not _is_set_in(own, key)}
+
+
+def with_cgroup_driver(source: TomlSource, without: Prediction) -> dict[Key, Any]:
+    """The settings that give each new runc-type runtime the node's cgroup driver, if no file chooses one."""
+    own = translated(source, Rewrite(CANONICAL))
+    runtimes = found.value if (found := without.find(*RUNTIMES)) else {}
+    keys = [
+        (*RUNTIMES, name, "options", cgroup_driver.OPTION)
+        for name in _new_runc_runtimes(own, runtimes)
+        if (*RUNTIMES, name, "runtime_type") in own and not _has_driver(without, str(name))
+    ]
+    unset = [key for key in keys if not _is_set_in(own, key)]
+    return dict.fromkeys(unset, True) if unset and cgroup_driver.uses_systemd(without, own) else {}
+
+
+def _has_driver(tree: Prediction, name: str) -> bool:
+    """Another file may hold the options of a runtime that it does not declare."""
+    runtime = runtimes_of(tree)[0].get(name)
+    option = runtime and option_of(tree, runtime, cgroup_driver.OPTION)
+    return bool(option and not option.is_built_in)
+
+
+def _new_runc_runtimes(own: Mapping[Key, Any], runtimes: Mapping[Any, Traced]) -> list[str | int]:
+    typed = {name for name, runtime in runtimes.items() if runtime.value["runtime_type"].value}
+    names = dict.fromkeys(key[4] for key in own if key[:4] == RUNTIMES and key[4:] and key[4] not in typed)
+    return [name for name in names if own.get((*RUNTIMES, name, "runtime_type"), RUNC_TYPES[0]) in RUNC_TYPES]
+
+
+def _settings_to_pass_on(
+    parent: Traced, heirs: list[str | int], tree: Prediction
+) -> Iterator[tuple[Key, Any]]:
+    """The parent's type, and what it sets to other than the default, unless a file sets it for the heir."""
+    built_in = tree.schema.default.find(*tree.spell((*RUNTIMES, "runc")))
+    for key, setting in parent.settings():
+        usual = built_in and built_in.find(*key)
+        is_special = setting.value and not (usual and same(usual.plain(), setting.plain()))
+        for name in heirs:
+            home = tree.spell((*RUNTIMES, name)) + key
+            present = tree.effect.find(*home)
+            if key == ("runtime_type",) or (is_special and (not present or present.is_built_in)):
+                yield CANONICAL.key(home), setting.plain()
+
+
+def _is_set_in(own: Mapping[Key, Any], key: Key) -> bool:
+    """Whether the fragment sets this key, a key below it, or a plain value above it."""
+    return any(
+        is_under(_lower(other), _lower(key)) or (is_under(_lower(key), _lower(other)) and value != {})
+        for other, value in own.items()
+    )
+
+
+def _lower(key: Key) -> Key:
+    """containerd takes a runtime's keys in more than one letter case, but not its name."""
+    return (*key[:5], *(str(part).lower() for part in key[5:]))
+
+
+def _is_runc(runtime: Traced) -> bool:
+    return runtime.value["runtime_type"].value in RUNC_TYPES

@@ -1,0 +1,51 @@
+"""Which differences the install or the removal of a drop-in asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ...._load.differences import Difference
+from ...._model.keys import Key, is_under
+from ...._writes.marks import DROP_IN, is_generated
+from ..._facts.plugins import IMAGES
+from ..._load.load import Prediction
+from ..._load.settings import canonical_key
+from ..._load.shared_tables import our_files
+from ..._registries.presence import REGISTRY, TRANSFER_PATH
+
+_DECIDING_PULLS = (REGISTRY, TRANSFER_PATH, ("plugins", IMAGES, "use_local_image_pull"))
+
+
+def intended_by(drop_in: str, before: Prediction, after: Prediction) -> Callable[[Difference], bool]:
+    """The drop-in's own settings, old and new, with the defaults and the endpoints that follow from them.
+
+    What our other drop-ins set may come back into effect too, as their installs promised.
+    """
+    own = _keys_of(before, {drop_in}) | _keys_of(after, {drop_in})
+    promised = own | _keys_of(after, {source.name for source in our_files(after.record.sources, DROP_IN)})
+
+    def intends(difference: Difference) -> bool:
+        if difference.registry:
+            is_about_pulls = any(is_under(key, table) for key in promised for table in _DECIDING_PULLS)
+            return is_about_pulls and not _loses_added_mirror(difference.registry, before, after)
+        old, new = difference.before, difference.after
+        if old and not new and is_generated(old.traced.source.name) and not old.traced.value:
+            return True  # an empty default of 1.x that we wrote out, and that a later release leaves unset
+        lines = [side.traced for side in (new, old) if side and not side.traced.is_built_in]
+        excused = promised if difference.is_set else own
+        return not lines or difference.key in excused or canonical_key(lines[0].path) in excused
+
+    return intends
+
+
+def _keys_of(prediction: Prediction, files: set[str]) -> set[Key]:
+    return {canonical_key(entry.key) for entry in prediction.dump.assignments if entry.file in files}
+
+
+def _loses_added_mirror(registry: str, before: Prediction, after: Prediction) -> bool:
+    """A mirror from `registry add` has an owner of its own, who has not asked for it to go."""
+    from ..._registries.endpoints import Registries
+    from ..mirrors.proof import owners_of_hosts
+
+    old, new = ({owner for _, owner in owners_of_hosts(Registries(one), registry)} for one in (before, after))
+    return bool(old - new - {None})

@@ -1,0 +1,84 @@
+"""Add our import to a person's main file, and take it out again, leaving every other byte alone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...._formats.render import format_value
+from ...._formats.toml import TomlSource
+from ...._formats.toml_edit import TomlEdit, cannot_edit, flattened, with_lf
+from ...._formats.toml_keys import remove_items, remove_statement
+from ...._writes.marks import IMPORT, MARK, mark, read_mark
+
+
+def new_main_file(version: int, pattern: str, made_folder: bool) -> bytes:
+    line = mark(IMPORT, pattern=pattern, added="file", made_folder=made_folder)
+    return f"version = {version}\n{line}imports = {format_value([pattern])}\n".encode()
+
+
+def _is_untouched(source: TomlSource) -> bool:
+    fields = our_import(source)
+    version, pattern = source.data.get("version", 0), str(fields.get("pattern"))
+    return bool(fields) and with_lf(source.text).encode() == new_main_file(
+        version, pattern, bool(fields.get("made_folder"))
+    )
+
+
+def for_older_release(source: TomlSource, version: int) -> bytes | None:
+    """Our own main file in `version`, if it has a higher one and nobody has changed it. Otherwise None."""
+    if not _is_untouched(source) or source.data["version"] <= version:
+        return None
+    fields = our_import(source)
+    return new_main_file(version, str(fields["pattern"]), bool(fields.get("made_folder")))
+
+
+def add_import(source: TomlSource, pattern: str, made_folder: bool) -> bytes:
+    """The main file with our mark, and with `pattern` as its last import."""
+    edit, key = TomlEdit(source), _imports_key(source)
+    line = mark(IMPORT, pattern=pattern, added="item" if key else "key", made_folder=made_folder)
+    items = source.data[key] if key else []
+    if key:
+        end = source.spans[key, len(items) - 1].end if items else source.spans[key,].value + 1
+        edit.replace(end, end, (", " if items else "") + format_value(pattern))
+        edit.insert_lines(edit.line_start(source.spans[key,].start), line)
+    else:
+        version = source.spans.get(("version",))
+        at = edit.line_end(version.end) if version else 0
+        edit.insert_lines(at, f"{line}imports = {format_value([pattern])}\n")
+    return _content(edit, source.data | {key or "imports": [*items, pattern]})
+
+
+def our_import(source: TomlSource) -> dict[str, object]:
+    """The fields of our mark in a main file, or none."""
+    marks = (read_mark(source, found) for found in MARK.finditer(source.text))
+    return next((fields for fields in marks if fields.get("kind") == IMPORT), {})
+
+
+def remove_import(source: TomlSource) -> bytes | None:
+    """The main file without our mark and import. None if we made it, and nobody has changed it."""
+    if _is_untouched(source):
+        return None
+    fields, key = our_import(source), _imports_key(source)
+    edit, pattern, wanted = TomlEdit(source), fields.get("pattern"), dict(source.data)
+    if key and isinstance(wanted[key], list) and pattern in wanted[key]:
+        items = [source.spans[key, index] for index in range(len(wanted[key]))]
+        index = wanted[key].index(pattern)
+        wanted[key] = wanted[key][:index] + wanted[key][index + 1 :]
+        if not wanted[key] and fields.get("added") != "item":
+            del wanted[key]
+            remove_statement(edit, source.spans[key,])
+        else:
+            remove_items(edit, items, [items[index]])
+    marks = MARK.finditer(source.text)
+    edit.remove_lines(*next(one for one in marks if read_mark(source, one).get("kind") == IMPORT).span())
+    return _content(edit, wanted)
+
+
+def _imports_key(source: TomlSource) -> str | None:
+    return next(
+        (key for key in ("imports", *source.data) if key in source.data and key.lower() == "imports"), None
+    )
+
+
+def _content(edit: TomlEdit, wanted: dict[str, Any]) -> bytes:
+    return edit.content(flattened(wanted), refusal=cannot_edit(edit.source, ("imports",)))

@@ -1,0 +1,166 @@
+"""The promise of an install: the fragment is in effect, and nothing else changes. Each breach raises."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...._checks.codes import finding
+from ...._checks.findings import Finding, with_source_lines
+from ...._load.changes import Setting, differing
+from ...._model.assignments import EFFECTIVE, Assignment
+from ...._model.errors import ConfigError, Origin, Related
+from ...._model.keys import Key, format_key
+from ...._model.tree import same
+from ...._writes.marks import GENERATED
+from ..._checks.check import config_findings
+from ..._facts.key_history import RECORDED_RELEASES, has_key, span_of
+from ..._facts.plugins import CRI, IMAGES, RUNTIME
+from ..._facts.schema import upstream_build
+from ..._load.load import Prediction
+from ..._load.settings import canonical_key, is_implied, meaning
+from ..._load.shared_tables import our_files
+
+_CRI_TABLES = [("plugins", name) for name in (CRI, IMAGES, RUNTIME)]
+
+
+def refuse_unless_in_effect(after: Prediction, drop_in: str) -> None:
+    """Every value of the drop-in must be in effect, by its own line or by an equal one."""
+    if drop_in not in after.dump.files:
+        raise ConfigError(
+            f"{after.release} would not load {drop_in}",
+            after.record.sources[0].origin(("imports",)),
+            code="not-in-effect",
+            help="mend what `confmerge check` reports about the imports",
+        )
+    assignments = after.dump.assignments
+    own = [entry for entry in assignments if entry.file == drop_in and entry.key != ("version",)]
+    keys = {entry.key for entry in own}
+    winners = {entry.key: entry for entry in assignments if entry.key in keys and entry.outcome == EFFECTIVE}
+    generated = {source.name for source in our_files(after.record.sources, GENERATED)}
+    copies = {entry.written_key: entry for entry in assignments if entry.file in generated}
+    for entry in own:
+        copy = copies.get(entry.written_key)
+        stand_in = copy if copy and same(copy.value, entry.value) else entry
+        lost = [part for part in stand_in.items or [stand_in] if part.outcome not in (EFFECTIVE, "duplicate")]
+        winner = winners.get(entry.key)
+        if lost and not _holds_anyway(after, entry, lost[0], winner):
+            culprit = lost[0].by if not winner or winner is entry else winner.origin
+            raise _not_in_effect(
+                after, entry, lost[0], culprit, is_shadowed=copy is not None and stand_in is entry
+            )
+    _refuse_hidden_bin_dirs(after, own)
+    _refuse_disabled_cri(after, own)
+
+
+def _holds_anyway(after: Prediction, entry: Assignment, lost: Assignment, winner: Assignment | None) -> bool:
+    if lost.outcome in ("unknown-key", "unknown-plugin", "plugin-disabled"):
+        return False
+    actual = after.effect.find(*entry.key)
+    if entry.value == {} or (actual is None and lost.outcome == "empty-ignored"):
+        return True
+    if winner and winner is not entry and same(winner.value, entry.value):
+        return True
+    wanted = after.spelling.setting(entry.written_key, entry.value)[1]
+    return actual is not None and same(actual.plain(), wanted)
+
+
+def _not_in_effect(
+    after: Prediction, entry: Assignment, lost: Assignment, culprit: Origin | None, is_shadowed: bool
+) -> ConfigError:
+    reason = "a later drop-in overrides it" if is_shadowed else lost.reason
+    if lost.outcome in ("overridden", "replaced"):
+        help = "this line loads later; change it, or make its file load before the drop-in"
+    else:
+        about_it = (
+            finding.help
+            for finding in config_findings(after)
+            if lost.origin in (finding.origin, *(line.origin for line in finding.related))
+        )
+        help = next(about_it, "change the fragment")
+    return ConfigError(
+        f"{format_key(lost.written_key)} would not be in effect on {after.release}: {reason}",
+        culprit or lost.origin,
+        code="not-in-effect",
+        help=help,
+        related=[Related(entry.origin, "the fragment sets it here")] if culprit else [],
+    )
+
+
+def _refuse_hidden_bin_dirs(after: Prediction, own: list[Assignment]) -> None:
+    """The daemon uses `bin_dir` in place of an empty or default `bin_dirs`, although a dump shows both."""
+    for entry in own:
+        bin_dir = after.effect.find(*entry.key[:-1], "bin_dir") if entry.key[-1] == "bin_dirs" else None
+        if bin_dir and bin_dir.value:
+            message = "the fragment's cni.bin_dirs would not be in effect beside this bin_dir"
+            raise ConfigError(
+                message, bin_dir.origin, code="not-in-effect", help="use bin_dirs in both files"
+            )
+
+
+def _refuse_disabled_cri(after: Prediction, own: list[Assignment]) -> None:
+    """On 2.x, CRI is three plugins. With one disabled, the dump still shows the others' settings."""
+    for entry in own:
+        if entry.key[:2] in _CRI_TABLES and (item := after.cri_disabled_by):
+            raise ConfigError(
+                f"{format_key(entry.written_key)} would not be in effect on {after.release}: CRI is disabled",
+                item.origin,
+                code="not-in-effect",
+                help="take this name out of disabled_plugins",
+                related=[Related(entry.origin, "the fragment sets it here")],
+            )
+
+
+def upgrade_warnings(after: Prediction, drop_in: str) -> list[Finding]:
+    """A drop-in takes the other files' config version, and some later releases lose version 1 settings."""
+    if after.versions.merged != 1 or after.release.merges_plugin_tables:
+        return []
+    settings = meaning(after)
+    own = {canonical_key(entry.key) for entry in after.dump.assignments if entry.file == drop_in}
+    losing = []
+    for release in (release for release in RECORDED_RELEASES if release.merges_plugin_tables):
+        later = meaning(Prediction(after.files, after.main, upstream_build(release)))
+        if any(key in own and has_key(release, key) for key, _, _ in differing(settings, later)):
+            losing.append(release)
+    if not losing:
+        return []
+    warning = finding(
+        "lost-on-upgrade",
+        after.record.sources[0].origin(("version",)),
+        f"these files are of config version 1, so {span_of(losing)} would ignore settings of {drop_in}",
+        "run `confmerge migrate --to-version 2 --write` now, "
+        "or `confmerge sync` for the new release before it first starts",
+        by="plan",
+    )
+    return with_source_lines([warning], after.record.sources)
+
+
+def _side_effects(
+    without: Prediction, having: Prediction, drop_in: str
+) -> Iterator[tuple[Key, Setting | None, Setting | None]]:
+    """What differs between the trees without and with a drop-in, beyond what it sets."""
+    own = {
+        canonical_key(having.spell(entry.written_key))
+        for entry in having.dump.assignments
+        if entry.file == drop_in
+    }
+    for key, old, new in differing(meaning(without), meaning(having)):
+        follows = bool(new and is_implied(key, new) and new.traced.source.name == drop_in)
+        if follows and (not old or old.traced.is_built_in or is_implied(key, old)):
+            continue  # the ttrpc socket follows the gRPC address, as it did before
+        is_blank_of_new_entry = not old and new and new.traced.is_built_in
+        is_default_of_disabled = not new and old and old.traced.is_built_in and not having.find(*key[:2])
+        if key not in own and not is_blank_of_new_entry and not is_default_of_disabled:
+            yield key, old, new
+
+
+def refuse_side_effects(without: Prediction, having: Prediction, drop_in: str) -> None:
+    if side_effect := next(_side_effects(without, having, drop_in), None):
+        key, old, new = side_effect
+        line = next((side.traced for side in (old, new) if side and not side.traced.is_built_in), None)
+        fate = "would come alive" if line and not (old and line is old.traced) else "would be lost"
+        raise ConfigError(
+            f"{format_key(having.spell(key))} {fate} on {having.release}, and the fragment does not set it",
+            line.origin if line else Origin(drop_in),
+            code="side-effect",
+            help="set it in the fragment too, or mend what `confmerge check` reports",
+        )

@@ -1,0 +1,53 @@
+"""Refuse an install or removal that would also renew stale files, with side effects. Only `sync` may."""
+
+from __future__ import annotations
+
+from ...._model.errors import ConfigError, Related
+from ...._model.keys import format_key
+from ...._model.tree import same
+from ...._writes.marks import header_of
+from ..._load.load import Prediction
+from ..checked_load import CheckedLoad
+from .intents import intended_by
+
+
+def masked_edit(before: Prediction, after: Prediction, drop_in: str) -> ConfigError | None:
+    """The refusal, if bringing our files up to date would change more than `drop_in`'s own settings."""
+    if before.record.faults or not any(map(header_of, before.record.sources)):
+        return None
+    intends = intended_by(drop_in, before, after)
+    for difference in CheckedLoad(before).differences(CheckedLoad(after)):
+        if not difference.registry and not intends(difference):
+            key = format_key(after.spell(difference.key))
+            line = difference.after if difference.is_set else difference.before
+            return ConfigError(
+                f"the installed files are stale, and renewing them changes {key}",
+                line and line.traced.origin,
+                code="stale-generated-file",
+                help="see what would change with `confmerge sync --dry-run`, and run `confmerge sync` first",
+            )
+    return None
+
+
+def refuse_losses_from_refreshing(before: Prediction, after: Prediction) -> None:
+    """A stale generated file may be all that keeps a setting alive."""
+    for entry in after.dump.assignments:
+        old, new = before.effect.find(*entry.key), after.effect.find(*entry.key)
+        gone = (
+            old
+            and not old.is_built_in
+            and (not new or (new.is_built_in and not same(new.plain(), old.plain())))
+        )
+        if entry.outcome == "replaced" and old and gone and same(old.plain(), entry.value):
+            rivals = [
+                source
+                for source in after.record.sources
+                if not header_of(source) and entry.written_key[:2] in source.spans
+            ]
+            raise ConfigError(
+                f"this table replaces the one that sets {format_key(entry.written_key)}, which would be lost",
+                rivals[-1].origin(entry.written_key[:2]) if rivals else entry.origin,
+                code="side-effect",
+                help="install this file with confmerge too, or run `confmerge sync` to accept the loss",
+                related=[Related(entry.origin, "in effect now, through the generated file")],
+            )

@@ -1,0 +1,265 @@
+"""The files that confmerge keeps on one node: what is there, and what should be."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Optional
+
+from ...._formats.toml import TomlSource
+from ...._host.files import Files
+from ...._host.globs import Pattern, escape, literal
+from ...._model.errors import ConfigError, Origin
+from ...._model.sources import Source
+from ...._writes.marks import DROP_IN, GENERATED, GENERATED_FILE, header_of
+from ..._diff import tree_changes
+from ..._facts.distros import Distro
+from ..._facts.schema import Build
+from ..._load.load import Prediction
+from ..._load.shared_tables import generated_content, our_files, spelling_for, tables_in
+from ..checked_load import CheckedLoad, blank_main
+from .fragments import drop_in_content
+from .main_file import add_import, for_older_release, new_main_file, our_import, remove_import
+
+Contents = dict[str, Optional[bytes]]  # path -> content, or None for no file
+
+
+class NodeState:
+    """One snapshot of a node. Nothing here writes."""
+
+    def __init__(self, files: Files, main: str, build: Build, distro: Distro | None) -> None:
+        self.files = files
+        self.main = main
+        self._release = release = build.release
+        self._distro = distro
+        self._main_content = files.read_optional(main)
+        if self._main_content is None and distro:
+            message = f"{distro.name} has not written this file yet"
+            raise ConfigError(
+                message, Origin(main), code="regenerated-file", help=f"start {distro.name} first"
+            )
+        stand_in = {main: blank_main(build)} if self._main_content is None else {}
+        self.current = Prediction(files.with_changes(stand_in), main, build)
+        self.checked = CheckedLoad(self.current)
+        self.default_folder = (
+            distro.drop_in_folder(files, release) if distro else os.path.join(os.path.dirname(main), "conf.d")
+        )
+        # Our files may lie unloaded: a run was interrupted, or the main file was written anew.
+        self.folders = list(dict.fromkeys([self.default_folder, *(distro.drop_ins if distro else ())]))
+        sources = [*self._unloaded_files(), *self.current.record.sources]
+        drop_ins, self.generated = our_files(sources, DROP_IN), our_files(sources, GENERATED)
+        self.drop_ins = {str(header_of(source)["name"]): source for source in drop_ins}
+        self._cleared: Contents = {source.name: None for source in [*drop_ins, *self.generated]}
+        if self._main_content and (readable := for_older_release(self._main_source, release.highest_version)):
+            self._cleared[main] = readable
+
+    @cached_property
+    def base(self) -> Prediction:
+        """The node without our files."""
+        return self.load(self._cleared).accepted()
+
+    def _unloaded_files(self) -> Iterator[TomlSource]:
+        loaded = {self.files.entry(source.name) for source in self.current.record.sources}
+        for folder in self.folders:
+            with suppress(OSError):
+                for path in (os.path.join(folder, name) for name in self.files.names(folder, _is_toml)):
+                    if _is_toml(path) and self.files.entry(path) not in loaded:
+                        with suppress(OSError, ConfigError):
+                            yield self.files.toml(path, self.files.read(path))
+
+    @cached_property
+    def _main_source(self) -> TomlSource:
+        return self.files.toml(self.main, self._main_content or b"")
+
+    @cached_property
+    def import_mark(self) -> dict[str, Any]:
+        return our_import(self._main_source)
+
+    def _importing_folders(self, name: str) -> list[str]:
+        """The folders in which an import would load a file of this name, in load order."""
+        parts = (
+            os.path.split(glob.pattern)
+            for glob in self.base.record.globs
+            if not self._goes_astray(glob.item.value)
+        )
+        return [
+            folder
+            for written, pattern in parts
+            if Pattern(pattern).may_match(name) and (folder := literal(written)) is not None
+        ]
+
+    def _goes_astray(self, written: str) -> bool:
+        return self._release.globs_from_working_directory and not written.startswith("/")
+
+    def refuse_unprovable(self) -> None:
+        """Where the distribution's next main file differs from today's, a proof on today's says nothing."""
+        if (
+            self._distro
+            and self.current.record.globs
+            and self._distro.drops_imports(self.files, self._release)
+        ):
+            glob = self.current.record.globs[-1]
+            raise ConfigError(
+                f"its template lacks this import, so {self._distro.name} takes it out at its next start",
+                glob.item.origin,
+                code="regenerated-file",
+                help=self._distro.how_to_import(self.files, self._release, glob.pattern),
+            )
+        if self._distro and self._distro.merges_drop_ins(self.files, self._release):
+            raise ConfigError(
+                "this k0s merges drop-ins by its own rules as it starts, so no change can be proven",
+                Origin(self.main, 1, 1),
+                code="regenerated-file",
+                help=f"write the fragment to {self.default_folder} yourself, in config version 2, "
+                "restart k0s, and run `confmerge doctor`; leave the k0s_managed line as it is",
+            )
+
+    def path_for(self, name: str) -> str:
+        folders = self._importing_folders(f"{name}.toml")
+        if name in self.drop_ins:
+            path = self.drop_ins[name].name
+            # It moves only if nothing will load it where it is, as when k3s changes its folder.
+            if path in self.current.record.imported_by or os.path.dirname(path) == self.default_folder:
+                return path
+        in_use = [os.path.dirname(source.name) for source in self.drop_ins.values()]
+        imported = (folder for folder in [*in_use, self.default_folder, *folders[-1:]] if folder in folders)
+        folder = next(imported, self.default_folder)
+        return self._unclaimed(os.path.join(folder, f"{name}.toml"))
+
+    def _unclaimed(self, path: str) -> str:
+        ours = {self.files.entry(name) for name in self._cleared if name != self.main}
+        if self.files.entry(path) not in ours and (path == self.main or self.files.exists(path)):
+            message = "this file was not written by confmerge, which therefore leaves it alone"
+            raise ConfigError(
+                message, Origin(path), code="not-ours", help="use another name, or move that file"
+            )
+        return path
+
+    def made_folder(self, path: str) -> bool:
+        """Whether a drop-in's folder exists, or is about to, only because of us."""
+        folder = os.path.dirname(path)
+        neighbours = [source for source in self.drop_ins.values() if os.path.dirname(source.name) == folder]
+        by_mark = folder == self.default_folder and self.import_mark.get("made_folder")
+        recorded = by_mark or any(
+            header_of(source).get("made_folder") for source in [*neighbours, *self.generated]
+        )
+        return bool(recorded) or not self.files.exists(folder)
+
+    def installed(self, without: str | None = None) -> dict[str, bytes]:
+        """Our drop-ins by path, each in the config version that the node needs now."""
+        version = spelling_for(self.base).version
+        contents = {}
+        for name, source in self.drop_ins.items():
+            if name == without:
+                continue
+            if source.faults:
+                raise source.faults[0]
+            if source.data.get("version") == version:
+                contents[self.path_for(name)] = self.files.read(source.name)
+            else:
+                fields = header_of(source)
+                del fields["format"], fields["kind"]
+                contents[self.path_for(name)] = drop_in_content(source, self.base, fields, {})
+        return contents
+
+    def contents_with(self, drop_ins: Mapping[str, bytes]) -> Contents:
+        """Every file that we write or delete, for a node with exactly these drop-ins."""
+        contents = self._cleared | dict(drop_ins) | self._main_for(drop_ins)
+        if drop_ins and not self._release.merges_plugin_tables:
+            sources = self._in_load_order(contents)
+            if any(source.data.get("plugins") for source in sources):
+                path = self._generated_path(drop_ins)
+                if content := generated_content(self.base, sources, self.made_folder(path)):
+                    contents[path] = content
+        return contents
+
+    def widened(self, contents: Contents, path: str) -> bytes | None:
+        """The generated file for `contents`, keeping a table for each plugin that it has on disk now."""
+        also = [name for source in self.generated for name in tables_in(source)]
+        return generated_content(self.base, self._in_load_order(contents), self.made_folder(path), also)
+
+    def _in_load_order(self, contents: Contents) -> list[TomlSource]:
+        return our_files(self.load(contents).record.sources, DROP_IN)
+
+    def load(self, contents: Contents) -> Prediction:
+        changes = {
+            path: content for path, content in contents.items() if content != self.files.read_optional(path)
+        }
+        return self.checked.after(changes).prediction if changes else self.current
+
+    def _generated_path(self, drop_ins: Mapping[str, bytes]) -> str:
+        name = GENERATED_FILE
+        own = [os.path.dirname(path) for path in drop_ins]
+        usable = [
+            folder
+            for folder in self._importing_folders(name)
+            if folder in own or self.files.is_folder(folder)
+        ]
+        needs_import = self._needs_import(drop_ins) or not usable
+        return self._unclaimed(os.path.join(self.default_folder if needs_import else usable[-1], name))
+
+    def _needs_import(self, drop_ins: Iterable[str]) -> bool:
+        loaded = self.current.record.imported_by
+        return any(
+            path not in loaded
+            and os.path.dirname(path) not in self._importing_folders(os.path.basename(path))
+            for path in drop_ins
+        )
+
+    def _main_for(self, drop_ins: Mapping[str, bytes]) -> Contents:
+        if self._needs_import(drop_ins):
+            return {self.main: self._main_with_import}
+        if self.import_mark and not drop_ins and not self._distro:
+            # Somebody else may have come to rely on the import.
+            contents: Contents = {self.main: remove_import(self._main_source)}
+            return {} if tree_changes(self.base, self.load(self._cleared | contents)) else contents
+        return {}
+
+    @cached_property
+    def _main_with_import(self) -> bytes:
+        pattern = f"{escape(self.default_folder)}/*.toml"
+        if self._distro:
+            self.refuse_unprovable()
+            help = self._distro.how_to_import(self.files, self._release, pattern)
+            if "imports" in self._main_source.data and self._distro.name != "k0s":
+                place = self._distro.template(self.files, self._release) or "its template"
+                help = f'add "{pattern}" to the imports in {place}, then restart {self._distro.name}'
+            raise ConfigError(
+                f"this file is {self._distro.name}'s to write, and it imports no folder for drop-ins",
+                self._main_source.origin(("imports",)),
+                code="regenerated-file",
+                help=help,
+            )
+        made_folder = self.made_folder(os.path.join(self.default_folder, "any"))
+        if self._main_content is None:
+            content = new_main_file(self._release.highest_version, pattern, made_folder)
+        else:
+            # A mark whose import is gone would make a later removal ambiguous.
+            source = self._main_source
+            if self.import_mark:
+                source = self.files.toml(self.main, remove_import(source) or b"")
+            content = add_import(source, pattern, made_folder)
+        importing = self.load(self._cleared | {self.main: content}).accepted()
+        if changes := tree_changes(self.base, importing):
+            change = changes[0]
+            raise ConfigError(
+                f"importing {pattern} would also load files that nothing loads now, and change {change.key}",
+                change.after_origin
+                if change.after_origin and change.after_origin.line
+                else _newcomer(self.base, importing),
+                code="side-effect",
+                help=f"add that import to {self.main} yourself, or move those files away",
+            )
+        return content
+
+
+def _is_toml(name: str) -> bool:
+    return name.endswith(".toml")
+
+
+def _newcomer(before: Prediction, after: Prediction) -> Origin:
+    known = {source.name for source in before.record.sources}
+    source: Source = next(source for source in after.record.sources[::-1] if source.name not in known)
+    return source.origin(())

@@ -1,0 +1,74 @@
+"""The order of writes, chosen so that containerd can start after any of them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from itertools import chain
+from typing import Optional
+
+from ...._host.writing import Write
+from ...._writes.marks import is_generated
+from ...._writes.permissions import guarded_write
+from ..._load.shared_tables import spelling_for
+from .state import Contents, NodeState
+
+MadeFrom = Mapping[str, list[Optional[str]]]  # paths on this machine; None for content that was in no file
+
+
+def ordered_writes(node: NodeState, contents: Contents, made_from: MadeFrom) -> list[Write]:
+    """First the generated file, then the drop-ins, the generated file again, and last the main file.
+
+    The generated file overrides the drop-ins, so a change takes effect there. It must lose a setting
+    before the drop-in does, or after a kill nothing would tell whose that setting was. The main file
+    is last because its import must find complete files, or none.
+    """
+    generated = {path: content for path, content in contents.items() if is_generated(path)}
+    drop_ins = {path: contents[path] for path in contents if path not in generated and path != node.main}
+    now = {path: node.files.read_optional(path) for path in contents}
+    changing = [content for path, content in drop_ins.items() if content != now[path]]
+    early = _first_step(node, contents, changing) if changing else {}
+
+    origins = _origins(node, drop_ins, made_from)
+    writes = []
+    for path, content in [*early.items(), *_deletions_last(drop_ins), *_deletions_last(generated)]:
+        if content != now[path]:
+            now[path] = content
+            inputs = _all_origins(node, origins) if path in generated else origins.get(path, [])
+            writes.append(guarded_write(node.files, path, content, inputs))
+    if node.main in contents and contents[node.main] != now[node.main]:
+        writes.append(Write(node.main, contents[node.main]))
+    return writes
+
+
+def _origins(node: NodeState, drop_ins: Contents, made_from: MadeFrom) -> MadeFrom:
+    """For each drop-in that stays, the files whose permissions it must not exceed."""
+    # A drop-in that moves to another folder is made from the one that it leaves behind.
+    left = {os.path.basename(path): node.files.real(path) for path in drop_ins if drop_ins[path] is None}
+    kept = (path for path in drop_ins if drop_ins[path] is not None)
+    return {path: [left.get(os.path.basename(path)), *made_from.get(path, ())] for path in kept}
+
+
+def _all_origins(node: NodeState, origins: MadeFrom) -> list[str | None]:
+    """The same for the generated file, which copies from every file with plugin tables."""
+    copied = [source.name for source in node.base.record.sources if "plugins" in source.data]
+    return [*map(node.files.real, [*copied, *origins]), *chain.from_iterable(origins.values())]
+
+
+def _first_step(node: NodeState, contents: Contents, changing: list[bytes | None]) -> Contents:
+    """What the generated file holds while drop-ins get these contents."""
+    old = [source for source in node.generated if source.name in node.current.record.imported_by]
+    version = spelling_for(node.base).version
+    if any(source.data.get("version") == 1 < version for source in old):
+        return {}  # until the drop-ins are translated, only this file has their settings in a form that loads
+    if node.current.release.merges_plugin_tables:
+        return {source.name: None for source in old}
+    paths = [path for path, content in contents.items() if content and is_generated(path)]
+    if not (paths and any(changing)):
+        # Keep only a generated file in the drop-ins' config version. Any other would stop them loading.
+        paths = [source.name for source in old if source.data.get("version") == version]
+    return {path: node.widened(contents, path) for path in paths}
+
+
+def _deletions_last(contents: Contents) -> list[tuple[str, bytes | None]]:
+    return sorted(contents.items(), key=lambda step: step[1] is None)

@@ -1,0 +1,32 @@
+"""Files that a program writes, and that a migration therefore does not edit as it would a person's."""
+
+from __future__ import annotations
+
+from ...._formats.toml import TomlSource
+from ...._host.files import Files
+from ...._host.writing import Write
+from ...._model.errors import ConfigError, Origin
+from ...._writes.marks import DROP_IN, header_of
+from ...._writes.permissions import guarded_write
+from ..._facts.distros import distro_owning
+from ..._facts.releases import Release
+from ..._load.load import Prediction
+from ..._load.shared_tables import generated_content, our_files, without_our_files
+from .readers import best_first, on, recorded_builds
+
+
+def regenerated(generated: TomlSource, tree: Prediction, on_disk: Files) -> Write:
+    """Build ours anew. A translated copy would override the settings that a migration puts into effect."""
+    if tree.release.merges_plugin_tables:
+        tree = on(best_first(recorded_builds(), 2)[0], tree)
+    drop_ins, made_folder = our_files(tree.record.sources, DROP_IN), header_of(generated).get("made_folder")
+    content = generated_content(without_our_files(tree), drop_ins, bool(made_folder))
+    copied = [tree.files.real(source.name) for source in tree.record.sources if "plugins" in source.data]
+    return guarded_write(on_disk, generated.name, content, copied)
+
+
+def refuse_a_distros_file(files: Files, main: str, release: Release) -> None:
+    if distro := distro_owning(files, main):
+        message = f"this file is {distro.name}'s to write, so confmerge does not migrate it"
+        help = distro.how_to_change(files, release)
+        raise ConfigError(message, Origin(main), code="regenerated-file", help=help)

@@ -1,0 +1,228 @@
+"""Drop the lines that only repeat a default.
+
+That a value is the default does not make its line idle: it may override another file, or keep a table
+alive that replaces the built-in one. So lines go only after a load without them gave the same result.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple, Optional
+
+from ...._checks.findings import to_error
+from ...._formats.toml import TomlSource
+from ...._formats.toml_keys import edit_keys
+from ...._host.files import Files
+from ...._host.writing import Write
+from ...._model.errors import ArgumentError, ConfigError, Origin
+from ...._model.keys import Key
+from ...._model.tree import fingerprint
+from ...._writes.marks import GENERATED, header_of, is_generated
+from ..._checks.files import stale_finding
+from ..._facts.key_history import RECORDED_RELEASES, has_key, repeats_a_default
+from ..._facts.plugins import MAIN_NAMES, RUNTIMES
+from ..._facts.renames import BIN_DIRS
+from ..._facts.schema import schema_of, upstream_build
+from ..._facts.startup import UNPACK_CONFIG
+from ..._load.load import Prediction
+from ..._load.settings import canonical_key, meaning
+from ..._load.shared_tables import our_files, stale_file, without_our_files
+from .generated_files import regenerated
+from .rewrite import settings_of
+
+Contents = Mapping[str, Optional[bytes]]
+_Line = tuple[Any, ...]  # a file's name, and then the parts of a key
+
+
+class _Judge(NamedTuple):
+    """A load, and what must stay the same in it. It reads the `hidden` files as empty."""
+
+    tree: Prediction
+    view: Callable[[Prediction], Hashable]
+    hidden: frozenset[str] = frozenset()
+
+
+def pruning_writes(loads: list[Prediction], on_disk: Files) -> list[Write]:
+    """The writes that take out what is a default in each of these loads of the same files."""
+    trees = sorted((load for load in loads if not load.record.faults), key=lambda load: load.release.number)
+    if stale := stale_file(trees[0]):
+        raise to_error(stale_finding(trees[0], stale))
+
+    def copies(contents: Contents) -> list[Write]:
+        generated = our_files(trees[0].record.sources, GENERATED)
+        return [regenerated(source, trees[0].after(contents), on_disk) for source in generated]
+
+    edits = _without_defaults(trees, lambda edits: {one.path: one.content for one in copies(edits)})
+    writes = [*map(Write, edits, edits.values()), *(copies(edits) if edits else ())]
+    return [write for write in writes if write.content != trees[0].files.read(write.path)]
+
+
+def _without_defaults(trees: list[Prediction], copies: Callable[[Contents], Contents]) -> Contents:
+    """New contents that give the same in each of `trees`, which are loads of the same files, oldest first.
+
+    `copies` gives the generated file that goes with some edits.
+    """
+    _refuse_drop_in(trees[0])
+    sources = {
+        source.name: source
+        for source in trees[-1].record.sources
+        if isinstance(source, TomlSource) and not header_of(source)
+    }
+    left = list(_repeats(sources, trees))
+    pruner = _Pruner(sources, list(_judges(trees, left)), copies)
+    # A line may be needed only for the sake of one that goes later.
+    while len(kept := pruner.drop(left)) < len(left):
+        left = kept
+    return pruner.contents
+
+
+def _refuse_drop_in(tree: Prediction) -> None:
+    folder, name = os.path.split(tree.files.absolute(tree.main))
+    if folder.endswith(".d") and name not in MAIN_NAMES:
+        message = "this looks like a drop-in, where a default may undo another file's value"
+        help = "give the main file; its imports are pruned with it"
+        raise ArgumentError(message, Origin(tree.main), help=help)
+
+
+def _repeats(sources: dict[str, TomlSource], trees: list[Prediction]) -> Iterator[_Line]:
+    """The lines that are worth a try, in load order."""
+    changed: set[Key] = set()
+    for name, source in sources.items():
+        settings = settings_of(source)
+        defaults = [
+            key for key, one in settings.items() if all(_is_default(tree, key, one.plain()) for tree in trees)
+        ]
+        for key in defaults:
+            # A default that undoes an earlier file's value stays, even if 1.x loses that value anyway.
+            if canonical_key(key) not in changed and not _holds_a_comment(source, key):
+                yield (name, *key)
+        changed.update(map(canonical_key, settings.keys() - defaults))
+
+
+def _is_default(tree: Prediction, key: Key, value: Any) -> bool:
+    if key == ("imports",):
+        return not value
+    # Distributions change this default, and a line with upstream's value is how people change it back.
+    if value and canonical_key(key) == BIN_DIRS and tree.build.platform is None:
+        return False
+    if not value and _says_something_when_empty(tree, key):
+        return False
+    spelt, spelt_value = tree.spelling.setting(key, value)
+    if tree.schema.find(*spelt):
+        return value == {} or tree.schema.is_default(spelt, spelt_value)
+    return not has_key(tree.release, key) and repeats_a_default(tree.release, key, value)
+
+
+def _says_something_when_empty(tree: Prediction, key: Key) -> bool:
+    """Whether an empty value differs from none, in a way that this release's dump does not show."""
+    name = canonical_key(key)
+    # A runtime with no options at all has no say in the cgroup driver (`getCgroupDriver` in CRI's
+    # runtime_config_linux.go), and only an unset unpack_config gets `defaultUnpackConfig`.
+    if name == UNPACK_CONFIG or (name[:4], name[5:]) == (RUNTIMES, ("options",)):
+        return True
+    if tree.build.platform or tree.release not in RECORDED_RELEASES:
+        return False
+    # "2.2" may stand for 2.2.0, where CRI starts beside mirrors only if config_path is set to "".
+    first_patch = schema_of((*tree.release.number[:2], 0)).default.find(*tree.spelling.key(key))
+    return bool(first_patch and not first_patch.is_table and first_patch.value)
+
+
+def _holds_a_comment(source: TomlSource, key: Key) -> bool:
+    """Whether a comment may lie inside the key's value, or inside an inline table around it."""
+    spans = (source.spans.get(key[:depth]) for depth in range(1, len(key) + 1))
+    values = (source.text[span.value : span.end] for span in spans if span and span.value > span.start)
+    return any("#" in text and "\n" in text for text in values)
+
+
+def _judges(trees: list[Prediction], lines: list[_Line]) -> Iterator[_Judge]:
+    for tree in trees:
+        yield _Judge(tree, _whole)
+    # A table that a later file replaces must still work on the day that this file goes.
+    oldest = without_our_files(trees[0])
+    names = [source.name for source in trees[0].record.sources]
+    replaced = {loss.traced.source.name for loss in oldest.record.losses if loss.outcome == "replaced"}
+    for at, name in enumerate(names):
+        if name in replaced:
+            yield _Judge(trees[0], _whole, frozenset(names[at + 1 :]))
+    # 2.x migrates some settings only if others stand beside them, so an upgrade must not lose more.
+    if trees[-1].release.migrates == "never":
+        idle = {canonical_key(line[1:]) for line in lines}
+        newest = Prediction(trees[0].files, trees[0].main, upstream_build(RECORDED_RELEASES[-1]))
+        if not newest.record.faults:
+            yield _Judge(newest, partial(_set_by_files, but=idle), frozenset(filter(is_generated, names)))
+
+
+def _whole(tree: Prediction) -> Hashable:
+    """The dump, and the part of it that is read."""
+    return fingerprint([tree.tree.plain(), tree.effect.plain()])
+
+
+def _set_by_files(tree: Prediction, but: set[Key]) -> Hashable:
+    own = ((key, one) for key, one in meaning(tree).items() if not one.traced.is_built_in)
+    return fingerprint({key: one.value for key, one in own if key not in but and one.value != []})
+
+
+class _Pruner:
+    """Takes lines out of `sources` while every judge's verdict stays. `contents` has the edited files."""
+
+    def __init__(
+        self, sources: dict[str, TomlSource], judges: list[_Judge], copies: Callable[[Contents], Contents]
+    ) -> None:
+        self._sources = sources
+        self._judges = [(judge, self._verdict(judge, {})) for judge in judges]
+        self._copies = copies
+        self._dropped: set[_Line] = set()
+        self.contents: dict[str, bytes] = {}
+
+    def drop(self, lines: list[_Line], depth: int = 1) -> list[_Line]:
+        """Drop all these lines, or else as many as can go, and give the rest.
+
+        They are split between tables, since some tables can only go whole.
+        """
+        if not lines or self._try(lines):
+            return []
+        if len(lines) == 1:
+            return lines
+        while len(groups := _split(lines, depth)) == 1:
+            depth += 1
+        halves = groups[: len(groups) // 2], groups[len(groups) // 2 :]
+        return [
+            line for half in halves for line in self.drop([one for group in half for one in group], depth)
+        ]
+
+    def _try(self, lines: list[_Line]) -> bool:
+        dropped, files = self._dropped.union(lines), {line[0] for line in lines}
+        try:
+            edits = {name: _without(self._sources[name], dropped) for name in sorted(files)}
+        except ConfigError:
+            return False
+        contents = {**self.contents, **edits}
+        whole = {**contents, **self._copies(contents)}
+        judges = (pair for pair in self._judges if files - pair[0].hidden)
+        if any(self._verdict(judge, whole) != verdict for judge, verdict in judges):
+            return False
+        self._dropped, self.contents = dropped, contents
+        return True
+
+    @staticmethod
+    def _verdict(judge: _Judge, contents: Contents) -> Hashable:
+        tree = judge.tree.after({**contents, **dict.fromkeys(judge.hidden, b"")})
+        return len(tree.record.faults), judge.view(tree)
+
+
+def _split(lines: list[_Line], depth: int) -> list[list[_Line]]:
+    return [list(group) for _, group in groupby(lines, lambda line: line[:depth])]
+
+
+def _without(source: TomlSource, dropped: set[_Line]) -> bytes:
+    """A table goes with its last key."""
+    keys = settings_of(source)
+    gone = [key for key in keys if (source.name, *key) in dropped]
+    needed = {key[:depth] for key in keys.keys() - set(gone) for depth in range(len(key))}
+    outermost = (
+        next(key[:depth] for depth in range(1, len(key) + 1) if key[:depth] not in needed) for key in gone
+    )
+    return edit_keys(source, list(dict.fromkeys(outermost)), {}, tidy=True)

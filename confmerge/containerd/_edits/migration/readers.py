@@ -1,0 +1,161 @@
+"""Which containerd releases a migration is for: the one named, the node's, or else all that might be."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from ...._host.files import Files, StrPath, naming_failures
+from ...._model.errors import ArgumentError, ConfigError, Origin
+from ...._writes.draft import Draft
+from ...._writes.writer import Target, Writer
+from ..._checks.check import UNREAD
+from ..._facts.distros import NO_DISTRO, distro_owning
+from ..._facts.key_history import RECORDED_RELEASES, span_of
+from ..._facts.schema import Build, upstream_build
+from ..._load.load import Prediction
+from ..._node.builds import build_for
+from ..._node.discovery import Daemon, discover
+from ..._node.release import installed_build
+from ..._node.running import Containerd
+
+NAME_THE_RELEASE = "add --containerd with the release that reads these files"
+
+
+class Readers(NamedTuple):
+    """The builds that may read a main file, oldest first, and how that is known.
+
+    `named` is by the user and `installed` on the node; each gives one build. `untold` is a node whose
+    containerd does not show its release. With `no-node`, no containerd here reads the file.
+    """
+
+    main: str
+    builds: list[Build]
+    grounds: Literal["named", "installed", "untold", "no-node"]
+    node_main: str | None  # what the node's containerd starts with: `main`, or a file that imports it
+
+    @property
+    def is_guessed(self) -> bool:
+        return self.grounds in ("untold", "no-node")
+
+    @property
+    def importer(self) -> str | None:
+        """The node's main file, if `main` is only one of its drop-ins."""
+        return None if self.node_main == self.main else self.node_main
+
+    def refuse_a_drop_in(self, why: str) -> None:
+        if self.importer:
+            message = f"this is a drop-in of the node's containerd, and {why}"
+            help = f"give the main file, {self.importer}; its imports are changed with it"
+            raise ArgumentError(message, Origin(self.main), help=help)
+
+    def loads(self, files: Files) -> list[Prediction]:
+        """The loads of the builds that accept the files. Raises if none does."""
+        loads = [Prediction(files, self.main, build) for build in self.builds]
+        return [load for load in loads if not load.record.faults] or [loads[-1].accepted()]
+
+    def of_version(self, version: int) -> list[Build]:
+        """The builds that files in a config version are for. Raises if the node's may not be among them."""
+        unable = [build.release for build in self.builds if build.release.highest_version < version]
+        if not unable or self.grounds == "no-node":
+            return best_first(self.builds, version)
+        if self.grounds == "named":
+            raise ArgumentError(f"{unable[0]} cannot read config version {version}")
+        if self.grounds == "installed":
+            message = f"this node has {unable[0]}, which cannot read config version {version}"
+            help = "upgrade containerd first; or name the release that will read the files with --containerd"
+        else:
+            message = f"this node's release is not known, and {span_of(unable)} cannot read version {version}"
+            help = "add --containerd RELEASE, or --containerd auto to run the node's binary"
+        message += "; nothing was written"
+        raise ConfigError(message, Origin(self.main), code="unsupported-version", help=help)
+
+
+def writer_for(
+    root: StrPath | None, main: str, release: StrPath | None, planner: Callable[[Files, Readers], Draft]
+) -> Writer:
+    """A migration's `Writer`. Each draft looks at the node anew, since its release may change meanwhile."""
+    named = None if release is None else build_for(release, Files(root), main)
+
+    def find() -> Readers:
+        with naming_failures(root, main):
+            # A snapshot of its own: a plan must not go stale because some package was installed.
+            return _find_readers(Files(root), main, named)
+
+    readers = find()
+    program = Containerd(root, readers.node_main or main, readers.builds[-1], is_guessed=readers.is_guessed)
+    return Writer(Target(root, main, program), lambda files: planner(files, find()))
+
+
+def _find_readers(files: Files, main: str, named: Build | None) -> Readers:
+    """Without a `named` build, find the node's as `doctor` does. Nothing under a root is run."""
+    daemon = _daemon_started_with(files, main)
+    node_main = main if daemon else None
+    if not daemon and (daemon := _daemon_importing(files, main)):
+        node_main = daemon.main
+    if named:
+        return Readers(main, [named], "named", node_main)
+    if not (daemon and node_main):
+        return Readers(main, recorded_builds(), "no-node", None)
+    if installed := installed_build(files, daemon).build:
+        return Readers(main, [installed], "installed", node_main)
+    distro = daemon.distro.name if daemon.distro else NO_DISTRO
+    builds = [build_for(release, files, distro=distro) for release in RECORDED_RELEASES]
+    version = _highest_needed(Prediction(files, node_main, builds[-1]))
+    able = [build for build in builds if build.release.highest_version >= version]
+    return Readers(main, able, "untold", node_main)
+
+
+def _highest_needed(tree: Prediction) -> int:
+    """The main file's config version, as far as it narrows down the releases that run on it."""
+    declared = tree.versions.declared.get(tree.main)
+    return min(int(declared.value), tree.release.highest_version) if declared else 1
+
+
+def _daemon_started_with(files: Files, main: str) -> Daemon | None:
+    """The default path counts even with no unit or binary in sight: a pod may mount /etc/containerd alone."""
+    owner = distro_owning(files, main)
+    daemon = discover(files, owner.name if owner else NO_DISTRO)
+    with suppress(OSError):  # a main file that is closed to us is not the one that we were given
+        if files.real(daemon.main) == files.real(main):
+            return daemon
+    return None
+
+
+def _daemon_importing(files: Files, path: str) -> Daemon | None:
+    """A distribution's containerd, or else the plain one that may run beside it."""
+    for distro in (None, NO_DISTRO):
+        with suppress(OSError, ConfigError):  # what cannot be seen is not judged
+            daemon = discover(files, distro)
+            sources = Prediction(files, daemon.main, recorded_builds()[-1]).record.sources
+            if files.real(path) in (files.real(source.name) for source in sources):
+                return daemon
+    return None
+
+
+def recorded_builds() -> list[Build]:
+    return list(map(upstream_build, RECORDED_RELEASES))
+
+
+def best_first(builds: Iterable[Build], version: int) -> list[Build]:
+    """The builds that read a config version, starting with the newest that was made for it."""
+    able = [build for build in builds if build.release.highest_version >= version]
+    return sorted(able, key=lambda one: (-one.release.highest_version, one.release.number), reverse=True)
+
+
+def first_that_loads(files: Files, main: str, builds: list[Build]) -> Prediction:
+    """If none does, the first one's failed load: a migration can mend files of mixed versions."""
+    first = Prediction(files, main, builds[0])
+    for fault in first.record.faults:
+        if fault.code in UNREAD or fault.code == "missing-import":
+            raise fault
+    if not first.record.faults:
+        return first
+    others = (Prediction(files, main, build) for build in builds[1:])
+    return next((other for other in others if not other.record.faults), first)
+
+
+def on(build: Build, tree: Prediction) -> Prediction:
+    """The same files as another build loads them."""
+    return tree if tree.build == build else Prediction(tree.files, tree.main, build)

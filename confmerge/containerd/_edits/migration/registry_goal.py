@@ -1,0 +1,63 @@
+"""The endpoints that a migration to hosts.toml must keep."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from ...._model.errors import ArgumentError, ConfigError
+from ..._load.load import Prediction
+from ..._registries.endpoints import Registries, Route
+from ..._registries.hosts import FOR_TAGS, Host
+from ..._registries.legacy import WILDCARD, entry_for, legacy_hosts, with_tls
+from ..._registries.names import DEFAULT, HUB, HUB_HOST, is_registry, parse_image
+from ..._registries.presence import REGISTRY
+from ..._registries.rendering import whole_file
+from .registry_edits import written_tls
+
+
+class Goal:
+    """What each registry must get afterwards: what it gets now, with all TLS settings applied."""
+
+    def __init__(self, prediction: Prediction, keep: Sequence[str]) -> None:
+        self.now = now = Registries(prediction)
+        self.tls = written_tls(now)
+        # Beside a config_path, mirrors stop CRI. What they were meant to do is plain all the same.
+        self._is_legacy = now.is_legacy or bool(now.mirrors)
+        self.has_work = bool(now.mirrors or self.tls)
+        hosts = [host.host for name in [*now.mirrors, DEFAULT] for host in self.route(name).hosts]
+        names = [*now.mirrors, *now.configs, *self.tls, *hosts, *keep, *self._pinned_registries()]
+        names += [HUB] * (HUB_HOST in self.tls) + ([] if self._is_legacy else now.named)
+        # Hardly an image is named after Docker Hub's host, so being an endpoint does not earn it a folder.
+        spare = {HUB_HOST} - {*now.mirrors, *self.tls, *keep}
+        self.names = sorted(set(filter(is_registry, names)) - spare)
+
+    def _pinned_registries(self) -> Iterator[str]:
+        if image := self.now.prediction.find(*REGISTRY[:2], "pinned_images", "sandbox"):
+            with suppress(ArgumentError):
+                yield parse_image(image.value, self.now.traits).registry
+
+    def route(self, name: str) -> Route:
+        if self._is_legacy:
+            hosts = legacy_hosts(name if name != WILDCARD else DEFAULT, self.now.mirrors, {})
+        elif failure := self.now.route(name).failure:
+            raise failure
+        else:
+            hosts = self.now.route(name).hosts
+        # On an http:// host, a TLS key would make containerd try HTTPS first.
+        return Route([self._secured(host) if host.scheme == "https" else host for host in hosts])
+
+    def _secured(self, host: Host) -> Host:
+        is_plain = not (host.skip_verify or host.ca or host.client)
+        return with_tls(host, tls) if is_plain and (tls := entry_for(host.host, self.tls)) else host
+
+    def content(self, name: str) -> bytes:
+        route = self.route(name)
+        if not (hosts := route.used):
+            message = f"no endpoint of {name} can be pulled from, so there is nothing to keep"
+            raise ConfigError(message, route.hosts[0].origin, code="no-endpoint", help="correct them first")
+        if self._is_legacy:
+            hosts = [host._replace(capabilities=FOR_TAGS) for host in hosts[:-1]] + hosts[-1:]
+        if hosts[-1].host == DEFAULT:
+            hosts[-1] = hosts[-1]._replace(host="")
+        return whole_file(hosts).encode()

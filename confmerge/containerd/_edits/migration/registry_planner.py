@@ -1,0 +1,151 @@
+"""Turn `mirrors` and `configs.*.tls` into hosts.toml files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ...._checks.codes import finding
+from ...._checks.findings import Finding, with_source_lines
+from ...._host.files import Files, StrPath, clean, is_stream
+from ...._host.writing import Write
+from ...._load.differences import Difference
+from ...._model.errors import ArgumentError, ConfigError, Origin, Related
+from ...._writes.blame import Blame
+from ...._writes.draft import Draft
+from ...._writes.plan import Plan
+from ...._writes.writer import Writer
+from ..._facts.plugins import inside_plugin
+from ..._load.load import Prediction
+from ..._load.originals import at_originals, unedited_originals
+from ..._registries.endpoints import Registries
+from ..._registries.names import DEFAULT, checked_registry
+from ..._registries.presence import REGISTRY, folder_beside
+from ..checked_load import CheckedLoad
+from ..hosts_writes import hosts_path, hosts_write
+from .generated_files import refuse_a_distros_file
+from .readers import Readers, writer_for
+from .registry_edits import OldSettings
+from .registry_goal import Goal
+from .registry_proof import after_writes, prove
+
+
+def plan_registry_migration(
+    path: StrPath,
+    release: StrPath | None = None,
+    *,
+    root: StrPath | None = None,
+    config_path: str | None = None,
+    keep: Iterable[str] = (),
+    force: bool = False,
+) -> Plan:
+    """Plan to replace `mirrors` and `configs.*.tls` by hosts.toml files in `config_path`.
+
+    That is by default certs.d beside the main file. Raises `ConfigError` unless every registry keeps its
+    endpoints: on `release`, or else on the node's containerd, or else on each that loads the tree. `keep`
+    names registries on localhost that the files do not. With `force`, hosts.toml files that are there
+    already may take over.
+
+    >>> plan_registry_migration("/etc/containerd/config.toml", "1.7", root="legacy").files
+    ['/etc/containerd/certs.d/docker.io/hosts.toml', '/etc/containerd/config.toml']
+    """
+    return registry_migration(path, release, root, config_path, keep, force).plan()
+
+
+def registry_migration(
+    path: StrPath,
+    release: StrPath | None,
+    root: StrPath | None,
+    config_path: str | None,
+    keep: Iterable[str],
+    force: bool,
+) -> Writer:
+    names = [checked_registry(name) for name in ([keep] if isinstance(keep, str) else keep)]
+    if config_path is not None and not (config_path.startswith("/") and config_path.isprintable()):
+        raise ArgumentError(f"{config_path!r} is not an absolute path", help="write it as the node sees it")
+    main = Files(root).main_name(path)
+    if is_stream(main):
+        raise ArgumentError("registry migrate needs a main file, not standard input")
+
+    def planner(files: Files, readers: Readers) -> Draft:
+        readers.refuse_a_drop_in("config_path holds for the registry settings of all files")
+        return draft_registry_migration(readers.loads(files), config_path, names, force)
+
+    return writer_for(root, main, release, planner)
+
+
+def draft_registry_migration(
+    loads: list[Prediction], config_path: str | None = None, keep: Sequence[str] = (), force: bool = False
+) -> Draft:
+    """`loads` are those of each release that may read the files."""
+    goals = [Goal(load, keep) for load in loads]
+    goal = next((goal for goal in goals if goal.has_work), None)
+    if not goal:
+        message = "no mirrors or configs.*.tls are in effect"
+        help = "if a file has some, run `confmerge check`"
+        note = finding("nothing-to-migrate", Origin(loads[0].main), message, help, by="plan")
+        return Draft(CheckedLoad(loads[0]), warnings=[note])
+    now, before = goal.now, goal.now.prediction
+    is_set = now.listed and not now.config_path.is_built_in
+    root = clean(config_path or (now.listed[0] if is_set else now.files.absolute(folder_beside(before.main))))
+    if ":" in root:
+        raise ArgumentError(f"{root} cannot be config_path, where a colon parts folders", help="name another")
+    settings = OldSettings(now, goal.tls)
+    edits = settings.writes(root)
+    if any(edit.path == before.main for edit in edits):
+        refuse_a_distros_file(before.files, before.main, before.release)
+    writes = [*_hosts_writes(goal, after_writes(before, edits)), *edits]
+    warnings = [*_left_behind(settings), *_credentials(now)]
+    for each in goals:
+        try:
+            warnings += prove(each, writes, force)
+        except ConfigError as error:
+            if each is not goal:
+                error.message += f" (on {each.now.prediction.release})"
+                error.help = "releases read these files differently, so name yours with --containerd"
+            raise
+    warnings = list(at_originals({(one.code, one.origin): one for one in warnings}.values(), before))
+    warnings = with_source_lines(warnings, before.record.sources)
+    return Draft(
+        CheckedLoad(before),
+        writes,
+        _is_part_of_the_move,
+        warnings,
+        Blame(unedited_originals(before)),
+        other_readers=[CheckedLoad(load) for load in loads if load is not before],
+        own_folders=[root],
+    )
+
+
+def _is_part_of_the_move(difference: Difference) -> bool:
+    """`prove` has held each registry's endpoints against the goal, which is more than they are now."""
+    key = difference.key
+    is_old_setting = key[:3] == REGISTRY and (key[3] in ("mirrors", "config_path") or key[5:6] == ("tls",))
+    return is_old_setting or difference.registry is not None
+
+
+def _hosts_writes(goal: Goal, edited: Prediction) -> list[Write]:
+    """A file for each registry that would fare otherwise without one. No hosts.toml is ever replaced."""
+    writes: list[Write] = []
+    files = goal.now.files
+    for names in ([DEFAULT], goal.names):  # `_default` decides what the others get without a folder
+        registries = Registries(after_writes(edited, writes))
+        for name in names:
+            path, wanted = hosts_path(registries.folders, name), goal.route(name)
+            if registries.route(name).behaviour != wanted.behaviour and not files.read_optional(path):
+                made_from = {host.origin.file for host in wanted.hosts if host.origin.line and host.header}
+                writes.append(hosts_write(files, path, goal.content(name), made_from))
+    return writes
+
+
+def _left_behind(settings: OldSettings) -> Iterator[Finding]:
+    for traced in settings.left_behind:
+        message = f"{inside_plugin(traced.path)} has no effect, so it becomes a comment"
+        yield finding("no-successor", traced.origin, message, "`confmerge check` says why", by="plan")
+
+
+def _credentials(now: Registries) -> Iterator[Finding]:
+    if lines := [login for _, login in now.logins]:
+        message = "these credentials must stay in the config, since hosts.toml has no keys for them"
+        help = "they work beside config_path, with the local puller; pull secrets can replace them"
+        related = [Related(line.origin, "and these") for line in lines[1:]]
+        yield finding("credentials-stay", lines[0].origin, message, help, related, by="plan")

@@ -1,0 +1,86 @@
+"""The promise of a migration to hosts.toml: pulls go where they did."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ...._checks.codes import finding, some_of
+from ...._checks.findings import Finding, to_error
+from ...._host.writing import Write
+from ...._model.errors import ConfigError, Origin
+from ..._checks.check import config_findings
+from ..._load.load import Prediction
+from ..._registries.changes import loopback_note
+from ..._registries.endpoints import Registries
+from ..._registries.names import DEFAULT
+from .registry_goal import Goal
+
+
+def after_writes(before: Prediction, writes: Sequence[Write]) -> Prediction:
+    return before.after({write.path: write.content for write in writes})
+
+
+def prove(goal: Goal, writes: list[Write], force: bool) -> list[Finding]:
+    now, before = goal.now, goal.now.prediction
+    after = Registries(after_writes(before, writes).accepted())
+    warnings, written = [], {write.path for write in writes}
+    for name in dict.fromkeys([*goal.names, *after.named]):
+        route, wanted = after.route(name), goal.route(name)
+        if (failure := route.failure or after.certificate_failure(name)) and not _fails_now(now, name):
+            raise failure
+        if (file := route.folder and route.folder.file) and file.fault and file.source.name in written:
+            message = f"containerd would reject the hosts.toml for {name}: {file.fault.message}"
+            origin = next((host.origin for host in wanted.hosts if host.origin.line), Origin(before.main))
+            raise ConfigError(message, origin, code="rejected-hosts-file", help=file.fault.help)
+        if route.behaviour != wanted.behaviour:
+            warnings.append(_taken_over(goal, after, name, force))
+    _refuse_puller_that_cannot_unpack(before, after.prediction)
+    help = "name each that you use with --keep, and it stays plain HTTP"
+    return [*warnings, *_news(goal, after), *loopback_note(now, after, help)]
+
+
+def _fails_now(now: Registries, name: str) -> bool:
+    return bool(now.route(name).failure or now.certificate_failure(name))
+
+
+def _taken_over(goal: Goal, after: Registries, name: str, force: bool) -> Finding:
+    """Files that lay unread decide for a registry. Unasked, they may only add certificates."""
+    route, wanted, is_named = after.route(name), goal.route(name), name in goal.names or name == DEFAULT
+    origin = route.folder.origin if route.folder else Origin(after.prediction.main)
+    old, new = (some_of([str(host) for host in one.used]) or "nothing" for one in (wanted, route))
+    message = f"pulls from {name} would try {new}, in place of {old}"
+    message = f"this comes alive, so {message}" if route.folder else message
+    has_same_urls = [host.url for host in route.used] == [host.url for host in wanted.used]
+    was_meant = has_same_urls or bool(goal.now.config_path.origin.line and goal.now.config_path.value)
+    if not route.folder or not (force or (was_meant and not is_named)):
+        help = "bring the two in line, move this away, or let it take over with --force"
+        help = help if route.folder else f"{DEFAULT} needs containerd 1.6.17"
+        raise ConfigError(message, origin, code="side-effect", help=help)
+    return finding("comes-alive", origin, message, "check that it is still right", by="plan")
+
+
+def _refuse_puller_that_cannot_unpack(before: Prediction, after: Prediction) -> None:
+    """Elsewhere that is a warning. Here the user has not asked for another puller."""
+    old, new = (
+        [one for one in config_findings(load) if one.code == "no-unpack-config"] for load in (before, after)
+    )
+    if len(new) > len(old):
+        error = to_error(new[0])
+        error.help = "without mirrors, the transfer service would pull; set use_local_image_pull = true first"
+        raise error
+
+
+def _news(goal: Goal, after: Registries) -> Iterator[Finding]:
+    """What is different afterwards, although the URLs are the same."""
+    now = goal.now
+    secured = {host.host for name in after.named for host in after.route(name).used if host.scheme == "https"}
+    for host in goal.tls:
+        if host in secured - {DEFAULT} and host not in now.tls:
+            message = f"containerd 2.x ignores these TLS settings for {host}; in hosts.toml they come alive"
+            yield finding(
+                "comes-alive", goal.tls[host].origin, message, "check that they are still right", by="plan"
+            )
+    if now.local_because and after.puller == "transfer":
+        message = "from containerd 2.1, the transfer service pulls once these settings are gone"
+        help = "to stay with the local puller, set use_local_image_pull = true"
+        yield finding("puller-changes", now.local_because.origin, message, help, by="plan")

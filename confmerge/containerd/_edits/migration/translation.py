@@ -1,0 +1,111 @@
+"""Rewrite each file of a tree in one config version, and add the lines that the new names need."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+from ...._checks.findings import Finding, with_source_lines
+from ...._formats.toml import TomlSource
+from ...._host.writing import Write
+from ...._load.changes import differing
+from ...._model.keys import Key
+from ...._model.sources import Source
+from ...._writes.marks import GENERATED
+from ..._facts.plugins import RUNTIMES
+from ..._facts.renames import Spelling
+from ..._facts.schema import Build
+from ..._load.builtin_migration import lacked_runtimes
+from ..._load.load import Prediction
+from ..._load.settings import is_implied, meaning
+from ..._load.shared_tables import our_files
+from .generated_files import regenerated
+from .obsolete_keys import retired_warnings, spelling_for_all, to_retire, without_comments_on_defaults
+from .readers import on
+from .registry_tls import is_tls
+from .rewrite import Rewrite, rewrite, settings_of
+
+_MENDED_BY_REWRITING = ("byte-order-mark", "toml-1-1")
+
+
+class Translation:
+    """`before` is a load of the files as they are, and `builds` are the releases that the result is for."""
+
+    def __init__(self, before: Prediction, version: int, builds: Sequence[Build], prune: bool) -> None:
+        self._before, self._version, self._release = before, version, builds[0].release
+        readers = [build.release for build in builds]
+        sources = [one for one in before.record.sources if isinstance(one, TomlSource) and one.data]
+        spelling = spelling_for_all(readers, version, sources)
+        self.rewrites: dict[TomlSource, Rewrite] = {}
+        for source in sources:
+            # Version 2 can hold TLS settings. For a later one, they move to hosts.toml files afterwards.
+            retired = to_retire(source, spelling, readers, before)
+            kept = {key for key, line in settings_of(source).items() if is_tls(key) and line.value}
+            how = Rewrite(spelling, {key: why for key, why in retired if key not in kept}, {})
+            self.rewrites[source] = without_comments_on_defaults(source, how, readers[0]) if prune else how
+
+        self.writes, after = self._tried()
+        if all(fault.code in _MENDED_BY_REWRITING for fault in before.record.faults):
+            # A first try shows what translating the keys alone would change.
+            self._add_implied_settings(on(builds[0], after))
+            for build in builds if version == 2 else ():
+                self._shield_snapshot_keys(on(build, after))
+            if any(how.add for how in self.rewrites.values()):
+                self.writes, _ = self._tried()
+
+    def warnings(self) -> list[Finding]:
+        """About the lines that become comments."""
+        found = (retired_warnings(source, how, self._release) for source, how in self.rewrites.items())
+        return with_source_lines(chain.from_iterable(found), self.rewrites)
+
+    def _tried(self) -> tuple[list[Write], Prediction]:
+        """The writes for the rewrites so far, and the load that would follow them."""
+        files = self._before.files
+        writes: dict[str, Write] = {}
+        for source, how in self.rewrites.items():
+            content = rewrite(source, how).encode()
+            if content != files.read(source.name):
+                writes.setdefault(files.real(source.name), Write(source.name, content))
+        tree = self._before.after({write.path: write.content for write in writes.values()})
+        # Only 1.x needs the generated file, and it reads no higher version than 2.
+        for source in our_files(tree.record.sources, GENERATED) if self._version == 2 else ():
+            writes.pop(files.real(source.name), None)
+            write = regenerated(source, tree, files)
+            if write.content != files.read(source.name):
+                writes[files.real(source.name)] = write
+            tree = tree.after({source.name: write.content})
+        return list(writes.values()), tree
+
+    def _add(self, file: Source, key: Key, value: Any) -> None:
+        """Add a setting to a file, in the new spelling. The same file of another load will do."""
+        for source, how in self.rewrites.items():
+            if source.name == file.name:
+                new_key, new_value = how.spelling.setting(key, value)
+                self.rewrites[source] = how._replace(add={**how.add, new_key: new_value})
+
+    def _shield_snapshot_keys(self, after: Prediction) -> None:
+        """In version 2, containerd's migration keeps these keys only beside a table of runtimes.
+
+        An empty one would do, but would leave 1.x without runc.
+        """
+        runc_type = (*RUNTIMES, "runc", "runtime_type")
+        losses = list(filter(lacked_runtimes, after.record.losses))
+        before = on(after.build, self._before) if losses else self._before
+        for loss in losses:
+            if (runc := before.find(*runc_type)) and (old := before.find(*loss.key)):
+                self._add(old.source, runc_type, runc.value)
+
+    def _add_implied_settings(self, after: Prediction) -> None:
+        """Before version 4, `[grpc]` implies other servers' settings, such as the ttrpc socket.
+
+        On the way up they are written out. On the way down, so is the socket that would otherwise move.
+        """
+        for key, old, new in differing(meaning(self._before), meaning(after)):
+            if not old:
+                continue
+            is_in_plugin = Spelling(self._version).key(key)[0] == "plugins"
+            if is_in_plugin and is_implied(key, old) and old.traced.path[0] != "plugins":
+                self._add(old.traced.source, key, old.value)
+            elif not is_in_plugin and key[0] == "plugins" and new and is_implied(key, new):
+                self._add(new.traced.source, key, old.value)

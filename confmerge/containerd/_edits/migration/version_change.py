@@ -1,0 +1,109 @@
+"""Draft the change of a tree to another config version."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ...._checks.findings import with_source_lines
+from ...._host.files import Files
+from ...._host.writing import Write
+from ...._load.differences import Difference
+from ...._writes.blame import Blame
+from ...._writes.draft import Draft
+from ..._checks.check import remaining_faults
+from ..._checks.registry_settings import check_deprecated
+from ..._load.load import Prediction
+from ..._load.originals import at_originals, unedited_originals
+from ..._registries.endpoints import Registries
+from ..checked_load import CheckedLoad
+from .generated_files import refuse_a_distros_file
+from .intent import Intent, refusal
+from .older_release import FailedLoad, Handover
+from .prune import pruning_writes
+from .readers import NAME_THE_RELEASE, Readers, best_first, first_that_loads, on, recorded_builds
+from .registry_tls import moving_tls, tls_lines
+from .retired_in_use import refuse_to_retire_what_counts
+from .translation import Translation
+from .write_order import in_safe_order
+
+
+def draft_version_change(files: Files, readers: Readers, version: int, prune: bool) -> Draft:
+    """Translate the files, move their TLS settings, prune them if asked, and order the writes."""
+    likeliest = (best_first(readers.builds, version) or readers.builds)[0]
+    refuse_a_distros_file(files, readers.main, likeliest.release)
+    builds = readers.of_version(version)
+    stand_ins = [*best_first(recorded_builds(), version), *reversed(recorded_builds())]
+    before = first_that_loads(files, readers.main, builds + stand_ins)
+    loads = [on(build, before) for build in builds]
+    # A drop-in's version decides how containerd reads the other files, so the whole tree is proven too.
+    trees = [Prediction(files, readers.importer, build) for build in builds] if readers.importer else []
+    intent = Intent([before, *(load for load in [*loads, *trees] if not load.record.faults)])
+
+    translation = Translation(before, version, builds, prune)
+    for build in readers.builds:
+        if build not in builds:  # it cannot read the result, but may be what reads the files today
+            refuse_to_retire_what_counts(translation.rewrites, on(build, before))
+    writes, warnings = translation.writes, translation.warnings()
+    after = on(builds[0], _after(before, writes))
+    with _blame(after, readers).refusals():
+        after.accepted()
+
+    move, not_by_the_move = Draft(CheckedLoad(before)), set[Difference]()
+    if version > 2 and tls_lines(before.record.sources):
+        translated = [on(build, after) for build in builds]
+        move = moving_tls(readers, before, translated)
+        for old, new in zip(loads, translated):
+            differences = () if old.record.faults else CheckedLoad(old).differences(CheckedLoad(new))
+            not_by_the_move.update(one for one in differences if not intent(one))
+        writes, after = _merged(files, writes, move.writes), _after(after, move.writes)
+    else:
+        deprecated = at_originals(check_deprecated(Registries(before)), before)
+        warnings += with_source_lines(deprecated, before.record.sources)
+    if prune:
+        pruning = pruning_writes([on(build, after) for build in builds], files)
+        writes, after = _merged(files, writes, pruning), _after(after, pruning)
+
+    def intends(difference: Difference) -> bool:
+        return intent(difference) or (move.intends(difference) and difference not in not_by_the_move)
+
+    config = {files.real(source.name) for source in before.record.sources}
+    first, *others = _starting_points(before, loads, writes)
+    draft = Draft(
+        first,
+        [write for write in writes if files.real(write.path) in config],
+        intends,
+        [*warnings, *move.warnings, *remaining_faults(after)],
+        _blame(after, readers),
+        other_readers=[*others, *map(CheckedLoad, trees)],
+        own_folders=move.own_folders,
+    )
+    return in_safe_order(draft, [write for write in writes if files.real(write.path) not in config], after)
+
+
+def _blame(after: Prediction, readers: Readers) -> Blame:
+    ways_out = []
+    if readers.importer:
+        ways_out.append(f"or give the main file, {readers.importer}, to migrate all files together")
+    if readers.is_guessed:
+        ways_out.append(f"or {NAME_THE_RELEASE}")
+    return Blame(unedited_originals(after), way_out="; ".join(ways_out), side_effect=refusal)
+
+
+def _starting_points(before: Prediction, loads: list[Prediction], writes: list[Write]) -> list[CheckedLoad]:
+    """A load of today's files for each release that the result is for. A plan shows the first's changes."""
+    if before.record.faults:  # no release reads them
+        return list(map(CheckedLoad, loads))
+    contents = {write.path: write.content for write in writes}
+    sound = [CheckedLoad(load) for load in loads if not load.record.faults]
+    handovers = [Handover(before, load.build, contents) for load in loads if load.record.faults]
+    return [*(sound or [FailedLoad(loads[0], before)]), *handovers]
+
+
+def _after(tree: Prediction, writes: Iterable[Write]) -> Prediction:
+    return tree.after({write.path: write.content for write in writes})
+
+
+def _merged(files: Files, writes: Iterable[Write], later: Iterable[Write]) -> list[Write]:
+    """One write for each file that ends up different."""
+    latest = {files.real(write.path): write for write in [*writes, *later]}
+    return [write for write in latest.values() if write.content != files.read_optional(write.path)]

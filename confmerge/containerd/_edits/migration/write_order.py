@@ -1,0 +1,74 @@
+"""The order of a migration's writes, chosen so that containerd can start after any of them.
+
+Files of two config versions often do not load together, or lose settings. Where no plain order avoids
+that, the main file first holds the whole migrated config and imports nothing. The other files then
+change while nothing reads them, and last the main file gets its own text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ...._formats.render import to_toml
+from ...._host.writing import Write
+from ...._writes.draft import Draft
+from ...._writes.permissions import guarded_write
+from ...._writes.proof import has_safe_steps
+from ..._load.load import Prediction
+from .readers import best_first, on, recorded_builds
+
+# Each step of a plain order is a load of all the files, on each release.
+_MOST_FILES_IN_PLAIN_ORDER = 8
+_NOTICE = """\
+# `confmerge migrate` was interrupted. Until it has finished, this file holds the settings of all files.
+# Do not edit it: run the same command again, which brings your own text back.
+
+"""
+_OWN_TEXT = "\n# This file's own text, once migrated:\n#\n"
+
+
+def in_safe_order(draft: Draft, first: Sequence[Write], after: Prediction) -> Draft:
+    """Order a draft's writes, which are in load order, behind `first`. `after` is the load that follows."""
+    if len(draft.writes) > 1:
+        orders = [[*first, *order] for order in _orders(draft, after)]
+        for keeps_settings in (True, False):
+            for writes in orders:
+                ordered = replace(draft, writes=writes, keeps_settings_throughout=keeps_settings)
+                if has_safe_steps(ordered):
+                    return ordered
+    return replace(draft, writes=[*first, *draft.writes])
+
+
+def _orders(draft: Draft, after: Prediction) -> Iterator[Sequence[Write]]:
+    if len(draft.writes) <= _MOST_FILES_IN_PLAIN_ORDER:
+        yield draft.writes
+        yield draft.writes[::-1]
+    files, main = draft.before.files, after.main
+    others = [write for write in draft.writes if files.real(write.path) != files.real(main)]
+    copied = [files.real(source.name) for source in after.record.sources]
+    for load in _loads_to_copy(after):
+        if not load.record.faults:
+            whole = guarded_write(files, main, _whole_config(load), copied)
+            yield [whole, *others, Write(main, after.files.read(main))]
+
+
+def _loads_to_copy(after: Prediction) -> Iterator[Prediction]:
+    """First one that gives the files' own config version: an older release may run until an upgrade."""
+    version = max((line.value for line in after.versions.declared.values()), default=1)
+    if version < after.release.highest_version:
+        yield on(best_first(recorded_builds(), version)[0], after)
+    yield after
+
+
+def _whole_config(after: Prediction) -> bytes:
+    """One file that says what all the files do.
+
+    The main file's own text follows as comments: if another tool edits this file, no recovery replaces it.
+    """
+    merged = after.merged  # a release that migrates has done so, up to its highest version
+    settings = {name: value for name, value in merged.value.items() if name not in ("version", "imports")}
+    version = merged.holding(after.release.highest_version)
+    text = _NOTICE + to_toml(merged.holding({"version": version, **settings})) + _OWN_TEXT
+    own_lines = after.files.read(after.main).splitlines()
+    return text.encode() + b"".join(b"# %s\n" % line for line in own_lines)

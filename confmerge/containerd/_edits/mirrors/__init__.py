@@ -1,0 +1,1 @@
+"""`registry add` and `registry remove`: mirrors in hosts.toml files."""

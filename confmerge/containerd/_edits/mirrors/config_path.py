@@ -1,0 +1,94 @@
+"""The drop-in that sets `config_path` for added mirrors: when it comes, and when it may go."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...._formats.toml import TomlSource
+from ...._formats.toml_edit import flattened
+from ...._load.differences import Difference
+from ...._model.errors import ConfigError
+from ...._model.keys import format_key
+from ...._writes.draft import Draft, contents_after
+from ..._load.load import Prediction
+from ..._registries.endpoints import Registries
+from ..._registries.mirrors import roots_named_in
+from ..._registries.names import root_of
+from ..._registries.presence import REGISTRY, folder_beside
+from ..drop_ins import planner as drop_ins
+from ..drop_ins.fragments import read_fragment
+from ..drop_ins.intents import intended_by
+from ..drop_ins.state import NodeState
+from .edits import Edit
+from .proof import changed_by_config
+
+DROP_IN = "registry-config-path"
+
+
+def unchanged(node: NodeState) -> Draft:
+    return Draft(node.checked, own_folders=node.folders)
+
+
+def load_after(node: NodeState, draft: Draft) -> Prediction:
+    return node.load(contents_after(node.files, draft.writes))
+
+
+def with_config_path(node: NodeState, now: Registries) -> Draft:
+    """A draft after which containerd reads folders of hosts. Mostly it does already."""
+    if now.listed and now.folders.roots == now.listed:
+        return unchanged(node)
+    is_list = now.listed and not now.config_path.is_built_in  # which the transfer service cannot read
+    table = {REGISTRY[2]: {"config_path": now.listed[0] if is_list else folder_beside(node.main)}}
+    return drop_ins.install(node, DROP_IN, read_fragment({REGISTRY[0]: {REGISTRY[1]: table}}), False)
+
+
+def is_spare(node: NodeState, edit: Edit) -> bool:
+    """Whether the config holds something that was there only for the mirrors which `edit` takes away."""
+    in_use = {node.files.real(root_of(path)) for path, file in edit.marked_after().items() if file.mirrors}
+    if DROP_IN in node.drop_ins:
+        return in_use.isdisjoint(map(node.files.real, roots_named_in(node.drop_ins[DROP_IN])))
+    # A person may have deleted the drop-in, and not the import or the generated file that came with it.
+    has_remains = not node.drop_ins and bool(node.generated or node.import_mark)
+    return has_remains and bool(edit.contents) and not in_use
+
+
+def without_config_path(node: NodeState, edit: Edit) -> Draft:
+    """The drop-in's removal, which the caller has yet to prove. Raises if others have come to need it."""
+    if DROP_IN in node.drop_ins:
+        _refuse_if_extended(node.drop_ins[DROP_IN])
+    draft = drop_ins.removal(node, DROP_IN) if node.drop_ins.keys() - {DROP_IN} else _last_removal(node)
+    # While the older settings conflict with config_path, CRI does not start, and no hosts are read.
+    if all(found.code != "config-path-conflict" for found in node.checked.findings()):
+        set_ = Registries(node.current.after(edit.contents))
+        unset = Registries(load_after(node, draft).after(edit.contents))
+        for name in changed_by_config(unset, set_):
+            # A registry without a folder here only gains, from a config_path that the drop-in has hidden.
+            if folder := set_.route(name).folder:
+                message = f"the pulls from {name} have come to rely on it"
+                raise ConfigError(message, folder.origin, help="set config_path in a file of your own")
+    return draft
+
+
+def _refuse_if_extended(drop_in: TomlSource) -> None:
+    for key, value in flattened(drop_in.data).items():
+        if key[-1] not in ("version", "config_path") and value != {}:
+            message = f"somebody has added {format_key(key)} to it"
+            raise ConfigError(message, drop_in.origin(key), help="move that setting to a file of your own")
+
+
+def _last_removal(node: NodeState) -> Draft:
+    """The generated file goes too, even a stale one: what it hides of the other files comes into effect."""
+    draft = drop_ins.forced_removal(node, DROP_IN)
+    after = load_after(node, draft).accepted()
+    is_own = intended_by(node.path_for(DROP_IN), node.current, after)
+
+    def intends(difference: Difference) -> bool:
+        return is_own(difference) or difference.is_set or difference.key == (*REGISTRY, "config_path")
+
+    help = "accept that with `confmerge sync`, or keep the setting in a file of your own"
+    return replace(
+        draft,
+        is_forced=False,
+        intends=intends,
+        blame=draft.blame._replace(help_for_side_effect=help),
+    )

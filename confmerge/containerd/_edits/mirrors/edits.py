@@ -1,0 +1,234 @@
+"""The changes to hosts.toml files that add, remove and renew mirrors."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from ...._formats.toml import TomlSource
+from ...._host.writing import Write, can_write_in
+from ...._load.differences import Difference
+from ...._model.errors import ConfigError, Origin
+from ...._writes.draft import Draft
+from ..._registries.endpoints import Registries
+from ..._registries.folders import SPEGEL_BACKUP, Folders
+from ..._registries.hosts import Host
+from ..._registries.hosts_file import HostsFile
+from ..._registries.mirror_blocks import Block, SharedFile
+from ..._registries.mirror_copies import originals, stale_copies
+from ..._registries.mirror_files import OwnFile, as_own, mirror_block, own_content, urls_in, without_own
+from ..._registries.mirror_list import Entry, list_content, read_entries
+from ..._registries.mirrors import every_root, marked_files
+from ..._registries.names import DEFAULT, root_of
+from ..._registries.presence import folder_beside, mirror_list_beside
+from ..._registries.rendering import host_table, written_url
+from ..hosts_writes import Contents, hosts_write, missing_parts
+
+
+class Edit:
+    """Changes to a node's hosts.toml files. Each one is made on top of those before it."""
+
+    def __init__(self, registries: Registries) -> None:
+        self._registries, self._files, self._main = registries, registries.files, registries.prediction.main
+        self.every_root = every_root(registries)
+        self.marked = marked_files(self.every_root)
+        self.contents: Contents = {}
+        self.rendered: dict[str, list[str]] = {}  # each file whose copy is new, with the file that it repeats
+        self._deleted: dict[str, OwnFile] = {}
+        self._vacated: Callable[[Entry], bool] = lambda entry: False
+
+    @property
+    def _folders(self) -> Folders:
+        """The roots that pulls read, as they are after the changes so far."""
+        return self._registries.folders.after(self.contents)
+
+    def marked_after(self) -> dict[str, SharedFile]:
+        return marked_files(self.every_root.after(self.contents))
+
+    def add(self, path: str, owner: str, registry: str, host: Host) -> bool:
+        """Put the mirror first in `path`, and return whether it is new there.
+
+        A mirror that the file has already keeps its place: if each run moved its own mirror up, two
+        operators would rewrite the file for ever.
+        """
+        self._remove_elsewhere(path, owner, registry)
+        folder = self._folders.read(posixpath.dirname(path))
+        if folder.failure:
+            raise folder.failure
+        self._refuse_broken_links(path)
+        if folder.file:
+            is_new = self._add_to_file(SharedFile(folder.file.source), owner, host)
+        else:
+            is_new, block = True, mirror_block(owner, registry, host, ())
+            self._render({path: OwnFile(registry, self._made(path), [block])})
+        self.renew(None if registry == DEFAULT else path)
+        return is_new
+
+    def _remove_elsewhere(self, path: str, owner: str, registry: str) -> None:
+        """An owner has one mirror for a registry, so the one in a folder that is no longer read goes."""
+        roots = set()
+        for other, file in self.marked.items():
+            is_elsewhere = file.registry == registry and self._files.real(other) != self._files.real(path)
+            if is_elsewhere and (blocks := [one for one in file.mirrors if one.owner == owner]):
+                self._take_out(file, blocks)
+                roots.add(root_of(other))
+        if registry == DEFAULT:
+            for other, file in self.marked.items():
+                is_unread = root_of(other) in roots and root_of(other) not in self._registries.folders.roots
+                if is_unread and file.registry != DEFAULT:
+                    self._take_out(file, [one for one in file.copies if one.owner == owner])
+        self._vacated = lambda entry: entry.owner == owner and entry.root in roots
+
+    def _refuse_broken_links(self, path: str) -> None:
+        for link in (root_of(path), posixpath.dirname(path), path):
+            if self._files.exists(link) and not self._files.status(link):
+                help = "mend or remove it, or mount what it points to"
+                raise ConfigError(
+                    "this is a symlink to nothing", Origin(link), code="unreadable-hosts-file", help=help
+                )
+
+    def _add_to_file(self, file: SharedFile, owner: str, host: Host) -> bool:
+        _refuse_unless_editable(file.source)
+        old = [one for one in file.mirrors if one.owner == owner]
+        if len(old) == 1 and _says(old[0].body or "", host):
+            return False
+        file = file.without(old)
+        file = file.with_first(mirror_block(owner, str(file.registry), host, urls_in(file.text)))
+        if own := as_own(file):
+            self._render({file.source.name: own})
+        else:
+            self.contents[file.source.name] = file.content
+        return True
+
+    def _made(self, path: str) -> int:
+        """How many parts of a new file's path are ours to delete with it."""
+        made, main_folder = missing_parts(self._files, path), posixpath.dirname(self._main)
+        if path.startswith(f"{main_folder}/"):  # taking the lock makes that folder
+            made = min(made, path.removeprefix(main_folder).count("/"))
+        # A root that we made for another registry is ours still, whichever file leaves it last.
+        others = (file.made or 0 for other, file in self.marked.items() if root_of(other) == root_of(path))
+        return max([made, *others]) if made > 1 else made
+
+    def remove(self, owner: str) -> None:
+        """Take out an owner's blocks, and delete each file of ours that has no mirror left."""
+        for file in self.marked.values():
+            self._take_out(file, [one for one in file.blocks if one.owner == owner])
+        self._vacated = lambda entry: entry.owner == owner
+
+    def _take_out(self, file: SharedFile, blocks: list[Block]) -> None:
+        path, rest = file.source.name, file.without(blocks)
+        if (own := as_own(rest)) and not own.mirrors:
+            self._delete(path, own)
+        elif blocks:
+            if not rest.mirrors and all(one.body == "" for one in rest.blocks):
+                rest = rest.without(rest.blocks)  # marks around nothing
+            if self._would_lose_top_keys(file, rest):
+                rest = rest.with_host_table()
+            self.contents[path] = rest.content
+
+    def _would_lose_top_keys(self, file: SharedFile, rest: SharedFile) -> bool:
+        """Before 1.7.32 a file without a host table is rejected, and its `server` goes with it."""
+        registries, release = self._registries, self._registries.prediction.release
+        before, after = HostsFile(file.source, release), HostsFile(rest.source, release)
+        if before.fault or not after.fault:
+            return False
+        loose = self.every_root.read(posixpath.dirname(file.source.name)).loose
+        old, new = (registries.completed([top], str(file.registry))[0] for top in (before.hosts[-1], loose))
+        return old.behaviour != new.behaviour
+
+    def _delete(self, path: str, file: OwnFile) -> None:
+        made = min(file.made, path.count("/"))
+        if len(self._files.names(posixpath.dirname(path))) > 1:
+            made = min(made, 1)
+        elif posixpath.basename(root_of(path)) == SPEGEL_BACKUP:
+            made = min(made, 2)
+        # A symlink that has taken the place of a part of the path is a person's, and must not be left broken.
+        made = next((up for up in range(made) if self._files.link(path.rsplit("/", up)[0])), made)
+        self._deleted[path] = file._replace(made=made)
+        self.contents |= without_own({path: self._deleted[path]})
+
+    def renew(self, only: str | None = None) -> None:
+        """Bring the copies in our own files up to date: in all of them, or in the file `only`."""
+        for is_default in (True, False):  # `_default` comes first, since the others repeat it
+            files = (stale.file for stale in stale_copies(self._folders))
+            self._render(
+                {
+                    file.source.name: own
+                    for file in files
+                    if (file.registry == DEFAULT) == is_default
+                    and only in (None, file.source.name)
+                    and (own := as_own(file))
+                }
+            )
+
+    def _render(self, own: dict[str, OwnFile]) -> None:
+        for path, original in originals(self._folders, own).items():
+            if own[path].mirrors:
+                self.contents[path] = own_content(path, own[path], original)
+                self.rendered[path] = [original.file.source.name] if original and original.file else []
+            else:  # a person has deleted the last mirror
+                self._delete(path, own[path])
+
+    def draft(self, config: Draft, intends_endpoints: Callable[[str], bool]) -> Draft:
+        """These edits, and then `config`: a config_path must find the hosts complete, or none of them."""
+
+        def intends(difference: Difference) -> bool:
+            return (
+                intends_endpoints(difference.registry) if difference.registry else config.intends(difference)
+            )
+
+        first, last = self._list_writes()
+        folders = [*self.every_root.roots, *map(posixpath.dirname, [*self.marked, *self.contents])]
+        return replace(
+            config,
+            writes=[*first, *self._hosts_writes(), *config.writes, *last],
+            intends=intends,
+            resumes=config.resumes and bool(config.writes),
+            own_folders=[*config.own_folders, *folders],
+            spare_folder=config.spare_folder if config.writes else None,
+        )
+
+    def _hosts_writes(self) -> Iterator[Write]:
+        after = self._files.with_changes(self.contents)
+        # Deletions go last, so that a mirror which moves is never in neither place.
+        for path, content in self.contents.items():
+            if content is not None and content != self._files.read_optional(path):
+                write = hosts_write(self._files, path, content, self.rendered.get(path, ()))
+                yield write._replace(folders=min(write.folders, max(self._made(path) - 1, 0)))
+        for path, file in self._deleted.items():
+            if file.made:
+                most = min(file.made, 2) if after.names(root_of(path)) else file.made
+                yield Write(path, None, folders=most - 1)
+
+    def _list_writes(self) -> tuple[list[Write], list[Write]]:
+        """The writes to the list of roots: one that goes before the hosts, or one that goes after them."""
+        path, folder = mirror_list_beside(self._main), posixpath.dirname(self._main)
+        old = read_entries(self._files, self._main)
+        # An entry outlasts its mirror, whose root may only be unmounted.
+        new = {entry for entry in old if not self._vacated(entry)}
+        for hosts, file in self.marked_after().items():
+            root = root_of(hosts).removesuffix(f"/{SPEGEL_BACKUP}")
+            if root != folder_beside(self._main):
+                new |= {Entry(str(one.owner), root) for one in file.mirrors}
+        # A mount of the hosts' root alone has no room for the list.
+        if new == old or (self._files.is_folder(folder) and not can_write_in(self._files.real(folder))):
+            return [], []
+        writes = [Write(path, list_content(new))]
+        return (writes, []) if new - old else ([], writes)
+
+
+def _says(body: str, host: Host) -> bool:
+    """Whether a block is for this host, under any spelling of its URL."""
+    urls = (url for url in urls_in(body) if url.rstrip("/") == written_url(host).rstrip("/"))
+    return any(body == host_table(host, url) for url in urls)
+
+
+def _refuse_unless_editable(source: TomlSource) -> None:
+    for fault in source.faults:
+        raise fault
+    for distro in ("k3s", "rke2"):
+        if source.text.startswith(f"# File generated by {distro}."):
+            message = f"{distro} regenerates this file, so the mirror would not last"
+            help = f"add the mirror to /etc/rancher/{distro}/registries.yaml"
+            raise ConfigError(message, source.origin_at(0), code="regenerated-file", help=help)

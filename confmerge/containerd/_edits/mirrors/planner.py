@@ -1,0 +1,105 @@
+"""Draft the addition, the removal and the renewal of mirrors, with the config_path that they need."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...._model.errors import ConfigError
+from ...._writes.draft import Draft
+from ...._writes.proof import prove
+from ..._registries.changes import loopback_note
+from ..._registries.endpoints import Registries
+from ..._registries.hosts import Host, certificate_faults
+from ..._registries.mirror_copies import check_copies
+from ..._registries.mirrors import Mirror, checked_owner, mirror_host
+from ..._registries.names import DEFAULT, checked_registry
+from ..drop_ins import planner as drop_ins
+from ..drop_ins.state import NodeState
+from ..hosts_writes import hosts_path
+from .config_path import is_spare, load_after, unchanged, with_config_path, without_config_path
+from .edits import Edit
+from .leftovers import drop_in_stays, left_in_config, left_in_roots, out_of_reach
+from .proof import (
+    gains_only_the_mirror,
+    hidden_from,
+    loses_only_the_mirrors,
+    refuse_files_coming_alive,
+    refuse_unless_tried,
+)
+
+_SIDE_EFFECT = "mend what `confmerge check` reports, or give each registry a file of its own"
+
+
+def addition(node: NodeState, owner: str, registry: str, mirror: Mirror | str) -> Draft:
+    owner, registry, host = checked_owner(owner), checked_registry(registry), mirror_host(mirror)
+    now = Registries(node.current.accepted())
+    _refuse_unless_possible(now, host)
+    config = with_config_path(node, now)
+    configured = Registries(load_after(node, config))
+    edit, path = Edit(configured), hosts_path(configured.folders, registry)
+    is_new = edit.add(path, owner, registry, host)
+    after = Registries(configured.prediction.after(edit.contents))
+    if config.writes:
+        refuse_files_coming_alive(now, configured)
+    refuse_unless_tried(configured, after, path, owner, registry, is_first=is_new)
+    warnings = loopback_note(now, after, "give each that you use a folder with server = its http:// URL")
+    warnings += hidden_from(after, owner) if registry == DEFAULT else []
+    warnings += left_in_roots(edit, after)
+    draft = edit.draft(config, gains_only_the_mirror(configured, after, owner, registry, edit.rendered))
+    blame = config.blame._replace(help_for_side_effect=_SIDE_EFFECT)
+    return replace(draft, warnings=[*config.warnings, *warnings], blame=blame)
+
+
+def _refuse_unless_possible(now: Registries, host: Host) -> None:
+    if item := now.prediction.cri_disabled_by:
+        message, help = "CRI is disabled, so no mirror would be used", "take it out of disabled_plugins"
+        raise ConfigError(message, item.origin, code="not-in-effect", help=help)
+    for line in [*now.mirrors.values(), *now.tls.values()]:
+        raise ConfigError(
+            "hosts.toml files need config_path, which cannot be combined with this older setting",
+            line.origin,
+            code="config-path-conflict",
+            help="run `confmerge registry migrate --write` first",
+        )
+    for _, fault in certificate_faults(now.files, host):
+        raise fault
+
+
+def removal(node: NodeState, owner: str) -> Draft:
+    now = Registries(node.current)
+    edit = Edit(now)
+    edit.remove(checked_owner(owner))
+    emptied = Registries(node.current.after(edit.contents))
+    is_intended = loses_only_the_mirrors(now, emptied, owner, edit.marked, edit.contents)
+    warnings = [*left_in_roots(edit, emptied), *out_of_reach(edit, owner)]
+    if is_spare(node, edit):
+        try:
+            config = without_config_path(node, edit)
+            draft = edit.draft(config, is_intended)
+            prove(draft)
+        except ConfigError as reason:
+            warnings.append(drop_in_stays(node, reason))
+        else:
+            warnings += left_in_config(node, load_after(node, config), config.spare_folder)
+            return replace(draft, warnings=[*config.warnings, *warnings])
+    return replace(edit.draft(unchanged(node), is_intended), warnings=warnings)
+
+
+def sync(node: NodeState) -> Draft:
+    """Renew the drop-ins and the generated file, and then the copies in the hosts that they lead to."""
+    config = drop_ins.sync(node)
+    configured = Registries(load_after(node, config))
+    edit = Edit(configured)
+    edit.renew()
+    still_stale = check_copies(configured.folders.after(edit.contents))
+    return replace(edit.draft(config, lambda registry: True), warnings=[*config.warnings, *still_stale])
+
+
+def forced_removal(node: NodeState, name: str) -> Draft:
+    """The drop-in may be all that names a root, and 0.2.0 kept no list of roots. So list them first."""
+    config = drop_ins.forced_removal(node, name)
+    try:
+        listed = Edit(Registries(node.current)).draft(config, lambda registry: True)
+    except (ConfigError, OSError):  # no fault of the hosts may stand in the way
+        return config
+    return listed if config.writes else config

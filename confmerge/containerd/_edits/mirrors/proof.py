@@ -1,0 +1,154 @@
+"""What a change of mirrors may do to each registry's endpoints. The `Writer` refuses any other change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from functools import cache
+
+from ...._checks.codes import finding, some_of
+from ...._checks.findings import Finding
+from ...._model.errors import ConfigError, Origin, Related
+from ..._registries.endpoints import Registries
+from ..._registries.hosts import Host
+from ..._registries.mirror_blocks import SharedFile
+from ..._registries.mirror_files import as_own, without_own
+from ..._registries.mirrors import every_root, marked_files
+from ..._registries.names import DEFAULT
+from ..._registries.urls import is_loopback
+from ..hosts_writes import Contents
+
+
+def gains_only_the_mirror(
+    before: Registries, after: Registries, owner: str, registry: str, rendered: Collection[str]
+) -> Callable[[str], bool]:
+    """Whether a registry's endpoints are as an addition means them to be.
+
+    `before` has its config_path already, and `rendered` holds the files whose copy is new.
+    """
+    bare = cache(lambda: _without_mirrors(before))
+
+    def is_intended(name: str) -> bool:
+        if registry not in (name, DEFAULT):
+            return before.route(name).behaviour == after.route(name).behaviour
+        old, new = owners_of_hosts(before, name), owners_of_hosts(after, name)
+        if _file_of(after, name) in rendered:
+            return bare().route(name).behaviour == [host.behaviour for host, other in new if not other]
+        return _all_but(old, owner) == _all_but(new, owner)
+
+    return is_intended
+
+
+def loses_only_the_mirrors(
+    before: Registries, after: Registries, owner: str, marked: Mapping[str, SharedFile], contents: Contents
+) -> Callable[[str], bool]:
+    """Whether a registry's endpoints are as a removal means them to be. `after` has its config_path still."""
+    # By real path, since a symlink may give two registries one file.
+    edited = {before.files.real(path): file for path, file in marked.items() if path in contents}
+
+    def is_intended(name: str) -> bool:
+        old, path = before.route(name), _file_of(before, name)
+        if not (path and (file := edited.get(before.files.real(path)))):
+            return old.behaviour == after.route(name).behaviour
+        if not contents[file.source.name] or (old.folder and old.folder.file and old.folder.file.fault):
+            return True  # the file goes, or containerd has been ignoring it
+        return _all_but(_with_owners(old.used, file), owner) == after.route(name).behaviour
+
+    return is_intended
+
+
+def _file_of(registries: Registries, name: str) -> str | None:
+    folder = registries.route(name).folder
+    return folder.file.source.name if folder and folder.file else None
+
+
+def _all_but(hosts: list[tuple[Host, str | None]], owner: str) -> list[Host]:
+    return [host.behaviour for host, other in hosts if other != owner]
+
+
+def changed_by_config(unset: Registries, set_: Registries) -> list[str]:
+    """The registries that fare otherwise with config_path than without, our own mirrors apart."""
+    old, new = _without_mirrors(unset), _without_mirrors(set_)
+    changed = []
+    for name in dict.fromkeys([*old.named, *new.named]):
+        first, second = old.route(name), new.route(name)
+        is_only_the_default = is_loopback(name) and not (first.folder or second.folder)
+        if first.behaviour != second.behaviour and not is_only_the_default:
+            changed.append(name)
+    return changed
+
+
+def refuse_files_coming_alive(unset: Registries, set_: Registries) -> None:
+    for name in changed_by_config(unset, set_):
+        folder, root = set_.route(name).folder, set_.folders.roots[0]
+        raise ConfigError(
+            "setting config_path would bring alive files that nothing reads, "
+            f"and change the pulls from {name}",
+            folder.origin if folder else Origin(root),
+            code="side-effect",
+            help=f'set config_path = "{root}" yourself, or move those files away',
+        )
+
+
+def refuse_unless_tried(
+    before: Registries, after: Registries, path: str, owner: str, registry: str, *, is_first: bool
+) -> None:
+    folder = after.route(registry).folder
+    if fault := folder and folder.file and folder.file.fault:
+        raise _rejected(fault, before, registry)
+    if failure := after.route(registry).failure or after.certificate_failure(registry):
+        raise failure
+    owners = [name for _, name in owners_of_hosts(after, registry)]
+    if owner not in (owners[:1] if is_first else owners):
+        raise ConfigError(
+            f"{after.prediction.release} would not try the mirror first for {registry}",
+            Origin(path),
+            code="not-in-effect",
+            help=f'give each host a [host."URL"] header; {DEFAULT} needs containerd 1.6.17',
+        )
+
+
+def _rejected(fault: ConfigError, before: Registries, name: str) -> ConfigError:
+    """Our block moves the lines below it, so a fault that the file has now is told as it is now."""
+    folder = before.route(name).folder
+    original = folder.file.fault if folder and folder.file else None
+    origin = original.origin if original and original.file == fault.file else fault.origin
+    message = f"containerd would ignore this whole file: {fault.message}"
+    return ConfigError(message, origin, code="rejected-hosts-file", help=fault.help)
+
+
+def hidden_from(after: Registries, owner: str) -> list[Finding]:
+    """A person's folder may be there to keep its registry from the mirrors, so it is left as it is."""
+    hidden = [
+        name for name in after.named if all(other != owner for _, other in owners_of_hosts(after, name))
+    ]
+    folders = [folder for name in hidden if (folder := after.route(name).folder)]
+    if not folders:
+        return []
+    message = f"the mirror is not used for {some_of(hidden)}, since a registry's own folder hides {DEFAULT}"
+    related = [Related(folder.origin, "hides it too") for folder in folders[1:]]
+    help = "add the mirror for each of them by name, if it should serve them"
+    return [finding("default-hidden", folders[0].origin, message, help, related)]
+
+
+def _without_mirrors(registries: Registries) -> Registries:
+    """The same config, with the folders as they would be had no mirror been added."""
+    marked = marked_files(every_root(registries))
+    own = {path: own for path, file in marked.items() if (own := as_own(file))}
+    contents = without_own(own)
+    for path in marked.keys() - own.keys():
+        with suppress(ConfigError):  # a damaged block is a person's text
+            contents[path] = marked[path].without([one for one in marked[path].blocks if one.owner]).content
+    return Registries(registries.prediction.after(contents)) if contents else registries
+
+
+def owners_of_hosts(registries: Registries, name: str) -> list[tuple[Host, str | None]]:
+    """A registry's hosts, each with whoever added it."""
+    route = registries.route(name)
+    file = SharedFile(route.folder.file.source) if route.folder and route.folder.file else None
+    return _with_owners(route.used, file)
+
+
+def _with_owners(hosts: list[Host], file: SharedFile | None) -> list[tuple[Host, str | None]]:
+    blocks = (file.block_at(host.origin.line) if file else None for host in hosts)
+    return [(host, one.owner if one else None) for host, one in zip(hosts, blocks)]

@@ -1,0 +1,203 @@
+"""Install and remove drop-ins on one node."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Union
+
+from ..._host.files import Files, StrPath, is_stream, naming_failures
+from ..._model.errors import ArgumentError
+from ..._writes.draft import Draft
+from ..._writes.marks import GENERATED_NAME
+from ..._writes.plan import LOCK_TIMEOUT, Plan, Result
+from ..._writes.restart import RESTART_TIMEOUT, RestartLike
+from ..._writes.writer import Target, Writer
+from .._facts.distros import distro_owning
+from .._node.builds import build_for
+from .._node.discovery import discover, find_main
+from .._node.running import Containerd
+from .drop_ins import planner as plans
+from .drop_ins.fragments import Fragment, read_fragment
+from .drop_ins.state import NodeState
+from .status import Status, status_of
+
+if TYPE_CHECKING:
+    from .._registries.mirrors import Mirror
+
+FragmentLike = Union[StrPath, Mapping[str, Any], Fragment]
+
+
+class Node:
+    """A node's containerd config, as one release reads it.
+
+    `config` is the main file as the node sees it. Without it, the main file is that of `distro` (`k3s`,
+    `rke2`, `k0s`, `microk8s` or `none`), or else of the distribution or containerd unit on the node.
+
+    The `plan_` methods only read; the others plan and apply under the lock,
+    so that concurrent callers wait for each other. Given `restart`, a command or a function, they also
+    restart containerd if that is due, and roll back and raise `RestartError` unless its CRI comes up.
+
+    >>> node = Node("2.1", root="host")
+    >>> node.install("50-oom", {"oom_score": -999}).restart_required, node.remove("50-oom").changed
+    (True, True)
+    """
+
+    def __init__(
+        self,
+        release: StrPath,
+        root: StrPath | None = None,
+        *,
+        config: StrPath | None = None,
+        distro: str | None = None,
+        lock_timeout: float = LOCK_TIMEOUT,
+    ) -> None:
+        self._root = root
+        self._lock_timeout = lock_timeout
+        files = Files(root)
+        if config:
+            main, named = files.main_name(config), discover(files, distro).distro if distro else None
+        else:
+            found = find_main(files, distro)
+            main, named = found.main, found.distro
+        if is_stream(main):
+            raise ArgumentError("the main file of a node cannot be standard input")
+        self.config = files.absolute(main)
+        self._build = build_for(release, files, self.config, distro)
+        self._target = Target(root, self.config, Containerd(root, self.config, self._build))
+        with naming_failures(root, self.config):
+            self._distro = named or distro_owning(files, self.config)
+
+    def plan_install(self, name: str, fragment: FragmentLike, *, inherit: bool = False) -> Plan:
+        """Plan to make `NAME.toml` hold a fragment: a path, `-` or a mapping, in any config version.
+
+        Raises `ConfigError` unless each of its values would be in effect, and nothing else would
+        change. With `inherit`, a new runc-type runtime starts from the node's default runtime.
+        """
+        return installing(self, name, fragment, inherit).plan()
+
+    def plan_remove(self, name: str, *, force: bool = False) -> Plan:
+        """Plan to take a drop-in away. One that is not there needs no change.
+
+        Raises `ConfigError` if anything else would change, or a new error would appear. With `force`,
+        the plan goes ahead, and its `changes` and `warnings` say what comes of it.
+        """
+        return removing(self, name, force).plan()
+
+    def plan_sync(self) -> Plan:
+        """Plan to bring our files up to date with the other files, and with the release."""
+        return syncing(self).plan()
+
+    def plan_add_mirror(self, name: str, registry: str, mirror: Mirror | str) -> Plan:
+        """Plan to put NAME's mirror, a URL or a `Mirror`, first for a registry or for `_default`.
+
+        Raises `ConfigError` unless pulls would try it, and then what they try now.
+        """
+        return adding_mirror(self, name, registry, mirror).plan()
+
+    def plan_remove_mirror(self, name: str) -> Plan:
+        """Plan to take away each mirror that was added under this name. If there is none, nothing changes."""
+        return removing_mirror(self, name).plan()
+
+    def install(
+        self,
+        name: str,
+        fragment: FragmentLike,
+        *,
+        inherit: bool = False,
+        restart: RestartLike | None = None,
+        restart_timeout: float = RESTART_TIMEOUT,
+    ) -> Result:
+        """`plan_install`, applied."""
+        return self._apply(installing(self, name, fragment, inherit), restart, restart_timeout)
+
+    def remove(
+        self,
+        name: str,
+        *,
+        force: bool = False,
+        restart: RestartLike | None = None,
+        restart_timeout: float = RESTART_TIMEOUT,
+    ) -> Result:
+        """`plan_remove`, applied."""
+        return self._apply(removing(self, name, force), restart, restart_timeout)
+
+    def sync(self, *, restart: RestartLike | None = None, restart_timeout: float = RESTART_TIMEOUT) -> Result:
+        """`plan_sync`, applied."""
+        return self._apply(syncing(self), restart, restart_timeout)
+
+    def add_mirror(
+        self,
+        name: str,
+        registry: str,
+        mirror: Mirror | str,
+        *,
+        restart: RestartLike | None = None,
+        restart_timeout: float = RESTART_TIMEOUT,
+    ) -> Result:
+        """`plan_add_mirror`, applied."""
+        return self._apply(adding_mirror(self, name, registry, mirror), restart, restart_timeout)
+
+    def remove_mirror(
+        self, name: str, *, restart: RestartLike | None = None, restart_timeout: float = RESTART_TIMEOUT
+    ) -> Result:
+        """`plan_remove_mirror`, applied."""
+        return self._apply(removing_mirror(self, name), restart, restart_timeout)
+
+    def status(self) -> Status:
+        """What confmerge has installed here, and whether the running daemon needs a restart."""
+        with naming_failures(self._root, self.config):
+            return status_of(self._state(Files(self._root)))
+
+    def _state(self, files: Files) -> NodeState:
+        return NodeState(files, self.config, self._build, self._distro)
+
+    def _writer(self, planner: Callable[..., Draft], *arguments: object) -> Writer:
+        return Writer(self._target, lambda files: planner(self._state(files), *arguments))
+
+    def _apply(self, writer: Writer, restart: RestartLike | None, timeout: float) -> Result:
+        return writer.apply(lock_timeout=self._lock_timeout, restart=restart, restart_timeout=timeout)
+
+
+# The writer of each change. The commands need them too; as functions, they stay out of the public class.
+
+
+def installing(node: Node, name: str, fragment: FragmentLike, inherit: bool) -> Writer:
+    # The fragment is read before the lock is taken: standard input may keep us waiting.
+    return node._writer(plans.install, _checked_name(name), read_fragment(fragment), inherit)
+
+
+def removing(node: Node, name: str, force: bool) -> Writer:
+    if force:
+        from .mirrors.planner import forced_removal
+
+        return node._writer(forced_removal, _checked_name(name))
+    return node._writer(plans.removal, _checked_name(name))
+
+
+def syncing(node: Node) -> Writer:
+    from .mirrors.planner import sync
+
+    return node._writer(sync)
+
+
+def adding_mirror(node: Node, name: str, registry: str, mirror: Mirror | str) -> Writer:
+    from .mirrors.planner import addition  # `install` need not pay for importing it
+
+    return node._writer(addition, name, registry, mirror)
+
+
+def removing_mirror(node: Node, name: str) -> Writer:
+    from .mirrors.planner import removal
+
+    return node._writer(removal, name)
+
+
+def _checked_name(name: str) -> str:
+    stem = name.removesuffix(".toml") if isinstance(name, str) else ""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", stem) or stem >= GENERATED_NAME:
+        raise ArgumentError(
+            f"{name!r} cannot name a drop-in",
+            help=f"use letters, digits, dots, - and _, as in 50-gpu, and sort before {GENERATED_NAME}",
+        )
+    return stem

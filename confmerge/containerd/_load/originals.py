@@ -1,0 +1,95 @@
+"""Nobody edits a line that confmerge copied, so messages point at the line that it was copied from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from ..._checks.findings import Finding, relocated
+from ..._model.errors import Origin
+from ..._model.keys import Key
+from ..._model.sources import Source
+from ..._model.tree import same
+from ..._writes.marks import is_generated
+from .load import Prediction
+from .settings import canonical_key
+
+if TYPE_CHECKING:
+    from ..._load.changes import Change
+
+
+class Originals:
+    """Finds the lines that `copy` was made from. Of equally good `sources`, the first counts."""
+
+    def __init__(self, copy: Source, sources: Sequence[Source]) -> None:
+        self._copy = copy
+        self._sources = sources
+
+    @cached_property
+    def _keys(self) -> dict[Origin, Key]:
+        return {self._copy.origin(key): key for key in sorted(self._copy.spans, key=len)}
+
+    @cached_property
+    def _twins(self) -> dict[Key, list[tuple[Source, Key]]]:
+        twins: dict[Key, list[tuple[Source, Key]]] = {}
+        for source in (source for source in self._sources if not source.faults):
+            for key in source.spans:
+                twins.setdefault(canonical_key(key), []).append((source, key))
+        return twins
+
+    def key_at(self, origin: Origin) -> Key:
+        return self._keys.get(origin, ())
+
+    def of(self, origin: Origin, *, if_unedited: bool = False) -> Origin:
+        """The line that sets the same key, by preference to the same value, or else `origin` itself.
+
+        With `if_unedited`, a line does not count once it says something else than its copy.
+        """
+        key = self.key_at(origin) if origin.file == self._copy.name else ()
+        if key and isinstance(key[-1], int) and canonical_key(key) not in self._twins:
+            key = key[:-1]  # the item of bin_dirs that was written as bin_dir
+        if not key or self._copy.faults or not (twins := self._twins.get(canonical_key(key))):
+            return origin
+        copied = self._copy.value_at(key)
+        if if_unedited:
+            twins = [twin for twin in twins if _may_be_in(twin[0].value_at(twin[1]), copied)]
+        twins = sorted(twins, key=lambda twin: twin[0].value_at(twin[1]) != copied)
+        return next((source.origin(written) for source, written in twins), origin)
+
+
+def _may_be_in(value: Any, whole: Any) -> bool:
+    """Whether a value may have gone into a copy, where tables and arrays are merged from several files."""
+    if isinstance(value, dict) and isinstance(whole, dict):
+        return all(name in whole for name in value)  # a later file may have overridden a value
+    if isinstance(value, list) and isinstance(whole, list):
+        return all(item in whole for item in value)
+    return same(value, whole)
+
+
+def unedited_originals(prediction: Prediction) -> Callable[[Origin], Origin]:
+    """A line stays at the generated file only if it is nowhere else: a default, or a stale line."""
+    sources = prediction.record.sources
+    copy = next((source for source in sources if is_generated(source.name)), None)
+    if copy is None:
+        return lambda origin: origin
+    originals = Originals(copy, [source for source in sources[::-1] if source is not copy])
+    return partial(originals.of, if_unedited=True)
+
+
+def at_originals(findings: Iterable[Finding], prediction: Prediction) -> Iterator[Finding]:
+    original = unedited_originals(prediction)
+    return (relocated(found, original) for found in findings)
+
+
+def changes_at_originals(changes: Iterable[Change], before: Prediction, after: Prediction) -> list[Change]:
+    old, new = unedited_originals(before), unedited_originals(after)
+    return [
+        replace(
+            one,
+            before_origin=one.before_origin and old(one.before_origin),
+            after_origin=one.after_origin and new(one.after_origin),
+        )
+        for one in changes
+    ]

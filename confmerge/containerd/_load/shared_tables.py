@@ -1,0 +1,124 @@
+"""What our files take from the other files, and so can go stale.
+
+A drop-in takes its config version. On releases that replace plugin tables whole, a generated file
+also takes the tables that drop-ins share.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..._formats.render import to_toml
+from ..._formats.toml import TomlSource
+from ..._model.merge import Layers
+from ..._model.record import Record
+from ..._model.rules import Rules
+from ..._model.sources import Source
+from ..._model.tree import Traced, same, trace
+from ..._writes.marks import DROP_IN, GENERATED, GENERATED_NAME, header, header_of
+from .._facts.renames import BIN_DIR, Spelling
+from .._facts.schema import Field
+from .later_releases import LATER_PLUGINS, under_later_names
+from .load import Prediction
+
+
+def spelling_for(base: Prediction) -> Spelling:
+    """The config version to write a drop-in in. Any other would change how containerd reads the rest."""
+    versions, release = base.versions, base.release
+    first = next(iter(versions.declared.values()), None)
+    version = versions.merged if release.migrates != "each-file" or not first else first.value
+    spelling = Spelling.of(release, min(max(version, 1), release.highest_version))
+    bin_dir = base.effect.find(*BIN_DIR)  # CRI refuses bin_dirs where bin_dir is set
+    if bin_dir and bin_dir.value:
+        return spelling._replace(has_bin_dirs=False)
+    return spelling._replace(has_bin_dir=not spelling.has_bin_dirs)  # 2.4 would ignore bin_dir
+
+
+def shared_tables(base: Prediction, drop_ins: Sequence[Source], also: Iterable[str] = ()) -> Traced:
+    """For each plugin that a drop-in touches (or `also` names): its table in `base`, plus the drop-ins.
+
+    `base` is the tree without any file of ours.
+    """
+    trees = [trace(source.data, source).find("plugins") for source in drop_ins]
+    tables = [tree for tree in trees if tree and tree.is_table]
+    names = dict.fromkeys([*(name for tree in tables for name in tree.value), *also])
+    layers = Layers(Rules(), Record())
+    found = {name: base.merged.find("plugins", name) for name in sorted(names)}
+    empty = layers.tree.holding({})
+    layers.add(empty.holding({name: (table or empty).copy() for name, table in found.items()}))
+    for tree in tables:
+        for name, table in tree.value.items():
+            field = base.schema.find(*base.spell(("plugins", name)))
+            if field and table.is_table:
+                _keep_built_in_entries(layers.tree.value[name], table, field)
+        layers.add(tree)
+    return layers.tree
+
+
+def generated_content(
+    base: Prediction, drop_ins: Sequence[Source], made_folder: bool, also: Iterable[str] = ()
+) -> bytes | None:
+    """The generated file for these drop-ins, in load order, or None if it would hold no table."""
+    tables = shared_tables(base, drop_ins, also)
+    if not tables.value:
+        return None
+    version = tables.holding(spelling_for(base).version)
+    text = to_toml(tables.holding({"version": version, "plugins": tables}))
+    if version.value == 1:
+        text += under_later_names(tables, drop_ins)
+    return (header(GENERATED, GENERATED_NAME, made_folder=made_folder) + text).encode()
+
+
+def _keep_built_in_entries(table: Traced, addition: Traced, field: Field) -> None:
+    """A free-key table replaces the built-in one, so write `runc` out before a runtime joins it."""
+    for name, child in addition.value.items():
+        child_field = field.fields.get(name)
+        if not child_field or not child.is_table or not table.is_table:
+            continue
+        if child_field.kind == "map" and child_field.written_default:
+            table.value.setdefault(name, trace(child_field.written_default, child_field.default.source))
+        elif child_field.kind == "table":
+            _keep_built_in_entries(table.value.setdefault(name, child.holding({})), child, child_field)
+
+
+def tables_in(generated: Source) -> dict[str, Any]:
+    """The plugin tables that a generated file holds for the release that it was written for."""
+    tables = generated.data.get("plugins")
+    if not isinstance(tables, dict):
+        return {}
+    return {name: table for name, table in tables.items() if name not in LATER_PLUGINS}
+
+
+def our_files(sources: Iterable[Source], kind: str) -> list[TomlSource]:
+    return [
+        source
+        for source in sources
+        if isinstance(source, TomlSource) and header_of(source).get("kind") == kind
+    ]
+
+
+def without_our_files(prediction: Prediction) -> Prediction:
+    ours = {source.name: None for source in prediction.record.sources if header_of(source)}
+    return prediction.after(ours) if ours else prediction
+
+
+def stale_file(prediction: Prediction) -> Source | None:
+    """A file of ours that no longer agrees with the other files, or is no longer needed."""
+    release = prediction.release
+    drop_ins, generated = (our_files(prediction.record.sources, kind) for kind in (DROP_IN, GENERATED))
+    if generated and release.merges_plugin_tables:
+        return generated[0]
+    # Where each file is migrated by itself, a drop-in's version changes nothing for the others.
+    if not (drop_ins or generated) or release.migrates == "each-file":
+        return None
+    base = without_our_files(prediction)
+    if generated and not same(shared_tables(base, drop_ins).plain(), tables_in(generated[0])):
+        return generated[0]
+    version, declared = spelling_for(base).version, prediction.versions.declared
+    stale = (
+        source
+        for source in [*generated, *drop_ins]
+        if source.name in declared and declared[source.name].value != version
+    )
+    return next(stale, None)

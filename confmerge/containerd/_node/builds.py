@@ -1,0 +1,46 @@
+"""From what a user calls a release to a `Build`: a number, a vendor's string, `auto` or a binary's path."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from ..._host.files import Files, StrPath
+from .._facts.distros import NO_DISTRO, distro_named, distro_owning
+from .._facts.releases import Release
+from .._facts.schema import Build, upstream_build
+from .._facts.vendors import vendor_of, with_additions
+
+AUTO = "auto"
+
+
+def build_for(
+    release: StrPath | Release,
+    files: Files,
+    main: str | None = None,
+    distro: str | None = None,
+    *,
+    successor_of: Build | None = None,
+) -> Build:
+    """Only `auto` or a path runs a program. Unless named, the distribution is the one that owns `main`.
+
+    A node keeps its vendor through an upgrade, so a bare number has that of the build before it.
+    """
+    if distro and distro != NO_DISTRO:
+        distro_named(distro)
+    elif not distro and main and (owner := distro_owning(files, main)):
+        distro = owner.name
+    if isinstance(release, Release):
+        return with_additions(upstream_build(release), vendor_of("", distro))
+    if isinstance(release, os.PathLike) or release == AUTO or _is_path(release):
+        from .binary import ask, find_binary  # slow to import
+
+        return ask(files, find_binary(files, main, distro) if release == AUTO else os.fspath(release), distro)
+    build = upstream_build(release)
+    vendor = vendor_of(release, distro) or (successor_of.vendor if successor_of else None)
+    return with_additions(build, vendor)
+
+
+def _is_path(text: object) -> bool:
+    """A Node's `containerd://1.7.27` and a `--version` line have slashes too."""
+    return isinstance(text, str) and "/" in text and not re.match(r"\s*([\w-]+://|containerd\s)", text)

@@ -1,0 +1,47 @@
+"""Without a release, files are merged as 2.x does it. This says where 1.x would end up with another value."""
+
+from __future__ import annotations
+
+from .._host.files import Files
+from .._load.config import Config
+from .._model.assignments import EFFECTIVE
+from .._model.errors import ConfigError
+from .._model.keys import Key
+from .._model.tree import same
+from ._facts.plugins import inside_plugin
+from ._load.load import Prediction
+from ._node.builds import build_for
+
+_LAST = "1.7"
+_KEPT = (EFFECTIVE, "duplicate", "unknown-option")
+
+
+def older_answer(config: Config, files: Files, main: str, key: Key) -> str | None:
+    """A sentence on the first value at or below a key that 1.x loses, if it loads these files at all."""
+    try:
+        older = Prediction(files, main, build_for(_LAST, files, main)).accepted()
+    except ConfigError:
+        return None
+    in_effect = {
+        part.origin
+        for entry in config.assignments
+        for part in entry.items or [entry]
+        if part.outcome == EFFECTIVE and _overlap(part.key, key)
+    }
+    for entry in older.dump.assignments:
+        if not older.schema.find(*older.spell(entry.key)):
+            continue  # the key is not containerd's, or is newer than 1.x
+        for part in entry.items or [entry]:
+            if part.outcome not in _KEPT and part.origin in in_effect and part.value != {}:
+                actual = older.find(*entry.key)
+                if not (actual and same(actual.plain(), entry.value)):
+                    by = f" ({part.by.short})" if part.by else ""
+                    return (
+                        f"containerd 1.x gives another answer: it loses {inside_plugin(entry.written_key)} "
+                        f"at {part.origin.short}, since {part.reason}{by}; add --containerd RELEASE, or auto"
+                    )
+    return None
+
+
+def _overlap(one: Key, other: Key) -> bool:
+    return all(a == b for a, b in zip(one, other))

@@ -1,0 +1,265 @@
+"""Where a kubelet's pull of one image goes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NamedTuple
+from urllib.parse import quote
+
+from .._checks.findings import from_error, relocated, to_error
+from .._formats.render import format_value
+from .._host.checkout import Rendered, files_for
+from .._host.files import Files, StrPath, naming_failures
+from .._model.credentials import redact, redact_message, redact_urls, redacted_repr
+from .._model.errors import ConfigError, Origin, printable
+from .._model.keys import format_key
+from ._checks.check import config_findings
+from ._facts.plugins import DEFAULT_MAIN
+from ._facts.schema import Build
+from ._load.load import Prediction
+from ._load.originals import at_originals, unedited_originals
+from ._node.builds import build_for
+from ._registries.endpoints import Registries, Route
+from ._registries.hosts import FOR_TAGS, NOWHERE, Host
+from ._registries.hosts_file import PANIC
+from ._registries.legacy import WILDCARD
+from ._registries.names import Image, meant_registry, parse_image, upstream_host
+from ._registries.unread_folders import unread_for
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """One request for an image's manifest. `origin` has no line for the registry's own address.
+
+    `http_fallback` says that the request is repeated in plain HTTP if the host does not speak TLS.
+    `credentials` answer a challenge, unless the pod brings a pull secret.
+
+    >>> first = resolve_image("nginx", "/etc/containerd/config.toml", "2.1", root="mirrored").endpoints[0]
+    >>> first.origin.short, first.skip_verify
+    ('/etc/containerd/certs.d/docker.io/hosts.toml:1', False)
+    """
+
+    url: str
+    origin: Origin
+    skip_verify: bool
+    http_fallback: bool
+    ca: tuple[str, ...]
+    client: tuple[tuple[str, str], ...]
+    headers: Mapping[str, list[str]] = field(repr=False, hash=False)
+    credentials: Mapping[str, str] = field(repr=False, hash=False)
+    credentials_origin: Origin | None
+
+    def __repr__(self) -> str:
+        return redacted_repr(self, *(one.name for one in fields(self) if one.repr))
+
+    def to_dict(self, *, show_secrets: bool = False) -> dict[str, Any]:
+        """The JSON form."""
+        secrets = {"headers": dict(self.headers), "credentials": dict(self.credentials)}
+        return {
+            "url": _shown(self.url, show_secrets),
+            "skip_verify": self.skip_verify,
+            **self.origin._asdict(),
+            "http_fallback": self.http_fallback,
+            "ca": list(self.ca),
+            "client": [list(pair) for pair in self.client],
+            **(secrets if show_secrets else redact((), secrets)),
+            "credentials_origin": self.credentials_origin and self.credentials_origin._asdict(),
+        }
+
+    def _details(self, show_secrets: bool) -> Iterator[str]:
+        shown = self.to_dict(show_secrets=show_secrets)
+        yield f"from: {self.origin.short}" if self.origin.line else "from: the image's name"
+        tls = ["not verified" if self.skip_verify else "verified", *(f"trusts {path}" for path in self.ca)]
+        tls += [f"presents {cert}" for cert, _ in self.client]
+        tls += ["plain HTTP if the host speaks no TLS"] * self.http_fallback
+        yield f"tls: {', '.join(tls) if self.url.startswith('https:') else 'none'}"
+        if self.headers:
+            yield f"headers: {format_value(shown['headers'])}"
+        if self.credentials_origin:
+            yield f"credentials: {format_value(shown['credentials'])}  # {self.credentials_origin.short}"
+
+
+class Skipped(NamedTuple):
+    """A host, file or folder that looks as if it applied to a pull, and why it does not."""
+
+    name: str
+    origin: Origin
+    reason: str
+
+    def __repr__(self) -> str:
+        return redacted_repr(self, *self._fields)
+
+
+@dataclass(frozen=True)
+class Pull:
+    """What `resolve_image` found. `puller_origin` is the line that chose the local puller, if one did.
+
+    >>> pull = resolve_image("nginx", "/etc/containerd/config.toml", "2.1", root="mirrored")
+    >>> pull.image, pull.puller, len(pull.endpoints)
+    ('docker.io/library/nginx:latest', 'transfer', 2)
+    """
+
+    image: str
+    puller: Literal["local", "transfer"]
+    puller_reason: str
+    puller_origin: Origin | None
+    endpoints: list[Endpoint]
+    skipped: list[Skipped]
+
+    def to_dict(self, *, show_secrets: bool = False) -> dict[str, Any]:
+        """The JSON form."""
+        return {
+            "image": self.image,
+            "puller": self.puller,
+            "puller_reason": self.puller_reason,
+            "puller_origin": self.puller_origin and self.puller_origin._asdict(),
+            "endpoints": [endpoint.to_dict(show_secrets=show_secrets) for endpoint in self.endpoints],
+            "skipped": [
+                {
+                    "name": _shown(name, show_secrets),
+                    **origin._asdict(),
+                    "reason": _shown(reason, show_secrets),
+                }
+                for name, origin, reason in self.skipped
+            ],
+        }
+
+    def to_text(self, *, show_secrets: bool = False) -> str:
+        """The form that `confmerge registry resolve` prints."""
+        chosen = f"  # {self.puller_origin.short}" if self.puller_origin else ""
+        lines = [f"image: {self.image}", f"puller: {self.puller}, {self.puller_reason}{chosen}", ""]
+        for number, endpoint in enumerate(self.endpoints, 1):
+            lines.append(f"{number}. {endpoint.url}")
+            lines += [f"   {line}" for line in endpoint._details(show_secrets)]
+        lines += [] if self.endpoints else ["no host is tried, so the pull fails"]
+        for name, origin, reason in self.skipped:
+            place = f"  # {origin.short}" if origin.short != name else ""
+            lines += ["", f"skipped: {name}{place}", f"   why: {reason}"]
+        return "\n".join(printable(_shown(line, show_secrets)) for line in lines)
+
+    def __str__(self) -> str:
+        return self.to_text()
+
+
+def _shown(text: str, show_secrets: bool) -> str:
+    return text if show_secrets else redact_message(text)
+
+
+def resolve_image(
+    image: str,
+    path: StrPath,
+    release: StrPath,
+    *,
+    root: StrPath | None = None,
+    node_path: StrPath | None = None,
+    rendered: Rendered | None = None,
+) -> Pull:
+    """The URLs that a kubelet's pull of an image tries on a release, in order. Only files are read.
+
+    Raises `ConfigError` if the pull cannot start, as when CRI does not, or a certificate is missing.
+
+    >>> pull = resolve_image("nginx", "/etc/containerd/config.toml", "2.1", root="mirrored")
+    >>> pull.endpoints[0].url
+    'https://mirror.example/v2/library/nginx/manifests/latest?ns=docker.io'
+    """
+    files = files_for(path, root, node_path, rendered)
+    main = files.main_name(path)
+    with naming_failures(root, main):
+        return _pull_of(image, node_prediction(files, main, build_for(release, files, main)))
+
+
+def node_prediction(files: Files, main: str, build: Build) -> Prediction:
+    """Without a file at its default path, containerd runs on its defaults."""
+    if main == DEFAULT_MAIN and not files.exists(main):
+        files = files.with_changes({main: f"version = {build.release.highest_version}\n".encode()})
+    return Prediction(files, main, build)
+
+
+def _pull_of(name: str, prediction: Prediction) -> Pull:
+    registries, original = Registries(prediction), unedited_originals(prediction)
+    image = parse_image(name, registries.traits)
+    refuse_without_cri(prediction)
+    route = registries.route(image.registry)
+    if failure := route.failure or registries.certificate_failure(image.registry):
+        raise to_error(relocated(from_error(failure), original))
+    by, needed = ("digest", frozenset({"pull"})) if image.has_digest else ("tag", FOR_TAGS)
+    endpoints, skipped = [], list(_unread(registries, route, image.registry))
+    for host in route.hosts:
+        lacking = " and ".join(sorted(needed - host.capabilities))
+        if host.flaw:
+            skipped.append(Skipped(host.url if host.host else host.origin.short, host.origin, host.flaw))
+        elif lacking:
+            reason = f"its capabilities lack {lacking}, which a pull by {by} needs"
+            skipped.append(Skipped(host.url, host.origin, reason))
+        else:
+            endpoints.append(_endpoint(registries, host, image, original))
+    if line := registries.local_because:
+        reason = f"because of {format_key(line.path[-1:])}"
+    else:
+        reason = "the default" if registries.traits.has_transfer_pull else "the only one in this release"
+    skipped = [one._replace(origin=original(one.origin)) for one in skipped]
+    chosen_at = original(line.origin) if line else None
+    return Pull(str(image), registries.puller, reason, chosen_at, endpoints, skipped)
+
+
+def refuse_without_cri(prediction: Prediction) -> None:
+    for found in at_originals(config_findings(prediction.accepted()), prediction):
+        if found.severity == "error" and found.code != PANIC:  # that takes a pull from one registry
+            raise to_error(found)
+    if item := prediction.cri_disabled_by:
+        message, help = (
+            "CRI is disabled, so a kubelet pulls nothing",
+            "take it out of disabled_plugins",
+        )
+        raise ConfigError(message, item.origin, code="cri-disabled", help=help)
+
+
+def _endpoint(
+    registries: Registries, host: Host, image: Image, original: Callable[[Origin], Origin]
+) -> Endpoint:
+    """As `request` and `addNamespace` in remotes/docker/resolver.go."""
+    server = host._replace(path="").url
+    path = quote(host.url.removeprefix(server), safe="%/$&+,:;=@!'()*[]")
+    is_proxy = host.host not in (image.registry, upstream_host(image.registry))
+    query = f"?ns={quote(image.registry, safe='')}" * is_proxy
+    headers = {name: values.plain() for name, values in registries.headers.items()}
+    for name, values in host.header:
+        headers.setdefault(name, []).extend(values)
+    login, tls = dict(registries.logins).get(host.host), host.behaviour
+    return Endpoint(
+        url=f"{server}{path}/{image.repository}/manifests/{image.reference}{query}",
+        origin=original(host.origin),
+        skip_verify=bool(tls.skip_verify),
+        http_fallback=host.http_fallback,
+        ca=tuple(file.path for file in tls.ca or ()),
+        client=tuple((cert.path, key.path) for cert, key in tls.client),
+        headers=headers,
+        credentials={name: value for name, value in login.plain().items() if value} if login else {},
+        credentials_origin=original(login.origin) if login else None,
+    )
+
+
+def _unread(registries: Registries, route: Route, registry: str) -> Iterator[Skipped]:
+    for path, reason in unread_for(registries, registry):
+        yield Skipped(path, Origin(path), reason)
+    if route.folder and (file := route.folder.file):
+        if fault := file.fault:
+            reason = f"containerd rejects the whole file: {fault.message}"
+            yield Skipped(file.source.name, fault.origin or NOWHERE, reason)
+        for table in file.dropped:
+            yield Skipped(redact_urls(str(table.path[-1])), table.origin, "it has no header of its own")
+        named = {pem.path for host in route.hosts for pem in host.pem_files}
+        for pem in route.folder.loose.pem_files:
+            if pem.path not in named:
+                yield Skipped(pem.path, pem.origin, "hosts.toml does not name it")
+    for name, mirror in registries.mirrors.items():
+        if name == WILDCARD and registry in registries.mirrors:
+            yield Skipped(name, mirror.origin, f"{registry} has mirrors of its own")
+        elif name != registry and meant_registry(name) == registry:
+            yield Skipped(redact_urls(name), mirror.origin, f"the name must be exactly {registry}")
+    contacted = {host.host for host in route.hosts}
+    for name, login in registries.logins:
+        if name not in contacted and meant_registry(name) == registry:
+            reason = "credentials are looked up by the host that is contacted"
+            yield Skipped(f"credentials for {redact_urls(name)}", login.origin, reason)
