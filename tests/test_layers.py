@@ -10,7 +10,7 @@ from confmerge._checks.codes import CODES
 from support import PROJECT
 
 # A package imports only from those before it.
-LAYERS = ["_base", "_formats", "_host", "_merge", "_report", "_system", "_install"]
+LAYERS = ["_model", "_formats", "_host", "_load", "_checks", "_writes"]
 LAYERS += ["systems", "cni", "containerd", "_doctor", "cli", "testing"]
 # `doctor` knows every program, and a write to any of them asks it. They import it late.
 ASKED_BY_WRITERS = ("confmerge", "_doctor", "proof")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from .._load.explanation import excerpt
+from .._load.load import Load
 from .._model.credentials import redacted_repr
 from .._model.errors import ConfigError, Origin, Related, printable
 from .._model.redactor import Redactor
@@ -125,3 +126,7 @@ def github_annotation(finding: Finding) -> str:
     releases = f" (containerd {', '.join(finding.releases)})" if finding.releases else ""
     body = "\n".join([finding.message + releases, *finding._related_lines(), f"help: {finding.help}"])
     return f"::{'notice' if finding.severity == 'note' else finding.severity} {properties}::{data(body)}"
+
+
+def at_editable_lines(findings: Iterable[Finding], load: Load) -> Iterator[Finding]:
+    return (relocated(found, load.editable) for found in findings)

@@ -15,7 +15,7 @@ from ..containerd._boot.programs import option_of, runtimes_of
 from ..containerd._facts.plugins import IMAGES, RUNC_TYPES, RUNTIME, RUNTIMES
 from ..containerd._facts.releases import in_range
 from ..containerd._facts.startup import LINUX_V1
-from ..containerd._load.load import Prediction
+from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.shared_tables import spelling_for
 from ..containerd._node.discovery import find_program
 from ..containerd._node.host import lines, on_node
@@ -27,7 +27,7 @@ _USUAL_SOCKET = "/run/containerd/containerd.sock"
 
 
 def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
-    kubelet, distro, disabled = node.kubelet, node.daemon.distro, node.prediction.cri_disabled_by
+    kubelet, distro, disabled = node.kubelet, node.daemon.distro, node.load.cri_disabled_by
     if disabled and node.serves_kubelet:
         message = "this disables CRI, through which the kubelet reaches containerd, so the kubelet exits"
         help = "take it out of disabled_plugins; Docker's package of containerd comes with this line"
@@ -83,14 +83,14 @@ def _socket(node: ExaminedNode, path: str) -> str:
 
 
 def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
-    prediction = node.prediction
-    runtimes, name = runtimes_of(prediction)
+    load = node.load
+    runtimes, name = runtimes_of(load)
     if not (runtime := runtimes.get(name)):
         return
     if runtime.value["runtime_type"].value in RUNC_TYPES:
-        switch = option_of(prediction, runtime, "SystemdCgroup")
+        switch = option_of(load, runtime, "SystemdCgroup")
     elif runtime.value["runtime_type"].value == LINUX_V1:
-        switch = prediction.find("plugins", RUNTIME, "systemd_cgroup")
+        switch = load.find("plugins", RUNTIME, "systemd_cgroup")
     else:
         return
     driver = kubelet.setting("cgroup-driver", "cgroupDriver")
@@ -101,7 +101,7 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
         return
     message = f'the kubelet uses the {theirs} cgroup driver, but runtime "{name}" uses {ours}'
     help = (
-        _how_to_use_systemd(prediction, name, runtime)
+        _how_to_use_systemd(load, name, runtime)
         if ours == "cgroupfs"
         else "give the kubelet cgroupDriver: systemd"
     )
@@ -119,19 +119,19 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
         yield found if driver or kubelet.is_whole else replace(found, severity="warning")
 
 
-def _how_to_use_systemd(prediction: Prediction, name: str, runtime: Traced) -> str:
+def _how_to_use_systemd(load: ContainerdLoad, name: str, runtime: Traced) -> str:
     """The whole recipe: an option alone leaves a runtime without its type, or is in the wrong spelling."""
     if runtime.value["runtime_type"].value == LINUX_V1:
         return 'give it runtime_type = "io.containerd.runc.v2", and set SystemdCgroup = true in its options'
     if not (declared := runtime.value["runtime_type"]).is_built_in:
         return f"set SystemdCgroup = true under [{format_key(declared.path[:-1])}.options]"
-    table = format_key(spelling_for(prediction).key((*RUNTIMES, name)))
+    table = format_key(spelling_for(load).key((*RUNTIMES, name)))
     return f'under [{table}], set runtime_type = "io.containerd.runc.v2" and options.SystemdCgroup = true'
 
 
 def _asks_the_runtime(node: ExaminedNode, kubelet: Kubelet) -> bool | None:
     """containerd answers CRI's `RuntimeConfig` from 2.0, and the kubelet asks by default from 1.31."""
-    if in_range("-1.7", node.prediction.release.number):
+    if in_range("-1.7", node.load.release.number):
         return False
     if (gate := kubelet.gate("KubeletCgroupDriverFromCRI")) is not None:
         return gate
@@ -141,7 +141,7 @@ def _asks_the_runtime(node: ExaminedNode, kubelet: Kubelet) -> bool | None:
 
 def _check_pause_image(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
     flag = kubelet.flag("pod-infra-container-image")
-    image = node.prediction.find("plugins", IMAGES, "pinned_images", "sandbox")
+    image = node.load.find("plugins", IMAGES, "pinned_images", "sandbox")
     if not flag or not flag.value or not image or not image.value or flag.value == image.value:
         return
     found = finding(

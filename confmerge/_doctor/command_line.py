@@ -41,8 +41,8 @@ def check_unit(node: ExaminedNode) -> Iterator[Finding]:
 def check_flags(node: ExaminedNode) -> Iterator[Finding]:
     yield from _check_flag_names(node)
     for name, key in FLAG_KEYS.items():
-        flag, written = node.daemon.flags.get(name), node.prediction.find(*key)
-        default = node.prediction.schema.default.find(*node.prediction.spell(key))
+        flag, written = node.daemon.flags.get(name), node.load.find(*key)
+        default = node.load.schema.default.find(*node.load.spell(key))
         # A line that repeats the default comes from `containerd config default`, and means nothing.
         if not flag or not written or written.is_built_in or written.value in ("", default and default.value):
             continue
@@ -92,19 +92,19 @@ def is_moot(node: ExaminedNode, found: Finding) -> bool:
     if found.code == "plugin-not-configured" and node.daemon.service:
         variables = node.daemon.service.variables
         names = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-        required = listed(node.prediction.merged, "required_plugins")
+        required = listed(node.load.before_defaults, "required_plugins")
         tracers = [item.origin for name, item in required.items() if short_name(name) in ("otlp", "tracing")]
         return found.origin in tracers and any(name in variables for name in names)
     if found.code == "root-is-state":
         return "root" in node.daemon.flags or "state" in node.daemon.flags
-    beaten = (node.prediction.find(*key) for name, key in FLAG_KEYS.items() if name in node.daemon.flags)
+    beaten = (node.load.find(*key) for name, key in FLAG_KEYS.items() if name in node.daemon.flags)
     places = [found.origin, *(origin for origin, _ in found.related)]
     return found.code in _ABOUT_THE_VALUE and any(each and each.origin in places for each in beaten)
 
 
 def check_unused_main(node: ExaminedNode) -> Iterator[Finding]:
     files, daemon = node.files, node.daemon
-    loaded = {files.real(source.name) for source in node.prediction.record.sources}
+    loaded = {files.real(source.name) for source in node.load.record.sources}
     if files.is_file(DEFAULT_MAIN) and files.real(DEFAULT_MAIN) not in loaded:
         whose = f"{daemon.distro.name}'s containerd" if daemon.distro else "containerd"
         yield finding(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._checks.codes import known_codes
-from .._checks.findings import Finding, from_error, with_source_lines
+from .._checks.findings import Finding, at_editable_lines, from_error, with_source_lines
 from .._checks.silencing import unsilenced
 from .._host.files import Files, StrPath, naming_failures
 from .._model.errors import ArgumentError, ConfigError, LimitError, Origin
@@ -15,15 +15,13 @@ from .._model.record import Loss
 from ..containerd._boot.programs import missing_programs
 from ..containerd._boot.startup_files import check_startup_files
 from ..containerd._checks.check import UNREAD, findings_of
-from ..containerd._edits.checked_load import blank_main
 from ..containerd._facts.distros import K0S_MERGED, NO_DISTRO
 from ..containerd._facts.key_history import RECORDED_RELEASES
 from ..containerd._facts.schema import Build
 from ..containerd._facts.vendors import SHIPPED_DEAD_KEYS
-from ..containerd._load.load import Prediction
-from ..containerd._load.originals import at_originals
+from ..containerd._load.load import ContainerdLoad, blank_main
 from ..containerd._node.builds import AUTO, build_for
-from ..containerd._node.discovery import Daemon, discover
+from ..containerd._node.discovery import Launch, discover
 from ..containerd._node.release import installed_build
 from .agreement import check_kubelet
 from .command_line import check_flags, check_unit, check_unused_main, is_moot
@@ -95,7 +93,7 @@ def doctor(
 
 def _check_programs(node: ExaminedNode) -> Iterator[Finding]:
     if node.shows_programs:
-        yield from missing_programs(node.prediction, node.daemon)
+        yield from missing_programs(node.load, node.daemon)
     else:
         message = (
             "no folder of containerd's PATH is there, so shims, runtimes and CNI plugins were not looked for"
@@ -127,7 +125,7 @@ class Visit:
     """One look at a node. Files that are only planned say nothing of the daemon, which is then not asked."""
 
     def __init__(
-        self, files: Files, daemon: Daemon, *, show_secrets: bool = False, asks_daemon: bool = True
+        self, files: Files, daemon: Launch, *, show_secrets: bool = False, asks_daemon: bool = True
     ) -> None:
         self._files, self._daemon, self._show_secrets = files, daemon, show_secrets
         self._once_loaded = _OF_THE_CONFIG | (_OF_THE_DAEMON if asks_daemon else {})
@@ -169,7 +167,7 @@ class Visit:
     def nodes(self, builds: list[Build]) -> list[ExaminedNode]:
         """Of several builds, those that can read the main file's config version."""
         newest = self._node(builds[-1])
-        version = newest.prediction.versions.declared.get(self._daemon.main) if self._has_main else None
+        version = newest.load.versions.declared.get(self._daemon.main) if self._has_main else None
         older = (
             build for build in builds[:-1] if not version or version.value <= build.release.highest_version
         )
@@ -177,12 +175,12 @@ class Visit:
 
     def _node(self, build: Build) -> ExaminedNode:
         blank = {} if self._has_main else {self._daemon.main: blank_main(build)}
-        prediction = Prediction(self._files.with_changes(blank), self._daemon.main, build)
-        return ExaminedNode(prediction, self._daemon, self.kubelet)
+        load = ContainerdLoad(self._files.with_changes(blank), self._daemon.main, build)
+        return ExaminedNode(load, self._daemon, self.kubelet)
 
-    def around(self, prediction: Prediction) -> list[Finding]:
+    def around(self, load: ContainerdLoad) -> list[Finding]:
         """What is wrong between one load of containerd's files and the rest of the node."""
-        node = ExaminedNode(prediction, self._daemon, self.kubelet)
+        node = ExaminedNode(load, self._daemon, self.kubelet)
         return self._finished(node, self._of_node(node))
 
     def across(self, nodes: list[ExaminedNode]) -> list[Finding]:
@@ -191,14 +189,14 @@ class Visit:
         for node in nodes:
             for found in self._finished(node, [*self._gaps, *self._of_config(node), *self._of_node(node)]):
                 known = merged.setdefault(identity := (found.code, found.origin, found.message), found)
-                releases = tuple(dict.fromkeys([*known.releases, node.prediction.release.name]))
+                releases = tuple(dict.fromkeys([*known.releases, node.load.release.name]))
                 merged[identity] = replace(known, releases=releases)
         holding: dict[tuple[object, ...], set[str]] = {}
         for found in merged.values():
             holding.setdefault((found.code, found.origin, found.severity), set()).update(found.releases)
         # That only some releases lack a key is a note, and so is what follows from it on those.
         fewest = min(len(_unknown_keys(node)) for node in nodes)
-        fitting = {node.prediction.release.name for node in nodes if len(_unknown_keys(node)) == fewest}
+        fitting = {node.load.release.name for node in nodes if len(_unknown_keys(node)) == fewest}
 
         def weighed(found: Finding) -> Finding:
             releases = holding[found.code, found.origin, found.severity]
@@ -212,18 +210,18 @@ class Visit:
     def upgrade(self, before: ExaminedNode, release: StrPath) -> list[Finding]:
         from ..containerd._checks.upgrade import upgrade_findings
 
-        build = build_for(release, self._files, distro=self._distro, successor_of=before.prediction.build)
+        build = build_for(release, self._files, distro=self._distro, successor_of=before.load.build)
         after = self._node(build)
         now, later = ([*self._of_config(node), *self._of_node(node)] for node in (before, after))
         later = [replace(found, releases=(build.release.name,)) for found in later]
-        verdict = upgrade_findings(before.prediction, after.prediction, now, later, self._show_secrets)
+        verdict = upgrade_findings(before.load, after.load, now, later, self._show_secrets)
         return self._finished(after, [*self._gaps, *verdict])
 
     def _of_config(self, node: ExaminedNode) -> Iterator[Finding]:
-        merged = node.prediction.record.imported_by.get(K0S_MERGED)
+        merged = node.load.record.imported_by.get(K0S_MERGED)
         is_rewritten = merged and node.daemon.distro and node.daemon.distro.regenerates(node.files)
         shipped = {each.traced.origin for each in _unknown_keys(node) if each.key[-1] in SHIPPED_DEAD_KEYS}
-        for found in findings_of([node.prediction], show_secrets=self._show_secrets):
+        for found in findings_of([node.load], show_secrets=self._show_secrets):
             if found.code == "unknown-key" and found.origin in shipped:
                 yield replace(found, severity="note")
             elif merged and is_rewritten and (found.code, found.origin) == ("missing-import", merged.origin):
@@ -235,24 +233,20 @@ class Visit:
                 yield found
 
     def _of_node(self, node: ExaminedNode) -> list[Finding]:
-        prediction, findings = node.prediction, []
+        load, findings = node.load, []
         unread = {*UNREAD, "missing-import", "unsupported-version", "version-above-main"}
-        is_read = not prediction.is_misread and not any(
-            each.code in unread for each in prediction.record.faults
-        )
+        is_read = not load.is_misread and not any(each.code in unread for each in load.record.faults)
         for subject, check in (_OF_THE_NODE | (self._once_loaded if is_read else {})).items():
             try:
-                with naming_failures(node.files.root, prediction.main):
+                with naming_failures(node.files.root, load.main):
                     for found in check(node):
                         findings.append(found)
             except ConfigError as error:
                 findings.append(_gap(subject, error))
         if not is_read:
             message = "the config does not load, so it was not compared with the rest of the node"
-            findings.append(
-                finding("not-checked", Origin(prediction.main), message, "mend it, and run again")
-            )
-        return list(at_originals(findings, prediction))
+            findings.append(finding("not-checked", Origin(load.main), message, "mend it, and run again"))
+        return list(at_editable_lines(findings, load))
 
     def _finished(self, node: ExaminedNode, findings: list[Finding]) -> list[Finding]:
         # A second warning about a type without a shim adds nothing. The error that no pod starts does.
@@ -280,7 +274,7 @@ class Visit:
             if daemon.service
             else [],
             "config": daemon.main,
-            "files": node.prediction.dump.files if node and self._has_main else [],
+            "files": node.load.config.files if node and self._has_main else [],
             "template": node.template.name if node and node.template else None,
             "socket": node.in_force("address").value if node else None,
             "cni": list(dict.fromkeys(node.networks)) if node else [],
@@ -289,7 +283,7 @@ class Visit:
 
 
 def _unknown_keys(node: ExaminedNode) -> list[Loss]:
-    return [loss for loss in node.prediction.record.losses if loss.outcome == "unknown-key"]
+    return [loss for loss in node.load.record.losses if loss.outcome == "unknown-key"]
 
 
 def _gap(subject: str, error: ConfigError) -> Finding:

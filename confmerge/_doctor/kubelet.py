@@ -14,7 +14,7 @@ from .._model.tree import Traced, trace
 from ..containerd._facts.distros import Distro
 from ..systems import KUBELET
 from ..systems._system import load_system
-from ..systems.systemd import Service, Version, find_service, flag_values, service_findings
+from ..systems.systemd import Service, SystemdVersion, find_service, flag_values, service_findings
 
 _CONFIG, _DROP_INS = "/var/lib/kubelet/config.yaml", "/etc/kubernetes/kubelet.conf.d"
 # Where kubeadm's unit takes flags from.
@@ -48,7 +48,7 @@ class Kubelet:
         for path in filter(self._files.is_file, _FLAG_FILES):
             file = self._files.parse(path, self._files.read(path), EnvironmentFile)
             self.sources.append(file)
-            entries = Version(self._files).reading_of(file).entries
+            entries = SystemdVersion(self._files).reading_of(file).entries
             for line in (line for line in entries if re.fullmatch(r"KUBELET_\w+_ARGS", line.key)):
                 variable = trace(line.value, Statement(file, (line.key,), line.value, {(): line.span}))
                 words += [

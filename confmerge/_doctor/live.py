@@ -12,7 +12,7 @@ from .node import ExaminedNode, finding
 
 
 def check_daemon(node: ExaminedNode) -> Iterator[Finding]:
-    daemon = Running(node.prediction)
+    daemon = Running(node.load)
     if not (listener := daemon.find()):
         if node.files.root is None or node.is_live:
             message = "nothing listens here, so containerd is not running, and only its files were judged"
@@ -20,7 +20,7 @@ def check_daemon(node: ExaminedNode) -> Iterator[Finding]:
             yield finding("not-checked", Origin(daemon.address), message, help)
         return
     if is_outdated := daemon.is_outdated(listener):
-        newer = daemon.newer_file(listener) or node.prediction.main
+        newer = daemon.newer_file(listener) or node.load.main
         message = "this has changed since containerd started, so the daemon may not run as its files say"
         help = "mend any error first; then restart containerd, as `confmerge sync --restart COMMAND` does"
         yield finding("restart-pending", Origin(newer), message, help)

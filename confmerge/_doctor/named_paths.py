@@ -38,15 +38,15 @@ _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 
 
 def check_named_paths(node: ExaminedNode) -> Iterator[Finding]:
-    prediction = node.prediction
+    load = node.load
     for pattern, fate in _OPENED_LATER.items():
-        for _, traced in matches(prediction, pattern):
+        for _, traced in matches(load, pattern):
             yield from absent(node, traced.origin, traced.value, fate)
-    for name, runtime in runtimes_of(prediction)[0].items():
-        config = option_of(prediction, runtime, "ConfigPath")
+    for name, runtime in runtimes_of(load)[0].items():
+        config = option_of(load, runtime, "ConfigPath")
         if config and isinstance(config.value, str):
             yield from absent(node, config.origin, config.value, f'pods that ask for "{name}" may fail')
-    seccomp = prediction.find("plugins", RUNTIME, "unset_seccomp_profile")
+    seccomp = load.find("plugins", RUNTIME, "unset_seccomp_profile")
     if seccomp and seccomp.value.startswith("localhost/"):
         fate = "containers that name no seccomp profile fail"
         yield from absent(node, seccomp.origin, seccomp.value.removeprefix("localhost/"), fate)
@@ -56,21 +56,21 @@ def check_named_paths(node: ExaminedNode) -> Iterator[Finding]:
 
 def _check_proxies(node: ExaminedNode) -> Iterator[Finding]:
     """kind declares a snapshotter that it starts only on the nodes that use it."""
-    prediction = node.prediction
-    used = {traced.value for key in _SNAPSHOTTER_KEYS for _, traced in matches(prediction, key)}
-    for (_, name, _), traced in matches(prediction, ("proxy_plugins", "*", "address")):
-        is_idle = proxy_name(prediction, str(name)).startswith(SNAPSHOTTER) and name not in used
+    load = node.load
+    used = {traced.value for key in _SNAPSHOTTER_KEYS for _, traced in matches(load, key)}
+    for (_, name, _), traced in matches(load, ("proxy_plugins", "*", "address")):
+        is_idle = proxy_name(load, str(name)).startswith(SNAPSHOTTER) and name not in used
         for found in absent(node, traced.origin, traced.value, f'nothing serves the proxy plugin "{name}"'):
             yield replace(found, severity="note") if is_idle else found
 
 
 def check_registry_paths(node: ExaminedNode) -> Iterator[Finding]:
-    if not has_registry_settings(node.prediction):
+    if not has_registry_settings(node.load):
         yield from _check_docker_registries(node)
         return
     from ..containerd._registries.named_paths import named_paths  # most nodes need not pay for importing it
 
-    paths = [each for each in named_paths(node.prediction) if not each.is_checked]
+    paths = [each for each in named_paths(node.load) if not each.is_checked]
     for each in paths:
         if each.kind == "certificate":
             yield from absent(node, each.origin, each.path, "pulls from this registry fail")
@@ -88,9 +88,9 @@ def check_registry_paths(node: ExaminedNode) -> Iterator[Finding]:
 def _check_docker_registries(node: ExaminedNode) -> Iterator[Finding]:
     """`docker pull` works on such a node, and the same pull fails for a pod."""
     files, certificates, settings = node.files, "/etc/docker/certs.d", "/etc/docker/daemon.json"
-    if not node.serves_kubelet or node.prediction.cri_disabled_by:
+    if not node.serves_kubelet or node.load.cri_disabled_by:
         return
-    searched = node.prediction.find("plugins", IMAGES, "registry", "config_path")
+    searched = node.load.find("plugins", IMAGES, "registry", "config_path")
     paths = []
     with suppress(OSError, ConfigError):  # Docker's files may be closed to us, and are not ours to judge
         if not (searched and certificates in searched.value):
@@ -100,7 +100,7 @@ def _check_docker_registries(node: ExaminedNode) -> Iterator[Finding]:
     for path in paths:
         message = "this is for Docker's pulls; containerd has no registry settings, and pods get none"
         help = "if pods need it, give containerd a hosts.toml, as `confmerge registry add` does"
-        main = Related(Origin(node.prediction.main), "sets no registry.config_path")
+        main = Related(Origin(node.load.main), "sets no registry.config_path")
         yield finding("unused-file", Origin(path), message, help, [main])
 
 
@@ -112,10 +112,10 @@ def absent(node: ExaminedNode, origin: Origin, path: str, fate: str) -> Iterator
 
 def check_cdi(node: ExaminedNode) -> Iterator[Finding]:
     """Docker, nerdctl and NVIDIA's runtime read the specs themselves, so those need not be for CRI."""
-    if node.prediction.cri_disabled_by:
+    if node.load.cri_disabled_by:
         return
-    runtimes = runtimes_of(node.prediction)[0].values()
-    binaries = filter(None, (option_of(node.prediction, runtime, "BinaryName") for runtime in runtimes))
+    runtimes = runtimes_of(node.load)[0].values()
+    binaries = filter(None, (option_of(node.load, runtime, "BinaryName") for runtime in runtimes))
     has_nvidia = any("nvidia-container-runtime" in str(binary.value) for binary in binaries)
     for found in _check_cdi_folders(node):
         is_for_others = not node.serves_kubelet or (has_nvidia and "nvidia" in os.path.basename(found.file))
@@ -123,8 +123,8 @@ def check_cdi(node: ExaminedNode) -> Iterator[Finding]:
 
 
 def _check_cdi_folders(node: ExaminedNode) -> Iterator[Finding]:
-    prediction = node.prediction
-    switch, setting = (prediction.find("plugins", RUNTIME, name) for name in ("enable_cdi", "cdi_spec_dirs"))
+    load = node.load
+    switch, setting = (load.find("plugins", RUNTIME, name) for name in ("enable_cdi", "cdi_spec_dirs"))
     searched = [on_node(path) for path in setting.plain()] if setting else []
     folders = {node.files.real(folder): folder for folder in [*_CDI_FOLDERS, *searched]}
     for real, folder in folders.items():
@@ -165,7 +165,7 @@ def _check_specs(node: ExaminedNode, paths: Iterator[str]) -> Iterator[Finding]:
 
 
 def check_nri(node: ExaminedNode) -> Iterator[Finding]:
-    nri = node.prediction.find("plugins", NRI)
+    nri = node.load.find("plugins", NRI)
     if nri and (switch := nri.value["disable"]).value:
         plugins = nri_plugins(node, nri.value["plugin_path"].value or "/opt/nri/plugins")
         if plugins:

@@ -33,11 +33,11 @@ _PACKAGED = r'"(podman|crio|nerdctl)\w*"|"10\.(8[58]\.0\.0/16|4\.0\.0/24)"'
 
 
 def check_networks(node: ExaminedNode) -> Iterator[Finding]:
-    cni = node.prediction.find("plugins", RUNTIME, "cni")
-    if not cni or node.prediction.cri_disabled_by or (node.kubelet and not node.serves_kubelet):
+    cni = node.load.find("plugins", RUNTIME, "cni")
+    if not cni or node.load.cri_disabled_by or (node.kubelet and not node.serves_kubelet):
         return
     yield from _Folder(node, cni, cni.value["conf_dir"], cni.value["max_conf_num"].value).check()
-    for name, runtime in runtimes_of(node.prediction)[0].items():
+    for name, runtime in runtimes_of(node.load)[0].items():
         if (own := runtime.value["cni_conf_dir"]).value:
             most = runtime.value["cni_max_conf_num"].value or cni.value["max_conf_num"].value
             for found in _Folder(node, cni, own, most, f'pods of runtime "{name}" fail').check():
@@ -52,7 +52,7 @@ class _Folder:
         self._path = on_node(folder.value)
         self._reader = CniReader(node.files.root)
         # Its libcni, 1.1, knows neither CNI 1.1.0 nor `cniVersions`.
-        self._is_on_1_x = in_range("-1.7", node.prediction.release.number)
+        self._is_on_1_x = in_range("-1.7", node.load.release.number)
 
     def check(self) -> Iterator[Finding]:
         if self._node.kind(self._path) == "file":
@@ -87,7 +87,7 @@ class _Folder:
             raise  # the daemon can read it
         except OSError:
             pass
-        drop_ins = in_range("2.1-", self._node.prediction.release.number)
+        drop_ins = in_range("2.1-", self._node.load.release.number)
         chain, findings = read_chain(self._reader, path, drop_ins=drop_ins, by_suffix=True)
         if self._is_on_1_x:
             chain = chain.holding({key: each for key, each in chain.value.items() if key != "cniVersions"})
@@ -111,7 +111,7 @@ class _Folder:
 
     def _check_usual_folder(self) -> Iterator[Finding]:
         """Add-ons write there unless they are told otherwise, also on k3s and MicroK8s."""
-        files, runtimes = self._node.files, runtimes_of(self._node.prediction)[0].values()
+        files, runtimes = self._node.files, runtimes_of(self._node.load)[0].values()
         named = [self._setting, *(runtime.value["cni_conf_dir"] for runtime in runtimes)]
         is_read = any(files.real(on_node(each.value)) == files.real(CNI_FOLDER) for each in named)
         if is_read or self._setting is not self._cni.value["conf_dir"]:
@@ -165,9 +165,7 @@ class _Folder:
                 if elsewhere
                 else ""
             )
-            if (
-                help and setting.is_built_in and not node.prediction.build.platform
-            ):  # only a binary tells that
+            if help and setting.is_built_in and not node.load.build.platform:  # only a binary tells that
                 help += "; if that is your build's default, use --containerd auto"
             problem = "is not executable" if why[1] else f"is not in {' or '.join(folders)}"
             yield finding(

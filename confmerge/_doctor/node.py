@@ -10,9 +10,9 @@ from .._checks import codes
 from .._checks.findings import Finding
 from .._model.errors import Origin, Related
 from .._model.sources import Source
-from ..containerd._load.load import Prediction
-from ..containerd._node.discovery import Daemon
-from ..containerd._node.host import Host
+from ..containerd._load.load import ContainerdLoad
+from ..containerd._node.discovery import Launch
+from ..containerd._node.host import LoadOnNode
 from .kubelet import Kubelet
 
 
@@ -20,11 +20,11 @@ def finding(code: str, origin: Origin, message: str, help: str, related: Iterabl
     return codes.finding(code, origin, message, help, related, by="doctor")
 
 
-class ExaminedNode(Host):
+class ExaminedNode(LoadOnNode):
     """`networks` gathers the CNI files in use."""
 
-    def __init__(self, prediction: Prediction, daemon: Daemon, kubelet: Kubelet | None) -> None:
-        super().__init__(prediction, daemon)
+    def __init__(self, load: ContainerdLoad, daemon: Launch, kubelet: Kubelet | None) -> None:
+        super().__init__(load, daemon)
         self.kubelet = kubelet
         self.networks: list[str] = []
 
@@ -32,7 +32,7 @@ class ExaminedNode(Host):
     def template(self) -> Source | None:
         """What the distribution makes the main file from. One that cannot be read has no text."""
         distro = self.daemon.distro
-        if not distro or not (path := distro.template(self.files, self.prediction.release)):
+        if not distro or not (path := distro.template(self.files, self.load.release)):
             return None
         self.sources.append(source := Source(path))
         with suppress(OSError):

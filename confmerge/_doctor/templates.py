@@ -51,7 +51,7 @@ def check_template(node: ExaminedNode) -> Iterator[Finding]:
         )
         yield replace(frozen, severity="note") if is_current else frozen
     registries = f"/etc/rancher/{distro.name}/registries.yaml"
-    section = node.prediction.find("plugins", IMAGES, "registry")
+    section = node.load.find("plugins", IMAGES, "registry")
     sets_any = section and any(not each.is_built_in for _, each in section.walk())
     if node.files.is_file(registries) and not sets_any and not re.search(r"\{\{", template.text):
         message = f"this template replaces the whole config, so {registries} does not reach containerd"
@@ -85,10 +85,10 @@ def at_templates(node: ExaminedNode, findings: list[Finding]) -> Iterator[Findin
 def _made_from(node: ExaminedNode) -> dict[tuple[str, int | None], Origin]:
     """By file and line. Where several lines could be meant, the last is the one that counts."""
     distro, template = node.daemon.distro, node.template
-    sources = {source.name: source for source in node.prediction.record.sources}
+    sources = {source.name: source for source in node.load.record.sources}
     places: dict[tuple[str, int | None], Origin] = {}
     if distro and (merged := sources.get(K0S_MERGED)):
-        for drop_in in k0s_drop_ins(node.prediction, distro):
+        for drop_in in k0s_drop_ins(node.load, distro):
             node.sources.append(drop_in)
             for key in (key for key in drop_in.spans if key in merged.spans):
                 places[K0S_MERGED, merged.origin(key).line] = drop_in.origin(key)

@@ -38,10 +38,10 @@ def parse_json(document: Document, budget: Budget) -> Any:
     if len(document.text) > budget.values_left:  # a position for each value takes far more than counting
         unescaped = document.text.replace("\\\\", "__").replace('\\"', "__")
         budget.foresee(re.finditer(_VALUE, unescaped), document)
-    return _Parser(document, budget).document()
+    return _JsonParser(document, budget).document()
 
 
-class _Parser:
+class _JsonParser:
     """One pass, which counts as it goes. Each method returns the offset of the next token."""
 
     def __init__(self, document: Document, budget: Budget) -> None:

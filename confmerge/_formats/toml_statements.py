@@ -19,7 +19,7 @@ from .toml_edit import with_lf
 
 
 @dataclass
-class Entry:
+class KeyValue:
     """One `key = value`. `above` holds the blank and comment lines before it."""
 
     key: Key
@@ -38,7 +38,7 @@ class Section:
     above: str = ""
     indent: str = ""
     comment: str = ""
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[KeyValue] = field(default_factory=list)
 
 
 def read_sections(source: TomlSource) -> tuple[list[Section], str]:
@@ -61,10 +61,10 @@ def read_sections(source: TomlSource) -> tuple[list[Section], str]:
     return sections, above
 
 
-def members(entry: Entry) -> list[Entry]:
+def members(entry: KeyValue) -> list[KeyValue]:
     """An inline table's keys as entries of their own. The first takes over the comments."""
     parts = list(_parts(entry.item.value, entry.key))
-    entries = [part for part in parts if isinstance(part, Entry)]
+    entries = [part for part in parts if isinstance(part, KeyValue)]
     for member in entries:
         member.indent = entry.indent
     inner = [f"{entry.indent}{part.strip()}\n" for part in parts if isinstance(part, str) and "#" in part]
@@ -73,7 +73,7 @@ def members(entry: Entry) -> list[Entry]:
     return entries
 
 
-def _parts(container: Container, prefix: Key) -> Iterator[Entry | str]:
+def _parts(container: Container, prefix: Key) -> Iterator[KeyValue | str]:
     for key, item in container.body:
         if key is None:
             yield item.as_string()
@@ -82,4 +82,4 @@ def _parts(container: Container, prefix: Key) -> Iterator[Entry | str]:
         else:
             trivia = item.trivia
             comment = trivia.comment and (trivia.comment_ws or " ") + trivia.comment
-            yield Entry((*prefix, key.key), item, indent=trivia.indent, comment=comment)
+            yield KeyValue((*prefix, key.key), item, indent=trivia.indent, comment=comment)

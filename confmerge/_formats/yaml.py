@@ -107,7 +107,7 @@ class YamlSource(Document):
         budget.spend(count.values, origin)
 
     def _parse_with_positions(self) -> None:
-        parser = _Parser(self)
+        parser = _YamlParser(self)
         try:
             self.data = parser.documents()
         except yaml.MarkedYAMLError as error:
@@ -217,7 +217,7 @@ def _unusable_tag(tag: str) -> UnreadableError:
 
 
 def _plain_mapping(source: YamlSource) -> tuple[dict[str, Any], int] | None:
-    """The data and the count of its values. None for any text that needs the care of `_Parser`:
+    """The data and the count of its values. None for any text that needs the care of `_YamlParser`:
     one with a fault, an anchor, a tag, a repeated key or a second document, or one that nests deeply."""
     next_event: Any = None
     count, (lowest, highest) = 0, limits.INTEGER_BOUNDS
@@ -266,7 +266,7 @@ class _Anchor(NamedTuple):
     scalar: Any  # its event, if it is a scalar
 
 
-class _Parser:
+class _YamlParser:
     """One pass over a text's events, whose values have been counted. Aliases share their anchor's data."""
 
     def __init__(self, source: YamlSource) -> None:

@@ -27,9 +27,9 @@ def files_for(
     if node_path is not None:
         if path is None:
             raise ArgumentError("--as needs the local file", help="give it as CONFIG")
-        files: Draft = Checkout(path, os.fspath(node_path), root)
+        files: RenderedFiles = Checkout(path, os.fspath(node_path), root)
     elif rendered:
-        files = Draft(root)
+        files = RenderedFiles(root)
     else:
         return Files(root)
     for name, text in (rendered or {}).items():
@@ -44,7 +44,7 @@ def warn_of_unread(files: Files) -> None:
         )
 
 
-class Draft(Files):
+class RenderedFiles(Files):
     """Files of which some are given as text. These, and the folders above them, need not be on disk."""
 
     def __init__(self, root: StrPath | None) -> None:
@@ -87,7 +87,7 @@ class Draft(Files):
         return super()._is_kind(path, kind)
 
 
-class Checkout(Draft):
+class Checkout(RenderedFiles):
     """A local file is the one at `node_path`, and its folder stands for that path's folder.
 
     The rest of the node is `root`, or else empty. Files in the folder go by their local names.

@@ -22,7 +22,7 @@ _HELP = {
 }
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     """What replacing a file would destroy. With None for `owner`, it gets what any new file does."""
 
     content: bytes  # of a symlink, its target
@@ -32,23 +32,23 @@ class Version(NamedTuple):
     is_link: bool = False
 
 
-def content_of(version: Version | None) -> bytes | None:
+def content_of(version: FileVersion | None) -> bytes | None:
     return version.content if version else None
 
 
-def version_of(path: str) -> Version | None:
+def version_of(path: str) -> FileVersion | None:
     """None if there is no file."""
     if not os.path.lexists(path):
         return None
     if os.path.islink(path):
-        return Version(os.fsencode(os.readlink(path)), 0o777, is_link=True)
+        return FileVersion(os.fsencode(os.readlink(path)), 0o777, is_link=True)
     with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:  # a FIFO must not keep us waiting
         status, attributes = os.fstat(file.fileno()), _extended_attributes(file.fileno())
         owner = status.st_uid, status.st_gid
-        return Version(file.read() or b"", stat.S_IMODE(status.st_mode), owner, tuple(attributes.items()))
+        return FileVersion(file.read() or b"", stat.S_IMODE(status.st_mode), owner, tuple(attributes.items()))
 
 
-def create(path: str, version: Version) -> None:
+def create(path: str, version: FileVersion) -> None:
     """Make a file that nobody else can read until it is whole."""
     if version.is_link:
         os.symlink(version.content, path)

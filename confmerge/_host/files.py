@@ -8,7 +8,7 @@ import stat
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, Union
+from typing import Any, NamedTuple, Optional, Union
 
 from .._formats.documents import Document, Parsed
 from .._formats.toml import TomlSource
@@ -18,6 +18,7 @@ from .._model.errors import ConfigError, LimitError, Origin
 from .environment import expand_home
 from .leftovers import is_leftover
 
+Contents = dict[str, Optional[bytes]]  # what each path holds, or None for no such file or folder
 StrPath = Union[str, os.PathLike[str]]
 NameTest = Callable[[str], object]
 STDIN = "<stdin>"

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .file_versions import (
-    Version,
+    FileVersion,
     content_of,
     create,
     failing_as,
@@ -29,8 +29,8 @@ class Step(NamedTuple):
     path: str
     target: str
     staging: str
-    before: Version | None
-    after: Version | None
+    before: FileVersion | None
+    after: FileVersion | None
     folders: int = 0
     is_undoing: bool = False
 
@@ -128,7 +128,7 @@ def take(steps: Iterable[Step]) -> None:
             sync_folder(changed)
 
 
-def _restore(step: Step, version: Version) -> str:
+def _restore(step: Step, version: FileVersion) -> str:
     make_folders(os.path.dirname(step.paths[-1]))
     if step.is_undoing:
         # The backup is the file itself, or one of the folders that went with it.

@@ -9,7 +9,15 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from .._model.errors import ConfigError, Origin
-from .file_versions import Version, create, failing_as, make_folders, missing_folders, sync_folder, version_of
+from .file_versions import (
+    FileVersion,
+    create,
+    failing_as,
+    make_folders,
+    missing_folders,
+    sync_folder,
+    version_of,
+)
 from .files import Dependencies, Files
 from .leftovers import is_leftover, is_temporary, temporary_name
 from .steps import Step, discard, put_in_place, take_away
@@ -31,8 +39,8 @@ class Write(NamedTuple):
 def steps_for(files: Files, writes: Sequence[Write], staging: Mapping[str, str]) -> list[Step]:
     """`staging` gives each path's folder for temporary files."""
     steps: list[Step] = []
-    found: dict[str, Version | None] = {}
-    latest: dict[str, Version | None] = {}
+    found: dict[str, FileVersion | None] = {}
+    latest: dict[str, FileVersion | None] = {}
     for number, write in enumerate(writes, 1):
         with failing_as(write.path, "read the file"):
             target = files.entry(write.path) if write.content is None else files.real(write.path)
@@ -40,7 +48,7 @@ def steps_for(files: Files, writes: Sequence[Write], staging: Mapping[str, str])
                 found[target] = latest[target] = version_of(target)
         after = None
         if write.content is not None:
-            like = found[target] or Version(b"", 0o644)
+            like = found[target] or FileVersion(b"", 0o644)
             mode = like.mode | 0o044 if write.reopens else like.mode
             after = like._replace(content=write.content, mode=mode & (0o7700 | write.readers))
         steps.append(
@@ -63,14 +71,14 @@ def write_all(steps: Sequence[Step], read: Dependencies, done: list[Step]) -> No
     Other tools take no lock, so each step first checks that they have changed nothing meanwhile.
     """
     ours = set(folders_to_make(steps))
-    staged: dict[int, Version | None] = {}
+    staged: dict[int, FileVersion | None] = {}
     for step in steps:
         if step.after:
             with failing_as(step.path, "write the file"):
                 create(step.temporary, step.after)
                 staged[step.number] = version_of(step.temporary)
                 make_folders(os.path.dirname(step.paths[-1]))
-    written: dict[str, Version | None] = {}
+    written: dict[str, FileVersion | None] = {}
     for step in steps:
         with failing_as(step.path, "replace the file" if step.after else "delete the file"):
             # Reading every file before every step would make a large migration quadratic.
@@ -98,7 +106,7 @@ def _losing_a_race(path: str) -> Iterator[None]:
         raise
 
 
-def put_unnoticed(target: str, version: Version | None) -> None:
+def put_unnoticed(target: str, version: FileVersion | None) -> None:
     """Replace or delete one file of our own bookkeeping."""
     folder = os.path.dirname(target)
     temporary = os.path.join(folder, temporary_name(0))

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from .._formats.render import format_value, jsonable
 from .._model.credentials import redact, redact_message, redact_urls, redacted_repr
 from .._model.errors import Origin, printable
 from .._model.keys import Key, format_key
 from .._model.sources import BUILT_IN
-from .._model.tree import Traced, same
+from .._model.tree import same
 from .config import Config, tree_of
+from .load import Load, Setting, settings_in
 
 ENDPOINTS = "endpoints"
 TITLES = {
@@ -24,13 +25,6 @@ TITLES = {
     "changed": "Changed",
     ENDPOINTS: "Registries whose endpoints change",
 }
-
-
-class Setting(NamedTuple):
-    """A value in effect, and the traced value that it comes from."""
-
-    value: Any
-    traced: Traced
 
 
 @dataclass(frozen=True)
@@ -125,7 +119,7 @@ def diff(before: Config, after: Config) -> list[Change]:
 
 def differing_settings(before: Config, after: Config) -> Iterable[tuple[Key, Setting | None, Setting | None]]:
     trees = tree_of(before), tree_of(after)
-    old, new = ({key: Setting(traced.plain(), traced) for key, traced in tree.settings()} for tree in trees)
+    old, new = map(settings_in, trees)
     for key, first, second in differing(old, new):
         # A table that is empty on one side differs only by what the other side has in it.
         if not all((traced := tree.find(*key)) and traced.is_table for tree in trees):
@@ -141,3 +135,14 @@ def changes_text(changes: Iterable[Change], show_secrets: bool = False) -> str:
         for group, lines in groups.items()
         if lines
     )
+
+
+def changes_at_editable_lines(changes: Iterable[Change], before: Load, after: Load) -> list[Change]:
+    return [
+        replace(
+            change,
+            before_origin=change.before_origin and before.editable(change.before_origin),
+            after_origin=change.after_origin and after.editable(change.after_origin),
+        )
+        for change in changes
+    ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from .._model.errors import Origin
 from .._model.keys import Key
-from .changes import Setting
+from .load import Setting
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from .._model.budget import check_values
 from .._model.errors import ArgumentError
 from .._model.keys import setting_of
 from .._model.mappings import plain_data
-from .._model.operators import is_null
+from .._model.nulls import is_null
 from .._model.policies import Policy, merge_under
 from .._model.record import Loss, Record
 from .._model.rules import Rules, check_rules

@@ -124,7 +124,7 @@ def _checked_format(format: str | None) -> str | None:
     return format
 
 
-class Entry(NamedTuple):
+class FolderEntry(NamedTuple):
     """A file in a layer's folder. `name` is its path below that folder. With an outcome, it is not read."""
 
     path: str
@@ -133,7 +133,7 @@ class Entry(NamedTuple):
     reason: str = ""
 
 
-def entries(layer: Folders, files: Files) -> list[Entry]:
+def entries(layer: Folders, files: Files) -> list[FolderEntry]:
     """All that lies in the folders, in load order. Raises `OSError` with the folder as its file name."""
     found = [entry for folder in dict.fromkeys(layer.paths) for entry in _in_folder(layer, files, folder)]
     last = {entry.name: entry.path for entry in found}
@@ -150,12 +150,12 @@ def entries(layer: Folders, files: Files) -> list[Entry]:
     return found
 
 
-def _in_folder(layer: Folders, files: Files, written: str) -> Iterator[Entry]:
+def _in_folder(layer: Folders, files: Files, written: str) -> Iterator[FolderEntry]:
     folder = files.main_name(written)
     is_link = files.link(folder) is not None and not written.endswith("/")
     if not layer.follow_link and (is_link or files.is_file(folder)):
         if layer.matches(name := os.path.basename(folder)):
-            yield Entry(folder, name)
+            yield FolderEntry(folder, name)
         else:
             reason = f"{folder} is a symlink, which is not followed"
             yield from _unwalked(layer, files, folder, "", reason)
@@ -169,7 +169,7 @@ def _in_folder(layer: Folders, files: Files, written: str) -> Iterator[Entry]:
     yield from _walk(layer, files, folder)
 
 
-def _walk(layer: Folders, files: Files, top: str) -> Iterator[Entry]:
+def _walk(layer: Folders, files: Files, top: str) -> Iterator[FolderEntry]:
     """Go's `filepath.Walk`: each folder's entries in byte order, and no symlink to a folder is entered."""
     pending, count = _names(layer, files, top)[::-1], 0
     prefix = os.path.join(top, "")
@@ -179,23 +179,23 @@ def _walk(layer: Folders, files: Files, top: str) -> Iterator[Entry]:
         if count > limits.FILES:
             raise LimitError(f"there are more than {limits.FILES:,} files", Origin(top))
         if matches and not layer.recursive:
-            yield Entry(path, name)
+            yield FolderEntry(path, name)
         elif layer.recursive and files.link(path) is None and (inside := _names(layer, files, path)):
             pending += [f"{name}/{inner}" for inner in reversed(inside)]
         elif not files.is_folder(path):
             reason = f"its name does not match {' or '.join(layer.patterns)}"
-            yield Entry(path, name) if matches else Entry(path, name, "wrong-suffix", reason)
+            yield FolderEntry(path, name) if matches else FolderEntry(path, name, "wrong-suffix", reason)
         elif matches and files.link(path) is not None:
-            yield Entry(path, name)
+            yield FolderEntry(path, name)
         elif not name.startswith(".."):  # where Kubernetes keeps the real files of a mounted ConfigMap
             why = f"{path} is a symlink, which is not followed" if layer.recursive else "it is in a subfolder"
             yield from _unwalked(layer, files, path, f"{name}/", why)
 
 
-def _unwalked(layer: Folders, files: Files, folder: str, below: str, reason: str) -> Iterator[Entry]:
+def _unwalked(layer: Folders, files: Files, folder: str, below: str, reason: str) -> Iterator[FolderEntry]:
     with suppress(OSError):  # a folder that nothing reads may well be closed to us
         for name in filter(layer.matches, files.names(folder, layer.matches)):
-            yield Entry(os.path.join(folder, name), below + name, "wrong-folder", reason)
+            yield FolderEntry(os.path.join(folder, name), below + name, "wrong-folder", reason)
 
 
 def _names(layer: Folders, files: Files, folder: str) -> list[str]:

@@ -19,16 +19,17 @@ from .._model.assignments import Assignment, traced_of
 from .._model.errors import ConfigError, Origin
 from .._model.keys import Key, format_key
 from .._model.merge import Layers
-from .._model.operators import ListEdit, delete, edit_list, settle_lists, settle_nulls
+from .._model.nulls import delete, settle_nulls
 from .._model.policies import Policy
 from .._model.record import Glob, Outcome, Record, Skipped
 from .._model.rules import ByKey, Rules
-from .._model.sources import Source
 from .._model.tree import Traced
 from .config import Config
 from .editor_files import REASON, is_editor_file
 from .imports import ImportWalk
 from .layers import File, Folders, Layer, entries, with_home
+from .list_edits import ListEdit, edit_list, settle_lists
+from .load import Load
 from .reader import table_of
 
 if TYPE_CHECKING:
@@ -57,8 +58,8 @@ class Definition(NamedTuple):
         )
 
 
-class SystemLoad:
-    """It goes on past faults, which are in `record`. Plans and proofs see it as a `Load`."""
+class SystemLoad(Load):
+    """Reads the layers in order, and merges them under the rules."""
 
     passes_null_links = True  # whether a drop-in may be a link to /dev/null
     passes_folders = True  # whether a folder with a drop-in's name is left alone
@@ -308,9 +309,8 @@ class SystemLoad:
         return isinstance(self.definition.rules.strategy_for(key), ByKey)
 
     @property
-    def sources(self) -> list[Source]:
-        """Every text that a finding may point into."""
-        return self.record.sources
+    def drop_in_names(self) -> Mapping[str, str]:
+        return self.names
 
 
 def _format_by_pattern(layer: Folders, path: str) -> str | None:

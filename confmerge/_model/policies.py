@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .errors import ArgumentError, Related
 from .keys import Key, format_key, setting_of
 from .merge import Layers
-from .operators import delete, is_null, settle_nulls
+from .nulls import delete, is_null, settle_nulls
 from .record import Record
 from .rules import ByKey, Rule, Rules, picklable, rule_at, rules_by_pattern
 from .tree import Traced, same

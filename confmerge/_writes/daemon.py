@@ -18,7 +18,7 @@ class Trouble(NamedTuple):
     is_final: bool = False
 
 
-class Program:
+class Daemon:
     """A program that cannot be asked anything, so the restart command's exit code is all that counts.
 
     `load` reads its files anew. With it, an interrupted change is undone only if that brings no new error.

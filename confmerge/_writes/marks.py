@@ -12,18 +12,12 @@ from .._model.sources import Source
 
 FORMAT = 1
 DROP_IN, GENERATED, IMPORT = "drop-in", "generated", "import"
-GENERATED_NAME = "zzzz-confmerge"
-GENERATED_FILE = f"{GENERATED_NAME}.toml"
 MARK = re.compile(r"^# confmerge: (\{.*\})[ \t]*\r?(?:\n|\Z)", re.MULTILINE)
 _NOTICES = {
     DROP_IN: "# Written by `confmerge install`, which replaces it; `confmerge remove` takes it away.\n",
     GENERATED: "# Do not edit. containerd 1.x keeps only the last table for each plugin, so this file\n"
     "# repeats the shared tables whole. After changing another file, run `confmerge sync`.\n",
 }
-
-
-def is_generated(path: str) -> bool:
-    return os.path.basename(path) == GENERATED_FILE
 
 
 def mark(kind: str, **fields: Any) -> str:

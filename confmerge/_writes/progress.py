@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from .._host.file_versions import content_of, failing_as, version_of
 from .._host.steps import Step
-from .daemon import Program
+from .daemon import Daemon
 from .load import errors_of
 
 
@@ -32,7 +32,7 @@ class Progress:
             for target, now in self._now.items()
         )
 
-    def is_relied_on(self, program: Program) -> bool:
+    def is_relied_on(self, program: Daemon) -> bool:
         """Whether somebody has edited our version of a file, or has written one that needs the change."""
         return any(map(self._builds_on_ours, self._edited)) or self.would_break(program, self.backwards)
 
@@ -43,7 +43,7 @@ class Progress:
         now, old, new = (set((text or b"").splitlines()) for text in (content, history[0], history[-1]))
         return len(now ^ new) < len(now ^ old)
 
-    def would_break(self, program: Program, steps: Iterable[Step]) -> bool:
+    def would_break(self, program: Daemon, steps: Iterable[Step]) -> bool:
         """Whether these steps would bring a new error."""
         if not program.load:
             return False

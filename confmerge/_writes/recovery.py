@@ -15,7 +15,7 @@ from .._host.files import Files
 from .._host.steps import Step, take
 from .._host.writing import sweep
 from .._model.errors import ConfigError
-from .daemon import Program, Trouble
+from .daemon import Daemon, Trouble
 from .load import errors_of
 from .progress import Progress
 from .settlement import NOTHING_TO_SETTLE, Settlement, changed_between, may_need_restart, on_disk, once_taken
@@ -52,7 +52,7 @@ def settle(run: Transaction) -> Settlement:
     return Settlement(True, changed_between(found, on_disk(record.steps)), owes_restart)
 
 
-def foresee(files: Files, main: str, program: Program) -> Settlement:
+def foresee(files: Files, main: str, program: Daemon) -> Settlement:
     """What `settle` would do in a run without a restart. This only reads."""
     with suppress(ConfigError):  # a record that cannot be read stops `settle`, which then says why
         if record := read_record(files, main):
@@ -62,7 +62,7 @@ def foresee(files: Files, main: str, program: Program) -> Settlement:
     return NOTHING_TO_SETTLE
 
 
-def _steps_to_come(program: Program, record: UndoRecord) -> list[Step]:
+def _steps_to_come(program: Daemon, record: UndoRecord) -> list[Step]:
     progress = Progress(record.steps)
     if record.failure is not None and not _was_mended(program, record, progress):
         return progress.backwards
@@ -73,14 +73,14 @@ def _steps_to_come(program: Program, record: UndoRecord) -> list[Step]:
     return [] if progress.would_break(program, progress.forwards) else progress.forwards
 
 
-def _was_mended(program: Program, record: UndoRecord, progress: Progress) -> bool:
+def _was_mended(program: Daemon, record: UndoRecord, progress: Progress) -> bool:
     """Whether somebody has mended the cause of a failed change, and has come to rely on the change."""
     return (
         record.failure is not None and progress.would_break(program, progress.backwards) and _works(program)
     )
 
 
-def _has_started_on(program: Program, record: UndoRecord) -> bool:
+def _has_started_on(program: Daemon, record: UndoRecord) -> bool:
     """Whether a daemon works that has started since the change."""
     return _works(program) and not program.wait(record.daemon, 0)
 
@@ -162,7 +162,7 @@ def _was_repeated(run: Transaction, record: UndoRecord) -> bool:
     return record.restarts and not run.program.can_be_asked and record.daemon is None
 
 
-def _works(program: Program) -> bool:
+def _works(program: Daemon) -> bool:
     """False too if there is no way to tell."""
     with suppress(ConfigError):
         program.require_client()

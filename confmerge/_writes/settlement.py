@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._host.file_versions import content_of, failing_as, version_of
 from .._host.steps import Step
-from .daemon import Changes, Program
+from .daemon import Changes, Daemon
 from .plan import needs_restart
 from .undo_record import UndoRecord
 
@@ -43,7 +43,7 @@ def changed_between(before: Changes, after: Changes) -> Changes:
     return {path: content for path, content in after.items() if content != before[path]}
 
 
-def may_need_restart(program: Program, record: UndoRecord, found: Changes) -> bool:
+def may_need_restart(program: Daemon, record: UndoRecord, found: Changes) -> bool:
     """Whether a change has reached the files, and the program starts differently with it than without."""
     steps = record.steps
     at_first = {step.path: content_of(step.before) for step in reversed(steps)}

@@ -16,7 +16,7 @@ from .._host.writing import Write, can_write_in, folders_to_make, steps_for, swe
 from .._model.errors import ConfigError, Origin, Related
 from .._model.redactor import Redactor
 from .._model.sources import Source
-from .daemon import Program, Trouble
+from .daemon import Daemon, Trouble
 from .progress import Progress
 from .restart import Restart, RestartError
 from .undo_record import UndoRecord
@@ -27,7 +27,7 @@ _CAUSE_CHARACTERS = 600
 class Transaction:
     """The record is on disk from before the first temporary file until the change has held, or is undone."""
 
-    def __init__(self, files: Files, main: str, program: Program, restart: Restart | None, lock: int) -> None:
+    def __init__(self, files: Files, main: str, program: Daemon, restart: Restart | None, lock: int) -> None:
         self.files = files
         self.main = main
         self.program = program

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._checks.unfinished import find_record, on_node
-from .._host.file_versions import Version, failing_as, version_of
+from .._host.file_versions import FileVersion, failing_as, version_of
 from .._host.files import Files, clean
 from .._host.steps import Step
 from .._host.writing import put_unnoticed
@@ -53,7 +53,7 @@ class UndoRecord:
         fields["made_folders"] = list(map(relative, self.made_folders))
         fields["spare_folders"] = list(map(relative, self.spare_folders))
         with failing_as(self.path, "write the undo record"):
-            put_unnoticed(self.files.entry(self.path), Version(json.dumps(fields).encode(), 0o600))
+            put_unnoticed(self.files.entry(self.path), FileVersion(json.dumps(fields).encode(), 0o600))
 
     def delete(self) -> None:
         if self.files.exists(self.path):
@@ -107,18 +107,18 @@ def _decoded_record(files: Files, path: str, fields: dict[str, Any]) -> UndoReco
     return UndoRecord(files, path, steps, made, spare, **{name: fields[name] for name in _STATE})
 
 
-def _encoded(version: Version | None) -> dict[str, Any] | None:
+def _encoded(version: FileVersion | None) -> dict[str, Any] | None:
     if not version:
         return None
     attributes = {name: b64encode(value).decode() for name, value in version.attributes}
     return version._asdict() | {"content": b64encode(version.content).decode(), "attributes": attributes}
 
 
-def _decoded(fields: dict[str, Any] | None) -> Version | None:
+def _decoded(fields: dict[str, Any] | None) -> FileVersion | None:
     if fields is None:
         return None
     owner = fields["owner"]
-    return Version(
+    return FileVersion(
         b64decode(fields["content"], validate=True),
         int(fields["mode"]),
         (int(owner[0]), int(owner[-1])) if owner else None,

@@ -13,7 +13,7 @@ from .._host.files import Files, StrPath, naming_failures
 from .._host.lock import locked
 from .._host.writing import refuse_if_stale, stale_error, sweep
 from .._model.errors import ConfigError, Related
-from .daemon import Changes, Program
+from .daemon import Changes, Daemon
 from .draft import Draft, contents_after
 from .load import errors_of
 from .plan import LOCK_TIMEOUT, Outlook, Plan, Result
@@ -32,7 +32,7 @@ class Target:
 
     root: StrPath | None
     main: str
-    program: Program
+    program: Daemon
 
     @contextmanager
     def transaction(self, lock_timeout: float, restart: Restart | None) -> Iterator[Transaction]:

@@ -9,7 +9,7 @@ from .._formats import render
 from .._load.explanation import Explanation
 from .._model.errors import MissingKeyError
 from .._model.keys import parse_key
-from .._writes.marks import GENERATED_FILE, is_generated
+from ..containerd._facts.generated import GENERATED_FILE, is_generated
 from . import common, output, reading
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ._edits.migration.planner import plan_migration
     from ._edits.migration.registry_planner import plan_registry_migration
     from ._edits.node import Node
-    from ._load.load import load
+    from ._loading import load
     from ._registries.mirrors import Mirror
     from ._resolve import Endpoint, Pull, resolve_image
 else:
@@ -28,7 +28,7 @@ else:
             "._resolve": ["Endpoint", "Pull", "resolve_image"],
             ".._writes.plan": ["Plan", "Result"],
             ".._writes.restart": ["RestartError"],
-            "._load.load": ["load"],
+            "._loading": ["load"],
         },
     )
 

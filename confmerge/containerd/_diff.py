@@ -7,16 +7,16 @@ from typing import Any
 
 from .._host.checkout import Rendered, files_for, split_between, warn_of_unread
 from .._host.files import StrPath
-from .._load.changes import Change, Setting, change, differing, group_between_trees
+from .._load.changes import Change, change, changes_at_editable_lines, differing, group_between_trees
 from .._load.copies import refuse_unplaced_copy
+from .._load.load import Setting
 from .._model.assignments import EFFECTIVE
 from .._model.errors import ConfigError
 from .._model.keys import Key
 from ._facts.plugins import PLUGIN_LISTS
 from ._load.acted_on import acted_on, is_disabled, why_not_acted_on
-from ._load.load import Prediction
-from ._load.originals import changes_at_originals
-from ._load.settings import is_implied, meaning
+from ._load.load import ContainerdLoad
+from ._load.settings import is_implied
 from ._node.builds import build_for
 
 
@@ -46,8 +46,8 @@ def diff(
     main = files.main_name(path)
     old = build_for(from_release, files, main)
     new = old if to_release == from_release else build_for(to_release, files, main, successor_of=old)
-    before = _accepted(Prediction(files, main, old))
-    after = _accepted(Prediction(later, later.main_name(paths[-1]), new))
+    before = _accepted(ContainerdLoad(files, main, old))
+    after = _accepted(ContainerdLoad(later, later.main_name(paths[-1]), new))
     for side in (before, after) if to_path else ():
         refuse_unplaced_copy(side.files, side.main, side.record)
     changes = changes_between(before, after, is_upgrade=not to_path)
@@ -56,31 +56,31 @@ def diff(
     return changes
 
 
-def changes_between(before: Prediction, after: Prediction, *, is_upgrade: bool) -> list[Change]:
+def changes_between(before: ContainerdLoad, after: ContainerdLoad, *, is_upgrade: bool) -> list[Change]:
     from ._registries.changes import endpoint_changes  # `check` imports this module, and need not pay
 
     settings = _upgrade_changes(before, after) if is_upgrade else tree_changes(before, after)
-    return changes_at_originals(
+    return changes_at_editable_lines(
         [*settings, *endpoint_changes(before, after, takes_copies=True)], before, after
     )
 
 
-def _accepted(prediction: Prediction) -> Prediction:
+def _accepted(load: ContainerdLoad) -> ContainerdLoad:
     try:
-        return prediction.accepted()
+        return load.accepted()
     except ConfigError as error:
-        error.message += f" (on {prediction.release})"
+        error.message += f" (on {load.release})"
         raise
 
 
-def tree_changes(before: Prediction, after: Prediction) -> list[Change]:
+def tree_changes(before: ContainerdLoad, after: ContainerdLoad) -> list[Change]:
     return [
         change(group_between_trees(old, new), _shown(key, old, new, after), *_spelt(key, old, new, after))
-        for key, old, new in _differences(before, after, meaning(before), meaning(after))
+        for key, old, new in _differences(before, after, before.settings(), after.settings())
     ]
 
 
-def _upgrade_changes(before: Prediction, after: Prediction) -> Iterator[Change]:
+def _upgrade_changes(before: ContainerdLoad, after: ContainerdLoad) -> Iterator[Change]:
     why_not_before, why_not_after = _reasons(before), _reasons(after)
     for key, old, new in _differences(before, after, acted_on(before, after), acted_on(after, before)):
         shown, sides = _shown(key, old, new, after), _spelt(key, old, new, after)
@@ -118,8 +118,8 @@ def _parts(items: list[Any]) -> list[Any]:
 
 
 def _differences(
-    before: Prediction,
-    after: Prediction,
+    before: ContainerdLoad,
+    after: ContainerdLoad,
     old_settings: Mapping[Key, Setting],
     new_settings: Mapping[Key, Setting],
 ) -> Iterator[tuple[Key, Setting | None, Setting | None]]:
@@ -134,7 +134,7 @@ def _differences(
         yield key, old, new
 
 
-def _says_nothing(key: Key, setting: Setting, having: Prediction, lacking: Prediction) -> bool:
+def _says_nothing(key: Key, setting: Setting, having: ContainerdLoad, lacking: ContainerdLoad) -> bool:
     """Whether a value on one side only is a blank, or the default of a key that the other lacks."""
     if lacking.schema.find(*lacking.spelling.key(key)):
         return setting.traced.is_built_in and not setting.value and key[-1] != "runtime_type"
@@ -143,7 +143,7 @@ def _says_nothing(key: Key, setting: Setting, having: Prediction, lacking: Predi
     )
 
 
-def _shown(key: Key, old: Setting | None, new: Setting | None, after: Prediction) -> Key:
+def _shown(key: Key, old: Setting | None, new: Setting | None, after: ContainerdLoad) -> Key:
     """The second release's name for the key; for one that it lacks, the name that the file used."""
     spelt = after.spelling.key(key)
     if old and not new and not old.traced.is_built_in and not after.schema.find(*spelt):
@@ -152,7 +152,7 @@ def _shown(key: Key, old: Setting | None, new: Setting | None, after: Prediction
 
 
 def _spelt(
-    key: Key, old: Setting | None, new: Setting | None, after: Prediction
+    key: Key, old: Setting | None, new: Setting | None, after: ContainerdLoad
 ) -> tuple[Setting | None, Setting | None]:
     first, second = (
         side and Setting(after.spelling.setting(key, side.value)[1], side.traced) for side in (old, new)
@@ -164,10 +164,10 @@ def _line(setting: Setting) -> tuple[str, Key]:
     return setting.traced.source.name, setting.traced.path
 
 
-def _reasons(prediction: Prediction) -> dict[tuple[str, Key], str]:
+def _reasons(load: ContainerdLoad) -> dict[tuple[str, Key], str]:
     """Why each line has no effect. For an array of tables, why one of their keys has none."""
     reasons = {}
-    for entry in prediction.dump.assignments:
+    for entry in load.config.assignments:
         parts = [entry, *(item for item in entry.items if item.outcome == "unknown-key")]
         if lost := next((part for part in parts if part.outcome != EFFECTIVE), None):
             reasons[entry.file, entry.written_key] = lost.reason + (f" ({lost.by.short})" if lost.by else "")

@@ -9,7 +9,7 @@ from .._model.errors import ConfigError
 from .._model.keys import Key
 from .._model.tree import same
 from ._facts.plugins import inside_plugin
-from ._load.load import Prediction
+from ._load.load import ContainerdLoad
 from ._node.builds import build_for
 
 _LAST = "1.7"
@@ -19,7 +19,7 @@ _KEPT = (EFFECTIVE, "duplicate", "unknown-option")
 def older_answer(config: Config, files: Files, main: str, key: Key) -> str | None:
     """A sentence on the first value at or below a key that 1.x loses, if it loads these files at all."""
     try:
-        older = Prediction(files, main, build_for(_LAST, files, main)).accepted()
+        older = ContainerdLoad(files, main, build_for(_LAST, files, main)).accepted()
     except ConfigError:
         return None
     in_effect = {
@@ -28,7 +28,7 @@ def older_answer(config: Config, files: Files, main: str, key: Key) -> str | Non
         for part in entry.items or [entry]
         if part.outcome == EFFECTIVE and _overlap(part.key, key)
     }
-    for entry in older.dump.assignments:
+    for entry in older.config.assignments:
         if not older.schema.find(*older.spell(entry.key)):
             continue  # the key is not containerd's, or is newer than 1.x
         for part in entry.items or [entry]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
-from .._checks.findings import from_error, relocated, to_error
+from .._checks.findings import at_editable_lines, from_error, relocated, to_error
 from .._formats.render import format_value
 from .._host.checkout import Rendered, files_for
 from .._host.files import Files, StrPath, naming_failures
@@ -17,10 +17,9 @@ from .._model.keys import format_key
 from ._checks.check import config_findings
 from ._facts.plugins import DEFAULT_MAIN
 from ._facts.schema import Build
-from ._load.load import Prediction
-from ._load.originals import at_originals, unedited_originals
+from ._load.load import ContainerdLoad
 from ._node.builds import build_for
-from ._registries.endpoints import Registries, Route
+from ._registries.endpoints import PullPath, Registries
 from ._registries.hosts import FOR_TAGS, NOWHERE, Host
 from ._registries.hosts_file import PANIC
 from ._registries.legacy import WILDCARD
@@ -80,7 +79,7 @@ class Endpoint:
             yield f"credentials: {format_value(shown['credentials'])}  # {self.credentials_origin.short}"
 
 
-class Skipped(NamedTuple):
+class UnusedHost(NamedTuple):
     """A host, file or folder that looks as if it applied to a pull, and why it does not."""
 
     name: str
@@ -105,7 +104,7 @@ class Pull:
     puller_reason: str
     puller_origin: Origin | None
     endpoints: list[Endpoint]
-    skipped: list[Skipped]
+    skipped: list[UnusedHost]
 
     def to_dict(self, *, show_secrets: bool = False) -> dict[str, Any]:
         """The JSON form."""
@@ -169,17 +168,17 @@ def resolve_image(
         return _pull_of(image, node_prediction(files, main, build_for(release, files, main)))
 
 
-def node_prediction(files: Files, main: str, build: Build) -> Prediction:
+def node_prediction(files: Files, main: str, build: Build) -> ContainerdLoad:
     """Without a file at its default path, containerd runs on its defaults."""
     if main == DEFAULT_MAIN and not files.exists(main):
         files = files.with_changes({main: f"version = {build.release.highest_version}\n".encode()})
-    return Prediction(files, main, build)
+    return ContainerdLoad(files, main, build)
 
 
-def _pull_of(name: str, prediction: Prediction) -> Pull:
-    registries, original = Registries(prediction), unedited_originals(prediction)
+def _pull_of(name: str, load: ContainerdLoad) -> Pull:
+    registries, original = Registries(load), load.editable
     image = parse_image(name, registries.traits)
-    refuse_without_cri(prediction)
+    refuse_without_cri(load)
     route = registries.route(image.registry)
     if failure := route.failure or registries.certificate_failure(image.registry):
         raise to_error(relocated(from_error(failure), original))
@@ -188,10 +187,10 @@ def _pull_of(name: str, prediction: Prediction) -> Pull:
     for host in route.hosts:
         lacking = " and ".join(sorted(needed - host.capabilities))
         if host.flaw:
-            skipped.append(Skipped(host.url if host.host else host.origin.short, host.origin, host.flaw))
+            skipped.append(UnusedHost(host.url if host.host else host.origin.short, host.origin, host.flaw))
         elif lacking:
             reason = f"its capabilities lack {lacking}, which a pull by {by} needs"
-            skipped.append(Skipped(host.url, host.origin, reason))
+            skipped.append(UnusedHost(host.url, host.origin, reason))
         else:
             endpoints.append(_endpoint(registries, host, image, original))
     if line := registries.local_because:
@@ -203,11 +202,11 @@ def _pull_of(name: str, prediction: Prediction) -> Pull:
     return Pull(str(image), registries.puller, reason, chosen_at, endpoints, skipped)
 
 
-def refuse_without_cri(prediction: Prediction) -> None:
-    for found in at_originals(config_findings(prediction.accepted()), prediction):
+def refuse_without_cri(load: ContainerdLoad) -> None:
+    for found in at_editable_lines(config_findings(load.accepted()), load):
         if found.severity == "error" and found.code != PANIC:  # that takes a pull from one registry
             raise to_error(found)
-    if item := prediction.cri_disabled_by:
+    if item := load.cri_disabled_by:
         message, help = (
             "CRI is disabled, so a kubelet pulls nothing",
             "take it out of disabled_plugins",
@@ -240,26 +239,26 @@ def _endpoint(
     )
 
 
-def _unread(registries: Registries, route: Route, registry: str) -> Iterator[Skipped]:
+def _unread(registries: Registries, route: PullPath, registry: str) -> Iterator[UnusedHost]:
     for path, reason in unread_for(registries, registry):
-        yield Skipped(path, Origin(path), reason)
+        yield UnusedHost(path, Origin(path), reason)
     if route.folder and (file := route.folder.file):
         if fault := file.fault:
             reason = f"containerd rejects the whole file: {fault.message}"
-            yield Skipped(file.source.name, fault.origin or NOWHERE, reason)
+            yield UnusedHost(file.source.name, fault.origin or NOWHERE, reason)
         for table in file.dropped:
-            yield Skipped(redact_urls(str(table.path[-1])), table.origin, "it has no header of its own")
+            yield UnusedHost(redact_urls(str(table.path[-1])), table.origin, "it has no header of its own")
         named = {pem.path for host in route.hosts for pem in host.pem_files}
         for pem in route.folder.loose.pem_files:
             if pem.path not in named:
-                yield Skipped(pem.path, pem.origin, "hosts.toml does not name it")
+                yield UnusedHost(pem.path, pem.origin, "hosts.toml does not name it")
     for name, mirror in registries.mirrors.items():
         if name == WILDCARD and registry in registries.mirrors:
-            yield Skipped(name, mirror.origin, f"{registry} has mirrors of its own")
+            yield UnusedHost(name, mirror.origin, f"{registry} has mirrors of its own")
         elif name != registry and meant_registry(name) == registry:
-            yield Skipped(redact_urls(name), mirror.origin, f"the name must be exactly {registry}")
+            yield UnusedHost(redact_urls(name), mirror.origin, f"the name must be exactly {registry}")
     contacted = {host.host for host in route.hosts}
     for name, login in registries.logins:
         if name not in contacted and meant_registry(name) == registry:
             reason = "credentials are looked up by the host that is contacted"
-            yield Skipped(f"credentials for {redact_urls(name)}", login.origin, reason)
+            yield UnusedHost(f"credentials for {redact_urls(name)}", login.origin, reason)

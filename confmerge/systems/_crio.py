@@ -14,7 +14,7 @@ from .._model.errors import Related
 from .._model.keys import Key
 from .._model.rules import Rules
 from .._model.tree import Traced, fingerprint, same
-from ._service_load import Daemon, DaemonLoad
+from ._service_load import BuiltInSystem, ServiceLoad
 
 _RUNTIME = ("crio", "runtime")
 _NAMED = ((*_RUNTIME, "runtimes"), (*_RUNTIME, "workloads"))
@@ -25,7 +25,7 @@ _BUILT_IN_RUNTIME = "crun"
 _OLD_KEYS = {"conmon": "monitor_path", "conmon_cgroup": "monitor_cgroup", "conmon_env": "monitor_env"}
 
 
-class CrioLoad(DaemonLoad):
+class CrioLoad(ServiceLoad):
     unit = "crio.service"
     config_flags = ("--config", "-c", "CONTAINER_CONFIG")
     passes_folders = False
@@ -145,7 +145,7 @@ class CrioLoad(DaemonLoad):
                 yield finding("old-and-new-name", traced.origin, reason, "delete the old key", related)
 
 
-CRIO = Daemon(
+CRIO = BuiltInSystem(
     CrioLoad,
     "CRI-O",
     File("/etc/crio/crio.conf", optional=True, format="toml"),

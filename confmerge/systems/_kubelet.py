@@ -17,7 +17,7 @@ from .._load.system_load import relocated
 from .._model.errors import ConfigError, Origin, Related
 from .._model.keys import Key, format_key
 from .._model.tree import Traced, trace
-from ._service_load import Daemon, DaemonLoad, as_argument
+from ._service_load import BuiltInSystem, ServiceLoad, as_argument
 
 _USUAL_FOLDER = "/etc/kubernetes/kubelet.conf.d"
 _PATHS = "staticPodPath authentication.x509.clientCAFile tlsCertFile tlsPrivateKeyFile resolvConf"
@@ -33,7 +33,7 @@ _OPEN_WITHOUT_CONFIG = {
 }
 
 
-class KubeletLoad(DaemonLoad):
+class KubeletLoad(ServiceLoad):
     unit = "kubelet.service"
     passes_null_links = passes_folders = False
     main_allows_repeats = True
@@ -221,7 +221,7 @@ def _is_several(pulls: Traced | None) -> bool:
     return bool(pulls and type(pulls.value) is int and pulls.value > 1)
 
 
-KUBELET = Daemon(
+KUBELET = BuiltInSystem(
     KubeletLoad,
     "kubelet",
     File("/var/lib/kubelet/config.yaml", format="kubernetes"),

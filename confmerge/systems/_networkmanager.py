@@ -18,7 +18,7 @@ from .._model.errors import ConfigError
 from .._model.keys import Key
 from .._model.sources import Source
 from .._model.tree import Traced
-from ._service_load import Daemon, DaemonLoad
+from ._service_load import BuiltInSystem, ServiceLoad
 
 _MAIN, _OLD_MAIN = "/etc/NetworkManager/NetworkManager.conf", "/etc/NetworkManager/nm-system-settings.conf"
 _LIB, _RUN, _ETC = (f"{top}/NetworkManager/conf.d" for top in ("/usr/lib", "/run", "/etc"))
@@ -56,7 +56,7 @@ def _layers(main: File, lib: str, etc: list[str]) -> list[Layer]:
     ]
 
 
-class NetworkManagerLoad(DaemonLoad):
+class NetworkManagerLoad(ServiceLoad):
     unit = "NetworkManager.service"
     passes_null_links = passes_folders = False
 
@@ -232,6 +232,6 @@ def _assumed_version(line: Traced, what: str) -> Finding:
     return finding("assumed-version", line.origin, message, help, by=BY)
 
 
-NETWORKMANAGER = Daemon(
+NETWORKMANAGER = BuiltInSystem(
     NetworkManagerLoad, "NetworkManager", *_layers(File(_MAIN, optional=True, format="keyfile"), _LIB, [_ETC])
 )

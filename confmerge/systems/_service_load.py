@@ -21,7 +21,7 @@ from ._system import System
 from .systemd import Service, find_service
 
 
-class DaemonLoad(SystemLoad):
+class ServiceLoad(SystemLoad):
     unit: str
     config_flags: tuple[str, ...] = ("--config",)
     passes_editor_files = False  # these programs read whatever has a drop-in's name
@@ -123,9 +123,9 @@ def as_argument(value: Any) -> str:
     return value if isinstance(value, str) else format_value(value)
 
 
-class Daemon(System):
+class BuiltInSystem(System):
     """A `System` whose load has steps of its own."""
 
-    def __init__(self, loader: type[DaemonLoad], name: str, *layers: Layer, **options: Any) -> None:
+    def __init__(self, loader: type[ServiceLoad], name: str, *layers: Layer, **options: Any) -> None:
         super().__init__(name, *layers, **options)
         self._loader = loader

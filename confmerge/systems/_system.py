@@ -210,7 +210,7 @@ def _writer(
     drop_ins: Paths,
     planner: Callable[[SystemLoad], Draft],
 ) -> Writer:
-    from .._writes.daemon import Program
+    from .._writes.daemon import Daemon
     from .._writes.writer import Target, Writer
 
     folders = path_list(drop_ins)
@@ -220,5 +220,5 @@ def _writer(
     def load() -> SystemLoad:
         return load_system(system, Files(root), config, folders)
 
-    target = Target(root, load().main, Program(system.name, load))
+    target = Target(root, load().main, Daemon(system.name, load))
     return Writer(target, lambda files: planner(load_system(system, files, config, folders)))

@@ -24,7 +24,7 @@ from .._model.tree import same
 from ..containerd._diff import tree_changes
 from ..containerd._facts.plugins import DEFAULT_MAIN
 from ..containerd._facts.renames import Spelling
-from ..containerd._load.load import Prediction
+from ..containerd._load.load import ContainerdLoad
 from ..containerd._node.builds import build_for
 from ..systems._system import System
 from .system_paths import SystemPaths
@@ -199,13 +199,13 @@ class ContainerdNode(_Sandbox):
 
     def load(self) -> Config:
         """What `containerd config dump` would print now."""
-        return self._predict().accepted().printed
+        return self._predict().accepted().as_dumped
 
     def assert_in_effect(self, key: KeyLike, expected: Any) -> None:
         __tracebackhide__ = True
         now, asked = self._predict().accepted(), parse_key(key)
         spelt, value = now.spelling.setting(asked, expected)
-        config = now.config(now.effect)
+        config = now.view_of(now.in_effect)
         self._assert_value(config, spelt, value, f" on {now.release}")
 
     def assert_only_changed(self, *keys: KeyLike) -> None:
@@ -234,8 +234,8 @@ class ContainerdNode(_Sandbox):
         if faults := [str(finding) for finding in findings if finding.severity != "note"]:
             raise AssertionError("\n\n".join([f"check is not clean on containerd {self.release}", *faults]))
 
-    def _predict(self) -> Prediction:
+    def _predict(self) -> ContainerdLoad:
         files = Files(self.root)
         if files.read_optional(DEFAULT_MAIN) is None:
             files = files.with_changes({DEFAULT_MAIN: b""})
-        return Prediction(files, DEFAULT_MAIN, build_for(self.release, files))
+        return ContainerdLoad(files, DEFAULT_MAIN, build_for(self.release, files))

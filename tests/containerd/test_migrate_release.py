@@ -4,7 +4,7 @@ import pytest
 from commands import run
 
 from confmerge import ConfigError, containerd
-from confmerge.containerd._node.discovery import Daemon
+from confmerge.containerd._node.discovery import Launch
 
 from hosts import Host, refusal
 from support import CRI, IMAGES, MAIN, RUNTIME, write
@@ -132,7 +132,7 @@ def test_this_machines_own_binary_is_asked(tmp_path, monkeypatch):
     answers = '[ $1 = --version ] && echo "containerd example.test v1.7.27 abc" || echo "[plugins]"'
     write(tmp_path, {"containerd": f"#!/bin/sh\n{answers}\n"})
     (tmp_path / "containerd").chmod(0o755)
-    daemon = Daemon(str(main), None, None, str(tmp_path / "containerd"), [], {}, [], [])
+    daemon = Launch(str(main), None, None, str(tmp_path / "containerd"), [], {}, [], [])
     for module in ("_edits.migration.readers", "_node.binary"):
         monkeypatch.setattr(f"confmerge.containerd.{module}.discover", lambda *_: daemon)
     with pytest.raises(ConfigError, match=r"this node has containerd 1\.7\.27"):

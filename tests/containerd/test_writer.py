@@ -10,7 +10,7 @@ from confmerge._writes.writer import Writer
 from confmerge.containerd._edits.checked_load import CheckedLoad
 from confmerge.containerd._edits.node import syncing
 from confmerge.containerd._facts.schema import upstream_build
-from confmerge.containerd._load.load import Prediction
+from confmerge.containerd._load.load import ContainerdLoad
 from confmerge.systems import CRIO, KUBELET, NETWORKMANAGER
 
 from hosts import GPU, IMPORTING, REGISTRY, Host, refusal
@@ -31,7 +31,7 @@ def drafting(host, *writes, **options):
     """A writer whose planner proves nothing by itself."""
 
     def planner(files):
-        before = CheckedLoad(Prediction(files, MAIN, upstream_build(host.release)))
+        before = CheckedLoad(ContainerdLoad(files, MAIN, upstream_build(host.release)))
         return Draft(before, [Write(path, text and text.encode()) for path, text in writes], **options)
 
     return Writer(syncing(host.node).target, planner)

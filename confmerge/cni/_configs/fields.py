@@ -22,7 +22,7 @@ _KINDS: dict[type, str] = {
     float: "a number with a fraction",
     type(None): "null",
 }
-Parsed = TypeVar("Parsed")
+FieldValue = TypeVar("FieldValue")
 
 
 def expect(traced: Traced, kind: type, help: str = "") -> Traced:
@@ -85,7 +85,7 @@ def required(table: Traced, name: str, kind: type, owner: str) -> Traced:
     return traced
 
 
-def parsed(traced: Traced, parse: Callable[[str], Parsed], wanted: str) -> Parsed:
+def parsed(traced: Traced, parse: Callable[[str], FieldValue], wanted: str) -> FieldValue:
     try:
         return parse(traced.value)
     except ValueError:

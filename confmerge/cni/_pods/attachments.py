@@ -15,7 +15,7 @@ from .._configs import fields, versions
 from .._configs.network import read_chain
 from .._configs.reader import CniReader
 from .annotation import Selection
-from .manifests import Definition, Inventory
+from .manifests import Inventory, NetworkDefinition
 
 CLUSTER_DEVICE = "eth0"
 _NETWORK_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9_.-]*")  # `ValidateNetworkName` in pkg/utils/utils.go
@@ -123,7 +123,7 @@ class Binder:
         self._findings += findings
         return chain
 
-    def _in_namespace(self, named: list[Definition], selection: Selection) -> list[Definition]:
+    def _in_namespace(self, named: list[NetworkDefinition], selection: Selection) -> list[NetworkDefinition]:
         wanted = selection.namespace or self._namespace
         if wanted is None and len({one.namespace for one in named}) == 1:
             return named
@@ -131,7 +131,7 @@ class Binder:
         exact = [one for one in named if one.namespace == (wanted or "default")]
         return exact or [one for one in named if not one.namespace]
 
-    def _last(self, definitions: list[Definition]) -> Definition:
+    def _last(self, definitions: list[NetworkDefinition]) -> NetworkDefinition:
         *earlier, last = definitions
         if earlier:
             message = f"{last.name} is defined more than once, and this definition is the one used"
@@ -139,7 +139,7 @@ class Binder:
             self._findings.append(finding("duplicate-definition", last.origin, message, related=related))
         return last
 
-    def _not_found(self, selection: Selection, named: list[Definition]) -> ConfigError:
+    def _not_found(self, selection: Selection, named: list[NetworkDefinition]) -> ConfigError:
         namespace = selection.namespace or self._namespace or "default"
         where = f" in the namespace {namespace}" if named else ""
         help = "give its NetworkAttachmentDefinition, or a conflist with that name, as well"

@@ -51,7 +51,7 @@ class Pod:
 
 
 @dataclass(frozen=True)
-class Definition:
+class NetworkDefinition:
     """A network by name. Its chain is read on first use, since a fault elsewhere stops no pod."""
 
     origin: Origin
@@ -72,7 +72,7 @@ class Definition:
 class Inventory:
     def __init__(self, reader: CniReader) -> None:
         self.pods: list[Pod] = []
-        self.definitions: dict[str, list[Definition]] = {}
+        self.definitions: dict[str, list[NetworkDefinition]] = {}
         self.findings: list[Finding] = []
         self._reader = reader
 
@@ -88,7 +88,7 @@ class Inventory:
     def _add_cni_file(self, file: str) -> None:
         tree, findings = read_chain(self._reader, file)
         name = fields.required(tree, "name", str, "the network")
-        self._define(Definition(name.origin, name.value, "", lambda: (tree, findings), file))
+        self._define(NetworkDefinition(name.origin, name.value, "", lambda: (tree, findings), file))
 
     def _add_object(self, traced: Traced, kind_in_list: str) -> None:
         if traced.value is None:  # a document of comments
@@ -119,7 +119,7 @@ class Inventory:
         read = None
         if written is not None and written.value not in (None, ""):
             read = partial(self._read_config, written, name)
-        self._define(Definition(name.origin, name.value, _text(metadata, "namespace"), read))
+        self._define(NetworkDefinition(name.origin, name.value, _text(metadata, "namespace"), read))
 
     def _read_config(self, written: Traced, name: Traced) -> Chain:
         document = Embedded(_quoted(written))
@@ -129,7 +129,7 @@ class Inventory:
             tree = tree.holding(tree.value | {"name": name})
         return inline_chain(tree), repeated_keys(document)
 
-    def _define(self, definition: Definition) -> None:
+    def _define(self, definition: NetworkDefinition) -> None:
         self.definitions.setdefault(definition.name, []).append(definition)
 
     def _add_pod(self, traced: Traced, kind: str) -> None:

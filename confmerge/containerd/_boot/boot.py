@@ -11,7 +11,7 @@ from ..._model.errors import Related
 from ..._model.tree import Traced
 from .._facts.plugins import CRI, IMAGES, RUNTIME, SERVER, short_name
 from .._facts.startup import PREFIX, TASKS, needs_of
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .._load.versions import listed
 from .cri import cri_faults
 from .daemon import daemon_faults
@@ -26,18 +26,18 @@ _GRPC_SERVER = SERVER + "grpc"
 class Boot:
     """What starts and what does not. `more` are faults that lie outside the config, as in a missing file."""
 
-    def __init__(self, prediction: Prediction, more: Iterable[Fault] = ()) -> None:
-        self._prediction = prediction
-        self._registered = registered(prediction)
-        self._needs = needs_of(prediction.release.number)
+    def __init__(self, load: ContainerdLoad, more: Iterable[Fault] = ()) -> None:
+        self._load = load
+        self._registered = registered(load)
+        self._needs = needs_of(load.release.number)
         self._named: dict[str, list[Need]] = {}
-        for need in named_needs(prediction):
+        for need in named_needs(load):
             self._named.setdefault(need.plugin, []).append(need)
         self._own: dict[str, list[Fault]] = {}
         self._skipped: dict[str, Fault] = {}
         self._causes: dict[str, list[Fault]] = {}
-        self._add(chain(daemon_faults(prediction), value_faults(prediction), cri_faults(prediction), more))
-        self._add(list(listener_faults(prediction, self._listens)))
+        self._add(chain(daemon_faults(load), value_faults(load), cri_faults(load), more))
+        self._add(list(listener_faults(load, self._listens)))
         self._causes.clear()
 
     def _add(self, faults: Iterable[Fault]) -> None:
@@ -49,7 +49,7 @@ class Boot:
 
     def is_on(self, plugin: str) -> bool:
         """Whether the daemon tries to start a plugin: it is neither disabled nor left unconfigured."""
-        if plugin in (CRI, SERVER + "grpc-tcp") and self._prediction.cri_disabled_by:
+        if plugin in (CRI, SERVER + "grpc-tcp") and self._load.cri_disabled_by:
             return False
         return not self._registered.get(plugin) and plugin not in self._skipped
 
@@ -69,8 +69,8 @@ class Boot:
             for need in self._named.get(plugin, ()):
                 if need.needed in self._registered:
                     causes += self._lacks(plugin, need.needed, need.setting)
-                elif not self._prediction.record.faults:  # or it may be in a file that did not load
-                    texts = absent(self._prediction, need.type, need.setting.value)
+                elif not self._load.record.faults:  # or it may be in a file that did not load
+                    texts = absent(self._load, need.type, need.setting.value)
                     causes.append(Fault(plugin, "missing-plugin", need.setting.origin, *texts))
             self._causes[plugin] = list(dict.fromkeys(causes))
         return self._causes[plugin]
@@ -99,10 +99,10 @@ class Boot:
         for plugin, faults in self._own.items():
             if self.is_on(plugin):
                 yield from ((fault, ()) for fault in faults if fault.effect == "exits" or plugin == DAEMON)
-        for name, item in listed(self._prediction.merged, "required_plugins").items():
-            plugins = [plugin for plugin in self._registered if listed_name(self._prediction, plugin) == name]
+        for name, item in listed(self._load.before_defaults, "required_plugins").items():
+            plugins = [plugin for plugin in self._registered if listed_name(self._load, plugin) == name]
             causes = [self._lacks(DAEMON, plugin, item) for plugin in plugins]
-            if causes and all(causes) and name not in self._prediction.disabled:
+            if causes and all(causes) and name not in self._load.disabled:
                 for cause in causes[0]:
                     at_item = cause.origin == item.origin or not cause.origin.line
                     lines = () if at_item else (Related(item.origin, "this required plugin then fails"),)
@@ -111,7 +111,7 @@ class Boot:
     def _errors(self) -> Iterator[tuple[Fault, str, tuple[Related, ...]]]:
         yield from ((fault, "containerd will not start", lines) for fault, lines in self._stop_the_daemon())
         # Without CRI, as under Docker, a daemon is still there to run containers.
-        has_cri = not self._prediction.cri_disabled_by
+        has_cri = not self._load.cri_disabled_by
         service = CRI if has_cri else TASKS
         consequence = "the CRI plugin will not start" if has_cri else "containerd cannot run containers"
         yield from ((fault, consequence, ()) for fault in self._lacks(DAEMON, service))
@@ -125,7 +125,7 @@ class Boot:
                 seen.add(_identity(fault))
                 message, related = f"{fault.message}; {consequence}", fault.related + lines
                 yield Finding(fault.code, "error", fault.origin, message, fault.help, related)
-        unused = (CRI, IMAGES, RUNTIME) if self._prediction.cri_disabled_by else ()
+        unused = (CRI, IMAGES, RUNTIME) if self._load.cri_disabled_by else ()
         for plugin in {**self._own, **self._named}:
             if not self.is_on(plugin) or plugin in unused:
                 continue

@@ -11,19 +11,19 @@ from .._facts.key_history import replacement
 from .._facts.plugins import CRI, DEFAULT_RUNTIME_NAME, IMAGES, RUNTIME, RUNTIMES
 from .._facts.renames import BIN_DIR, BIN_DIRS
 from .._facts.startup import LINUX_V1
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .faults import Fault, fault_at, plugin_at, written
 
 KEEP_RUNC = "on 1.x, declaring any runtime removes the built-in runc; "
 KEEP_RUNC += 'add runtimes.runc with runtime_type = "io.containerd.runc.v2"'
 
 
-def cri_faults(prediction: Prediction) -> Iterator[Fault]:
-    if section := prediction.find(*RUNTIMES[:-1]):
-        yield from _runtimes(prediction, section, plugin_at(prediction, RUNTIMES))
-    yield from _registry(prediction)
-    yield from _bin_dirs(prediction)
-    yield from _streaming(prediction)
+def cri_faults(load: ContainerdLoad) -> Iterator[Fault]:
+    if section := load.find(*RUNTIMES[:-1]):
+        yield from _runtimes(load, section, plugin_at(load, RUNTIMES))
+    yield from _registry(load)
+    yield from _bin_dirs(load)
+    yield from _streaming(load)
 
 
 def runtimes_in_use(section: Traced) -> tuple[dict[str, Traced], str]:
@@ -46,7 +46,7 @@ def legacy_runtime(section: Traced, name: str) -> Traced | None:
     return runtime if runtime and runtime.value["runtime_type"].value else None
 
 
-def _runtimes(prediction: Prediction, section: Traced, plugin: str) -> Iterator[Fault]:
+def _runtimes(load: ContainerdLoad, section: Traced, plugin: str) -> Iterator[Fault]:
     untrusted = legacy_runtime(section, "untrusted_workload_runtime")
     if untrusted and (rival := section.find("runtimes", "untrusted")):
         message = "untrusted_workload_runtime and runtimes.untrusted are both set"
@@ -57,7 +57,7 @@ def _runtimes(prediction: Prediction, section: Traced, plugin: str) -> Iterator[
     runtimes, default_name = runtimes_in_use(section)
     if not default_name or default_name not in runtimes:
         yield _missing_default_runtime(section, list(runtimes), plugin)
-    for option in (prediction.find("plugins", RUNTIME, "systemd_cgroup"), section.find("no_pivot")):
+    for option in (load.find("plugins", RUNTIME, "systemd_cgroup"), section.find("no_pivot")):
         yield from _legacy_option(option, runtimes.get(default_name))
     for runtime in runtimes.values():
         yield from _runtime(runtime, plugin)
@@ -98,9 +98,9 @@ def _runtime(runtime: Traced, plugin: str) -> Iterator[Fault]:
         yield Fault(plugin, "bad-io-type", io_type.origin, message, 'write "fifo" or "streaming"')
 
 
-def _registry(prediction: Prediction) -> Iterator[Fault]:
+def _registry(load: ContainerdLoad) -> Iterator[Fault]:
     key = ("plugins", IMAGES, "registry")
-    registry = prediction.find(*key)
+    registry = load.find(*key)
     if not registry or not (path := registry.value["config_path"]).value:
         return
     configs = registry.value["configs"].value.values()
@@ -114,7 +114,7 @@ def _registry(prediction: Prediction) -> Iterator[Fault]:
                 'set config_path = "" in a version 3 file' if path.is_built_in else "remove config_path"
             )
             yield fault_at(
-                prediction,
+                load,
                 key,
                 nodes[0] if path.is_built_in else path,
                 "config-path-conflict",
@@ -124,18 +124,18 @@ def _registry(prediction: Prediction) -> Iterator[Fault]:
             )
 
 
-def _bin_dirs(prediction: Prediction) -> Iterator[Fault]:
-    one, many = prediction.effect.find(*BIN_DIR), prediction.effect.find(*BIN_DIRS)
-    default = prediction.schema.find(*BIN_DIRS)
+def _bin_dirs(load: ContainerdLoad) -> Iterator[Fault]:
+    one, many = load.in_effect.find(*BIN_DIR), load.in_effect.find(*BIN_DIRS)
+    default = load.schema.find(*BIN_DIRS)
     if one and many and default and one.value and many.plain() not in ([], default.default.plain()):
         message, help = "cni.bin_dir and cni.bin_dirs are both set", "put every folder in bin_dirs"
         first, *others = written((one, "sets bin_dir"), (many, "sets bin_dirs"))
         yield Fault(RUNTIME, "bin-dir-conflict", first.origin, message, help, tuple(others))
 
 
-def _streaming(prediction: Prediction) -> Iterator[Fault]:
+def _streaming(load: ContainerdLoad) -> Iterator[Fault]:
     """`getStreamListenerMode`. With neither file, CRI signs a certificate itself."""
-    if not (cri := prediction.effect.find("plugins", CRI)):
+    if not (cri := load.in_effect.find("plugins", CRI)):
         return
     pair = cri.value["x509_key_pair_streaming"].value
     given = [name for name, file in pair.items() if file.value]

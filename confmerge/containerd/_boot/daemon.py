@@ -11,42 +11,42 @@ from .._facts.plugins import SERVER
 from .._facts.releases import in_range
 from .._facts.startup import CONTENT, DIFFER, EROFS, METADATA, TRANSFER
 from .._load.decoder import bad_duration
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .faults import DAEMON, Fault, fault_at, written
 from .platforms import parse_platform
 from .plugins import is_optional, proxy_name, registered, unpack_entries
 
 
-def daemon_faults(prediction: Prediction) -> Iterator[Fault]:
+def daemon_faults(load: ContainerdLoad) -> Iterator[Fault]:
     # The daemon reads the files' own timeouts; only the dump puts a default in place of an empty one.
-    if timeouts := prediction.merged.find("timeouts"):
+    if timeouts := load.before_defaults.find("timeouts"):
         for _, timeout in timeouts.children():
             if parse_duration(timeout.value) is None:
                 error = bad_duration(timeout)
                 yield Fault(DAEMON, error.code, timeout.origin, error.message, error.help)
-    root, state = (prediction.effect.value[name] for name in ("root", "state"))
+    root, state = (load.in_effect.value[name] for name in ("root", "state"))
     if root.value == state.value:  # `CreateTopLevelDirectories` compares them as written
         first, *others = written((state, "state"), (root, "root"))
         help = "keep root on a disk, and state under /run"
         yield Fault(DAEMON, "root-is-state", first.origin, "root and state are one path", help, tuple(others))
     key = ("plugins", SERVER + "grpc-tcp", "tls_cert")
-    certificate, secret = prediction.find(*key), prediction.find(*key[:-1], "tls_key")
+    certificate, secret = load.find(*key), load.find(*key[:-1], "tls_key")
     if certificate and certificate.value and not (secret and secret.value):
-        name = str(prediction.spell(key)[-1])
+        name = str(load.spell(key)[-1])
         help = f"set {name.replace('cert', 'key')} too, or remove it"
-        yield fault_at(prediction, key, certificate, "incomplete-tls", f"{name} is set without its key", help)
-    yield from _content_stores(prediction)
-    yield from _unpack_differs(prediction)
-    yield from _layer_caches(prediction)
+        yield fault_at(load, key, certificate, "incomplete-tls", f"{name} is set without its key", help)
+    yield from _content_stores(load)
+    yield from _unpack_differs(load)
+    yield from _layer_caches(load)
 
 
-def _content_stores(prediction: Prediction) -> Iterator[Fault]:
+def _content_stores(load: ContainerdLoad) -> Iterator[Fault]:
     """plugins/metadata/plugin.go asks for the only one, where 1.x takes any."""
-    proxies = prediction.tree.value["proxy_plugins"].value
-    if not proxies or not in_range("2.0-", prediction.release.number):
+    proxies = load.tree.value["proxy_plugins"].value
+    if not proxies or not in_range("2.0-", load.release.number):
         return
-    stores = [name for name, off in registered(prediction).items() if name.startswith(CONTENT) and not off]
-    lines = [proxy for name, proxy in proxies.items() if proxy_name(prediction, name) in stores]
+    stores = [name for name, off in registered(load).items() if name.startswith(CONTENT) and not off]
+    lines = [proxy for name, proxy in proxies.items() if proxy_name(load, name) in stores]
     if len(stores) > 1:
         yield Fault(
             METADATA,
@@ -58,17 +58,17 @@ def _content_stores(prediction: Prediction) -> Iterator[Fault]:
         )
 
 
-def _unpack_differs(prediction: Prediction) -> Iterator[Fault]:
+def _unpack_differs(load: ContainerdLoad) -> Iterator[Fault]:
     """An entry without a `differ` needs one for its platform, and the built-in ones have the machine's."""
-    entries = [one for one in unpack_entries(prediction) if not one.value["differ"].value]
+    entries = [one for one in unpack_entries(load) if not one.value["differ"].value]
     if not entries:
         return
-    release = prediction.release
-    machine = parse_platform(prediction.build.platform or "linux", release) or ("linux", "")
+    release = load.release
+    machine = parse_platform(load.build.platform or "linux", release) or ("linux", "")
     served = [
         parse_platform(platform.value, release)
-        for name, proxy in prediction.tree.value["proxy_plugins"].value.items()
-        if proxy_name(prediction, name).startswith(DIFFER) and (platform := proxy.find("platform"))
+        for name, proxy in load.tree.value["proxy_plugins"].value.items()
+        if proxy_name(load, name).startswith(DIFFER) and (platform := proxy.find("platform"))
     ]
     for entry in entries:
         platform = entry.value["platform"]
@@ -83,9 +83,9 @@ def _unpack_differs(prediction: Prediction) -> Iterator[Fault]:
             yield Fault(TRANSFER, "missing-plugin", platform.origin, message, 'add differ = "walking" to it')
 
 
-def _layer_caches(prediction: Prediction) -> Iterator[Fault]:
+def _layer_caches(load: ContainerdLoad) -> Iterator[Fault]:
     """`NewSnapshotter` in plugins/snapshots/erofs."""
-    erofs = prediction.find("plugins", EROFS)
+    erofs = load.find("plugins", EROFS)
     if not erofs or not (caches := erofs.find("layer_content_caches")) or not caches.value:
         return
     rivals = [erofs.value[name] for name in ("enable_fsverity", "set_immutable") if erofs.value[name].value]

@@ -9,7 +9,7 @@ from ..._model.errors import Origin, Related
 from ..._model.keys import Key
 from ..._model.tree import Traced
 from .._facts.startup import Effect
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 
 DAEMON = "containerd"
 
@@ -26,14 +26,14 @@ class Fault(NamedTuple):
     effect: Effect = "fails"
 
 
-def plugin_at(prediction: Prediction, key: Key) -> str:
+def plugin_at(load: ContainerdLoad, key: Key) -> str:
     """Who reads a key of any spelling on this release."""
-    spelt = prediction.spell(key)
+    spelt = load.spell(key)
     return str(spelt[1]) if spelt[0] == "plugins" else DAEMON
 
 
 def fault_at(
-    prediction: Prediction,
+    load: ContainerdLoad,
     key: Key,
     traced: Traced,
     code: str,
@@ -43,12 +43,12 @@ def fault_at(
     effect: Effect = "fails",
 ) -> Fault:
     """A fault of the plugin that reads `key`, at the line of `traced`."""
-    return Fault(plugin_at(prediction, key), code, traced.origin, message, help, tuple(related), effect)
+    return Fault(plugin_at(load, key), code, traced.origin, message, help, tuple(related), effect)
 
 
-def matches(prediction: Prediction, pattern: Key) -> list[tuple[Key, Traced]]:
+def matches(load: ContainerdLoad, pattern: Key) -> list[tuple[Key, Traced]]:
     """The values in effect at a key of any spelling, under the release's own keys."""
-    return below(prediction.effect, prediction.spell(pattern))
+    return below(load.in_effect, load.spell(pattern))
 
 
 def below(tree: Traced, pattern: Iterable[str | int]) -> list[tuple[Key, Traced]]:

@@ -14,7 +14,7 @@ from ..._model.tree import Traced
 from .._facts.plugins import CRI, SERVER, inside_plugin
 from .._facts.releases import in_range
 from .._facts.startup import MAKES_USUAL_STATE, NRI
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .faults import Fault, plugin_at, written
 
 _GRPC = SERVER + "grpc"
@@ -27,45 +27,47 @@ _STREAM_KEYS = ("stream_server_address", "stream_server_port")
 _SOCKET_BYTES, _NRI_SOCKET_BYTES = 104, 107
 
 
-class Listener(NamedTuple):
+class ListenAddress(NamedTuple):
     server: str  # its plugin's name in the newest release
     plugin: str  # who starts it on this one
     name: str
     address: Traced
 
 
-def _listeners(prediction: Prediction, is_on: Callable[[str], bool]) -> Iterator[Listener]:
+def _listeners(load: ContainerdLoad, is_on: Callable[[str], bool]) -> Iterator[ListenAddress]:
     """In the order in which they start. NRI races with the servers, so it may come last."""
-    is_one_function = prediction.release.reads_server_tables
+    is_one_function = load.release.reads_server_tables
     for server in _ORDER_IN_MAIN if is_one_function else _ORDER_OF_PLUGINS:
         key = ("plugins", SERVER + server, "address")
-        address, name = prediction.find(*key), format_key(prediction.spell(key))
+        address, name = load.find(*key), format_key(load.spell(key))
         if server == "ttrpc" and is_one_function and address and not address.value:
-            grpc = prediction.effect.value["grpc"].value["address"]
+            grpc = load.in_effect.value["grpc"].value["address"]
             address, name = grpc.holding(grpc.value + ".ttrpc"), "grpc.address with .ttrpc added"
-        if address and address.value and is_on(plugin := plugin_at(prediction, key)):
-            yield Listener(SERVER + server, plugin, name, address)
-    nri = prediction.find("plugins", NRI)
+        if address and address.value and is_on(plugin := plugin_at(load, key)):
+            yield ListenAddress(SERVER + server, plugin, name, address)
+    nri = load.find("plugins", NRI)
     if nri and is_on(CRI) and not (nri.value["disable"].value or nri.value["disable_connections"].value):
         path = nri.value["socket_path"]
-        yield Listener(NRI, CRI, "NRI's socket_path", path.holding(path.value or "/var/run/nri/nri.sock"))
+        yield ListenAddress(
+            NRI, CRI, "NRI's socket_path", path.holding(path.value or "/var/run/nri/nri.sock")
+        )
 
 
-def _is_socket(listener: Listener) -> bool:
+def _is_socket(listener: ListenAddress) -> bool:
     if listener.server == SERVER + "debug":
         return bool(listener.address.value.startswith("/"))
     return listener.server not in (SERVER + "metrics", SERVER + "grpc-tcp")
 
 
-def listener_faults(prediction: Prediction, is_on: Callable[[str], bool]) -> Iterator[Fault]:
-    listeners = list(_listeners(prediction, is_on))
-    yield from _socket_faults(prediction, [one for one in listeners if _is_socket(one)])
-    stream = prediction.effect.find("plugins", CRI) if is_on(CRI) else None
+def listener_faults(load: ContainerdLoad, is_on: Callable[[str], bool]) -> Iterator[Fault]:
+    listeners = list(_listeners(load, is_on))
+    yield from _socket_faults(load, [one for one in listeners if _is_socket(one)])
+    stream = load.in_effect.find("plugins", CRI) if is_on(CRI) else None
     yield from _port_faults([one for one in listeners if not _is_socket(one)], stream)
 
 
 def _exits(
-    listener: Listener, problem: str, help: str, *lines: tuple[Traced, str], code: str = "bad-address"
+    listener: ListenAddress, problem: str, help: str, *lines: tuple[Traced, str], code: str = "bad-address"
 ) -> Fault:
     """At the address, or if that is a default, at the line that clashes with it."""
     related = written((listener.address, "the address"), *lines)
@@ -80,12 +82,12 @@ def _place(path: str) -> str:
     return cleaned.removeprefix("/var") if cleaned.startswith("/var/run/") else cleaned
 
 
-def _socket_faults(prediction: Prediction, sockets: list[Listener]) -> Iterator[Fault]:
-    tops = [prediction.effect.value[name] for name in ("root", "state", "temp")]
+def _socket_faults(load: ContainerdLoad, sockets: list[ListenAddress]) -> Iterator[Fault]:
+    tops = [load.in_effect.value[name] for name in ("root", "state", "temp")]
     folders = [(_place(folder.value), folder) for folder in tops if folder.value]
     folders += [(_place(os.path.dirname(one.address.value)), one.address) for one in sockets]
-    if in_range(MAKES_USUAL_STATE, prediction.release.number):
-        folders.append((_place("/run/containerd"), prediction.schema.default.value["state"]))
+    if in_range(MAKES_USUAL_STATE, load.release.number):
+        folders.append((_place("/run/containerd"), load.schema.default.value["state"]))
     for one in sockets:
         path, place = one.address.value, _place(one.address.value)
         most = _NRI_SOCKET_BYTES if one.server == NRI else _SOCKET_BYTES
@@ -107,7 +109,7 @@ def _socket_faults(prediction: Prediction, sockets: list[Listener]) -> Iterator[
             yield fault._replace(plugin=lost, effect="fails")
 
 
-def _port_faults(listeners: list[Listener], cri: Traced | None) -> Iterator[Fault]:
+def _port_faults(listeners: list[ListenAddress], cri: Traced | None) -> Iterator[Fault]:
     parts = []
     for one in listeners:
         if pair := split_host_port(one.address.value):
@@ -116,9 +118,11 @@ def _port_faults(listeners: list[Listener], cri: Traced | None) -> Iterator[Faul
             path = ", or a socket's absolute path" * (one.server == SERVER + "debug")
             yield _exits(one, "is not host:port", f'write it without a scheme, as in "127.0.0.1:1338"{path}')
     if cri and not all(cri.value[name].is_built_in for name in _STREAM_KEYS):  # by default, any free port
-        host, port = (Listener(CRI, CRI, inside_plugin((name,)), cri.value[name]) for name in _STREAM_KEYS)
+        host, port = (
+            ListenAddress(CRI, CRI, inside_plugin((name,)), cri.value[name]) for name in _STREAM_KEYS
+        )
         parts.append((host, port, port.address.value))
-    bound: list[tuple[Listener, str, int]] = []
+    bound: list[tuple[ListenAddress, str, int]] = []
     for host, port, port_text in parts:
         name, number = parse_host(host.address.value), parse_port(port_text)
         if name is None:
@@ -135,6 +139,6 @@ def _port_faults(listeners: list[Listener], cri: Traced | None) -> Iterator[Faul
             bound.append((port, name, number))
 
 
-def sockets_of(prediction: Prediction) -> Iterator[Listener]:
+def sockets_of(load: ContainerdLoad) -> Iterator[ListenAddress]:
     """Each socket that the config asks for."""
-    return filter(_is_socket, _listeners(prediction, lambda _: True))
+    return filter(_is_socket, _listeners(load, lambda _: True))

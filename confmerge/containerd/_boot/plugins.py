@@ -13,7 +13,7 @@ from .._facts.key_history import releases_with, span_of
 from .._facts.plugins import IMAGES, PROXY_PLUGIN_TYPES, short_name
 from .._facts.releases import in_range
 from .._facts.startup import DIFFER, SNAPSHOTTER, TRANSFER, UNPACK_CONFIG
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .faults import matches, plugin_at
 
 _DIFF_SERVICE = "io.containerd.service.v1.diff-service"
@@ -32,44 +32,42 @@ class Need(NamedTuple):
         return f"{self.type}{self.setting.value}"
 
 
-def proxy_name(prediction: Prediction, name: str) -> str:
-    written = prediction.tree.value["proxy_plugins"].value[name].value["type"].value
+def proxy_name(load: ContainerdLoad, name: str) -> str:
+    written = load.tree.value["proxy_plugins"].value[name].value["type"].value
     return f"{PROXY_PLUGIN_TYPES.get(written, written)}.{name}"
 
 
-def registered(prediction: Prediction) -> dict[str, Traced | None]:
+def registered(load: ContainerdLoad) -> dict[str, Traced | None]:
     """Every plugin's long name, with the item of `disabled_plugins` that switches it off."""
-    proxies = (proxy_name(prediction, name) for name in prediction.tree.value["proxy_plugins"].value)
-    names = [*prediction.schema.fields["plugins"].fields, *proxies]
-    return {name: prediction.disabled.get(listed_name(prediction, name)) for name in names}
+    proxies = (proxy_name(load, name) for name in load.tree.value["proxy_plugins"].value)
+    names = [*load.schema.fields["plugins"].fields, *proxies]
+    return {name: load.disabled.get(listed_name(load, name)) for name in names}
 
 
-def listed_name(prediction: Prediction, plugin: str) -> str:
+def listed_name(load: ContainerdLoad, plugin: str) -> str:
     """A plugin's name in `disabled_plugins` and `required_plugins`. Several may share a short one."""
-    return short_name(plugin) if prediction.versions.merged == 1 else plugin
+    return short_name(plugin) if load.versions.merged == 1 else plugin
 
 
-def cri_snapshotter(prediction: Prediction) -> Traced | None:
-    name = prediction.find(*_SNAPSHOTTER_KEY)
+def cri_snapshotter(load: ContainerdLoad) -> Traced | None:
+    name = load.find(*_SNAPSHOTTER_KEY)
     # 1.x asks its client for the snapshotter, and the client has a default of its own.
-    if name and not name.value and in_range("-1.7", prediction.release.number):
+    if name and not name.value and in_range("-1.7", load.release.number):
         return name.holding("overlayfs")
     return name
 
 
-def unpack_entries(prediction: Prediction) -> list[Traced]:
+def unpack_entries(load: ContainerdLoad) -> list[Traced]:
     """The transfer service's `unpack_config`, or what `defaultUnpackConfig` puts in its place."""
-    table = prediction.find(*UNPACK_CONFIG[:-1])
-    if not table or not prediction.schema.find(*UNPACK_CONFIG):
+    table = load.find(*UNPACK_CONFIG[:-1])
+    if not table or not load.schema.find(*UNPACK_CONFIG):
         return []
     if entries := table.find(UNPACK_CONFIG[-1]):
         return list(entries.value)
-    if any(
-        loss.key == UNPACK_CONFIG and loss.outcome == "empty-ignored" for loss in prediction.record.losses
-    ):
+    if any(loss.key == UNPACK_CONFIG and loss.outcome == "empty-ignored" for loss in load.record.losses):
         return []  # the dump leaves an empty array out, but the plugin tells it from none
     default = [{"platform": "linux", "snapshotter": "overlayfs", "differ": "walking", "optional": False}]
-    if in_range("2.3-", prediction.release.number):
+    if in_range("2.3-", load.release.number):
         default.append({"platform": "linux", "snapshotter": "erofs", "differ": "erofs", "optional": True})
     return list(trace(default, BUILT_IN).value)
 
@@ -78,12 +76,12 @@ def is_optional(entry: Traced) -> bool:
     return bool((optional := entry.find("optional")) and optional.value)
 
 
-def named_needs(prediction: Prediction) -> Iterator[Need]:
-    if snapshotter := cri_snapshotter(prediction):
-        yield Need(plugin_at(prediction, _SNAPSHOTTER_KEY), SNAPSHOTTER, snapshotter)
-    for _, differ in matches(prediction, ("plugins", _DIFF_SERVICE, "default", "*")):
+def named_needs(load: ContainerdLoad) -> Iterator[Need]:
+    if snapshotter := cri_snapshotter(load):
+        yield Need(plugin_at(load, _SNAPSHOTTER_KEY), SNAPSHOTTER, snapshotter)
+    for _, differ in matches(load, ("plugins", _DIFF_SERVICE, "default", "*")):
         yield Need(_DIFF_SERVICE, DIFFER, differ)
-    for entry in unpack_entries(prediction):
+    for entry in unpack_entries(load):
         if not is_optional(entry):
             snapshotter = entry.value["snapshotter"]
             yield Need(TRANSFER, SNAPSHOTTER, snapshotter if snapshotter.value else entry.holding(""))
@@ -91,15 +89,13 @@ def named_needs(prediction: Prediction) -> Iterator[Need]:
                 yield Need(TRANSFER, DIFFER, entry.value["differ"])
 
 
-def absent(prediction: Prediction, plugin_type: str, name: str) -> tuple[str, str]:
+def absent(load: ContainerdLoad, plugin_type: str, name: str) -> tuple[str, str]:
     """The message and the help for a setting that names a plugin which the daemon lacks."""
     noun = {SNAPSHOTTER: "snapshotter", DIFFER: "differ"}.get(plugin_type, "sandboxer")
-    known = [
-        short.removeprefix(plugin_type) for short in registered(prediction) if short.startswith(plugin_type)
-    ]
+    known = [short.removeprefix(plugin_type) for short in registered(load) if short.startswith(plugin_type)]
     message = f'there is no {noun} "{name}"' if name else f"no {noun} is named"
     if others := releases_with(("plugins", plugin_type + name)):
-        if prediction.release.number[:2] in [other.number[:2] for other in others]:
+        if load.release.number[:2] in [other.number[:2] for other in others]:
             return message, f"this build leaves it out; name one of {some_of(known, 9)}"
         return message, f"it exists only in {span_of(others)}; name one of {some_of(known, 9)}"
     if near := nearest_name(name, known):

@@ -11,46 +11,44 @@ from ..._host.files import Files
 from ..._model.tree import Traced
 from .._facts.plugins import RUNC_TYPES, RUNTIMES
 from .._facts.startup import LINUX_V1, OPT
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .._load.runtime_options import shadowed_options
-from .._node.discovery import SYSTEM_PATH, Daemon, find_program
+from .._node.discovery import SYSTEM_PATH, Launch, find_program
 from .cri import runtimes_in_use
 
 _OTHER_FOLDERS = ("/opt/bin", "/opt/kata/bin", "/usr/local/nvidia/toolkit", "/snap/bin", "/root/go/bin")
 
 
-def daemon_path(prediction: Prediction, daemon: Daemon) -> list[str]:
+def daemon_path(load: ContainerdLoad, daemon: Launch) -> list[str]:
     """The `opt` plugin puts a folder of its own first."""
-    opt = prediction.find("plugins", OPT, "path")
+    opt = load.find("plugins", OPT, "path")
     return [os.path.join("/", opt.value, "bin"), *daemon.path] if opt and opt.value else daemon.path
 
 
-def option_of(prediction: Prediction, runtime: Traced, name: str) -> Traced | None:
+def option_of(load: ContainerdLoad, runtime: Traced, name: str) -> Traced | None:
     """A runtime's option, in the letter case that wins."""
-    shadowed = shadowed_options(runtime, prediction.release)
+    shadowed = shadowed_options(runtime, load.release)
     forms = (name, name.lower(), name.upper(), name[0].lower() + name[1:])
     options: Traced = runtime.value["options"]
     for written, traced in options.children():
-        is_it = (
-            written.lower() == name.lower() if prediction.release.ignores_letter_case else written in forms
-        )
+        is_it = written.lower() == name.lower() if load.release.ignores_letter_case else written in forms
         if is_it and written not in shadowed:
             return traced
     return None
 
 
-def runtimes_of(prediction: Prediction) -> tuple[dict[str, Traced], str]:
+def runtimes_of(load: ContainerdLoad) -> tuple[dict[str, Traced], str]:
     """The runtimes with their defaults, and the name of the one that pods get unasked."""
-    section = prediction.tree.find(*prediction.spell(RUNTIMES[:-1]))
-    if not section or prediction.cri_disabled_by:
+    section = load.tree.find(*load.spell(RUNTIMES[:-1]))
+    if not section or load.cri_disabled_by:
         return {}, ""
     return runtimes_in_use(section)
 
 
-def missing_programs(prediction: Prediction, daemon: Daemon) -> Iterator[Finding]:
+def missing_programs(load: ContainerdLoad, daemon: Launch) -> Iterator[Finding]:
     """An error where no ordinary pod can start, and a warning where only some cannot."""
-    path = daemon_path(prediction, daemon)
-    runtimes, default = runtimes_of(prediction)
+    path = daemon_path(load, daemon)
+    runtimes, default = runtimes_of(load)
     for name, runtime in runtimes.items():
         # k3s declares a Windows runtime on every node.
         if (runtime.is_built_in and name != default) or ".runhcs." in runtime.value["runtime_type"].value:
@@ -59,24 +57,24 @@ def missing_programs(prediction: Prediction, daemon: Daemon) -> Iterator[Finding
         if name != default and daemon.distro and daemon.distro.name == "microk8s":
             severity = "note"  # its template declares the runtimes of add-ons that are not enabled
         fate = "no pod can start" if name == default else "pods that ask for it fail"
-        for traced, program, folders in _needs(prediction, daemon, runtime, path):
+        for traced, program, folders in _needs(load, daemon, runtime, path):
             problem = f'runtime "{name}" needs {program}, which {{}}, so {fate}'
-            yield from _look_up(prediction, traced, program, folders, problem, severity)
-    for name, processor in prediction.effect.value["stream_processors"].children():
+            yield from _look_up(load, traced, program, folders, problem, severity)
+    for name, processor in load.in_effect.value["stream_processors"].children():
         if not (traced := processor.value["path"]).is_built_in and traced.value not in ("", "ctd-decoder"):
             problem = (
                 f'stream processor "{name}" needs {traced.value}, which {{}}, so its layers do not unpack'
             )
-            yield from _look_up(prediction, traced, traced.value, path, problem, "warning")
+            yield from _look_up(load, traced, traced.value, path, problem, "warning")
 
 
 def _needs(
-    prediction: Prediction, daemon: Daemon, runtime: Traced, path: list[str]
+    load: ContainerdLoad, daemon: Launch, runtime: Traced, path: list[str]
 ) -> Iterator[tuple[Traced, str, list[str]]]:
     """`resolveRuntimePath` in core/runtime/v2 also looks for a shim beside containerd itself."""
     kind, own = runtime.value["runtime_type"], runtime.value["runtime_path"]
     named = own if own.value else kind
-    beside = [os.path.dirname(prediction.files.resolved(daemon.binary))] if daemon.binary else []
+    beside = [os.path.dirname(load.files.resolved(daemon.binary))] if daemon.binary else []
     parts = named.value.split(".")
     if named.value.startswith("/"):
         yield named, named.value, []
@@ -85,7 +83,7 @@ def _needs(
     elif len(parts) > 1 and parts[0] and "/" not in named.value:
         yield named, f"containerd-shim-{parts[-2]}-{parts[-1]}", path + beside
     if kind.value in RUNC_TYPES:
-        binary = option_of(prediction, runtime, "BinaryName")
+        binary = option_of(load, runtime, "BinaryName")
         if binary and binary.value and isinstance(binary.value, str):
             yield binary, binary.value, path
         else:
@@ -93,13 +91,13 @@ def _needs(
 
 
 def _look_up(
-    prediction: Prediction, traced: Traced, program: str, path: list[str], problem: str, severity: Severity
+    load: ContainerdLoad, traced: Traced, program: str, path: list[str], problem: str, severity: Severity
 ) -> Iterator[Finding]:
-    files = prediction.files
+    files = load.files
     if not find_program(files, os.path.join("/", program) if "/" in program else program, path):
         why, help = why_missing(files, program, path, [*SYSTEM_PATH, *_OTHER_FOLDERS])
         help = help or f"install it{'' if '/' in program else ' in one of ' + ':'.join(dict.fromkeys(path))}"
-        origin = traced.origin._replace(file=prediction.main) if traced.is_built_in else traced.origin
+        origin = traced.origin._replace(file=load.main) if traced.is_built_in else traced.origin
         yield Finding("missing-program", severity, origin, why.join(problem.rsplit("{}", 1)), help)
 
 

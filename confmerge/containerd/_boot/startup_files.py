@@ -18,7 +18,7 @@ from .._facts.plugins import CRI, RUNTIME, RUNTIMES, SERVER
 from .._facts.releases import in_range
 from .._facts.startup import DIFFER, MAKES_USUAL_STATE, NRI, OPT, SNAPSHOTTER, Effect
 from .._node.discovery import find_program
-from .._node.host import FLAG_KEYS, Host, lines, on_node
+from .._node.host import FLAG_KEYS, LoadOnNode, lines, on_node
 from .boot import Boot
 from .faults import DAEMON, Fault, plugin_at
 from .listeners import sockets_of
@@ -30,13 +30,13 @@ from .programs import daemon_path, runtimes_of
 _SNAPSHOTTERS_THAT_MAKE_FOLDERS = ("overlayfs", "native", "devmapper", "blockfile", "erofs")
 
 
-def check_startup_files(node: Host) -> Iterator[Finding]:
+def check_startup_files(node: LoadOnNode) -> Iterator[Finding]:
     checks = (_folders, _sockets, _snapshotters, _base_specs, _certificates, _nri, _cgroups, _erofs_differ)
     faults = [fault for check in checks for fault in check(node)]
-    return Boot(node.prediction, faults).findings(only=faults) if faults else iter(())
+    return Boot(node.load, faults).findings(only=faults) if faults else iter(())
 
 
-def _obstacle(node: Host, path: str) -> str | None:
+def _obstacle(node: LoadOnNode, path: str) -> str | None:
     """Why Go's `os.MkdirAll` fails on a path."""
     while (kind := node.kind(path)) is None:
         with suppress(NotADirectoryError):
@@ -48,32 +48,32 @@ def _obstacle(node: Host, path: str) -> str | None:
 
 
 def _folder(
-    node: Host, plugin: str, name: str, traced: Traced, path: str, effect: Effect = "fails"
+    node: LoadOnNode, plugin: str, name: str, traced: Traced, path: str, effect: Effect = "fails"
 ) -> Iterator[Fault]:
     if path and (why := _obstacle(node, on_node(path))):
         message, help = f"the folder for {name} cannot be made: {why}", "name a folder, or mend that path"
         yield Fault(plugin, "not-a-folder", node.origin(traced), message, help, effect=effect)
 
 
-def _folders(node: Host) -> Iterator[Fault]:
-    prediction = node.prediction
-    tops = {"root": node.in_force("root"), "state": node.in_force("state"), "temp": prediction.find("temp")}
+def _folders(node: LoadOnNode) -> Iterator[Fault]:
+    load = node.load
+    tops = {"root": node.in_force("root"), "state": node.in_force("state"), "temp": load.find("temp")}
     for name, traced in tops.items():
         if traced:
             yield from _folder(node, DAEMON, name, traced, traced.value)
-    if in_range(MAKES_USUAL_STATE, prediction.release.number):
-        usual = prediction.schema.default.value["state"]
+    if in_range(MAKES_USUAL_STATE, load.release.number):
+        usual = load.schema.default.value["state"]
         yield from _folder(node, DAEMON, "state", usual, usual.value)
-    if opt := prediction.find("plugins", OPT, "path"):
+    if opt := load.find("plugins", OPT, "path"):
         yield from _folder(node, OPT, "added programs", opt, opt.value)
-    own = (runtime.find("cni_conf_dir") for runtime in runtimes_of(prediction)[0].values())
-    for traced in filter(None, [prediction.find("plugins", RUNTIME, "cni", "conf_dir"), *own]):
+    own = (runtime.find("cni_conf_dir") for runtime in runtimes_of(load)[0].values())
+    for traced in filter(None, [load.find("plugins", RUNTIME, "cni", "conf_dir"), *own]):
         yield from _folder(node, CRI, "CNI configs", traced, traced.value)
 
 
-def _sockets(node: Host) -> Iterator[Fault]:
-    written, flag = node.prediction.find(*FLAG_KEYS["address"]), node.daemon.flags.get("address")
-    for socket in sockets_of(node.prediction):
+def _sockets(node: LoadOnNode) -> Iterator[Fault]:
+    written, flag = node.load.find(*FLAG_KEYS["address"]), node.daemon.flags.get("address")
+    for socket in sockets_of(node.load):
         traced = socket.address
         # The flag takes the place of gRPC's path, also within the one that ttrpc derives from it.
         if flag and written and traced.path == written.path:
@@ -87,32 +87,32 @@ def _sockets(node: Host) -> Iterator[Fault]:
             yield Fault(socket.plugin, "unusable-file", node.origin(traced), message, help, effect="exits")
 
 
-def _cgroups(node: Host) -> Iterator[Fault]:
+def _cgroups(node: LoadOnNode) -> Iterator[Fault]:
     """Under cgroup v1, /sys/fs/cgroup holds a folder for each controller."""
     if not node.files.is_folder("/sys/fs/cgroup/memory") or node.kind("/sys/fs/cgroup/cgroup.controllers"):
         return
-    for runtime in runtimes_of(node.prediction)[0].values():
+    for runtime in runtimes_of(node.load)[0].values():
         if (traced := runtime.find("cgroup_writable")) and traced.value:
             message, help = "cgroup_writable needs cgroup v2, and the node has v1", "remove it"
             yield Fault(RUNTIME, "bad-value", traced.origin, message, help)
 
 
-def _erofs_differ(node: Host) -> Iterator[Fault]:
+def _erofs_differ(node: LoadOnNode) -> Iterator[Fault]:
     """It skips itself without its program, which does harm only where a setting names it."""
-    path = daemon_path(node.prediction, node.daemon)
-    for need in named_needs(node.prediction) if node.shows_programs else ():
+    path = daemon_path(node.load, node.daemon)
+    for need in named_needs(node.load) if node.shows_programs else ():
         if need.needed == DIFFER + "erofs" and not find_program(node.files, "mkfs.erofs", path):
             message = "the erofs differ needs mkfs.erofs, which is not on containerd's PATH"
             yield Fault(need.plugin, "missing-program", need.setting.origin, message, "install erofs-utils")
 
 
-def _snapshotters(node: Host) -> Iterator[Fault]:
+def _snapshotters(node: LoadOnNode) -> Iterator[Fault]:
     root = on_node(node.in_force("root").value)
     if _obstacle(node, root):
         return
 
     def folder_of(name: str) -> tuple[Traced | None, str]:
-        traced = node.prediction.find("plugins", SNAPSHOTTER + name, "root_path")
+        traced = node.load.find("plugins", SNAPSHOTTER + name, "root_path")
         return traced, on_node(traced.value if traced and traced.value else f"{root}/{SNAPSHOTTER}{name}")
 
     for name in _SNAPSHOTTERS_THAT_MAKE_FOLDERS:
@@ -128,7 +128,7 @@ def _snapshotters(node: Host) -> Iterator[Fault]:
         message = f"the btrfs snapshotter makes only the last folder of its path, and {parent} is none"
         yield Fault(SNAPSHOTTER + "btrfs", "missing-file", traced.origin, message, "create it")
     table = ("plugins", SNAPSHOTTER + "blockfile")
-    scratch, anew = (node.prediction.find(*table, name) for name in ("scratch_file", "recreate_scratch"))
+    scratch, anew = (node.load.find(*table, name) for name in ("scratch_file", "recreate_scratch"))
     if scratch and scratch.value and node.kind(scratch.value) != "file":
         has_copy = node.kind(f"{folder_of('blockfile')[1]}/scratch") and not (anew and anew.value)
         if not has_copy:
@@ -136,7 +136,7 @@ def _snapshotters(node: Host) -> Iterator[Fault]:
             yield Fault(table[1], "missing-file", scratch.origin, message, "create it, or remove the key")
 
 
-def _unreadable(node: Host, plugin: str, traced: Traced) -> Fault | None:
+def _unreadable(node: LoadOnNode, plugin: str, traced: Traced) -> Fault | None:
     try:
         node.files.read(on_node(traced.value))
     except PermissionError:
@@ -147,9 +147,9 @@ def _unreadable(node: Host, plugin: str, traced: Traced) -> Fault | None:
     return None
 
 
-def _base_specs(node: Host) -> Iterator[Fault]:
-    plugin = plugin_at(node.prediction, RUNTIMES)
-    for runtime in runtimes_of(node.prediction)[0].values():
+def _base_specs(node: LoadOnNode) -> Iterator[Fault]:
+    plugin = plugin_at(node.load, RUNTIMES)
+    for runtime in runtimes_of(node.load)[0].values():
         if not (traced := runtime.value["base_runtime_spec"]).value:
             continue
         if fault := _unreadable(node, plugin, traced):
@@ -168,7 +168,7 @@ def _base_specs(node: Host) -> Iterator[Fault]:
             )
 
 
-def _place(node: Host, path: str, content: bytes, place: int | Key) -> Origin:
+def _place(node: LoadOnNode, path: str, content: bytes, place: int | Key) -> Origin:
     source = Source(path)
     source.text = content.decode(errors="replace")
     if not isinstance(place, int):
@@ -178,17 +178,17 @@ def _place(node: Host, path: str, content: bytes, place: int | Key) -> Origin:
     return source.origin_at(place) if isinstance(place, int) else source.origin(place)
 
 
-def _certificates(node: Host) -> Iterator[Fault]:
-    find = node.prediction.find
+def _certificates(node: LoadOnNode) -> Iterator[Fault]:
+    find = node.load.find
     tcp, stream = ("plugins", SERVER + "grpc-tcp"), ("plugins", CRI, "x509_key_pair_streaming")
-    plugin = plugin_at(node.prediction, (*tcp, "tls_cert"))
+    plugin = plugin_at(node.load, (*tcp, "tls_cert"))
     yield from _key_pair(node, plugin, *(find(*tcp, name) for name in ("tls_cert", "tls_key", "tls_ca")))
     if (enabled := find("plugins", CRI, "enable_tls_streaming")) and enabled.value:
         yield from _key_pair(node, CRI, find(*stream, "tls_cert_file"), find(*stream, "tls_key_file"), None)
 
 
 def _key_pair(
-    node: Host, plugin: str, certificate: Traced | None, key: Traced | None, authority: Traced | None
+    node: LoadOnNode, plugin: str, certificate: Traced | None, key: Traced | None, authority: Traced | None
 ) -> Iterator[Fault]:
     if not (certificate and certificate.value and key and key.value):
         return  # half a pair is `check`'s to report
@@ -206,14 +206,14 @@ def _key_pair(
         )
 
 
-def nri_plugins(node: Host, folder: str) -> list[str]:
+def nri_plugins(node: LoadOnNode, folder: str) -> list[str]:
     paths = (on_node(f"{folder}/{name}") for name in node.files.names(on_node(folder)))
     return [path for path in paths if node.files.is_program(path)]
 
 
-def _nri(node: Host) -> Iterator[Fault]:
+def _nri(node: LoadOnNode) -> Iterator[Fault]:
     """`discoverPlugins` in github.com/containerd/nri/pkg/adaptation."""
-    nri = node.prediction.find("plugins", NRI)
+    nri = node.load.find("plugins", NRI)
     if not nri or nri.value["disable"].value:
         return
     traced = nri.value["plugin_path"]

@@ -17,7 +17,7 @@ from .._facts.plugins import inside_plugin
 from .._facts.releases import in_range
 from .._facts.startup import LOG_LEVELS, SMALLEST_MESSAGE, SNAPSHOTTER, VALUE_RULES, ValueRule
 from .._load.decoder import DURATION_HELP
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .faults import Fault, below, plugin_at
 from .platforms import parse_platform
 from .plugins import proxy_name
@@ -26,7 +26,7 @@ _SHIM_SOCKET_FOLDER_BYTES = 42
 
 
 class _Kind(NamedTuple):
-    accepts: Callable[[Any, Prediction], object]
+    accepts: Callable[[Any, ContainerdLoad], object]
     problem: str  # follows the key's name; {} is the value
     help: str
     code: str = "bad-value"
@@ -41,33 +41,33 @@ def _is_url(text: str) -> bool:
         return False
 
 
-def _is_period(text: str, _: Prediction) -> bool:
+def _is_period(text: str, _: ContainerdLoad) -> bool:
     length = parse_duration(text)
     return length is None or length > 0  # what is no duration breaks another rule
 
 
-def _is_period_in_seconds(seconds: int, _: Prediction) -> bool:
+def _is_period_in_seconds(seconds: int, _: ContainerdLoad) -> bool:
     """Go makes nanoseconds of it, in 64 bits that wrap around."""
     return 0 < seconds * 10**9 % 2**64 < 2**63
 
 
-def _is_shim_socket_folder(path: str, _: Prediction) -> bool:
+def _is_shim_socket_folder(path: str, _: ContainerdLoad) -> bool:
     return path.startswith("/") and len(clean(path).encode()) <= _SHIM_SOCKET_FOLDER_BYTES
 
 
-def _has_scratch_file(path: str, prediction: Prediction) -> bool:
+def _has_scratch_file(path: str, load: ContainerdLoad) -> bool:
     """The snapshotter keeps a copy, and from then on needs the original no more."""
     name = SNAPSHOTTER + "blockfile"
-    own = prediction.effect.value["plugins"].value[name].value["root_path"].value
-    return bool(path or (own and prediction.files.is_file(f"{own}/scratch")))
+    own = load.in_effect.value["plugins"].value[name].value["root_path"].value
+    return bool(path or (own and load.files.is_file(f"{own}/scratch")))
 
 
 def _or_empty(kind: _Kind) -> _Kind:
-    return kind._replace(accepts=lambda value, prediction: value == "" or kind.accepts(value, prediction))
+    return kind._replace(accepts=lambda value, load: value == "" or kind.accepts(value, load))
 
 
 _PLATFORM = _Kind(
-    lambda text, prediction: parse_platform(text, prediction.release),
+    lambda text, load: parse_platform(text, load.release),
     "is {}, which is not a platform",
     'write one platform, as in "linux/amd64" or "linux/arm/v7"',
 )
@@ -142,24 +142,24 @@ def _one_of(words: tuple[str, ...], value: str) -> _Kind:
     return _Kind(lambda text, _: text in words, "cannot be {}", help)
 
 
-def value_faults(prediction: Prediction) -> Iterator[Fault]:
+def value_faults(load: ContainerdLoad) -> Iterator[Fault]:
     for rule in VALUE_RULES:
-        if in_range(rule.releases, prediction.release.number):
-            for key, traced in _values(prediction, rule.key):
+        if in_range(rule.releases, load.release.number):
+            for key, traced in _values(load, rule.key):
                 value: Any = key[-1] if traced.is_table else traced.value
                 accepts = rule.accepts
                 kind = _KINDS[accepts] if isinstance(accepts, str) else _one_of(accepts, value)
-                if not kind.accepts(value, prediction):
-                    yield _fault(prediction, rule, kind, key, traced)
+                if not kind.accepts(value, load):
+                    yield _fault(load, rule, kind, key, traced)
 
 
-def _values(prediction: Prediction, pattern: Key) -> Iterator[tuple[Key, Traced]]:
+def _values(load: ContainerdLoad, pattern: Key) -> Iterator[tuple[Key, Traced]]:
     """What the files set, and the defaults that can break a rule, which stand at their table's line."""
-    *table, name = prediction.spell(pattern)
-    if (plugin := prediction.schema.find(*table)) and plugin.kind == "nothing":
+    *table, name = load.spell(pattern)
+    if (plugin := load.schema.find(*table)) and plugin.kind == "nothing":
         yield (*table, name), trace("", BUILT_IN)  # the release has dropped the key, so it is never set
-    field = prediction.schema.find(*table, name) if name != "*" else None
-    for key, parent in below(prediction.effect, table):
+    field = load.schema.find(*table, name) if name != "*" else None
+    for key, parent in below(load.in_effect, table):
         for part, child in parent.children() if name == "*" else [(name, parent.find(name))]:
             value = child or (field.default if field else None)
             if value and not value.is_built_in:
@@ -168,10 +168,10 @@ def _values(prediction: Prediction, pattern: Key) -> Iterator[tuple[Key, Traced]
                 yield (*key, part), parent.holding(value.value)
 
 
-def _fault(prediction: Prediction, rule: ValueRule, kind: _Kind, key: Key, traced: Traced) -> Fault:
-    plugin = rule.plugin or plugin_at(prediction, rule.key)
+def _fault(load: ContainerdLoad, rule: ValueRule, kind: _Kind, key: Key, traced: Traced) -> Fault:
+    plugin = rule.plugin or plugin_at(load, rule.key)
     if key[0] == "proxy_plugins":
-        plugin = proxy_name(prediction, str(key[1]))
+        plugin = proxy_name(load, str(key[1]))
     shown = "" if traced.is_table else format_value(traced.value)
     message = f"{inside_plugin(key)} {kind.problem.format(shown)}"
     return Fault(plugin, kind.code, traced.origin, message, kind.help, effect=rule.effect)

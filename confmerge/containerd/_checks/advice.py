@@ -16,21 +16,21 @@ from .._facts.plugins import CRI, IMAGES, RUNTIME, RUNTIMES, long_name
 from .._facts.releases import Release
 from .._facts.renames import BIN_DIR, BIN_DIRS, Spelling
 from .._facts.schema import schema_of
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .._load.runtime_options import RUNC_OPTIONS
 
 _Places = dict[str, list[Key]]  # a folded name -> the keys that have it
 _SWITCHES = ("disable", "disabled", "enable", "enabled")
 
 
-def with_advice(findings: Iterable[Finding], prediction: Prediction) -> Iterator[Finding]:
+def with_advice(findings: Iterable[Finding], load: ContainerdLoad) -> Iterator[Finding]:
     """Fill in the help for unknown keys. It takes a search, so it is left until a finding is to be shown."""
     unknown = None
     for found in findings:
         if found.code == "unknown-key" and not found.help:
-            lost = (loss.traced for loss in prediction.record.losses if loss.outcome == "unknown-key")
+            lost = (loss.traced for loss in load.record.losses if loss.outcome == "unknown-key")
             unknown = unknown or {(traced.origin, unknown_key_message(traced)): traced for traced in lost}
-            found = replace(found, help=_for_key(prediction, unknown[found.origin, found.message]))
+            found = replace(found, help=_for_key(load, unknown[found.origin, found.message]))
         yield found
 
 
@@ -38,26 +38,24 @@ def unknown_key_message(traced: Traced) -> str:
     return f"containerd ignores the unknown key {format_key(traced.path)}"
 
 
-def _for_key(prediction: Prediction, traced: Traced) -> str:
+def _for_key(load: ContainerdLoad, traced: Traced) -> str:
     """Help for an unknown key, in the spelling of the file that has it."""
     written = traced.path
-    if name := _unquoted_name(prediction, traced):
+    if name := _unquoted_name(load, traced):
         return f"a dot starts another table, so put the whole name in quotes: {quote(name)}"
-    if written == BIN_DIR and prediction.spell(written) == BIN_DIRS:
+    if written == BIN_DIR and load.spell(written) == BIN_DIRS:
         return f"containerd 2.4 removed it; write bin_dirs = {format_value([traced.plain()])} in its place"
-    if not prediction.schema.find(*prediction.spell(written)) and (
-        help := _in_other_releases(prediction.release, written)
-    ):
+    if not load.schema.find(*load.spell(written)) and (help := _in_other_releases(load.release, written)):
         return help
-    return _for_misplaced(prediction, written) or "remove it, or check containerd's documentation"
+    return _for_misplaced(load, written) or "remove it, or check containerd's documentation"
 
 
-def _for_misplaced(prediction: Prediction, written: Key) -> str | None:
+def _for_misplaced(load: ContainerdLoad, written: Key) -> str | None:
     name, table = str(written[-1]), tuple(part for part in written[:-1] if isinstance(part, str))
-    spelling = _spelling_of(prediction, written)
-    beside, related, unrelated = _places_seen_from(prediction.release, spelling, table)
+    spelling = _spelling_of(load, written)
+    beside, related, unrelated = _places_seen_from(load.release, spelling, table)
     if fold(name) in _SWITCHES and (not table or (table[0] == "plugins" and len(table) == 2)):
-        return _for_switch(prediction, table, beside)
+        return _for_switch(load, table, beside)
     # The same name is a better guess than a similar one, and this table better than another.
     for cutoff, places in ((1, beside), (1, related), (0.75, beside), (0.85, related)):
         if found := places.get(fold(name) if cutoff == 1 else nearest_name(name, places, cutoff) or ""):
@@ -69,7 +67,7 @@ def _for_misplaced(prediction: Prediction, written: Key) -> str | None:
     return None
 
 
-def _for_switch(prediction: Prediction, table: Key, beside: _Places) -> str:
+def _for_switch(load: ContainerdLoad, table: Key, beside: _Places) -> str:
     if "disable" in beside:
         return "this plugin's switch is disable = true, or false"
     help = "a plugin runs unless disabled_plugins, at the top of the file, lists it"
@@ -112,9 +110,9 @@ def _owner(table: Key) -> Key:
     return ("plugins", CRI) if key[1:] in ((IMAGES,), (RUNTIME,)) else key
 
 
-def _unquoted_name(prediction: Prediction, traced: Traced) -> str | None:
+def _unquoted_name(load: ContainerdLoad, traced: Traced) -> str | None:
     """The name of the entry that was meant, if its dots split it, as in `mirrors.docker.io`."""
-    entries = prediction.schema.find(*prediction.spell(traced.path[:-2]))
+    entries = load.schema.find(*load.spell(traced.path[:-2]))
     if not entries or entries.kind != "map":
         return None
     fields, parts = entries.fields["*"].fields, [str(part) for part in traced.path[-2:]]
@@ -126,13 +124,13 @@ def _unquoted_name(prediction: Prediction, traced: Traced) -> str | None:
     return ".".join(parts) if traced.is_table and traced.value else None
 
 
-def _spelling_of(prediction: Prediction, written: Key) -> Spelling:
-    versions = range(prediction.release.highest_version, 0, -1)
+def _spelling_of(load: ContainerdLoad, written: Key) -> Spelling:
+    versions = range(load.release.highest_version, 0, -1)
     if written[0] != "plugins":
-        return Spelling.of(prediction.release, max(prediction.versions.merged, 2))
+        return Spelling.of(load.release, max(load.versions.merged, 2))
     fitting = [version for version in versions if Spelling(version).key(written) == written]
-    merged = prediction.versions.merged
-    return Spelling.of(prediction.release, merged if merged in fitting or not fitting else fitting[0])
+    merged = load.versions.merged
+    return Spelling.of(load.release, merged if merged in fitting or not fitting else fitting[0])
 
 
 @cache
@@ -179,15 +177,15 @@ def _where(places: list[Key], written: Key) -> str:
     return f"it belongs at {format_key(best)}"
 
 
-def for_plugin(prediction: Prediction, name: str) -> str | None:
+def for_plugin(load: ContainerdLoad, name: str) -> str | None:
     if name == "io":
         return """put the plugin's whole name in quotes: [plugins."io.containerd.grpc.v1.cri"]"""
-    if right := prediction.misnames_plugin(name):
+    if right := load.misnames_plugin(name):
         return f'this release knows the plugin as "{right}" here; write that'
-    if help := _in_other_releases(prediction.release, ("plugins", name)):
+    if help := _in_other_releases(load.release, ("plugins", name)):
         return help
     # Every name starts alike, which would make any two look close.
-    spellings = {Spelling(version).plugin(known) for known in prediction.plugin_names for version in (2, 3)}
+    spellings = {Spelling(version).plugin(known) for known in load.plugin_names for version in (2, 3)}
     tails = {known.removeprefix("io.containerd."): known for known in sorted(spellings)}
     near = nearest_name(long_name(name).removeprefix("io.containerd."), tails, 0.8)
     return f'did you mean "{tails[near]}"?' if near else None

@@ -9,12 +9,12 @@ from ..._formats.durations import format_duration, parse_duration
 from ..._model.assignments import EFFECTIVE, Assignment, loss_of, traced_of
 from ..._model.record import Loss
 from ..._model.tree import Traced, same
-from ..._writes.marks import is_generated
+from .._facts.generated import is_generated
 from .._facts.key_history import is_idle, repeats_a_default
 from .._facts.plugins import IMAGES, RUNTIME, RUNTIMES
 from .._facts.renames import Spelling
 from .._load.later_releases import is_for_later_releases
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 
 _BEATEN = ("overridden", "replaced")
 # A finding code, and what the settings under it have in common.
@@ -24,10 +24,10 @@ Cause = tuple[str, Hashable]
 class Causes:
     """`groups` maps each cause to its assignments, in load order."""
 
-    def __init__(self, prediction: Prediction) -> None:
-        self._prediction = prediction
-        self._order = {source: index for index, source in enumerate(prediction.record.sources)}
-        everything = [part for whole in prediction.dump.assignments for part in _parts(whole)]
+    def __init__(self, load: ContainerdLoad) -> None:
+        self._load = load
+        self._order = {source: index for index, source in enumerate(load.record.sources)}
+        everything = [part for whole in load.config.assignments for part in _parts(whole)]
         applied = {(entry.file, entry.written_key) for entry in everything if entry.outcome == EFFECTIVE}
         self.groups: dict[Cause, list[Assignment]] = {}
         for entry in everything:
@@ -45,14 +45,14 @@ class Causes:
     def _is_option(self, entry: Assignment) -> bool:
         """Whether it reached a runtime's merged options. What is lost from there, runc.py reports."""
         return (
-            entry.key[:4] == self._prediction.spell(RUNTIMES)
+            entry.key[:4] == self._load.spell(RUNTIMES)
             and entry.key[5:6] == ("options",)
             and entry.outcome in ("unknown-option", "overridden")
-            and loss_of(entry).traced is self._prediction.tree.find(*loss_of(entry).key)
+            and loss_of(entry).traced is self._load.tree.find(*loss_of(entry).key)
         )
 
     def _cause(self, entry: Assignment, loss: Loss) -> Cause | None:
-        winner = self._prediction.effect.find(*entry.key)
+        winner = self._load.in_effect.find(*entry.key)
         if loss.outcome in ("unknown-key", "unknown-plugin"):
             return self._unknown(entry, loss, winner)
         if loss.outcome == "duplicate" or (winner and self._agrees(entry, winner)):
@@ -85,12 +85,12 @@ class Causes:
         return ("unused-default", entry.file) if is_harmless else (loss.outcome, loss.traced)
 
     def _repeats_a_default(self, entry: Assignment) -> bool:
-        return repeats_a_default(self._prediction.release, entry.written_key, entry.value)
+        return repeats_a_default(self._load.release, entry.written_key, entry.value)
 
     def _agrees(self, entry: Assignment, winner: Traced) -> bool:
         """Whether the value that it asked for is in effect all the same."""
-        wanted: Any = self._prediction.spelling.setting(entry.written_key, entry.value)[1]
-        field = self._prediction.schema.find(*entry.key)
+        wanted: Any = self._load.spelling.setting(entry.written_key, entry.value)[1]
+        field = self._load.schema.find(*entry.key)
         is_duration = field and field.kind in ("duration", "nanoseconds")
         if is_duration and (length := parse_duration(str(wanted))) is not None:
             wanted = format_duration(length)
@@ -116,30 +116,30 @@ class Causes:
             return False  # nobody chose that name, and the line may even stand for a built-in default
         first, second = (Spelling(2).key(key)[:2] == key[:2] for key in (entry.written_key, rival.path))
         names_differ = entry.written_key[2:] != rival.path[2:] or first != second
-        spell = self._prediction.spell
+        spell = self._load.spell
         is_case = str(entry.written_key).lower() == str(rival.path).lower()
         return names_differ and not is_case and spell(rival.path) == entry.key
 
     def _is_entry(self, entry: Assignment) -> bool:
         """Whether the key is a free one, such as a runtime's name, whose mere presence counts."""
-        table = self._prediction.schema.find(*entry.key[:-1])
-        return bool(table and table.kind == "map") and not self._prediction.effect.find(*entry.key)
+        table = self._load.schema.find(*entry.key[:-1])
+        return bool(table and table.kind == "map") and not self._load.in_effect.find(*entry.key)
 
     def _is_in_entry(self, entry: Assignment) -> bool:
-        tables = (self._prediction.schema.find(*entry.key[:depth]) for depth in range(len(entry.key)))
+        tables = (self._load.schema.find(*entry.key[:depth]) for depth in range(len(entry.key)))
         return bool(entry.value) and any(table and table.kind == "map" for table in tables)
 
     def _lost_to_a_later_file(self, entry: Assignment, loss: Loss, rival: Traced | None) -> Cause | None:
-        restated = rival or self._prediction.merged.find(*entry.written_key)
+        restated = rival or self._load.before_defaults.find(*entry.written_key)
         if loss.traced.is_table and loss.by and not restated:
             return "table-replaced", loss.by
-        main = self._prediction.main
+        main = self._load.main
         if rival and entry.file != main and rival.source.name not in (main, entry.file):
             return "drop-in-conflict", entry.key
         return None
 
     def _misnamed(self, entry: Assignment) -> Cause:
-        versions = self._prediction.versions
+        versions = self._load.versions
         declared = versions.declared.get(entry.file)
         fits_own_file = declared and Spelling(declared.value).key(entry.written_key) == entry.written_key
         if not declared or (declared.value == 1 and fits_own_file):
@@ -151,7 +151,7 @@ class Causes:
 
     def _under_disabled_cri(self, entry: Assignment) -> Cause | None:
         """2.x still loads the CRI's two helper plugins, but nothing uses them."""
-        item = self._prediction.cri_disabled_by
+        item = self._load.cri_disabled_by
         in_helper = entry.key[:2] in (("plugins", IMAGES), ("plugins", RUNTIME))
         if item and in_helper and not self._repeats_a_default(entry):
             return "plugin-disabled", item

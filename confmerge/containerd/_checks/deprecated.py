@@ -13,19 +13,19 @@ from .._facts.key_history import replacement
 from .._facts.plugins import inside_plugin
 from .._facts.releases import in_range
 from .._facts.startup import DEPRECATED
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 
 
-def check_deprecated(prediction: Prediction) -> Iterator[Finding]:
-    for version in prediction.versions.declared.values():
+def check_deprecated(load: ContainerdLoad) -> Iterator[Finding]:
+    for version in load.versions.declared.values():
         if version.value == 1:  # `LoadConfig` warns of it on every start
             how = "`confmerge migrate --to-version 2` rewrites the files"
             yield finding("deprecated", version.origin, "config version 1 is deprecated", how)
     for releases, pattern, only, help in DEPRECATED:
-        if not in_range(releases, prediction.release.number):
+        if not in_range(releases, load.release.number):
             continue
         # Only the table is respelt, or 1.x's `bin_dir` and 2.1's `bin_dirs` would count as well.
-        for key, table in matches(prediction, pattern[:-1]):
+        for key, table in matches(load, pattern[:-1]):
             traced = table.find(pattern[-1])
             if not traced or traced.is_built_in:
                 continue

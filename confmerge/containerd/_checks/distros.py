@@ -14,24 +14,22 @@ from ..._model.keys import Key
 from ..._model.tree import Traced, same, trace
 from .._facts.distros import K0S_MERGED, Distro, distro_owning
 from .._facts.plugins import CRI
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 
 
-def check_distro(prediction: Prediction) -> Iterator[Finding]:
-    distro = distro_owning(prediction.files, prediction.main)
+def check_distro(load: ContainerdLoad) -> Iterator[Finding]:
+    distro = distro_owning(load.files, load.main)
     if not distro or distro.name != "k0s":
         return
-    if not distro.regenerates(prediction.files) and (item := prediction.record.imported_by.get(K0S_MERGED)):
+    if not distro.regenerates(load.files) and (item := load.record.imported_by.get(K0S_MERGED)):
         yield finding(
             "distro-refuses",
             item.origin,
             f"k0s writes {K0S_MERGED} only while it manages this file, so containerd fails after a reboot",
             "put back the first line, # k0s_managed=true, and keep your settings in drop-ins",
         )
-    if prediction.release.highest_version > 2 and not distro.merges_drop_ins(
-        prediction.files, prediction.release
-    ):
-        for source in k0s_drop_ins(prediction, distro):
+    if load.release.highest_version > 2 and not distro.merges_drop_ins(load.files, load.release):
+        for source in k0s_drop_ins(load, distro):
             yield from _refused_by_k0s(source)
 
 
@@ -47,9 +45,9 @@ def _refused_by_k0s(source: TomlSource) -> Iterator[Finding]:
         yield finding("distro-refuses", table.origin, message, help)
 
 
-def k0s_drop_ins(prediction: Prediction, distro: Distro) -> list[TomlSource]:
+def k0s_drop_ins(load: ContainerdLoad, distro: Distro) -> list[TomlSource]:
     """Every drop-in that k0s reads, whether or not containerd does."""
-    files, sources = prediction.files, []
+    files, sources = load.files, []
     folder = files.name_of(distro.drop_ins[0])
     with suppress(OSError):
         for path in (os.path.join(folder, name) for name in files.names(folder) if name.endswith(".toml")):
@@ -58,15 +56,15 @@ def k0s_drop_ins(prediction: Prediction, distro: Distro) -> list[TomlSource]:
     return sources
 
 
-def check_merged_by_k0s(prediction: Prediction, distro: Distro) -> Iterator[Finding]:
+def check_merged_by_k0s(load: ContainerdLoad, distro: Distro) -> Iterator[Finding]:
     """Up to 1.35, k0s imports no drop-in with a CRI table. It merges them into one file of its own."""
-    merged = next((source for source in prediction.record.sources if source.name == K0S_MERGED), None)
+    merged = next((source for source in load.record.sources if source.name == K0S_MERGED), None)
     held = dict(trace(merged.data, merged).settings()) if merged else {}
     last: dict[Key, Traced] = {}
     behind: dict[str, Origin] = {}
-    for source in k0s_drop_ins(prediction, distro):
+    for source in k0s_drop_ins(load, distro):
         tree = trace(source.data, source)
-        if source.name in prediction.record.imported_by:
+        if source.name in load.record.imported_by:
             continue
         if source.faults:
             message = "k0s cannot parse this drop-in, and so does not start containerd"

@@ -12,7 +12,7 @@ from ..._host.checkout import Rendered, files_for
 from ..._host.files import Files, StrPath
 from ..._model.errors import ArgumentError, LimitError
 from .._facts.key_history import RECORDED_RELEASES
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .._node.builds import build_for
 from .check import findings_of
 
@@ -54,36 +54,34 @@ def check(
         raise ArgumentError("an upgrade needs the release that it starts from", help=help)
     builds = [build_for(name, files, main, distro) for name in names]
     try:
-        predictions = (Prediction(files, main, build) for build in builds)
+        loads = (ContainerdLoad(files, main, build) for build in builds)
         if upgrade_to is None:
-            findings = findings_of(
-                predictions if builds else _on_all(files, main, distro), ignored, show_secrets
-            )
+            findings = findings_of(loads if builds else _on_all(files, main, distro), ignored, show_secrets)
         else:
-            findings = _upgrades(predictions, upgrade_to, distro, show_secrets)
+            findings = _upgrades(loads, upgrade_to, distro, show_secrets)
     except LimitError as error:
         findings = [from_error(error)]
     return reviewed(findings, files, ignored, show_secrets, obeys=upgrade_to is None)
 
 
-def _on_all(files: Files, main: str, distro: str | None) -> Iterator[Prediction]:
-    newest = Prediction(files, main, build_for(RECORDED_RELEASES[-1], files, main, distro))
+def _on_all(files: Files, main: str, distro: str | None) -> Iterator[ContainerdLoad]:
+    newest = ContainerdLoad(files, main, build_for(RECORDED_RELEASES[-1], files, main, distro))
     version = newest.versions.declared.get(main)
     for older in RECORDED_RELEASES[:-1]:
         if not version or version.value <= older.highest_version:
-            yield Prediction(files, main, build_for(older, files, main, distro))
+            yield ContainerdLoad(files, main, build_for(older, files, main, distro))
     yield newest
 
 
 def _upgrades(
-    predictions: Iterable[Prediction], release: StrPath, distro: str | None, show_secrets: bool
+    loads: Iterable[ContainerdLoad], release: StrPath, distro: str | None, show_secrets: bool
 ) -> list[Finding]:
     from .upgrade import upgrade_findings  # a plain check need not pay for importing it
 
     findings: list[Finding] = []
-    for now in predictions:
+    for now in loads:
         build = build_for(release, now.files, now.main, distro, successor_of=now.build)
-        later = Prediction(now.files, now.main, build)
+        later = ContainerdLoad(now.files, now.main, build)
         found_now, found_later = (findings_of([load], show_secrets=show_secrets) for load in (now, later))
         findings += upgrade_findings(now, later, found_now, found_later, show_secrets)
     return list(dict.fromkeys(findings))

@@ -13,7 +13,7 @@ from ..._model.keys import format_key
 from .._facts.pulls import DEFAULT_CONFIG_PATH
 from .._load.shared_tables import spelling_for
 from .._registries.endpoints import Registries
-from .._registries.folders import SPEGEL_BACKUP, Folder, Folders
+from .._registries.folders import SPEGEL_BACKUP, Folder, HostsFolders
 from .._registries.hosts import certificate_faults
 from .._registries.names import DEFAULT, meant_registry, registry_of
 from .._registries.presence import HOSTS_FILE, REGISTRY
@@ -27,9 +27,9 @@ _MEANT_AS_HOSTS = re.compile(r"(?i).*\.toml(\.txt)?|hosts?(\.(ya?ml|tml|json|con
 _STRAY_FILES = (".crt", ".cert", ".key", ".pem", ".md", ".txt", ".bak", ".gz", "README", "LICENSE")
 
 
-def check_roots(registries: Registries, folders: Folders) -> Iterator[Finding]:
+def check_roots(registries: Registries, folders: HostsFolders) -> Iterator[Finding]:
     """`folders` are those that are judged as read."""
-    path, prediction = registries.config_path, registries.prediction
+    path, load = registries.config_path, registries.load
     unread = {
         root: (reason, held)
         for root, reason in unread_roots(registries).items()
@@ -42,7 +42,7 @@ def check_roots(registries: Registries, folders: Folders) -> Iterator[Finding]:
         help = "name one folder, or set use_local_image_pull = true"
         related = [Related(Origin(place), "is never read") for place in in_list]
         yield finding("config-path-list", path.origin, f"{ONE_FOLDER}, so it finds no hosts", help, related)
-    table = format_key(spelling_for(prediction).key(REGISTRY))
+    table = format_key(spelling_for(load).key(REGISTRY))
     for root, (reason, held) in unread.items():
         if reason is not ONE_FOLDER:
             help = f'set config_path = "{registries.files.absolute(root)}" under [{table}]'
@@ -53,14 +53,14 @@ def check_roots(registries: Registries, folders: Folders) -> Iterator[Finding]:
             yield finding(_UNREAD, registries.config_path_origin, message, help, related)
 
 
-def _held(folders: Folders) -> list[str]:
+def _held(folders: HostsFolders) -> list[str]:
     """The files in a root that are meant for containerd."""
     inside = (posixpath.join(path, name) for path in folders.paths for name in folders.files.names(path))
     misplaced = [path for path in folders.paths if path.endswith(".toml")]
     return [*misplaced, *(path for path in inside if path.endswith((f"/{HOSTS_FILE}", ".crt", ".cert")))]
 
 
-def check_folders(registries: Registries, folders: Folders, is_on_node: bool) -> Iterator[Finding]:
+def check_folders(registries: Registries, folders: HostsFolders, is_on_node: bool) -> Iterator[Finding]:
     files = folders.files
     for root in filter(files.is_file, folders.roots):
         message = f"{root} is a file, so every pull fails"
@@ -97,7 +97,7 @@ def _never_read(path: str, origin: Origin, why: str, help: str) -> Finding:
     return finding(_UNREAD, origin, f"containerd never reads {path}: {why}", help)
 
 
-def _holds_settings(folders: Folders, path: str) -> bool:
+def _holds_settings(folders: HostsFolders, path: str) -> bool:
     """A folder of certificates alone may be Docker's, or a place that hosts.toml files point into."""
     names = folders.files.names(path)
     meant = not path.startswith("/etc/docker/") and meant_registry(posixpath.basename(path))
@@ -105,7 +105,7 @@ def _holds_settings(folders: Folders, path: str) -> bool:
     return HOSTS_FILE in names or bool(meant and names) or any(HOSTS_FILE in deeper for deeper in inside)
 
 
-def _check_file_names(folders: Folders, folder: Folder) -> Iterator[Finding]:
+def _check_file_names(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
     for name in folders.files.names(folder.path):
         if name != HOSTS_FILE and _MEANT_AS_HOSTS.fullmatch(name):
             path = posixpath.join(folder.path, name)
@@ -116,7 +116,7 @@ def _check_file_names(folders: Folders, folder: Folder) -> Iterator[Finding]:
             yield _never_read(inner, Origin(f"{inner}/{HOSTS_FILE}"), why, help)
 
 
-def _check_hiding(folders: Folders, folder: Folder) -> Iterator[Finding]:
+def _check_hiding(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
     default = next(map(folders.read, folders.matches(DEFAULT)), None)
     if default and default is not folder and any(host.host for host in default.hosts):
         message = f"this folder has no {HOSTS_FILE}, and hides the hosts of {DEFAULT} all the same"
@@ -136,7 +136,7 @@ def _check_loose_certificates(folder: Folder, named: set[str]) -> Iterator[Findi
             yield finding("unused-certificate", folder.origin, message, help, related)
 
 
-def _check_port(folders: Folders, folder: Folder) -> Iterator[Finding]:
+def _check_port(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
     """Only the images can tell whether the folder's port is right, so this is a note."""
     registry = registry_of(posixpath.basename(folder.path)) or ""
     name, port = split_port(registry)

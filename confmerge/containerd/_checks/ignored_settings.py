@@ -18,7 +18,7 @@ from .._facts.key_history import replacement
 from .._facts.plugins import inside_plugin
 from .._facts.renames import Spelling
 from .._load.builtin_migration import lacked_runtimes
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from . import advice
 from .causes import Causes
 from .files import RUN_SYNC
@@ -34,15 +34,15 @@ class _Report(NamedTuple):
     related: Related | None = None  # a line beside those of its settings
 
 
-def check_settings(prediction: Prediction, show_secrets: bool) -> Iterator[Finding]:
+def check_settings(load: ContainerdLoad, show_secrets: bool) -> Iterator[Finding]:
     def shown(key: Key, value: Any) -> str:
         text = format_value(value if show_secrets else redact(key, value))
         return text if len(text) <= 80 else text[:77] + "..."
 
-    for (code, shared), entries in Causes(prediction).groups.items():
-        origin, message, help, related = _REPORTS[code](prediction, shared, entries)
+    for (code, shared), entries in Causes(load).groups.items():
+        origin, message, help, related = _REPORTS[code](load, shared, entries)
         if code in ("old-and-new-name", "empty-value-ignored"):
-            winner = _winner(prediction, entries[0].key)
+            winner = _winner(load, entries[0].key)
             if not winner.is_built_in:
                 related = Related(winner.origin, f"in effect: {shown(entries[0].key, winner.plain())}")
         lines = [
@@ -63,7 +63,7 @@ def _migrate_to(version: int) -> str:
     return f"`confmerge migrate --to-version {max(version, 2)}`"
 
 
-def _table_replaced(prediction: Prediction, by: Traced, entries: list[Assignment]) -> _Report:
+def _table_replaced(load: ContainerdLoad, by: Traced, entries: list[Assignment]) -> _Report:
     if MARK.match(by.source.text):
         help = RUN_SYNC
     elif by.path[0] == "plugins" and len(by.path) == 2 and by.is_table:
@@ -74,34 +74,32 @@ def _table_replaced(prediction: Prediction, by: Traced, entries: list[Assignment
     return _Report(by.origin, message, help)
 
 
-def _missing_version(prediction: Prediction, file: str, entries: list[Assignment]) -> _Report:
-    merged, decided_by = prediction.versions.merged, prediction.versions.decided_by
+def _missing_version(load: ContainerdLoad, file: str, entries: list[Assignment]) -> _Report:
+    merged, decided_by = load.versions.merged, load.versions.decided_by
     written = entries[0].written_key
     fitting = next((version for version in (2, 3, 4) if Spelling(version).key(written) == written), None)
-    if fitting and not decided_by and fitting <= prediction.release.highest_version:
+    if fitting and not decided_by and fitting <= load.release.highest_version:
         help = f"add version = {fitting} at the top of the file"
-    elif fitting and fitting > prediction.release.highest_version:
+    elif fitting and fitting > load.release.highest_version:
         help = f"these are names of config version {fitting}; {_migrate_to(merged)} rewrites them"
     else:
         help = f"{_migrate_to(merged if decided_by else 2)} sets the version and rewrites the names"
-    lacks = "is of version 1" if file in prediction.versions.declared else "declares no version"
+    lacks = "is of version 1" if file in load.versions.declared else "declares no version"
     message = f"this file {lacks}, so containerd ignores {_names(entries)}"
     related = Related(decided_by.origin, "sets the merged version") if decided_by else None
     return _Report(entries[0].origin, message, help, related)
 
 
-def _mixed_versions(prediction: Prediction, version: Traced, entries: list[Assignment]) -> _Report:
+def _mixed_versions(load: ContainerdLoad, version: Traced, entries: list[Assignment]) -> _Report:
     message = f"this makes the merged version {version.value}, so containerd ignores {_names(entries)} "
     message += "in files of another version"
     help = f"give all files one version with {_migrate_to(version.value)}"
     return _Report(version.origin, message, RUN_SYNC if MARK.match(version.source.text) else help)
 
 
-def _wrong_version_name(
-    prediction: Prediction, shared: tuple[str, Key], entries: list[Assignment]
-) -> _Report:
+def _wrong_version_name(load: ContainerdLoad, shared: tuple[str, Key], entries: list[Assignment]) -> _Report:
     file, table = shared
-    version = min(prediction.versions.declared[file].value, prediction.release.highest_version)
+    version = min(load.versions.declared[file].value, load.release.highest_version)
     right = Spelling(max(version, 2)).key(entries[0].written_key)
     if right == entries[0].written_key and right[0] != "plugins":  # `serviceMigrate` left it behind
         message = f"containerd ignores {_names(entries)}, which the migration to version 4 leaves behind"
@@ -113,10 +111,10 @@ def _wrong_version_name(
 
 
 def _dropped(
-    prediction: Prediction, shared: tuple[str, str, Traced | None], entries: list[Assignment]
+    load: ContainerdLoad, shared: tuple[str, str, Traced | None], entries: list[Assignment]
 ) -> _Report:
     _, reason, by = shared
-    version = 4 if entries[0].written_key[0] != "plugins" or prediction.release.migrates == "each-file" else 3
+    version = 4 if entries[0].written_key[0] != "plugins" or load.release.migrates == "each-file" else 3
     help = f"{_migrate_to(version)} rewrites the files so that containerd has nothing to migrate"
     if lacked_runtimes(loss_of(entries[0])):
         help = f"{DECLARE_RUNC}, or run {_migrate_to(3)}"
@@ -124,40 +122,40 @@ def _dropped(
     return _Report(entries[0].origin, f"the migration drops {_names(entries)}: {reason}", help, related)
 
 
-def _winner(prediction: Prediction, key: Key) -> Traced:
-    winner = prediction.effect.find(*key)
+def _winner(load: ContainerdLoad, key: Key) -> Traced:
+    winner = load.in_effect.find(*key)
     assert winner, "a cause names only keys that are in effect"
     return winner
 
 
-def _old_and_new_name(prediction: Prediction, key: Key, entries: list[Assignment]) -> _Report:
-    winner = _winner(prediction, key)
+def _old_and_new_name(load: ContainerdLoad, key: Key, entries: list[Assignment]) -> _Report:
+    winner = _winner(load, key)
     message = f"{format_key(entries[0].written_key)} is also set as {format_key(winner.path)}, which wins"
     return _Report(entries[0].origin, message, "keep one of the two names")
 
 
-def _empty_value(prediction: Prediction, entry: Assignment, entries: list[Assignment]) -> _Report:
-    winner = _winner(prediction, entry.key)
+def _empty_value(load: ContainerdLoad, entry: Assignment, entries: list[Assignment]) -> _Report:
+    winner = _winner(load, entry.key)
     message = f"an empty value cannot override {_names(entries)}, so this has no effect"
     if winner.is_built_in:
         return _Report(entry.origin, message, "remove it; the built-in default cannot be emptied")
     return _Report(entry.origin, message, "remove the value from the file that sets it")
 
 
-def _plugin_disabled(prediction: Prediction, item: Traced, entries: list[Assignment]) -> _Report:
+def _plugin_disabled(load: ContainerdLoad, item: Traced, entries: list[Assignment]) -> _Report:
     message = f"the plugin is disabled, so containerd ignores {_names(entries)}"
     help = "take the plugin out of disabled_plugins in the file that lists it, or remove these settings"
     return _Report(entries[0].origin, message, help, Related(item.origin, "disabled here"))
 
 
-def _unknown_plugin(prediction: Prediction, table: Traced, entries: list[Assignment]) -> _Report:
+def _unknown_plugin(load: ContainerdLoad, table: Traced, entries: list[Assignment]) -> _Report:
     name = str(table.path[1])
     message = f'there is no plugin "{name}", so containerd ignores {_names(entries)}'
     otherwise = "remove it, unless your build of containerd adds this plugin"
-    return _Report(table.origin, message, advice.for_plugin(prediction, name) or otherwise)
+    return _Report(table.origin, message, advice.for_plugin(load, name) or otherwise)
 
 
-def _unknown_key(prediction: Prediction, traced: Traced, entries: list[Assignment]) -> _Report:
+def _unknown_key(load: ContainerdLoad, traced: Traced, entries: list[Assignment]) -> _Report:
     loss = loss_of(entries[0])
     if loss.key[0] == "plugins" and len(loss.key) == 2:
         message = f"plugin {traced.path[1]} has no settings; {_names(entries)} is ignored"
@@ -165,18 +163,18 @@ def _unknown_key(prediction: Prediction, traced: Traced, entries: list[Assignmen
     return _Report(traced.origin, advice.unknown_key_message(traced), "")  # `with_advice` adds the help
 
 
-def _unused_default(prediction: Prediction, file: str, entries: list[Assignment]) -> _Report:
+def _unused_default(load: ContainerdLoad, file: str, entries: list[Assignment]) -> _Report:
     message = "this file has keys of other releases, which are ignored but only repeat their defaults"
     return _Report(entries[0].origin, message, "remove these lines once no such release reads the file")
 
 
-def _drop_in_conflict(prediction: Prediction, key: Key, entries: list[Assignment]) -> _Report:
-    winner = _winner(prediction, key)
+def _drop_in_conflict(load: ContainerdLoad, key: Key, entries: list[Assignment]) -> _Report:
+    winner = _winner(load, key)
     message = f"drop-ins set {inside_plugin(winner.path)} differently, and this one loads last"
     return _Report(winner.origin, message, "nothing to do if that is meant; otherwise set it in one file")
 
 
-_REPORTS: dict[str, Callable[[Prediction, Any, list[Assignment]], _Report]] = {
+_REPORTS: dict[str, Callable[[ContainerdLoad, Any, list[Assignment]], _Report]] = {
     "table-replaced": _table_replaced,
     "missing-version": _missing_version,
     "mixed-versions": _mixed_versions,

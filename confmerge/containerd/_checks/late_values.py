@@ -13,22 +13,22 @@ from .._facts.plugins import IMAGES, RUNTIME, SERVER
 from .._facts.pulls import pull_traits
 from .._facts.releases import in_range
 from .._facts.startup import SMALLEST_MESSAGE
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 
 # `generateSecurityProfile` in the CRI plugin
 _SECCOMP = "|runtime/default|docker/default|unconfined|localhost/.*"
 
 
-def check_late_values(prediction: Prediction) -> Iterator[Finding]:
-    image = prediction.find("plugins", IMAGES, "pinned_images", "sandbox")
-    if image and not image.is_built_in and not _is_sandbox_image(prediction, image.value):
+def check_late_values(load: ContainerdLoad) -> Iterator[Finding]:
+    image = load.find("plugins", IMAGES, "pinned_images", "sandbox")
+    if image and not image.is_built_in and not _is_sandbox_image(load, image.value):
         help = 'write it without a scheme or spaces, as in "registry.k8s.io/pause:3.10"'
         yield _unusable(image, "the sandbox image is no image's name, so no pod can start", help)
-    profile = prediction.find("plugins", RUNTIME, "unset_seccomp_profile")
+    profile = load.find("plugins", RUNTIME, "unset_seccomp_profile")
     if profile and not re.fullmatch(_SECCOMP, profile.value):
         message = "this is no seccomp profile, so containers that name none fail"
         yield _unusable(profile, message, 'write "runtime/default", "unconfined" or "localhost/PATH"')
-    size = prediction.find("plugins", SERVER + "grpc", "max_recv_message_size")
+    size = load.find("plugins", SERVER + "grpc", "max_recv_message_size")
     if size and 0 < size.value < SMALLEST_MESSAGE:
         message = f"{size.value} bytes are too few for the kubelet's requests, so pods cannot start"
         yield _unusable(size, message, "write it in bytes; the default is 16777216")
@@ -38,13 +38,13 @@ def _unusable(traced: Traced, message: str, help: str) -> Finding:
     return finding("unusable-value", traced.origin, message, help)
 
 
-def _is_sandbox_image(prediction: Prediction, name: str) -> bool:
+def _is_sandbox_image(load: ContainerdLoad, name: str) -> bool:
     from .._registries.names import parse_image  # slow to import
 
     if not name:
-        return in_range("2.0-", prediction.release.number)  # these then take their default
+        return in_range("2.0-", load.release.number)  # these then take their default
     try:
-        parse_image(name, pull_traits(prediction.release.number))
+        parse_image(name, pull_traits(load.release.number))
     except ArgumentError:
         return bool(re.fullmatch("[0-9a-f]{64}", name))  # the ID of an image that is on the node
     return True

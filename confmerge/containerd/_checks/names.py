@@ -10,35 +10,35 @@ from ..._model.keys import quote
 from ..._model.suggestions import nearest_name
 from .._facts.key_history import RECORDED_RELEASES, releases_with
 from .._facts.schema import schema_of
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .advice import for_plugin
 
 _TIMEOUT = "io.containerd.timeout."
 
 
-def check_disabled(prediction: Prediction) -> Iterator[Finding]:
-    if item := prediction.cri_disabled_by:
+def check_disabled(load: ContainerdLoad) -> Iterator[Finding]:
+    if item := load.cri_disabled_by:
         message = "the CRI plugin is disabled, so Kubernetes cannot use this containerd"
         yield finding(
             "cri-disabled", item.origin, message, "remove this name if the machine is a Kubernetes node"
         )
-    for name, item in prediction.disabled.items():
-        if right := prediction.misnames_plugin(name):
-            if right in prediction.disabled:
+    for name, item in load.disabled.items():
+        if right := load.misnames_plugin(name):
+            if right in load.disabled:
                 continue  # to list both names is the way to serve two releases
             message = f'this release knows the plugin as "{right}" here, so "{name}" disables nothing'
             yield finding("wrong-version-name", item.origin, message, f'list "{right}"')
         # A name that is close to none may be a plugin that a distribution adds.
-        elif not (name in prediction.plugin_names or releases_with(("plugins", name))) and (
-            help := for_plugin(prediction, name)
+        elif not (name in load.plugin_names or releases_with(("plugins", name))) and (
+            help := for_plugin(load, name)
         ):
             yield finding("unknown-plugin", item.origin, f'there is no plugin "{name}" to disable', help)
 
 
-def check_timeout_names(prediction: Prediction) -> Iterator[Finding]:
+def check_timeout_names(load: ContainerdLoad) -> Iterator[Finding]:
     """Only a near miss: another release or a distribution may have a timeout that this one lacks."""
-    timeouts = prediction.tree.value["timeouts"].value
-    if timeouts.keys() <= prediction.schema.fields["timeouts"].default.value.keys():
+    timeouts = load.tree.value["timeouts"].value
+    if timeouts.keys() <= load.schema.fields["timeouts"].default.value.keys():
         return  # spares reading every release's keys
     tables = (schema_of(release.number).fields["timeouts"].default for release in RECORDED_RELEASES)
     tails = {name.removeprefix(_TIMEOUT): name for table in tables for name in table.value}

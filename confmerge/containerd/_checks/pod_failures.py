@@ -16,30 +16,30 @@ from .._boot.plugins import absent, cri_snapshotter, registered, unpack_entries
 from .._facts.plugins import CRI, IMAGES, RUNTIMES
 from .._facts.releases import in_range
 from .._facts.startup import OWN_SHIMS, SANDBOXER, SNAPSHOTTER, TRANSFER
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .late_values import check_late_values
 
 _PLATFORM_SNAPSHOTTERS = ("plugins", IMAGES, "runtime_platforms", "*", "snapshotter")
 
 
-def check_usable(prediction: Prediction, boot: Boot) -> Iterator[Finding]:
-    yield from _check_socket_paths(prediction)
-    section = prediction.find(*RUNTIMES[:-1])
+def check_usable(load: ContainerdLoad, boot: Boot) -> Iterator[Finding]:
+    yield from _check_socket_paths(load)
+    section = load.find(*RUNTIMES[:-1])
     if not section or not boot.is_on(CRI):
         return
     runtimes, default_name = runtimes_in_use(section)
     if default_name in runtimes and not legacy_runtime(section, "default_runtime"):
-        yield from _check_runc_is_kept(prediction, section.value["runtimes"])
+        yield from _check_runc_is_kept(load, section.value["runtimes"])
     for name, runtime in runtimes.items():
-        yield from _check_shim(prediction, name, runtime)
-        yield from _check_plugins(prediction, boot, name, runtime)
-    yield from _check_unpacking(prediction, boot)
-    yield from check_late_values(prediction)
+        yield from _check_shim(load, name, runtime)
+        yield from _check_plugins(load, boot, name, runtime)
+    yield from _check_unpacking(load, boot)
+    yield from check_late_values(load)
 
 
-def _check_socket_paths(prediction: Prediction) -> Iterator[Finding]:
-    proxies = matches(prediction, ("proxy_plugins", "*", "address"))
-    paths = [(socket.name, socket.address) for socket in sockets_of(prediction)]
+def _check_socket_paths(load: ContainerdLoad) -> Iterator[Finding]:
+    proxies = matches(load, ("proxy_plugins", "*", "address"))
+    paths = [(socket.name, socket.address) for socket in sockets_of(load)]
     paths += [(format_key(key), path) for key, path in proxies]
     # The ttrpc socket may follow from the line for gRPC's, which comes later.
     for name, path in {
@@ -49,16 +49,16 @@ def _check_socket_paths(prediction: Prediction) -> Iterator[Finding]:
         yield finding("relative-socket", path.origin, message, "write an absolute path, without unix://")
 
 
-def _check_runc_is_kept(prediction: Prediction, runtimes: Traced) -> Iterator[Finding]:
+def _check_runc_is_kept(load: ContainerdLoad, runtimes: Traced) -> Iterator[Finding]:
     if "runc" not in runtimes.value:
-        runc = prediction.spell((*RUNTIMES, "runc"))
+        runc = load.spell((*RUNTIMES, "runc"))
         # If a file did declare it, the finding about that file's table says so.
-        if not any(entry.key[: len(runc)] == runc for entry in prediction.dump.assignments):
+        if not any(entry.key[: len(runc)] == runc for entry in load.config.assignments):
             message = "these runtimes replace the built-in runc, so pods that ask for runc fail"
             yield finding("runc-removed", runtimes.origin, message, KEEP_RUNC)
 
 
-def _check_shim(prediction: Prediction, name: str, runtime: Traced) -> Iterator[Finding]:
+def _check_shim(load: ContainerdLoad, name: str, runtime: Traced) -> Iterator[Finding]:
     """`resolveRuntimePath` in core/runtime/v2 makes `containerd-shim-NAME-VERSION` of a type's last parts."""
     traced = runtime.value["runtime_type"]
     written = traced.value
@@ -69,7 +69,7 @@ def _check_shim(prediction: Prediction, name: str, runtime: Traced) -> Iterator[
         problem = "is neither a type, such as io.containerd.runc.v2, nor a shim's absolute path"
     else:
         releases = OWN_SHIMS.get(written) or OWN_SHIMS.get(".".join(["io.containerd", *parts[-2:]]))
-        if in_range(releases, prediction.release.number) if releases else parts[-2] != "runc":
+        if in_range(releases, load.release.number) if releases else parts[-2] != "runc":
             return  # it comes with the release, or is another project's
         problem = "has no shim in this release"
     yield finding(
@@ -80,13 +80,13 @@ def _check_shim(prediction: Prediction, name: str, runtime: Traced) -> Iterator[
     )
 
 
-def _check_plugins(prediction: Prediction, boot: Boot, name: str, runtime: Traced) -> Iterator[Finding]:
+def _check_plugins(load: ContainerdLoad, boot: Boot, name: str, runtime: Traced) -> Iterator[Finding]:
     for key, plugin_type in (("snapshotter", SNAPSHOTTER), ("sandboxer", SANDBOXER)):
         traced = runtime.find(key)
-        if not traced or traced.value in ("", "podsandbox") or prediction.record.faults:
+        if not traced or traced.value in ("", "podsandbox") or load.record.faults:
             continue
-        if plugin_type + traced.value not in registered(prediction):
-            problem, help = absent(prediction, plugin_type, traced.value)
+        if plugin_type + traced.value not in registered(load):
+            problem, help = absent(load, plugin_type, traced.value)
         elif not boot.is_on(plugin_type + traced.value):
             problem, help = f'the {key} "{traced.value}" is disabled or not configured', "switch it on"
         else:
@@ -96,23 +96,23 @@ def _check_plugins(prediction: Prediction, boot: Boot, name: str, runtime: Trace
         )
 
 
-def _check_unpacking(prediction: Prediction, boot: Boot) -> Iterator[Finding]:
+def _check_unpacking(load: ContainerdLoad, boot: Boot) -> Iterator[Finding]:
     """`getSupportedPlatform` in core/transfer/local/pull.go knows only those in `unpack_config`."""
-    if not in_range("2.1-", prediction.release.number) or not boot.starts(TRANSFER):
+    if not in_range("2.1-", load.release.number) or not boot.starts(TRANSFER):
         return
-    pulled_for = [cri_snapshotter(prediction), *dict(matches(prediction, _PLATFORM_SNAPSHOTTERS)).values()]
+    pulled_for = [cri_snapshotter(load), *dict(matches(load, _PLATFORM_SNAPSHOTTERS)).values()]
     # Before 2.3, layers are unpacked for a runtime's own snapshotter only when a pod starts.
-    if in_range("2.3-", prediction.release.number):
-        pulled_for += dict(matches(prediction, (*RUNTIMES, "*", "snapshotter"))).values()
-    entries = unpack_entries(prediction)
+    if in_range("2.3-", load.release.number):
+        pulled_for += dict(matches(load, (*RUNTIMES, "*", "snapshotter"))).values()
+    entries = unpack_entries(load)
     unpacked = {entry.value["snapshotter"].value for entry in entries}
     for traced in pulled_for:
         if traced and traced.value not in unpacked and boot.starts(SNAPSHOTTER + traced.value):
             from .._registries.endpoints import Registries  # slow to import
 
-            if Registries(prediction).puller != "transfer":
+            if Registries(load).puller != "transfer":
                 return
-            table = prediction.effect.value["plugins"].value[TRANSFER]
+            table = load.in_effect.value["plugins"].value[TRANSFER]
             yield finding(
                 "no-unpack-config",
                 (traced if not traced.is_built_in else entries[0] if entries else table).origin,

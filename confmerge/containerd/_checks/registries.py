@@ -10,7 +10,7 @@ from ..._checks.findings import Finding, with_source_lines
 from ..._formats.toml import TomlSource
 from ..._host.files import why_unreadable
 from ..._model.sources import Source
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .._registries.endpoints import Registries
 from .._registries.hosts_file import HostsFile
 from .._registries.mirror_copies import check_copies
@@ -22,11 +22,11 @@ from .registry_logins import check_logins
 from .registry_settings import check_contacted, check_deprecated, check_mirrors, check_tls
 
 
-def check_registries(prediction: Prediction, show_secrets: bool = False) -> list[Finding]:
-    registries = Registries(prediction)
+def check_registries(load: ContainerdLoad, show_secrets: bool = False) -> list[Finding]:
+    registries = Registries(load)
     folders, is_on_node = registries.folders, not is_copy(registries)
     if not is_on_node and folders.roots == registries.listed:
-        folders = registries.folders_in([folder_beside(prediction.main)])
+        folders = registries.folders_in([folder_beside(load.main)])
     if (registries.mirrors or registries.tls) and not registries.is_legacy:
         return []  # CRI does not start, which is the one thing to say
     checks = (check_mirrors, check_tls, check_logins, check_deprecated)
@@ -43,13 +43,13 @@ def check_registries(prediction: Prediction, show_secrets: bool = False) -> list
     return _finished(findings, folders.sources, show_secrets)
 
 
-def check_lone_file(prediction: Prediction, source: Source, show_secrets: bool) -> list[Finding]:
+def check_lone_file(load: ContainerdLoad, source: Source, show_secrets: bool) -> list[Finding]:
     """A hosts.toml that was given in place of a main file."""
     if not isinstance(source, TomlSource) or not (source.text or source.faults):  # empty is as absent
         return []
-    files = prediction.files
+    files = load.files
     is_on_node = files.is_node or files.absolute(source.name).startswith(("/etc/", "/var/lib/"))
-    findings = check_file(files, HostsFile(source, prediction.release), is_on_node)
+    findings = check_file(files, HostsFile(source, load.release), is_on_node)
     return _finished(findings, [source], show_secrets)
 
 

@@ -12,15 +12,15 @@ from ..._model.suggestions import nearest_name
 from ..._model.tree import Traced, same
 from .._facts.plugins import DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIMES
 from .._load.decoder import declared_name, wrong_type
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .._load.runtime_options import RUNC_BY_LOWER_NAME, RUNC_OPTIONS, shadowed_options
 
 _TYPES = {"string": str, "bool": bool, "int": int}
 
 
-def check_runtimes(prediction: Prediction) -> Iterator[Finding]:
-    runtimes = prediction.tree.find(*prediction.spell(RUNTIMES))
-    if not runtimes or not prediction.find(*RUNTIMES) or prediction.cri_disabled_by:
+def check_runtimes(load: ContainerdLoad) -> Iterator[Finding]:
+    runtimes = load.tree.find(*load.spell(RUNTIMES))
+    if not runtimes or not load.find(*RUNTIMES) or load.cri_disabled_by:
         return
     for name, runtime in runtimes.value.items():
         runtime_type = runtime.value["runtime_type"]
@@ -32,15 +32,15 @@ def check_runtimes(prediction: Prediction) -> Iterator[Finding]:
                 f'no file gives runtime "{name}" a runtime_type, so pods that ask for it fail',
                 'set runtime_type, as in runtime_type = "io.containerd.runc.v2"',
             )
-        yield from _check_letter_case(prediction, runtime)
+        yield from _check_letter_case(load, runtime)
         if runtime_type.value in RUNC_TYPES:
-            yield from _check_options(prediction, runtime)
-            yield from _check_cgroup_driver(prediction, name, runtimes)
+            yield from _check_options(load, runtime)
+            yield from _check_cgroup_driver(load, name, runtimes)
 
 
-def _check_letter_case(prediction: Prediction, runtime: Traced) -> Iterator[Finding]:
-    options, sources = runtime.value["options"].value, prediction.record.sources
-    for written, winning in shadowed_options(runtime, prediction.release).items():
+def _check_letter_case(load: ContainerdLoad, runtime: Traced) -> Iterator[Finding]:
+    options, sources = runtime.value["options"].value, load.record.sources
+    for written, winning in shadowed_options(runtime, load.release).items():
         traced, winner = options[written], options[winning]
         if traced.is_built_in or same(traced.plain(), winner.plain()):
             continue
@@ -56,15 +56,15 @@ def _check_letter_case(prediction: Prediction, runtime: Traced) -> Iterator[Find
             )
 
 
-def _check_options(prediction: Prediction, runtime: Traced) -> Iterator[Finding]:
-    options, shadowed = runtime.value["options"], shadowed_options(runtime, prediction.release)
+def _check_options(load: ContainerdLoad, runtime: Traced) -> Iterator[Finding]:
+    options, shadowed = runtime.value["options"], shadowed_options(runtime, load.release)
     for written, traced in options.value.items():
-        name = declared_name(written, options, RUNC_BY_LOWER_NAME, prediction.release)
+        name = declared_name(written, options, RUNC_BY_LOWER_NAME, load.release)
         if traced.is_built_in or (not name and written in shadowed):
             continue
-        if not name or (name in prediction.release.missing_runc_options and traced.value):
+        if not name or (name in load.release.missing_runc_options and traced.value):
             near = nearest_name(written, RUNC_OPTIONS.keys() - {name})
-            in_runtime = prediction.schema.find(*prediction.spell((*RUNTIMES, "*", written)))
+            in_runtime = load.schema.find(*load.spell((*RUNTIMES, "*", written)))
             help = f"did you mean {near}?" if near and not name else "remove it"
             yield finding(
                 "unknown-runc-option",
@@ -79,23 +79,23 @@ def _check_options(prediction: Prediction, runtime: Traced) -> Iterator[Finding]
             )
 
 
-def _systemd_cgroup(prediction: Prediction, runtime: Traced) -> Traced | None:
+def _systemd_cgroup(load: ContainerdLoad, runtime: Traced) -> Traced | None:
     options = runtime.value["options"]
     found = [
         traced
         for written, traced in sorted(options.value.items())
-        if declared_name(written, options, RUNC_BY_LOWER_NAME, prediction.release) == "SystemdCgroup"
+        if declared_name(written, options, RUNC_BY_LOWER_NAME, load.release) == "SystemdCgroup"
     ]
     return found[-1] if found and not found[-1].is_built_in else None
 
 
-def _check_cgroup_driver(prediction: Prediction, name: str, runtimes: Traced) -> Iterator[Finding]:
-    runc, default_name = runtimes.value.get("runc"), prediction.find(*DEFAULT_RUNTIME_NAME)
+def _check_cgroup_driver(load: ContainerdLoad, name: str, runtimes: Traced) -> Iterator[Finding]:
+    runc, default_name = runtimes.value.get("runc"), load.find(*DEFAULT_RUNTIME_NAME)
     if not runc or runc.value["runtime_type"].value not in RUNC_TYPES:
         return
     if runc.is_built_in and default_name and default_name.value != "runc":
         return  # no file mentions runc, and it is not the default runtime
-    own, runcs = (_systemd_cgroup(prediction, runtime) for runtime in (runtimes.value[name], runc))
+    own, runcs = (_systemd_cgroup(load, runtime) for runtime in (runtimes.value[name], runc))
     if bool(own and own.value) != bool(runcs and runcs.value):
         wanted = "true" if runcs and runcs.value else "false"
         has = f"sets SystemdCgroup = {str(bool(own.value)).lower()}" if own else "does not set SystemdCgroup"

@@ -8,7 +8,7 @@ from ..._checks.codes import finding
 from ..._checks.findings import Finding
 from ..._model.errors import Related
 from .._boot.boot import Boot
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .._load.versions import listed
 from .advice import for_plugin
 from .deprecated import check_deprecated
@@ -18,26 +18,26 @@ from .pod_failures import check_usable
 _OF_LINUX = ("missing-plugin", "runtime-plugin-missing", "no-unpack-config", "bad-address", "relative-socket")
 
 
-def check_startup(prediction: Prediction) -> Iterator[Finding]:
-    for name, item in listed(prediction.merged, "required_plugins").items():
-        if disabled := prediction.disabled.get(name):
+def check_startup(load: ContainerdLoad) -> Iterator[Finding]:
+    for name, item in listed(load.before_defaults, "required_plugins").items():
+        if disabled := load.disabled.get(name):
             message = f'plugin "{name}" is both required and disabled, so containerd will not start'
             related = [Related(disabled.origin, "disabled here")]
             yield finding("required-plugin-missing", item.origin, message, "remove one of the two", related)
-        elif name not in prediction.plugin_names and not prediction.record.faults:
+        elif name not in load.plugin_names and not load.record.faults:
             message = f'the required plugin "{name}" does not exist, so containerd will not start'
-            help = for_plugin(prediction, name) or "remove it, unless your build of containerd adds it"
+            help = for_plugin(load, name) or "remove it, unless your build of containerd adds it"
             yield finding("required-plugin-missing", item.origin, message, help)
-    boot = Boot(prediction)
+    boot = Boot(load)
     findings = list(boot.findings())
     faulty = {found.origin for found in findings}
-    findings += (found for found in check_usable(prediction, boot) if found.origin not in faulty)
-    skipped = _OF_LINUX if _is_for_windows(prediction) else ()
+    findings += (found for found in check_usable(load, boot) if found.origin not in faulty)
+    skipped = _OF_LINUX if _is_for_windows(load) else ()
     yield from (found for found in findings if found.code not in skipped)
-    yield from check_deprecated(prediction)
+    yield from check_deprecated(load)
 
 
-def _is_for_windows(prediction: Prediction) -> bool:
+def _is_for_windows(load: ContainerdLoad) -> bool:
     """Only a Windows node listens on a named pipe. A binary that answered us is for this system."""
-    address = prediction.find("grpc", "address")
-    return bool(address and address.value.startswith("\\\\.\\pipe\\") and not prediction.build.platform)
+    address = load.find("grpc", "address")
+    return bool(address and address.value.startswith("\\\\.\\pipe\\") and not load.build.platform)

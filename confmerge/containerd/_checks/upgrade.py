@@ -11,7 +11,7 @@ from ..._load.changes import ENDPOINTS, Change
 from ..._model.errors import Origin, Related
 from .._diff import changes_between
 from .._load.acted_on import tracing_lines
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .._registries.endpoints import Registries
 from .ignored_settings import SETTING_CODES
 from .upgrade_help import MOVE_TLS, UpgradeHelp
@@ -23,8 +23,8 @@ _NOT_JUDGED = ("cannot-check", "not-checked")
 
 
 def upgrade_findings(
-    before: Prediction,
-    after: Prediction,
+    before: ContainerdLoad,
+    after: ContainerdLoad,
     found_before: list[Finding],
     found_after: list[Finding],
     show_secrets: bool,
@@ -98,7 +98,7 @@ def _loss(change: Change, helps: UpgradeHelp) -> Finding:
     return finding("lost-on-upgrade", origin, message, helps.of_loss(origin), by="upgrade")
 
 
-def _elsewhere(change: Change, before: Prediction, after: Prediction) -> Finding:
+def _elsewhere(change: Change, before: ContainerdLoad, after: ContainerdLoad) -> Finding:
     lines = [origin for origin in (change.before_origin, change.after_origin) if origin and origin.line]
     old, new = (", ".join(endpoints) or "nowhere" for endpoints in (change.before, change.after))
     registry = "any other registry" if change.key == "_default" else change.key

@@ -23,8 +23,7 @@ from .._facts.renames import BIN_DIR, BIN_DIRS, Spelling
 from .._facts.startup import LINUX_V1, OTLP, TRACING, TRANSFER, UNPACK_CONFIG
 from .._load.acted_on import is_socket_owner
 from .._load.builtin_migration import lacked_runtimes
-from .._load.load import Prediction
-from .._load.settings import meaning
+from .._load.load import ContainerdLoad
 from .._load.versions import listed
 from .ignored_settings import DECLARE_RUNC
 
@@ -42,7 +41,7 @@ _LINUX_V1_KEYS = (
 class UpgradeHelp:
     """`now` is the load of the release that runs, and `later` that of the one to come."""
 
-    def __init__(self, now: Prediction, later: Prediction) -> None:
+    def __init__(self, now: ContainerdLoad, later: ContainerdLoad) -> None:
         self._now, self._later = now, later
         self._by_code: dict[str, Callable[[Finding], str]] = {
             "bin-dir-conflict": self._bin_dir_conflict,
@@ -88,13 +87,13 @@ class UpgradeHelp:
     def _must_wait(self, found: Finding) -> str:
         return self._with_the_upgrade(found.help)
 
-    def _migrate(self, load: Prediction, version: int) -> str:
+    def _migrate(self, load: ContainerdLoad, version: int) -> str:
         return f"run `confmerge migrate --to-version {version} --containerd {load.release.name}`"
 
     def _assignment(self, *origins: Origin) -> Assignment | None:
         """What becomes of a line on the later release."""
         lines = {origin.short for origin in origins}
-        return next((entry for entry in self._later.dump.assignments if entry.origin.short in lines), None)
+        return next((entry for entry in self._later.config.assignments if entry.origin.short in lines), None)
 
     def _lost_line(self, found: Finding) -> Assignment | None:
         """The first of a finding's settings. The finding may stand at their table's header."""
@@ -109,7 +108,7 @@ class UpgradeHelp:
             entry.outcome == EFFECTIVE
             and entry.file == traced.source.name
             and entry.written_key[: len(traced.path)] == traced.path
-            for entry in self._now.dump.assignments
+            for entry in self._now.config.assignments
         )
 
     def _sync(self, _: Finding) -> str:
@@ -143,7 +142,7 @@ class UpgradeHelp:
         return self._must_wait(found)
 
     def _required_plugin(self, found: Finding) -> str:
-        for name, item in listed(self._later.merged, "required_plugins").items():
+        for name, item in listed(self._later.before_defaults, "required_plugins").items():
             if item.origin == found.origin and (right := self._later.misnames_plugin(name)):
                 return f'no name works on both releases, so remove it, and list "{right}" after the upgrade'
         return "take it out of required_plugins"
@@ -209,12 +208,12 @@ class UpgradeHelp:
         return not Spelling.of(self._now.release).has_bin_dirs
 
     def _cni_plugin(self, found: Finding) -> str:
-        now, later = (meaning(load).get(BIN_DIRS) for load in (self._now, self._later))
+        now, later = (load.settings().get(BIN_DIRS) for load in (self._now, self._later))
         return self._same_cni_folders() if now and later and now.value != later.value else found.help
 
     def _same_cni_folders(self) -> str:
         """How to keep the folders in which the running release finds CNI's programs."""
-        setting = meaning(self._now).get(BIN_DIRS)
+        setting = self._now.settings().get(BIN_DIRS)
         folders = setting.value if setting else []
         if self._now.versions.merged < 3 and len(folders) == 1:
             return f"set cni.bin_dir = {format_value(folders[0])} in the CRI table, which both releases read"

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable
-from typing import Optional
 
 from ..._host.files import Files
 from ..._host.writing import Write
 from ..._writes.permissions import guarded_write
-from .._registries.folders import Folders
+from .._registries.folders import HostsFolders
 from .._registries.names import DEFAULT
 from .._registries.presence import HOSTS_FILE
 
-Contents = dict[str, Optional[bytes]]  # path -> content, or None for no such file or folder
 
-
-def hosts_path(folders: Folders, registry: str) -> str:
+def hosts_path(folders: HostsFolders, registry: str) -> str:
     """The hosts.toml that a registry has to itself, or would have."""
     own = [path for path in folders.matches(registry)[:1] if posixpath.basename(path) != DEFAULT]
     if registry == DEFAULT:

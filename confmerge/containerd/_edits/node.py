@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING, Any, Union
 from ..._host.files import Files, StrPath, is_stream, naming_failures
 from ..._model.errors import ArgumentError
 from ..._writes.draft import Draft
-from ..._writes.marks import GENERATED_NAME
 from ..._writes.plan import LOCK_TIMEOUT, Plan, Result
 from ..._writes.restart import RESTART_TIMEOUT, RestartLike
 from ..._writes.writer import Target, Writer
 from .._facts.distros import distro_owning
+from .._facts.generated import GENERATED_NAME
 from .._node.builds import build_for
 from .._node.discovery import discover, find_main
-from .._node.running import Containerd
+from .._node.running import ContainerdDaemon
 from .drop_ins import planner as plans
-from .drop_ins.fragments import Fragment, read_fragment
+from .drop_ins.fragments import TomlFragment, read_fragment
 from .drop_ins.state import NodeState
 from .status import Status, status_of
 
 if TYPE_CHECKING:
     from .._registries.mirrors import Mirror
 
-FragmentLike = Union[StrPath, Mapping[str, Any], Fragment]
+TomlFragmentLike = Union[StrPath, Mapping[str, Any], TomlFragment]
 
 
 class Node:
@@ -64,11 +64,11 @@ class Node:
             raise ArgumentError("the main file of a node cannot be standard input")
         self.config = files.absolute(main)
         self._build = build_for(release, files, self.config, distro)
-        self._target = Target(root, self.config, Containerd(root, self.config, self._build))
+        self._target = Target(root, self.config, ContainerdDaemon(root, self.config, self._build))
         with naming_failures(root, self.config):
             self._distro = named or distro_owning(files, self.config)
 
-    def plan_install(self, name: str, fragment: FragmentLike, *, inherit: bool = False) -> Plan:
+    def plan_install(self, name: str, fragment: TomlFragmentLike, *, inherit: bool = False) -> Plan:
         """Plan to make `NAME.toml` hold a fragment: a path, `-` or a mapping, in any config version.
 
         Raises `ConfigError` unless each of its values would be in effect, and nothing else would
@@ -102,7 +102,7 @@ class Node:
     def install(
         self,
         name: str,
-        fragment: FragmentLike,
+        fragment: TomlFragmentLike,
         *,
         inherit: bool = False,
         restart: RestartLike | None = None,
@@ -162,7 +162,7 @@ class Node:
 # The writer of each change. The commands need them too; as functions, they stay out of the public class.
 
 
-def installing(node: Node, name: str, fragment: FragmentLike, inherit: bool) -> Writer:
+def installing(node: Node, name: str, fragment: TomlFragmentLike, inherit: bool) -> Writer:
     # The fragment is read before the lock is taken: standard input may keep us waiting.
     return node._writer(plans.install, _checked_name(name), read_fragment(fragment), inherit)
 

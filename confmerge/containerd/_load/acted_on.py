@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._load.changes import Setting
+from ..._load.load import Setting
 from ..._model.keys import Key
 from ..._model.sources import BUILT_IN
 from ..._model.tree import trace
@@ -10,68 +10,68 @@ from .._facts.key_history import has_key, is_idle
 from .._facts.plugins import CRI, IMAGES, PLUGIN_LISTS, RUNTIME, SERVER, short_name
 from .._facts.renames import ENABLE_CDI
 from .._facts.startup import OTLP, TRACING
-from .load import Prediction
-from .settings import CANONICAL, meaning
+from .load import ContainerdLoad
+from .settings import CANONICAL
 
 _DISABLED = ("disabled_plugins",)
 _SOCKET_TABLES = (("plugins", SERVER + "grpc"), ("plugins", SERVER + "ttrpc"))
 _TRACING_TABLES = (("plugins", OTLP), ("plugins", TRACING))
 
 
-def acted_on(prediction: Prediction, other: Prediction) -> dict[Key, Setting]:
+def acted_on(load: ContainerdLoad, other: ContainerdLoad) -> dict[Key, Setting]:
     """One side of a comparison of two releases' loads of the same files."""
-    unknown_options = {loss.traced for loss in prediction.record.losses if loss.outcome == "unknown-option"}
-    ignores_tracing = not prediction.release.obeys_tracing_keys
+    unknown_options = {loss.traced for loss in load.record.losses if loss.outcome == "unknown-option"}
+    ignores_tracing = not load.release.obeys_tracing_keys
     settings = {}
-    for key, setting in meaning(prediction).items():
+    for key, setting in load.settings().items():
         if key[:2] in _TRACING_TABLES and (ignores_tracing or is_idle(key, setting.value)):
             continue
-        if is_disabled(key, prediction) or (setting.value and setting.traced in unknown_options):
+        if is_disabled(key, load) or (setting.value and setting.traced in unknown_options):
             continue
         settings[key] = setting
-    has_cdi = has_key(prediction.release, ("plugins", RUNTIME, "cdi_spec_dirs"))
-    if has_cdi and not has_key(prediction.release, ENABLE_CDI) and not prediction.cri_disabled_by:
+    has_cdi = has_key(load.release, ("plugins", RUNTIME, "cdi_spec_dirs"))
+    if has_cdi and not has_key(load.release, ENABLE_CDI) and not load.cri_disabled_by:
         settings[ENABLE_CDI] = Setting(True, trace(True, BUILT_IN))  # without its switch, CDI is always on
-    settings[_DISABLED] = settings[_DISABLED]._replace(value=_switched_off(prediction, other))
+    settings[_DISABLED] = settings[_DISABLED]._replace(value=_switched_off(load, other))
     return settings
 
 
-def tracing_lines(prediction: Prediction) -> set[str]:
+def tracing_lines(load: ContainerdLoad) -> set[str]:
     """The `file:line` of each tracing key that asks for something, whether or not the daemon obeys it."""
     return {
         setting.traced.origin.short
-        for key, setting in meaning(prediction).items()
-        if key[:2] in _TRACING_TABLES and not is_idle(key, setting.value) and not is_disabled(key, prediction)
+        for key, setting in load.settings().items()
+        if key[:2] in _TRACING_TABLES and not is_idle(key, setting.value) and not is_disabled(key, load)
     }
 
 
-def _switched_off(prediction: Prediction, other: Prediction) -> list[str]:
+def _switched_off(load: ContainerdLoad, other: ContainerdLoad) -> list[str]:
     """The listed names, without those that disable nothing here, although the plugin may run.
 
     A release that lacks a plugin does not run it, so there its name counts as obeyed. CRI is the
     exception: 1.x lacks two of its three plugins, and runs it although they are listed.
     """
-    names = set(meaning(prediction)[_DISABLED].value)
-    if not prediction.cri_disabled_by and other.cri_disabled_by:
+    names = set(load.settings()[_DISABLED].value)
+    if not load.cri_disabled_by and other.cri_disabled_by:
         names.discard(CANONICAL.plugin(other.cri_disabled_by.value))
     return sorted(names)
 
 
-def why_not_acted_on(key: Key, prediction: Prediction, other: Prediction) -> str:
+def why_not_acted_on(key: Key, load: ContainerdLoad, other: ContainerdLoad) -> str:
     """Why a setting that `other` obeys has no effect here, where the load itself gives no reason."""
     if key[0] in PLUGIN_LISTS:
-        names = prediction.merged.find(*key)
+        names = load.before_defaults.find(*key)
         for name in names.plain() if names else ():
-            right = prediction.misnames_plugin(name)
-            if right and CANONICAL.plugin(name) in meaning(other)[key].value:
+            right = load.misnames_plugin(name)
+            if right and CANONICAL.plugin(name) in other.settings()[key].value:
                 return f'the plugin is called "{right}", so "{name}" names nothing'
-        if other.cri_disabled_by and not prediction.cri_disabled_by:
+        if other.cri_disabled_by and not load.cri_disabled_by:
             return f'there is no plugin "{other.cri_disabled_by.value}"'
-    if is_socket_owner(key) and not prediction.release.reads_server_tables:
+    if is_socket_owner(key) and not load.release.reads_server_tables:
         return "the migration gives the sockets the uid and gid of the file that sets grpc.address"
-    if is_disabled(key, prediction):
+    if is_disabled(key, load):
         return "its plugin is disabled"
-    if key[:2] in _TRACING_TABLES and not prediction.release.obeys_tracing_keys:
+    if key[:2] in _TRACING_TABLES and not load.release.obeys_tracing_keys:
         return "tracing is set up only by the OTEL_* environment variables"
     return ""
 
@@ -82,12 +82,12 @@ def is_socket_owner(key: Key) -> bool:
     return tuple(table) in _SOCKET_TABLES and name in ("uid", "gid")
 
 
-def is_disabled(key: Key, prediction: Prediction) -> bool:
+def is_disabled(key: Key, load: ContainerdLoad) -> bool:
     """Whether a key's plugin is off. CRI is three plugins in 2.x, and serves no pod without any one."""
-    plugin = prediction.spelling.key(key)[:2]
+    plugin = load.spelling.key(key)[:2]
     if plugin[0] != "plugins":
         return False
     if plugin[1] in (CRI, IMAGES, RUNTIME):
-        return prediction.cri_disabled_by is not None
+        return load.cri_disabled_by is not None
     name = str(plugin[1])
-    return (short_name(name) if prediction.versions.merged == 1 else name) in prediction.disabled
+    return (short_name(name) if load.versions.merged == 1 else name) in load.disabled

@@ -15,7 +15,7 @@ from ..._model.assignments import Assignment
 from ..._model.keys import Key, is_under
 from ..._model.sources import Source
 from ..._model.tree import Traced, trace
-from ..._writes.marks import is_generated
+from .._facts.generated import is_generated
 from .._facts.plugins import DEFAULT_RUNTIME_NAME, IMAGES, RUNTIME, RUNTIMES
 from .._facts.renames import BIN_DIRS, Spelling
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from ..._formats.toml import TomlSource
-from ..._host.checkout import Rendered, files_for, warn_of_unread
-from ..._host.files import Files, StrPath
+from ..._host.files import Files
 from ..._load.config import Config
 from ..._load.imports import ImportWalk
+from ..._load.load import Load, Setting
+from ..._model.errors import Origin
 from ..._model.keys import Key
 from ..._model.merge import Layers
 from ..._model.policies import Policy
@@ -21,44 +23,27 @@ from .._facts.plugins import CRI, IMAGES, PLUGIN_LISTS, PROXY_PLUGIN_TYPES, RUNT
 from .._facts.releases import Release
 from .._facts.renames import Spelling
 from .._facts.schema import Build
-from .._node.builds import build_for
 from .decoder import Decoder
 from .defaults import Resolver
+from .originals import unedited_originals
+from .settings import canonical_settings
 from .syntax import refused_syntax
 from .versions import Versions, listed
 
 
-def load(
-    path: StrPath,
-    release: StrPath,
-    *,
-    root: StrPath | None = None,
-    defaults: bool = False,
-    distro: str | None = None,
-    node_path: StrPath | None = None,
-    rendered: Rendered | None = None,
-) -> Config:
-    """What a containerd release makes of a main file and its imports.
+class ContainerdLoad(Load):
+    """One release's load of one tree of files.
 
-    With `defaults`, the result is that of `containerd config dump`. Without, it holds what the
-    files set and the release applies. What the daemon would refuse raises `ConfigError`.
-
-    `release` may be `"auto"` or a binary's path, which is then run. `distro` brings the plugins
-    that a distribution's build adds, for a file that is not in its usual place.
-    `node_path` and `rendered` are as for `confmerge.load`.
-
-    >>> load("config.toml", "2.1").value('plugins."io.containerd.cri.v1.runtime".enable_selinux')
-    True
+    | View | Holds |
+    |---|---|
+    | `before_defaults` | The files merged and migrated, with plugin tables as they were written |
+    | `tree`, `config` | The same, decoded and laid over the release's defaults |
+    | `in_effect` | `tree` without the tables that no plugin reads |
+    | `without_defaults` | What the files set, of `in_effect` |
+    | `as_dumped` | `tree` as `containerd config dump` prints it |
     """
-    files = files_for(path, root, node_path, rendered)
-    main = files.main_name(path)
-    prediction = Prediction(files, main, build_for(release, files, main, distro)).accepted()
-    warn_of_unread(files)
-    return prediction.printed if defaults else prediction.applied
 
-
-class Prediction:
-    """One release's load of one tree. It goes on past faults, which are in `record`."""
+    name = "containerd"
 
     def __init__(self, files: Files, main: str, build: Build) -> None:
         self.files = files
@@ -85,24 +70,48 @@ class Prediction:
         for tree in walk.trees(self._decode_file):
             self.versions.before_merging(tree)
             layers.add(tree)
-        self.merged = layers.tree  # migrated, but with plugin tables as they were written
-        self.versions.after_merging(self.merged)
-        self.disabled = listed(self.merged, "disabled_plugins")
+        self.before_defaults = layers.tree
+        self.versions.after_merging(self.before_defaults)
+        self.disabled = listed(self.before_defaults, "disabled_plugins")
         self._resolver = Resolver(release, self.record, self._decoder, self.versions.merged)
-        self.tree = self._resolver.resolve(self.merged)
+        self.tree = self._resolver.resolve(self.before_defaults)
 
-    def accepted(self) -> Prediction:
-        """This prediction, unless the release refuses the tree."""
+    def accepted(self) -> ContainerdLoad:
+        """Return this load, or raise the first fault for which the release refuses the files."""
         self.record.raise_first_fault()
         return self
 
-    def after(self, changes: Mapping[str, bytes | None]) -> Prediction:
+    def after(self, changes: Mapping[str, bytes | None]) -> ContainerdLoad:
         """The same release's load, once these files are written. None deletes."""
-        return Prediction(self.files.with_changes(changes), self.main, self.build)
+        return ContainerdLoad(self.files.with_changes(changes), self.main, self.build)
+
+    def settings(self) -> Mapping[Key, Setting]:
+        """Defaults are included, and keys are in one spelling for all releases."""
+        return self._settings
+
+    @cached_property
+    def _settings(self) -> dict[Key, Setting]:
+        return canonical_settings(self.in_effect, self.release, self.misnames_plugin)
+
+    def editable(self, origin: Origin) -> Origin:
+        """For a line of the file that confmerge generates, the line that it was copied from."""
+        return self._original_of(origin)
+
+    @cached_property
+    def _original_of(self) -> Callable[[Origin], Origin]:
+        return unedited_originals(self.record.sources)
+
+    @cached_property
+    def drop_in_names(self) -> Mapping[str, str]:
+        return {path: os.path.basename(path) for glob in self.record.globs for path in glob.matches}
+
+    @property
+    def release_name(self) -> str:
+        return self.release.name
 
     def find(self, *key: str | int) -> Traced | None:
         """What is in effect at a key of any spelling."""
-        return self.effect.find(*self.spell(key))
+        return self.in_effect.find(*self.spell(key))
 
     @cached_property
     def plugin_names(self) -> set[str]:
@@ -126,24 +135,22 @@ class Prediction:
         )
 
     @cached_property
-    def dump(self) -> Config:
-        return self.config(self.tree)
+    def config(self) -> Config:
+        return self.view_of(self.tree)
 
     @cached_property
-    def printed(self) -> Config:
-        """The dump without the empty tables that containerd does not print."""
-        return self.config(self._resolver.as_printed(self.tree))
+    def as_dumped(self) -> Config:
+        return self.view_of(self._resolver.as_printed(self.tree))
 
     @cached_property
-    def effect(self) -> Traced:
-        """The dump without the tables that nothing reads."""
+    def in_effect(self) -> Traced:
         return self._resolver.without_unread(self.tree)
 
     @cached_property
-    def applied(self) -> Config:
-        return self.config(self._resolver.without_defaults(self.effect))
+    def without_defaults(self) -> Config:
+        return self.view_of(self._resolver.without_defaults(self.in_effect))
 
-    def config(self, part: Traced) -> Config:
+    def view_of(self, part: Traced) -> Config:
         """A `Config` that shows a part of the tree, and whose `explain` still knows all of it."""
         return Config(
             part,
@@ -180,3 +187,18 @@ def _rules(release: Release) -> Rules:
     if not release.drops_repeated_names:
         rules |= dict.fromkeys(PLUGIN_LISTS, "append")
     return Rules(rules, base=Rules.default())
+
+
+def blank_main(build: Build) -> bytes:
+    """Without a main file, containerd runs on its defaults, as it would with this one."""
+    return b"version = %d\n" % build.release.highest_version
+
+
+def with_blank_main(load: ContainerdLoad, changes: Mapping[str, bytes | None]) -> dict[str, bytes | None]:
+    """The same changes, with a blank main file in place of one that they delete."""
+    files, blank = load.files, blank_main(load.build)
+    main = files.real(load.main)
+    return {
+        path: blank if content is None and files.entry(path) == main else content
+        for path, content in changes.items()
+    }

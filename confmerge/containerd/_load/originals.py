@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..._checks.findings import Finding, relocated
 from ..._model.errors import Origin
 from ..._model.keys import Key
 from ..._model.sources import Source
 from ..._model.tree import same
-from ..._writes.marks import is_generated
-from .load import Prediction
+from .._facts.generated import is_generated
 from .settings import canonical_key
-
-if TYPE_CHECKING:
-    from ..._load.changes import Change
 
 
 class Originals:
@@ -68,28 +62,10 @@ def _may_be_in(value: Any, whole: Any) -> bool:
     return same(value, whole)
 
 
-def unedited_originals(prediction: Prediction) -> Callable[[Origin], Origin]:
+def unedited_originals(sources: Sequence[Source]) -> Callable[[Origin], Origin]:
     """A line stays at the generated file only if it is nowhere else: a default, or a stale line."""
-    sources = prediction.record.sources
     copy = next((source for source in sources if is_generated(source.name)), None)
     if copy is None:
         return lambda origin: origin
     originals = Originals(copy, [source for source in sources[::-1] if source is not copy])
     return partial(originals.of, if_unedited=True)
-
-
-def at_originals(findings: Iterable[Finding], prediction: Prediction) -> Iterator[Finding]:
-    original = unedited_originals(prediction)
-    return (relocated(found, original) for found in findings)
-
-
-def changes_at_originals(changes: Iterable[Change], before: Prediction, after: Prediction) -> list[Change]:
-    old, new = unedited_originals(before), unedited_originals(after)
-    return [
-        replace(
-            one,
-            before_origin=one.before_origin and old(one.before_origin),
-            after_origin=one.after_origin and new(one.after_origin),
-        )
-        for one in changes
-    ]

@@ -2,33 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from weakref import WeakKeyDictionary
+from collections.abc import Callable
 
-from ..._load.changes import Setting
+from ..._load.load import Setting
 from ..._model.keys import Key
+from ..._model.tree import Traced
 from .._facts.plugins import PLUGIN_LISTS, SERVER
+from .._facts.releases import Release
 from .._facts.renames import BIN_DIR, BIN_DIRS, SIZE_KEYS, Spelling
-from .load import Prediction
 from .runtime_options import in_declared_case
 
 CANONICAL = Spelling(4, has_bin_dirs=True)
 _GRPC, _TCP, _TTRPC = (("plugins", SERVER + name) for name in ("grpc", "grpc-tcp", "ttrpc"))
 
 
-_known: WeakKeyDictionary[Prediction, dict[Key, Setting]] = WeakKeyDictionary()
-
-
-def meaning(prediction: Prediction) -> Mapping[Key, Setting]:
-    """Every setting in effect, defaults included. It is cached, since one proof asks many times."""
-    if prediction not in _known:
-        _known[prediction] = _work_out(prediction)
-    return _known[prediction]
-
-
-def _work_out(prediction: Prediction) -> dict[Key, Setting]:
+def canonical_settings(
+    in_effect: Traced, release: Release, is_misnamed_plugin: Callable[[str], object]
+) -> dict[Key, Setting]:
     settings = {}
-    for key, traced in prediction.effect.settings():
+    for key, traced in in_effect.settings():
         if not traced.is_table and key != ("version",):
             canonical, value = CANONICAL.setting(key, traced.plain())
             if traced.is_array and traced.value and traced.value[0].is_table and "options" not in key:
@@ -37,11 +29,11 @@ def _work_out(prediction: Prediction) -> dict[Key, Setting]:
             settings[in_declared_case(canonical)] = Setting(value, traced)
     for name in PLUGIN_LISTS:
         traced = settings[name,].traced
-        names = {CANONICAL.plugin(item) for item in traced.plain() if not prediction.misnames_plugin(item)}
+        names = {CANONICAL.plugin(item) for item in traced.plain() if not is_misnamed_plugin(item)}
         settings[name,] = Setting(sorted(names), traced)
     if (bin_dir := settings.pop(BIN_DIR, None)) and bin_dir.value:
         settings[BIN_DIRS] = Setting([bin_dir.value], bin_dir.traced)
-    if prediction.release.reads_server_tables:
+    if release.reads_server_tables:
         _add_what_the_daemon_derives(settings)
     if not (tcp_address := settings.get((*_TCP, "address"))) or not tcp_address.value:
         for name in SIZE_KEYS:

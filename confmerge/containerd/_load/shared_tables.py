@@ -16,26 +16,27 @@ from ..._model.record import Record
 from ..._model.rules import Rules
 from ..._model.sources import Source
 from ..._model.tree import Traced, same, trace
-from ..._writes.marks import DROP_IN, GENERATED, GENERATED_NAME, header, header_of
+from ..._writes.marks import DROP_IN, GENERATED, header, header_of
+from .._facts.generated import GENERATED_NAME
 from .._facts.renames import BIN_DIR, Spelling
 from .._facts.schema import Field
 from .later_releases import LATER_PLUGINS, under_later_names
-from .load import Prediction
+from .load import ContainerdLoad
 
 
-def spelling_for(base: Prediction) -> Spelling:
+def spelling_for(base: ContainerdLoad) -> Spelling:
     """The config version to write a drop-in in. Any other would change how containerd reads the rest."""
     versions, release = base.versions, base.release
     first = next(iter(versions.declared.values()), None)
     version = versions.merged if release.migrates != "each-file" or not first else first.value
     spelling = Spelling.of(release, min(max(version, 1), release.highest_version))
-    bin_dir = base.effect.find(*BIN_DIR)  # CRI refuses bin_dirs where bin_dir is set
+    bin_dir = base.in_effect.find(*BIN_DIR)  # CRI refuses bin_dirs where bin_dir is set
     if bin_dir and bin_dir.value:
         return spelling._replace(has_bin_dirs=False)
     return spelling._replace(has_bin_dir=not spelling.has_bin_dirs)  # 2.4 would ignore bin_dir
 
 
-def shared_tables(base: Prediction, drop_ins: Sequence[Source], also: Iterable[str] = ()) -> Traced:
+def shared_tables(base: ContainerdLoad, drop_ins: Sequence[Source], also: Iterable[str] = ()) -> Traced:
     """For each plugin that a drop-in touches (or `also` names): its table in `base`, plus the drop-ins.
 
     `base` is the tree without any file of ours.
@@ -44,7 +45,7 @@ def shared_tables(base: Prediction, drop_ins: Sequence[Source], also: Iterable[s
     tables = [tree for tree in trees if tree and tree.is_table]
     names = dict.fromkeys([*(name for tree in tables for name in tree.value), *also])
     layers = Layers(Rules(), Record())
-    found = {name: base.merged.find("plugins", name) for name in sorted(names)}
+    found = {name: base.before_defaults.find("plugins", name) for name in sorted(names)}
     empty = layers.tree.holding({})
     layers.add(empty.holding({name: (table or empty).copy() for name, table in found.items()}))
     for tree in tables:
@@ -57,7 +58,7 @@ def shared_tables(base: Prediction, drop_ins: Sequence[Source], also: Iterable[s
 
 
 def generated_content(
-    base: Prediction, drop_ins: Sequence[Source], made_folder: bool, also: Iterable[str] = ()
+    base: ContainerdLoad, drop_ins: Sequence[Source], made_folder: bool, also: Iterable[str] = ()
 ) -> bytes | None:
     """The generated file for these drop-ins, in load order, or None if it would hold no table."""
     tables = shared_tables(base, drop_ins, also)
@@ -98,24 +99,24 @@ def our_files(sources: Iterable[Source], kind: str) -> list[TomlSource]:
     ]
 
 
-def without_our_files(prediction: Prediction) -> Prediction:
-    ours = {source.name: None for source in prediction.record.sources if header_of(source)}
-    return prediction.after(ours) if ours else prediction
+def without_our_files(load: ContainerdLoad) -> ContainerdLoad:
+    ours = {source.name: None for source in load.record.sources if header_of(source)}
+    return load.after(ours) if ours else load
 
 
-def stale_file(prediction: Prediction) -> Source | None:
+def stale_file(load: ContainerdLoad) -> Source | None:
     """A file of ours that no longer agrees with the other files, or is no longer needed."""
-    release = prediction.release
-    drop_ins, generated = (our_files(prediction.record.sources, kind) for kind in (DROP_IN, GENERATED))
+    release = load.release
+    drop_ins, generated = (our_files(load.record.sources, kind) for kind in (DROP_IN, GENERATED))
     if generated and release.merges_plugin_tables:
         return generated[0]
     # Where each file is migrated by itself, a drop-in's version changes nothing for the others.
     if not (drop_ins or generated) or release.migrates == "each-file":
         return None
-    base = without_our_files(prediction)
+    base = without_our_files(load)
     if generated and not same(shared_tables(base, drop_ins).plain(), tables_in(generated[0])):
         return generated[0]
-    version, declared = spelling_for(base).version, prediction.versions.declared
+    version, declared = spelling_for(base).version, load.versions.declared
     stale = (
         source
         for source in [*generated, *drop_ins]

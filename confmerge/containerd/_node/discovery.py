@@ -36,7 +36,7 @@ _SHELLS = ("sh", "bash", "dash")
 _SNAP = {"DATA": "current", "COMMON": "common"}
 
 
-class Daemon(NamedTuple):
+class Launch(NamedTuple):
     """`flags` is by long name. `doubts` holds what could not be read, so that a usual path stands in."""
 
     main: str
@@ -49,7 +49,7 @@ class Daemon(NamedTuple):
     doubts: list[ConfigError]
 
 
-def discover(files: Files, distro: str | None = None) -> Daemon:
+def discover(files: Files, distro: str | None = None) -> Launch:
     """The containerd that serves Kubernetes, where Docker's runs beside a distribution's."""
     search = _Search(files)
     if distro and distro != NO_DISTRO:
@@ -63,7 +63,7 @@ def discover(files: Files, distro: str | None = None) -> Daemon:
     return search.of_distro(present[0]) if present else search.of_unit()
 
 
-def find_main(files: Files, distro: str | None = None) -> Daemon:
+def find_main(files: Files, distro: str | None = None) -> Launch:
     """As `discover`, for a command that goes on with the main file: its doubts become warnings."""
     daemon = discover(files, distro)
     for doubt in daemon.doubts:
@@ -170,7 +170,7 @@ class _Search:
         except ConfigError as error:
             self._doubt(error)
 
-    def of_distro(self, distro: Distro) -> Daemon:
+    def of_distro(self, distro: Distro) -> Launch:
         service = self._service_of(distro)
         path = [*distro.programs, *_path_of(service)]
         self._doubts += service.version.doubts if service else []
@@ -179,7 +179,7 @@ class _Search:
         if distro.name == "microk8s":
             flags |= self._microk8s_flags(distro)
         binary = find_program(self._files, "containerd", path)
-        return Daemon(distro.main, distro, service, binary, path, flags, [], self._doubts)
+        return Launch(distro.main, distro, service, binary, path, flags, [], self._doubts)
 
     def _microk8s_flags(self, distro: Distro) -> dict[str, Traced]:
         """People move containerd's folders by editing this file, which a shell script splits."""
@@ -199,7 +199,7 @@ class _Search:
             words.append(trace(text, Statement(file, ("flag",), text, {(): span})))
         return {name: flag for name, flag in _flags_in(words).items() if name != "config"}
 
-    def of_unit(self) -> Daemon:
+    def of_unit(self) -> Launch:
         service = self._service(UNIT)
         path = _path_of(service)
         words: list[Traced] = []
@@ -220,7 +220,7 @@ class _Search:
         named = flags.get("config")
         main = clean(service.absolute(named.value)) if service and named else DEFAULT_MAIN
         binary = find_program(self._files, arguments[0].value if arguments else "containerd", path)
-        return Daemon(main, None, service, binary, path, flags, arguments, self._doubts)
+        return Launch(main, None, service, binary, path, flags, arguments, self._doubts)
 
 
 def _flags_in(arguments: list[Traced]) -> dict[str, Traced]:

@@ -12,8 +12,8 @@ from ..._model.keys import Key
 from ..._model.sources import Source
 from ..._model.tree import Traced
 from .._facts.plugins import SERVER
-from .._load.load import Prediction
-from .discovery import Daemon
+from .._load.load import ContainerdLoad
+from .discovery import Launch
 
 # The setting that each of containerd's flags beats (`applyFlags` in cmd/containerd/command/main.go).
 FLAG_KEYS: dict[str, Key] = {
@@ -34,14 +34,14 @@ def on_node(path: str) -> str:
     return clean(os.path.join("/", path.replace("\0", "\\0")))
 
 
-class Host:
+class LoadOnNode:
     """`sources` gathers the files that findings may quote."""
 
-    def __init__(self, prediction: Prediction, daemon: Daemon) -> None:
-        self.prediction = prediction
-        self.files = prediction.files
+    def __init__(self, load: ContainerdLoad, daemon: Launch) -> None:
+        self.load = load
+        self.files = load.files
         self.daemon = daemon
-        self.sources: list[Source] = list(prediction.record.sources)
+        self.sources: list[Source] = list(load.record.sources)
 
     @cached_property
     def shows_programs(self) -> bool:
@@ -50,12 +50,12 @@ class Host:
 
     def in_force(self, flag: str) -> Traced:
         """A setting that a flag can beat."""
-        traced = self.daemon.flags.get(flag) or self.prediction.find(*FLAG_KEYS[flag])
-        return traced or self.prediction.tree.holding("")
+        traced = self.daemon.flags.get(flag) or self.load.find(*FLAG_KEYS[flag])
+        return traced or self.load.tree.holding("")
 
     def origin(self, traced: Traced) -> Origin:
         """A default is put right in the main file."""
-        return traced.origin if traced.origin.line else Origin(self.prediction.main)
+        return traced.origin if traced.origin.line else Origin(self.load.main)
 
     def kind(self, path: str) -> str | None:
         """`folder`, `file` or None. Unlike `Files.is_file`, it raises for a path that is closed to us."""

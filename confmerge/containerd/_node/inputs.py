@@ -10,40 +10,39 @@ from contextlib import suppress
 from ..._host.files import Files
 from ..._host.globs import Pattern, literal
 from ..._model.errors import ConfigError
-from .._load.load import Prediction
-from .._load.settings import meaning
+from .._load.load import ContainerdLoad
 from .host import on_node
 
 _TICK = 20 * 10**6  # in nanoseconds; the times that one operation leaves on two inodes differ by less
 
 
-def files_read(prediction: Prediction) -> list[str]:
+def files_read(load: ContainerdLoad) -> list[str]:
     """The config files, and the OCI specs that CRI reads once, in `loadBaseOCISpecs`."""
-    return [*(source.name for source in prediction.record.sources), *_base_specs(prediction)]
+    return [*(source.name for source in load.record.sources), *_base_specs(load)]
 
 
-def _base_specs(prediction: Prediction) -> list[str]:
-    named = (setting.value for key, setting in meaning(prediction).items() if key[-1] == "base_runtime_spec")
+def _base_specs(load: ContainerdLoad) -> list[str]:
+    named = (setting.value for key, setting in load.settings().items() if key[-1] == "base_runtime_spec")
     return sorted({on_node(path) for path in named if path and isinstance(path, str)})
 
 
-def data_digest(prediction: Prediction) -> str:
+def data_digest(load: ContainerdLoad) -> str:
     """Equal for files that differ only in comments and layout. It holds for any build of a release."""
-    record = prediction.record
-    data = [(prediction.files.absolute(source.name), source.data) for source in record.sources]
-    return _digest(prediction, [data, [fault.code for fault in record.faults]])
+    record = load.record
+    data = [(load.files.absolute(source.name), source.data) for source in record.sources]
+    return _digest(load, [data, [fault.code for fault in record.faults]])
 
 
-def settings_digest(prediction: Prediction) -> str:
+def settings_digest(load: ContainerdLoad) -> str:
     """Equal for files that give a build the same settings. A build with other keys has other digests."""
-    if prediction.record.faults:
-        return data_digest(prediction)
-    settings = sorted(repr((key, _ordered(setting.value))) for key, setting in meaning(prediction).items())
-    return _digest(prediction, [settings, sorted(map(repr, prediction.build.schema.known_keys()))])
+    if load.record.faults:
+        return data_digest(load)
+    settings = sorted(repr((key, _ordered(setting.value))) for key, setting in load.settings().items())
+    return _digest(load, [settings, sorted(map(repr, load.build.schema.known_keys()))])
 
 
-def _digest(prediction: Prediction, value: object) -> str:
-    specs = [_content(prediction.files, path) for path in _base_specs(prediction)]
+def _digest(load: ContainerdLoad, value: object) -> str:
+    specs = [_content(load.files, path) for path in _base_specs(load)]
     return hashlib.sha256(ascii([_ordered(value), specs]).encode()).hexdigest()
 
 
@@ -67,13 +66,13 @@ class FileTimes:
     one, it counts only if `sees_past_record`: writers leave a note, which is then asked instead.
     """
 
-    def __init__(self, prediction: Prediction, *, sees_past_record: bool) -> None:
-        self._prediction = prediction
-        self._files = prediction.files
+    def __init__(self, load: ContainerdLoad, *, sees_past_record: bool) -> None:
+        self._load = load
+        self._files = load.files
         self._sees_past_record = sees_past_record
 
     def __iter__(self) -> Iterator[tuple[str, int]]:
-        files, read, listed = self._files, files_read(self._prediction), self._listed_folders()
+        files, read, listed = self._files, files_read(self._load), self._listed_folders()
         for path in read:
             if status := self._status(path):
                 yield path, status.st_ctime_ns
@@ -86,10 +85,10 @@ class FileTimes:
         for path in [*read, *listed]:
             yield from self._along(files.absolute(path), seen)
 
-    def would_move(self, changes: Iterable[str], after: Prediction) -> bool:
+    def would_move(self, changes: Iterable[str], after: ContainerdLoad) -> bool:
         """Whether these writes, which lead to `after`, would leave a time that counts."""
         files = self._files
-        read = {files.real(path) for load in (self._prediction, after) for path in files_read(load)}
+        read = {files.real(path) for load in (self._load, after) for path in files_read(load)}
         listed = {files.real(folder) for folder in self._listed_folders()}
         for path in changes:
             folder = os.path.dirname(files.resolved(path))
@@ -101,15 +100,15 @@ class FileTimes:
 
     def _listed_folders(self) -> list[str]:
         """The folders from which a file may have gone, or to which an old one may have come."""
-        prediction = self._prediction
+        load = self._load
         folders = [
             folder
-            for glob in prediction.record.globs
+            for glob in load.record.globs
             if not literal(glob.pattern)
             for folder in self._folders_searched(glob.pattern)
         ]
-        if not self._files.exists(prediction.main):
-            folders.append(os.path.dirname(self._files.absolute(prediction.main)))
+        if not self._files.exists(load.main):
+            folders.append(os.path.dirname(self._files.absolute(load.main)))
         return list(dict.fromkeys(folders))
 
     def _folders_searched(self, pattern: str) -> list[str]:
@@ -173,7 +172,7 @@ class FileTimes:
         return status.st_ctime_ns
 
     def _may_hold_record(self, folder: str) -> bool:
-        return self._files.entry(self._prediction.main).startswith(self._files.real(folder).rstrip("/") + "/")
+        return self._files.entry(self._load.main).startswith(self._files.real(folder).rstrip("/") + "/")
 
     def _status(self, path: str, *, follow: bool = True) -> os.stat_result | None:
         with suppress(NotADirectoryError):

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..._model.errors import ArgumentError
-from .._edits.checked_load import blank_main
 from .._facts.key_history import RECORDED_RELEASES
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad, blank_main
 from .builds import build_for
 from .inputs import data_digest, settings_digest
 
@@ -23,12 +22,12 @@ class Loaded(NamedTuple):
     digests: dict[str, list[str]]
     is_guessed: bool = False  # nobody has named the release
 
-    def fits(self, load: Prediction) -> bool:
+    def fits(self, load: ContainerdLoad) -> bool:
         """Whether the daemon would start on these files as it runs now, whichever release it is."""
         return bool(self.digests) and all(self._fits_on(release, load) for release in self.digests)
 
-    def _fits_on(self, release: str, load: Prediction) -> bool:
-        def is_known(load: Prediction) -> bool:
+    def _fits_on(self, release: str, load: ContainerdLoad) -> bool:
+        def is_known(load: ContainerdLoad) -> bool:
             known = self.digests[release]
             return data_digest(load) in known or settings_digest(load) in known
 
@@ -39,7 +38,7 @@ class Loaded(NamedTuple):
         except ArgumentError:  # a later confmerge knows more releases
             return False
 
-    def named(self, load: Prediction) -> Loaded:
+    def named(self, load: ContainerdLoad) -> Loaded:
         """With what a writer adds who names the release. That ends a guess, but overrules no other writer."""
         release = load.release.name
         if not self.is_guessed:
@@ -47,14 +46,14 @@ class Loaded(NamedTuple):
         narrowed = Loaded({release: self.digests[release]}) if release in self.digests else self
         return Loaded({}).including(load) if narrowed.fits(load) else narrowed
 
-    def including(self, load: Prediction) -> Loaded:
+    def including(self, load: ContainerdLoad) -> Loaded:
         """With the digests of a load that is known to mean what the daemon has loaded."""
         release, own = load.release.name, [data_digest(load), settings_digest(load)]
         earlier = [digest for digest in self.digests.get(release, []) if digest not in own]
         return self._replace(digests=self.digests | {release: [*earlier, *own][-_MOST_DIGESTS:]})
 
 
-def loaded_from(load: Prediction, *, is_guessed: bool) -> Loaded:
+def loaded_from(load: ContainerdLoad, *, is_guessed: bool) -> Loaded:
     """What a daemon has loaded that started on these files."""
     loads = [_load_by(release.name, load) for release in RECORDED_RELEASES] if is_guessed else []
     loaded = Loaded({}, is_guessed)
@@ -64,10 +63,10 @@ def loaded_from(load: Prediction, *, is_guessed: bool) -> Loaded:
     return loaded
 
 
-def _load_by(release: str, load: Prediction) -> Prediction:
+def _load_by(release: str, load: ContainerdLoad) -> ContainerdLoad:
     """The same files, as the recorded build of a release loads them."""
     files, main = load.files, load.main
     build = build_for(release, files, main)
     if files.overlay.get(files.real(main)) == blank_main(load.build):
         files = files.with_changes({main: blank_main(build)})
-    return Prediction(files, main, build)
+    return ContainerdLoad(files, main, build)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..._checks.unfinished import on_node
-from ..._host.file_versions import Version, has_room, version_of
+from ..._host.file_versions import FileVersion, has_room, version_of
 from ..._host.files import Files
 from ..._host.writing import put_unnoticed
 from .loaded import Loaded
@@ -61,7 +61,7 @@ class Notes:
             }
             fields |= note.loaded._asdict()
             # Only the owner may read it, since a short password could be found by trying digests.
-            version = Version(json.dumps(fields).encode(), 0o600)
+            version = FileVersion(json.dumps(fields).encode(), 0o600)
             with suppress(OSError):
                 put_unnoticed(self._files.entry(os.path.join(folder, self._name)), version)
 

@@ -11,7 +11,7 @@ from .._facts.distros import NO_DISTRO
 from .._facts.releases import parse_release
 from .._facts.schema import Build
 from .builds import AUTO, build_for
-from .discovery import Daemon
+from .discovery import Launch
 
 
 class Installed(NamedTuple):
@@ -22,7 +22,7 @@ class Installed(NamedTuple):
     doubt: ConfigError | None = None
 
 
-def installed_build(files: Files, daemon: Daemon) -> Installed:
+def installed_build(files: Files, daemon: Launch) -> Installed:
     """Ask this machine's own binary, and otherwise the package manager. Nothing under a root is run."""
     distro, doubt = daemon.distro.name if daemon.distro else NO_DISTRO, None
     if files.root is None and daemon.binary:

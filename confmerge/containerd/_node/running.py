@@ -13,12 +13,12 @@ from ..._host.files import Files, StrPath
 from ..._model.errors import ConfigError, Origin
 from ..._model.keys import Key, format_key
 from ..._model.sources import Source
-from ..._writes.daemon import Changes, Program, Trouble
-from .._edits.checked_load import CheckedLoad, blank_main, with_blank_main
+from ..._writes.daemon import Changes, Daemon, Trouble
+from .._edits.checked_load import CheckedLoad
 from .._facts.distros import NO_DISTRO, distro_owning
 from .._facts.plugins import RUNTIMES, SERVER
 from .._facts.schema import Build
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad, blank_main, with_blank_main
 from .discovery import discover
 from .inputs import FileTimes
 from .loaded import Loaded, loaded_from
@@ -37,13 +37,13 @@ _ADDRESS_KEYS = ("grpc", "address"), ("plugins", SERVER + "grpc", "address")
 class Running:
     """Whatever listens on one socket, held against the files. By default it is the socket that they name."""
 
-    def __init__(self, prediction: Prediction) -> None:
-        self._prediction = prediction
-        self._files = prediction.files
-        self._start = _start_of(self._files, prediction.main)
-        named = prediction.find("grpc", "address")
+    def __init__(self, load: ContainerdLoad) -> None:
+        self._load = load
+        self._files = load.files
+        self._start = _start_of(self._files, load.main)
+        named = load.find("grpc", "address")
         self.address = _absolute(self._start.address or (named and named.value) or _DEFAULT_SOCKET)
-        self._notes = Notes(self._files, prediction.main, _absolute(self._start.address or _DEFAULT_SOCKET))
+        self._notes = Notes(self._files, load.main, _absolute(self._start.address or _DEFAULT_SOCKET))
         self._note: Note | None = None
 
     def find(self) -> Listener | None:
@@ -70,7 +70,7 @@ class Running:
         """As `find`, but a copy of a config has nothing to do with the daemon that its machine runs."""
         listener = self.find()
         if listener and self.address == _DEFAULT_SOCKET and not self._start.may_own_default:
-            main = os.fsencode(self._files.absolute(self._prediction.main))
+            main = os.fsencode(self._files.absolute(self._load.main))
             words = (word.rpartition(b"=")[2] for word in listener.command_line.split(b"\0"))
             return listener if main in words else None
         return listener
@@ -79,7 +79,7 @@ class Running:
         """What the socket was before the line that names it now: an overridden line, or the default."""
         if self._start.address or not self._start.may_own_default:
             return
-        for source in reversed(self._prediction.record.sources):
+        for source in reversed(self._load.record.sources):
             for key in _ADDRESS_KEYS:
                 value = source.data
                 for part in key:
@@ -111,12 +111,12 @@ class Running:
         return next((path for path, changed in self._times() if listener.started < changed <= now), None)
 
     def _times(self) -> FileTimes:
-        return FileTimes(self._prediction, sees_past_record=self._notes.can_keep(self.address))
+        return FileTimes(self._load, sees_past_record=self._notes.can_keep(self.address))
 
     def is_outdated(self, listener: Listener) -> bool:
         """Whether a restart is pending: by the note if there is one, and otherwise by file times."""
         if self._note:
-            return not self._note.loaded.fits(self._prediction)
+            return not self._note.loaded.fits(self._load)
         return bool(self.newer_file(listener))
 
     def would_be_outdated(self, listener: Listener, changes: Changes, *, is_guessed: bool) -> bool:
@@ -139,25 +139,25 @@ class Running:
 
     def _loaded(self, listener: Listener, is_guessed: bool) -> Loaded:
         if self._note:
-            return self._note.loaded if is_guessed else self._note.loaded.named(self._prediction)
+            return self._note.loaded if is_guessed else self._note.loaded.named(self._load)
         if self.newer_file(listener):
             return Loaded({})
-        return loaded_from(self._prediction, is_guessed=is_guessed)
+        return loaded_from(self._load, is_guessed=is_guessed)
 
-    def _after(self, changes: Changes) -> Prediction:
-        return self._prediction.after(with_blank_main(self._prediction, changes))
+    def _after(self, changes: Changes) -> ContainerdLoad:
+        return self._load.after(with_blank_main(self._load, changes))
 
     def ask(self) -> Source | Trouble | None:
         """CRI's answer. None if the files turn CRI off, so that none is owed."""
         from .cri import ask
 
-        return None if self._prediction.cri_disabled_by else ask(self._files.real(self.address))
+        return None if self._load.cri_disabled_by else ask(self._files.real(self.address))
 
     def mismatch(self, answer: Source) -> str | None:
         """How the daemon's runtimes differ from those of the files."""
         from .cri import runtimes_in
 
-        table, reported = self._prediction.find(*RUNTIMES), runtimes_in(answer)
+        table, reported = self._load.find(*RUNTIMES), runtimes_in(answer)
         if not table or reported is None:
             return None
         for name in sorted(reported.keys() - table.value.keys() - _DERIVED):
@@ -178,7 +178,7 @@ class Running:
         return None
 
 
-class Containerd(Program):
+class ContainerdDaemon(Daemon):
     """Each question reads the files anew, since a change or its undoing may move the socket.
 
     Releases merge the same files into different runtimes. So if nobody has named the node's release, and
@@ -192,10 +192,10 @@ class Containerd(Program):
         self._root, self._main, self._build = root, main, build
         self._is_guessed = is_guessed
 
-    def _predict(self) -> Prediction:
+    def _predict(self) -> ContainerdLoad:
         """The load of a daemon that starts now. Without a main file, it runs on its defaults."""
         files, blank = Files(self._root), blank_main(self._build)
-        return Prediction(
+        return ContainerdLoad(
             files if files.exists(self._main) else files.with_changes({self._main: blank}),
             self._main,
             self._build,

@@ -7,15 +7,17 @@ from ..._checks.findings import Finding
 from ..._host.files import Files, naming_failures
 from ..._load.changes import ENDPOINTS, Change
 from ..._model.errors import Origin
-from .._load.load import Prediction
-from .endpoints import Registries, Route
+from .._load.load import ContainerdLoad
+from .endpoints import PullPath, Registries
 from .hosts import NOWHERE, Host, PemFile
 from .legacy import entry_for
 from .names import DEFAULT
 from .unread_folders import as_on_its_node, in_unread_roots
 
 
-def endpoint_changes(before: Prediction, after: Prediction, *, takes_copies: bool = False) -> list[Change]:
+def endpoint_changes(
+    before: ContainerdLoad, after: ContainerdLoad, *, takes_copies: bool = False
+) -> list[Change]:
     """One change for each registry whose endpoints, their order or their TLS settings differ.
 
     Its key is the registry, or `_default` for all that have no settings of their own. With
@@ -42,7 +44,7 @@ def _changes_between(old: Registries, new: Registries) -> list[Change]:
     return changes
 
 
-def _on_node(route: Route, files: Files) -> list[Host]:
+def _on_node(route: PullPath, files: Files) -> list[Host]:
     """Its behaviour. Two copies of a tree have two names for what is one certificate on the node."""
 
     def moved(pem: PemFile) -> PemFile:
@@ -57,22 +59,22 @@ def _on_node(route: Route, files: Files) -> list[Host]:
     ]
 
 
-def _shown(route: Route) -> list[str]:
+def _shown(route: PullPath) -> list[str]:
     return [str(host).replace(f"://{DEFAULT}/", "://REGISTRY/") for host in route.used]
 
 
-def _origin(registries: Registries, route: Route) -> Origin:
+def _origin(registries: Registries, route: PullPath) -> Origin:
     lines = [host.origin for host in route.hosts if host.origin.line] + _tls_tables(registries, route)
     return lines[0] if lines else route.folder.origin if route.folder else NOWHERE
 
 
-def _tls_tables(registries: Registries, route: Route) -> list[Origin]:
+def _tls_tables(registries: Registries, route: PullPath) -> list[Origin]:
     """The `configs.*.tls` that a route's hosts get."""
     tables = (entry_for(host.host, registries.tls) for host in route.used if registries.is_legacy)
     return [table.origin for table in tables if table]
 
 
-def _reason(registries: Registries, name: str, route: Route) -> str:
+def _reason(registries: Registries, name: str, route: PullPath) -> str:
     """What keeps a load from using the hosts that are written for a registry."""
     file = route.folder.file if route.folder else None
     if route.failure:
@@ -94,4 +96,4 @@ def loopback_note(before: Registries, after: Registries, help: str) -> list[Find
         return []
     message = "with config_path set, a registry on localhost that has no folder is tried over HTTPS first"
     message += ", and without a port only over HTTPS"
-    return [finding("loopback-registries", Origin(after.prediction.main), message, help, by="plan")]
+    return [finding("loopback-registries", Origin(after.load.main), message, help, by="plan")]

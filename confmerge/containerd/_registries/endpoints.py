@@ -11,8 +11,8 @@ from ..._model.errors import ConfigError, Origin
 from ..._model.sources import BUILT_IN
 from ..._model.tree import Traced, trace
 from .._facts.pulls import DEFAULT_CONFIG_PATH, pull_traits
-from .._load.load import Prediction
-from .folders import Folder, Folders
+from .._load.load import ContainerdLoad
+from .folders import Folder, HostsFolders
 from .hosts import NOWHERE, Host, certificate_faults
 from .legacy import legacy_hosts
 from .names import DEFAULT, HUB, HUB_HOST, is_registry, registry_of, upstream_host
@@ -32,7 +32,7 @@ _FOR_TRANSFER: dict[tuple[str, ...], object] = {
 }
 
 
-class Route(NamedTuple):
+class PullPath(NamedTuple):
     """The hosts of one registry in order, the folder that they are from, and why no pull can start."""
 
     hosts: list[Host]
@@ -52,14 +52,14 @@ class Route(NamedTuple):
 class Registries:
     """What one load means for pulls. Folders are read when they are first needed."""
 
-    def __init__(self, prediction: Prediction, files: Files | None = None) -> None:
-        self.prediction, self.files = prediction, files or prediction.files
-        self.traits = pull_traits(prediction.release.number)
+    def __init__(self, load: ContainerdLoad, files: Files | None = None) -> None:
+        self.load, self.files = load, files or load.files
+        self.traits = pull_traits(load.release.number)
         self.mirrors, self.configs, self.auths, self.headers = map(
             self._entries, ("mirrors", "configs", "auths", "headers")
         )
         self.tls = {host: tls for host, config in self.configs.items() if (tls := config.find("tls"))}
-        self.config_path = prediction.find(*REGISTRY, "config_path") or trace("", BUILT_IN)
+        self.config_path = load.find(*REGISTRY, "config_path") or trace("", BUILT_IN)
         if not self.config_path.value and not self.mirrors and self.traits.fills_config_path:
             self.config_path = trace(DEFAULT_CONFIG_PATH, BUILT_IN)
         self.local_because = self._local_because()
@@ -68,21 +68,21 @@ class Registries:
         written: str = self.config_path.value
         self.is_legacy = not written and not is_transfer
         self.listed = list(map(self.files.name_of, _roots(written.split(":"))))
-        self._folders: dict[tuple[str, ...], Folders] = {}
+        self._folders: dict[tuple[str, ...], HostsFolders] = {}
         # The transfer service is handed the whole list as the name of one folder.
         as_one = list(map(self.files.name_of, _roots([written])))
         self.folders = self.folders_in(as_one if is_transfer else self.listed)
-        self._routes: dict[str, Route] = {}
+        self._routes: dict[str, PullPath] = {}
 
     def _entries(self, name: str) -> dict[str, Traced]:
-        table = self.prediction.find(*REGISTRY, name)
+        table = self.load.find(*REGISTRY, name)
         return table.value if table else {}
 
     def _local_because(self) -> Traced | None:
         if not self.traits.has_transfer_pull:
             return None
         for key, usual in _FOR_TRANSFER.items():
-            traced = self.prediction.find(*REGISTRY[:2], *key)
+            traced = self.load.find(*REGISTRY[:2], *key)
             if traced and traced.value != usual:
                 return traced
         return None
@@ -90,10 +90,10 @@ class Registries:
     @property
     def config_path_origin(self) -> Origin:
         """The line that sets it, or else the main file."""
-        return Origin(self.prediction.main) if self.config_path.is_built_in else self.config_path.origin
+        return Origin(self.load.main) if self.config_path.is_built_in else self.config_path.origin
 
-    def folders_in(self, roots: list[str]) -> Folders:
-        return self._folders.setdefault(tuple(roots), Folders(self.files, roots, self.prediction.release))
+    def folders_in(self, roots: list[str]) -> HostsFolders:
+        return self._folders.setdefault(tuple(roots), HostsFolders(self.files, roots, self.load.release))
 
     @cached_property
     def logins(self) -> list[tuple[str, Traced]]:
@@ -112,22 +112,22 @@ class Registries:
         names = [*self.mirrors, *self.tls, *[HUB] * (HUB_HOST in self.tls), *folders]
         return [*sorted({name for name in names if name and is_registry(name)}), DEFAULT]
 
-    def route(self, registry: str) -> Route:
+    def route(self, registry: str) -> PullPath:
         """No certificate is opened; `certificate_failure` does that."""
         if registry not in self._routes:
             self._routes[registry] = self._find_route(registry)
         return self._routes[registry]
 
-    def _find_route(self, registry: str) -> Route:
+    def _find_route(self, registry: str) -> PullPath:
         if self.is_legacy:
             try:
-                return Route(legacy_hosts(registry, self.mirrors, self.tls))
+                return PullPath(legacy_hosts(registry, self.mirrors, self.tls))
             except ConfigError as error:
-                return Route([], failure=error)
+                return PullPath([], failure=error)
         folder = next(map(self.folders.read, self.folders.matches(registry)), None)
         if folder and folder.failure:
-            return Route([], folder, folder.failure)
-        return Route(self.completed(folder.hosts if folder else [Host()], registry), folder)
+            return PullPath([], folder, folder.failure)
+        return PullPath(self.completed(folder.hosts if folder else [Host()], registry), folder)
 
     def certificate_failure(self, registry: str) -> ConfigError | None:
         for host in self.route(registry).hosts:

@@ -38,7 +38,7 @@ class Folder(NamedTuple):
         return self.file.source.origin_at(0) if self.file else Origin(self.path)
 
 
-class Folders:
+class HostsFolders:
     """Some roots such as /etc/containerd/certs.d, in the order searched. Each folder is read once."""
 
     def __init__(self, files: Files, roots: list[str], release: Release) -> None:
@@ -46,9 +46,9 @@ class Folders:
         self._reader = Reader(files)
         self._read: dict[str, Folder] = {}
 
-    def after(self, changes: Mapping[str, bytes | None]) -> Folders:
+    def after(self, changes: Mapping[str, bytes | None]) -> HostsFolders:
         """The same roots once these files are written. None deletes."""
-        return Folders(self.files.with_changes(changes), self.roots, self.release) if changes else self
+        return HostsFolders(self.files.with_changes(changes), self.roots, self.release) if changes else self
 
     @cached_property
     def paths(self) -> dict[str, None]:

@@ -11,7 +11,7 @@ from ..._checks.findings import Finding, from_error
 from ..._formats.toml import TomlSource
 from ..._host.files import Files
 from ..._model.errors import ConfigError, Related
-from .folders import Folder, Folders
+from .folders import Folder, HostsFolders
 from .hosts import Host, PemFile
 from .hosts_file import HostsFile
 from .mirror_blocks import SharedFile
@@ -21,7 +21,7 @@ from .names import DEFAULT
 from .rendering import EMPTY_HOST_TABLE, host_table, top_keys, written_url
 
 
-def originals(folders: Folders, made: dict[str, OwnFile]) -> dict[str, Folder | None]:
+def originals(folders: HostsFolders, made: dict[str, OwnFile]) -> dict[str, Folder | None]:
     """For each of these files, the folder that its registry would get without the file."""
     found = {}
     # The other registries repeat `_default` as it is, our file there included.
@@ -38,7 +38,7 @@ class StaleCopy(NamedTuple):
     original: Folder | None
 
 
-def stale_copies(folders: Folders) -> Iterator[StaleCopy]:
+def stale_copies(folders: HostsFolders) -> Iterator[StaleCopy]:
     """The files that pulls read, whose copy nobody has edited, and whose original has changed."""
     marked = marked_files(folders)
     made = {
@@ -55,7 +55,7 @@ def stale_copies(folders: Folders) -> Iterator[StaleCopy]:
             yield StaleCopy(marked[path], original)
 
 
-def _differs(folders: Folders, file: SharedFile, original: Folder | None) -> bool:
+def _differs(folders: HostsFolders, file: SharedFile, original: Folder | None) -> bool:
     """Hosts are compared rather than texts, since a release passes over the keys that it does not know."""
     text = "".join(one.body or "" for one in file.copies)
     text += "" if EMPTY_HOST_TABLE in text else EMPTY_HOST_TABLE
@@ -78,7 +78,7 @@ def _rendered(files: Files, hosts: Iterable[Host]) -> list[str]:
     return [top_keys(server), *(host_table(host, written_url(host)) for host in mirrors if not host.flaw)]
 
 
-def check_copies(folders: Folders) -> Iterator[Finding]:
+def check_copies(folders: HostsFolders) -> Iterator[Finding]:
     try:
         yield from map(stale_finding, stale_copies(folders))
     except ConfigError as error:  # only a mark in a format that we cannot read

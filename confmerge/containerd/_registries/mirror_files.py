@@ -19,7 +19,7 @@ from .names import root_of
 from .rendering import EMPTY_HOST_TABLE, host_table, top_keys, written_url
 
 if TYPE_CHECKING:  # `check` need not pay for importing what writes
-    from .._edits.hosts_writes import Contents
+    from ..._host.files import Contents
 
 
 class OwnFile(NamedTuple):

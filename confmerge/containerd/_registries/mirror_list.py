@@ -16,17 +16,17 @@ _KIND = "mirror-root"
 _NOTICE = "# Written by `confmerge registry add`, so that `registry remove` finds the mirrors.\n"
 
 
-class Entry(NamedTuple):
+class ListedRoot(NamedTuple):
     owner: str
     root: str
 
 
-def read_entries(files: Files, main: str) -> set[Entry]:
+def read_entries(files: Files, main: str) -> set[ListedRoot]:
     path = mirror_list_beside(main)
     source = files.toml(path, files.read_optional(path) or b"")
     marks = (read_mark(source, found) for found in MARK.finditer(source.text))
     return {
-        Entry(fields["name"], clean(fields["path"]))
+        ListedRoot(fields["name"], clean(fields["path"]))
         for fields in marks
         if fields.get("kind") == _KIND and "name" in fields and _is_root(fields.get("path"))
     }
@@ -40,7 +40,7 @@ def listed_roots(files: Files, main: str) -> list[str]:
     return sorted({files.name_of(entry.root) for entry in read_entries(files, main)})
 
 
-def list_content(entries: Collection[Entry]) -> bytes | None:
+def list_content(entries: Collection[ListedRoot]) -> bytes | None:
     """Only comments, so the file does no harm if an import takes it for a drop-in."""
     marks = "".join(mark(_KIND, name=owner, path=root) for owner, root in sorted(entries))
     return (marks + _NOTICE).encode() if entries else None

@@ -14,7 +14,7 @@ from ..._model.credentials import redacted_repr
 from ..._model.errors import ArgumentError, Origin
 from ..._model.sources import Source
 from .endpoints import Registries
-from .folders import SPEGEL_BACKUP, Folders
+from .folders import SPEGEL_BACKUP, HostsFolders
 from .hosts import CAPABILITIES, Host, PemFile
 from .mirror_blocks import SharedFile
 from .mirror_list import listed_roots
@@ -104,15 +104,15 @@ def checked_owner(name: str) -> str:
     return name
 
 
-def every_root(registries: Registries) -> Folders:
+def every_root(registries: Registries) -> HostsFolders:
     """Wherever our marks may be, whether or not config_path leads there still."""
-    files, prediction = registries.files, registries.prediction
+    files, load = registries.files, registries.load
     roots = [
         *registries.folders.roots,
         *registries.listed,
-        files.absolute(folder_beside(prediction.main)),
-        *listed_roots(files, prediction.main),
-        *(root for source in prediction.record.sources for root in roots_named_in(source)),
+        files.absolute(folder_beside(load.main)),
+        *listed_roots(files, load.main),
+        *(root for source in load.record.sources for root in roots_named_in(source)),
     ]
     roots += [posixpath.join(root, SPEGEL_BACKUP) for root in roots]
     return registries.folders_in(list(dict.fromkeys(roots)))
@@ -125,7 +125,7 @@ def roots_named_in(source: Source) -> Iterator[str]:
             yield from (clean(f"/{root}") for root in value.split(":") if root and "\0" not in root)
 
 
-def marked_files(folders: Folders) -> dict[str, SharedFile]:
+def marked_files(folders: HostsFolders) -> dict[str, SharedFile]:
     """Each hosts.toml that has a block of ours, once."""
     found: dict[str, SharedFile] = {}
     for folder in map(folders.read, folders.paths):
@@ -145,3 +145,15 @@ def added_mirrors(registries: Registries) -> Iterator[AddedMirror]:
     for path, file in marked_files(every_root(registries)).items():
         for one in file.mirrors:
             yield AddedMirror(str(one.owner), str(file.registry), str(one.fields.get("url", "")), path)
+
+
+def owners_of_hosts(registries: Registries, name: str) -> list[tuple[Host, str | None]]:
+    """A registry's hosts, each with whoever added it."""
+    route = registries.route(name)
+    file = SharedFile(route.folder.file.source) if route.folder and route.folder.file else None
+    return with_owners(route.used, file)
+
+
+def with_owners(hosts: list[Host], file: SharedFile | None) -> list[tuple[Host, str | None]]:
+    blocks = (file.block_at(host.origin.line) if file else None for host in hosts)
+    return [(host, one.owner if one else None) for host, one in zip(hosts, blocks)]

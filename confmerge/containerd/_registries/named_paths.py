@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ..._model.errors import ConfigError, Origin
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .endpoints import Registries
 from .hosts import Host
 from .legacy import with_tls
@@ -21,9 +21,9 @@ class NamedPath(NamedTuple):
     is_checked: bool
 
 
-def named_paths(prediction: Prediction) -> list[NamedPath]:
+def named_paths(load: ContainerdLoad) -> list[NamedPath]:
     """The folders that config_path names, and the certificates that the config and hosts.toml files do."""
-    registries = Registries(prediction)
+    registries = Registries(load)
     line, folders = registries.config_path, registries.folders
     paths = [NamedPath("folder", root, line.origin, False) for root in registries.listed if line.origin.line]
     for tls in registries.tls.values():

@@ -6,7 +6,7 @@ import posixpath
 
 from ..._model.sources import Source
 from .._facts.plugins import IMAGES
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 
 HOSTS_FILE = "hosts.toml"
 REGISTRY = ("plugins", IMAGES, "registry")
@@ -23,13 +23,13 @@ def mirror_list_beside(main: str) -> str:
     return posixpath.join(posixpath.dirname(main), "confmerge-mirrors.list")
 
 
-def has_registry_settings(prediction: Prediction) -> bool:
-    table = prediction.find(*REGISTRY)
-    if not table or prediction.cri_disabled_by:
+def has_registry_settings(load: ContainerdLoad) -> bool:
+    table = load.find(*REGISTRY)
+    if not table or load.cri_disabled_by:
         return False
-    settings = [*table.value.values(), prediction.find(*TRANSFER_PATH)]
+    settings = [*table.value.values(), load.find(*TRANSFER_PATH)]
     is_set = any(setting and setting.value and not setting.is_built_in for setting in settings)
-    files, main = prediction.files, prediction.main
+    files, main = load.files, load.main
     return is_set or files.is_folder(folder_beside(main)) or files.is_file(mirror_list_beside(main))
 
 

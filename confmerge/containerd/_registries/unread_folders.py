@@ -9,9 +9,9 @@ from contextlib import suppress
 from ..._host.checkout import Checkout
 from ..._host.files import is_stream
 from ..._model.errors import ConfigError
-from .._load.load import Prediction
+from .._load.load import ContainerdLoad
 from .endpoints import Registries
-from .folders import Folders
+from .folders import HostsFolders
 from .mirror_list import listed_roots
 from .names import DEFAULT, HUB, HUB_HOST, folder_names, meant_registry, registry_of
 from .presence import TRANSFER_PATH, folder_beside
@@ -24,17 +24,17 @@ def unread_roots(registries: Registries) -> dict[str, str]:
     """Each root that looks as if it were read and is not, with the reason."""
     files, path = registries.files, registries.config_path
     roots = {} if path.is_built_in else dict.fromkeys(registries.listed, ONE_FOLDER)
-    if (other := registries.prediction.find(*TRANSFER_PATH)) and other.value.startswith("/"):
+    if (other := registries.load.find(*TRANSFER_PATH)) and other.value.startswith("/"):
         roots.setdefault(
             files.name_of(other.value), "a kubelet's pull does not use the transfer plugin's config_path"
         )
-    if not is_stream(registries.prediction.main):
+    if not is_stream(registries.load.main):
         state = "is not set" if path.is_built_in or not path.value else "names another folder"
         is_in_list = is_copy(registries) and registries.folders.roots != registries.listed
         reason = ONE_FOLDER if is_in_list else f"registry.config_path {state}"
-        roots.setdefault(folder_beside(registries.prediction.main), reason)
+        roots.setdefault(folder_beside(registries.load.main), reason)
         with suppress(ConfigError):  # the commands that need the list report its faults
-            for root in listed_roots(files, registries.prediction.main):
+            for root in listed_roots(files, registries.load.main):
                 roots.setdefault(root, f"registry.config_path {state}")
     present = [root for root in roots if "\0" not in root and files.is_folder(root)]
     read = {files.real(root) for root in registries.folders.roots if files.is_folder(root)}
@@ -46,7 +46,7 @@ def is_copy(registries: Registries) -> bool:
     files, path = registries.files, registries.config_path
     if files.is_node or (path.is_built_in and registries.puller == "transfer"):
         return False
-    beside = files.absolute(folder_beside(registries.prediction.main))
+    beside = files.absolute(folder_beside(registries.load.main))
     return bool(_usual_root(registries)) and beside not in registries.listed and files.is_folder(beside)
 
 
@@ -54,13 +54,13 @@ def _usual_root(registries: Registries) -> str | None:
     return next((root for root in registries.listed if root.endswith("/containerd/certs.d")), None)
 
 
-def as_on_its_node(prediction: Prediction) -> Registries:
+def as_on_its_node(load: ContainerdLoad) -> Registries:
     """A copy's certs.d takes the place of the one that the config names."""
-    registries = Registries(prediction)
-    if is_stream(prediction.main) or not is_copy(registries):
+    registries = Registries(load)
+    if is_stream(load.main) or not is_copy(registries):
         return registries
     node_path = posixpath.join(posixpath.dirname(_usual_root(registries) or ""), "config.toml")
-    return Registries(prediction, Checkout(prediction.main, node_path, None))
+    return Registries(load, Checkout(load.main, node_path, None))
 
 
 def unread_for(registries: Registries, registry: str) -> Iterator[tuple[str, str]]:
@@ -78,12 +78,12 @@ def unread_for(registries: Registries, registry: str) -> Iterator[tuple[str, str
 
 def in_unread_roots(registries: Registries, registry: str) -> Iterator[tuple[str, str]]:
     for root, reason in unread_roots(registries).items():
-        if is_copy(registries) and root == folder_beside(registries.prediction.main):
+        if is_copy(registries) and root == folder_beside(registries.load.main):
             reason = "config_path names another; to take the files as a node's, use --as or --root"
         yield from ((path, reason) for path in registries.folders_in([root]).matches(registry)[:1])
 
 
-def why_misnamed(folders: Folders, path: str) -> str | None:
+def why_misnamed(folders: HostsFolders, path: str) -> str | None:
     """Why no pull that people make is led to a folder."""
     name = posixpath.basename(path)
     registry, meant = registry_of(name), meant_registry(name)

@@ -6,6 +6,6 @@ from ._service import Service as Service
 from ._service import find_service as find_service
 from ._service import flag_values as flag_values
 from ._service import load
-from ._versions import Version as Version
+from ._versions import SystemdVersion as SystemdVersion
 
 __all__ = ["check", "load"]

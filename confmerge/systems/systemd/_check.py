@@ -14,7 +14,7 @@ from ..._host.files import Files, StrPath, naming_failures
 from ..._model.errors import ConfigError, Origin, Related
 from ._search import service_name
 from ._service import Service
-from ._settings import COMMANDS, FILES, FROM_FILES, Setting
+from ._settings import COMMANDS, FILES, FROM_FILES, Directive
 from ._versions import assumption
 
 _BY = "systemd"
@@ -78,7 +78,7 @@ def _unread(service: Service) -> Iterator[Finding]:
 
 def _arguments(service: Service) -> Iterator[Finding]:
     for command in service.items(COMMANDS):
-        prefixes = command.source.prefixes if isinstance(command.source, Setting) else ""
+        prefixes = command.source.prefixes if isinstance(command.source, Directive) else ""
         if "|" in prefixes:
             continue  # a shell gets the words, and knows comments and variables
         expands = ":" not in prefixes
@@ -115,7 +115,7 @@ def _assumptions(service: Service) -> Iterator[Finding]:
     shown = [(word, "shows it as written") for word in service.arguments]
     unread = [(item, "does not read this file") for item in service.items(FILES)]
     for traced, fate in [*shown, *unread]:
-        for specifier in traced.source.unresolved if isinstance(traced.source, Setting) else ():
+        for specifier in traced.source.unresolved if isinstance(traced.source, Directive) else ():
             if specifier in traced.value:
                 message = f"{specifier} depends on the running machine, so confmerge {fate}"
                 yield finding("machine-specifier", traced.origin, message, "nothing to do", by=_BY)

@@ -31,13 +31,13 @@ from ._settings import (
     FROM_FILES,
     UNSET,
     WORKING_DIRECTORY,
-    Setting,
+    Directive,
     UnitReader,
     specifiers_of,
     swallowed_variables,
     variables_of,
 )
-from ._versions import LATE_UNSET, Version
+from ._versions import LATE_UNSET, SystemdVersion
 
 ARGUMENTS = ("Process", "Arguments")
 _TRUE = ("1", "yes", "y", "true", "t", "on")
@@ -74,7 +74,7 @@ def find_service(files: Files, unit: str, *, or_drop_ins: bool = False) -> Servi
     is_hidden = not (service.search.unit_file or any(map(files.is_folder, _PACKAGE_FOLDERS)))
     if or_drop_ins and is_hidden:
         service = Service(files, unit, needs_unit_file=False)
-        settings = (each for each in service.record.sources if isinstance(each, Setting))
+        settings = (each for each in service.record.sources if isinstance(each, Directive))
         return service if any(each.key == COMMANDS and not each.traced.value for each in settings) else None
     return service if service.is_present else None
 
@@ -102,7 +102,7 @@ class Service:
         self.files = files
         self.search = UnitSearch(files, service_name(unit), needs_unit_file)
         self.name = self.search.name
-        self.version = Version(files)
+        self.version = SystemdVersion(files)
         self.record = Record()
         self.documents: list[Document] = []
         self.cut_short: list[ConfigError] = []  # where systemd gives up on a drop-in, and goes on
@@ -201,7 +201,7 @@ class Service:
     def _would_set(self, path: str) -> Iterator[tuple[Key, Traced]]:
         with suppress(OSError, ConfigError):
             file = self._reader.parse(path, self._reader.read(path, UnitFile), UnitFile)
-            reader = UnitReader(file, self._specifiers, Version(self.files))
+            reader = UnitReader(file, self._specifiers, SystemdVersion(self.files))
             yield from ((each.key, each.traced) for each in reader.settings)
 
     def _add_unit_file(self, file: UnitFile) -> ConfigError | None:
@@ -210,7 +210,7 @@ class Service:
             self._add(setting)
         return reader.fault
 
-    def _add(self, setting: Setting) -> None:
+    def _add(self, setting: Directive) -> None:
         self.record.sources.append(setting)
         if setting.lost:
             self.record.lose(setting.traced, setting.key, *setting.lost)
@@ -254,7 +254,7 @@ class Service:
         if len(commands := self.items(COMMANDS)) != 1:
             return
         words, source = commands[0].value, commands[0].source
-        prefixes = source.prefixes if isinstance(source, Setting) else ""
+        prefixes = source.prefixes if isinstance(source, Directive) else ""
         self.executable = words[0]
         if not self.start_fault:
             words = words[1:] if "@" in prefixes or "|" in prefixes else words
@@ -267,7 +267,7 @@ class Service:
     def _read_environment(self, item: Traced) -> None:
         """`exec_context_load_environment` in src/core/execute.c. A `-` forgives whatever goes wrong."""
         pattern = item.value.removeprefix("-")
-        if isinstance(item.source, Setting) and item.source.unresolved:
+        if isinstance(item.source, Directive) and item.source.unresolved:
             return  # only the running machine knows which file this is
         for path in self._matches(pattern, item.origin):
             try:

@@ -14,7 +14,7 @@ from ..._model.record import Outcome
 from ..._model.sources import Span
 from ..._model.tree import Traced, trace
 from ._search import name_parts
-from ._versions import COMMENTS_END, NEW_SPECIFIERS, SHELL_PREFIX, Version
+from ._versions import COMMENTS_END, NEW_SPECIFIERS, SHELL_PREFIX, SystemdVersion
 
 COMMANDS, ENVIRONMENT, FILES, UNSET = (
     ("Service", name) for name in ("ExecStart", "Environment", "EnvironmentFile", "UnsetEnvironment")
@@ -34,7 +34,7 @@ _MACHINE_SPECIFIERS = "aAbBcHlmMoqrRsvwW"
 SHELL = "/bin/sh"  # stands for the shell of the service's user, as it does in `systemctl show`
 
 
-class Setting(Statement):
+class Directive(Statement):
     """One assignment. `lost` says why it sets nothing, and `prefixes` holds a command's marks, such as `-`.
 
     `unresolved` holds the specifiers that only the running machine can fill in, and that stay as written.
@@ -56,11 +56,11 @@ class _RefusedError(Exception):
 class UnitReader:
     """The settings of one unit file. systemd stops reading at a bad line, which `fault` then names."""
 
-    def __init__(self, file: UnitFile, specifiers: Mapping[str, str | None], version: Version) -> None:
+    def __init__(self, file: UnitFile, specifiers: Mapping[str, str | None], version: SystemdVersion) -> None:
         self._file, self._specifiers, self._version = file, specifiers, version
         self._unresolved: list[str] = []  # met since the last setting was added
         self.fault: ConfigError | None = None
-        self.settings: list[Setting] = []
+        self.settings: list[Directive] = []
         section = None
         for line in file.entries:
             try:
@@ -107,8 +107,8 @@ class UnitReader:
         else:
             self._lose(key, line, "not-followed", "confmerge follows only what makes the command line")
 
-    def _add(self, key: Key, value: Any, span: Span, below: dict[Key, Span] | None = None) -> Setting:
-        setting = Setting(self._file, key, value, {(): span, **(below or {})})
+    def _add(self, key: Key, value: Any, span: Span, below: dict[Key, Span] | None = None) -> Directive:
+        setting = Directive(self._file, key, value, {(): span, **(below or {})})
         setting.unresolved, self._unresolved = tuple(dict.fromkeys(self._unresolved)), []
         self.settings.append(setting)
         return setting
@@ -219,18 +219,18 @@ def _simplified(text: str) -> str:
     return text[: -len(path)] + os.path.normpath("/" + path.lstrip("/"))
 
 
-def swallowed_variables(file: EnvironmentFile, as_read: EnvironmentFile) -> Iterator[Setting]:
+def swallowed_variables(file: EnvironmentFile, as_read: EnvironmentFile) -> Iterator[Directive]:
     """The assignments that an older systemd takes for a part of the comment before them."""
     reason = f"before systemd {COMMENTS_END.since}, a comment that ends in \\ takes in the next line"
     for line in file.variables_lost_in(as_read):
-        setting = Setting(file, (*FROM_FILES, line.key), line.value, {(): line.span})
+        setting = Directive(file, (*FROM_FILES, line.key), line.value, {(): line.span})
         setting.lost = "invalid", reason
         yield setting
 
 
-def variables_of(file: EnvironmentFile) -> Iterator[Setting]:
+def variables_of(file: EnvironmentFile) -> Iterator[Directive]:
     for line in file.entries:
-        setting = Setting(file, (*FROM_FILES, line.key), line.value or "", {(): line.span})
+        setting = Directive(file, (*FROM_FILES, line.key), line.value or "", {(): line.span})
         if NOT_UTF_8.search(line.key + (line.value or "")) and line.value is not None:
             help = "save the file as UTF-8"
             raise ConfigError("the line is not UTF-8", setting.origin(()), code="bad-encoding", help=help)

@@ -14,7 +14,7 @@ from ..._model.errors import ConfigError, Origin
 _ASSUMED = 258
 
 
-class Change(NamedTuple):
+class VersionChange(NamedTuple):
     """`is_silent` says that both older and newer versions start the service, but not in the same way."""
 
     since: int
@@ -22,18 +22,22 @@ class Change(NamedTuple):
     is_silent: bool = False
 
 
-COMMENTS_END = Change(254, "a comment that ends in a backslash leaves the next line alone", is_silent=True)
-SHELL_PREFIX = Change(258, "the prefix | runs a command in a shell")
-LATE_UNSET = Change(262, "a command still gets a variable that UnsetEnvironment= removes", is_silent=True)
+COMMENTS_END = VersionChange(
+    254, "a comment that ends in a backslash leaves the next line alone", is_silent=True
+)
+SHELL_PREFIX = VersionChange(258, "the prefix | runs a command in a shell")
+LATE_UNSET = VersionChange(
+    262, "a command still gets a variable that UnsetEnvironment= removes", is_silent=True
+)
 # From `unit_full_printf_full` in src/core/unit-printf.c. The other specifiers are older.
 NEW_SPECIFIERS = {
-    letter: Change(since, f"%{letter} is a specifier")
+    letter: VersionChange(since, f"%{letter} is a specifier")
     for since, letters in ((246, "l"), (247, "aBowW"), (249, "AM"), (251, "dqyY"), (256, "D"))
     for letter in letters
 }
 
 
-class Version:
+class SystemdVersion:
     """The node's systemd. It is looked up only when a line depends on it.
 
     If the node does not tell, `assumed` collects those lines.
@@ -41,19 +45,19 @@ class Version:
 
     def __init__(self, files: Files) -> None:
         self._files = files
-        self.assumed: list[tuple[Change, Origin]] = []
+        self.assumed: list[tuple[VersionChange, Origin]] = []
 
     @cached_property
     def number(self) -> int | None:
         numbers = version_numbers(self._files, "systemd", "systemd", "libsystemd-shared-")
         return numbers[0] if numbers else None
 
-    def has(self, change: Change, origin: Origin) -> bool:
+    def has(self, change: VersionChange, origin: Origin) -> bool:
         if self.number is None:
             self.assumed.append((change, origin))
         return not self.lacks(change)
 
-    def lacks(self, change: Change) -> bool:
+    def lacks(self, change: VersionChange) -> bool:
         """The opposite of `has`, for a question that decides only the wording of a finding."""
         return (self.number or _ASSUMED) < change.since
 
@@ -72,7 +76,7 @@ class Version:
         return [assumption(change, origin) for change, origin in self.assumed if change.is_silent]
 
 
-def assumption(change: Change, origin: Origin) -> ConfigError:
+def assumption(change: VersionChange, origin: Origin) -> ConfigError:
     message = f"only from systemd {change.since}, {change.what}; the node's version is taken to be {_ASSUMED}"
     return ConfigError(
         message, origin, help="compare with `systemctl --version`; under a root, mount /usr too"

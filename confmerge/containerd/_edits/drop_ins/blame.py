@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from ...._host.files import Contents
 from ...._model.errors import Origin
 from ...._model.sources import Source
 from ...._writes.blame import Original
-from ...._writes.marks import is_generated
+from ..._facts.generated import is_generated
 from ..._load.originals import Originals
-from .state import Contents, NodeState
+from .state import NodeState
 
 
 def originals_of(node: NodeState, contents: Contents, fragment: Source | None = None) -> Original:
@@ -17,7 +18,7 @@ def originals_of(node: NodeState, contents: Contents, fragment: Source | None = 
             content == node.files.read_optional(origin.file) and not is_generated(origin.file)
         ):
             return origin
-        if fragment and not origin.line and origin.file not in (node.main, *node.base.dump.files):
+        if fragment and not origin.line and origin.file not in (node.main, *node.base.config.files):
             return Origin(fragment.name)
         sources = filter(None, [fragment, *node.drop_ins.values(), *node.base.record.sources[::-1]])
         originals = Originals(node.files.toml(origin.file, content), list(sources))

@@ -11,12 +11,12 @@ from ..._boot.programs import option_of, runtimes_of
 from ..._facts.plugins import RUNC_TYPES, RUNTIME, RUNTIMES
 from ..._facts.releases import in_range
 from ..._facts.startup import LINUX_V1
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 
 OPTION = "SystemdCgroup"
 
 
-def uses_systemd(node: Prediction, fragment: Mapping[Key, Any]) -> bool:
+def uses_systemd(node: ContainerdLoad, fragment: Mapping[Key, Any]) -> bool:
     """Whether the node's pods are in systemd's cgroups, once the fragment's settings are in effect too.
 
     The default runtime decides, and then the others, as in `getCgroupDriver` in
@@ -37,7 +37,7 @@ def uses_systemd(node: Prediction, fragment: Mapping[Key, Any]) -> bool:
     return kubelet_cgroup_driver(node) == "systemd"
 
 
-def _in_deciding_order(node: Prediction) -> Iterator[tuple[str, Traced]]:
+def _in_deciding_order(node: ContainerdLoad) -> Iterator[tuple[str, Traced]]:
     runtimes, default = runtimes_of(node)
     for name in sorted(runtimes, key=lambda name: (name != default, name != "runc", name)):
         if runtimes[name].value["runtime_type"].value in (*RUNC_TYPES, LINUX_V1):
@@ -54,7 +54,7 @@ def _is_option(name: object) -> bool:
     return str(name).lower() == OPTION.lower()
 
 
-def _switch_of(node: Prediction, runtime: Traced) -> Traced | None:
+def _switch_of(node: ContainerdLoad, runtime: Traced) -> Traced | None:
     if runtime.value["runtime_type"].value == LINUX_V1:
         return node.find("plugins", RUNTIME, "systemd_cgroup")
     return option_of(node, runtime, OPTION)

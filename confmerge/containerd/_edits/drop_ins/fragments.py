@@ -19,7 +19,7 @@ from ..._boot.cri import runtimes_in_use
 from ..._boot.programs import option_of, runtimes_of
 from ..._facts.plugins import CRI, DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIMES
 from ..._facts.renames import SNAPSHOT_KEYS, Spelling
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from ..._load.settings import CANONICAL
 from ..._load.shared_tables import spelling_for
 from ..migration.obsolete_keys import blanks_to_retire
@@ -27,16 +27,16 @@ from ..migration.rewrite import Rewrite, rewrite, settings_of, translated
 from . import cgroup_driver
 
 
-class Fragment(NamedTuple):
+class TomlFragment(NamedTuple):
     """`path` is where it lies on this machine, if it is a file."""
 
     source: TomlSource
     path: str | None = None
 
 
-def read_fragment(fragment: StrPath | Mapping[str, Any] | Fragment) -> Fragment:
+def read_fragment(fragment: StrPath | Mapping[str, Any] | TomlFragment) -> TomlFragment:
     """For containerd it is TOML, whatever its suffix."""
-    if isinstance(fragment, Fragment):
+    if isinstance(fragment, TomlFragment):
         return fragment
     name, content, path = fragments.read_fragment(fragment)
     if isinstance(content, dict):
@@ -53,11 +53,11 @@ def read_fragment(fragment: StrPath | Mapping[str, Any] | Fragment) -> Fragment:
         raise ConfigError(
             "the fragment sets nothing", source.origin(()), help="use `remove` to take a drop-in away"
         )
-    return Fragment(source, path)
+    return TomlFragment(source, path)
 
 
 def drop_in_content(
-    source: TomlSource, base: Prediction, fields: Mapping[str, Any], inherited: Mapping[Key, Any]
+    source: TomlSource, base: ContainerdLoad, fields: Mapping[str, Any], inherited: Mapping[Key, Any]
 ) -> bytes:
     """A fragment, or a drop-in of ours, as this node needs it written. `fields` go in its header."""
     spelling = spelling_for(base)
@@ -73,7 +73,7 @@ def drop_in_content(
 
 
 def inherit(
-    source: TomlSource, without: Prediction, earlier_parent: str | None
+    source: TomlSource, without: ContainerdLoad, earlier_parent: str | None
 ) -> tuple[str | None, dict[Key, Any]]:
     """The runtime to start new runc-type runtimes from, and the settings that they take from it.
 
@@ -98,7 +98,7 @@ def inherit(
     return parent, {key: value for key, value in offered if not _is_set_in(own, key)}
 
 
-def with_cgroup_driver(source: TomlSource, without: Prediction) -> dict[Key, Any]:
+def with_cgroup_driver(source: TomlSource, without: ContainerdLoad) -> dict[Key, Any]:
     """The settings that give each new runc-type runtime the node's cgroup driver, if no file chooses one."""
     own = translated(source, Rewrite(CANONICAL))
     runtimes = found.value if (found := without.find(*RUNTIMES)) else {}
@@ -111,7 +111,7 @@ def with_cgroup_driver(source: TomlSource, without: Prediction) -> dict[Key, Any
     return dict.fromkeys(unset, True) if unset and cgroup_driver.uses_systemd(without, own) else {}
 
 
-def _has_driver(tree: Prediction, name: str) -> bool:
+def _has_driver(tree: ContainerdLoad, name: str) -> bool:
     """Another file may hold the options of a runtime that it does not declare."""
     runtime = runtimes_of(tree)[0].get(name)
     option = runtime and option_of(tree, runtime, cgroup_driver.OPTION)
@@ -125,7 +125,7 @@ def _new_runc_runtimes(own: Mapping[Key, Any], runtimes: Mapping[Any, Traced]) -
 
 
 def _settings_to_pass_on(
-    parent: Traced, heirs: list[str | int], tree: Prediction
+    parent: Traced, heirs: list[str | int], tree: ContainerdLoad
 ) -> Iterator[tuple[Key, Any]]:
     """The parent's type, and what it sets to other than the default, unless a file sets it for the heir."""
     built_in = tree.schema.default.find(*tree.spell((*RUNTIMES, "runc")))
@@ -134,7 +134,7 @@ def _settings_to_pass_on(
         is_special = setting.value and not (usual and same(usual.plain(), setting.plain()))
         for name in heirs:
             home = tree.spell((*RUNTIMES, name)) + key
-            present = tree.effect.find(*home)
+            present = tree.in_effect.find(*home)
             if key == ("runtime_type",) or (is_special and (not present or present.is_built_in)):
                 yield CANONICAL.key(home), setting.plain()
 

@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 from ...._load.differences import Difference
 from ...._model.keys import Key, is_under
-from ...._writes.marks import DROP_IN, is_generated
+from ...._writes.marks import DROP_IN
+from ..._facts.generated import is_generated
 from ..._facts.plugins import IMAGES
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from ..._load.settings import canonical_key
 from ..._load.shared_tables import our_files
 from ..._registries.presence import REGISTRY, TRANSFER_PATH
@@ -16,7 +17,7 @@ from ..._registries.presence import REGISTRY, TRANSFER_PATH
 _DECIDING_PULLS = (REGISTRY, TRANSFER_PATH, ("plugins", IMAGES, "use_local_image_pull"))
 
 
-def intended_by(drop_in: str, before: Prediction, after: Prediction) -> Callable[[Difference], bool]:
+def intended_by(drop_in: str, before: ContainerdLoad, after: ContainerdLoad) -> Callable[[Difference], bool]:
     """The drop-in's own settings, old and new, with the defaults and the endpoints that follow from them.
 
     What our other drop-ins set may come back into effect too, as their installs promised.
@@ -38,14 +39,14 @@ def intended_by(drop_in: str, before: Prediction, after: Prediction) -> Callable
     return intends
 
 
-def _keys_of(prediction: Prediction, files: set[str]) -> set[Key]:
-    return {canonical_key(entry.key) for entry in prediction.dump.assignments if entry.file in files}
+def _keys_of(load: ContainerdLoad, files: set[str]) -> set[Key]:
+    return {canonical_key(entry.key) for entry in load.config.assignments if entry.file in files}
 
 
-def _loses_added_mirror(registry: str, before: Prediction, after: Prediction) -> bool:
+def _loses_added_mirror(registry: str, before: ContainerdLoad, after: ContainerdLoad) -> bool:
     """A mirror from `registry add` has an owner of its own, who has not asked for it to go."""
     from ..._registries.endpoints import Registries
-    from ..mirrors.proof import owners_of_hosts
+    from ..._registries.mirrors import owners_of_hosts
 
     old, new = ({owner for _, owner in owners_of_hosts(Registries(one), registry)} for one in (before, after))
     return bool(old - new - {None})

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
+from ...._host.files import Contents
 from ...._host.writing import Write
 from ...._model.errors import ConfigError
 from ...._model.sources import Source
@@ -13,19 +14,19 @@ from ...._writes.draft import Draft, everything
 from ...._writes.marks import header_of
 from ...._writes.proof import refuse_new_errors
 from ..._checks.files import stale_finding
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from ..._load.originals import Originals
 from ..._load.shared_tables import stale_file
 from ..checked_load import CheckedLoad
 from . import proof, staleness
 from .blame import originals_of
-from .fragments import Fragment, drop_in_content, inherit, with_cgroup_driver
+from .fragments import TomlFragment, drop_in_content, inherit, with_cgroup_driver
 from .intents import intended_by
-from .state import Contents, NodeState
+from .state import NodeState
 from .write_order import MadeFrom, ordered_writes
 
 
-def install(node: NodeState, name: str, fragment: Fragment, inherits: bool) -> Draft:
+def install(node: NodeState, name: str, fragment: TomlFragment, inherits: bool) -> Draft:
     node.refuse_unprovable()
     path, others = node.path_for(name), node.installed(without=name)
     without = node.load(node.contents_with(others)) if others else node.base
@@ -53,7 +54,7 @@ def install(node: NodeState, name: str, fragment: Fragment, inherits: bool) -> D
             proof.refuse_unless_in_effect(node.current, path)
             return _no_change(node, stale)
         _refuse_losses_from_refreshing(node, after)
-        parents = [node.files.real(file) for file in without.dump.files] if inherited else []
+        parents = [node.files.real(file) for file in without.config.files] if inherited else []
         draft = _draft(node, contents, blame, made_from={path: [fragment.path, *parents]})
     warnings = proof.upgrade_warnings(after, path)
     return replace(draft, intends=intended_by(path, node.current, after), warnings=warnings)
@@ -140,6 +141,6 @@ def _is_stale(node: NodeState) -> bool:
     return not now.release.merges_plugin_tables and not now.record.faults and stale_file(now) is not None
 
 
-def _refuse_losses_from_refreshing(node: NodeState, after: Prediction) -> None:
+def _refuse_losses_from_refreshing(node: NodeState, after: ContainerdLoad) -> None:
     if _is_stale(node):
         staleness.refuse_losses_from_refreshing(node.current, after)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from ...._checks.codes import finding
 from ...._checks.findings import Finding, with_source_lines
-from ...._load.changes import Setting, differing
+from ...._load.changes import differing
+from ...._load.load import Setting
 from ...._model.assignments import EFFECTIVE, Assignment
 from ...._model.errors import ConfigError, Origin, Related
 from ...._model.keys import Key, format_key
@@ -16,23 +17,23 @@ from ..._checks.check import config_findings
 from ..._facts.key_history import RECORDED_RELEASES, has_key, span_of
 from ..._facts.plugins import CRI, IMAGES, RUNTIME
 from ..._facts.schema import upstream_build
-from ..._load.load import Prediction
-from ..._load.settings import canonical_key, is_implied, meaning
+from ..._load.load import ContainerdLoad
+from ..._load.settings import canonical_key, is_implied
 from ..._load.shared_tables import our_files
 
 _CRI_TABLES = [("plugins", name) for name in (CRI, IMAGES, RUNTIME)]
 
 
-def refuse_unless_in_effect(after: Prediction, drop_in: str) -> None:
+def refuse_unless_in_effect(after: ContainerdLoad, drop_in: str) -> None:
     """Every value of the drop-in must be in effect, by its own line or by an equal one."""
-    if drop_in not in after.dump.files:
+    if drop_in not in after.config.files:
         raise ConfigError(
             f"{after.release} would not load {drop_in}",
             after.record.sources[0].origin(("imports",)),
             code="not-in-effect",
             help="mend what `confmerge check` reports about the imports",
         )
-    assignments = after.dump.assignments
+    assignments = after.config.assignments
     own = [entry for entry in assignments if entry.file == drop_in and entry.key != ("version",)]
     keys = {entry.key for entry in own}
     winners = {entry.key: entry for entry in assignments if entry.key in keys and entry.outcome == EFFECTIVE}
@@ -52,10 +53,12 @@ def refuse_unless_in_effect(after: Prediction, drop_in: str) -> None:
     _refuse_disabled_cri(after, own)
 
 
-def _holds_anyway(after: Prediction, entry: Assignment, lost: Assignment, winner: Assignment | None) -> bool:
+def _holds_anyway(
+    after: ContainerdLoad, entry: Assignment, lost: Assignment, winner: Assignment | None
+) -> bool:
     if lost.outcome in ("unknown-key", "unknown-plugin", "plugin-disabled"):
         return False
-    actual = after.effect.find(*entry.key)
+    actual = after.in_effect.find(*entry.key)
     if entry.value == {} or (actual is None and lost.outcome == "empty-ignored"):
         return True
     if winner and winner is not entry and same(winner.value, entry.value):
@@ -65,7 +68,7 @@ def _holds_anyway(after: Prediction, entry: Assignment, lost: Assignment, winner
 
 
 def _not_in_effect(
-    after: Prediction, entry: Assignment, lost: Assignment, culprit: Origin | None, is_shadowed: bool
+    after: ContainerdLoad, entry: Assignment, lost: Assignment, culprit: Origin | None, is_shadowed: bool
 ) -> ConfigError:
     reason = "a later drop-in overrides it" if is_shadowed else lost.reason
     if lost.outcome in ("overridden", "replaced"):
@@ -86,10 +89,10 @@ def _not_in_effect(
     )
 
 
-def _refuse_hidden_bin_dirs(after: Prediction, own: list[Assignment]) -> None:
+def _refuse_hidden_bin_dirs(after: ContainerdLoad, own: list[Assignment]) -> None:
     """The daemon uses `bin_dir` in place of an empty or default `bin_dirs`, although a dump shows both."""
     for entry in own:
-        bin_dir = after.effect.find(*entry.key[:-1], "bin_dir") if entry.key[-1] == "bin_dirs" else None
+        bin_dir = after.in_effect.find(*entry.key[:-1], "bin_dir") if entry.key[-1] == "bin_dirs" else None
         if bin_dir and bin_dir.value:
             message = "the fragment's cni.bin_dirs would not be in effect beside this bin_dir"
             raise ConfigError(
@@ -97,7 +100,7 @@ def _refuse_hidden_bin_dirs(after: Prediction, own: list[Assignment]) -> None:
             )
 
 
-def _refuse_disabled_cri(after: Prediction, own: list[Assignment]) -> None:
+def _refuse_disabled_cri(after: ContainerdLoad, own: list[Assignment]) -> None:
     """On 2.x, CRI is three plugins. With one disabled, the dump still shows the others' settings."""
     for entry in own:
         if entry.key[:2] in _CRI_TABLES and (item := after.cri_disabled_by):
@@ -110,15 +113,15 @@ def _refuse_disabled_cri(after: Prediction, own: list[Assignment]) -> None:
             )
 
 
-def upgrade_warnings(after: Prediction, drop_in: str) -> list[Finding]:
+def upgrade_warnings(after: ContainerdLoad, drop_in: str) -> list[Finding]:
     """A drop-in takes the other files' config version, and some later releases lose version 1 settings."""
     if after.versions.merged != 1 or after.release.merges_plugin_tables:
         return []
-    settings = meaning(after)
-    own = {canonical_key(entry.key) for entry in after.dump.assignments if entry.file == drop_in}
+    settings = after.settings()
+    own = {canonical_key(entry.key) for entry in after.config.assignments if entry.file == drop_in}
     losing = []
     for release in (release for release in RECORDED_RELEASES if release.merges_plugin_tables):
-        later = meaning(Prediction(after.files, after.main, upstream_build(release)))
+        later = ContainerdLoad(after.files, after.main, upstream_build(release)).settings()
         if any(key in own and has_key(release, key) for key, _, _ in differing(settings, later)):
             losing.append(release)
     if not losing:
@@ -135,15 +138,15 @@ def upgrade_warnings(after: Prediction, drop_in: str) -> list[Finding]:
 
 
 def _side_effects(
-    without: Prediction, having: Prediction, drop_in: str
+    without: ContainerdLoad, having: ContainerdLoad, drop_in: str
 ) -> Iterator[tuple[Key, Setting | None, Setting | None]]:
     """What differs between the trees without and with a drop-in, beyond what it sets."""
     own = {
         canonical_key(having.spell(entry.written_key))
-        for entry in having.dump.assignments
+        for entry in having.config.assignments
         if entry.file == drop_in
     }
-    for key, old, new in differing(meaning(without), meaning(having)):
+    for key, old, new in differing(without.settings(), having.settings()):
         follows = bool(new and is_implied(key, new) and new.traced.source.name == drop_in)
         if follows and (not old or old.traced.is_built_in or is_implied(key, old)):
             continue  # the ttrpc socket follows the gRPC address, as it did before
@@ -153,7 +156,7 @@ def _side_effects(
             yield key, old, new
 
 
-def refuse_side_effects(without: Prediction, having: Prediction, drop_in: str) -> None:
+def refuse_side_effects(without: ContainerdLoad, having: ContainerdLoad, drop_in: str) -> None:
     if side_effect := next(_side_effects(without, having, drop_in), None):
         key, old, new = side_effect
         line = next((side.traced for side in (old, new) if side and not side.traced.is_built_in), None)

@@ -6,12 +6,12 @@ from ...._model.errors import ConfigError, Related
 from ...._model.keys import format_key
 from ...._model.tree import same
 from ...._writes.marks import header_of
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from ..checked_load import CheckedLoad
 from .intents import intended_by
 
 
-def masked_edit(before: Prediction, after: Prediction, drop_in: str) -> ConfigError | None:
+def masked_edit(before: ContainerdLoad, after: ContainerdLoad, drop_in: str) -> ConfigError | None:
     """The refusal, if bringing our files up to date would change more than `drop_in`'s own settings."""
     if before.record.faults or not any(map(header_of, before.record.sources)):
         return None
@@ -29,10 +29,10 @@ def masked_edit(before: Prediction, after: Prediction, drop_in: str) -> ConfigEr
     return None
 
 
-def refuse_losses_from_refreshing(before: Prediction, after: Prediction) -> None:
+def refuse_losses_from_refreshing(before: ContainerdLoad, after: ContainerdLoad) -> None:
     """A stale generated file may be all that keeps a setting alive."""
-    for entry in after.dump.assignments:
-        old, new = before.effect.find(*entry.key), after.effect.find(*entry.key)
+    for entry in after.config.assignments:
+        old, new = before.in_effect.find(*entry.key), after.in_effect.find(*entry.key)
         gone = (
             old
             and not old.is_built_in

@@ -6,24 +6,23 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Optional
+from typing import Any
 
 from ...._formats.toml import TomlSource
-from ...._host.files import Files
+from ...._host.files import Contents, Files
 from ...._host.globs import Pattern, escape, literal
 from ...._model.errors import ConfigError, Origin
 from ...._model.sources import Source
-from ...._writes.marks import DROP_IN, GENERATED, GENERATED_FILE, header_of
+from ...._writes.marks import DROP_IN, GENERATED, header_of
 from ..._diff import tree_changes
 from ..._facts.distros import Distro
+from ..._facts.generated import GENERATED_FILE
 from ..._facts.schema import Build
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad, blank_main
 from ..._load.shared_tables import generated_content, our_files, spelling_for, tables_in
-from ..checked_load import CheckedLoad, blank_main
+from ..checked_load import CheckedLoad
 from .fragments import drop_in_content
 from .main_file import add_import, for_older_release, new_main_file, our_import, remove_import
-
-Contents = dict[str, Optional[bytes]]  # path -> content, or None for no file
 
 
 class NodeState:
@@ -41,7 +40,7 @@ class NodeState:
                 message, Origin(main), code="regenerated-file", help=f"start {distro.name} first"
             )
         stand_in = {main: blank_main(build)} if self._main_content is None else {}
-        self.current = Prediction(files.with_changes(stand_in), main, build)
+        self.current = ContainerdLoad(files.with_changes(stand_in), main, build)
         self.checked = CheckedLoad(self.current)
         self.default_folder = (
             distro.drop_in_folder(files, release) if distro else os.path.join(os.path.dirname(main), "conf.d")
@@ -56,7 +55,7 @@ class NodeState:
             self._cleared[main] = readable
 
     @cached_property
-    def base(self) -> Prediction:
+    def base(self) -> ContainerdLoad:
         """The node without our files."""
         return self.load(self._cleared).accepted()
 
@@ -183,11 +182,11 @@ class NodeState:
     def _in_load_order(self, contents: Contents) -> list[TomlSource]:
         return our_files(self.load(contents).record.sources, DROP_IN)
 
-    def load(self, contents: Contents) -> Prediction:
+    def load(self, contents: Contents) -> ContainerdLoad:
         changes = {
             path: content for path, content in contents.items() if content != self.files.read_optional(path)
         }
-        return self.checked.after(changes).prediction if changes else self.current
+        return self.checked.after(changes).load if changes else self.current
 
     def _generated_path(self, drop_ins: Mapping[str, bytes]) -> str:
         name = GENERATED_FILE
@@ -259,7 +258,7 @@ def _is_toml(name: str) -> bool:
     return name.endswith(".toml")
 
 
-def _newcomer(before: Prediction, after: Prediction) -> Origin:
+def _newcomer(before: ContainerdLoad, after: ContainerdLoad) -> Origin:
     known = {source.name for source in before.record.sources}
     source: Source = next(source for source in after.record.sources[::-1] if source.name not in known)
     return source.origin(())

@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import Optional
 
+from ...._host.files import Contents
 from ...._host.writing import Write
-from ...._writes.marks import is_generated
 from ...._writes.permissions import guarded_write
+from ..._facts.generated import is_generated
 from ..._load.shared_tables import spelling_for
-from .state import Contents, NodeState
+from .state import NodeState
 
 MadeFrom = Mapping[str, list[Optional[str]]]  # paths on this machine; None for content that was in no file
 

@@ -10,12 +10,12 @@ from ...._writes.marks import DROP_IN, header_of
 from ...._writes.permissions import guarded_write
 from ..._facts.distros import distro_owning
 from ..._facts.releases import Release
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from ..._load.shared_tables import generated_content, our_files, without_our_files
 from .readers import best_first, on, recorded_builds
 
 
-def regenerated(generated: TomlSource, tree: Prediction, on_disk: Files) -> Write:
+def regenerated(generated: TomlSource, tree: ContainerdLoad, on_disk: Files) -> Write:
     """Build ours anew. A translated copy would override the settings that a migration puts into effect."""
     if tree.release.merges_plugin_tables:
         tree = on(best_first(recorded_builds(), 2)[0], tree)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...._load.changes import Setting
 from ...._load.differences import Difference
+from ...._load.load import Setting
 from ...._model.assignments import EFFECTIVE, Assignment
 from ...._model.errors import ConfigError, Origin, Related
 from ...._model.keys import Key, format_key, is_under, setting_of
 from ...._model.tree import Traced
 from ...._writes.load import Load
-from ...._writes.marks import is_generated
+from ..._facts.generated import is_generated
 from ..._facts.key_history import RECORDED_RELEASES, repeats_a_default
 from ..._facts.plugins import IMAGES, PLUGIN_LISTS
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from ..._load.settings import CANONICAL, canonical_key
 from ..checked_load import CheckedLoad
 
@@ -25,7 +25,7 @@ _MERGED = (EFFECTIVE, "overridden", "replaced", "empty-ignored", "duplicate", "c
 class Intent:
     """Judges differences by the lines that any of `loads` ignores before the migration."""
 
-    def __init__(self, loads: Iterable[Prediction]) -> None:
+    def __init__(self, loads: Iterable[ContainerdLoad]) -> None:
         self._places: dict[str, int] = {}  # file name -> its place in the load order
         self._ignored: dict[Key, set[str]] = {}  # setting -> the files whose line for it is ignored
         self._written: set[Key] = set()  # the settings that some file other than the generated one has
@@ -33,7 +33,7 @@ class Intent:
         for load in loads:
             self._disabled |= {_name_of(("plugins", CANONICAL.plugin(name))) for name in load.disabled}
             self._places |= {source.name: place for place, source in enumerate(load.record.sources)}
-            for entry in load.dump.assignments:
+            for entry in load.config.assignments:
                 name = _name_of(entry.written_key)
                 if not is_generated(entry.file):
                     self._written.add(name)
@@ -92,13 +92,13 @@ def _is_ignored(entry: Assignment) -> bool:
 def refusal(difference: Difference, later: Load) -> ConfigError:
     """Why a migration is refused for a difference, in the load that would follow it."""
     assert isinstance(later, CheckedLoad)
-    after = later.prediction
+    after = later.load
     origin = difference.origin or Origin(after.main)
     if not (difference.before and difference.was_set):
         message = f"this would also change {difference.subject}"
         return ConfigError(message, origin, code="side-effect", help="change or remove it first")
     key = after.spell(difference.key)
-    losers = [entry for entry in after.dump.assignments if entry.key == key and entry.by]
+    losers = [entry for entry in after.config.assignments if entry.key == key and entry.by]
     outcome = "have another value" if difference.is_set else "no longer be in effect"
     help = "change or remove it first"
     if difference.after and difference.after.traced.source.name == origin.file:

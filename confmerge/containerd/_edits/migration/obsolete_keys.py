@@ -16,7 +16,7 @@ from ..._facts.key_history import has_key, releases_with, repeats_a_default, rep
 from ..._facts.plugins import inside_plugin
 from ..._facts.releases import Release
 from ..._facts.renames import BIN_DIR, BIN_DIRS, Spelling
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from .rewrite import Retired, Rewrite, settings_of
 
 
@@ -64,7 +64,7 @@ def blanks_to_retire(
 
 
 def to_retire(
-    source: TomlSource, spelling: Spelling, readers: list[Release], before: Prediction
+    source: TomlSource, spelling: Spelling, readers: list[Release], before: ContainerdLoad
 ) -> Iterator[tuple[Key, Retired]]:
     by_new_key: dict[Key, list[tuple[Key, Any]]] = {}
     for key, traced in settings_of(source).items():
@@ -80,7 +80,7 @@ def to_retire(
             by_new_key.setdefault(new_key, []).append((key, value))
     for new_key, rivals in by_new_key.items():
         if not all(same(value, rivals[0][1]) for _, value in rivals):
-            own = (entry for entry in before.dump.assignments if entry.file == source.name)
+            own = (entry for entry in before.config.assignments if entry.file == source.name)
             applied = {entry.written_key for entry in own if entry.outcome == EFFECTIVE}
             # bin_dir and bin_dirs can both be in the dump, and the daemon then takes bin_dir.
             winner = max(

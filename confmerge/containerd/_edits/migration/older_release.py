@@ -11,7 +11,7 @@ from ...._checks.findings import Finding
 from ...._load.differences import Difference
 from ..._facts.key_history import has_key
 from ..._facts.schema import Build
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from ..checked_load import CheckedLoad
 from .readers import on
 
@@ -19,25 +19,25 @@ from .readers import on
 class Handover(CheckedLoad):
     """One release reads the files until they have the `migrated` contents, and from then on `build` does."""
 
-    def __init__(self, before: Prediction, build: Build, migrated: Mapping[str, bytes | None]) -> None:
+    def __init__(self, before: ContainerdLoad, build: Build, migrated: Mapping[str, bytes | None]) -> None:
         super().__init__(before)
         self._build, self._migrated = build, migrated
 
     def after(self, changes: Mapping[str, bytes | None]) -> CheckedLoad:
         load = super().after(changes)
         is_done = all(changes.get(path, b"") == content for path, content in self._migrated.items())
-        return CheckedLoad(on(self._build, load.prediction)) if is_done else load
+        return CheckedLoad(on(self._build, load.load)) if is_done else load
 
     def differences(self, later: CheckedLoad) -> Iterator[Difference]:
         """Only what the files set counts, since two releases differ in their defaults and keys anyway."""
-        release = later.prediction.release
+        release = later.load.release
         return (one for one in super().differences(later) if one.was_set and has_key(release, one.key))
 
 
 class FailedLoad(CheckedLoad):
     """A load that failed. The faults that `readable` finds in the same files are not the change's doing."""
 
-    def __init__(self, failed: Prediction, readable: Prediction) -> None:
+    def __init__(self, failed: ContainerdLoad, readable: ContainerdLoad) -> None:
         super().__init__(failed)
         self._readable = CheckedLoad(readable)
 

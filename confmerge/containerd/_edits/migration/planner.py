@@ -10,7 +10,6 @@ from ...._writes.draft import Draft
 from ...._writes.plan import Plan
 from ...._writes.writer import Writer
 from ..._checks.check import remaining_faults
-from ..._load.originals import unedited_originals
 from ..checked_load import CheckedLoad
 from .generated_files import refuse_a_distros_file
 from .prune import pruning_writes
@@ -81,7 +80,7 @@ def _draft_pruning(files: Files, readers: Readers) -> Draft:
         CheckedLoad(before),
         writes,
         warnings=warnings,
-        blame=Blame(unedited_originals(after)),
+        blame=Blame(after.editable),
         other_readers=list(map(CheckedLoad, loads[1:])),
     )
     return in_safe_order(draft, [], after)

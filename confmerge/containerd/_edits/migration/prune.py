@@ -7,10 +7,10 @@ alive that replaces the built-in one. So lines go only after a load without them
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple, Optional
+from typing import Any, NamedTuple
 
 from ...._checks.findings import to_error
 from ...._formats.toml import TomlSource
@@ -20,38 +20,39 @@ from ...._host.writing import Write
 from ...._model.errors import ArgumentError, ConfigError, Origin
 from ...._model.keys import Key
 from ...._model.tree import fingerprint
-from ...._writes.marks import GENERATED, header_of, is_generated
+from ...._writes.daemon import Changes
+from ...._writes.marks import GENERATED, header_of
 from ..._checks.files import stale_finding
+from ..._facts.generated import is_generated
 from ..._facts.key_history import RECORDED_RELEASES, has_key, repeats_a_default
 from ..._facts.plugins import MAIN_NAMES, RUNTIMES
 from ..._facts.renames import BIN_DIRS
 from ..._facts.schema import schema_of, upstream_build
 from ..._facts.startup import UNPACK_CONFIG
-from ..._load.load import Prediction
-from ..._load.settings import canonical_key, meaning
+from ..._load.load import ContainerdLoad
+from ..._load.settings import canonical_key
 from ..._load.shared_tables import our_files, stale_file, without_our_files
 from .generated_files import regenerated
 from .rewrite import settings_of
 
-Contents = Mapping[str, Optional[bytes]]
 _Line = tuple[Any, ...]  # a file's name, and then the parts of a key
 
 
 class _Judge(NamedTuple):
     """A load, and what must stay the same in it. It reads the `hidden` files as empty."""
 
-    tree: Prediction
-    view: Callable[[Prediction], Hashable]
+    tree: ContainerdLoad
+    view: Callable[[ContainerdLoad], Hashable]
     hidden: frozenset[str] = frozenset()
 
 
-def pruning_writes(loads: list[Prediction], on_disk: Files) -> list[Write]:
+def pruning_writes(loads: list[ContainerdLoad], on_disk: Files) -> list[Write]:
     """The writes that take out what is a default in each of these loads of the same files."""
     trees = sorted((load for load in loads if not load.record.faults), key=lambda load: load.release.number)
     if stale := stale_file(trees[0]):
         raise to_error(stale_finding(trees[0], stale))
 
-    def copies(contents: Contents) -> list[Write]:
+    def copies(contents: Changes) -> list[Write]:
         generated = our_files(trees[0].record.sources, GENERATED)
         return [regenerated(source, trees[0].after(contents), on_disk) for source in generated]
 
@@ -60,7 +61,7 @@ def pruning_writes(loads: list[Prediction], on_disk: Files) -> list[Write]:
     return [write for write in writes if write.content != trees[0].files.read(write.path)]
 
 
-def _without_defaults(trees: list[Prediction], copies: Callable[[Contents], Contents]) -> Contents:
+def _without_defaults(trees: list[ContainerdLoad], copies: Callable[[Changes], Changes]) -> Changes:
     """New contents that give the same in each of `trees`, which are loads of the same files, oldest first.
 
     `copies` gives the generated file that goes with some edits.
@@ -79,7 +80,7 @@ def _without_defaults(trees: list[Prediction], copies: Callable[[Contents], Cont
     return pruner.contents
 
 
-def _refuse_drop_in(tree: Prediction) -> None:
+def _refuse_drop_in(tree: ContainerdLoad) -> None:
     folder, name = os.path.split(tree.files.absolute(tree.main))
     if folder.endswith(".d") and name not in MAIN_NAMES:
         message = "this looks like a drop-in, where a default may undo another file's value"
@@ -87,7 +88,7 @@ def _refuse_drop_in(tree: Prediction) -> None:
         raise ArgumentError(message, Origin(tree.main), help=help)
 
 
-def _repeats(sources: dict[str, TomlSource], trees: list[Prediction]) -> Iterator[_Line]:
+def _repeats(sources: dict[str, TomlSource], trees: list[ContainerdLoad]) -> Iterator[_Line]:
     """The lines that are worth a try, in load order."""
     changed: set[Key] = set()
     for name, source in sources.items():
@@ -102,7 +103,7 @@ def _repeats(sources: dict[str, TomlSource], trees: list[Prediction]) -> Iterato
         changed.update(map(canonical_key, settings.keys() - defaults))
 
 
-def _is_default(tree: Prediction, key: Key, value: Any) -> bool:
+def _is_default(tree: ContainerdLoad, key: Key, value: Any) -> bool:
     if key == ("imports",):
         return not value
     # Distributions change this default, and a line with upstream's value is how people change it back.
@@ -116,7 +117,7 @@ def _is_default(tree: Prediction, key: Key, value: Any) -> bool:
     return not has_key(tree.release, key) and repeats_a_default(tree.release, key, value)
 
 
-def _says_something_when_empty(tree: Prediction, key: Key) -> bool:
+def _says_something_when_empty(tree: ContainerdLoad, key: Key) -> bool:
     """Whether an empty value differs from none, in a way that this release's dump does not show."""
     name = canonical_key(key)
     # A runtime with no options at all has no say in the cgroup driver (`getCgroupDriver` in CRI's
@@ -137,7 +138,7 @@ def _holds_a_comment(source: TomlSource, key: Key) -> bool:
     return any("#" in text and "\n" in text for text in values)
 
 
-def _judges(trees: list[Prediction], lines: list[_Line]) -> Iterator[_Judge]:
+def _judges(trees: list[ContainerdLoad], lines: list[_Line]) -> Iterator[_Judge]:
     for tree in trees:
         yield _Judge(tree, _whole)
     # A table that a later file replaces must still work on the day that this file goes.
@@ -150,18 +151,18 @@ def _judges(trees: list[Prediction], lines: list[_Line]) -> Iterator[_Judge]:
     # 2.x migrates some settings only if others stand beside them, so an upgrade must not lose more.
     if trees[-1].release.migrates == "never":
         idle = {canonical_key(line[1:]) for line in lines}
-        newest = Prediction(trees[0].files, trees[0].main, upstream_build(RECORDED_RELEASES[-1]))
+        newest = ContainerdLoad(trees[0].files, trees[0].main, upstream_build(RECORDED_RELEASES[-1]))
         if not newest.record.faults:
             yield _Judge(newest, partial(_set_by_files, but=idle), frozenset(filter(is_generated, names)))
 
 
-def _whole(tree: Prediction) -> Hashable:
+def _whole(tree: ContainerdLoad) -> Hashable:
     """The dump, and the part of it that is read."""
-    return fingerprint([tree.tree.plain(), tree.effect.plain()])
+    return fingerprint([tree.tree.plain(), tree.in_effect.plain()])
 
 
-def _set_by_files(tree: Prediction, but: set[Key]) -> Hashable:
-    own = ((key, one) for key, one in meaning(tree).items() if not one.traced.is_built_in)
+def _set_by_files(tree: ContainerdLoad, but: set[Key]) -> Hashable:
+    own = ((key, one) for key, one in tree.settings().items() if not one.traced.is_built_in)
     return fingerprint({key: one.value for key, one in own if key not in but and one.value != []})
 
 
@@ -169,7 +170,7 @@ class _Pruner:
     """Takes lines out of `sources` while every judge's verdict stays. `contents` has the edited files."""
 
     def __init__(
-        self, sources: dict[str, TomlSource], judges: list[_Judge], copies: Callable[[Contents], Contents]
+        self, sources: dict[str, TomlSource], judges: list[_Judge], copies: Callable[[Changes], Changes]
     ) -> None:
         self._sources = sources
         self._judges = [(judge, self._verdict(judge, {})) for judge in judges]
@@ -208,7 +209,7 @@ class _Pruner:
         return True
 
     @staticmethod
-    def _verdict(judge: _Judge, contents: Contents) -> Hashable:
+    def _verdict(judge: _Judge, contents: Changes) -> Hashable:
         tree = judge.tree.after({**contents, **dict.fromkeys(judge.hidden, b"")})
         return len(tree.record.faults), judge.view(tree)
 

@@ -14,11 +14,11 @@ from ..._checks.check import UNREAD
 from ..._facts.distros import NO_DISTRO, distro_owning
 from ..._facts.key_history import RECORDED_RELEASES, span_of
 from ..._facts.schema import Build, upstream_build
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from ..._node.builds import build_for
-from ..._node.discovery import Daemon, discover
+from ..._node.discovery import Launch, discover
 from ..._node.release import installed_build
-from ..._node.running import Containerd
+from ..._node.running import ContainerdDaemon
 
 NAME_THE_RELEASE = "add --containerd with the release that reads these files"
 
@@ -50,9 +50,9 @@ class Readers(NamedTuple):
             help = f"give the main file, {self.importer}; its imports are changed with it"
             raise ArgumentError(message, Origin(self.main), help=help)
 
-    def loads(self, files: Files) -> list[Prediction]:
+    def loads(self, files: Files) -> list[ContainerdLoad]:
         """The loads of the builds that accept the files. Raises if none does."""
-        loads = [Prediction(files, self.main, build) for build in self.builds]
+        loads = [ContainerdLoad(files, self.main, build) for build in self.builds]
         return [load for load in loads if not load.record.faults] or [loads[-1].accepted()]
 
     def of_version(self, version: int) -> list[Build]:
@@ -84,7 +84,9 @@ def writer_for(
             return _find_readers(Files(root), main, named)
 
     readers = find()
-    program = Containerd(root, readers.node_main or main, readers.builds[-1], is_guessed=readers.is_guessed)
+    program = ContainerdDaemon(
+        root, readers.node_main or main, readers.builds[-1], is_guessed=readers.is_guessed
+    )
     return Writer(Target(root, main, program), lambda files: planner(files, find()))
 
 
@@ -102,18 +104,18 @@ def _find_readers(files: Files, main: str, named: Build | None) -> Readers:
         return Readers(main, [installed], "installed", node_main)
     distro = daemon.distro.name if daemon.distro else NO_DISTRO
     builds = [build_for(release, files, distro=distro) for release in RECORDED_RELEASES]
-    version = _highest_needed(Prediction(files, node_main, builds[-1]))
+    version = _highest_needed(ContainerdLoad(files, node_main, builds[-1]))
     able = [build for build in builds if build.release.highest_version >= version]
     return Readers(main, able, "untold", node_main)
 
 
-def _highest_needed(tree: Prediction) -> int:
+def _highest_needed(tree: ContainerdLoad) -> int:
     """The main file's config version, as far as it narrows down the releases that run on it."""
     declared = tree.versions.declared.get(tree.main)
     return min(int(declared.value), tree.release.highest_version) if declared else 1
 
 
-def _daemon_started_with(files: Files, main: str) -> Daemon | None:
+def _daemon_started_with(files: Files, main: str) -> Launch | None:
     """The default path counts even with no unit or binary in sight: a pod may mount /etc/containerd alone."""
     owner = distro_owning(files, main)
     daemon = discover(files, owner.name if owner else NO_DISTRO)
@@ -123,12 +125,12 @@ def _daemon_started_with(files: Files, main: str) -> Daemon | None:
     return None
 
 
-def _daemon_importing(files: Files, path: str) -> Daemon | None:
+def _daemon_importing(files: Files, path: str) -> Launch | None:
     """A distribution's containerd, or else the plain one that may run beside it."""
     for distro in (None, NO_DISTRO):
         with suppress(OSError, ConfigError):  # what cannot be seen is not judged
             daemon = discover(files, distro)
-            sources = Prediction(files, daemon.main, recorded_builds()[-1]).record.sources
+            sources = ContainerdLoad(files, daemon.main, recorded_builds()[-1]).record.sources
             if files.real(path) in (files.real(source.name) for source in sources):
                 return daemon
     return None
@@ -144,18 +146,18 @@ def best_first(builds: Iterable[Build], version: int) -> list[Build]:
     return sorted(able, key=lambda one: (-one.release.highest_version, one.release.number), reverse=True)
 
 
-def first_that_loads(files: Files, main: str, builds: list[Build]) -> Prediction:
+def first_that_loads(files: Files, main: str, builds: list[Build]) -> ContainerdLoad:
     """If none does, the first one's failed load: a migration can mend files of mixed versions."""
-    first = Prediction(files, main, builds[0])
+    first = ContainerdLoad(files, main, builds[0])
     for fault in first.record.faults:
         if fault.code in UNREAD or fault.code == "missing-import":
             raise fault
     if not first.record.faults:
         return first
-    others = (Prediction(files, main, build) for build in builds[1:])
+    others = (ContainerdLoad(files, main, build) for build in builds[1:])
     return next((other for other in others if not other.record.faults), first)
 
 
-def on(build: Build, tree: Prediction) -> Prediction:
+def on(build: Build, tree: ContainerdLoad) -> ContainerdLoad:
     """The same files as another build loads them."""
-    return tree if tree.build == build else Prediction(tree.files, tree.main, build)
+    return tree if tree.build == build else ContainerdLoad(tree.files, tree.main, build)

@@ -11,7 +11,8 @@ from ...._host.writing import Write
 from ...._model.errors import ConfigError
 from ...._model.keys import Key
 from ...._model.tree import Traced, trace
-from ...._writes.marks import GENERATED, header_of, is_generated
+from ...._writes.marks import GENERATED, header_of
+from ..._facts.generated import is_generated
 from ..._facts.plugins import CRI, IMAGES
 from ..._load.shared_tables import our_files
 from ..._registries.endpoints import Registries
@@ -25,7 +26,7 @@ _TLS_KEYS = ("ca_file", "cert_file", "key_file", "insecure_skip_verify")
 
 def written_tls(registries: Registries) -> dict[str, Traced]:
     """The TLS settings by host, also on 2.x, which ignores them."""
-    losses = (loss for loss in registries.prediction.record.losses if loss.outcome == "unknown-key")
+    losses = (loss for loss in registries.load.record.losses if loss.outcome == "unknown-key")
     ignored = {
         str(loss.key[-2]): loss.traced
         for loss in losses
@@ -44,10 +45,8 @@ class _Table(NamedTuple):
 
 class OldSettings:
     def __init__(self, registries: Registries, tls: dict[str, Traced]) -> None:
-        self._registries, self._prediction, self._tls = registries, registries.prediction, tls
-        sources = {
-            self._prediction.files.real(source.name): source for source in self._prediction.record.sources
-        }
+        self._registries, self._load, self._tls = registries, registries.load, tls
+        sources = {self._load.files.real(source.name): source for source in self._load.record.sources}
         self._tables = [
             _Table(source, table, list(_old_settings(table)))
             for source in sources.values()
@@ -80,7 +79,7 @@ class OldSettings:
         # A file of ours comes last as a home for config_path, since its owner may remove it.
         for home in sorted(self._tables, key=lambda table: not header_of(table.source))[::-1]:
             writes = self._writes_with(home, config_path)
-            after = Registries(self._prediction.after({write.path: write.content for write in writes}))
+            after = Registries(self._load.after({write.path: write.content for write in writes}))
             if after.config_path.value == config_path and not after.config_path.is_built_in:
                 return writes
         message = "config_path would not be in effect in any file that has registry settings"
@@ -90,7 +89,7 @@ class OldSettings:
     def _writes_with(self, home: _Table, config_path: str) -> list[Write]:
         sources = dict.fromkeys(table.source for table in self._tables if table.source is not home.source)
         others = [Write(source.name, self._edited(source, {}, config_path)) for source in sources]
-        others = [write for write in others if write.content != self._prediction.files.read(write.path)]
+        others = [write for write in others if write.content != self._load.files.read(write.path)]
         key = next(
             (line.path for line in _members(home.traced, "config_path")), (*home.traced.path, "config_path")
         )
@@ -99,15 +98,15 @@ class OldSettings:
             Write(home.source.name, self._edited(home.source, {key: config_path}, config_path)),
         ]
         mirrors = self._registries.mirrors
-        if others and mirrors and self._prediction.release.merges_plugin_tables:
+        if others and mirrors and self._load.release.merges_plugin_tables:
             # The mirrors and config_path must change places in one file, so that file first gets them all.
             whole = {
                 (*key[:3], "mirrors", name, "endpoint"): m.plain()["endpoint"] for name, m in mirrors.items()
             }
             writes.insert(0, Write(home.source.name, self._edited(home.source, whole, None)))
-        tree = self._prediction.after({write.path: write.content for write in writes})
+        tree = self._load.after({write.path: write.content for write in writes})
         generated = filter(_is_rebuilt, our_files(tree.record.sources, GENERATED))
-        return writes + [regenerated(source, tree, self._prediction.files) for source in generated]
+        return writes + [regenerated(source, tree, self._load.files) for source in generated]
 
     def _edited(self, source: TomlSource, add: dict[Key, Any], config_path: str | None) -> bytes:
         tables = [table for table in self._tables if table.source is source]

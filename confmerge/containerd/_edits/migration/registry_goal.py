@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ...._model.errors import ArgumentError, ConfigError
-from ..._load.load import Prediction
-from ..._registries.endpoints import Registries, Route
+from ..._load.load import ContainerdLoad
+from ..._registries.endpoints import PullPath, Registries
 from ..._registries.hosts import FOR_TAGS, Host
 from ..._registries.legacy import WILDCARD, entry_for, legacy_hosts, with_tls
 from ..._registries.names import DEFAULT, HUB, HUB_HOST, is_registry, parse_image
@@ -19,8 +19,8 @@ from .registry_edits import written_tls
 class Goal:
     """What each registry must get afterwards: what it gets now, with all TLS settings applied."""
 
-    def __init__(self, prediction: Prediction, keep: Sequence[str]) -> None:
-        self.now = now = Registries(prediction)
+    def __init__(self, load: ContainerdLoad, keep: Sequence[str]) -> None:
+        self.now = now = Registries(load)
         self.tls = written_tls(now)
         # Beside a config_path, mirrors stop CRI. What they were meant to do is plain all the same.
         self._is_legacy = now.is_legacy or bool(now.mirrors)
@@ -33,11 +33,11 @@ class Goal:
         self.names = sorted(set(filter(is_registry, names)) - spare)
 
     def _pinned_registries(self) -> Iterator[str]:
-        if image := self.now.prediction.find(*REGISTRY[:2], "pinned_images", "sandbox"):
+        if image := self.now.load.find(*REGISTRY[:2], "pinned_images", "sandbox"):
             with suppress(ArgumentError):
                 yield parse_image(image.value, self.now.traits).registry
 
-    def route(self, name: str) -> Route:
+    def route(self, name: str) -> PullPath:
         if self._is_legacy:
             hosts = legacy_hosts(name if name != WILDCARD else DEFAULT, self.now.mirrors, {})
         elif failure := self.now.route(name).failure:
@@ -45,7 +45,7 @@ class Goal:
         else:
             hosts = self.now.route(name).hosts
         # On an http:// host, a TLS key would make containerd try HTTPS first.
-        return Route([self._secured(host) if host.scheme == "https" else host for host in hosts])
+        return PullPath([self._secured(host) if host.scheme == "https" else host for host in hosts])
 
     def _secured(self, host: Host) -> Host:
         is_plain = not (host.skip_verify or host.ca or host.client)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...._checks.codes import finding
-from ...._checks.findings import Finding, with_source_lines
+from ...._checks.findings import Finding, at_editable_lines, with_source_lines
 from ...._host.files import Files, StrPath, clean, is_stream
 from ...._host.writing import Write
 from ...._load.differences import Difference
@@ -15,8 +15,7 @@ from ...._writes.draft import Draft
 from ...._writes.plan import Plan
 from ...._writes.writer import Writer
 from ..._facts.plugins import inside_plugin
-from ..._load.load import Prediction
-from ..._load.originals import at_originals, unedited_originals
+from ..._load.load import ContainerdLoad
 from ..._registries.endpoints import Registries
 from ..._registries.names import DEFAULT, checked_registry
 from ..._registries.presence import REGISTRY, folder_beside
@@ -74,7 +73,7 @@ def registry_migration(
 
 
 def draft_registry_migration(
-    loads: list[Prediction], config_path: str | None = None, keep: Sequence[str] = (), force: bool = False
+    loads: list[ContainerdLoad], config_path: str | None = None, keep: Sequence[str] = (), force: bool = False
 ) -> Draft:
     """`loads` are those of each release that may read the files."""
     goals = [Goal(load, keep) for load in loads]
@@ -84,7 +83,7 @@ def draft_registry_migration(
         help = "if a file has some, run `confmerge check`"
         note = finding("nothing-to-migrate", Origin(loads[0].main), message, help, by="plan")
         return Draft(CheckedLoad(loads[0]), warnings=[note])
-    now, before = goal.now, goal.now.prediction
+    now, before = goal.now, goal.now.load
     is_set = now.listed and not now.config_path.is_built_in
     root = clean(config_path or (now.listed[0] if is_set else now.files.absolute(folder_beside(before.main))))
     if ":" in root:
@@ -100,17 +99,17 @@ def draft_registry_migration(
             warnings += prove(each, writes, force)
         except ConfigError as error:
             if each is not goal:
-                error.message += f" (on {each.now.prediction.release})"
+                error.message += f" (on {each.now.load.release})"
                 error.help = "releases read these files differently, so name yours with --containerd"
             raise
-    warnings = list(at_originals({(one.code, one.origin): one for one in warnings}.values(), before))
+    warnings = list(at_editable_lines({(one.code, one.origin): one for one in warnings}.values(), before))
     warnings = with_source_lines(warnings, before.record.sources)
     return Draft(
         CheckedLoad(before),
         writes,
         _is_part_of_the_move,
         warnings,
-        Blame(unedited_originals(before)),
+        Blame(before.editable),
         other_readers=[CheckedLoad(load) for load in loads if load is not before],
         own_folders=[root],
     )
@@ -123,7 +122,7 @@ def _is_part_of_the_move(difference: Difference) -> bool:
     return is_old_setting or difference.registry is not None
 
 
-def _hosts_writes(goal: Goal, edited: Prediction) -> list[Write]:
+def _hosts_writes(goal: Goal, edited: ContainerdLoad) -> list[Write]:
     """A file for each registry that would fare otherwise without one. No hosts.toml is ever replaced."""
     writes: list[Write] = []
     files = goal.now.files

@@ -9,19 +9,19 @@ from ...._checks.findings import Finding, to_error
 from ...._host.writing import Write
 from ...._model.errors import ConfigError, Origin
 from ..._checks.check import config_findings
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from ..._registries.changes import loopback_note
 from ..._registries.endpoints import Registries
 from ..._registries.names import DEFAULT
 from .registry_goal import Goal
 
 
-def after_writes(before: Prediction, writes: Sequence[Write]) -> Prediction:
+def after_writes(before: ContainerdLoad, writes: Sequence[Write]) -> ContainerdLoad:
     return before.after({write.path: write.content for write in writes})
 
 
 def prove(goal: Goal, writes: list[Write], force: bool) -> list[Finding]:
-    now, before = goal.now, goal.now.prediction
+    now, before = goal.now, goal.now.load
     after = Registries(after_writes(before, writes).accepted())
     warnings, written = [], {write.path for write in writes}
     for name in dict.fromkeys([*goal.names, *after.named]):
@@ -34,7 +34,7 @@ def prove(goal: Goal, writes: list[Write], force: bool) -> list[Finding]:
             raise ConfigError(message, origin, code="rejected-hosts-file", help=file.fault.help)
         if route.behaviour != wanted.behaviour:
             warnings.append(_taken_over(goal, after, name, force))
-    _refuse_puller_that_cannot_unpack(before, after.prediction)
+    _refuse_puller_that_cannot_unpack(before, after.load)
     help = "name each that you use with --keep, and it stays plain HTTP"
     return [*warnings, *_news(goal, after), *loopback_note(now, after, help)]
 
@@ -46,7 +46,7 @@ def _fails_now(now: Registries, name: str) -> bool:
 def _taken_over(goal: Goal, after: Registries, name: str, force: bool) -> Finding:
     """Files that lay unread decide for a registry. Unasked, they may only add certificates."""
     route, wanted, is_named = after.route(name), goal.route(name), name in goal.names or name == DEFAULT
-    origin = route.folder.origin if route.folder else Origin(after.prediction.main)
+    origin = route.folder.origin if route.folder else Origin(after.load.main)
     old, new = (some_of([str(host) for host in one.used]) or "nothing" for one in (wanted, route))
     message = f"pulls from {name} would try {new}, in place of {old}"
     message = f"this comes alive, so {message}" if route.folder else message
@@ -59,7 +59,7 @@ def _taken_over(goal: Goal, after: Registries, name: str, force: bool) -> Findin
     return finding("comes-alive", origin, message, "check that it is still right", by="plan")
 
 
-def _refuse_puller_that_cannot_unpack(before: Prediction, after: Prediction) -> None:
+def _refuse_puller_that_cannot_unpack(before: ContainerdLoad, after: ContainerdLoad) -> None:
     """Elsewhere that is a warning. Here the user has not asked for another puller."""
     old, new = (
         [one for one in config_findings(load) if one.code == "no-unpack-config"] for load in (before, after)

@@ -17,7 +17,7 @@ from ...._model.keys import Key
 from ...._model.sources import Source
 from ...._model.tree import Traced
 from ...._writes.draft import Draft
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from ..._load.originals import Originals
 from ..._load.settings import canonical_key
 from ..._registries.presence import REGISTRY
@@ -36,7 +36,7 @@ def tls_lines(sources: Sequence[Source]) -> list[Traced]:
     return [line for lines in settings for key, line in lines.items() if line.value and is_tls(key)]
 
 
-def moving_tls(readers: Readers, before: Prediction, translated: list[Prediction]) -> Draft:
+def moving_tls(readers: Readers, before: ContainerdLoad, translated: list[ContainerdLoad]) -> Draft:
     """What `registry migrate` would do to the `translated` files. Its messages point at those of `before`."""
     from .registry_planner import draft_registry_migration  # most trees need none of it
 

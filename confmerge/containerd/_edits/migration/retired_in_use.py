@@ -11,14 +11,14 @@ from ...._model.keys import Key, format_key
 from ...._writes.load import errors_of
 from ..._facts.key_history import has_key, releases_with, repeats_a_default, replacement
 from ..._facts.plugins import short_name
-from ..._load.load import Prediction
-from ..._load.settings import canonical_key, meaning
+from ..._load.load import ContainerdLoad
+from ..._load.settings import canonical_key
 from ..checked_load import CheckedLoad
 from .readers import NAME_THE_RELEASE
 from .rewrite import Retired, Rewrite, settings_of
 
 
-def refuse_to_retire_what_counts(rewrites: Mapping[TomlSource, Rewrite], today: Prediction) -> None:
+def refuse_to_retire_what_counts(rewrites: Mapping[TomlSource, Rewrite], today: ContainerdLoad) -> None:
     retired = {
         (source.name, key): settings_of(source)[key]
         for source, how in rewrites.items()
@@ -28,7 +28,7 @@ def refuse_to_retire_what_counts(rewrites: Mapping[TomlSource, Rewrite], today: 
     # A release that does not start on these files is not the one that reads them.
     if not retired or errors_of(CheckedLoad(today)):
         return
-    for entry in today.dump.assignments:
+    for entry in today.config.assignments:
         key = entry.written_key
         line = retired.get((entry.file, key))
         if not (line and line.value and entry.outcome == EFFECTIVE):
@@ -42,10 +42,10 @@ def refuse_to_retire_what_counts(rewrites: Mapping[TomlSource, Rewrite], today: 
             )
 
 
-def _is_of_unused_plugin(key: Key, today: Prediction) -> bool:
+def _is_of_unused_plugin(key: Key, today: ContainerdLoad) -> bool:
     """Whether the key's whole plugin is gone, as aufs is, and no setting chooses that plugin."""
     plugin = canonical_key(key)[:2]
     if plugin[0] != "plugins" or releases_with(plugin) != releases_with(key):
         return False
     names = str(plugin[1]), short_name(str(plugin[1]))
-    return not any(setting.value in names for setting in meaning(today).values())
+    return not any(setting.value in names for setting in today.settings().values())

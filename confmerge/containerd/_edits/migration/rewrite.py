@@ -15,7 +15,7 @@ from ...._formats.render import format_value
 from ...._formats.toml import TomlSource
 from ...._formats.toml_edit import TomlEdit, flattened
 from ...._formats.toml_positions import Layout
-from ...._formats.toml_statements import Entry, Section, members, read_sections
+from ...._formats.toml_statements import KeyValue, Section, members, read_sections
 from ...._model.errors import ConfigError, Related
 from ...._model.keys import Key, format_key, is_under, setting_of
 from ...._model.tree import Traced, same, trace
@@ -112,7 +112,7 @@ class _Builder:
             if key in wanted and value == {}:
                 self._make(key)  # as a header, since `{}` reads as an attempt to clear the table
             elif key in wanted:
-                self._emit(Entry(key, tomlkit.item(0)), key, format_value(value), key[:-1], Section(()))
+                self._emit(KeyValue(key, tomlkit.item(0)), key, format_value(value), key[:-1], Section(()))
 
     def text(self) -> str:
         blocks, previous_is_new = [], False
@@ -128,7 +128,7 @@ class _Builder:
         """Add the version if the file has none, below any comment that is about the whole file."""
         if self._tree.find(*VERSION):
             return
-        statements: list[Entry | Section] = [*sections[0].entries, *sections[1:]]
+        statements: list[KeyValue | Section] = [*sections[0].entries, *sections[1:]]
         first = statements[0] if statements else None
         opening = ""
         if first:
@@ -156,12 +156,12 @@ class _Builder:
         """Why a key, or a table or array around it, becomes a comment."""
         return next(filter(None, (self._how.retire.get(key[:depth]) for depth in range(len(key) + 1))), None)
 
-    def _traced(self, entry: Entry) -> Traced:
+    def _traced(self, entry: KeyValue) -> Traced:
         traced = self._tree.find(*entry.key)
         assert traced, "tomli and tomlkit read the same keys"
         return traced
 
-    def _split(self, entry: Entry) -> Iterator[Entry]:
+    def _split(self, entry: KeyValue) -> Iterator[KeyValue]:
         """Break up an inline table if its keys move to different tables, or other keys move into it."""
         traced = self._traced(entry)
         if not isinstance(entry.item, InlineTable) or not traced.value or _is_in_array(entry.key):
@@ -179,7 +179,7 @@ class _Builder:
             for member in members(entry):
                 yield from self._split(member)
 
-    def _place(self, entry: Entry, table: Key) -> Key | None:
+    def _place(self, entry: KeyValue, table: Key) -> Key | None:
         """The section for an entry. Once tables move, a dotted key could clash with a header."""
         if self._why_retired(entry.key):
             return None
@@ -188,7 +188,7 @@ class _Builder:
             return table
         return key[:-1]
 
-    def _deal_entry(self, entry: Entry, place: Key | None, section: Section) -> None:
+    def _deal_entry(self, entry: KeyValue, place: Key | None, section: Section) -> None:
         value = self._traced(entry).plain()
         key, new_value = self._how.spelling.setting(entry.key, value)
         why = self._why_retired(entry.key)
@@ -212,7 +212,7 @@ class _Builder:
         if (table := self._how.spelling.key(section.key)) in self._lines:
             self._lines[table].append(self._take_loose())
 
-    def _emit(self, entry: Entry, key: Key, value: str, place: Key, section: Section) -> None:
+    def _emit(self, entry: KeyValue, key: Key, value: str, place: Key, section: Section) -> None:
         above = entry.above
         if place not in self._sections:
             self._make(place, section.indent)
@@ -255,7 +255,7 @@ def _as_line(indent: str, comment: str) -> str:
     return f"{indent}{comment.strip()}\n" if comment.strip() else ""
 
 
-def _value_text(entry: Entry, value: Any, new_value: Any) -> str:
+def _value_text(entry: KeyValue, value: Any, new_value: Any) -> str:
     """The value as it was written, where that is still right and is TOML 1.0."""
     item = entry.item
     if isinstance(item, Array) and isinstance(new_value, list) and len(new_value) == len(value):

@@ -17,8 +17,8 @@ from ..._facts.plugins import RUNTIMES
 from ..._facts.renames import Spelling
 from ..._facts.schema import Build
 from ..._load.builtin_migration import lacked_runtimes
-from ..._load.load import Prediction
-from ..._load.settings import is_implied, meaning
+from ..._load.load import ContainerdLoad
+from ..._load.settings import is_implied
 from ..._load.shared_tables import our_files
 from .generated_files import regenerated
 from .obsolete_keys import retired_warnings, spelling_for_all, to_retire, without_comments_on_defaults
@@ -32,7 +32,7 @@ _MENDED_BY_REWRITING = ("byte-order-mark", "toml-1-1")
 class Translation:
     """`before` is a load of the files as they are, and `builds` are the releases that the result is for."""
 
-    def __init__(self, before: Prediction, version: int, builds: Sequence[Build], prune: bool) -> None:
+    def __init__(self, before: ContainerdLoad, version: int, builds: Sequence[Build], prune: bool) -> None:
         self._before, self._version, self._release = before, version, builds[0].release
         readers = [build.release for build in builds]
         sources = [one for one in before.record.sources if isinstance(one, TomlSource) and one.data]
@@ -59,7 +59,7 @@ class Translation:
         found = (retired_warnings(source, how, self._release) for source, how in self.rewrites.items())
         return with_source_lines(chain.from_iterable(found), self.rewrites)
 
-    def _tried(self) -> tuple[list[Write], Prediction]:
+    def _tried(self) -> tuple[list[Write], ContainerdLoad]:
         """The writes for the rewrites so far, and the load that would follow them."""
         files = self._before.files
         writes: dict[str, Write] = {}
@@ -84,7 +84,7 @@ class Translation:
                 new_key, new_value = how.spelling.setting(key, value)
                 self.rewrites[source] = how._replace(add={**how.add, new_key: new_value})
 
-    def _shield_snapshot_keys(self, after: Prediction) -> None:
+    def _shield_snapshot_keys(self, after: ContainerdLoad) -> None:
         """In version 2, containerd's migration keeps these keys only beside a table of runtimes.
 
         An empty one would do, but would leave 1.x without runc.
@@ -96,12 +96,12 @@ class Translation:
             if (runc := before.find(*runc_type)) and (old := before.find(*loss.key)):
                 self._add(old.source, runc_type, runc.value)
 
-    def _add_implied_settings(self, after: Prediction) -> None:
+    def _add_implied_settings(self, after: ContainerdLoad) -> None:
         """Before version 4, `[grpc]` implies other servers' settings, such as the ttrpc socket.
 
         On the way up they are written out. On the way down, so is the socket that would otherwise move.
         """
-        for key, old, new in differing(meaning(self._before), meaning(after)):
+        for key, old, new in differing(self._before.settings(), after.settings()):
             if not old:
                 continue
             is_in_plugin = Spelling(self._version).key(key)[0] == "plugins"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...._checks.findings import with_source_lines
+from ...._checks.findings import at_editable_lines, with_source_lines
 from ...._host.files import Files
 from ...._host.writing import Write
 from ...._load.differences import Difference
@@ -12,8 +12,7 @@ from ...._writes.blame import Blame
 from ...._writes.draft import Draft
 from ..._checks.check import remaining_faults
 from ..._checks.registry_settings import check_deprecated
-from ..._load.load import Prediction
-from ..._load.originals import at_originals, unedited_originals
+from ..._load.load import ContainerdLoad
 from ..._registries.endpoints import Registries
 from ..checked_load import CheckedLoad
 from .generated_files import refuse_a_distros_file
@@ -36,7 +35,7 @@ def draft_version_change(files: Files, readers: Readers, version: int, prune: bo
     before = first_that_loads(files, readers.main, builds + stand_ins)
     loads = [on(build, before) for build in builds]
     # A drop-in's version decides how containerd reads the other files, so the whole tree is proven too.
-    trees = [Prediction(files, readers.importer, build) for build in builds] if readers.importer else []
+    trees = [ContainerdLoad(files, readers.importer, build) for build in builds] if readers.importer else []
     intent = Intent([before, *(load for load in [*loads, *trees] if not load.record.faults)])
 
     translation = Translation(before, version, builds, prune)
@@ -57,7 +56,7 @@ def draft_version_change(files: Files, readers: Readers, version: int, prune: bo
             not_by_the_move.update(one for one in differences if not intent(one))
         writes, after = _merged(files, writes, move.writes), _after(after, move.writes)
     else:
-        deprecated = at_originals(check_deprecated(Registries(before)), before)
+        deprecated = at_editable_lines(check_deprecated(Registries(before)), before)
         warnings += with_source_lines(deprecated, before.record.sources)
     if prune:
         pruning = pruning_writes([on(build, after) for build in builds], files)
@@ -80,16 +79,18 @@ def draft_version_change(files: Files, readers: Readers, version: int, prune: bo
     return in_safe_order(draft, [write for write in writes if files.real(write.path) not in config], after)
 
 
-def _blame(after: Prediction, readers: Readers) -> Blame:
+def _blame(after: ContainerdLoad, readers: Readers) -> Blame:
     ways_out = []
     if readers.importer:
         ways_out.append(f"or give the main file, {readers.importer}, to migrate all files together")
     if readers.is_guessed:
         ways_out.append(f"or {NAME_THE_RELEASE}")
-    return Blame(unedited_originals(after), way_out="; ".join(ways_out), side_effect=refusal)
+    return Blame(after.editable, way_out="; ".join(ways_out), side_effect=refusal)
 
 
-def _starting_points(before: Prediction, loads: list[Prediction], writes: list[Write]) -> list[CheckedLoad]:
+def _starting_points(
+    before: ContainerdLoad, loads: list[ContainerdLoad], writes: list[Write]
+) -> list[CheckedLoad]:
     """A load of today's files for each release that the result is for. A plan shows the first's changes."""
     if before.record.faults:  # no release reads them
         return list(map(CheckedLoad, loads))
@@ -99,7 +100,7 @@ def _starting_points(before: Prediction, loads: list[Prediction], writes: list[W
     return [*(sound or [FailedLoad(loads[0], before)]), *handovers]
 
 
-def _after(tree: Prediction, writes: Iterable[Write]) -> Prediction:
+def _after(tree: ContainerdLoad, writes: Iterable[Write]) -> ContainerdLoad:
     return tree.after({write.path: write.content for write in writes})
 
 

@@ -15,7 +15,7 @@ from ...._host.writing import Write
 from ...._writes.draft import Draft
 from ...._writes.permissions import guarded_write
 from ...._writes.proof import has_safe_steps
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from .readers import best_first, on, recorded_builds
 
 # Each step of a plain order is a load of all the files, on each release.
@@ -28,7 +28,7 @@ _NOTICE = """\
 _OWN_TEXT = "\n# This file's own text, once migrated:\n#\n"
 
 
-def in_safe_order(draft: Draft, first: Sequence[Write], after: Prediction) -> Draft:
+def in_safe_order(draft: Draft, first: Sequence[Write], after: ContainerdLoad) -> Draft:
     """Order a draft's writes, which are in load order, behind `first`. `after` is the load that follows."""
     if len(draft.writes) > 1:
         orders = [[*first, *order] for order in _orders(draft, after)]
@@ -40,7 +40,7 @@ def in_safe_order(draft: Draft, first: Sequence[Write], after: Prediction) -> Dr
     return replace(draft, writes=[*first, *draft.writes])
 
 
-def _orders(draft: Draft, after: Prediction) -> Iterator[Sequence[Write]]:
+def _orders(draft: Draft, after: ContainerdLoad) -> Iterator[Sequence[Write]]:
     if len(draft.writes) <= _MOST_FILES_IN_PLAIN_ORDER:
         yield draft.writes
         yield draft.writes[::-1]
@@ -53,7 +53,7 @@ def _orders(draft: Draft, after: Prediction) -> Iterator[Sequence[Write]]:
             yield [whole, *others, Write(main, after.files.read(main))]
 
 
-def _loads_to_copy(after: Prediction) -> Iterator[Prediction]:
+def _loads_to_copy(after: ContainerdLoad) -> Iterator[ContainerdLoad]:
     """First one that gives the files' own config version: an older release may run until an upgrade."""
     version = max((line.value for line in after.versions.declared.values()), default=1)
     if version < after.release.highest_version:
@@ -61,12 +61,12 @@ def _loads_to_copy(after: Prediction) -> Iterator[Prediction]:
     yield after
 
 
-def _whole_config(after: Prediction) -> bytes:
+def _whole_config(after: ContainerdLoad) -> bytes:
     """One file that says what all the files do.
 
     The main file's own text follows as comments: if another tool edits this file, no recovery replaces it.
     """
-    merged = after.merged  # a release that migrates has done so, up to its highest version
+    merged = after.before_defaults  # a release that migrates has done so, up to its highest version
     settings = {name: value for name, value in merged.value.items() if name not in ("version", "imports")}
     version = merged.holding(after.release.highest_version)
     text = _NOTICE + to_toml(merged.holding({"version": version, **settings})) + _OWN_TEXT

@@ -10,7 +10,7 @@ from ...._load.differences import Difference
 from ...._model.errors import ConfigError
 from ...._model.keys import format_key
 from ...._writes.draft import Draft, contents_after
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from ..._registries.endpoints import Registries
 from ..._registries.mirrors import roots_named_in
 from ..._registries.names import root_of
@@ -29,7 +29,7 @@ def unchanged(node: NodeState) -> Draft:
     return Draft(node.checked, own_folders=node.folders)
 
 
-def load_after(node: NodeState, draft: Draft) -> Prediction:
+def load_after(node: NodeState, draft: Draft) -> ContainerdLoad:
     return node.load(contents_after(node.files, draft.writes))
 
 

@@ -7,39 +7,40 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ...._formats.toml import TomlSource
+from ...._host.files import Contents
 from ...._host.writing import Write, can_write_in
 from ...._load.differences import Difference
 from ...._model.errors import ConfigError, Origin
 from ...._writes.draft import Draft
 from ..._registries.endpoints import Registries
-from ..._registries.folders import SPEGEL_BACKUP, Folders
+from ..._registries.folders import SPEGEL_BACKUP, HostsFolders
 from ..._registries.hosts import Host
 from ..._registries.hosts_file import HostsFile
 from ..._registries.mirror_blocks import Block, SharedFile
 from ..._registries.mirror_copies import originals, stale_copies
 from ..._registries.mirror_files import OwnFile, as_own, mirror_block, own_content, urls_in, without_own
-from ..._registries.mirror_list import Entry, list_content, read_entries
+from ..._registries.mirror_list import ListedRoot, list_content, read_entries
 from ..._registries.mirrors import every_root, marked_files
 from ..._registries.names import DEFAULT, root_of
 from ..._registries.presence import folder_beside, mirror_list_beside
 from ..._registries.rendering import host_table, written_url
-from ..hosts_writes import Contents, hosts_write, missing_parts
+from ..hosts_writes import hosts_write, missing_parts
 
 
 class Edit:
     """Changes to a node's hosts.toml files. Each one is made on top of those before it."""
 
     def __init__(self, registries: Registries) -> None:
-        self._registries, self._files, self._main = registries, registries.files, registries.prediction.main
+        self._registries, self._files, self._main = registries, registries.files, registries.load.main
         self.every_root = every_root(registries)
         self.marked = marked_files(self.every_root)
         self.contents: Contents = {}
         self.rendered: dict[str, list[str]] = {}  # each file whose copy is new, with the file that it repeats
         self._deleted: dict[str, OwnFile] = {}
-        self._vacated: Callable[[Entry], bool] = lambda entry: False
+        self._vacated: Callable[[ListedRoot], bool] = lambda entry: False
 
     @property
-    def _folders(self) -> Folders:
+    def _folders(self) -> HostsFolders:
         """The roots that pulls read, as they are after the changes so far."""
         return self._registries.folders.after(self.contents)
 
@@ -129,7 +130,7 @@ class Edit:
 
     def _would_lose_top_keys(self, file: SharedFile, rest: SharedFile) -> bool:
         """Before 1.7.32 a file without a host table is rejected, and its `server` goes with it."""
-        registries, release = self._registries, self._registries.prediction.release
+        registries, release = self._registries, self._registries.load.release
         before, after = HostsFile(file.source, release), HostsFile(rest.source, release)
         if before.fault or not after.fault:
             return False
@@ -210,7 +211,7 @@ class Edit:
         for hosts, file in self.marked_after().items():
             root = root_of(hosts).removesuffix(f"/{SPEGEL_BACKUP}")
             if root != folder_beside(self._main):
-                new |= {Entry(str(one.owner), root) for one in file.mirrors}
+                new |= {ListedRoot(str(one.owner), root) for one in file.mirrors}
         # A mount of the hosts' root alone has no room for the list.
         if new == old or (self._files.is_folder(folder) and not can_write_in(self._files.real(folder))):
             return [], []

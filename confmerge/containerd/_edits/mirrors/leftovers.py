@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from ...._checks.codes import finding, some_of
 from ...._checks.findings import Finding
 from ...._model.errors import ConfigError, Origin, Related
-from ..._load.load import Prediction
+from ..._load.load import ContainerdLoad
 from ..._registries.endpoints import Registries
 from ..._registries.mirror_blocks import WITH_ROOT, SharedFile
 from ..._registries.names import root_of
@@ -96,7 +96,7 @@ def drop_in_stays(node: NodeState, reason: ConfigError) -> Finding:
     )
 
 
-def left_in_config(node: NodeState, after: Prediction, spare_folder: str | None) -> Iterator[Finding]:
+def left_in_config(node: NodeState, after: ContainerdLoad, spare_folder: str | None) -> Iterator[Finding]:
     """What remains of the import and its folder, once our last drop-in has gone."""
     if node.drop_ins.keys() - {DROP_IN}:
         return  # they are there for the other drop-ins

@@ -38,7 +38,7 @@ def addition(node: NodeState, owner: str, registry: str, mirror: Mirror | str) -
     configured = Registries(load_after(node, config))
     edit, path = Edit(configured), hosts_path(configured.folders, registry)
     is_new = edit.add(path, owner, registry, host)
-    after = Registries(configured.prediction.after(edit.contents))
+    after = Registries(configured.load.after(edit.contents))
     if config.writes:
         refuse_files_coming_alive(now, configured)
     refuse_unless_tried(configured, after, path, owner, registry, is_first=is_new)
@@ -51,7 +51,7 @@ def addition(node: NodeState, owner: str, registry: str, mirror: Mirror | str) -
 
 
 def _refuse_unless_possible(now: Registries, host: Host) -> None:
-    if item := now.prediction.cri_disabled_by:
+    if item := now.load.cri_disabled_by:
         message, help = "CRI is disabled, so no mirror would be used", "take it out of disabled_plugins"
         raise ConfigError(message, item.origin, code="not-in-effect", help=help)
     for line in [*now.mirrors.values(), *now.tls.values()]:

@@ -8,15 +8,15 @@ from functools import cache
 
 from ...._checks.codes import finding, some_of
 from ...._checks.findings import Finding
+from ...._host.files import Contents
 from ...._model.errors import ConfigError, Origin, Related
 from ..._registries.endpoints import Registries
 from ..._registries.hosts import Host
 from ..._registries.mirror_blocks import SharedFile
 from ..._registries.mirror_files import as_own, without_own
-from ..._registries.mirrors import every_root, marked_files
+from ..._registries.mirrors import every_root, marked_files, owners_of_hosts, with_owners
 from ..._registries.names import DEFAULT
 from ..._registries.urls import is_loopback
-from ..hosts_writes import Contents
 
 
 def gains_only_the_mirror(
@@ -52,7 +52,7 @@ def loses_only_the_mirrors(
             return old.behaviour == after.route(name).behaviour
         if not contents[file.source.name] or (old.folder and old.folder.file and old.folder.file.fault):
             return True  # the file goes, or containerd has been ignoring it
-        return _all_but(_with_owners(old.used, file), owner) == after.route(name).behaviour
+        return _all_but(with_owners(old.used, file), owner) == after.route(name).behaviour
 
     return is_intended
 
@@ -101,7 +101,7 @@ def refuse_unless_tried(
     owners = [name for _, name in owners_of_hosts(after, registry)]
     if owner not in (owners[:1] if is_first else owners):
         raise ConfigError(
-            f"{after.prediction.release} would not try the mirror first for {registry}",
+            f"{after.load.release} would not try the mirror first for {registry}",
             Origin(path),
             code="not-in-effect",
             help=f'give each host a [host."URL"] header; {DEFAULT} needs containerd 1.6.17',
@@ -139,16 +139,4 @@ def _without_mirrors(registries: Registries) -> Registries:
     for path in marked.keys() - own.keys():
         with suppress(ConfigError):  # a damaged block is a person's text
             contents[path] = marked[path].without([one for one in marked[path].blocks if one.owner]).content
-    return Registries(registries.prediction.after(contents)) if contents else registries
-
-
-def owners_of_hosts(registries: Registries, name: str) -> list[tuple[Host, str | None]]:
-    """A registry's hosts, each with whoever added it."""
-    route = registries.route(name)
-    file = SharedFile(route.folder.file.source) if route.folder and route.folder.file else None
-    return _with_owners(route.used, file)
-
-
-def _with_owners(hosts: list[Host], file: SharedFile | None) -> list[tuple[Host, str | None]]:
-    blocks = (file.block_at(host.origin.line) if file else None for host in hosts)
-    return [(host, one.owner if one else None) for host, one in zip(hosts, blocks)]
+    return Registries(registries.load.after(contents)) if contents else registries

@@ -1,0 +1,70 @@
+"""`Load`: what one program makes of one snapshot of its files."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from .._host.files import Files
+from .._model.errors import Origin
+from .._model.keys import Key
+from .._model.record import Record
+from .._model.sources import Source
+from .._model.tree import Traced
+from .config import Config
+
+AnyLoad = TypeVar("AnyLoad", bound="Load")
+
+
+class Setting(NamedTuple):
+    """A value in effect, and the traced value that it comes from."""
+
+    value: Any
+    traced: Traced
+
+
+class Load(ABC):
+    """Commands, checks and proofs all read a load. Loading goes on past faults, which are in `record`."""
+
+    name: str  # the program, as messages call it
+    files: Files
+    main: str  # writers lock the folder that holds this path
+    record: Record
+    tree: Traced
+
+    @property
+    @abstractmethod
+    def config(self) -> Config:
+        """The tree, as users get it."""
+
+    @abstractmethod
+    def after(self: AnyLoad, changes: Mapping[str, bytes | None]) -> AnyLoad:
+        """The same program's load once these files are written. None deletes a file."""
+
+    def settings(self) -> Mapping[Key, Setting]:
+        """Every setting in effect, in a form in which two loads of the program can be compared."""
+        return settings_in(self.tree)
+
+    def editable(self, origin: Origin) -> Origin:
+        """The line that a person would edit to change this one. They differ where a file is generated."""
+        return origin
+
+    @property
+    def sources(self) -> Sequence[Source]:
+        """Every text that a finding may point into."""
+        return self.record.sources
+
+    @property
+    def drop_in_names(self) -> Mapping[str, str]:
+        """For each file that the program found by searching a folder, its path below that folder."""
+        return {}
+
+    @property
+    def release_name(self) -> str | None:
+        """The program's release, if the load depends on it."""
+        return None
+
+
+def settings_in(tree: Traced) -> dict[Key, Setting]:
+    return {key: Setting(traced.plain(), traced) for key, traced in tree.settings()}
