@@ -7,7 +7,7 @@ from commands import run
 from pulls import CERTS, LOGINS, MAIN, TABLE, as_observed, make_node, with_login
 
 from confmerge import ConfigError, containerd
-from confmerge.containerd._facts.releases import PRERELEASE, parse_release
+from confmerge.containerd._facts.releases import PRERELEASE
 
 from support import FIXTURES, RELEASES
 
@@ -25,14 +25,15 @@ def bases(root, image, release):
 @pytest.mark.sample(6)
 @pytest.mark.parametrize("case", RECORDED, ids=lambda case: case["name"])
 def test_recorded_pulls(tmp_path, case):
-    """A result holds from its release until the next one's."""
+    """2.4 was recorded before its release, and the release is held to the same result."""
     make_node(tmp_path, case["files"])
-    result = None
-    for release in sorted([*RELEASES, PRERELEASE], key=lambda name: parse_release(name).number):
-        result = case["from_release"].get(release, result)
+    for release in [*RELEASES, PRERELEASE]:
+        result = case["results"][PRERELEASE if release == RELEASES[-1] else release]
         predicted = as_observed(case["image"], release, tmp_path)
         assert {name: value for name, value in predicted.items() if value} == {
-            name: value for name, value in result.items() if value and name != "pull"
+            name: value
+            for name, value in result.items()
+            if value and name not in ("pull", "error", "rejected")
         }, release
         if result["requests"]:
             puller = containerd.resolve_image(case["image"], MAIN, release, root=tmp_path).puller

@@ -1,8 +1,6 @@
-"""Checks against the full recordings of real builds, in the folder that $CONTAINERD_FACTS names."""
+"""Checks against the recorded defaults, schemas and generated trees of real builds."""
 
 import json
-import os
-from pathlib import Path
 
 import pytest
 import tomli
@@ -11,10 +9,9 @@ from confmerge import containerd
 from confmerge.containerd._facts.releases import PRERELEASE, parse_release
 from confmerge.containerd._facts.schema import schema_of
 
-from support import RELEASES, assert_all_accounted_for, leaves, write
+from support import FIXTURES, RELEASES, assert_all_accounted_for, leaves, write
 
-FACTS = Path(os.environ.get("CONTAINERD_FACTS", ""))
-pytestmark = pytest.mark.skipif(not FACTS.name, reason="set CONTAINERD_FACTS to the recorded facts")
+GENERATED = list(map(json.loads, (FIXTURES / "containerd/generated.jsonl").read_bytes().splitlines()))
 
 
 def described(field):
@@ -27,7 +24,7 @@ def described(field):
 # 2.4 was recorded before its release. test_release_2_4.py has what changed since.
 @pytest.mark.parametrize("release", [*RELEASES[:-1], PRERELEASE])
 def test_the_key_table_holds_each_releases_types_and_defaults(tmp_path, release):
-    recorded = FACTS / "releases" / release
+    recorded = FIXTURES / "containerd/releases" / release
     assert described(schema_of(parse_release(release).number)) == json.loads(
         (recorded / "schema.json").read_text()
     )
@@ -39,10 +36,10 @@ def test_the_key_table_holds_each_releases_types_and_defaults(tmp_path, release)
     assert [found for found in findings if found.severity != "note"] == []
 
 
-@pytest.mark.parametrize("kind", ["generated", "real-world"])
-def test_every_assignment_of_every_case_is_accounted_for(tmp_path, kind):
-    for case in map(json.loads, (FACTS / "cases" / f"{kind}.jsonl").read_text().splitlines()):
-        root = write(tmp_path / case["name"], case["files"]).parent
-        for release, expected in case["expect"].items():
-            if "refused" not in expected:
-                assert_all_accounted_for(containerd.load("/config.toml", release, root=root), root)
+@pytest.mark.sample(2)
+@pytest.mark.parametrize("case", GENERATED, ids=lambda case: case["name"])
+def test_every_assignment_of_every_case_is_accounted_for(tmp_path, case):
+    write(tmp_path, case["files"])
+    for release, expected in case["expect"].items():
+        if "refused" not in expected:
+            assert_all_accounted_for(containerd.load("/config.toml", release, root=tmp_path), tmp_path)

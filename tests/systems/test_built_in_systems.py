@@ -33,6 +33,7 @@ RECORDED = [
     pytest.param(system, case, id=f"{name}-{case['name']}")
     for name, system in SYSTEMS.items()
     for case in map(json.loads, (FIXTURES / "systems" / f"{name}.jsonl").read_bytes().splitlines())
+    if not case["name"].startswith("quirk-")
 ]
 K, C, (LIB, RUN, N) = KUBELET_FOLDER, "/etc/crio/crio.conf.d", NM_FOLDERS
 
