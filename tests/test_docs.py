@@ -12,7 +12,6 @@ import tomli
 
 import confmerge
 from confmerge import containerd
-from confmerge._checks.codes import CODES
 
 from support import IMPORTS, PROJECT, leaves, write
 
@@ -48,29 +47,6 @@ def test_merge_table(tmp_path, first, earlier, later, result):
 
 def test_no_row_of_the_merge_tables_is_missed():
     assert len(MERGE_ROWS) == len(re.findall(r"(?m)^\|.*` \|$", text("merging.md"))) > 10
-
-
-@pytest.mark.parametrize(("code", "severity"), CODES["check"].items())
-def test_each_finding_code_has_an_example_that_gives_just_that(tmp_path, code, severity):
-    before, _, entry = text("check.md").partition(f"### `{code}`\n")
-    assert re.findall(r"(?m)^## (\w+)", before)[-1].lower() == f"{severity}s"
-    language, release, example = re.search(r"(?s)```(\w+)\n# containerd (\S+)\n(.*?)```", entry).groups()
-    path, root = tmp_path / "config.toml", None
-    if language == "sh":
-        subprocess.run(["sh", "-c", example], cwd=tmp_path, check=True)
-    elif example.startswith("# /"):  # a node, whose first file is the main one
-        _, *parts = re.split(r"(?m)^# /(\S+\.toml)\n", example)
-        write(tmp_path, dict(zip(parts[::2], parts[1::2])))
-        path, root = parts[0], tmp_path
-    else:
-        main, *others = re.split(r"(?m)^# (\S+\.toml)\n", example)
-        imports = IMPORTS if "# conf.d/" in example else ""
-        write(tmp_path, {"config.toml": imports + main, **dict(zip(others[::2], others[1::2]))})
-    findings = containerd.check(path, release, root=root)
-    assert [
-        (found.code, found.severity) for found in findings if found.severity != "note" or severity == "note"
-    ] == [(code, severity)]
-    assert all(found.help for found in findings)
 
 
 @pytest.mark.sample(5)

@@ -5,15 +5,18 @@ import graphlib
 import importlib.util
 import re
 
-from confmerge._checks.codes import CODES
-
 from support import PROJECT
 
-# A package imports only from those before it.
-LAYERS = ["_model", "_formats", "_host", "_load", "_checks", "_writes"]
-LAYERS += ["systems", "cni", "containerd", "_doctor", "cli", "testing"]
-# `doctor` knows every program, and a write to any of them asks it. They import it late.
-ASKED_BY_WRITERS = ("confmerge", "_doctor", "proof")
+# A package imports only from those before it. The same holds for the parts of each inner list.
+LIBRARY = ["_model", "_formats", "_host", "_load", "_checks", "_writes"]
+ORDER = {
+    "confmerge": [*LIBRARY, "_registry", "systems", "cni", "containerd", "_doctor", "cli", "testing"],
+    "confmerge.containerd": [
+        *("_facts", "_load", "_registries", "_node", "_loading", "_older_answer", "_diff"),
+        *("_boot", "_checks", "_judge", "_resolve", "_edits"),
+    ],
+    "confmerge.containerd._edits": ["hosts_writes", "migration", "drop_ins", "mirrors", "status", "node"],
+}
 TREES = {
     path.relative_to(PROJECT).with_suffix("").parts: ast.parse(path.read_text("utf-8"))
     for path in PROJECT.glob("confmerge/*/**/*.py")
@@ -32,13 +35,25 @@ def imports():
 
 
 def test_imports_point_one_way():
+    backwards = []
+    for module, imported, _ in imports():
+        for package, order in ORDER.items():
+            outer = tuple(package.split("."))
+            depth = len(outer)
+            if (
+                module[:depth] == imported[:depth] == outer
+                and imported[depth:]
+                and module[depth] != "__init__"
+                and order.index(imported[depth]) > order.index(module[depth])
+            ):
+                backwards.append((".".join(module), ".".join(imported)))
+    assert backwards == []
+
+
+def test_no_modules_import_each_other():
     graph = {}
     for module, imported, _ in imports():
-        if imported == ASKED_BY_WRITERS:
-            continue
         graph.setdefault(module, set()).add(imported)
-        if imported[1:]:
-            assert LAYERS.index(imported[1]) <= LAYERS.index(module[1]), (module, imported)
     graphlib.TopologicalSorter(graph).prepare()  # raises on a cycle
 
 
@@ -78,14 +93,3 @@ def test_no_branch_compares_a_text_that_is_meant_for_people():
     assert [
         ast.unparse(side) for side in sides if getattr(side, "attr", "") in ("message", "help", "reason")
     ] == []
-
-
-def test_every_code_is_in_the_table_and_in_use():
-    known = {code for codes in CODES.values() for code in codes}
-    given = [node.value for _, node in NODES if isinstance(node, ast.keyword) and node.arg == "code"]
-    assert {value.value for value in given if isinstance(value, ast.Constant)} - known == set()
-    assert (
-        known
-        - {node.value for parts, node in NODES if parts[-1] != "codes" and isinstance(node, ast.Constant)}
-        == set()
-    )

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from .._load.explanation import excerpt
 from .._load.load import Load
+from .._model.codes import Code, Severity, code_named
 from .._model.credentials import redacted_repr
 from .._model.errors import ConfigError, Origin, Related, printable
 from .._model.redactor import Redactor
 from .._model.sources import Source
 
-Severity = Literal["error", "warning", "note"]
 _RELATED_LINES = 8
 
 
@@ -79,10 +79,39 @@ class Finding:
         return "\n".join(map(printable, lines))
 
 
+class Redacted(str):
+    """A text for a finding, in which a value is hidden. With `show_secrets`, `revealed` is shown."""
+
+    revealed: str
+
+    def __new__(cls, hidden: str, revealed: str) -> Redacted:
+        text = super().__new__(cls, hidden)
+        text.revealed = revealed
+        return text
+
+
+def finding(
+    code: Code,
+    origin: Origin,
+    message: str,
+    help: str = "",
+    related: Iterable[Related] = (),
+    *,
+    severity: Severity | None = None,
+) -> Finding:
+    """A finding with its code's severity and help, unless others are given."""
+    return Finding(str(code), severity or code.severity, origin, message, help or code.help, tuple(related))
+
+
 def from_error(error: ConfigError) -> Finding:
     imported = (Related(error.imported_by, "imported here"),) if error.imported_by else ()
     origin = error.origin or Origin("<input>")
     return Finding(error.code, "error", origin, error.message, error.help, error.related + imported)
+
+
+def as_finding(error: ConfigError) -> Finding:
+    """As `from_error`, for a fault that stops less than the whole program: the code gives the severity."""
+    return replace(from_error(error), severity=code_named(error.code).severity)
 
 
 def to_error(found: Finding) -> ConfigError:
@@ -99,15 +128,20 @@ def with_source_lines(
 ) -> list[Finding]:
     """Add to each finding the line that it points at, and hide credentials in its texts."""
     by_name = {source.name: source for source in sources}
-    hide = str if show_secrets else Redactor(list(by_name.values())).text
+    redactor = Redactor(list(by_name.values()))
+
+    def hide(text: str) -> str:
+        if show_secrets:
+            return text.revealed if isinstance(text, Redacted) else text
+        return redactor.text(str(text))
+
     finished = []
     for finding in findings:
         lines = by_name[finding.file].lines(show_secrets) if finding.file in by_name else []
         line = lines[finding.line - 1] if finding.line and finding.line <= len(lines) else finding.source_line
         related = tuple(Related(origin, hide(message)) for origin, message in finding.related)
-        texts = {"message": hide(finding.message), "help": hide(finding.help)}
-        texts["source_line"] = excerpt(hide(line))
-        finished.append(replace(finding, related=related, **texts))  # type: ignore[arg-type]
+        message, help, line = hide(finding.message), hide(finding.help), excerpt(hide(line))
+        finished.append(replace(finding, message=message, help=help, related=related, source_line=line))
     return finished
 
 
@@ -130,3 +164,8 @@ def github_annotation(finding: Finding) -> str:
 
 def at_editable_lines(findings: Iterable[Finding], load: Load) -> Iterator[Finding]:
     return (relocated(found, load.editable) for found in findings)
+
+
+def some_of(names: Sequence[str], most: int = 6) -> str:
+    """A list short enough for a message. The related lines hold the rest."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

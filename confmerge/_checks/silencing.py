@@ -8,23 +8,29 @@ from contextlib import suppress
 
 from .._formats.documents import Document, decode_text
 from .._host.files import Files
+from .._load.copies import FILE_NOT_IMPORTED
+from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin
-from .._model.suggestions import nearest_name
-from .codes import CODES, finding
-from .findings import Finding, with_source_lines
+from .findings import Finding, finding
+from .known_codes import did_you_mean, finding_codes
 
 _COMMENT = r"[#;][ \t]*confmerge:[ \t]*ignore\b[ \t\[=]*([\w-]+(?:[ \t]*,[ \t]*[\w-]+)*)?"
 _NO_SETTINGS = r"(?:[ \t]*(?:[#;].*)?\r?\n)*"
-# Errors that a file which only the node has can mend. Any other stops the program wherever it runs.
-_MENDED_ELSEWHERE = {"missing-import", "missing-default-runtime", "missing-plugin", "missing-file"}
-_MENDED_ELSEWHERE |= {"required-plugin-missing", "plugin-not-configured"}
-_ABOUT_UNREAD_FILES = ("file-not-imported", "file-not-read")
+BAD_IGNORE_COMMENT = Code(
+    "bad-ignore-comment",
+    "warning",
+    "A [comment that is meant to silence a finding](repository.md#silence-one-finding) names no code, an "
+    "unknown one, or one that no comment silences.",
+)
 
 
-def unsilenced(
-    findings: list[Finding], files: Files, show_secrets: bool, *, is_whole_node: bool = False
-) -> list[Finding]:
-    """The findings that no comment silences, and one for each comment that cannot work."""
+def without_silenced(
+    findings: list[Finding], files: Files, *, is_whole_node: bool
+) -> tuple[list[Finding], list[Document]]:
+    """Drop the findings that a comment silences, and add one for each comment that cannot work.
+
+    Also return the files that those new findings point into.
+    """
     documents = [*_first_lines(findings, files), *files.documents()]
     documents = [one for one in documents if "confmerge:" in one.text and not one.faults]
     silenced, faults = set(), []
@@ -36,25 +42,25 @@ def unsilenced(
                 silenced |= {(document.name, line, code) for line in lines}
 
     def is_silenced(found: Finding) -> bool:
-        if found.severity == "error" and (is_whole_node or found.code not in _MENDED_ELSEWHERE):
+        if found.severity == "error" and (is_whole_node or found.code not in Tag.MENDED_BY_NODE):
             return False
         return all((name, found.line or 1, found.code) in silenced for name in _files_of(found))
 
     kept = [found for found in findings if not is_silenced(found)]
-    return kept + with_source_lines(dict.fromkeys(faults), documents, show_secrets)
+    return [*kept, *dict.fromkeys(faults)], documents
 
 
 def _first_lines(findings: list[Finding], files: Files) -> Iterator[Document]:
     """Of the files that are reported as unread, whose format is not known."""
     for found in findings:
-        for name in _files_of(found) if found.code in _ABOUT_UNREAD_FILES else ():
+        for name in _files_of(found) if found.code in Tag.UNREAD_FILE else ():
             with suppress(OSError, ConfigError):
                 yield Document(name, decode_text(name, files.read(name).partition(b"\n")[0]))
 
 
 def _files_of(found: Finding) -> list[str]:
     """One finding names all the files of a folder that no import reaches. Each needs its own comment."""
-    others = found.related if found.code == "file-not-imported" else ()
+    others = found.related if found.code == FILE_NOT_IMPORTED else ()
     return [found.file, *(line.origin.file for line in others)]
 
 
@@ -86,17 +92,16 @@ def _values(document: Document) -> bytearray:
 
 
 def _fault(origin: Origin, code: str) -> Finding | None:
-    known = CODES["doctor"] | CODES["systemd"] | CODES["system"] | CODES["check"]
+    known = finding_codes()
     if not code:
         message, help = "this comment names no code", "write # confmerge: ignore[CODE]"
-    elif code in CODES["upgrade"]:
+    elif known.get(code) == "upgrade":
         message, help = f"no comment silences {code}, since an upgrade's verdict obeys none", "use --ignore"
     elif code not in known:
-        near = nearest_name(code, list(known), 0.6)
         message = f"{code} is not a finding code, so this comment does not silence it"
-        help = f"did you mean {near}?" if near else "write the code that the finding shows"
-    elif known[code] == "error" and code not in _MENDED_ELSEWHERE:
+        help = did_you_mean(code) or "write the code that the finding shows"
+    elif known[code] == "error":
         message, help = f"no comment silences {code}, since it is an error on any node", "mend its cause"
     else:
         return None
-    return finding("bad-ignore-comment", origin, message, help)
+    return finding(BAD_IGNORE_COMMENT, origin, message, help)

@@ -7,9 +7,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from .._host.files import Files, is_stream
+from .._load.load import Load
+from .._model.codes import Code
 from .._model.errors import Origin
-from .codes import finding
-from .findings import Finding
+from .check import check
+from .findings import Finding, finding
+
+UNFINISHED_CHANGE = Code(
+    "unfinished-change",
+    "warning",
+    "A command that writes was killed, or is still running, so the files may hold a part of its change. "
+    "The next such command [finishes or undoes it](restart.md#after-a-kill).",
+)
 
 
 def record_places(files: Files, main: str) -> Iterator[str]:
@@ -36,5 +45,10 @@ def unfinished(files: Files, main: str) -> list[Finding]:
         if not is_stream(main) and (path := find_record(files, main)):
             message = "a change was interrupted or is still under way, so the files may hold a part of it"
             help = "run the same confmerge command again; it finishes the change, or undoes it"
-            return [finding("unfinished-change", Origin(path), message, help)]
+            return [finding(UNFINISHED_CHANGE, Origin(path), message, help)]
     return []
+
+
+@check(UNFINISHED_CHANGE, in_proofs=False)
+def unfinished_change(load: Load) -> list[Finding]:
+    return unfinished(load.files, load.main)

@@ -6,8 +6,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._checks.findings import Finding
+from .._checks.check import check
+from .._checks.findings import Finding, finding
+from .._checks.shared_codes import NOT_CHECKED
 from .._host.packages import installed_version
+from .._model.codes import Code
 from .._model.errors import Origin
 from .._model.keys import format_key
 from .._model.tree import Traced
@@ -19,31 +22,60 @@ from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.shared_tables import spelling_for
 from ..containerd._node.discovery import find_program
 from ..containerd._node.host import lines, on_node
-from .kubelet import Kubelet, socket_path
+from ..systems._node_kubelet import Kubelet, socket_path
 from .named_paths import absent
-from .node import ExaminedNode, finding
+from .node import ExaminedNode, has_loaded
+
+KUBELET_WITHOUT_CRI = Code("kubelet-without-cri", "error", "CRI is disabled, and the node has a kubelet.")
+KUBELET_SOCKET = Code(
+    "kubelet-socket", "error", "The kubelet connects to another path than containerd listens on."
+)
+CGROUP_DRIVER_MISMATCH = Code(
+    "cgroup-driver-mismatch",
+    "error",
+    "The kubelet and the default runtime differ. From containerd 2.0 and kubelet 1.31 the kubelet asks "
+    "the runtime; if neither dpkg nor the feature gate tells, it is a note.",
+)
+PAUSE_IMAGE_MISMATCH = Code(
+    "pause-image-mismatch",
+    "warning",
+    "`--pod-infra-container-image` names another registry, while containerd's sandbox image is still from "
+    "Kubernetes' own. Any other difference is a note.",
+)
+SWAP_ON = Code("swap-on", "warning", "`/proc/swaps` lists a device, and `failSwapOn` is not false.")
+
 
 _USUAL_SOCKET = "/run/containerd/containerd.sock"
 
 
+@check(
+    KUBELET_WITHOUT_CRI,
+    KUBELET_SOCKET,
+    CGROUP_DRIVER_MISMATCH,
+    PAUSE_IMAGE_MISMATCH,
+    SWAP_ON,
+    NOT_CHECKED,
+    subject="the kubelet",
+    needs=has_loaded,
+)
 def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
     kubelet, distro, disabled = node.kubelet, node.daemon.distro, node.load.cri_disabled_by
     if disabled and node.serves_kubelet:
         message = "this disables CRI, through which the kubelet reaches containerd, so the kubelet exits"
         help = "take it out of disabled_plugins; Docker's package of containerd comes with this line"
-        yield finding("kubelet-without-cri", disabled.origin, message, help)
+        yield finding(KUBELET_WITHOUT_CRI, disabled.origin, message, help)
     if not kubelet:
         message = "no kubelet's files were read, so nothing was compared with its settings"
         help = "under a root, mount /var/lib/kubelet too"
         if distro:
             message, help = f"{distro.name} configures its kubelet, which was not looked at", "nothing to do"
-        yield finding("not-checked", Origin(distro.main if distro else "kubelet.service"), message, help)
+        yield finding(NOT_CHECKED, Origin(distro.main if distro else "kubelet.service"), message, help)
         return
     node.sources += kubelet.sources
     yield from kubelet.findings
     if not kubelet.is_whole:
         message = "no unit shows the kubelet's command line, so only its usual files were read"
-        yield finding("not-checked", Origin("kubelet.service"), message, "under a root, mount /etc and /usr")
+        yield finding(NOT_CHECKED, Origin("kubelet.service"), message, "under a root, mount /etc and /usr")
     if kubelet.load and kubelet.load.record.faults:
         return
     if not distro:
@@ -61,13 +93,13 @@ def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
     if endpoint and any(find_program(node.files, name, node.daemon.path) for name in kubelet.other_runtime):
         message = "the kubelet uses another runtime, so it was not compared with containerd"
         yield finding(
-            "not-checked", endpoint.origin, message, f"to use containerd, write unix://{address.value}"
+            NOT_CHECKED, endpoint.origin, message, f"to use containerd, write unix://{address.value}"
         )
         return
     wanted = socket_path(endpoint.value) if endpoint else _USUAL_SOCKET
     if _socket(node, wanted) != _socket(node, address.value):
         found = finding(
-            "kubelet-socket",
+            KUBELET_SOCKET,
             endpoint.origin if endpoint else node.origin(address),
             f"the kubelet connects to {wanted}, but containerd listens on {address.value}",
             f"give the kubelet containerRuntimeEndpoint: unix://{address.value}, or change its flag",
@@ -108,7 +140,7 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
     origin = node.origin(switch if switch and not switch.is_built_in else runtime)
     related = lines((driver, "the kubelet's driver"))
     found = finding(
-        "cgroup-driver-mismatch", origin, f"{message}, so pods fail or keep restarting", help, related
+        CGROUP_DRIVER_MISMATCH, origin, f"{message}, so pods fail or keep restarting", help, related
     )
     if asks is None:
         message += (
@@ -145,7 +177,7 @@ def _check_pause_image(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding
     if not flag or not flag.value or not image or not image.value or flag.value == image.value:
         return
     found = finding(
-        "pause-image-mismatch",
+        PAUSE_IMAGE_MISMATCH,
         node.origin(image),
         f"containerd starts each pod from {image.value}, although the kubelet's flag names {flag.value}",
         "name the same image here; the kubelet's flag does not choose it",
@@ -186,4 +218,4 @@ def _check_swap(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
     if not tolerates and node.files.read("/proc/swaps").strip().count(b"\n"):
         message = "swap is on, and the kubelet then refuses to start"
         help = "run `swapoff -a` and take swap out of /etc/fstab, or set failSwapOn: false"
-        yield finding("swap-on", Origin("/proc/swaps"), message, help)
+        yield finding(SWAP_ON, Origin("/proc/swaps"), message, help)

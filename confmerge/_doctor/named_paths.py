@@ -8,21 +8,40 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from .._checks.findings import Finding
+from .._checks.check import check
+from .._checks.findings import Finding, finding
 from .._formats.documents import Document
 from .._formats.json import JsonSource
+from .._model.codes import Code
 from .._model.errors import ConfigError, Origin, Related
 from .._model.keys import Key
 from .._model.tree import Traced
 from ..containerd._boot.faults import matches
 from ..containerd._boot.plugins import proxy_name
 from ..containerd._boot.programs import option_of, runtimes_of
-from ..containerd._boot.startup_files import nri_plugins
+from ..containerd._boot.startup_files import UNUSABLE_FILE, nri_plugins
 from ..containerd._facts.plugins import IMAGES, RUNTIME, RUNTIMES
 from ..containerd._facts.startup import NRI, SNAPSHOTTER, TASKS
 from ..containerd._node.host import lines, on_node
 from ..containerd._registries.presence import has_registry_settings
-from .node import ExaminedNode, finding
+from .node import ExaminedNode, has_loaded
+from .unit import UNUSED_FILE
+
+ABSENT_PATH = Code(
+    "absent-path",
+    "warning",
+    "A registry's certificate, a `conf_template`, an RDT or block I/O file, a shim's `ConfigPath`, a "
+    "seccomp profile, or, while containerd's socket is there, a proxy plugin's socket or the kubelet's "
+    "`resolvConf`, client CA or image service is not there. An absent `config_path`, or the socket of a "
+    "snapshotter that CRI does not use, is a note.",
+)
+FEATURE_OFF = Code(
+    "feature-off",
+    "warning",
+    "There are CDI specs or NRI plugins that containerd is set not to use. CDI specs are a note without a "
+    "kubelet, and so are NVIDIA's beside its runtime, which reads them itself.",
+)
+
 
 _OPENED_LATER: dict[Key, str] = {
     ("plugins", RUNTIME, "cni", "conf_template"): "containerd cannot write the pod network",
@@ -37,6 +56,7 @@ _SNAPSHOTTER_KEYS: tuple[Key, ...] = (
 _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 
 
+@check(ABSENT_PATH, subject="the files that the config names", needs=has_loaded)
 def check_named_paths(node: ExaminedNode) -> Iterator[Finding]:
     load = node.load
     for pattern, fate in _OPENED_LATER.items():
@@ -64,6 +84,7 @@ def _check_proxies(node: ExaminedNode) -> Iterator[Finding]:
             yield replace(found, severity="note") if is_idle else found
 
 
+@check(ABSENT_PATH, UNUSED_FILE, subject="registry certificates", needs=has_loaded)
 def check_registry_paths(node: ExaminedNode) -> Iterator[Finding]:
     if not has_registry_settings(node.load):
         yield from _check_docker_registries(node)
@@ -79,9 +100,7 @@ def check_registry_paths(node: ExaminedNode) -> Iterator[Finding]:
         message = (
             f"there is no folder {' or '.join(each.path for each in folders)}, so no registry has settings"
         )
-        found = finding(
-            "absent-path", folders[0].origin, message, "nothing to do if none is meant to have any"
-        )
+        found = finding(ABSENT_PATH, folders[0].origin, message, "nothing to do if none is meant to have any")
         yield replace(found, severity="note")
 
 
@@ -101,15 +120,16 @@ def _check_docker_registries(node: ExaminedNode) -> Iterator[Finding]:
         message = "this is for Docker's pulls; containerd has no registry settings, and pods get none"
         help = "if pods need it, give containerd a hosts.toml, as `confmerge registry add` does"
         main = Related(Origin(node.load.main), "sets no registry.config_path")
-        yield finding("unused-file", Origin(path), message, help, [main])
+        yield finding(UNUSED_FILE, Origin(path), message, help, [main])
 
 
 def absent(node: ExaminedNode, origin: Origin, path: str, fate: str) -> Iterator[Finding]:
     if path and (kind := node.kind(path)) != "file":
         message = f"{path} {'is a folder' if kind else 'does not exist'}, so {fate}"
-        yield finding("absent-path", origin, message, "put it there, or correct the path")
+        yield finding(ABSENT_PATH, origin, message, "put it there, or correct the path")
 
 
+@check(FEATURE_OFF, UNUSABLE_FILE, subject="CDI specs", needs=has_loaded)
 def check_cdi(node: ExaminedNode) -> Iterator[Finding]:
     """Docker, nerdctl and NVIDIA's runtime read the specs themselves, so those need not be for CRI."""
     if node.load.cri_disabled_by:
@@ -119,7 +139,7 @@ def check_cdi(node: ExaminedNode) -> Iterator[Finding]:
     has_nvidia = any("nvidia-container-runtime" in str(binary.value) for binary in binaries)
     for found in _check_cdi_folders(node):
         is_for_others = not node.serves_kubelet or (has_nvidia and "nvidia" in os.path.basename(found.file))
-        yield replace(found, severity="note") if found.code == "feature-off" and is_for_others else found
+        yield replace(found, severity="note") if found.code == FEATURE_OFF and is_for_others else found
 
 
 def _check_cdi_folders(node: ExaminedNode) -> Iterator[Finding]:
@@ -158,12 +178,11 @@ def _check_specs(node: ExaminedNode, paths: Iterator[str]) -> Iterator[Finding]:
             fault = source.faults[0] if source.faults else None
             why = fault.message if fault else f"it has no {lacking[0]}"
             message = f"containerd passes over this CDI spec, so pods that ask for its devices fail: {why}"
-            found = finding(
-                "unusable-file", (fault and fault.origin) or Origin(path), message, "make it anew"
-            )
+            found = finding(UNUSABLE_FILE, (fault and fault.origin) or Origin(path), message, "make it anew")
             yield replace(found, severity="warning")
 
 
+@check(FEATURE_OFF, subject="NRI plugins", needs=has_loaded)
 def check_nri(node: ExaminedNode) -> Iterator[Finding]:
     nri = node.load.find("plugins", NRI)
     if nri and (switch := nri.value["disable"]).value:
@@ -175,4 +194,4 @@ def check_nri(node: ExaminedNode) -> Iterator[Finding]:
 def _switched_off(paths: list[str], why: str, help: str, switch: Traced | None) -> Finding:
     related = [*lines((switch, "the setting")), *(Related(Origin(path), "nor this") for path in paths[1:])]
     message = f"containerd does not use {os.path.basename(paths[0])}, since {why}"
-    return finding("feature-off", Origin(paths[0]), message, f"{help}, or remove the file", related)
+    return finding(FEATURE_OFF, Origin(paths[0]), message, f"{help}, or remove the file", related)

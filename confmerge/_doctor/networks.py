@@ -7,14 +7,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._checks import codes
-from .._checks.findings import Finding, from_error
+from .._checks.check import check
+from .._checks.findings import Finding, finding, from_error
+from .._checks.shared_codes import NOT_CHECKED
+from .._model.codes import Code
 from .._model.errors import ConfigError, Origin, Related
 from .._model.keys import quote
 from .._model.tree import Traced
 from ..cni._configs import fields, versions
-from ..cni._configs.folder import network_files, no_network, unused_files
-from ..cni._configs.network import read_chain
+from ..cni._configs.folder import CNI_FILE_UNUSED, network_files, no_network, unused_files
+from ..cni._configs.network import DROP_INS_NEED_RUNTIME, read_chain
 from ..cni._configs.reader import CniReader
 from ..cni._plugins.multus import attach_all
 from ..cni._pods.annotation import Selection
@@ -24,7 +26,29 @@ from ..containerd._facts.plugins import RUNTIME
 from ..containerd._facts.releases import in_range
 from ..containerd._node.discovery import CNI_FOLDER, find_program
 from ..containerd._node.host import lines, on_node
-from .node import ExaminedNode, finding
+from .node import ExaminedNode, has_loaded
+
+CNI_NOT_READY = Code(
+    "cni-not-ready",
+    "error",
+    "The CNI folder has no config, or the first does not load under its suffix, or has a bad name or "
+    "version, or only `loopback`. 1.x knows no CNI version past 1.0.0. A setting that [a reference plugin "
+    "refuses](cni.md), such as a subnet with host bits, is a warning. Without a kubelet, an empty folder "
+    "is a note.",
+)
+MISSING_CNI_PLUGIN = Code(
+    "missing-cni-plugin",
+    "error",
+    "A plugin of the chain, its IPAM plugin, flannel's delegate or `loopback` is not in the bin folders.",
+)
+CNI_FILE_SHADOWED = Code(
+    "cni-file-shadowed",
+    "warning",
+    "A file that looks like the cluster's network sorts after another. Multus, chained add-ons, and the "
+    "networks of Podman, CRI-O and nerdctl that lose give only the note `cni-file-unused`, as does a file "
+    "in `/etc/cni/net.d` when `conf_dir` is elsewhere.",
+)
+
 
 _NOT_READY = "the node is NotReady, with `cni plugin not initialized`"
 _USUAL_BIN_FOLDERS = ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni", "/home/kubernetes/bin"]
@@ -32,6 +56,15 @@ _USUAL_BIN_FOLDERS = ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni", "/home
 _PACKAGED = r'"(podman|crio|nerdctl)\w*"|"10\.(8[58]\.0\.0/16|4\.0\.0/24)"'
 
 
+@check(
+    CNI_NOT_READY,
+    MISSING_CNI_PLUGIN,
+    CNI_FILE_SHADOWED,
+    CNI_FILE_UNUSED,
+    NOT_CHECKED,
+    subject="the CNI folder",
+    needs=has_loaded,
+)
 def check_networks(node: ExaminedNode) -> Iterator[Finding]:
     cni = node.load.find("plugins", RUNTIME, "cni")
     if not cni or node.load.cri_disabled_by or (node.kubelet and not node.serves_kubelet):
@@ -69,7 +102,7 @@ class _Folder:
             except ConfigError as error:
                 found = from_error(error)
                 message = f"{found.message}; containerd tries no other file, so {self._fate}"
-                yield replace(found, code="cni-not-ready", message=message, help=found.help or "mend it")
+                yield replace(found, code=str(CNI_NOT_READY), message=message, help=found.help or "mend it")
                 break
             chains.append(chain)
             yield from findings
@@ -92,13 +125,13 @@ class _Folder:
         if self._is_on_1_x:
             chain = chain.holding({key: each for key, each in chain.value.items() if key != "cniVersions"})
         versions.chosen(chain)
-        return chain, [found for found in findings if found.code != "drop-ins-need-runtime"]
+        return chain, [found for found in findings if found.code != DROP_INS_NEED_RUNTIME]
 
     def _check_empty(self) -> Iterator[Finding]:
         node = self._node
         if self._cni.value["conf_template"].value and self._fate is _NOT_READY:
             message = "containerd writes the network from conf_template once the node has a pod CIDR"
-            yield finding("not-checked", Origin(self._path), message, "run doctor again after that")
+            yield finding(NOT_CHECKED, Origin(self._path), message, "run doctor again after that")
             return
         found = from_error(no_network(node.files, self._path))
         others = [CNI_FOLDER, *([node.daemon.distro.networks] if node.daemon.distro else [])]
@@ -106,7 +139,7 @@ class _Folder:
         related = [*lines((self._setting, "names the folder")), *found.related]
         related += [Related(Origin(path), "is in another folder") for path in astray]
         help = "point conf_dir, or the network add-on, at the other's folder" if astray else found.help
-        found = finding("cni-not-ready", found.origin, f"{found.message}, so {self._fate}", help, related)
+        found = finding(CNI_NOT_READY, found.origin, f"{found.message}, so {self._fate}", help, related)
         yield found if node.serves_kubelet else replace(found, severity="note")
 
     def _check_usual_folder(self) -> Iterator[Finding]:
@@ -120,26 +153,24 @@ class _Folder:
         help = "if pods should get this network, point its add-on at that folder"
         related = lines((self._setting, "the folder"))
         for path in network_files(files, CNI_FOLDER):
-            yield codes.finding("cni-file-unused", Origin(path), message, help, related, by="cni")
+            yield finding(CNI_FILE_UNUSED, Origin(path), message, help, related)
 
     def _check_chain(self, chain: Traced) -> Iterator[Finding]:
         plugins, name = chain.value["plugins"].value, chain.find("name")
         if not name or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name.value):
             message = "libcni takes only letters, digits and _.- for a network's name, so no pod can start"
-            yield finding("cni-not-ready", (name or chain).origin, message, 'give it a "name" such as "pods"')
+            yield finding(CNI_NOT_READY, (name or chain).origin, message, 'give it a "name" such as "pods"')
         if (version := versions.chosen(chain)) and version.value not in versions.KNOWN:
             message = f"no plugin accepts the CNI version {quote(version.value)}, so no pod can start"
-            yield finding("cni-not-ready", version.origin, message, "write 0.3.1, 0.4.0 or 1.0.0")
+            yield finding(CNI_NOT_READY, version.origin, message, "write 0.3.1, 0.4.0 or 1.0.0")
         elif version and version.value == "1.1.0" and self._is_on_1_x:
             message = "containerd 1.x cannot read a result in CNI version 1.1.0, so no pod can start"
-            yield finding("cni-not-ready", version.origin, message, "write 1.0.0, or upgrade containerd")
+            yield finding(CNI_NOT_READY, version.origin, message, "write 1.0.0, or upgrade containerd")
         else:
             yield from _check_attaching(chain)
         if _types(chain) == ["loopback"] and self._most == 1:
             message = "this is the pod network, and it gives pods no interface, so none can start"
-            yield finding(
-                "cni-not-ready", plugins[0].origin, message, "install a network add-on, or remove it"
-            )
+            yield finding(CNI_NOT_READY, plugins[0].origin, message, "install a network add-on, or remove it")
         if self._node.shows_programs:
             yield from self._check_programs(plugins)
 
@@ -169,7 +200,7 @@ class _Folder:
                 help += "; if that is your build's default, use --containerd auto"
             problem = "is not executable" if why[1] else f"is not in {' or '.join(folders)}"
             yield finding(
-                "missing-cni-plugin",
+                MISSING_CNI_PLUGIN,
                 origin,
                 f"the CNI plugin {quote(program)} {problem}, so no pod on this network can start",
                 why[1] or help or "install it there; the usual ones come as the CNI plugins package",
@@ -192,7 +223,7 @@ class _Folder:
         first = winner.source.name
         if rivals:
             yield finding(
-                "cni-file-shadowed",
+                CNI_FILE_SHADOWED,
                 Origin(rivals[0], 1, 1),
                 f"pods do not get this network, since {os.path.basename(first)} sorts before it",
                 "remove the file that is not your cluster's, then recreate the pods",
@@ -211,7 +242,7 @@ def _check_attaching(chain: Traced) -> Iterator[Finding]:
     except ConfigError as error:
         found = from_error(error)
         # We have not seen which release of the plugins the node has, and they have grown stricter.
-        yield replace(found, code="cni-not-ready", severity="warning", help=found.help or "mend it")
+        yield replace(found, code=str(CNI_NOT_READY), severity="warning", help=found.help or "mend it")
 
 
 def _types(chain: Traced) -> list[str]:

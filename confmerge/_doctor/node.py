@@ -2,30 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from .._checks import codes
 from .._checks.findings import Finding
-from .._model.errors import Origin, Related
 from .._model.sources import Source
+from ..containerd._checks.needs import is_read_whole, misses_an_import
 from ..containerd._load.load import ContainerdLoad
+from ..containerd._load.versions import UNSUPPORTED_VERSION, VERSION_ABOVE_MAIN
 from ..containerd._node.discovery import Launch
 from ..containerd._node.host import LoadOnNode
-from .kubelet import Kubelet
-
-
-def finding(code: str, origin: Origin, message: str, help: str, related: Iterable[Related] = ()) -> Finding:
-    return codes.finding(code, origin, message, help, related, by="doctor")
+from ..systems._node_kubelet import Kubelet
 
 
 class ExaminedNode(LoadOnNode):
-    """`networks` gathers the CNI files in use."""
+    """`gaps` holds what could not be found out about the node, and `networks` gathers the CNI files in use.
 
-    def __init__(self, load: ContainerdLoad, daemon: Launch, kubelet: Kubelet | None) -> None:
+    Files that are only planned say nothing of the daemon that runs, so for them `asks_daemon` is False.
+    """
+
+    def __init__(
+        self,
+        load: ContainerdLoad,
+        daemon: Launch,
+        kubelet: Kubelet | None,
+        gaps: Sequence[Finding],
+        *,
+        asks_daemon: bool,
+    ) -> None:
         super().__init__(load, daemon)
         self.kubelet = kubelet
+        self.gaps = gaps
+        self.asks_daemon = asks_daemon
         self.networks: list[str] = []
 
     @cached_property
@@ -47,3 +56,10 @@ class ExaminedNode(LoadOnNode):
     @property
     def serves_kubelet(self) -> bool:
         return bool(self.daemon.distro or (self.kubelet and not self.kubelet.other_runtime))
+
+
+def has_loaded(node: ExaminedNode) -> bool:
+    """Whether containerd's config is known well enough to be held against the rest of the node."""
+    load = node.load
+    is_refused = any(fault.code in (UNSUPPORTED_VERSION, VERSION_ABOVE_MAIN) for fault in load.record.faults)
+    return is_read_whole(load) and not misses_an_import(load) and not is_refused

@@ -4,58 +4,54 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
+from .._checks.check import check
 from .._checks.findings import Finding, at_editable_lines, with_source_lines
-from .._host.files import Files
+from .._checks.runner import run_checks
+from .._load.load import Load
 from .._model.errors import ConfigError
 from ..containerd._boot.programs import missing_programs
 from ..containerd._boot.startup_files import check_startup_files
-from ..containerd._facts.distros import NO_DISTRO, distro_owning
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._node.discovery import Launch, discover
-from ..containerd._node.host import LoadOnNode
-from .diagnosis import Visit
+from ..containerd._node.host import LoadOnNode, is_read_by, launch_beside
+from ..systems._kubelet import KubeletLoad
+from .modules import CHECKS
+from .visit import Visit, weighed_by_release
+
+_IN_PROOFS = [one for one in CHECKS if one.in_proofs]
 
 
-def findings_around_containerd(load: ContainerdLoad) -> list[Finding]:
+@check(needs=lambda load: isinstance(load, ContainerdLoad))
+def around_containerd(load: ContainerdLoad) -> list[Finding]:
     """Where a load of containerd's files does not fit the rest of its node."""
     with suppress(OSError, ConfigError):  # what cannot be seen is not judged
-        daemon = _daemon_beside(load)
-        if visit := _visit(load, daemon):
-            return visit.around(load)
+        daemon = launch_beside(load)
+        if is_read_by(load, daemon):
+            visit = Visit(load.files, daemon, asks_daemon=False)
+            if daemon.service or daemon.binary or visit.kubelet:
+                return run_checks([visit.node_with(load)], _IN_PROOFS, obeys_comments=False, keeps_order=True)
         return _missing_here(load, daemon)
     return []
 
 
-def kubelet_cgroup_driver(load: ContainerdLoad) -> str | None:
-    """What the kubelet of a load's node is set to, if there is one to be seen."""
-    with suppress(OSError, ConfigError):
-        visit = _visit(load, _daemon_beside(load))
-        if visit and visit.kubelet and (driver := visit.kubelet.setting("cgroup-driver", "cgroupDriver")):
-            return str(driver.value)
-    return None
+def _is_kubelet_of_node(load: Load) -> bool:
+    if not isinstance(load, KubeletLoad):
+        return False
+    return bool(load.service or (load.files.is_node and load.definition.config is None))
 
 
-def _daemon_beside(load: ContainerdLoad) -> Launch:
-    owner = distro_owning(load.files, load.main)
-    return discover(load.files, owner.name if owner else NO_DISTRO)
-
-
-def _visit(load: ContainerdLoad, daemon: Launch) -> Visit | None:
-    """None unless the node is there: these are the files of its containerd, and it shows more than them."""
-    files = load.files
-    if files.entry(daemon.main) != files.entry(load.main):
-        return None
-    visit = Visit(files, daemon, asks_daemon=False)
-    return visit if daemon.service or daemon.binary or visit.kubelet else None
-
-
-def findings_around_kubelet(files: Files) -> list[Finding]:
+@check(needs=_is_kubelet_of_node)
+def around_kubelet(load: KubeletLoad) -> list[Finding]:
     """All findings of the node, since any of them may rest on one of the kubelet's settings."""
     with suppress(OSError, ConfigError):  # as on a node without containerd
-        visit = Visit(files, discover(files), asks_daemon=False)
-        return visit.across(visit.nodes(visit.builds(None)[0]))
+        visit = Visit(load.files, discover(load.files), asks_daemon=False)
+        nodes = visit.nodes(visit.builds(None)[0])
+        return run_checks(
+            nodes, CHECKS, obeys_comments=False, keeps_order=True, weigh=partial(weighed_by_release, nodes)
+        )
     return []
 
 

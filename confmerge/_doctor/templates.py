@@ -4,18 +4,43 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from .._checks.findings import Finding
+from .._checks.check import check
+from .._checks.findings import Finding, at_editable_lines, finding
+from .._model.codes import Code
 from .._model.errors import Origin, Related
 from .._model.sources import Source
 from ..containerd._checks.distros import k0s_drop_ins
 from ..containerd._facts.distros import BASE_TEMPLATE, K0S_MERGED, Distro
 from ..containerd._facts.plugins import IMAGES
-from .node import ExaminedNode, finding
+from .node import ExaminedNode
+from .unit import UNUSED_FILE
+
+FROZEN_TEMPLATE = Code(
+    "frozen-template",
+    "warning",
+    "A template names the folder of one release of its distribution, or keeps `registries.yaml` from "
+    "containerd. The release that runs now is a note.",
+)
 
 
+def at_templates(findings: Iterable[Finding], node: ExaminedNode) -> Iterator[Finding]:
+    """An edit of a generated file does not last, so a finding moves to the line that it was made from."""
+    places, template = _made_from(node), node.template
+    for found in at_editable_lines(findings, node.load):
+        if place := places.get((found.file, found.line)):
+            generated = Related(found.origin, "the line that is generated from it")
+            yield replace(found, origin=place, related=(generated, *found.related))
+        elif template and found.file == node.daemon.main and found.severity != "note":
+            hint = Related(Origin(template.name), "the file is made from this template, so change that")
+            yield replace(found, related=(*found.related, hint))
+        else:
+            yield found
+
+
+@check(FROZEN_TEMPLATE, UNUSED_FILE, subject="the template", refine=at_templates)
 def check_template(node: ExaminedNode) -> Iterator[Finding]:
     distro, template = node.daemon.distro, node.template
     if not distro:
@@ -24,7 +49,7 @@ def check_template(node: ExaminedNode) -> Iterator[Finding]:
         if node.files.is_file(path) and not (template and template.name == path):
             why = f"renders only {template.name}" if template else "reads it only with containerd 2"
             yield finding(
-                "unused-file", Origin(path), f"{distro.name} {why}", "keep your changes in one template"
+                UNUSED_FILE, Origin(path), f"{distro.name} {why}", "keep your changes in one template"
             )
     if distro.templates:
         yield from _check_misnamed(node, distro)
@@ -42,7 +67,7 @@ def check_template(node: ExaminedNode) -> Iterator[Finding]:
         )
         state = "the next upgrade leaves behind" if is_current else "is no longer the one that runs"
         frozen = finding(
-            "frozen-template",
+            FROZEN_TEMPLATE,
             template.origin_at(found.start(1)),
             f"this path is that of one {distro.name} release, which {state}",
             f"replace the copied config with {BASE_TEMPLATE} and your own additions"
@@ -56,7 +81,7 @@ def check_template(node: ExaminedNode) -> Iterator[Finding]:
     if node.files.is_file(registries) and not sets_any and not re.search(r"\{\{", template.text):
         message = f"this template replaces the whole config, so {registries} does not reach containerd"
         help = f"replace the copied config with {BASE_TEMPLATE} and your own additions"
-        yield finding("frozen-template", Origin(template.name, 1, 1), message, help)
+        yield finding(FROZEN_TEMPLATE, Origin(template.name, 1, 1), message, help)
 
 
 def _check_misnamed(node: ExaminedNode, distro: Distro) -> Iterator[Finding]:
@@ -65,21 +90,7 @@ def _check_misnamed(node: ExaminedNode, distro: Distro) -> Iterator[Finding]:
         if path.endswith((".tmpl", ".tpl", ".templ", ".template")) and path not in distro.templates:
             names = " or ".join(map(os.path.basename, distro.templates))
             message = f"{distro.name} renders no template of this name"
-            yield finding("unused-file", Origin(path), message, f"name it {names}")
-
-
-def at_templates(node: ExaminedNode, findings: list[Finding]) -> Iterator[Finding]:
-    """An edit of a generated file does not last, so a finding moves to the line that it was made from."""
-    places, template = _made_from(node), node.template
-    for found in findings:
-        if place := places.get((found.file, found.line)):
-            generated = Related(found.origin, "the line that is generated from it")
-            yield replace(found, origin=place, related=(generated, *found.related))
-        elif template and found.file == node.daemon.main and found.severity != "note":
-            hint = Related(Origin(template.name), "the file is made from this template, so change that")
-            yield replace(found, related=(*found.related, hint))
-        else:
-            yield found
+            yield finding(UNUSED_FILE, Origin(path), message, f"name it {names}")
 
 
 def _made_from(node: ExaminedNode) -> dict[tuple[str, int | None], Origin]:

@@ -9,11 +9,24 @@ from typing import Any, TypeVar
 
 from .._model import limits
 from .._model.budget import Budget
+from .._model.codes import Code, Tag
 from .._model.credentials import credentials
 from .._model.errors import ConfigError, LimitError, Origin
 from .._model.keys import Key
 from .._model.sources import Source, Span
 from .._model.tree import Traced, trace
+
+BAD_ENCODING = Code("bad-encoding", "error", "The text is not UTF-8.", tags=[Tag.STOPS_READING])
+BYTE_ORDER_MARK = Code(
+    "byte-order-mark",
+    "error",
+    "The file starts with a byte order mark, which containerd 2.x and NetworkManager refuse.",
+)
+SYNTAX_ERROR = Code(
+    "syntax-error", "error", "The text does not follow the syntax of its format.", tags=[Tag.STOPS_READING]
+)
+DUPLICATE_KEY = Code("duplicate-key", "error", "A key is set twice in one file.", tags=[Tag.STOPS_READING])
+
 
 Parsed = TypeVar("Parsed", bound="Document")
 # Characters that editors and web pages leave behind, and that are hard to see in an error.
@@ -147,6 +160,6 @@ def decode_text(name: str, content: bytes) -> str:
         raise ConfigError(
             f"the text is not UTF-8 (byte 0x{content[error.start]:02x})",
             Origin(name, len(lines), len(lines[-1]) + 1),
-            code="bad-encoding",
+            code=BAD_ENCODING,
             help="save the file as UTF-8, not as UTF-16 or Latin-1",
         ) from None

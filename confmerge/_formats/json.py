@@ -12,7 +12,7 @@ from .._model.errors import ConfigError
 from .._model.keys import Key, quote
 from .._model.sources import Span
 from .._model.tree import Traced
-from .documents import Document, culprit
+from .documents import SYNTAX_ERROR, Document, culprit
 from .render import to_json
 
 _GAP = re.compile(r"[ \t\r\n]*")
@@ -143,4 +143,4 @@ class _JsonParser:
 
     def fault(self, cause: str, offset: int, help: str = "correct the JSON at this position") -> ConfigError:
         origin = self._document.origin_at(offset)
-        return ConfigError(f"invalid JSON: {cause}", origin, code="syntax-error", help=help)
+        return ConfigError(f"invalid JSON: {cause}", origin, code=SYNTAX_ERROR, help=help)

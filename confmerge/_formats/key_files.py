@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from .._model.budget import Budget
-from .._model.errors import ConfigError
+from .._model.errors import WRONG_TYPE, ConfigError
 from .._model.keys import Key, format_key
 from .._model.sources import Span
 from .._model.tree import Traced
-from .documents import Document, decode_text
+from .documents import SYNTAX_ERROR, Document, decode_text
 from .render import format_value
 
 _SPACE = " \t\n\r\f"
@@ -87,7 +87,7 @@ class KeyFileSource(Document):
 
     def _fault(self, cause: str, offset: int, help: str = "correct the line") -> ConfigError:
         origin = self.origin_at(offset)
-        return ConfigError(f"invalid key file: {cause}", origin, code="syntax-error", help=help)
+        return ConfigError(f"invalid key file: {cause}", origin, code=SYNTAX_ERROR, help=help)
 
     def setting_for(self, written: Key) -> Key:
         name = str(written[-1])
@@ -126,7 +126,7 @@ def _line(key: Key, traced: Traced) -> str:
 def _unwritable(key: Key, traced: Traced) -> ConfigError:
     help = "a key file has sections, and in them keys with a value on one line"
     message = f"a key file cannot hold {format_key(key)}"
-    return ConfigError(message, traced.origin, code="wrong-type", help=help)
+    return ConfigError(message, traced.origin, code=WRONG_TYPE, help=help)
 
 
 _ESCAPES: Mapping[str, str] = {"s": " ", "t": "\t", "n": "\n", "r": "\r", "\\": "\\", ",": ",", ";": ";"}

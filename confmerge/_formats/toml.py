@@ -11,16 +11,25 @@ import tomli
 
 from .._model import limits
 from .._model.budget import Budget, check_values, too_deep, too_large
+from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin, Related
 from .._model.keys import Key, format_key
 from .._model.secret_names import is_secret
 from .._model.sources import Span
 from .._model.tree import Traced
-from .documents import Document, culprit
+from .documents import DUPLICATE_KEY, SYNTAX_ERROR, Document, culprit
 from .render import to_toml
 
 if TYPE_CHECKING:
     from .toml_positions import Layout
+
+DUPLICATE_TABLE = Code(
+    "duplicate-table",
+    "error",
+    "A table is declared twice, often by appended text. Both places are named.",
+    tags=[Tag.STOPS_READING],
+)
+
 
 _find_time = re.compile(r":(?<=\d\d:)\d\d").search
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b".[]{}=,\n"))
@@ -128,7 +137,7 @@ class TomlSource(Document):
                     f"{'table' if is_table else 'key'} {format_key(key)} is declared twice; "
                     f"the first is at {self.origin_at(first).short}",
                     self.origin_at(later),
-                    code="duplicate-table" if is_table else "duplicate-key",
+                    code=DUPLICATE_TABLE if is_table else DUPLICATE_KEY,
                     help="move these keys under the first header" if is_table else "keep one of the two",
                     related=[Related(self.origin_at(first), "first declared here")],
                 )
@@ -138,7 +147,7 @@ class TomlSource(Document):
             char = self.text.replace("\r\n", "\n")[error.pos :][:1]
             cause, help = culprit(char) or (error.msg, "correct the TOML at this position")
             origin = Origin(self.name, error.lineno, error.colno)
-            faults.append(ConfigError(f"invalid TOML: {cause}", origin, code="syntax-error", help=help))
+            faults.append(ConfigError(f"invalid TOML: {cause}", origin, code=SYNTAX_ERROR, help=help))
         # A block that was appended twice repeats its keys too; its header is the one cause.
-        tables = [fault for fault in faults if fault.code != "duplicate-key"]
-        return tuple(tables if any(fault.code == "duplicate-table" for fault in faults) else faults)
+        tables = [fault for fault in faults if fault.code != DUPLICATE_KEY]
+        return tuple(tables if any(fault.code == DUPLICATE_TABLE for fault in faults) else faults)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
+from .._model.codes import Code, Tag
 from .._model.errors import ConfigError
 from .._model.keys import Key
 from .._model.sources import Source
@@ -15,6 +16,14 @@ from .._model.tree import same, trace
 from .documents import Document
 from .toml import TomlSource
 from .toml_positions import STRING
+
+CANNOT_REWRITE = Code(
+    "cannot-rewrite",
+    "error",
+    "The file cannot be edited without changing more than was asked for.",
+    tags=[Tag.REFUSAL],
+)
+
 
 Settings = Mapping[Key, Any]  # each scalar, whole array and empty table, by its full key
 _STRING_OR_COMMENT = re.compile(rf"{STRING}|#.*")
@@ -128,7 +137,7 @@ def parses_as(
 
 def cannot_edit(source: TomlSource, key: Key) -> ConfigError:
     message = "this file cannot be edited safely"
-    return ConfigError(message, source.origin(key), code="cannot-rewrite", help="edit it by hand")
+    return ConfigError(message, source.origin(key), code=CANNOT_REWRITE, help="edit it by hand")
 
 
 def with_lf(text: str) -> str:

@@ -19,7 +19,7 @@ from .._model.errors import ConfigError, Origin
 from .._model.keys import Key
 from .._model.sources import Span
 from .._model.tree import Traced, trace
-from .documents import Document, culprit, decode_text
+from .documents import SYNTAX_ERROR, Document, culprit, decode_text
 from .render import format_value
 from .yaml_count import count_values, count_written
 
@@ -394,7 +394,7 @@ class _YamlParser:
 
     def fault(self, cause: str, offset: int, help: str = "correct the YAML at this position") -> ConfigError:
         origin = self._source.origin_at(offset)
-        return ConfigError(f"invalid YAML: {cause}", origin, code="syntax-error", help=help)
+        return ConfigError(f"invalid YAML: {cause}", origin, code=SYNTAX_ERROR, help=help)
 
 
 def _tag(event: Any) -> str:

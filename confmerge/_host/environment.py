@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .._model.errors import ConfigError, Origin
+from .._model.errors import UNREADABLE_FILE, ConfigError, Origin
 
 
 def expand_home(path: str | os.PathLike[str]) -> str:
@@ -14,7 +14,7 @@ def expand_home(path: str | os.PathLike[str]) -> str:
     if first.startswith("~") and not os.path.lexists(first):
         message = f"the home folder of {first} is not known"
         help = "correct the user's name; for a name that really starts with ~, put ./ before it"
-        raise ConfigError(message, Origin(expanded), code="unreadable-file", help=help)
+        raise ConfigError(message, Origin(expanded), code=UNREADABLE_FILE, help=help)
     return expanded
 
 

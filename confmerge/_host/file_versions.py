@@ -9,7 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin
+
+WRITE_FAILED = Code(
+    "write-failed", "error", "The system refused a write, as on a full or read-only disk.", tags=[Tag.REFUSAL]
+)
+
 
 _HELP = {
     errno.EACCES: "run as a user who may change it",
@@ -132,5 +138,5 @@ def failing_as(path: str, action: str) -> Iterator[None]:
             error.errno or 0, "see the kernel's log for its file system, and run the command again"
         )
         raise ConfigError(
-            f"cannot {action}: {error.strerror}", Origin(path), code="write-failed", help=help
+            f"cannot {action}: {error.strerror}", Origin(path), code=WRITE_FAILED, help=help
         ) from None

@@ -14,10 +14,11 @@ from .._formats.documents import Document, Parsed
 from .._formats.toml import TomlSource
 from .._model import limits
 from .._model.budget import Budget
-from .._model.errors import ConfigError, LimitError, Origin
+from .._model.errors import UNREADABLE_FILE, ConfigError, LimitError, Origin
 from .environment import expand_home
 from .leftovers import is_leftover
 
+Changes = Mapping[str, Optional[bytes]]  # what some paths are to hold; None deletes
 Contents = dict[str, Optional[bytes]]  # what each path holds, or None for no such file or folder
 StrPath = Union[str, os.PathLike[str]]
 NameTest = Callable[[str], object]
@@ -34,7 +35,7 @@ class Files:
     def __init__(self, root: StrPath | None = None) -> None:
         self.root = None if root is None else expand_home(root)
         if self.root is not None and not os.path.isdir(self.root):
-            raise ConfigError("the root is not a folder", Origin(self.root), code="unreadable-file")
+            raise ConfigError("the root is not a folder", Origin(self.root), code=UNREADABLE_FILE)
         self._prefix = (self.root or "").rstrip("/")
         self.overlay: dict[str, bytes | None] = {}
         self._real_folders: dict[str, str] = {}
@@ -88,7 +89,7 @@ class Files:
         if name.startswith("/dev/fd/"):  # a shell's <(command)
             return f"<{name}>"
         if "\0" in name:
-            raise ConfigError("a path cannot hold a NUL character", Origin(name), code="unreadable-file")
+            raise ConfigError("a path cannot hold a NUL character", Origin(name), code=UNREADABLE_FILE)
         name = clean(name if self.root is None else self.absolute(name))
         # A folder that is really called ~ keeps its ./, since the name may be passed here again.
         return name if os.path.expanduser(name) == name else f"./{name}"
@@ -338,7 +339,7 @@ def unreadable(path: str, error: OSError) -> ConfigError:
     return ConfigError(
         f"cannot read the file: {why_unreadable(error)}",
         Origin(path),
-        code="unreadable-file",
+        code=UNREADABLE_FILE,
         help="check the path; under a root, write it as the node sees it",
     )
 
@@ -353,7 +354,7 @@ def naming_failures(root: StrPath | None, main: str) -> Iterator[None]:
         raise ConfigError(
             f"cannot use this path: {why_unreadable(error)}",
             Origin(path),
-            code="unreadable-file",
+            code=UNREADABLE_FILE,
             help="mend the path, or run as a user who can read it",
         ) from None
 

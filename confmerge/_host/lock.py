@@ -9,9 +9,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin
 from .file_versions import failing_as, make_folders, missing_folders, remove_if_empty
 from .files import Files
+
+LOCK_TIMEOUT = Code(
+    "lock-timeout", "error", "Another writer held the lock for longer than the timeout.", tags=[Tag.REFUSAL]
+)
+
 
 _LOCK_TRIES = 1000
 
@@ -61,7 +67,7 @@ def _wait_for_lock(descriptor: int, folder: str, timeout: float, grace: Callable
             since = time.monotonic()
         if time.monotonic() - since >= (limit := timeout + grace()):
             message = f"another writer has held the lock for {limit:g} s; nothing was changed"
-            raise ConfigError(message, Origin(folder), code="lock-timeout", help="try again")
+            raise ConfigError(message, Origin(folder), code=LOCK_TIMEOUT, help="try again")
         time.sleep(0.02)
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin
 from .file_versions import (
     FileVersion,
@@ -18,9 +19,11 @@ from .file_versions import (
     sync_folder,
     version_of,
 )
-from .files import Dependencies, Files
+from .files import Contents, Dependencies, Files
 from .leftovers import is_leftover, is_temporary, temporary_name
 from .steps import Step, discard, put_in_place, take_away
+
+STALE_PLAN = Code("stale-plan", "error", "A file changed between the plan and the write.", tags=[Tag.REFUSAL])
 
 
 class Write(NamedTuple):
@@ -160,4 +163,9 @@ def refuse_if_stale(read: Dependencies, ours: Collection[str] = ()) -> None:
 
 def stale_error(path: str) -> ConfigError:
     message = "this has changed since the plan was made, so the change was not made"
-    return ConfigError(message, Origin(path), code="stale-plan", help="plan the change again")
+    return ConfigError(message, Origin(path), code=STALE_PLAN, help="plan the change again")
+
+
+def changes_of(writes: Iterable[Write]) -> Contents:
+    """What each path holds after these writes."""
+    return {write.path: write.content for write in writes}

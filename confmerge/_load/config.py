@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._formats import render
 from .._model.assignments import Assignment, account, unread
+from .._model.codes import Code, Tag
 from .._model.credentials import announced_keys, redact, redact_urls
 from .._model.errors import MissingKeyError, Origin
 from .._model.keys import Key, KeyLike, format_key, is_under, parse_key, setting_of
@@ -18,6 +19,14 @@ from .._model.tree import Traced
 
 if TYPE_CHECKING:
     from .explanation import Explanation
+
+NO_SUCH_KEY = Code(
+    "no-such-key",
+    "error",
+    "The config has no such key, or several keys match a short one.",
+    tags=[Tag.REFUSAL],
+)
+
 
 Model = TypeVar("Model")
 
@@ -32,7 +41,7 @@ class Table(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._tree.value:
-            raise MissingKeyError(f"no such key: {format_key((*self._key, str(name)))}", code="no-such-key")
+            raise MissingKeyError(f"no such key: {format_key((*self._key, str(name)))}", code=NO_SUCH_KEY)
         traced = self._tree.value[name]
         return Table(traced, (*self._key, name), self) if traced.is_table else traced.plain()
 
@@ -224,7 +233,7 @@ class Config(Table):
 
     def _missing(self, key: Key) -> MissingKeyError:
         return MissingKeyError(
-            f"no such key: {format_key(key)}", code="no-such-key", help=redact_urls(self._hint(key))
+            f"no such key: {format_key(key)}", code=NO_SUCH_KEY, help=redact_urls(self._hint(key))
         )
 
     def _hint(self, key: Key) -> str:

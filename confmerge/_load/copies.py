@@ -8,8 +8,17 @@ from contextlib import suppress
 
 from .._host.files import Files, is_stream
 from .._host.globs import BadPatternError, Globber, TooMuchWorkError
+from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin
 from .._model.record import Record
+
+FILE_NOT_IMPORTED = Code(
+    "file-not-imported",
+    "warning",
+    "No import reaches a `.toml` file in a `*.d` folder beside the main file. Absolute imports need "
+    "[`--as`](repository.md) or `--root`.",
+    tags=[Tag.UNREAD_FILE],
+)
 
 
 def refuse_unplaced_copy(files: Files, main: str, record: Record) -> None:
@@ -36,7 +45,7 @@ def refuse_unplaced_copy(files: Files, main: str, record: Record) -> None:
                 )
             message = f"{pattern} would be read from this machine, and not from the copy that has {unread[0]}"
             help += "; if this machine's files are meant, add --root /"
-            raise ConfigError(message, origin or Origin(main), code="file-not-imported", help=help)
+            raise ConfigError(message, origin or Origin(main), code=FILE_NOT_IMPORTED, help=help)
 
 
 def _absolute_paths(record: Record) -> Iterator[tuple[str, Origin | None]]:

@@ -15,11 +15,26 @@ from .._host.environment import expand_home
 from .._host.files import Files, clean, is_stream, unreadable, why_unreadable
 from .._host.globs import BadPatternError, Globber, TooMuchWorkError, literal
 from .._model import limits
-from .._model.errors import ConfigError, LimitError, Origin
+from .._model.codes import Code, Tag
+from .._model.errors import WRONG_TYPE, ConfigError, LimitError, Origin
 from .._model.record import Glob, Record, Skipped
 from .._model.tree import Traced
 from .editor_files import REASON, is_editor_file
 from .reader import Reader, table_of
+
+MISSING_IMPORT = Code(
+    "missing-import",
+    "error",
+    "An import without `*` names no file. On 2.x, `config dump` hides this.",
+    tags=[Tag.MENDED_BY_NODE],
+)
+UNREADABLE_IMPORT = Code(
+    "unreadable-import",
+    "error",
+    "An import reaches a folder, a FIFO, a device, a symlink loop, or something closed to you.",
+    tags=[Tag.STOPS_READING],
+)
+BAD_GLOB = Code("bad-glob", "error", "Go refuses the pattern.", tags=[Tag.STOPS_READING])
 
 
 class ImportWalk:
@@ -84,17 +99,15 @@ class ImportWalk:
     def follow(self, imports: Traced) -> None:
         """Queue the files that the value of an `imports` key names."""
         if not imports.is_array:
-            self._fault(
-                imports, "wrong-type", "imports must be an array of strings", 'write imports = ["..."]'
-            )
+            self._fault(imports, WRONG_TYPE, "imports must be an array of strings", 'write imports = ["..."]')
             return
         name = self._files.on_node(imports.source.name)
         folder = "" if is_stream(name) else os.path.dirname(name)
         for item in imports.value:
             if not isinstance(item.value, str):
-                self._fault(item, "wrong-type", "each import must be a string", "put the path in quotes")
+                self._fault(item, WRONG_TYPE, "each import must be a string", "put the path in quotes")
             elif "\0" in item.value:
-                self._fault(item, "unreadable-import", "an import cannot hold a NUL character", "remove it")
+                self._fault(item, UNREADABLE_IMPORT, "an import cannot hold a NUL character", "remove it")
             elif len(item.value) > limits.PATH_CHARACTERS:
                 raise LimitError(
                     f"the import is longer than {limits.PATH_CHARACTERS} characters", item.origin
@@ -127,12 +140,10 @@ class ImportWalk:
                 self._files.refuse_broken_link(self._files.name_of(folder))
         except BadPatternError:
             help = r"close each [...] class, and write a literal [, ], - or \ with a \ before it"
-            self._fault(item, "bad-glob", f"{pattern} is not a valid glob pattern", help)
+            self._fault(item, BAD_GLOB, f"{pattern} is not a valid glob pattern", help)
         except OSError as error:
             message = f"cannot list the files for {pattern}: {error.strerror}"
-            self._fault(
-                item, "unreadable-import", message, "mend the folder, or run as a user who can read it"
-            )
+            self._fault(item, UNREADABLE_IMPORT, message, "mend the folder, or run as a user who can read it")
         except TooMuchWorkError:
             message = f"the globs take more than {limits.GLOB_STEPS:,} steps to expand"
             raise LimitError(message, item.origin if item else Origin(pattern)) from None
@@ -184,12 +195,12 @@ class ImportWalk:
         message = f"cannot import {name}: {why_unreadable(error)}"
         if not self._files.sees(name):
             message = f"cannot import {self._files.on_node(name)}: {OUTSIDE}"
-            self._fault(item, "missing-import", message, ADD_ROOT)
+            self._fault(item, MISSING_IMPORT, message, ADD_ROOT)
         elif error.errno in (errno.ENOENT, errno.ENOLINK):
             help = "restore the file or remove the import; only a pattern with * may match nothing"
-            self._fault(item, "missing-import", message, help)
+            self._fault(item, MISSING_IMPORT, message, help)
         else:
-            self._fault(item, "unreadable-import", message, "import only regular files that can be read")
+            self._fault(item, UNREADABLE_IMPORT, message, "import only regular files that can be read")
 
-    def _fault(self, traced: Traced | None, code: str, message: str, help: str) -> None:
+    def _fault(self, traced: Traced | None, code: Code, message: str, help: str) -> None:
         self._record.fault(ConfigError(message, traced.origin if traced else None, code=code, help=help))

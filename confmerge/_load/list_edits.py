@@ -11,7 +11,7 @@ from typing import Any
 from deepmerge import STRATEGY_END
 
 from .._formats.key_files import ListSyntax
-from .._model.errors import ConfigError, Related
+from .._model.errors import WRONG_TYPE, ConfigError, Related
 from .._model.keys import Key, format_key
 from .._model.record import Record
 from .._model.strategies import TracedMerger
@@ -49,7 +49,7 @@ def edit_list(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -
     if not isinstance(earlier.value, str):
         message = f"{format_key(path)} is not a list, so nothing can be added to it or taken from it"
         related = [Related(earlier.origin, "it is set here")]
-        raise ConfigError(message, later.origin, code="wrong-type", help="assign it with =", related=related)
+        raise ConfigError(message, later.origin, code=WRONG_TYPE, help="assign it with =", related=related)
     later.earlier = earlier
     return later
 

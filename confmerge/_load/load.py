@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from .._host.files import Files
@@ -52,8 +53,13 @@ class Load(ABC):
 
     @property
     def sources(self) -> Sequence[Source]:
-        """Every text that a finding may point into."""
-        return self.record.sources
+        """Every text that a finding may point into, in the order in which findings are listed."""
+        return [*self.record.sources, *self.other_sources]
+
+    @cached_property
+    def other_sources(self) -> list[Source]:
+        """A check adds here what it has read besides the config, so that its findings can quote that."""
+        return []
 
     @property
     def drop_in_names(self) -> Mapping[str, str]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import codecs
 from collections.abc import Iterator
 
-from .._formats.documents import Document, Parsed
+from .._formats.documents import DUPLICATE_KEY, Document, Parsed
 from .._formats.toml import TomlSource
 from .._host.files import Files
 from .._model.budget import Budget
-from .._model.errors import ConfigError, LimitError, Origin, Related
+from .._model.errors import WRONG_TYPE, ConfigError, LimitError, Origin, Related
 from .._model.keys import format_key, setting_of
 from .._model.record import Record
 from .._model.tree import Traced, trace
@@ -66,14 +66,14 @@ def table_of(source: Document, record: Record, allows_repeats: bool = False) -> 
 def _shape_faults(source: Document, allows_repeats: bool) -> Iterator[ConfigError]:
     if not isinstance(source.data, (dict, type(None))):
         message, help = "the file must hold a table of keys and values", "give the value a key"
-        yield ConfigError(message, source.origin(()), code="wrong-type", help=help)
+        yield ConfigError(message, source.origin(()), code=WRONG_TYPE, help=help)
     if allows_repeats:
         return
     for key, first, later in source.repeats:
         yield ConfigError(
             f"key {format_key(key)} is declared twice; the first is at {source.origin_at(first).short}",
             source.origin_at(later),
-            code="duplicate-key",
+            code=DUPLICATE_KEY,
             help="keep one of the two",
             related=[Related(source.origin_at(first), "first declared here")],
         )

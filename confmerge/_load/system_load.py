@@ -5,9 +5,9 @@ from __future__ import annotations
 import copy
 import errno
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from .._formats.documents import Document
 from .._formats.key_files import TRIMMED, KeyFileSource, ListSyntax, is_edit
@@ -16,8 +16,8 @@ from .._host.environment import expand_home
 from .._host.files import Files, unreadable, why_unreadable
 from .._host.globs import Pattern
 from .._model.assignments import Assignment, traced_of
-from .._model.errors import ConfigError, Origin
-from .._model.keys import Key, format_key
+from .._model.errors import UNREADABLE_FILE, ConfigError, Origin
+from .._model.keys import Key
 from .._model.merge import Layers
 from .._model.nulls import delete, settle_nulls
 from .._model.policies import Policy
@@ -31,11 +31,6 @@ from .layers import File, Folders, Layer, entries, with_home
 from .list_edits import ListEdit, edit_list, settle_lists
 from .load import Load
 from .reader import table_of
-
-if TYPE_CHECKING:
-    from .._checks.findings import Finding
-    from .changes import Change
-    from .differences import Difference
 
 
 class Definition(NamedTuple):
@@ -65,6 +60,8 @@ class SystemLoad(Load):
     passes_folders = True  # whether a folder with a drop-in's name is left alone
     passes_editor_files = True  # whether an editor's lock or backup with a drop-in's name is left alone
     main_allows_repeats = False
+    # Modules whose checks hold a planned change against the rest of the node.
+    node_check_modules: ClassVar[Sequence[str]] = ()
     usual_folder: str | None = None  # where people keep the drop-ins of a program that has no default for it
     required: ClassVar[Mapping[str, str]] = {}  # what every file must say
 
@@ -115,9 +112,6 @@ class SystemLoad(Load):
     def finish(self) -> None:
         """See or change the merged `tree`."""
 
-    def own_findings(self) -> Iterable[Finding]:
-        return ()
-
     def dropped_items(self, key: Key, earlier: Any, later: Any) -> list[Any]:
         """The items that a later value loses where it could have kept them with an operator."""
         return []
@@ -144,34 +138,6 @@ class SystemLoad(Load):
 
     def after(self, changes: Mapping[str, bytes | None]) -> SystemLoad:
         return type(self)(self.definition, self.files.with_changes(changes))
-
-    def differences(self, later: SystemLoad) -> Iterator[Difference]:
-        from .changes import differing_settings
-        from .differences import setting_difference
-
-        for key, old, new in differing_settings(self.config, later.config):
-            yield setting_difference(format_key(key), key, old, new)
-
-    def changes_to(self, later: SystemLoad) -> list[Change]:
-        from .changes import diff
-
-        return diff(self.config, later.config)
-
-    def findings(self) -> list[Finding]:
-        from .._checks.any_program import findings_of
-
-        return findings_of(self)
-
-    def with_advice(self, findings: Iterable[Finding]) -> Iterable[Finding]:
-        return findings
-
-    def node_findings(self) -> Iterable[Finding]:
-        return ()
-
-    def quoted(self, findings: Iterable[Finding]) -> list[Finding]:
-        from .._checks.findings import with_source_lines
-
-        return with_source_lines(findings, self.sources)
 
     # Reading.
 
@@ -211,7 +177,7 @@ class SystemLoad(Load):
         except OSError as error:
             message, help = f"cannot list the drop-ins: {why_unreadable(error)}", "make or mend the folder"
             origin = Origin(error.filename or layer.paths[-1])
-            self.record.fault(ConfigError(message, origin, code="unreadable-file", help=help))
+            self.record.fault(ConfigError(message, origin, code=UNREADABLE_FILE, help=help))
             found = []
         for folder in map(self.files.main_name, layer.paths):  # so that no temporary file is put in their way
             patterns = (os.path.join(folder, pattern) for pattern in layer.patterns)

@@ -7,11 +7,17 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from .._host.environment import variables_holding
+from .._model.codes import Code, Tag
 from .._model.errors import ArgumentError, ConfigError, Origin, Related
 from .._model.keys import Key, format_key
 from .._model.record import Record
 from .._model.redactor import Redactor
 from .._model.tree import Traced
+
+INVALID_VALUE = Code(
+    "invalid-value", "error", "The config does not fit the caller's model.", tags=[Tag.REFUSAL]
+)
+
 
 Model = TypeVar("Model")
 
@@ -46,7 +52,7 @@ def validated(model: type[Model], tree: Traced, record: Record) -> Model:
             origin = _top(record) if traced is tree else traced.origin
         faults.append(Related(origin, hide(f"{format_key(key) or 'the config'}: {complaint['msg']}")))
     first, *others = dict.fromkeys(faults)
-    raise ConfigError(first.message, first.origin, code="invalid-value", related=others)
+    raise ConfigError(first.message, first.origin, code=INVALID_VALUE, related=others)
 
 
 def _locate(tree: Traced, steps: Sequence[Any], value: Any) -> tuple[Key, Traced] | None:

@@ -5,7 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .codes import Code, Tag
 from .credentials import redact_message, redact_urls
+
+UNREADABLE_FILE = Code(
+    "unreadable-file",
+    "error",
+    "A file that must be there is missing, is not a regular file, or is closed to you.",
+    tags=[Tag.STOPS_READING],
+)
+LIMIT_EXCEEDED = Code(
+    "limit-exceeded",
+    "error",
+    "The input is past one of confmerge's [limits](limits.md). Nothing else is checked.",
+)
+WRONG_TYPE = Code("wrong-type", "error", "A value has a type that the program does not accept there.")
+INVALID_INPUT = Code(
+    "invalid-input", "error", "An argument is not well formed, or no other code fits.", tags=[Tag.REFUSAL]
+)
 
 
 def printable(text: str) -> str:
@@ -66,7 +83,7 @@ class ConfigError(Exception):
         message: str,
         origin: Origin | None = None,
         *,
-        code: str = "invalid-input",
+        code: str = INVALID_INPUT,
         help: str = "",
         related: Iterable[Related] = (),
     ) -> None:
@@ -76,7 +93,7 @@ class ConfigError(Exception):
         self.file = origin.file if origin else None
         self.line = origin.line if origin else None
         self.column = origin.column if origin else None
-        self.code = code
+        self.code = str(code)  # users get a plain string, not a `Code`
         self.help = redact_message(help)
         self.related = tuple(Related(place, redact_message(text)) for place, text in related)
         self.imported_by: Origin | None = None
@@ -103,4 +120,4 @@ class LimitError(ConfigError):
     """Input past one of the limits. It ends a load at once, even one that collects its faults."""
 
     def __init__(self, message: str, origin: Origin | None = None) -> None:
-        super().__init__(message, origin, code="limit-exceeded", help="docs/limits.md lists the limits")
+        super().__init__(message, origin, code=LIMIT_EXCEEDED, help="docs/limits.md lists the limits")

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import limits
 from .budget import too_deep
-from .errors import ConfigError, Origin
+from .errors import WRONG_TYPE, ConfigError, Origin
 from .keys import Key, format_key
 
 
@@ -19,7 +19,7 @@ def plain_data(value: Any, name: str, path: Key = ()) -> Any:
     if isinstance(value, Mapping):
         for key in value:
             if not isinstance(key, str):
-                raise ConfigError(f"the key {key!r} is not a string", Origin(name), code="wrong-type")
+                raise ConfigError(f"the key {key!r} is not a string", Origin(name), code=WRONG_TYPE)
         return {str.__str__(key): plain_data(item, name, (*path, key)) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [plain_data(item, name, (*path, index)) for index, item in enumerate(value)]
@@ -32,5 +32,5 @@ def plain_data(value: Any, name: str, path: Key = ()) -> Any:
     raise ConfigError(
         f"{format_key(path) or 'the value'} is a {type(value).__name__}, which a config cannot hold",
         Origin(name),
-        code="wrong-type",
+        code=WRONG_TYPE,
     )

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from .._checks.findings import Finding, relocated, with_source_lines
 from .._load.differences import Difference
+from .._load.load import Load
 from .._model.errors import ConfigError, Origin, Related
 from .._model.sources import Source
-from .load import Load
 
 Original = Callable[[Origin], Origin]
 FORCE_REMOVAL = "`confmerge remove --force` takes the drop-in away all the same"

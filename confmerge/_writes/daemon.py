@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple, Optional
+from collections.abc import Callable
+from typing import NamedTuple
 
+from .._host.files import Changes
+from .._load.load import Load
+from .._model.codes import Code
 from .._model.sources import Source
-from .load import Load
+from .judge import Judge
 
-Changes = Mapping[str, Optional[bytes]]  # path -> content, or None for no file
+CRI_DOWN = Code(
+    "cri-down",
+    "error",
+    "A daemon listens on the socket and its CRI does not answer, though the files leave CRI on. Without "
+    "the extra `cri`, `doctor` gives `not-checked` instead. After [a restart](restart.md), it means that "
+    "CRI did not answer before the change either.",
+)
 
 
 class Trouble(NamedTuple):
@@ -21,14 +30,15 @@ class Trouble(NamedTuple):
 class Daemon:
     """A program that cannot be asked anything, so the restart command's exit code is all that counts.
 
-    `load` reads its files anew. With it, an interrupted change is undone only if that brings no new error.
+    `load` reads the program's files as they are now, and `judge` judges what it returns.
     """
 
     can_be_asked = False
 
-    def __init__(self, name: str = "the program", load: Callable[[], Load] | None = None) -> None:
+    def __init__(self, name: str, load: Callable[[], Load], judge: Judge) -> None:
         self.name = name
         self.load = load
+        self.judge = judge
         self.answers: list[Source] = []  # whatever the daemon has said, for the credentials in it
 
     def require_client(self) -> None:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .._checks.findings import Finding
 from .._formats.documents import Document
 from .._formats.toml import TomlSource
 from .._host.files import Files
-from .._host.writing import Write
+from .._host.writing import Write, changes_of
 from .._load.differences import Difference
+from .._load.load import Load
 from .blame import Blame
-from .load import Load
+from .judge import Judge
 
 
 def nothing(difference: Difference) -> bool:
@@ -34,8 +35,10 @@ class Draft:
     intends: Callable[[Difference], bool] = nothing
     warnings: Sequence[Finding] = ()
     blame: Blame = field(default_factory=Blame)
+    # In place of the program's usual judge, for `before`.
+    judge: Judge | None = None
     # The same files as other releases load them, where the draft has to hold on those too.
-    other_readers: Sequence[Load] = ()
+    other_readers: Mapping[Load, Judge] = field(default_factory=dict)
     # The user has chosen to go ahead whatever comes of it, so errors are only reported.
     is_forced: bool = False
     # False where no order of the writes keeps every setting in effect. Each step must still load.
@@ -51,7 +54,7 @@ class Draft:
 
 def contents_after(files: Files, writes: Sequence[Write]) -> dict[str, bytes | None]:
     """What each path holds after these writes. None stands for a deleted file or folder."""
-    contents = {write.path: write.content for write in writes}
+    contents = changes_of(writes)
     for write in writes:
         if write.content is not None:
             continue

@@ -17,8 +17,9 @@ from .blame import FORCE_REMOVAL, Blame, FragmentCopy
 from .draft import Draft
 from .effects import intended_by, refuse_hidden_losses, refuse_unless_in_effect
 from .fragments import Fragment, fitting_suffix, parsed, written
-from .marks import DROP_IN, header, header_of
+from .marks import DROP_IN, NOT_OURS, header, header_of
 from .permissions import guarded_write
+from .refusals import NOT_IN_EFFECT
 
 
 def install(before: SystemLoad, name: str, fragment: Fragment) -> Draft:
@@ -75,7 +76,7 @@ class _Place:
     def __init__(self, load: SystemLoad, name: str, preferred_suffix: str) -> None:
         if not (layer := load.own_folders):
             help = "start the program with one; if no unit shows that, name it with --drop-ins or drop_ins="
-            raise ConfigError(f"{load.name} reads no drop-in folder", code="not-in-effect", help=help)
+            raise ConfigError(f"{load.name} reads no drop-in folder", code=NOT_IN_EFFECT, help=help)
         suffixes = [one for one in layer.suffixes if format_of(one, layer.format).has_comments]
         self.name = _checked_name(name, suffixes)
         preferred_suffix = name.removeprefix(self.name) or preferred_suffix
@@ -91,7 +92,7 @@ class _Place:
         if taken and not self.old:
             message = "confmerge did not write this file, and will not change it"
             help = "choose another name, or move this file away"
-            raise ConfigError(message, Origin(self.path), code="not-ours", help=help)
+            raise ConfigError(message, Origin(self.path), code=NOT_OURS, help=help)
         # The last of our drop-ins takes away the folder that the first made, unless the program needs it.
         marks = (
             header_of(one)

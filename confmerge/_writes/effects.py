@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .._checks.codes import some_of
+from .._checks.findings import some_of
 from .._formats.key_files import ListSyntax
 from .._load.differences import Difference
 from .._load.system_load import SystemLoad
@@ -12,6 +12,7 @@ from .._model.assignments import EFFECTIVE, Assignment, traced_of
 from .._model.errors import ConfigError, Origin, Related
 from .._model.keys import Key, format_key
 from .._model.tree import same
+from .refusals import NOT_IN_EFFECT, SIDE_EFFECT
 
 
 def refuse_unless_in_effect(after: SystemLoad, path: str) -> None:
@@ -21,18 +22,18 @@ def refuse_unless_in_effect(after: SystemLoad, path: str) -> None:
         message = (
             f"{after.name} would take nothing from the drop-in: {skipped.get(path, 'it is not reached')}"
         )
-        raise ConfigError(message, Origin(path), code="not-in-effect", help="see `confmerge files`")
+        raise ConfigError(message, Origin(path), code=NOT_IN_EFFECT, help="see `confmerge files`")
     for entry in own:
         if flag := after.beaten_from_outside(entry.key, entry.value):
             message = f"{format_key(entry.key)} would not be in effect: the unit gives it another value"
-            raise ConfigError(message, flag.origin, code="not-in-effect", help="take it out of the unit")
+            raise ConfigError(message, flag.origin, code=NOT_IN_EFFECT, help="take it out of the unit")
         if not _gets_its_way(after, entry):
             lost = next((item for item in entry.items if item.outcome != EFFECTIVE), entry)
             later = "this line loads later; change it, or give the drop-in a later name"
             raise ConfigError(
                 f"{format_key(entry.key)} would not be in effect: {lost.reason}",
                 lost.by or entry.origin,
-                code="not-in-effect",
+                code=NOT_IN_EFFECT,
                 help=later if lost.by and lost.by.file != entry.file else "change the fragment",
                 related=[Related(entry.origin, "the fragment sets it here")] if lost.by else [],
             )
@@ -98,4 +99,4 @@ def refuse_hidden_losses(without: SystemLoad, after: SystemLoad, path: str) -> N
 
 
 def _side_effect(message: str, origin: Origin, help: str) -> ConfigError:
-    return ConfigError(message, origin, code="side-effect", help=help)
+    return ConfigError(message, origin, code=SIDE_EFFECT, help=help)

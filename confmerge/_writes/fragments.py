@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Union
 from .._formats.documents import Document
 from .._formats.key_files import KeyFileSource
 from .._formats.names import SUFFIXES, format_of
-from .._formats.toml_edit import flattened, parses_as, with_lf
+from .._formats.toml_edit import CANNOT_REWRITE, flattened, parses_as, with_lf
 from .._host.files import Files, StrPath, is_stream, unreadable
 from .._load.reader import table_of
 from .._model.errors import ArgumentError, ConfigError
@@ -95,7 +95,7 @@ def written(tree: Traced, target: type[Document], required: Mapping[str, str]) -
         ):
             return lead + text
     message = "the fragment cannot be written in the format of the drop-ins without a change"
-    raise ConfigError(message, tree.origin, code="cannot-rewrite", help="write the fragment in that format")
+    raise ConfigError(message, tree.origin, code=CANNOT_REWRITE, help="write the fragment in that format")
 
 
 def _candidates(tree: Traced, target: type[Document]) -> Iterator[str]:

@@ -7,8 +7,19 @@ import os
 import re
 from typing import Any
 
+from .._model.codes import Code, Tag
 from .._model.errors import ConfigError
 from .._model.sources import Source
+
+NEWER_FORMAT = Code(
+    "newer-format",
+    "warning",
+    "A newer confmerge wrote the file, so this one cannot tell whether it is up to date.",
+)
+NOT_OURS = Code(
+    "not-ours", "error", "A file of that name is there, and confmerge did not write it.", tags=[Tag.REFUSAL]
+)
+
 
 FORMAT = 1
 DROP_IN, GENERATED, IMPORT = "drop-in", "generated", "import"
@@ -46,7 +57,7 @@ def read_mark(source: Source, found: re.Match[str] | None) -> dict[str, Any]:
         raise ConfigError(
             f"a newer confmerge wrote this, in format {fields['format']}",
             source.origin_at(found.start()),
-            code="newer-format",
+            code=NEWER_FORMAT,
             help="upgrade confmerge",
         )
     return {name: value for name, value in fields.items() if _fits(name, value)} if "format" in fields else {}

@@ -69,6 +69,7 @@ class Plan:
     ) -> None:
         """Only the `Writer` calls this."""
         self._draft = change.draft
+        self._judge = change.judge
         self._before = change.draft.before
         self._after = change.after
         self._writes = change.draft.writes
@@ -88,7 +89,7 @@ class Plan:
     @cached_property
     def changes(self) -> list[Change]:
         """What would change in effect."""
-        return self._before.changes_to(self._after) if self._writes else []
+        return self._judge.changes(self._before, self._after) if self._writes else []
 
     @property
     def restart_required(self) -> bool:

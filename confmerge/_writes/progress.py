@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from .._host.file_versions import content_of, failing_as, version_of
 from .._host.steps import Step
 from .daemon import Daemon
-from .load import errors_of
 
 
 class Progress:
@@ -45,8 +44,6 @@ class Progress:
 
     def would_break(self, program: Daemon, steps: Iterable[Step]) -> bool:
         """Whether these steps would bring a new error."""
-        if not program.load:
-            return False
         now, changes = dict(self._now), {}
         for step in steps:
             if now[step.target] == content_of(step.before):
@@ -54,5 +51,7 @@ class Progress:
                 if not (step.after and step.after.is_link):
                     changes[step.path] = now[step.target]
         load = program.load()
-        known = {(found.code, found.message) for found in errors_of(load)}
-        return any((found.code, found.message) not in known for found in errors_of(load.after(changes)))
+        known = {(found.code, found.message) for found in program.judge.errors(load)}
+        return any(
+            (found.code, found.message) not in known for found in program.judge.errors(load.after(changes))
+        )

@@ -9,12 +9,25 @@ from functools import cached_property
 from typing import NamedTuple
 
 from .._checks.findings import Finding, to_error
+from .._checks.lost_settings import DROP_IN_CONFLICT
 from .._host.files import Dependencies
 from .._host.writing import Write
 from .._load.differences import Difference
+from .._load.load import Load
+from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin
 from .draft import Draft, contents_after
-from .load import Load, errors_of
+from .judge import Judge, as_shown
+from .refusals import SIDE_EFFECT
+
+UNSAFE_STEPS = Code(
+    "unsafe-steps",
+    "error",
+    "If the change were interrupted between two writes, the files would not load, or would have a new "
+    "error or lose a setting.",
+    tags=[Tag.REFUSAL],
+)
+
 
 # Each step is a whole load, so to try all steps of a change to a thousand files would take minutes.
 _MOST_STEPS = 32
@@ -24,68 +37,78 @@ class Proven(NamedTuple):
     """A draft that may be written, for as long as its `dependencies` have not changed."""
 
     draft: Draft
+    judge: Judge
     after: Load
     warnings: list[Finding]
     dependencies: Dependencies
 
 
-def prove(draft: Draft) -> Proven:
+def prove(draft: Draft, judge: Judge) -> Proven:
     """No new error appears, nothing changes that was not intended, and each step leaves files that load."""
     # What only the proofs read may change freely, since a plan is proven anew when it is applied.
     dependencies = draft.before.files.dependencies()
-    proofs = [_Proof(draft, before) for before in (draft.before, *draft.other_readers)]
+    proofs = [_Proof(draft, *reader) for reader in _readers(draft, judge)]
     found: list[Finding] = []
     with draft.blame.refusals():
         for proof in proofs:
             found += proof.of_files()
         found += proofs[0].of_node()
     distinct = {(one.code, one.origin): one for one in [*found, *draft.warnings]}
-    return Proven(draft, proofs[0].after, draft.blame.warnings(distinct.values()), dependencies)
+    return Proven(draft, judge, proofs[0].after, draft.blame.warnings(distinct.values()), dependencies)
 
 
-def has_safe_steps(draft: Draft) -> bool:
+def has_safe_steps(draft: Draft, judge: Judge) -> bool:
     """Whether the order of the writes would pass, for a planner that has several to choose from."""
     try:
-        for before in (draft.before, *draft.other_readers):
+        for before, its_judge in _readers(draft, judge):
             if not before.record.faults:
-                _Proof(draft, before).refuse_unsafe_steps()
+                _Proof(draft, before, its_judge).refuse_unsafe_steps()
     except ConfigError:
         return False
     return True
 
 
+def _readers(draft: Draft, judge: Judge) -> list[tuple[Load, Judge]]:
+    return [(draft.before, draft.judge or judge), *draft.other_readers.items()]
+
+
 class _Proof:
     """A draft, as one reader of the files sees it."""
 
-    def __init__(self, draft: Draft, before: Load) -> None:
+    def __init__(self, draft: Draft, before: Load, judge: Judge) -> None:
         self._draft = draft
+        self._judge = judge
         self._before = before
         self.after = self._load_after(draft.writes)
 
     def _load_after(self, writes: Sequence[Write]) -> Load:
-        return self._before.after(contents_after(self._before.files, writes)) if writes else self._before
+        if not writes:
+            return self._before
+        return self._judge.after(self._before, contents_after(self._before.files, writes))
 
     def of_files(self) -> list[Finding]:
         """Prove the files by themselves, and return the warnings."""
         draft, before, after = self._draft, self._before, self.after
         if draft.is_forced:
-            return after.quoted(after.with_advice(one for one in after.findings() if one.severity != "note"))
+            return self._judge.faults_to_show(after)
         if not draft.writes:
             return []
         if self._config_steps:
             after.record.raise_first_fault()
-        warnings = refuse_new_errors(before, after)
+        warnings = refuse_new_errors(before, after, self._judge)
         # Files that do not load have no settings to keep.
         if not before.record.faults:
             self._refuse_side_effects()
             self.refuse_unsafe_steps()
-        return after.quoted(warnings)
+        return as_shown(warnings, after)
 
     def of_node(self) -> list[Finding]:
         """Prove the files against the rest of the node, and return the warnings."""
         if not self._draft.writes or self.after.record.faults:
             return []
-        fresh = _new_findings(self.after.node_findings(), self._before.node_findings)
+        fresh = _new_findings(
+            self._judge.node_findings(self.after), lambda: self._judge.node_findings(self._before)
+        )
         if self._before.record.faults:
             # Files that did not load could not be held against the node, so none of this need be new.
             return [replace(found, severity="warning") for found in fresh]
@@ -95,7 +118,7 @@ class _Proof:
 
     @cached_property
     def _differences(self) -> list[Difference]:
-        return list(self._before.differences(self.after))
+        return list(self._judge.differences(self._before, self.after))
 
     def _refuse_side_effects(self) -> None:
         for difference in self._differences:
@@ -106,7 +129,7 @@ class _Proof:
                 raise ConfigError(
                     f"this would also {verb} {difference.subject}",
                     difference.origin or Origin(self._before.main),
-                    code="side-effect",
+                    code=SIDE_EFFECT,
                     help=self._draft.blame.help_for_side_effect,
                 )
 
@@ -117,13 +140,13 @@ class _Proof:
                 raise _unsafe(f"leave files that do not load: {fault.message}", Origin(write.path))
             if not self._draft.keeps_settings_throughout:
                 continue
-            for error in _new_findings(errors_of(between), self._errors_at_either_end):
+            for error in _new_findings(self._judge.errors(between), self._errors_at_either_end):
                 raise _unsafe(f"leave an error: {error.message}", Origin(write.path))
             for lost in self._lost_in(between):
                 raise _unsafe(f"lose {lost.subject}", lost.origin or Origin(write.path))
 
     def _errors_at_either_end(self) -> list[Finding]:
-        return [*errors_of(self._before), *errors_of(self.after)]
+        return [*self._judge.errors(self._before), *self._judge.errors(self.after)]
 
     @cached_property
     def _config_steps(self) -> list[int]:
@@ -167,24 +190,24 @@ class _Proof:
     def _lost_in(self, between: Load) -> Iterator[Difference]:
         """Settings that the whole change leaves alone, and endpoints that are neither the old nor the new."""
         changing = set(self._differences)
-        for difference in self._before.differences(between):
+        for difference in self._judge.differences(self._before, between):
             if difference.registry:
-                if difference in between.differences(self.after):
+                if difference in self._judge.differences(between, self.after):
                     yield difference
             elif difference.was_set and difference not in changing:
                 yield difference
 
 
-def refuse_new_errors(before: Load, after: Load) -> list[Finding]:
+def refuse_new_errors(before: Load, after: Load, judge: Judge) -> list[Finding]:
     """Raise for a new error. Return the new warnings and conflicts."""
-    fresh = list(after.with_advice(_new_findings(after.findings(), before.findings)))
+    fresh = judge.with_advice(_new_findings(judge.findings(after), lambda: judge.findings(before)), after)
     _raise_first_error(fresh)
     return fresh
 
 
 def _new_findings(now: Iterable[Finding], earlier: Callable[[], Iterable[Finding]]) -> list[Finding]:
     """Lines move when a file changes, so an earlier finding is recognised by its code and message."""
-    findings = [one for one in now if one.severity != "note" or one.code == "drop-in-conflict"]
+    findings = [one for one in now if one.severity != "note" or one.code == DROP_IN_CONFLICT]
     if not findings:
         return []
     known = Counter((old.code, old.message, old.severity == "error") for old in earlier())
@@ -206,4 +229,4 @@ def _raise_first_error(findings: Iterable[Finding]) -> None:
 def _unsafe(consequence: str, origin: Origin) -> ConfigError:
     message = f"an interruption of this change could {consequence}"
     help = "run `confmerge sync` first, or put the settings concerned in one file"
-    return ConfigError(message, origin, code="unsafe-steps", help=help)
+    return ConfigError(message, origin, code=UNSAFE_STEPS, help=help)

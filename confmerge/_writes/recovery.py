@@ -9,14 +9,13 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 
-from .._checks.codes import some_of
-from .._checks.findings import Finding
+from .._checks.findings import Finding, some_of
+from .._checks.unfinished import UNFINISHED_CHANGE
 from .._host.files import Files
 from .._host.steps import Step, take
 from .._host.writing import sweep
 from .._model.errors import ConfigError
 from .daemon import Daemon, Trouble
-from .load import errors_of
 from .progress import Progress
 from .settlement import NOTHING_TO_SETTLE, Settlement, changed_between, may_need_restart, on_disk, once_taken
 from .transaction import Transaction, refusal_to_restart
@@ -48,7 +47,7 @@ def settle(run: Transaction) -> Settlement:
     message = f"an interrupted {f'change to {some_of(paths)}' if paths else 'restart'} {outcome}"
     if progress.edited:
         message += f"; another tool's edit of {some_of(progress.edited)} stays"
-    run.warn("unfinished-change", record.path, message, "`confmerge check` judges the files as they are now")
+    run.warn(UNFINISHED_CHANGE, record.path, message, "`confmerge check` judges the files as they are now")
     return Settlement(True, changed_between(found, on_disk(record.steps)), owes_restart)
 
 
@@ -171,4 +170,4 @@ def _works(program: Daemon) -> bool:
 
 
 def _errors(run: Transaction) -> list[Finding]:
-    return errors_of(run.program.load()) if run.program.load else []
+    return run.program.judge.errors(run.program.load())

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._host.file_versions import content_of, failing_as, version_of
+from .._host.files import Changes
 from .._host.steps import Step
-from .daemon import Changes, Daemon
+from .daemon import Daemon
 from .plan import needs_restart
 from .undo_record import UndoRecord
 
@@ -49,9 +50,11 @@ def may_need_restart(program: Daemon, record: UndoRecord, found: Changes) -> boo
     at_first = {step.path: content_of(step.before) for step in reversed(steps)}
     if found == at_first and record.failure is None:
         return False
-    if not program.load or any(each and each.is_link for step in steps for each in (step.before, step.after)):
+    if any(each and each.is_link for step in steps for each in (step.before, step.after)):
         return True
     load = program.load()
     without = load.after(at_first)
     whole = load.after({step.path: content_of(step.after) for step in steps})
-    return bool(without.record.faults or whole.record.faults) or needs_restart(without.changes_to(whole))
+    return bool(without.record.faults or whole.record.faults) or needs_restart(
+        program.judge.changes(without, whole)
+    )

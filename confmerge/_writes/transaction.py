@@ -7,19 +7,25 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from .._checks.codes import finding
-from .._checks.findings import Finding, to_error
+from .._checks.findings import Finding, finding, to_error
+from .._checks.unfinished import UNFINISHED_CHANGE
 from .._host.file_versions import content_of, remove_if_empty
 from .._host.files import Dependencies, Files
 from .._host.steps import Step, take
 from .._host.writing import Write, can_write_in, folders_to_make, steps_for, sweep, touch, write_all
+from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin, Related
 from .._model.redactor import Redactor
 from .._model.sources import Source
-from .daemon import Daemon, Trouble
+from .daemon import CRI_DOWN, Daemon, Trouble
 from .progress import Progress
 from .restart import Restart, RestartError
 from .undo_record import UndoRecord
+
+RESTART_FAILED = Code(
+    "restart-failed", "error", "The restart command failed, or no working daemon came up.", tags=[Tag.REFUSAL]
+)
+
 
 _CAUSE_CHARACTERS = 600
 
@@ -58,7 +64,7 @@ class Transaction:
             cause = self._shown(before.cause)
             outcome = "it works since the restart" if record.restarts else "nothing was restarted"
             message = f"{program.name} was down before this command ({cause}); {outcome}"
-            self.warn("cri-down", self.main, message, "see the daemon's log")
+            self.warn(CRI_DOWN, self.main, message, "see the daemon's log")
 
     def _write(self, record: UndoRecord, steps: list[Step], read: Dependencies) -> None:
         """Only a failure is undone here. An interrupt is as a kill, since it may fall inside any step."""
@@ -105,7 +111,7 @@ class Transaction:
             with suppress(ConfigError):  # so that the next writer has nothing to verify or to undo
                 replace(record, restarts=False, failure=None).save()
             message = "this record, or a temporary file or empty folder that it names, could not be deleted"
-            self.warn("unfinished-change", record.path, message, "the next command that writes tries again")
+            self.warn(UNFINISHED_CHANGE, record.path, message, "the next command that writes tries again")
 
     def restart_and_wait(self, *, as_in_files: bool = True) -> Trouble | None:
         assert self.restart
@@ -131,7 +137,7 @@ class Transaction:
             return RestartError(
                 f"{failure}; the change could NOT be rolled back: {second.message}",
                 second.origin,
-                code="restart-failed",
+                code=RESTART_FAILED,
                 help=f"{second.help}; the next command that writes finishes the rollback",
             )
         error = self.error(record, cause, self.restart_and_wait(as_in_files=False))
@@ -149,10 +155,10 @@ class Transaction:
         else:
             state = f"the change was rolled back, and {name} {'still runs' if still else 'has recovered'}"
         if record.was_up or recovered:
-            code, message = "restart-failed", f"the restart of {name} failed: {cause}; {state}"
+            code, message = RESTART_FAILED, f"the restart of {name} failed: {cause}; {state}"
             message += "" if record.was_up else ", though it was down before the change"
         else:
-            code, message = "cri-down", f"{name} was down before, so the change is not to blame; {state}"
+            code, message = CRI_DOWN, f"{name} was down before, so the change is not to blame; {state}"
         edited = Progress(record.steps).edited
         error = RestartError(
             message,
@@ -166,13 +172,13 @@ class Transaction:
 
     def _shown(self, cause: str) -> str:
         """One line. Credentials are hidden before it is cut, or a part of one could stay."""
-        loaded = self.program.load().record.sources if self.program.load else []
+        loaded = self.program.load().record.sources
         text = " ".join(Redactor([*self.sources, *loaded, *self.program.answers]).text(cause).split())
         half = _CAUSE_CHARACTERS // 2
         return text if len(text) <= _CAUSE_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
 
-    def warn(self, code: str, path: str, message: str, help: str) -> None:
-        self.warnings.append(finding(code, Origin(path), message, help, by="plan"))
+    def warn(self, code: Code, path: str, message: str, help: str) -> None:
+        self.warnings.append(finding(code, Origin(path), message, help, severity="warning"))
 
     def _refuse_a_repeat(self, files: Files, writes: Sequence[Write]) -> None:
         """The change that has just been undone would take the node down again."""

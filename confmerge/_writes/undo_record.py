@@ -8,12 +8,13 @@ from base64 import b64decode, b64encode
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._checks.unfinished import find_record, on_node
+from .._checks.unfinished import UNFINISHED_CHANGE, find_record, on_node
 from .._host.file_versions import FileVersion, failing_as, version_of
 from .._host.files import Files, clean
 from .._host.steps import Step
 from .._host.writing import put_unnoticed
 from .._model.errors import ConfigError, Origin
+from .marks import NEWER_FORMAT
 
 FORMAT = 1
 _STATE = {"restarts": bool, "was_up": bool, "daemon": (str, type(None)), "failure": (str, type(None))}
@@ -70,16 +71,16 @@ def read_record(files: Files, main: str) -> UndoRecord | None:
     # It names files to write, so it is taken only from those who could write them as we can.
     if not stored or not stored.owner or stored.owner[0] not in (0, os.geteuid()):
         message = "this undo record is a symlink, or belongs to another user"
-        raise ConfigError(message, Origin(path), code="unfinished-change", help=help)
+        raise ConfigError(message, Origin(path), code=UNFINISHED_CHANGE, help=help)
     try:
         fields = json.loads(stored.content)
         if fields["format"] != FORMAT:
             message = f"a newer confmerge left this undo record, in format {int(fields['format'])}"
-            raise ConfigError(message, Origin(path), code="newer-format", help="upgrade confmerge")
+            raise ConfigError(message, Origin(path), code=NEWER_FORMAT, help="upgrade confmerge")
         return _decoded_record(files, path, fields)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError):
         message = "a change was interrupted, and its undo record is damaged"
-        raise ConfigError(message, Origin(path), code="unfinished-change", help=help) from None
+        raise ConfigError(message, Origin(path), code=UNFINISHED_CHANGE, help=help) from None
 
 
 def _decoded_record(files: Files, path: str, fields: dict[str, Any]) -> UndoRecord:

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from .._checks.unfinished import find_record
-from .._host.files import Files, StrPath, naming_failures
+from .._host.files import Changes, Files, StrPath, naming_failures
 from .._host.lock import locked
 from .._host.writing import refuse_if_stale, stale_error, sweep
 from .._model.errors import ConfigError, Related
-from .daemon import Changes, Daemon
+from .daemon import Daemon
 from .draft import Draft, contents_after
-from .load import errors_of
 from .plan import LOCK_TIMEOUT, Outlook, Plan, Result
 from .proof import Proven, prove
 from .recovery import foresee, settle
@@ -102,7 +101,7 @@ class Writer:
 
     def _proven(self) -> Proven:
         with naming_failures(self.target.root, self.target.main):
-            return prove(self.planner(Files(self.target.root)))
+            return prove(self.planner(Files(self.target.root)), self.target.program.judge)
 
     def _plan_of(self, change: Proven, settlement: Settlement, changes: Changes) -> Plan:
         is_outdated = self.target.program.is_outdated(changes)
@@ -144,7 +143,7 @@ def _write_and_restart(change: Proven, changes: Changes, plan: Plan, transaction
     restarts = transaction.restart is not None and plan.restart_required
     if restarts and any(found.severity == "error" for found in plan.warnings):
         restarts = False  # the caller has chosen to write such files
-    elif restarts and (errors := errors_of(change.after)):
+    elif restarts and (errors := change.judge.errors(change.after)):
         raise refusal_to_restart(errors[0])
     record = UndoRecord(files, staging.record_path, restarts=restarts)
     record.spare_folders = [files.entry(draft.spare_folder)] if draft.spare_folder and draft.writes else []

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
 
-from .._load.config import Config, traced_at
+from .._load.config import NO_SUCH_KEY, Config, traced_at
 from .._load.key_search import Names, matching_keys, only_name
 from .._model.errors import MissingKeyError, printable
 from .._model.keys import Key, format_key, parse_key
@@ -55,7 +55,7 @@ def only_value(options: Namespace, config: Config, missing: MissingKeyError) -> 
 
 class _Several(MissingKeyError):
     def __init__(self, asked: str, keys: list[Key]) -> None:
-        super().__init__(f"{len(keys)} keys match {asked}; give more of the one you mean", code="no-such-key")
+        super().__init__(f"{len(keys)} keys match {asked}; give more of the one you mean", code=NO_SUCH_KEY)
         self._keys = keys
 
     def __str__(self) -> str:

@@ -94,11 +94,9 @@ def load(options: Namespace, config: str | None, view: dict[str, Any]) -> Config
 def check(options: Namespace, config: str | None, ignore: list[str], view: dict[str, Any]) -> list[Finding]:
     shared: dict[str, Any] = {"root": options.root, "show_secrets": options.show_secrets}
     if options.system == "systemd":
-        from .._checks.codes import known_codes
         from ..systems import systemd
 
-        ignored = known_codes(ignore, "check", "systemd")
-        return [found for found in systemd.check(_unit(config), **shared) if found.code not in ignored]
+        return systemd.check(_unit(config), ignore=ignore, **shared)
     shared |= view
     return chosen(options, config).check(config=config, drop_ins=options.drop_ins, ignore=ignore, **shared)
 

@@ -6,7 +6,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from .. import containerd
-from .._checks.codes import some_of
+from .._checks.findings import some_of
 from .._checks.unfinished import unfinished
 from .._formats import render
 from .._host.files import Files

@@ -9,22 +9,50 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from .._checks.findings import Finding, with_source_lines
+from .._checks.findings import Finding, finding
 from .._formats.embedded import Embedded
 from .._formats.json import JsonSource
 from .._host.files import StrPath
+from .._model.codes import Code
 from .._model.errors import ArgumentError, ConfigError, LimitError, Origin, printable
 from .._model.tree import Traced
 from . import _limits as limits
-from ._advice import finding
 from ._configs.network import read_chain
 from ._configs.reader import CniReader
+from ._configs.versions import ATTACHMENT_FAILS
 from ._kernel.route import RouteEntry, origins_of
 from ._kernel.table import RouteTable
 from ._plugins.multus import attach_all
-from ._pods.annotation import Selection, parse_selections
+from ._pods.annotation import BAD_ANNOTATION, Selection, parse_selections
 from ._pods.attachments import CLUSTER_DEVICE, Attachment, Binder
 from ._pods.manifests import Chain, Inventory, Pod
+from ._report import report
+
+HOST_NETWORK = Code(
+    "host-network",
+    "warning",
+    "The pod has `hostNetwork`, so no plugin runs.",
+    help="remove hostNetwork, or look at the node's own routes",
+)
+ROUTE_SHADOWED = Code(
+    "route-shadowed",
+    "warning",
+    "Another route with the same destination and metric comes first.",
+    help="keep the destination on one network, or give one route a longer prefix",
+)
+ROUTE_MULTIPATH = Code(
+    "route-multipath",
+    "warning",
+    "Two networks have one IPv6 destination, and split its traffic.",
+    help="keep the destination on one network, unless traffic is to be split",
+)
+UNKNOWN_CLUSTER_NETWORK = Code(
+    "unknown-cluster-network",
+    "note",
+    "The network on `eth0` is not given.",
+    help="give its config with --cluster-network FILE",
+)
+
 
 _MULTUS_NAMESPACE = "kube-system"
 
@@ -152,7 +180,7 @@ def _attachments(
         raise pod.error
     if pod.host_network:
         message = "this pod shares the node's network, so no plugin runs and its routes are the node's"
-        findings.append(finding("host-network", pod.host_network.origin, message))
+        findings.append(finding(HOST_NETWORK, pod.host_network.origin, message))
         return
     asked = annotation or (Embedded(pod.networks) if pod.networks else None)
     selections = parse_selections(reader, asked, findings) if asked else []
@@ -161,7 +189,7 @@ def _attachments(
         named = parse_selections(reader, Embedded(pod.default_network), findings)
         if len(named) != 1:
             message = "the default-network annotation must name one network"
-            raise ConfigError(message, pod.default_network.origin, code="bad-annotation")
+            raise ConfigError(message, pod.default_network.origin, code=BAD_ANNOTATION)
         yield Binder(reader, inventory, _MULTUS_NAMESPACE, findings).bind(named[0], CLUSTER_DEVICE)
     elif cluster:
         chain, own_findings = cluster
@@ -173,11 +201,11 @@ def _attachments(
             message = (
                 f"Multus cannot attach {on_eth0[0].name} as {CLUSTER_DEVICE}: the cluster network has it"
             )
-            raise ConfigError(message, on_eth0[0].origin, code="attachment-fails", help="choose another name")
+            raise ConfigError(message, on_eth0[0].origin, code=ATTACHMENT_FAILS, help="choose another name")
     else:
         message = f"the cluster network is not given, so the routes of {CLUSTER_DEVICE} are not shown"
         origin = pod.networks.origin if pod.networks and not annotation else pod.origin
-        findings.append(finding("unknown-cluster-network", origin, message))
+        findings.append(finding(UNKNOWN_CLUSTER_NETWORK, origin, message))
 
     binder = Binder(reader, inventory, pod.namespace if pod.kind else None, findings)
     for position, selection in enumerate(selections, 1):
@@ -209,7 +237,7 @@ def _predict(
         pod.label if pod.kind else None,
         {attachment.dev: attachment.network for attachment in attachments},
         entries,
-        with_source_lines(dict.fromkeys(findings), reader.sources.values()),
+        report(reader, findings),
         sandbox.table,
     )
 
@@ -219,9 +247,9 @@ def _contested_routes(table: RouteTable, entries: list[RouteEntry]) -> Iterator[
     for entry in entries:
         route = entry.route
         if entry.state == "shadowed" and entry.by and entry.by.metric == route.metric:
-            code, other, fate = "route-shadowed", entry.by, "carries no traffic: it is shadowed by"
+            code, other, fate = ROUTE_SHADOWED, entry.by, "carries no traffic: it is shadowed by"
         elif entry.state == "active" and (other := table.next_hops(route)[0]).source != route.source:
-            code, fate = "route-multipath", "shares its traffic, as a multipath route, with"
+            code, fate = ROUTE_MULTIPATH, "shares its traffic, as a multipath route, with"
         else:
             continue
         assert route.origin

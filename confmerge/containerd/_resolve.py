@@ -14,10 +14,11 @@ from .._host.files import Files, StrPath, naming_failures
 from .._model.credentials import redact, redact_message, redact_urls, redacted_repr
 from .._model.errors import ConfigError, Origin, printable
 from .._model.keys import format_key
-from ._checks.check import config_findings
+from ._checks.names import CRI_DISABLED
 from ._facts.plugins import DEFAULT_MAIN
 from ._facts.schema import Build
-from ._load.load import ContainerdLoad
+from ._judge import JUDGE
+from ._load.load import ContainerdLoad, load_of_node
 from ._node.builds import build_for
 from ._registries.endpoints import PullPath, Registries
 from ._registries.hosts import FOR_TAGS, NOWHERE, Host
@@ -165,14 +166,12 @@ def resolve_image(
     files = files_for(path, root, node_path, rendered)
     main = files.main_name(path)
     with naming_failures(root, main):
-        return _pull_of(image, node_prediction(files, main, build_for(release, files, main)))
+        return _pull_of(image, load_for_pulls(files, main, build_for(release, files, main)))
 
 
-def node_prediction(files: Files, main: str, build: Build) -> ContainerdLoad:
+def load_for_pulls(files: Files, main: str, build: Build) -> ContainerdLoad:
     """Without a file at its default path, containerd runs on its defaults."""
-    if main == DEFAULT_MAIN and not files.exists(main):
-        files = files.with_changes({main: f"version = {build.release.highest_version}\n".encode()})
-    return ContainerdLoad(files, main, build)
+    return load_of_node(files, main, build, has_main=main != DEFAULT_MAIN or files.exists(main))
 
 
 def _pull_of(name: str, load: ContainerdLoad) -> Pull:
@@ -203,15 +202,15 @@ def _pull_of(name: str, load: ContainerdLoad) -> Pull:
 
 
 def refuse_without_cri(load: ContainerdLoad) -> None:
-    for found in at_editable_lines(config_findings(load.accepted()), load):
-        if found.severity == "error" and found.code != PANIC:  # that takes a pull from one registry
+    for found in at_editable_lines(JUDGE.errors(load.accepted()), load):
+        if found.code != PANIC:  # that takes a pull from one registry
             raise to_error(found)
     if item := load.cri_disabled_by:
         message, help = (
             "CRI is disabled, so a kubelet pulls nothing",
             "take it out of disabled_plugins",
         )
-        raise ConfigError(message, item.origin, code="cri-disabled", help=help)
+        raise ConfigError(message, item.origin, code=CRI_DISABLED, help=help)
 
 
 def _endpoint(

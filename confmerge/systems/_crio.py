@@ -5,16 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .._checks.any_program import BY
-from .._checks.codes import finding
-from .._checks.findings import Finding
+from .._checks.any_program import is_sound
+from .._checks.check import check
+from .._checks.findings import Finding, finding
+from .._checks.shared_codes import MISSING_DEFAULT_RUNTIME, OLD_AND_NEW_NAME, UNKNOWN_KEY
 from .._load.layers import File, Folders, Layer
 from .._load.system_load import relocated
+from .._model.codes import Code
 from .._model.errors import Related
 from .._model.keys import Key
 from .._model.rules import Rules
 from .._model.tree import Traced, fingerprint, same
 from ._service_load import BuiltInSystem, ServiceLoad
+
+OPTION_TWICE = Code("option-twice", "warning", "Two values of one storage option both stay.")
+
 
 _RUNTIME = ("crio", "runtime")
 _NAMED = ((*_RUNTIME, "runtimes"), (*_RUNTIME, "workloads"))
@@ -36,7 +41,12 @@ class CrioLoad(ServiceLoad):
         folder = self.path_in_unit("--config-dir", "-d", "CONTAINER_CONFIG_DIR")
         drop_ins = self.definition.drop_ins or ([folder] if folder else [])
         main, folders = relocated(self.definition.layers, config or None, drop_ins)
-        return [main] * (config != "") + [folders] * bool(drop_ins or folder is None)
+        layers = []
+        if config != "":
+            layers.append(main)
+        if drop_ins or folder is None:
+            layers.append(folders)
+        return layers
 
     def prepare(self, tree: Traced) -> None:
         self._lower_fields(tree, ())
@@ -99,50 +109,43 @@ class CrioLoad(ServiceLoad):
             return None
         return self.other_value(str(key[-1]), value, f"CONTAINER_{str(key[-1]).upper()}")
 
-    def own_findings(self) -> Iterator[Finding]:
-        yield from self._default_runtime()
-        yield from self._storage_options()
-        yield from self._ignored_lines()
 
-    def _default_runtime(self) -> Iterator[Finding]:
-        name = self.tree.find(*_RUNTIME, "default_runtime")
-        if (
-            not name
-            or name.value in ("", _BUILT_IN_RUNTIME)
-            or self.has_flag("--runtimes", "--default-runtime")
-        ):
-            return
-        if not isinstance(name.value, str) or not self.tree.find(*_NAMED[0], name.value):
-            message = "no file defines this default runtime, so CRI-O will not start"
-            yield finding(
-                "missing-default-runtime", name.origin, message, "add its table to crio.runtime.runtimes"
+@check(MISSING_DEFAULT_RUNTIME, needs=is_sound)
+def default_runtime(load: CrioLoad) -> Iterator[Finding]:
+    name = load.tree.find(*_RUNTIME, "default_runtime")
+    if not name or name.value in ("", _BUILT_IN_RUNTIME) or load.has_flag("--runtimes", "--default-runtime"):
+        return
+    if not isinstance(name.value, str) or not load.tree.find(*_NAMED[0], name.value):
+        message = "no file defines this default runtime, so CRI-O will not start"
+        yield finding(MISSING_DEFAULT_RUNTIME, name.origin, message, "add its table to crio.runtime.runtimes")
+
+
+@check(OPTION_TWICE, needs=is_sound)
+def storage_options(load: CrioLoad) -> Iterator[Finding]:
+    earlier: dict[str, Traced] = {}
+    if not (options := load.tree.find(*_OPTIONS)):
+        return
+    for _, item in options.children():
+        name = str(item.plain()).partition("=")[0]
+        if name in earlier and not name.endswith("imagestore"):  # of these there may be several
+            message = f"storage_option adds to earlier files, so {name} is now given twice"
+            related = [Related(earlier[name].origin, "this one stays too")]
+            yield finding(OPTION_TWICE, item.origin, message, "give it in one file only", related)
+        earlier[name] = item
+
+
+@check(UNKNOWN_KEY, OLD_AND_NEW_NAME, needs=is_sound)
+def ignored_lines(load: CrioLoad) -> Iterator[Finding]:
+    for traced, key, outcome, reason, by in load.record.losses:
+        if outcome == "unknown-key":
+            message, help = (
+                f"CRI-O ignores {key[0]}: {reason}",
+                "put it under its header, such as [crio.runtime]",
             )
-
-    def _storage_options(self) -> Iterator[Finding]:
-        earlier: dict[str, Traced] = {}
-        if not (options := self.tree.find(*_OPTIONS)):
-            return
-        for _, item in options.children():
-            name = str(item.plain()).partition("=")[0]
-            if name in earlier and not name.endswith("imagestore"):  # of these there may be several
-                message = f"storage_option adds to earlier files, so {name} is now given twice"
-                related = [Related(earlier[name].origin, "this one stays too")]
-                yield finding(
-                    "option-twice", item.origin, message, "give it in one file only", related, by=BY
-                )
-            earlier[name] = item
-
-    def _ignored_lines(self) -> Iterator[Finding]:
-        for traced, key, outcome, reason, by in self.record.losses:
-            if outcome == "unknown-key":
-                message, help = (
-                    f"CRI-O ignores {key[0]}: {reason}",
-                    "put it under its header, such as [crio.runtime]",
-                )
-                yield finding("unknown-key", traced.origin, message, help)
-            elif outcome == "combined" and by:
-                related = [Related(by.origin, "set here")]
-                yield finding("old-and-new-name", traced.origin, reason, "delete the old key", related)
+            yield finding(UNKNOWN_KEY, traced.origin, message, help)
+        elif outcome == "combined" and by:
+            related = [Related(by.origin, "set here")]
+            yield finding(OLD_AND_NEW_NAME, traced.origin, reason, "delete the old key", related)
 
 
 CRIO = BuiltInSystem(

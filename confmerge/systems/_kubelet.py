@@ -4,20 +4,42 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, ClassVar
 
-from .._checks.any_program import BY
-from .._checks.codes import finding, some_of
-from .._checks.findings import Finding
+from .._checks.any_program import is_sound
+from .._checks.check import check
+from .._checks.findings import Finding, finding, some_of
+from .._checks.lost_settings import LINE_DROPPED
+from .._checks.skipped_files import FILE_NOT_READ
 from .._formats.kubernetes import KubernetesSource
 from .._load.layers import File, Folders, Layer, entries
 from .._load.system_load import relocated
+from .._model.codes import Code
 from .._model.errors import ConfigError, Origin, Related
 from .._model.keys import Key, format_key
 from .._model.tree import Traced, trace
+from .._registry import NODE_CHECK_MODULES
 from ._service_load import BuiltInSystem, ServiceLoad, as_argument
+
+WRONG_KIND = Code("wrong-kind", "error", "A file lacks its `apiVersion` or `kind`.")
+SERIAL_PULLS = Code(
+    "serial-pulls",
+    "error",
+    "`maxParallelImagePulls` above 1 while `serializeImagePulls` is true, as it is by default unless the "
+    "main file has the limit.",
+)
+MISCASED_KEY = Code("miscased-key", "warning", "A key starts with a capital, or is set in two letter cases.")
+MAIN_FILE_ONLY = Code("main-file-only", "warning", "A drop-in has a relative path.")
+DEFAULTS_DISCARDED = Code(
+    "defaults-discarded",
+    "warning",
+    "`evictionHard` in the main file, or its null in a drop-in, discards default thresholds.",
+)
+NO_MAIN_FILE = Code("no-main-file", "warning", "`--config-dir` without `--config` leaves it open to anyone.")
+
 
 _USUAL_FOLDER = "/etc/kubernetes/kubelet.conf.d"
 _PATHS = "staticPodPath authentication.x509.clientCAFile tlsCertFile tlsPrivateKeyFile resolvConf"
@@ -37,6 +59,7 @@ class KubeletLoad(ServiceLoad):
     unit = "kubelet.service"
     passes_null_links = passes_folders = False
     main_allows_repeats = True
+    node_check_modules = NODE_CHECK_MODULES
     usual_folder = _USUAL_FOLDER
     required: ClassVar = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 
@@ -53,7 +76,7 @@ class KubeletLoad(ServiceLoad):
             if not (found := tree.find(name)) or found.value != wanted:
                 help = "begin each file with " + " and ".join(map(": ".join, self.required.items()))
                 message = f"the kubelet refuses a file without {name}: {wanted}"
-                self.record.fault(ConfigError(message, (found or tree).origin, code="wrong-kind", help=help))
+                self.record.fault(ConfigError(message, (found or tree).origin, code=WRONG_KIND, help=help))
                 break
         if isinstance(tree.source, KubernetesSource):
             for key, traced in tree.source.later_documents():
@@ -62,15 +85,15 @@ class KubeletLoad(ServiceLoad):
                 )
 
     def finish(self) -> None:
-        self._spellings = list(self._by_letter_case())
-        for key, table, spellings in self._spellings:
+        self.spellings = list(self._by_letter_case())
+        for key, table, spellings in self.spellings:
             self._settle_spellings(key, table, spellings)
-        if (merges := self.tree.find(_MERGE_DEFAULTS)) and merges.value and self._in_drop_in(merges):
+        if (merges := self.tree.find(_MERGE_DEFAULTS)) and merges.value and self.in_drop_in(merges):
             self.record.lose(merges, (_MERGE_DEFAULTS,), "invalid", "it works only in the main file")
         if not self.own_folders and (self.service or self.definition.config is None):
             self._skip_usual_folder()
 
-    def _in_drop_in(self, traced: Traced) -> bool:
+    def in_drop_in(self, traced: Traced) -> bool:
         return traced.source.name not in self.main_files
 
     def _by_letter_case(self) -> Iterator[tuple[Key, Traced, dict[str, Traced]]]:
@@ -89,7 +112,7 @@ class KubeletLoad(ServiceLoad):
         """
         *others, (last, winner) = spellings.items()
         for name, traced in others:
-            if not traced.is_table and (self._in_drop_in(winner) or name[:1].isupper()):
+            if not traced.is_table and (self.in_drop_in(winner) or name[:1].isupper()):
                 reason = f"the kubelet takes {last} for the same key, and applies that last"
                 self.record.lose(traced, (*key, name), "combined", reason, winner)
                 table.value[name] = winner
@@ -117,104 +140,102 @@ class KubeletLoad(ServiceLoad):
             return given if given.value.lower() != as_argument(value).lower() else None
         return flags[-1] if flags and key[0] != "featureGates" and value is not None else None
 
-    def node_findings(self) -> Iterable[Finding]:
-        if not (self.service or (self.files.is_node and self.definition.config is None)):
-            return ()
-        from .._doctor.proof import findings_around_kubelet
+    @cached_property
+    def main_tree(self) -> Traced | None:
+        """The main file by itself, from which the kubelet works out its defaults."""
+        mains = (source for source in self.record.sources if source.name in self.main_files)
+        return next((trace(source.data, source) for source in mains), None)
 
-        return findings_around_kubelet(self.files)
 
-    def own_findings(self) -> Iterator[Finding]:
-        main = next(
-            (trace(one.data, one) for one in self.record.sources if one.name in self.main_files), None
-        )
-        yield from self._later_documents()
-        yield from self._miscased_keys()
-        yield from self._relative_paths()
-        yield from self._eviction(main)
-        yield from self._parallel_pulls(main)
-        yield from self._main_file_unnamed(main) if main else self._without_main_file()
+@check(LINE_DROPPED, needs=is_sound)
+def later_documents(load: KubeletLoad) -> Iterator[Finding]:
+    for source in load.record.sources:
+        if isinstance(source, KubernetesSource) and (start := source.second_document_at) is not None:
+            message = "the kubelet reads only a file's first YAML document, and ignores this one"
+            help = "put it in a file of its own"
+            yield finding(LINE_DROPPED, source.origin_at(start), message, help)
 
-    def _later_documents(self) -> Iterator[Finding]:
-        for source in self.record.sources:
-            if isinstance(source, KubernetesSource) and (start := source.second_document_at) is not None:
-                message = "the kubelet reads only a file's first YAML document, and ignores this one"
-                help = "put it in a file of its own"
-                yield finding("line-dropped", source.origin_at(start), message, help, by=BY)
 
-    def _miscased_keys(self) -> Iterator[Finding]:
-        for _, _, spellings in self._spellings:
-            odd = next((name for name in spellings if name[:1].isupper()), max(spellings))
-            if len(spellings) > 1 or odd[:1].isupper():
-                related = [Related(traced.origin, name) for name, traced in spellings.items() if name != odd]
-                message = f"{odd} is in the wrong letter case: it is ignored, or beats even later files"
-                help = "spell it as the KubeletConfiguration reference does"
-                yield finding("miscased-key", spellings[odd].origin, message, help, related, by=BY)
+@check(MISCASED_KEY, needs=is_sound)
+def miscased_keys(load: KubeletLoad) -> Iterator[Finding]:
+    for _, _, spellings in load.spellings:
+        odd = next((name for name in spellings if name[:1].isupper()), max(spellings))
+        if len(spellings) > 1 or odd[:1].isupper():
+            related = [Related(traced.origin, name) for name, traced in spellings.items() if name != odd]
+            message = f"{odd} is in the wrong letter case: it is ignored, or beats even later files"
+            help = "spell it as the KubeletConfiguration reference does"
+            yield finding(MISCASED_KEY, spellings[odd].origin, message, help, related)
 
-    def _relative_paths(self) -> Iterator[Finding]:
-        for key in _PATHS.split():
-            found = self.tree.find(*key.split("."))
-            if (
-                found
-                and self._in_drop_in(found)
-                and isinstance(found.value, str)
-                and re.match("[^/]", found.value)
-            ):
-                message = f"only in the main file is a relative {key} taken from the file's folder"
-                yield finding("main-file-only", found.origin, message, "write an absolute path", by=BY)
 
-    def _main_file_unnamed(self, main: Traced) -> Iterator[Finding]:
-        """Behind a script, the flags cannot be seen."""
-        program = self.service and self.service.executable
-        if program and os.path.basename(program.value) == "kubelet" and not self.has_flag("--config"):
-            message, help = "kubelet does not read this file: its unit has no --config", "add that flag"
-            related = [Related(program.origin, "the command")]
-            yield finding("file-not-read", Origin(main.source.name), message, help, related, by=BY)
+@check(MAIN_FILE_ONLY, needs=is_sound)
+def relative_paths(load: KubeletLoad) -> Iterator[Finding]:
+    for key in _PATHS.split():
+        found = load.tree.find(*key.split("."))
+        if (
+            found
+            and load.in_drop_in(found)
+            and isinstance(found.value, str)
+            and re.match("[^/]", found.value)
+        ):
+            message = f"only in the main file is a relative {key} taken from the file's folder"
+            yield finding(MAIN_FILE_ONLY, found.origin, message, "write an absolute path")
 
-    def _null_in_drop_in(self, name: str) -> Traced | None:
-        """It deletes a default too, since those are filled in before the drop-ins."""
-        nulls = (
-            loss.traced for loss in self.record.losses if loss.key == (name,) and loss.outcome == "deletes"
-        )
-        return next((null for null in nulls if self._in_drop_in(null)), None)
 
-    def _eviction(self, main: Traced | None) -> Iterator[Finding]:
-        thresholds, own = self.tree.find("evictionHard"), main and main.find("evictionHard")
-        cause = self._null_in_drop_in("evictionHard")
-        if own and own.value and main and not main.find(_MERGE_DEFAULTS):
-            cause = cause or own
-        missing = [signal for signal in _SIGNALS.split() if not (thresholds and thresholds.find(signal))]
-        if cause and missing:
-            message = (
-                f"this discards the default eviction thresholds, so there is none for {some_of(missing)}"
-            )
-            help = f"set them too, or say {_MERGE_DEFAULTS}: true or false in the main file"
-            yield finding(
-                "defaults-discarded", cause.origin, message, help if cause is own else "set them again", by=BY
-            )
+@check(FILE_NOT_READ, needs=is_sound)
+def main_file_unnamed(load: KubeletLoad) -> Iterator[Finding]:
+    """Behind a script, the flags cannot be seen."""
+    main = load.main_tree
+    program = load.service and load.service.executable
+    if main and program and os.path.basename(program.value) == "kubelet" and not load.has_flag("--config"):
+        message, help = "kubelet does not read this file: its unit has no --config", "add that flag"
+        related = [Related(program.origin, "the command")]
+        yield finding(FILE_NOT_READ, Origin(main.source.name), message, help, related)
 
-    def _parallel_pulls(self, main: Traced | None) -> Iterator[Finding]:
-        """The default of serializeImagePulls follows from the main file alone, and drop-ins merge over it."""
-        pulls, serial = self.tree.find("maxParallelImagePulls"), self.tree.find("serializeImagePulls")
-        cleared = self._null_in_drop_in("serializeImagePulls")
-        by_default = not cleared and not _is_several(main and main.find("maxParallelImagePulls"))
-        is_serial = serial.value is True if serial else by_default
-        if pulls and _is_several(pulls) and is_serial and not self.has_flag("--serialize-image-pulls"):
-            message = (
-                "the kubelet will not start: it pulls one image at a time, and so refuses a larger limit"
-            )
-            yield finding("serial-pulls", pulls.origin, message, "add serializeImagePulls: false", by=BY)
 
-    def _without_main_file(self) -> Iterator[Finding]:
-        flag = self.service and self.service.flag("--config-dir")
-        dangers = [
-            danger
-            for key, (name, danger) in _OPEN_WITHOUT_CONFIG.items()
-            if not self.tree.find(*key.split(".")) and not self.has_flag(name)
-        ]
-        if flag and dangers:
-            message = f"with --config-dir but no --config, the kubelet {', '.join(dangers)}"
-            yield finding("no-main-file", flag.origin, message, "add --config with a main file", by=BY)
+def _null_in_drop_in(load: KubeletLoad, name: str) -> Traced | None:
+    """It deletes a default too, since those are filled in before the drop-ins."""
+    nulls = (loss.traced for loss in load.record.losses if loss.key == (name,) and loss.outcome == "deletes")
+    return next((null for null in nulls if load.in_drop_in(null)), None)
+
+
+@check(DEFAULTS_DISCARDED, needs=is_sound)
+def eviction(load: KubeletLoad) -> Iterator[Finding]:
+    main = load.main_tree
+    thresholds, own = load.tree.find("evictionHard"), main and main.find("evictionHard")
+    cause = _null_in_drop_in(load, "evictionHard")
+    if own and own.value and main and not main.find(_MERGE_DEFAULTS):
+        cause = cause or own
+    missing = [signal for signal in _SIGNALS.split() if not (thresholds and thresholds.find(signal))]
+    if cause and missing:
+        message = f"this discards the default eviction thresholds, so there is none for {some_of(missing)}"
+        help = f"set them too, or say {_MERGE_DEFAULTS}: true or false in the main file"
+        yield finding(DEFAULTS_DISCARDED, cause.origin, message, help if cause is own else "set them again")
+
+
+@check(SERIAL_PULLS, needs=is_sound)
+def parallel_pulls(load: KubeletLoad) -> Iterator[Finding]:
+    """The default of serializeImagePulls follows from the main file alone, and drop-ins merge over it."""
+    main = load.main_tree
+    pulls, serial = load.tree.find("maxParallelImagePulls"), load.tree.find("serializeImagePulls")
+    cleared = _null_in_drop_in(load, "serializeImagePulls")
+    by_default = not cleared and not _is_several(main and main.find("maxParallelImagePulls"))
+    is_serial = serial.value is True if serial else by_default
+    if pulls and _is_several(pulls) and is_serial and not load.has_flag("--serialize-image-pulls"):
+        message = "the kubelet will not start: it pulls one image at a time, and so refuses a larger limit"
+        yield finding(SERIAL_PULLS, pulls.origin, message, "add serializeImagePulls: false")
+
+
+@check(NO_MAIN_FILE, needs=is_sound)
+def without_main_file(load: KubeletLoad) -> Iterator[Finding]:
+    flag = load.service and load.service.flag("--config-dir")
+    dangers = [
+        danger
+        for key, (name, danger) in _OPEN_WITHOUT_CONFIG.items()
+        if not load.tree.find(*key.split(".")) and not load.has_flag(name)
+    ]
+    if flag and dangers and not load.main_tree:
+        message = f"with --config-dir but no --config, the kubelet {', '.join(dangers)}"
+        yield finding(NO_MAIN_FILE, flag.origin, message, "add --config with a main file")
 
 
 def _is_several(pulls: Traced | None) -> bool:

@@ -7,18 +7,23 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from .._checks.any_program import BY
-from .._checks.codes import finding
-from .._checks.findings import Finding
-from .._formats.documents import Document
+from .._checks.any_program import is_sound
+from .._checks.check import check
+from .._checks.findings import Finding, finding
+from .._checks.shared_codes import ASSUMED_VERSION
+from .._formats.documents import BYTE_ORDER_MARK, Document
 from .._formats.key_files import COMMAS, ListSyntax, unescaped
 from .._host.packages import version_numbers
 from .._load.layers import File, Folders, Layer
+from .._model.codes import Code
 from .._model.errors import ConfigError
 from .._model.keys import Key
 from .._model.sources import Source
 from .._model.tree import Traced
 from ._service_load import BuiltInSystem, ServiceLoad
+
+BAD_CONDITION = Code("bad-condition", "warning", "`enable` holds something that it does not understand.")
+
 
 _MAIN, _OLD_MAIN = "/etc/NetworkManager/NetworkManager.conf", "/etc/NetworkManager/nm-system-settings.conf"
 _LIB, _RUN, _ETC = (f"{top}/NetworkManager/conf.d" for top in ("/usr/lib", "/run", "/etc"))
@@ -61,18 +66,18 @@ class NetworkManagerLoad(ServiceLoad):
     passes_null_links = passes_folders = False
 
     @cached_property
-    def _installed(self) -> tuple[int, ...] | None:
+    def installed_release(self) -> tuple[int, ...] | None:
         """Its plugins lie in a folder that is named after the version."""
         numbers = version_numbers(self.files, "network-manager", "NetworkManager")
         return numbers and (*numbers, 0, 0)[:3]
 
     @property
     def _version(self) -> tuple[int, ...]:
-        return self._installed or _ASSUMED_VERSION
+        return self.installed_release or _ASSUMED_VERSION
 
     def locate(self) -> list[Layer]:
-        self._conditions: list[Traced] = []
-        self._dns_headers: dict[str, Traced] = {}  # the first header of each global DNS section
+        self.conditions: list[Traced] = []
+        self.dns_headers: dict[str, Traced] = {}  # the first header of each global DNS section
         named = self.definition.config or self.path_in_unit("--config")
         main = File(named or _MAIN, optional=not named, format="keyfile")
         if not named and (old := self.peek(_OLD_MAIN, "keyfile")) and not old.has_bom:
@@ -88,7 +93,7 @@ class NetworkManagerLoad(ServiceLoad):
         enable = source.tree().find(".config", "enable")
         if not enable or source.has_bom or enable.value.strip().lower() in ("true", "yes", "on", "1"):
             return None
-        self._conditions.append(enable)
+        self.conditions.append(enable)
         wanted: list[bool] = []
         unwanted: list[bool] = []
         for condition in _DEVICES.split(enable.value):
@@ -115,9 +120,7 @@ class NetworkManagerLoad(ServiceLoad):
     def prepare(self, tree: Traced) -> None:
         if isinstance(tree.source, Document) and tree.source.has_bom:
             message, help = "NetworkManager refuses a byte order mark", "save the file as UTF-8 without a BOM"
-            self.record.fault(
-                ConfigError(message, tree.source.origin_at(0), code="byte-order-mark", help=help)
-            )
+            self.record.fault(ConfigError(message, tree.source.origin_at(0), code=BYTE_ORDER_MARK, help=help))
         for section, table in list(tree.children()):
             for name in [
                 name for name in table.value if section.startswith(".intern.") or _is_reserved(name)
@@ -132,7 +135,7 @@ class NetworkManagerLoad(ServiceLoad):
                 self.record.lose(tree.value.pop(section), (section,), "not-read", reason)
                 continue
             if _is_global_dns(section):
-                self._dns_headers.setdefault(section, table)
+                self.dns_headers.setdefault(section, table)
             if not table.value and not self._counts_empty(section):
                 del tree.value[section]
                 if not tree.source.data[section]:
@@ -142,7 +145,7 @@ class NetworkManagerLoad(ServiceLoad):
                     )
 
     def _counts_empty(self, section: str) -> bool:
-        return section in self._dns_headers and self._version >= _EMPTY_DNS_COUNTS
+        return section in self.dns_headers and self._version >= _EMPTY_DNS_COUNTS
 
     def list_syntax(self, section: str, name: str) -> ListSyntax | None:
         return next(
@@ -150,7 +153,7 @@ class NetworkManagerLoad(ServiceLoad):
         )
 
     def finish(self) -> None:
-        for section, header in self._dns_headers.items():
+        for section, header in self.dns_headers.items():
             if section not in self.tree.value and self._counts_empty(section):  # its only lines were dropped
                 self.tree.value[section] = header.holding({})
         if internal := self.peek(self.path_in_unit("--intern-config") or _INTERNAL, "keyfile"):
@@ -201,25 +204,27 @@ class NetworkManagerLoad(ServiceLoad):
         names_all = "*" in kept and not any(map(_is_exception, kept))
         return [item for item in before if item not in kept and (_is_exception(item) or not names_all)]
 
-    def own_findings(self) -> Iterator[Finding]:
-        known = r"(?i)(except:)?(env:.+|nm-version(-min|-max)?:\d+(\.\d+){0,2})"
-        for enable in self._conditions:
-            conditions = _DEVICES.split(enable.value)
-            is_off = enable.value.strip().lower() in ("false", "no", "off", "0")
-            if not is_off and not (conditions and all(re.fullmatch(known, one) for one in conditions)):
-                message = "NetworkManager does not understand this condition, and takes it for false"
-                help = "write true or false, or conditions such as nm-version-min:1.40 or env:TAG"
-                yield finding("bad-condition", enable.origin, message, help, by=BY)
-            elif "nm-version" in enable.value.lower() and not self._installed:
-                yield _assumed_version(enable, "confmerge judges this condition")
-        for section, header in self._dns_headers.items():
-            if section not in self.tree.value and not self._installed:
-                effect = "from 1.56, this empty section overrides the DNS settings of connections"
-                yield _assumed_version(header, f"{effect}; confmerge ignores it")
-
     @property
     def sources(self) -> list[Source]:
-        return [*(enable.source for enable in self._conditions), *super().sources]
+        return [*super().sources, *(enable.source for enable in self.conditions)]
+
+
+@check(BAD_CONDITION, ASSUMED_VERSION, needs=is_sound)
+def conditions_and_versions(load: NetworkManagerLoad) -> Iterator[Finding]:
+    known = r"(?i)(except:)?(env:.+|nm-version(-min|-max)?:\d+(\.\d+){0,2})"
+    for enable in load.conditions:
+        conditions = _DEVICES.split(enable.value)
+        is_off = enable.value.strip().lower() in ("false", "no", "off", "0")
+        if not is_off and not (conditions and all(re.fullmatch(known, one) for one in conditions)):
+            message = "NetworkManager does not understand this condition, and takes it for false"
+            help = "write true or false, or conditions such as nm-version-min:1.40 or env:TAG"
+            yield finding(BAD_CONDITION, enable.origin, message, help)
+        elif "nm-version" in enable.value.lower() and not load.installed_release:
+            yield _assumed_version(enable, "confmerge judges this condition")
+    for section, header in load.dns_headers.items():
+        if section not in load.tree.value and not load.installed_release:
+            effect = "from 1.56, this empty section overrides the DNS settings of connections"
+            yield _assumed_version(header, f"{effect}; confmerge ignores it")
 
 
 def _is_exception(spec: str) -> bool:
@@ -229,7 +234,7 @@ def _is_exception(spec: str) -> bool:
 def _assumed_version(line: Traced, what: str) -> Finding:
     message = f"{what} as NetworkManager {'.'.join(map(str, _ASSUMED_VERSION))} would"
     help = "compare with `NetworkManager --print-config`"
-    return finding("assumed-version", line.origin, message, help, by=BY)
+    return finding(ASSUMED_VERSION, line.origin, message, help)
 
 
 NETWORKMANAGER = BuiltInSystem(

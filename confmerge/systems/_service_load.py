@@ -7,18 +7,25 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from .._checks.any_program import BY
-from .._checks.codes import finding
-from .._checks.findings import Finding, from_error
+from .._checks.any_program import is_sound
+from .._checks.check import check
+from .._checks.findings import Finding, finding, from_error
+from .._checks.shared_codes import ASSUMED_VERSION
 from .._formats.render import format_value
 from .._load.layers import File, Folders, Layer
 from .._load.system_load import SystemLoad
+from .._model.codes import Code
 from .._model.errors import ConfigError, Related
 from .._model.keys import format_key
 from .._model.sources import Source
 from .._model.tree import Traced
+from .._writes.refusals import NOT_IN_EFFECT
 from ._system import System
 from .systemd import Service, find_service
+
+UNIT_WINS = Code(
+    "unit-wins", "note", "kubelet, CRI-O: a flag or variable in the unit gives a key another value."
+)
 
 
 class ServiceLoad(SystemLoad):
@@ -85,21 +92,7 @@ class ServiceLoad(SystemLoad):
         if started.own_folders:
             help = f"leave the folder unnamed, and the drop-in goes to {started.main}"
         message = f"{self.name} would take nothing from {self.main}, since its unit does not name that folder"
-        return ConfigError(message, program.origin, code="not-in-effect", help=help)
-
-    def findings(self) -> list[Finding]:
-        findings = [*super().findings(), *(() if self.record.faults else self._beaten_settings())]
-        for doubt in map(from_error, self.service.version.doubts if self.service else ()):
-            findings.append(finding("assumed-version", doubt.origin, doubt.message, doubt.help, by=BY))
-        return findings
-
-    def _beaten_settings(self) -> Iterator[Finding]:
-        """Only a note: without the key's type, `1m` cannot be seen to equal `60s`."""
-        for key, traced in self.tree.settings():
-            if traced.value != "" and (flag := self.beaten_from_outside(key, traced.plain())):
-                message = f"the unit gives {format_key(key)} another value, and so beats this line"
-                related = [Related(flag.origin, "this one counts")]
-                yield finding("unit-wins", traced.origin, message, "set it in one place only", related, by=BY)
+        return ConfigError(message, program.origin, code=NOT_IN_EFFECT, help=help)
 
     @staticmethod
     def _path(service: Service, names: tuple[str, ...]) -> str | None:
@@ -109,7 +102,23 @@ class ServiceLoad(SystemLoad):
 
     @property
     def sources(self) -> list[Source]:
-        return [*(self.service.documents if self.service else ()), *self.record.sources]
+        return [*super().sources, *(self.service.documents if self.service else ())]
+
+
+@check(UNIT_WINS, needs=is_sound)
+def beaten_settings(load: ServiceLoad) -> Iterator[Finding]:
+    """Only a note: without the key's type, `1m` cannot be seen to equal `60s`."""
+    for key, traced in load.tree.settings():
+        if traced.value != "" and (flag := load.beaten_from_outside(key, traced.plain())):
+            message = f"the unit gives {format_key(key)} another value, and so beats this line"
+            related = [Related(flag.origin, "this one counts")]
+            yield finding(UNIT_WINS, traced.origin, message, "set it in one place only", related)
+
+
+@check(ASSUMED_VERSION)
+def assumed_systemd_version(load: ServiceLoad) -> Iterator[Finding]:
+    for doubt in load.service.version.doubts if load.service else ():
+        yield finding(ASSUMED_VERSION, from_error(doubt).origin, doubt.message, doubt.help)
 
 
 def _letters(name: str) -> str:

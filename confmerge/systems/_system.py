@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Union
 
 from .._host.checkout import Rendered, files_for, warn_of_unread
@@ -11,7 +11,7 @@ from .._load.config import Config
 from .._load.layers import File, Folders, Layer, path_list
 from .._load.system_load import Definition, SystemLoad
 from .._model import limits
-from .._model.errors import ArgumentError, ConfigError, Origin
+from .._model.errors import ArgumentError
 from .._model.rules import Rules, check_rules
 
 if TYPE_CHECKING:  # a plain load must not pay for importing these
@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # a plain load must not pay for importing these
     from .._writes.plan import Plan, Result
     from .._writes.restart import RestartLike
     from .._writes.writer import Writer
+
 
 Paths = Union[StrPath, Iterable[StrPath]]
 
@@ -84,29 +85,16 @@ class System:
         rendered: Rendered | None = None,
     ) -> list[Finding]:
         """Find what does not load, and what loads otherwise than its author meant."""
-        from .._checks.codes import finding, known_codes
-        from .._checks.findings import from_error, with_source_lines
-        from .._checks.review import reviewed
-        from .._checks.unfinished import unfinished
+        # Checking is a command of its own, which a plain load should not pay for importing.
+        from .._checks.runner import run_checks
+        from .._checks.systems import checks_of
 
-        ignored = known_codes(ignore, "check", "system", "systemd")
         files = files_for(config, root, node_path, rendered)
-        try:
-            load = load_system(self, files, config, drop_ins)
-        except ArgumentError:
-            raise
-        except ConfigError as error:  # a limit, or a rule that cannot merge what it is given
-            findings = [from_error(error)]
-        else:
-            findings = load.findings() + unfinished(files, load.main)
-            for folder in load.definition.drop_ins:  # it may be missing, but one named by hand may be a typo
-                if not load.record.faults and not files.is_folder(folder):
-                    help = "nothing to do if there are no drop-ins yet"
-                    findings.append(
-                        finding("glob-matches-nothing", Origin(folder), "there is no such folder", help)
-                    )
-            findings = with_source_lines(findings, load.sources, show_secrets)
-        return reviewed(findings, files, ignored, show_secrets)
+
+        def loads() -> Iterator[SystemLoad]:
+            yield load_system(self, files, config, drop_ins)
+
+        return run_checks(loads(), checks_of(self._loader), ignore=ignore, show_secrets=show_secrets)
 
     def plan_install(
         self,
@@ -210,7 +198,9 @@ def _writer(
     drop_ins: Paths,
     planner: Callable[[SystemLoad], Draft],
 ) -> Writer:
+    from .._checks.systems import checks_of
     from .._writes.daemon import Daemon
+    from .._writes.judge import Judge
     from .._writes.writer import Target, Writer
 
     folders = path_list(drop_ins)
@@ -220,5 +210,6 @@ def _writer(
     def load() -> SystemLoad:
         return load_system(system, Files(root), config, folders)
 
-    target = Target(root, load().main, Daemon(system.name, load))
+    judge = Judge(checks_of(system._loader), system._loader.node_check_modules)
+    target = Target(root, load().main, Daemon(system.name, load, judge))
     return Writer(target, lambda files: planner(load_system(system, files, config, folders)))

@@ -11,7 +11,8 @@ from confmerge import cni
 from confmerge._model import limits as general
 from confmerge.cli import main
 from confmerge.cni import _limits as limits
-from confmerge.cni._advice import ADVICE as CODES
+
+from code_reference import declarations, section_of
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "cni.md").read_text()
@@ -37,11 +38,11 @@ def test_python():
     assert (result.failed, result.attempted) == (0, PAGE.count("\n>>> "))
 
 
-def test_every_finding_has_an_entry_and_a_test():
-    section = PAGE.partition("\n## Findings")[2].partition("\n## ")[0]
-    assert re.findall(r"(?m)^\| `([a-z-]+)` \|", section) == list(CODES)
+def test_every_finding_has_a_test():
+    codes = [code for code, module in declarations() if section_of(code, module) == "CNI"]
+    assert len(codes) > 20
     tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
-    assert [code for code in CODES if f'"{code}"' not in tests] == []
+    assert [code for code in codes if f'"{code}"' not in tests] == []
 
 
 def test_every_name_and_limit_is_there():

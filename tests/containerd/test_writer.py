@@ -7,7 +7,6 @@ from confmerge import ConfigError, Folders, System, containerd
 from confmerge._host.writing import Write
 from confmerge._writes.draft import Draft, everything
 from confmerge._writes.writer import Writer
-from confmerge.containerd._edits.checked_load import CheckedLoad
 from confmerge.containerd._edits.node import syncing
 from confmerge.containerd._facts.schema import upstream_build
 from confmerge.containerd._load.load import ContainerdLoad
@@ -31,7 +30,7 @@ def drafting(host, *writes, **options):
     """A writer whose planner proves nothing by itself."""
 
     def planner(files):
-        before = CheckedLoad(ContainerdLoad(files, MAIN, upstream_build(host.release)))
+        before = ContainerdLoad(files, MAIN, upstream_build(host.release))
         return Draft(before, [Write(path, text and text.encode()) for path, text in writes], **options)
 
     return Writer(syncing(host.node).target, planner)

@@ -11,7 +11,6 @@ from commands import run
 
 import confmerge
 from confmerge import ConfigError, containerd
-from confmerge._checks.codes import CODES
 from confmerge._host.files import Files
 
 from sound_nodes import (
@@ -30,7 +29,7 @@ from sound_nodes import (
     runtime,
     started,
 )
-from support import CRI, MAIN, PROJECT, snapshot
+from support import CRI, MAIN, snapshot
 
 K3S = "/var/lib/rancher/k3s/agent/etc/containerd/config.toml"
 ON_K3S = dict.fromkeys([MAIN, UNIT, KUBELET_UNIT, KUBELET]) | {K3S: config()[MAIN]}
@@ -492,14 +491,6 @@ def test_install_refuses_a_missing_file_without_which_cri_will_not_start(tmp_pat
     assert (refused.value.code, refused.value.file) == ("missing-file", "<fragment>")
     node = containerd.Node("1.7", build(tmp_path, {"/spec.json": "{}"}))
     assert node.plan_install("50-spec", fragment).warnings == []
-
-
-@pytest.mark.parametrize(("page", "reporter"), [("doctor", "doctor"), ("systemd", "systemd")])
-def test_each_code_is_documented(page, reporter):
-    rows = re.findall(
-        r"(?m)^\| `([a-z-]+)` \| (error|warning|note) \|", (PROJECT / f"docs/{page}.md").read_text()
-    )
-    assert dict(rows) == CODES[reporter]
 
 
 @pytest.mark.sample(1)

@@ -3,7 +3,6 @@
 # ruff: noqa: E501 - the tables have one case to a line
 
 import json
-import re
 from random import Random
 
 import pytest
@@ -23,10 +22,10 @@ from trees import (
 )
 
 from confmerge import ConfigError
-from confmerge._checks.codes import CODES
+from confmerge._checks.systems import checks_of
 from confmerge.systems import CRIO, KUBELET, NETWORKMANAGER
 
-from support import FIXTURES, PROJECT, leaves
+from support import FIXTURES, leaves
 
 SYSTEMS = {"kubelet": KUBELET, "crio": CRIO, "networkmanager": NETWORKMANAGER}
 RECORDED = [
@@ -275,9 +274,8 @@ def test_findings(tmp_path, node, expected):
     assert all(found.help for found in findings)
 
 
-def test_each_code_is_documented_and_tested():
-    documented = dict(
-        re.findall(r"(?m)^\| `([\w-]+)` \| (\w+) \|", (PROJECT / "docs/programs.md").read_text("utf-8"))
-    )
-    assert CODES["system"].items() <= documented.items() <= (CODES["check"] | CODES["system"]).items()
-    assert documented.keys() <= {word for _, expected in FINDINGS.values() for word in expected.split()}
+def test_each_code_is_tested():
+    loaders = [system._loader for system in (KUBELET, CRIO, NETWORKMANAGER)]
+    checks = [check for loader in loaders for check in checks_of(loader) if check.in_proofs]
+    codes = {code for check in checks for code in check.codes}
+    assert codes <= {word for _, expected in FINDINGS.values() for word in expected.split()}

@@ -76,7 +76,7 @@ def test_a_file_that_every_version_reads_alike_needs_no_version(tmp_path, text):
 )
 def test_without_dpkg_the_library_tells_the_version(tmp_path, library, number):
     write(tmp_path, {library: ""})
-    assert systemd.Version(Files(tmp_path)).number == number
+    assert systemd.SystemdVersion(Files(tmp_path)).number == number
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,28 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeVar
 
-from ..._checks.findings import Finding
-from ..._model.errors import ConfigError
+from ..._checks.findings import Finding, finding
+from ..._model.codes import Code, Tag
+from ..._model.errors import WRONG_TYPE, ConfigError
 from ..._model.keys import format_key, quote
 from ..._model.suggestions import nearest_name
 from ..._model.tree import Traced
-from .._advice import finding
 from .._kernel.addresses import Address, Cidr, parse_address, parse_cidr
+
+BAD_ADDRESS = Code(
+    "bad-address", "error", "An IP address or a subnet is not well formed.", tags=[Tag.REFUSAL]
+)
+IGNORED_KEY = Code(
+    "ignored-key",
+    "warning",
+    "Nothing reads the key, such as `dev` or `metric` in a route, `gw` in `delroutes`, or `addroutes` in "
+    "the `cni-args` of a chain without route-override.",
+    help="remove it",
+)
+MISSING_KEY = Code(
+    "missing-key", "error", "A network, a plugin or a manifest lacks a key that it needs.", tags=[Tag.REFUSAL]
+)
+
 
 _KINDS: dict[type, str] = {
     dict: "an object",
@@ -33,7 +48,7 @@ def expect(traced: Traced, kind: type, help: str = "") -> Traced:
         raise ConfigError(
             f"{what} must be {_KINDS[kind]}, not {_KINDS[type(traced.value)]}",
             traced.origin,
-            code="wrong-type",
+            code=WRONG_TYPE,
             help="write it without quotes" if quoted_bool else help,
         )
     return traced
@@ -81,7 +96,7 @@ def cni_args(plugin: Traced) -> Traced | None:
 def required(table: Traced, name: str, kind: type, owner: str) -> Traced:
     traced = field(table, name, kind)
     if traced is None or traced.value == "":
-        raise ConfigError(f"{owner} has no {quote(name)}", table.origin, code="missing-key")
+        raise ConfigError(f"{owner} has no {quote(name)}", table.origin, code=MISSING_KEY)
     return traced
 
 
@@ -90,7 +105,7 @@ def parsed(traced: Traced, parse: Callable[[str], FieldValue], wanted: str) -> F
         return parse(traced.value)
     except ValueError:
         message = f"{quote(traced.value)} is not {wanted}"
-        raise ConfigError(message, traced.origin, code="bad-address") from None
+        raise ConfigError(message, traced.origin, code=BAD_ADDRESS) from None
 
 
 def cidr(traced: Traced) -> Cidr:
@@ -111,4 +126,4 @@ def ignored_keys(
             help = (advice or {}).get(key.casefold())
             if help is None and (near := nearest_name(key, known)):
                 help = f"did you mean {quote(near)}?"
-            yield finding("ignored-key", traced.origin, f"{reader} ignores {quote(key)}", help=help or "")
+            yield finding(IGNORED_KEY, traced.origin, f"{reader} ignores {quote(key)}", help=help or "")

@@ -5,10 +5,21 @@ from __future__ import annotations
 import os
 import stat
 
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, finding
 from ..._host.files import Files, clean
+from ..._model.codes import Code, Tag
 from ..._model.errors import ConfigError, Origin, Related
-from .._advice import finding
+
+CNI_FILE_UNUSED = Code(
+    "cni-file-unused",
+    "note",
+    "A folder has further configs after the one that is used.",
+    help="nothing to do if that is meant, as it is for the network that Multus wraps",
+)
+NO_SUCH_NETWORK = Code(
+    "no-such-network", "error", "No file defines a network that is asked for.", tags=[Tag.REFUSAL]
+)
+
 
 SUFFIXES = (".conf", ".conflist", ".json")
 
@@ -23,7 +34,7 @@ def network_files(files: Files, folder: str) -> list[str]:
 def unused_files(first: str, others: list[str]) -> Finding:
     message = f"containerd uses {os.path.basename(first)}, which sorts first, and not this file"
     related = [Related(Origin(path), "nor this one") for path in others[1:]]
-    return finding("cni-file-unused", Origin(others[0]), message, related=related)
+    return finding(CNI_FILE_UNUSED, Origin(others[0]), message, related=related)
 
 
 def no_network(files: Files, folder: str) -> ConfigError:
@@ -31,7 +42,7 @@ def no_network(files: Files, folder: str) -> ConfigError:
     return ConfigError(
         f"the folder has no file whose name ends in {', '.join(SUFFIXES)}",
         Origin(folder),
-        code="no-such-network",
+        code=NO_SUCH_NETWORK,
         help="install a network add-on; if there is one, its pod on this node has not written its file",
         related=[Related(Origin(path), "not read") for path in others if files.is_file(path)],
     )

@@ -7,18 +7,35 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 
-from ..._checks.findings import Finding, with_source_lines
+from ..._checks.findings import Finding, finding
 from ..._host.files import StrPath, clean, is_stream, naming_failures, why_unreadable
 from ..._load.config import Config, tree_of
 from ..._model import limits
-from ..._model.errors import ConfigError, LimitError, Origin, Related
+from ..._model.codes import Code, Tag
+from ..._model.errors import UNREADABLE_FILE, ConfigError, LimitError, Origin, Related
 from ..._model.keys import quote
 from ..._model.record import Record
 from ..._model.tree import Traced
-from .._advice import finding
+from .._report import report
 from . import fields
+from .fields import MISSING_KEY
 from .folder import network_files, no_network, unused_files
 from .reader import CniReader, repeated_keys
+
+DROP_INS_NEED_RUNTIME = Code(
+    "drop-ins-need-runtime",
+    "warning",
+    "The chain has drop-ins. containerd reads them from 2.1, CRI-O from 1.33, and Multus never for a "
+    "definition.",
+    help="list the plugins inline if such a runtime reads this network",
+)
+DROP_IN_IGNORED = Code(
+    "drop-in-ignored",
+    "warning",
+    "`loadOnlyInlinedPlugins` skips the folder, or a JSON file in it is not named `*.conf`.",
+    help="only *.conf files directly in the folder are read",
+)
+NO_PLUGINS = Code("no-plugins", "error", "The network has no plugins.", tags=[Tag.REFUSAL])
 
 
 class Network(Config):
@@ -57,7 +74,7 @@ def load(path: StrPath, *, root: StrPath | None = None) -> Network:
     name = reader.files.main_name(path)
     with naming_failures(root, name):
         tree, findings = (read_folder if reader.files.is_folder(name) else read_chain)(reader, name)
-    return Network(tree, with_source_lines(findings, reader.sources.values()))
+    return Network(tree, report(reader, findings))
 
 
 def read_folder(reader: CniReader, folder: str) -> tuple[Traced, list[Finding]]:
@@ -104,7 +121,7 @@ def _with_plugins(tree: Traced, plugins: list[Traced]) -> Traced:
         help = 'list the chain under "plugins"'
         if tree.find("type"):
             help += ", or name the file *.conf, since it holds one plugin"
-        raise ConfigError("the network has no plugins", tree.origin, code="no-plugins", help=help)
+        raise ConfigError("the network has no plugins", tree.origin, code=NO_PLUGINS, help=help)
     return tree.holding(tree.value | {"plugins": (tree.find("plugins") or tree).holding(plugins)})
 
 
@@ -112,7 +129,7 @@ def _inline_plugins(tree: Traced) -> list[Traced]:
     # These keys are read from a map, so their letter case counts and null is no value of any type.
     if "name" not in tree.value:
         help = "give a manifest to `cni routes`" if "kind" in tree.value else ""
-        raise ConfigError('the conflist has no "name"', tree.origin, code="missing-key", help=help)
+        raise ConfigError('the conflist has no "name"', tree.origin, code=MISSING_KEY, help=help)
     for key, kind in {"name": str, "cniVersion": str, "cniVersions": list, "plugins": list}.items():
         if key in tree.value:
             fields.expect(tree.value[key], kind)
@@ -122,10 +139,10 @@ def _inline_plugins(tree: Traced) -> list[Traced]:
     plugins = tree.find("plugins")
     if (only_inline := _switch(tree, "loadOnlyInlinedPlugins")) and plugins is None:
         message = 'loadOnlyInlinedPlugins is true, but there is no "plugins"'
-        raise ConfigError(message, only_inline.origin, code="no-plugins", help="list the plugins inline")
+        raise ConfigError(message, only_inline.origin, code=NO_PLUGINS, help="list the plugins inline")
     if plugins and not plugins.value:
         help = "list a plugin, or remove the key to take the whole chain from the drop-in folder"
-        raise ConfigError('"plugins" is empty', plugins.origin, code="no-plugins", help=help)
+        raise ConfigError('"plugins" is empty', plugins.origin, code=NO_PLUGINS, help=help)
     return [_checked_plugin(plugin) for plugin in fields.items(plugins, dict)]
 
 
@@ -142,7 +159,7 @@ def _switch(tree: Traced, key: str) -> Traced | None:
 def _checked_plugin(plugin: Traced) -> Traced:
     if "plugins" in fields.expect(plugin, dict).value and not fields.value(plugin, "type", str):
         help = "a *.conf file holds one plugin; name a whole chain *.conflist"
-        raise ConfigError('the plugin has no "type"', plugin.origin, code="missing-key", help=help)
+        raise ConfigError('the plugin has no "type"', plugin.origin, code=MISSING_KEY, help=help)
     fields.required(plugin, "type", str, "the plugin")
     for key, kind in {"name": str, "cniVersion": str, "dns": dict}.items():
         fields.field(plugin, key, kind)
@@ -162,27 +179,25 @@ def _drop_in_plugins(reader: CniReader, tree: Traced, folder: str, findings: lis
             return []
         why = why_unreadable(error) if isinstance(error, OSError) else "no folder can have that name"
         message = f"cannot read the drop-in folder {folder}: {why}"
-        raise ConfigError(message, tree.value["name"].origin, code="unreadable-file") from None
+        raise ConfigError(message, tree.value["name"].origin, code=UNREADABLE_FILE) from None
     drop_ins = [path for path in paths if path.endswith(".conf")]
     listed = [Related(Origin(path), "a drop-in") for path in drop_ins[:10]]
     if only_inline:
         if drop_ins:
             message = f"loadOnlyInlinedPlugins is true, so the drop-ins in {folder} are not read"
             help = "remove the key to use them"
-            findings.append(
-                finding("drop-in-ignored", only_inline.origin, message, help=help, related=listed)
-            )
+            findings.append(finding(DROP_IN_IGNORED, only_inline.origin, message, help=help, related=listed))
         return []
     for path in paths:
         if path.lower().endswith((".json", ".conflist", ".conf")) and not path.endswith(".conf"):
             message = "this file is not in the chain, since its name does not end in .conf"
-            findings.append(finding("drop-in-ignored", Origin(path), message))
+            findings.append(finding(DROP_IN_IGNORED, Origin(path), message))
     if drop_ins:
         message = (
             f"the drop-in folder {folder} is ignored by containerd before 2.1, by CRI-O before 1.33, "
             "and by Multus for a NetworkAttachmentDefinition"
         )
-        findings.append(finding("drop-ins-need-runtime", tree.value["name"].origin, message, related=listed))
+        findings.append(finding(DROP_INS_NEED_RUNTIME, tree.value["name"].origin, message, related=listed))
     plugins = [_checked_plugin(reader.cni_file(path)) for path in drop_ins]
     findings += [repeat for plugin in plugins for repeat in repeated_keys(plugin.source)]
     return plugins

@@ -6,18 +6,26 @@ import re
 from functools import cache
 from typing import Any
 
-from ..._checks.findings import Finding
-from ..._formats.documents import Document
+from ..._checks.findings import Finding, finding
+from ..._formats.documents import BAD_ENCODING, Document
 from ..._formats.json import JsonSource
 from ..._host.files import Files, StrPath, unreadable
 from ..._load.reader import Reader
 from ..._model.budget import Budget
+from ..._model.codes import Code
 from ..._model.errors import ConfigError, LimitError, Origin, Related
 from ..._model.keys import format_key
 from ..._model.sources import Source
 from ..._model.tree import Traced, trace
 from .. import _limits as limits
-from .._advice import finding
+
+DUPLICATE_KEY = Code(
+    "duplicate-key",
+    "warning",
+    "One object has a key twice; the later wins. The first 100 in a text are reported.",
+    help="keep one of the two",
+)
+
 
 _JSON_SUFFIXES = (".json", ".conf", ".conflist")
 _YAML_SUFFIXES = (".yaml", ".yml")
@@ -57,7 +65,7 @@ class CniReader(Reader):
             raise ConfigError(
                 "the file starts with a byte order mark, which libcni refuses",
                 Origin(name, 1, 1),
-                code="bad-encoding",
+                code=BAD_ENCODING,
                 help="save it as UTF-8 without a BOM",
             )
         return _accepted(document)
@@ -105,7 +113,7 @@ def repeated_keys(source: Source) -> list[Finding]:
     """Go's parsers keep the last of two equal keys, and say nothing."""
     return [
         finding(
-            "duplicate-key",
+            DUPLICATE_KEY,
             source.origin_at(later),
             f"{format_key(key[-1:])} is set twice, and the earlier value is lost",
             related=[Related(source.origin_at(earlier), "first set here")],

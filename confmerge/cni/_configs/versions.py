@@ -4,10 +4,19 @@ from __future__ import annotations
 
 import re
 
+from ..._model.codes import Code, Tag
 from ..._model.errors import ConfigError
 from ..._model.keys import quote
 from ..._model.tree import Traced
 from . import fields
+
+ATTACHMENT_FAILS = Code(
+    "attachment-fails",
+    "error",
+    "A plugin or Multus would fail, so the pod would not start.",
+    tags=[Tag.REFUSAL],
+)
+
 
 KNOWN = ("0.1.0", "0.2.0", "0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0")
 _OLDEST = {"bandwidth": "0.3.0", "vrf": "0.3.1", "firewall": "0.4.0"}
@@ -34,5 +43,5 @@ def _numbers(version: Traced) -> tuple[int, ...]:
     text = version.value or KNOWN[0]
     if not re.fullmatch(r"[+-]?[0-9]{1,18}(\.[+-]?[0-9]{1,18}){0,2}", text):
         message = f"libcni cannot read {quote(text)} as a CNI version"
-        raise ConfigError(message, version.origin, code="attachment-fails", help='write one such as "1.0.0"')
+        raise ConfigError(message, version.origin, code=ATTACHMENT_FAILS, help='write one such as "1.0.0"')
     return (*map(int, text.split(".")), 0, 0)[:3]

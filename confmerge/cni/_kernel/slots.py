@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from typing import Literal
 
+from ..._model.codes import Code
 from .route import SCOPE_GLOBAL, SCOPE_LINK, Route, RouteError
+
+ROUTE_SLOT_TAKEN = Code(
+    "route-slot-taken",
+    "warning",
+    "Another route, perhaps a connected one, has the destination and metric, so this one is lost.",
+    help="the first claim wins: use a longer prefix, reorder the networks, or drop the other route",
+)
+
 
 Verb = Literal["add", "replace", "append", "prepend"]
 
@@ -28,7 +37,7 @@ class Slot:
         """Put a route in, and return those that it displaced."""
         if verb == "add" and self.routes:
             first = self.routes[0]
-            raise RouteError(route, "route-slot-taken", f"a route on {first.dev} has taken its slot", first)
+            raise RouteError(route, ROUTE_SLOT_TAKEN, f"a route on {first.dev} has taken its slot", first)
         if verb == "replace" and self.routes:
             return self._replace(route)
         self._refuse_twin(route, self.routes)
@@ -76,7 +85,7 @@ class Slot:
         identity = self._identity(route)
         for other in others:
             if self._identity(other) == identity:
-                raise RouteError(route, "route-slot-taken", "the same route is already there", other)
+                raise RouteError(route, ROUTE_SLOT_TAKEN, "the same route is already there", other)
 
 
 class Ipv6Slot(Slot):

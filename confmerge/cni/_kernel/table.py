@@ -6,10 +6,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Network, IPv6Network
 
+from ..._model.codes import Code, Tag
 from ..._model.errors import ArgumentError, Origin
 from .addresses import Address, Prefix, has_host_bits, parse_address, parse_cidr
 from .route import MAIN_TABLE, SCOPE_HOST, SCOPE_LINK, Route, RouteEntry, RouteError, listing_order
 from .slots import Ipv6Slot, Slot, Verb, scope_of
+
+UNREACHABLE_GATEWAY = Code(
+    "unreachable-gateway",
+    "warning",
+    "The gateway is not on the device's link, or is of the other family, so the route is lost.",
+    help="use a gateway inside a subnet of this network, in the same family",
+)
+HOST_BITS = Code(
+    "host-bits",
+    "warning",
+    "The destination has host bits: IPv4 loses the route, and IPv6 masks them.",
+    help="write the network's address, or a prefix as long as the address for one host",
+)
+NO_SUCH_ROUTE = Code(
+    "no-such-route", "error", "The route that is to be deleted is not in the table.", tags=[Tag.REFUSAL]
+)
+
 
 _IPV6_METRIC = 1024
 _IPV6_CONNECTED_METRIC = 256
@@ -66,7 +84,7 @@ class RouteTable:
             if request.metric in (0, metric) and (found := slot.matching(request)):
                 self._drop(found, reason or "deleted", request.origin)
                 return found
-        raise RouteError(request, "no-such-route", "there is no such route to delete")
+        raise RouteError(request, NO_SUCH_ROUTE, "there is no such route to delete")
 
     def remove_source(self, source: str) -> list[Route]:
         """Delete one owner's routes, and return them. Other hops of a multipath group stay."""
@@ -171,7 +189,7 @@ class RouteTable:
         try:
             _refuse_malformed(route)
             if fault := self._next_hop_fault(route):
-                raise RouteError(route, "unreachable-gateway", fault)
+                raise RouteError(route, UNREACHABLE_GATEWAY, fault)
             displaced = self._slot(route).insert(verb, route)
         except RouteError as error:
             cause = error.by.origin if error.by else None
@@ -223,10 +241,10 @@ class RouteTable:
 
 def _refuse_malformed(route: Route) -> None:
     if route.prefix.version == 4 and has_host_bits(route.cidr):
-        raise RouteError(route, "host-bits", f"it has host bits set; the network is {route.prefix}")
+        raise RouteError(route, HOST_BITS, f"it has host bits set; the network is {route.prefix}")
     if route.via and route.via.version != route.prefix.version:
         families = f"an IPv{route.via.version} gateway cannot serve an IPv{route.prefix.version} destination"
-        raise RouteError(route, "unreachable-gateway", families)
+        raise RouteError(route, UNREACHABLE_GATEWAY, families)
 
 
 def _winners(by_metric: dict[int, Slot]) -> list[Route]:

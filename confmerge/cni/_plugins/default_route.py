@@ -9,14 +9,14 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, finding
 from ..._model.errors import ConfigError, Related
 from ..._model.tree import Traced
-from .._advice import finding
+from .._configs.versions import ATTACHMENT_FAILS
 from .._kernel.addresses import DEFAULTS, parse_address
 from .._kernel.route import MAIN_TABLE, RouteEntry, origins_of
 from .._pods.attachments import Attachment
-from .link import Link, Sandbox
+from .link import VERSION_DEPENDENT, Link, Sandbox
 
 _CONDITION = "Multus is older than 4.2.2"
 
@@ -31,7 +31,7 @@ def request(attachments: list[Attachment]) -> Traced | None:
             raise ConfigError(
                 f"Multus refuses a second IPv{family} gateway in default-route",
                 gateway.origin,
-                code="attachment-fails",
+                code=ATTACHMENT_FAILS,
                 help="give one gateway for each family in all",
                 related=[Related(gateways[family].origin, "the first is here")],
             )
@@ -84,5 +84,5 @@ def _warning(newer: Sandbox, asked: Traced) -> Finding:
     if winners and not newer.unknown_defaults:
         message += f", so traffic takes {' and '.join(map(str, winners[:3]))}"
     help = 'a default route in this network\'s "ipam" comes first in IPv4, on any release'
-    note = finding("version-dependent", asked.origin, message, help=help, related=origins_of(winners[:3]))
+    note = finding(VERSION_DEPENDENT, asked.origin, message, help=help, related=origins_of(winners[:3]))
     return replace(note, severity="warning")

@@ -12,9 +12,10 @@ from ..._model.errors import Origin, Related
 from ..._model.keys import quote
 from ..._model.tree import Traced
 from .._configs import fields
+from .._configs.fields import IGNORED_KEY
 from .._kernel.addresses import Address, Prefix, has_host_bits, parse_cidr_or_address
 from .._pods.attachments import CLUSTER_DEVICE
-from .link import Lease, Link
+from .link import UNKNOWN_ADDRESSES, Lease, Link
 
 
 class _Range(NamedTuple):
@@ -80,7 +81,7 @@ def _range_sets(link: Link, plugin: Traced, ipam: Traced) -> list[list[_Range]]:
         for key in "rangeStart", "rangeEnd", "gateway":
             if (stray := fields.field(ipam, key, str)) and fields.address(stray):
                 message = f'host-local ignores {quote(key)} without a "subnet" beside it'
-                link.warn("ignored-key", stray.origin, message, 'move it into an entry of "ranges"')
+                link.warn(IGNORED_KEY, stray.origin, message, 'move it into an entry of "ranges"')
     range_sets = []
     for array in written + fields.array(ipam, "ranges", list):
         range_set = [_range(link, entry) for entry in fields.items(array, dict)]
@@ -150,5 +151,5 @@ def _allocate(link: Link, store: object, range_set: list[_Range], asked: dict[Ad
     if len({(lease.address, lease.gateway) for lease in choices}) > 1:
         link.assumes = f"the address of {link.dev} comes from {choices[0].address}"
         message = "host-local takes the address from any range of this set; the first is shown"
-        link.warn("unknown-addresses", choices[0].origin, message)
+        link.warn(UNKNOWN_ADDRESSES, choices[0].origin, message)
     return choices[0]

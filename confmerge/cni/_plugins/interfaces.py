@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..._model.tree import Traced
 from .._configs import fields
+from .._configs.fields import IGNORED_KEY
 from .._kernel.addresses import DEFAULTS
 from .._kernel.route import SCOPE_LINK
 from . import ipam
@@ -24,14 +25,14 @@ def create(link: Link, plugin: Traced, kind: str) -> None:
     link.made_by = plugin
     link.sandbox.table.add_device(link.dev)
     if misplaced := plugin.find("routes"):
-        link.warn("ignored-key", misplaced.origin, f'{kind} ignores "routes" here', 'move it into "ipam"')
+        link.warn(IGNORED_KEY, misplaced.origin, f'{kind} ignores "routes" here', 'move it into "ipam"')
     config = fields.field(plugin, "ipam", dict)
     if not config or not fields.value(config, "type", str):
         if kind in ("ptp", "vlan", "dummy"):
             raise link.failure(plugin.origin, f'{kind} needs "ipam" with a "type"')
         if config and config.value:
             message = f'"ipam" has no "type", so {kind} ignores it and {link.dev} gets no address'
-            link.warn("ignored-key", config.origin, message, 'add "type", such as "static" or "host-local"')
+            link.warn(IGNORED_KEY, config.origin, message, 'add "type", such as "static" or "host-local"')
         if link.is_opaque:  # ipvlan, for one, can take its addresses from the plugin before it
             link.become_opaque()
         elif link.has_old_results:

@@ -10,10 +10,11 @@ from ..._model.errors import Related
 from ..._model.keys import quote
 from ..._model.tree import Traced
 from .._configs import fields
+from .._configs.fields import IGNORED_KEY
 from .._kernel.addresses import Prefix, parse_cidr
 from .._kernel.route import Route
 from . import host_local
-from .link import Lease, Link
+from .link import UNKNOWN_ADDRESSES, VERSION_DEPENDENT, Lease, Link
 
 _KERNEL_FIELDS = {"priority": "metric", "table": "table", "scope": "scope"}
 _ROUTE_KEYS = ("dst", "gw", "mtu", "advmss", *_KERNEL_FIELDS)
@@ -34,10 +35,10 @@ def leases(link: Link, plugin: Traced, ipam: Traced) -> list[Lease] | None:
         givers = {"dhcp": "the DHCP server", **dict.fromkeys(_ALLOCATORS, "settings on the node")}
         giver = givers.get(kind.value, f"the unknown IPAM plugin {quote(kind.value)}")
         message = f"the addresses and routes of {link.dev} come from {giver}, so they are not shown"
-        link.warn("unknown-addresses", kind.origin, message)
+        link.warn(UNKNOWN_ADDRESSES, kind.origin, message)
         if kind.value == "dhcp" and (ignored := fields.field(ipam, "routes", list)):
             help = "let the server send them, or add them with route-override"
-            link.warn("ignored-key", ignored.origin, 'the dhcp plugin ignores "routes"', help)
+            link.warn(IGNORED_KEY, ignored.origin, 'the dhcp plugin ignores "routes"', help)
     elif not found:
         help = 'list "addresses", or ask for "ips" in the pod\'s annotation'
         raise link.failure(ipam.origin, f"{kind.value} has no address to give", help=help)
@@ -61,17 +62,17 @@ def routes(link: Link, ipam: Traced, given: list[Lease]) -> list[Request]:
         for key, name in _KERNEL_FIELDS.items():
             if number := fields.nonzero(entry, key, int):
                 if link.has_old_results:
-                    link.warn("ignored-key", number.origin, f"CNI {link.version} drops {quote(key)}", newer)
+                    link.warn(IGNORED_KEY, number.origin, f"CNI {link.version} drops {quote(key)}", newer)
                     continue
                 numbers[name] = number.value
                 message = f"{quote(key)} is applied here, but CNI plugins before 1.6 ignore it"
-                link.warn("version-dependent", number.origin, message)
+                link.warn(VERSION_DEPENDENT, number.origin, message)
         dst = fields.required(entry, "dst", str, "the route")
         gateway = fields.address(fields.field(entry, "gw", str))
         route = link.route(fields.cidr(dst), gateway, dst.origin, **numbers)
         if link.has_old_results and route.prefix.version not in families:
             message = f"CNI {link.version} drops {route.dst}, for {link.dev} has no address of its family"
-            link.warn("ignored-key", dst.origin, message, newer)
+            link.warn(IGNORED_KEY, dst.origin, message, newer)
         else:
             found.append(Request(route, bool(gateway)))
     return found
@@ -98,7 +99,7 @@ def _static(link: Link, plugin: Traced, ipam: Traced) -> list[Lease]:
     """As `LoadIPAMConfig` in plugins/ipam/static/main.go."""
     if misplaced := ipam.find("gateway"):
         help = 'put it beside an "address", or give each route a "gw"'
-        link.warn("ignored-key", misplaced.origin, 'the static plugin ignores "gateway" here', help)
+        link.warn(IGNORED_KEY, misplaced.origin, 'the static plugin ignores "gateway" here', help)
     # Multus always passes the pod's ips in CNI_ARGS, where they add to the list. Through the
     # capability or args.cni they replace it, gateways included.
     asked = _bare_leases(_from_pod(link))

@@ -7,17 +7,44 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, finding
+from ..._model.codes import Code, code_named
 from ..._model.errors import ConfigError, LimitError, Origin, Related
 from ..._model.tree import Traced
 from .. import _limits as limits
-from .._advice import finding
 from .._configs import versions
+from .._configs.versions import ATTACHMENT_FAILS
 from .._kernel.addresses import Address, Cidr, Prefix, has_host_bits
 from .._kernel.route import MAIN_TABLE, SCOPE_GLOBAL, Route, RouteEntry, RouteError
 from .._kernel.slots import Verb
-from .._kernel.table import RouteTable
+from .._kernel.table import HOST_BITS, RouteTable
 from .._pods.attachments import Attachment
+
+UNKNOWN_PLUGIN = Code(
+    "unknown-plugin",
+    "note",
+    "The plugin is not modelled, or is vrf.",
+    help="compare with `ip route` in a running pod",
+)
+UNVERIFIED_ROUTE = Code(
+    "unverified-route",
+    "warning",
+    "The files cannot tell whether the gateway is reachable, or the default route's slot is free.",
+    help="the given files cannot tell; compare with `ip route` in a running pod",
+)
+VERSION_DEPENDENT = Code(
+    "version-dependent",
+    "note",
+    "`priority`, `table` and `scope` under `ipam` need CNI plugins 1.6. So does sbr's `table`. "
+    "`default-route` has another result from Multus 4.2.2 on.",
+    help="check the release on the node",
+)
+UNKNOWN_ADDRESSES = Code(
+    "unknown-addresses",
+    "note",
+    "DHCP, an unknown IPAM plugin or the node chooses the addresses.",
+    help="compare with `ip route` in a running pod",
+)
 
 
 class Lease(NamedTuple):
@@ -111,14 +138,14 @@ class Link:
         held: Route = getattr(self.sandbox.table, verb)(route)
         assert route.origin
         if has_host_bits(route.cidr):
-            self.warn("host-bits", route.origin, f"{route.dst} has host bits set, so it becomes {held.dst}")
+            self.warn(HOST_BITS, route.origin, f"{route.dst} has host bits set, so it becomes {held.dst}")
         conditions = []
         if self.is_opaque and route.via and not (route.via.version == 6 and route.via.is_link_local):
             conditions.append(f"{route.via} is on the link of {self.dev}")
         if route.is_default and verb == "add" and self.sandbox.unknown_defaults:
             conditions.append(f"{' or '.join(self.sandbox.unknown_defaults[:3])} has no default route")
         for condition in conditions:
-            self.warn("unverified-route", route.origin, f"the kernel takes {route} only if {condition}")
+            self.warn(UNVERIFIED_ROUTE, route.origin, f"the kernel takes {route} only if {condition}")
         self.assume(held, self.assumes, *conditions)
         return held
 
@@ -137,7 +164,7 @@ class Link:
                 raise self._stopped(plugin, error) from None
             assert route.origin
             message = f"{route} is lost, and {plugin} still succeeds: {error.reason}"
-            self.warn(error.code, route.origin, message, related=error.related)
+            self.warn(code_named(error.code), route.origin, message, related=error.related)
 
     def _stopped(self, plugin: str, error: RouteError) -> ConfigError:
         cause = f"{plugin} stops when {error.message}"
@@ -164,7 +191,7 @@ class Link:
             self.sandbox.unknown_defaults.remove(self.dev)
 
     def warn(
-        self, code: str, origin: Origin, message: str, help: str = "", related: Iterable[Related] = ()
+        self, code: Code, origin: Origin, message: str, help: str = "", related: Iterable[Related] = ()
     ) -> None:
         self.sandbox.findings.append(finding(code, origin, message, help=help, related=related))
 
@@ -173,7 +200,7 @@ class Link:
     ) -> ConfigError:
         """A plugin's error. The runtime then tears the pod's networks down, so no routes remain."""
         message = f"attaching {self.attachment.network} as {self.dev} fails, and the pod with it: {cause}"
-        return ConfigError(message, origin, code="attachment-fails", related=related, help=help)
+        return ConfigError(message, origin, code=ATTACHMENT_FAILS, related=related, help=help)
 
     def advice_on_route_keys(self) -> dict[str, str]:
         """For the keys that people carry over from `ip route`."""

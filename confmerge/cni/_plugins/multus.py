@@ -8,10 +8,11 @@ from ..._model.keys import quote
 from ..._model.suggestions import nearest_name
 from ..._model.tree import Traced
 from .._configs import fields
+from .._configs.versions import ATTACHMENT_FAILS
 from .._kernel.route import RouteEntry
 from .._pods.attachments import CLUSTER_DEVICE, Attachment
 from . import default_route, interfaces, refused_settings, route_override, sbr
-from .link import Link, Sandbox
+from .link import UNKNOWN_PLUGIN, Link, Sandbox
 
 _LEAVE_ROUTES_ALONE = frozenset({"portmap", "bandwidth", "firewall", "tuning", "loopback", "passthru"})
 _REFERENCE_PLUGINS = interfaces.TYPES | _LEAVE_ROUTES_ALONE | {"sbr", "vrf"}
@@ -61,7 +62,7 @@ def _run_plugin(link: Link, plugin: Traced, *, is_first: bool) -> None:
     elif kind.value not in _LEAVE_ROUTES_ALONE:
         message = f"the plugin {quote(kind.value)} is unknown, so any routes that it sets are not shown"
         near = nearest_name(kind.value, [*sorted(_REFERENCE_PLUGINS), route_override.NAME], 0.9)
-        link.warn("unknown-plugin", kind.origin, message, f"did you mean {quote(near)}?" if near else "")
+        link.warn(UNKNOWN_PLUGIN, kind.origin, message, f"did you mean {quote(near)}?" if near else "")
         for route in link.listed():
             link.assume(route, f"{kind.value} leaves it alone")
         link.become_opaque()
@@ -76,7 +77,7 @@ def _refuse_shared_devices(attachments: list[Attachment]) -> None:
             raise ConfigError(
                 f"Multus cannot attach {attachment.network} as {attachment.dev}: that interface exists",
                 attachment.selection.origin,
-                code="attachment-fails",
+                code=ATTACHMENT_FAILS,
                 help="choose another name; an entry without one gets net<position>, counted over all entries",
                 related=related if first is not attachment else (),
             )

@@ -2,14 +2,48 @@
 
 from __future__ import annotations
 
+from ..._model.codes import Code
 from ..._model.errors import Origin, Related
 from ..._model.keys import quote
 from ..._model.suggestions import nearest_name
 from ..._model.tree import Traced
 from .._configs import fields
+from .._configs.fields import IGNORED_KEY
 from .._kernel.addresses import DEFAULTS
 from .._kernel.route import Route, origins_of
-from .link import Link
+from .link import UNKNOWN_ADDRESSES, Link
+
+UNSUPPORTED_VERSION = Code(
+    "unsupported-version",
+    "warning",
+    "route-override panics under a `cniVersion` before 0.3.0, or none, and refuses 1.1.0.",
+    help="set cniVersion to 0.3.1, 0.4.0 or 1.0.0",
+)
+DELROUTES_SKIPPED = Code(
+    "delroutes-skipped",
+    "warning",
+    "`flushroutes` is true in the same plugin.",
+    help="move delroutes to a route-override of its own, before this one",
+)
+DELROUTES_NO_EFFECT = Code(
+    "delroutes-no-effect",
+    "warning",
+    "The entry is a default route, one that no earlier plugin reported, or one that the device lacks.",
+    help="delroutes takes only what an earlier plugin of this chain reported",
+)
+FLUSH_INCOMPLETE = Code(
+    "flush-incomplete",
+    "warning",
+    "A flush leaves a route on its device, or the default route is on another device.",
+    help="a flush touches only the device of its own network",
+)
+REPLACED_BY_ARGS = Code(
+    "replaced-by-args",
+    "note",
+    "`args.cni` or `cni-args` replaces `addroutes` or `delroutes`.",
+    help="repeat in args.cni, or in the pod's cni-args, whatever should stay",
+)
+
 
 NAME = "route-override"
 _SETTINGS = {
@@ -38,7 +72,7 @@ def run(link: Link, plugin: Traced) -> None:
         if to_delete:
             message = "delroutes is skipped, because flushroutes is true"
             related = [Related(flush.origin, "flushroutes is set here")]
-            link.warn("delroutes-skipped", settings["delroutes"].origin, message, related=related)
+            link.warn(DELROUTES_SKIPPED, settings["delroutes"].origin, message, related=related)
         _flush_routes(link, flush.origin)
     else:
         _delete_routes(link, to_delete, "flushgateway" in settings)
@@ -59,10 +93,10 @@ def check_pod_arguments(link: Link) -> None:
         meant = nearest_name(key, _SETTINGS, 0.85)
         if meant and not is_in_chain:
             message = f"{quote(key)} has no effect: {link.attachment.network} has no {NAME}"
-            link.warn("ignored-key", traced.origin, message, f"add {NAME} to the network's plugins")
+            link.warn(IGNORED_KEY, traced.origin, message, f"add {NAME} to the network's plugins")
         elif meant and key.casefold() != meant:
             help = f"did you mean {quote(meant)}?"
-            link.warn("ignored-key", traced.origin, f"{NAME} ignores {quote(key)}", help)
+            link.warn(IGNORED_KEY, traced.origin, f"{NAME} ignores {quote(key)}", help)
 
 
 def _check_version(link: Link, plugin: Traced) -> None:
@@ -72,7 +106,7 @@ def _check_version(link: Link, plugin: Traced) -> None:
     if not chain.find("cniVersions") and (version is None or version.value not in _VERSIONS):
         written = f"cniVersion {version.value}" if version and version.value else "no cniVersion"
         message = f"{NAME} can fail in a network with {written}; the routes shown are those under 1.0.0"
-        link.warn("unsupported-version", (version or plugin).origin, message)
+        link.warn(UNSUPPORTED_VERSION, (version or plugin).origin, message)
 
 
 def _settings(link: Link, plugin: Traced) -> dict[str, Traced]:
@@ -89,7 +123,7 @@ def _settings(link: Link, plugin: Traced) -> dict[str, Traced]:
             for entry in fields.items(own, dict):
                 _route(link, entry)  # the plugin decodes it all the same
             related = [Related(override.origin, "this takes its place")]
-            link.warn("replaced-by-args", own.origin, f"{key} is replaced whole, not merged", related=related)
+            link.warn(REPLACED_BY_ARGS, own.origin, f"{key} is replaced whole, not merged", related=related)
         if (traced := override or own) and traced.value:
             settings[key] = traced
     return settings
@@ -137,14 +171,14 @@ def _flush_gateway(link: Link, cause: Origin, after_flush: bool) -> None:
         message = (
             f"flushgateway deletes nothing: {link.dev} has no default route, and other devices keep theirs"
         )
-        link.warn("flush-incomplete", cause, message, related=origins_of(others))
+        link.warn(FLUSH_INCOMPLETE, cause, message, related=origins_of(others))
 
 
 def _warn_of_survivors(link: Link, key: str, cause: Origin, kept: list[Route]) -> None:
     if kept:
         message = f"{key} leaves {kept[0]}" + (f" and {len(kept) - 1} more" if kept[1:] else "")
         help = "it cannot delete a route without a gateway, a link-local one, or a hop of a multipath route"
-        link.warn("flush-incomplete", cause, message, help, origins_of(kept))
+        link.warn(FLUSH_INCOMPLETE, cause, message, help, origins_of(kept))
 
 
 def _delete_routes(link: Link, requests: list[Route], flushes_gateway: bool) -> None:
@@ -159,16 +193,16 @@ def _delete_routes(link: Link, requests: list[Route], flushes_gateway: bool) -> 
         if request.is_default:
             if not flushes_gateway:
                 message = f"delroutes never removes {request.dst} from the kernel"
-                link.warn("delroutes-no-effect", request.origin, message, 'use "flushgateway": true')
+                link.warn(DELROUTES_NO_EFFECT, request.origin, message, 'use "flushgateway": true')
         elif request.dst in reported and request.dst in listed:
             link.delete(listed.pop(request.dst), "deleted by delroutes", request.origin)
         elif link.is_opaque and request.dst not in reported:
             message = f"the config cannot tell whether {link.dev} has a route to {request.dst} to delete"
-            link.warn("unknown-addresses", request.origin, message)
+            link.warn(UNKNOWN_ADDRESSES, request.origin, message)
         else:
             why = f"no earlier plugin of {link.attachment.network} reported {request.dst}"
             if request.dst in reported:
                 why = f"{link.dev} has no route of its own to {request.dst} in the main table"
-            link.warn("delroutes-no-effect", request.origin, f"delroutes deletes nothing: {why}")
+            link.warn(DELROUTES_NO_EFFECT, request.origin, f"delroutes deletes nothing: {why}")
     unwanted = {request.dst for request in requests}
     link.reported = [route for route in link.reported if route.dst not in unwanted]

@@ -10,7 +10,7 @@ from ..._model.tree import Traced
 from .._configs import fields
 from .._kernel.addresses import DEFAULTS
 from .._kernel.route import Route
-from .link import Lease, Link
+from .link import UNKNOWN_ADDRESSES, UNKNOWN_PLUGIN, VERSION_DEPENDENT, Lease, Link
 
 _FIRST_TABLE = 100
 
@@ -22,14 +22,14 @@ def run_sbr(link: Link, plugin: Traced, cause: Origin) -> None:
     if own_table := fields.field(plugin, "table", int):
         link.sandbox.rule_tables.add(own_table.value)
         message = 'with "table", sbr only adds a rule; CNI plugins before 1.6 ignore it, and move the routes'
-        link.warn("version-dependent", own_table.origin, message)
+        link.warn(VERSION_DEPENDENT, own_table.origin, message)
         return
     routes = link.listed()
     moved = {id(route) for lease in link.leases for route in _fill_table(link, lease, routes, cause)}
     if not link.leases:
         _next_table(link)
         message = f"sbr makes a table for each address of {link.dev}, and these are not shown"
-        link.warn("unknown-addresses", cause, message)
+        link.warn(UNKNOWN_ADDRESSES, cause, message)
     for route in routes:
         is_lost = link.leases and id(route) not in moved
         reason = "dropped by sbr: its gateway is in no subnet of the device" if is_lost else "moved by sbr"
@@ -39,7 +39,7 @@ def run_sbr(link: Link, plugin: Traced, cause: Origin) -> None:
 
 def run_vrf(link: Link, cause: Origin) -> None:
     message = f"vrf moves the routes of {link.dev} to another table, which is not shown"
-    link.warn("unknown-plugin", cause, message)
+    link.warn(UNKNOWN_PLUGIN, cause, message)
     # A request without a gateway would take a whole multipath group along, so those go last.
     link.delete(sorted(link.own_routes(), key=lambda route: not route.gateway), "moved by vrf", cause)
     link.become_opaque()

@@ -7,12 +7,18 @@ from dataclasses import dataclass
 
 from ..._checks.findings import Finding
 from ..._formats.json import JsonSource
+from ..._model.codes import Code, Tag
 from ..._model.errors import ConfigError, Origin
 from ..._model.keys import quote
 from ..._model.tree import Traced
 from .._configs import fields
 from .._configs.reader import CniReader, repeated_keys
 from .._kernel.addresses import parse_address, parse_cidr_or_address
+
+BAD_ANNOTATION = Code(
+    "bad-annotation", "error", "Multus cannot read the pod's annotation.", tags=[Tag.REFUSAL]
+)
+
 
 _KEYS = (
     *("name", "namespace", "interface", "interfaceRequest", "ips", "cni-args", "default-route"),
@@ -133,4 +139,4 @@ def _hardware_address(entry: Traced, key: str) -> Traced | None:
 
 
 def _fault(cause: str, origin: Origin, help: str = "write [namespace/]name[@interface], ...") -> ConfigError:
-    return ConfigError(f"invalid list of networks: {cause}", origin, code="bad-annotation", help=help)
+    return ConfigError(f"invalid list of networks: {cause}", origin, code=BAD_ANNOTATION, help=help)

@@ -5,17 +5,33 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, finding
+from ..._model.codes import Code
 from ..._model.errors import ConfigError, Related
 from ..._model.keys import quote
 from ..._model.suggestions import nearest_name
 from ..._model.tree import Traced
-from .._advice import finding
 from .._configs import fields, versions
+from .._configs.folder import NO_SUCH_NETWORK
 from .._configs.network import read_chain
 from .._configs.reader import CniReader
+from .._configs.versions import ATTACHMENT_FAILS
 from .annotation import Selection
 from .manifests import Inventory, NetworkDefinition
+
+DUPLICATE_DEFINITION = Code(
+    "duplicate-definition",
+    "warning",
+    "A network is given twice; the later is used.",
+    help="give each network once",
+)
+UNKNOWN_CONFIG = Code(
+    "unknown-config",
+    "note",
+    "The definition has no `config`, and the node's file of that name is not given.",
+    help="give the node's config file for this network as well",
+)
+
 
 CLUSTER_DEVICE = "eth0"
 _NETWORK_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9_.-]*")  # `ValidateNetworkName` in pkg/utils/utils.go
@@ -99,7 +115,7 @@ class Binder:
         if name and not _NETWORK_NAME.fullmatch(name.value):
             message = f"libcni refuses the network name {quote(name.value)}"
             help = "use letters, digits, and after the first character also _ . and -"
-            raise ConfigError(message, name.origin, code="attachment-fails", help=help)
+            raise ConfigError(message, name.origin, code=ATTACHMENT_FAILS, help=help)
         return Attachment(selection, selection.interface or dev, chain)
 
     def _chain(self, selection: Selection) -> Traced | None:
@@ -118,7 +134,7 @@ class Binder:
             chain, findings = read_chain(self._reader, str(self._last(files).file), drop_ins=False)
         else:
             message = f"{selection.name} has no config, so Multus takes it from a file on the node"
-            self._findings.append(finding("unknown-config", definition.origin, message))
+            self._findings.append(finding(UNKNOWN_CONFIG, definition.origin, message))
             return None
         self._findings += findings
         return chain
@@ -136,7 +152,7 @@ class Binder:
         if earlier:
             message = f"{last.name} is defined more than once, and this definition is the one used"
             related = [Related(earlier[-1].origin, "also defined here")]
-            self._findings.append(finding("duplicate-definition", last.origin, message, related=related))
+            self._findings.append(finding(DUPLICATE_DEFINITION, last.origin, message, related=related))
         return last
 
     def _not_found(self, selection: Selection, named: list[NetworkDefinition]) -> ConfigError:
@@ -150,7 +166,7 @@ class Binder:
         return ConfigError(
             f"no file defines the network {selection.name}{where}",
             selection.origin,
-            code="no-such-network",
+            code=NO_SUCH_NETWORK,
             help=help,
             related=[Related(one.origin, f"defined in the namespace {one.namespace}") for one in named[:10]],
         )

@@ -6,14 +6,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, finding
 from ..._formats.embedded import Embedded
+from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin
 from ..._model.tree import Traced
-from .._advice import finding
 from .._configs import fields
+from .._configs.fields import MISSING_KEY
 from .._configs.network import inline_chain, read_chain
 from .._configs.reader import CniReader, repeated_keys
+
+MISPLACED_ANNOTATION = Code(
+    "misplaced-annotation",
+    "warning",
+    "The annotation is on a workload, and not on its pod template.",
+    help="move it to the metadata of the pod template",
+)
+
 
 NETWORKS = "k8s.v1.cni.cncf.io/networks"
 DEFAULT_NETWORK = "v1.multus-cni.io/default-network"
@@ -101,7 +110,7 @@ class Inventory:
         if not kind:
             message = 'this is not an object with a "kind"'
             help = "give Kubernetes manifests, or one CNI config to a file"
-            raise ConfigError(message, traced.origin, code="missing-key", help=help)
+            raise ConfigError(message, traced.origin, code=MISSING_KEY, help=help)
         if kind in _LISTS:
             # The API server leaves out the kind of each item in a PodList.
             for item in fields.items(fields.exact(traced, "items", list), dict):
@@ -151,7 +160,7 @@ def _with_template(pod: Pod, traced: Traced) -> Pod:
         above.append(_annotation(outer, NETWORKS))
     networks = _annotation(template, NETWORKS)
     message = f"this annotation is on the {pod.kind} itself, so its pods do not get it"
-    misplaced = [finding("misplaced-annotation", stray.origin, message) for stray in above if stray]
+    misplaced = [finding(MISPLACED_ANNOTATION, stray.origin, message) for stray in above if stray]
     host_network = fields.exact(fields.exact(template, "spec", dict), "hostNetwork", bool)
     return replace(
         pod,

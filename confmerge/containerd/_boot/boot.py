@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, finding
+from ..._model.codes import Code, Tag
 from ..._model.errors import Related
 from ..._model.tree import Traced
 from .._facts.plugins import CRI, IMAGES, RUNTIME, SERVER, short_name
@@ -15,10 +15,26 @@ from .._load.load import ContainerdLoad
 from .._load.versions import listed
 from .cri import cri_faults
 from .daemon import daemon_faults
-from .faults import DAEMON, Fault, written
+from .faults import DAEMON, MISSING_PLUGIN, Fault, written
 from .listeners import listener_faults
 from .plugins import Need, absent, listed_name, named_needs, registered
 from .values import value_faults
+
+NEEDED_PLUGIN_DISABLED = Code(
+    "needed-plugin-disabled",
+    "error",
+    "CRI or a required plugin needs a disabled plugin, itself or through others.",
+)
+PLUGIN_NOT_CONFIGURED = Code(
+    "plugin-not-configured",
+    "error",
+    "A plugin that is required, or that a setting names, skips itself for want of settings.",
+    tags=[Tag.MENDED_BY_NODE],
+)
+PLUGIN_FAILS = Code(
+    "plugin-fails", "warning", "A plugin refuses its settings, and the daemon and CRI start without it."
+)
+
 
 _GRPC_SERVER = SERVER + "grpc"
 
@@ -71,7 +87,7 @@ class Boot:
                     causes += self._lacks(plugin, need.needed, need.setting)
                 elif not self._load.record.faults:  # or it may be in a file that did not load
                     texts = absent(self._load, need.type, need.setting.value)
-                    causes.append(Fault(plugin, "missing-plugin", need.setting.origin, *texts))
+                    causes.append(Fault(plugin, MISSING_PLUGIN, need.setting.origin, *texts))
             self._causes[plugin] = list(dict.fromkeys(causes))
         return self._causes[plugin]
 
@@ -88,11 +104,11 @@ class Boot:
         if item := self._registered.get(needed):
             message = f'the plugin "{item.value}" is disabled, but {plugin.removeprefix(PREFIX)} needs it'
             help = "take it out of disabled_plugins" + ", or name another" * bool(naming)
-            return [Fault(plugin, "needed-plugin-disabled", item.origin, message, help, naming)]
+            return [Fault(plugin, NEEDED_PLUGIN_DISABLED, item.origin, message, help, naming)]
         if skip := self._skipped.get(needed):
             message = f"{needed.removeprefix(PREFIX)} is not loaded, since its {skip.message}"
             origin = naming[0].origin if naming else skip.origin
-            return [Fault(plugin, "plugin-not-configured", origin, message, skip.help)]
+            return [Fault(plugin, PLUGIN_NOT_CONFIGURED, origin, message, skip.help)]
         return self._why_not(needed) if needed in self._registered else []
 
     def _stop_the_daemon(self) -> Iterator[tuple[Fault, tuple[Related, ...]]]:
@@ -124,23 +140,23 @@ class Boot:
             if _identity(fault) not in seen and (only is None or fault in only):
                 seen.add(_identity(fault))
                 message, related = f"{fault.message}; {consequence}", fault.related + lines
-                yield Finding(fault.code, "error", fault.origin, message, fault.help, related)
+                yield finding(fault.code, fault.origin, message, fault.help, related, severity="error")
         unused = (CRI, IMAGES, RUNTIME) if self._load.cri_disabled_by else ()
         for plugin in {**self._own, **self._named}:
             if not self.is_on(plugin) or plugin in unused:
                 continue
             for fault in self._why_not(plugin):
                 # To switch a plugin off is a choice, and nobody wrote a default.
-                is_meant = fault.code == "needed-plugin-disabled" or not fault.origin.line
+                is_meant = fault.code == NEEDED_PLUGIN_DISABLED or not fault.origin.line
                 is_new = fault.plugin == plugin and _identity(fault) not in seen
                 if is_new and not is_meant and (only is None or fault in only):
                     message = f"{fault.message}; containerd starts without {_noun(plugin)}"
-                    yield finding("plugin-fails", fault.origin, message, fault.help, fault.related)
+                    yield finding(PLUGIN_FAILS, fault.origin, message, fault.help, fault.related)
 
 
 def _identity(fault: Fault) -> tuple[object, ...]:
     """A disabled plugin is one fault, however many need it."""
-    return fault.code, fault.origin, fault.code == "needed-plugin-disabled" or fault.message
+    return fault.code, fault.origin, fault.code == NEEDED_PLUGIN_DISABLED or fault.message
 
 
 def _noun(plugin: str) -> str:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._checks.codes import some_of
+from ..._checks.findings import some_of
+from ..._checks.shared_codes import MISSING_DEFAULT_RUNTIME
+from ..._model.codes import Code
 from ..._model.errors import Related
 from ..._model.tree import Traced
 from .._facts.key_history import replacement
@@ -12,7 +14,31 @@ from .._facts.plugins import CRI, DEFAULT_RUNTIME_NAME, IMAGES, RUNTIME, RUNTIME
 from .._facts.renames import BIN_DIR, BIN_DIRS
 from .._facts.startup import LINUX_V1
 from .._load.load import ContainerdLoad
-from .faults import Fault, fault_at, plugin_at, written
+from .faults import INCOMPLETE_TLS, Fault, fault_at, plugin_at, written
+
+UNTRUSTED_RUNTIME_TWICE = Code(
+    "untrusted-runtime-twice", "error", "On 1.x, the untrusted runtime is declared in both ways."
+)
+CONFIG_PATH_CONFLICT = Code(
+    "config-path-conflict",
+    "error",
+    "`registry.config_path` is set beside `mirrors`, or on 1.x beside `configs.*.tls`.",
+)
+BIN_DIR_CONFLICT = Code(
+    "bin-dir-conflict",
+    "error",
+    "On 2.1 to 2.3, `cni.bin_dir` is set beside a `bin_dirs` that is neither empty nor the default.",
+)
+ALL_DEVICES_CONFLICT = Code(
+    "all-devices-conflict", "error", "From 1.7, this option needs `privileged_without_host_devices`."
+)
+LEGACY_RUNTIME_OPTION = Code(
+    "legacy-runtime-option",
+    "error",
+    "On 1.x, `systemd_cgroup`, `no_pivot`, `runtime_engine` and `runtime_root` need the old Linux runtime.",
+)
+BAD_IO_TYPE = Code("bad-io-type", "error", "`io_type` is neither `fifo` nor `streaming`.")
+
 
 KEEP_RUNC = "on 1.x, declaring any runtime removes the built-in runc; "
 KEEP_RUNC += 'add runtimes.runc with runtime_type = "io.containerd.runc.v2"'
@@ -52,7 +78,7 @@ def _runtimes(load: ContainerdLoad, section: Traced, plugin: str) -> Iterator[Fa
         message = "untrusted_workload_runtime and runtimes.untrusted are both set"
         related = (Related(rival.origin, "runtimes.untrusted"),)
         yield Fault(
-            plugin, "untrusted-runtime-twice", untrusted.origin, message, "keep runtimes.untrusted", related
+            plugin, UNTRUSTED_RUNTIME_TWICE, untrusted.origin, message, "keep runtimes.untrusted", related
         )
     runtimes, default_name = runtimes_in_use(section)
     if not default_name or default_name not in runtimes:
@@ -69,7 +95,7 @@ def _missing_default_runtime(section: Traced, known: list[str], plugin: str) -> 
     others = f"name one of {some_of(known)}, or declare it under containerd.runtimes"
     return Fault(
         plugin,
-        "missing-default-runtime",
+        MISSING_DEFAULT_RUNTIME,
         (runtimes if name.is_built_in else name).origin,
         f"default_runtime_name {problem}",
         KEEP_RUNC if name.value == "runc" else others,
@@ -81,7 +107,7 @@ def _legacy_option(option: Traced | None, runtime: Traced | None) -> Iterator[Fa
     if option and option.value and runtime and runtime.value["runtime_type"].value != LINUX_V1:
         message = f"{option.path[-1]} works only with a runtime of type {LINUX_V1}"
         help = f"remove it, and {replacement((str(option.path[-1]).lower(),))}"
-        yield Fault(CRI, "legacy-runtime-option", option.origin, message, help)
+        yield Fault(CRI, LEGACY_RUNTIME_OPTION, option.origin, message, help)
 
 
 def _runtime(runtime: Traced, plugin: str) -> Iterator[Fault]:
@@ -91,11 +117,11 @@ def _runtime(runtime: Traced, plugin: str) -> Iterator[Fault]:
     all_devices = runtime.find(f"{needed}_all_devices_allowed")
     if all_devices and all_devices.value and not runtime.value[needed].value:
         message, help = f"{needed}_all_devices_allowed needs {needed}", f"set {needed} = true, or remove it"
-        yield Fault(plugin, "all-devices-conflict", all_devices.origin, message, help)
+        yield Fault(plugin, ALL_DEVICES_CONFLICT, all_devices.origin, message, help)
     io_type = runtime.find("io_type")
     if io_type and io_type.value not in ("", "fifo", "streaming"):
         message = f'io_type cannot be "{io_type.value}"'
-        yield Fault(plugin, "bad-io-type", io_type.origin, message, 'write "fifo" or "streaming"')
+        yield Fault(plugin, BAD_IO_TYPE, io_type.origin, message, 'write "fifo" or "streaming"')
 
 
 def _registry(load: ContainerdLoad) -> Iterator[Fault]:
@@ -117,7 +143,7 @@ def _registry(load: ContainerdLoad) -> Iterator[Fault]:
                 load,
                 key,
                 nodes[0] if path.is_built_in else path,
-                "config-path-conflict",
+                CONFIG_PATH_CONFLICT,
                 f"registry.config_path cannot be combined with registry.{name}",
                 f"run `confmerge registry migrate` to move them to hosts.toml files, or {otherwise}",
                 [Related(traced.origin, f"an entry of registry.{name}") for traced in nodes],
@@ -130,7 +156,7 @@ def _bin_dirs(load: ContainerdLoad) -> Iterator[Fault]:
     if one and many and default and one.value and many.plain() not in ([], default.default.plain()):
         message, help = "cni.bin_dir and cni.bin_dirs are both set", "put every folder in bin_dirs"
         first, *others = written((one, "sets bin_dir"), (many, "sets bin_dirs"))
-        yield Fault(RUNTIME, "bin-dir-conflict", first.origin, message, help, tuple(others))
+        yield Fault(RUNTIME, BIN_DIR_CONFLICT, first.origin, message, help, tuple(others))
 
 
 def _streaming(load: ContainerdLoad) -> Iterator[Fault]:
@@ -141,8 +167,8 @@ def _streaming(load: ContainerdLoad) -> Iterator[Fault]:
     given = [name for name, file in pair.items() if file.value]
     if given and not cri.value["enable_tls_streaming"].value:
         message, help = f"{given[0]} is set without enable_tls_streaming", "set that to true, or remove it"
-        yield Fault(CRI, "incomplete-tls", pair[given[0]].origin, message, help)
+        yield Fault(CRI, INCOMPLETE_TLS, pair[given[0]].origin, message, help)
     elif len(given) == 1:
         (other,) = pair.keys() - given
         help = "set both, or neither for a self-signed certificate"
-        yield Fault(CRI, "incomplete-tls", pair[given[0]].origin, f"{given[0]} is set without {other}", help)
+        yield Fault(CRI, INCOMPLETE_TLS, pair[given[0]].origin, f"{given[0]} is set without {other}", help)

@@ -6,15 +6,21 @@ from collections.abc import Iterator
 
 from ..._formats.durations import parse_duration
 from ..._formats.go_values import parse_size
+from ..._model.codes import Code, code_named
 from ..._model.errors import Related
 from .._facts.plugins import SERVER
 from .._facts.releases import in_range
 from .._facts.startup import CONTENT, DIFFER, EROFS, METADATA, TRANSFER
 from .._load.decoder import bad_duration
 from .._load.load import ContainerdLoad
-from .faults import DAEMON, Fault, fault_at, written
+from .faults import BAD_VALUE, DAEMON, INCOMPLETE_TLS, MISSING_PLUGIN, Fault, fault_at, written
 from .platforms import parse_platform
 from .plugins import is_optional, proxy_name, registered, unpack_entries
+
+ROOT_IS_STATE = Code("root-is-state", "error", "`root` and `state` are the same path.")
+TWO_CONTENT_STORES = Code(
+    "two-content-stores", "error", "On 2.x, a proxy content store stands beside the built-in one."
+)
 
 
 def daemon_faults(load: ContainerdLoad) -> Iterator[Fault]:
@@ -23,18 +29,18 @@ def daemon_faults(load: ContainerdLoad) -> Iterator[Fault]:
         for _, timeout in timeouts.children():
             if parse_duration(timeout.value) is None:
                 error = bad_duration(timeout)
-                yield Fault(DAEMON, error.code, timeout.origin, error.message, error.help)
+                yield Fault(DAEMON, code_named(error.code), timeout.origin, error.message, error.help)
     root, state = (load.in_effect.value[name] for name in ("root", "state"))
     if root.value == state.value:  # `CreateTopLevelDirectories` compares them as written
         first, *others = written((state, "state"), (root, "root"))
         help = "keep root on a disk, and state under /run"
-        yield Fault(DAEMON, "root-is-state", first.origin, "root and state are one path", help, tuple(others))
+        yield Fault(DAEMON, ROOT_IS_STATE, first.origin, "root and state are one path", help, tuple(others))
     key = ("plugins", SERVER + "grpc-tcp", "tls_cert")
     certificate, secret = load.find(*key), load.find(*key[:-1], "tls_key")
     if certificate and certificate.value and not (secret and secret.value):
         name = str(load.spell(key)[-1])
         help = f"set {name.replace('cert', 'key')} too, or remove it"
-        yield fault_at(load, key, certificate, "incomplete-tls", f"{name} is set without its key", help)
+        yield fault_at(load, key, certificate, INCOMPLETE_TLS, f"{name} is set without its key", help)
     yield from _content_stores(load)
     yield from _unpack_differs(load)
     yield from _layer_caches(load)
@@ -50,7 +56,7 @@ def _content_stores(load: ContainerdLoad) -> Iterator[Fault]:
     if len(stores) > 1:
         yield Fault(
             METADATA,
-            "two-content-stores",
+            TWO_CONTENT_STORES,
             lines[-1].origin,
             "this is a second content store, and containerd can use only one",
             f'list "{stores[0]}" in disabled_plugins',
@@ -80,7 +86,7 @@ def _unpack_differs(load: ContainerdLoad) -> Iterator[Fault]:
         if wanted not in (machine, (machine[0], "")):
             own = "/".join(filter(None, machine))
             message = f'on a {own} machine, no differ is for the platform "{platform.value}"'
-            yield Fault(TRANSFER, "missing-plugin", platform.origin, message, 'add differ = "walking" to it')
+            yield Fault(TRANSFER, MISSING_PLUGIN, platform.origin, message, 'add differ = "walking" to it')
 
 
 def _layer_caches(load: ContainerdLoad) -> Iterator[Fault]:
@@ -92,6 +98,6 @@ def _layer_caches(load: ContainerdLoad) -> Iterator[Fault]:
     problems = [(rival, f"cannot be combined with {rival.path[-1]}") for rival in rivals]
     problems += [(item, "has a relative path") for item in caches.value if not item.value.startswith("/")]
     for traced, problem in problems:
-        fault = Fault(EROFS, "bad-value", traced.origin, f"layer_content_caches {problem}", "remove it")
+        fault = Fault(EROFS, BAD_VALUE, traced.origin, f"layer_content_caches {problem}", "remove it")
         # Without a size, a kernel that lacks EROFS has the plugin skip itself before it gets this far.
         yield fault if parse_size(erofs.value["default_size"].value) else fault._replace(effect="skips")

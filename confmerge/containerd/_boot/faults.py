@@ -5,11 +5,32 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..._model.codes import Code, Tag
 from ..._model.errors import Origin, Related
 from ..._model.keys import Key
 from ..._model.tree import Traced
 from .._facts.startup import Effect
 from .._load.load import ContainerdLoad
+
+BAD_VALUE = Code("bad-value", "error", "A value is not of the [kind that its key needs](startup.md#values).")
+BAD_ADDRESS = Code(
+    "bad-address",
+    "error",
+    "A TCP address is not `host:port`, or a socket's path is too long or is a folder.",
+    tags=[Tag.LINUX_ONLY],
+)
+INCOMPLETE_TLS = Code(
+    "incomplete-tls",
+    "error",
+    "A certificate lacks its key, or a streaming certificate lacks `enable_tls_streaming`.",
+)
+MISSING_PLUGIN = Code(
+    "missing-plugin",
+    "error",
+    "A setting names a snapshotter or a differ that is neither built in nor a proxy plugin.",
+    tags=[Tag.MENDED_BY_NODE, Tag.LINUX_ONLY],
+)
+
 
 DAEMON = "containerd"
 
@@ -18,7 +39,7 @@ class Fault(NamedTuple):
     """`plugin` is a long name, or `DAEMON`. `message` gives the cause, and leaves out the consequence."""
 
     plugin: str
-    code: str
+    code: Code
     origin: Origin
     message: str
     help: str
@@ -36,7 +57,7 @@ def fault_at(
     load: ContainerdLoad,
     key: Key,
     traced: Traced,
-    code: str,
+    code: Code,
     message: str,
     help: str,
     related: Iterable[Related] = (),

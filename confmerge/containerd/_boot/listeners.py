@@ -9,13 +9,21 @@ from typing import NamedTuple
 
 from ..._formats.go_values import parse_host, parse_port, split_host_port
 from ..._host.files import clean
+from ..._model.codes import Code
 from ..._model.keys import format_key
 from ..._model.tree import Traced
 from .._facts.plugins import CRI, SERVER, inside_plugin
 from .._facts.releases import in_range
 from .._facts.startup import MAKES_USUAL_STATE, NRI
 from .._load.load import ContainerdLoad
-from .faults import Fault, plugin_at, written
+from .faults import BAD_ADDRESS, Fault, plugin_at, written
+
+ADDRESS_IN_USE = Code(
+    "address-in-use",
+    "error",
+    "Two servers have one port, or another server takes the path of the gRPC socket.",
+)
+
 
 _GRPC = SERVER + "grpc"
 # Up to 2.2, cmd/containerd/command/main.go starts the servers. From 2.3, `Server.Start` does, in the order in
@@ -67,7 +75,7 @@ def listener_faults(load: ContainerdLoad, is_on: Callable[[str], bool]) -> Itera
 
 
 def _exits(
-    listener: ListenAddress, problem: str, help: str, *lines: tuple[Traced, str], code: str = "bad-address"
+    listener: ListenAddress, problem: str, help: str, *lines: tuple[Traced, str], code: Code = BAD_ADDRESS
 ) -> Fault:
     """At the address, or if that is a default, at the line that clashes with it."""
     related = written((listener.address, "the address"), *lines)
@@ -103,7 +111,7 @@ def _socket_faults(load: ContainerdLoad, sockets: list[ListenAddress]) -> Iterat
     for first, later in combinations(sockets, 2):
         if _place(first.address.value) == _place(later.address.value):
             problem, help = f"takes the socket of {first.name}", "give each a path of its own"
-            fault = _exits(later, problem, help, (first.address, "the same path"), code="address-in-use")
+            fault = _exits(later, problem, help, (first.address, "the same path"), code=ADDRESS_IN_USE)
             # The later one unlinks the earlier one's socket, so the daemon lives on without that server.
             lost = CRI if first.server == _GRPC else first.server
             yield fault._replace(plugin=lost, effect="fails")
@@ -135,7 +143,7 @@ def _port_faults(listeners: list[ListenAddress], cri: Traced | None) -> Iterator
             for other, other_name, other_number in bound:
                 if number == other_number and (name == other_name or "" in (name, other_name)):
                     problem, help = f"has port {number}, as does {other.name}", "give each a port of its own"
-                    yield _exits(port, problem, help, (other.address, "the same port"), code="address-in-use")
+                    yield _exits(port, problem, help, (other.address, "the same port"), code=ADDRESS_IN_USE)
             bound.append((port, name, number))
 
 

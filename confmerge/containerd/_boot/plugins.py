@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..._checks.codes import some_of
+from ..._checks.findings import some_of
 from ..._model.sources import BUILT_IN
 from ..._model.suggestions import nearest_name
 from ..._model.tree import Traced, trace

@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ..._checks.findings import Finding, Severity
+from ..._checks.findings import Finding, finding
 from ..._host.files import Files
+from ..._model.codes import Code, Severity
 from ..._model.tree import Traced
 from .._facts.plugins import RUNC_TYPES, RUNTIMES
 from .._facts.startup import LINUX_V1, OPT
@@ -15,6 +16,16 @@ from .._load.load import ContainerdLoad
 from .._load.runtime_options import shadowed_options
 from .._node.discovery import SYSTEM_PATH, Launch, find_program
 from .cri import runtimes_in_use
+
+MISSING_PROGRAM = Code(
+    "missing-program",
+    "error",
+    "containerd, the default runtime's shim or binary, or `mkfs.erofs` where a setting names the erofs "
+    "differ, is not executable on the daemon's PATH. For another runtime or a stream processor it is a "
+    "warning.",
+    echo_of=["no-such-shim"],
+)
+
 
 _OTHER_FOLDERS = ("/opt/bin", "/opt/kata/bin", "/usr/local/nvidia/toolkit", "/snap/bin", "/root/go/bin")
 
@@ -98,7 +109,7 @@ def _look_up(
         why, help = why_missing(files, program, path, [*SYSTEM_PATH, *_OTHER_FOLDERS])
         help = help or f"install it{'' if '/' in program else ' in one of ' + ':'.join(dict.fromkeys(path))}"
         origin = traced.origin._replace(file=load.main) if traced.is_built_in else traced.origin
-        yield Finding("missing-program", severity, origin, why.join(problem.rsplit("{}", 1)), help)
+        yield finding(MISSING_PROGRAM, origin, why.join(problem.rsplit("{}", 1)), help, severity=severity)
 
 
 def why_missing(files: Files, program: str, path: list[str], others: list[str]) -> tuple[str, str]:

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..._checks.findings import Finding
+from ..._checks.shared_codes import MISSING_FILE
 from ..._formats.json import JsonSource
 from ..._host.files import why_unreadable
+from ..._model.codes import Code
 from ..._model.errors import LimitError, Origin
 from ..._model.keys import Key
 from ..._model.sources import Source
@@ -20,11 +22,25 @@ from .._facts.startup import DIFFER, MAKES_USUAL_STATE, NRI, OPT, SNAPSHOTTER, E
 from .._node.discovery import find_program
 from .._node.host import FLAG_KEYS, LoadOnNode, lines, on_node
 from .boot import Boot
-from .faults import DAEMON, Fault, plugin_at
+from .faults import BAD_VALUE, DAEMON, Fault, plugin_at
 from .listeners import sockets_of
 from .oci_spec import why_not_a_spec
 from .plugins import named_needs
-from .programs import daemon_path, runtimes_of
+from .programs import MISSING_PROGRAM, daemon_path, runtimes_of
+
+UNUSABLE_FILE = Code(
+    "unusable-file",
+    "error",
+    "A base spec is no OCI spec, a certificate and key are no pair, a socket's path is a folder, or an "
+    "NRI plugin's name lacks its index. A CDI spec that does not parse is a warning.",
+)
+NOT_A_FOLDER = Code(
+    "not-a-folder",
+    "error",
+    "A file or a broken link is where `root`, `state`, `temp`, a snapshotter's root, a socket's folder, a "
+    "CNI folder or NRI's folder belongs.",
+)
+
 
 # The others skip themselves on any trouble with their folder, or have a rule of their own.
 _SNAPSHOTTERS_THAT_MAKE_FOLDERS = ("overlayfs", "native", "devmapper", "blockfile", "erofs")
@@ -52,7 +68,7 @@ def _folder(
 ) -> Iterator[Fault]:
     if path and (why := _obstacle(node, on_node(path))):
         message, help = f"the folder for {name} cannot be made: {why}", "name a folder, or mend that path"
-        yield Fault(plugin, "not-a-folder", node.origin(traced), message, help, effect=effect)
+        yield Fault(plugin, NOT_A_FOLDER, node.origin(traced), message, help, effect=effect)
 
 
 def _folders(node: LoadOnNode) -> Iterator[Fault]:
@@ -84,7 +100,7 @@ def _sockets(node: LoadOnNode) -> Iterator[Fault]:
         if node.files.is_folder(path) and (socket.server != NRI or node.files.names(path)):
             message = f"{path} is a folder, where a socket belongs"
             help = "remove it; a hostPath volume makes such a folder if its pod starts before containerd"
-            yield Fault(socket.plugin, "unusable-file", node.origin(traced), message, help, effect="exits")
+            yield Fault(socket.plugin, UNUSABLE_FILE, node.origin(traced), message, help, effect="exits")
 
 
 def _cgroups(node: LoadOnNode) -> Iterator[Fault]:
@@ -94,7 +110,7 @@ def _cgroups(node: LoadOnNode) -> Iterator[Fault]:
     for runtime in runtimes_of(node.load)[0].values():
         if (traced := runtime.find("cgroup_writable")) and traced.value:
             message, help = "cgroup_writable needs cgroup v2, and the node has v1", "remove it"
-            yield Fault(RUNTIME, "bad-value", traced.origin, message, help)
+            yield Fault(RUNTIME, BAD_VALUE, traced.origin, message, help)
 
 
 def _erofs_differ(node: LoadOnNode) -> Iterator[Fault]:
@@ -103,7 +119,7 @@ def _erofs_differ(node: LoadOnNode) -> Iterator[Fault]:
     for need in named_needs(node.load) if node.shows_programs else ():
         if need.needed == DIFFER + "erofs" and not find_program(node.files, "mkfs.erofs", path):
             message = "the erofs differ needs mkfs.erofs, which is not on containerd's PATH"
-            yield Fault(need.plugin, "missing-program", need.setting.origin, message, "install erofs-utils")
+            yield Fault(need.plugin, MISSING_PROGRAM, need.setting.origin, message, "install erofs-utils")
 
 
 def _snapshotters(node: LoadOnNode) -> Iterator[Fault]:
@@ -126,14 +142,14 @@ def _snapshotters(node: LoadOnNode) -> Iterator[Fault]:
     is_made_first = any(top.startswith(os.path.join(parent, "")) for top in made)
     if traced and traced.value and not is_made_first and node.kind(parent) != "folder":
         message = f"the btrfs snapshotter makes only the last folder of its path, and {parent} is none"
-        yield Fault(SNAPSHOTTER + "btrfs", "missing-file", traced.origin, message, "create it")
+        yield Fault(SNAPSHOTTER + "btrfs", MISSING_FILE, traced.origin, message, "create it")
     table = ("plugins", SNAPSHOTTER + "blockfile")
     scratch, anew = (node.load.find(*table, name) for name in ("scratch_file", "recreate_scratch"))
     if scratch and scratch.value and node.kind(scratch.value) != "file":
         has_copy = node.kind(f"{folder_of('blockfile')[1]}/scratch") and not (anew and anew.value)
         if not has_copy:
             message = f"the blockfile snapshotter's scratch_file, {scratch.value}, is no file"
-            yield Fault(table[1], "missing-file", scratch.origin, message, "create it, or remove the key")
+            yield Fault(table[1], MISSING_FILE, scratch.origin, message, "create it, or remove the key")
 
 
 def _unreadable(node: LoadOnNode, plugin: str, traced: Traced) -> Fault | None:
@@ -143,7 +159,7 @@ def _unreadable(node: LoadOnNode, plugin: str, traced: Traced) -> Fault | None:
         raise  # the daemon can read it
     except OSError as error:
         message = f"{traced.path[-1]} names {traced.value}, but {why_unreadable(error)}"
-        return Fault(plugin, "missing-file", traced.origin, message, "put the file there, or remove the key")
+        return Fault(plugin, MISSING_FILE, traced.origin, message, "put the file there, or remove the key")
     return None
 
 
@@ -160,7 +176,7 @@ def _base_specs(node: LoadOnNode) -> Iterator[Fault]:
         if problem := why_not_a_spec(content.decode(errors="replace")):
             yield Fault(
                 plugin,
-                "unusable-file",
+                UNUSABLE_FILE,
                 _place(node, path, content, problem[1]),
                 f"this is no OCI runtime spec: {problem[0]}",
                 "start from the output of `ctr oci spec`, saved without a byte order mark",
@@ -201,9 +217,7 @@ def _key_pair(
     if not is_key_pair(node.files, on_node(certificate.value), on_node(key.value)):
         message = f"{certificate.value} and {key.value} are not a certificate and its key"
         help = "both must be PEM, and the key must have no passphrase"
-        yield Fault(
-            plugin, "unusable-file", certificate.origin, message, help, tuple(lines((key, "the key")))
-        )
+        yield Fault(plugin, UNUSABLE_FILE, certificate.origin, message, help, tuple(lines((key, "the key"))))
 
 
 def nri_plugins(node: LoadOnNode, folder: str) -> list[str]:
@@ -220,9 +234,9 @@ def _nri(node: LoadOnNode) -> Iterator[Fault]:
     folder = traced.value or "/opt/nri/plugins"
     if (why := _obstacle(node, on_node(folder))) and why.endswith("file"):
         message = f"NRI cannot list its plugins, since {why}"
-        yield Fault(CRI, "not-a-folder", node.origin(traced), message, "name their folder", effect="exits")
+        yield Fault(CRI, NOT_A_FOLDER, node.origin(traced), message, "name their folder", effect="exits")
     for path in nri_plugins(node, folder):
         if not re.match("[0-9]{2}-", os.path.basename(path)):
             message = "the name of each program in NRI's folder must start with two digits and a dash"
             help = "rename it, as in 10-logger, or move it away"
-            yield Fault(CRI, "unusable-file", Origin(path), message, help, effect="exits")
+            yield Fault(CRI, UNUSABLE_FILE, Origin(path), message, help, effect="exits")

@@ -9,6 +9,7 @@ from ..._formats.durations import parse_duration
 from ..._formats.go_values import parse_size
 from ..._formats.render import format_value
 from ..._host.files import clean
+from ..._model.codes import Code
 from ..._model.keys import Key
 from ..._model.sources import BUILT_IN
 from ..._model.suggestions import nearest_name
@@ -16,9 +17,9 @@ from ..._model.tree import Traced, trace
 from .._facts.plugins import inside_plugin
 from .._facts.releases import in_range
 from .._facts.startup import LOG_LEVELS, SMALLEST_MESSAGE, SNAPSHOTTER, VALUE_RULES, ValueRule
-from .._load.decoder import DURATION_HELP
+from .._load.decoder import BAD_DURATION, DURATION_HELP
 from .._load.load import ContainerdLoad
-from .faults import Fault, below, plugin_at
+from .faults import BAD_ADDRESS, BAD_VALUE, Fault, below, plugin_at
 from .platforms import parse_platform
 from .plugins import proxy_name
 
@@ -29,7 +30,7 @@ class _Kind(NamedTuple):
     accepts: Callable[[Any, ContainerdLoad], object]
     problem: str  # follows the key's name; {} is the value
     help: str
-    code: str = "bad-value"
+    code: Code = BAD_VALUE
 
 
 def _is_url(text: str) -> bool:
@@ -82,7 +83,7 @@ _KINDS = {
             lambda text, _: parse_duration(text) is not None,
             "is not a duration",
             DURATION_HELP,
-            "bad-duration",
+            BAD_DURATION,
         )
     ),
     "false": _Kind(lambda value, _: not value, "is true", "set it to false"),
@@ -115,7 +116,7 @@ _KINDS = {
             lambda path, _: path.startswith("/") and _is_url(path),
             "is {}, which containerd cannot dial",
             "write the socket's absolute path, without unix://",
-            "bad-address",
+            BAD_ADDRESS,
         )
     ),
     "scratch file": _Kind(_has_scratch_file, "is not set", "set it"),

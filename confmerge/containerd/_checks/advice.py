@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, lru_cache
 
 from ..._checks.findings import Finding
+from ..._checks.shared_codes import UNKNOWN_KEY
 from ..._formats.render import format_value
 from ..._model.keys import Key, format_key, quote
 from ..._model.suggestions import fold, nearest_name
@@ -27,7 +28,7 @@ def with_advice(findings: Iterable[Finding], load: ContainerdLoad) -> Iterator[F
     """Fill in the help for unknown keys. It takes a search, so it is left until a finding is to be shown."""
     unknown = None
     for found in findings:
-        if found.code == "unknown-key" and not found.help:
+        if found.code == UNKNOWN_KEY and not found.help:
             lost = (loss.traced for loss in load.record.losses if loss.outcome == "unknown-key")
             unknown = unknown or {(traced.origin, unknown_key_message(traced)): traced for traced in lost}
             found = replace(found, help=_for_key(load, unknown[found.origin, found.message]))

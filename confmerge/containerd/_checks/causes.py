@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
+from ..._checks.lost_settings import DROP_IN_CONFLICT, TABLE_REPLACED
+from ..._checks.shared_codes import OLD_AND_NEW_NAME, UNKNOWN_KEY
 from ..._formats.durations import format_duration, parse_duration
 from ..._model.assignments import EFFECTIVE, Assignment, loss_of, traced_of
+from ..._model.codes import Code, Tag
 from ..._model.record import Loss
 from ..._model.tree import Traced, same
 from .._facts.generated import is_generated
@@ -16,9 +19,56 @@ from .._facts.renames import Spelling
 from .._load.later_releases import is_for_later_releases
 from .._load.load import ContainerdLoad
 
+MISSING_VERSION = Code(
+    "missing-version",
+    "warning",
+    "A file without a version, or of version 1, uses plugin names that are then not looked up.",
+    tags=[Tag.NO_EFFECT],
+)
+MIXED_VERSIONS = Code(
+    "mixed-versions",
+    "warning",
+    "One file's version decides how the names in all files are read.",
+    tags=[Tag.NO_EFFECT],
+)
+WRONG_VERSION_NAME = Code(
+    "wrong-version-name",
+    "warning",
+    "A table, or a name in `disabled_plugins`, belongs to another config version.",
+    tags=[Tag.NO_EFFECT],
+)
+DROPPED_BY_MIGRATION = Code(
+    "dropped-by-migration",
+    "warning",
+    "containerd's migration [loses the setting](releases.md#what-containerds-migration-loses).",
+    tags=[Tag.NO_EFFECT],
+)
+EMPTY_VALUE_IGNORED = Code(
+    "empty-value-ignored",
+    "warning",
+    "An empty value was meant to undo an earlier one, and cannot.",
+    tags=[Tag.NO_EFFECT],
+)
+PLUGIN_DISABLED = Code(
+    "plugin-disabled", "warning", "The settings are for a disabled plugin.", tags=[Tag.NO_EFFECT]
+)
+UNKNOWN_PLUGIN = Code(
+    "unknown-plugin",
+    "warning",
+    "The release has no such plugin. Ignore this code if your build adds one.",
+    tags=[Tag.NO_EFFECT],
+)
+UNUSED_DEFAULT = Code(
+    "unused-default",
+    "note",
+    "Keys that the release lacks, but which only repeat another release's defaults.",
+    tags=[Tag.ONCE_PER_FILE, Tag.NO_EFFECT],
+)
+
+
 _BEATEN = ("overridden", "replaced")
 # A finding code, and what the settings under it have in common.
-Cause = tuple[str, Hashable]
+Cause = tuple[Code, Hashable]
 
 
 class Causes:
@@ -58,12 +108,12 @@ class Causes:
         if loss.outcome == "duplicate" or (winner and self._agrees(entry, winner)):
             return None
         if _is_lost_for_being_empty(entry, loss):
-            return ("empty-value-ignored", entry) if winner and self._meant_to_clear(entry, winner) else None
+            return (EMPTY_VALUE_IGNORED, entry) if winner and self._meant_to_clear(entry, winner) else None
         if entry.value == {} and not (loss.outcome == "replaced" and self._is_entry(entry)):
             return None  # a bare header is only layout
         rival = winner if winner and not winner.is_built_in else None
         if rival and not rival.is_table and self._renamed(entry, rival):
-            return "old-and-new-name", entry.key
+            return OLD_AND_NEW_NAME, entry.key
         if loss.outcome in _BEATEN:
             return self._lost_to_a_later_file(entry, loss, rival)
         return self._never_read(entry, loss, winner)
@@ -72,17 +122,19 @@ class Causes:
         if not winner and self._repeats_a_default(entry) and not self._is_in_entry(entry):
             return None
         if loss.outcome == "plugin-disabled":
-            return "plugin-disabled", loss.by
+            return PLUGIN_DISABLED, loss.by
         if loss.outcome in ("not-migrated", "wrong-version"):
             return self._misnamed(entry)
-        return "dropped-by-migration", (entry.file, loss.reason, loss.by)
+        return DROPPED_BY_MIGRATION, (entry.file, loss.reason, loss.by)
 
     def _unknown(self, entry: Assignment, loss: Loss, winner: Traced | None) -> Cause | None:
         is_harmless = self._repeats_a_default(entry) and (not winner or self._agrees(entry, winner))
         is_harmless = is_harmless or is_idle(entry.written_key, entry.value)
         if entry.value == {} and (is_harmless or loss.outcome == "unknown-plugin"):
             return None
-        return ("unused-default", entry.file) if is_harmless else (loss.outcome, loss.traced)
+        if is_harmless:
+            return UNUSED_DEFAULT, entry.file
+        return UNKNOWN_PLUGIN if loss.outcome == "unknown-plugin" else UNKNOWN_KEY, loss.traced
 
     def _repeats_a_default(self, entry: Assignment) -> bool:
         return repeats_a_default(self._load.release, entry.written_key, entry.value)
@@ -132,10 +184,10 @@ class Causes:
     def _lost_to_a_later_file(self, entry: Assignment, loss: Loss, rival: Traced | None) -> Cause | None:
         restated = rival or self._load.before_defaults.find(*entry.written_key)
         if loss.traced.is_table and loss.by and not restated:
-            return "table-replaced", loss.by
+            return TABLE_REPLACED, loss.by
         main = self._load.main
         if rival and entry.file != main and rival.source.name not in (main, entry.file):
-            return "drop-in-conflict", entry.key
+            return DROP_IN_CONFLICT, entry.key
         return None
 
     def _misnamed(self, entry: Assignment) -> Cause:
@@ -143,18 +195,18 @@ class Causes:
         declared = versions.declared.get(entry.file)
         fits_own_file = declared and Spelling(declared.value).key(entry.written_key) == entry.written_key
         if not declared or (declared.value == 1 and fits_own_file):
-            return "missing-version", entry.file
+            return MISSING_VERSION, entry.file
         if fits_own_file and versions.decided_by and versions.merged != declared.value:
-            return "mixed-versions", versions.decided_by
+            return MIXED_VERSIONS, versions.decided_by
         table = entry.written_key[: 2 if entry.written_key[0] == "plugins" else 1]
-        return "wrong-version-name", (entry.file, table)
+        return WRONG_VERSION_NAME, (entry.file, table)
 
     def _under_disabled_cri(self, entry: Assignment) -> Cause | None:
         """2.x still loads the CRI's two helper plugins, but nothing uses them."""
         item = self._load.cri_disabled_by
         in_helper = entry.key[:2] in (("plugins", IMAGES), ("plugins", RUNTIME))
         if item and in_helper and not self._repeats_a_default(entry):
-            return "plugin-disabled", item
+            return PLUGIN_DISABLED, item
         return None
 
 

@@ -6,24 +6,34 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding
+from ..._checks.check import check
+from ..._checks.findings import Finding, finding
 from ..._formats.toml import TomlSource
-from ..._model.errors import ConfigError, Origin
-from ..._model.keys import Key
-from ..._model.tree import Traced, same, trace
+from ..._model.codes import Code
+from ..._model.errors import ConfigError
+from ..._model.tree import same, trace
 from .._facts.distros import K0S_MERGED, Distro, distro_owning
 from .._facts.plugins import CRI
 from .._load.load import ContainerdLoad
+from .needs import is_read
+
+DISTRO_REFUSES = Code(
+    "distro-refuses",
+    "error",
+    "k0s would not start containerd. From k0s 1.36, a drop-in must be in config version 3, and have no "
+    "table `io.containerd.grpc.v1.cri`. Before that, a main file without its `k0s_managed` line must not "
+    "import `/run/k0s/containerd-cri.toml`, which k0s then no longer writes.",
+)
 
 
+@check(DISTRO_REFUSES, needs=is_read)
 def check_distro(load: ContainerdLoad) -> Iterator[Finding]:
     distro = distro_owning(load.files, load.main)
     if not distro or distro.name != "k0s":
         return
     if not distro.regenerates(load.files) and (item := load.record.imported_by.get(K0S_MERGED)):
         yield finding(
-            "distro-refuses",
+            DISTRO_REFUSES,
             item.origin,
             f"k0s writes {K0S_MERGED} only while it manages this file, so containerd fails after a reboot",
             "put back the first line, # k0s_managed=true, and keep your settings in drop-ins",
@@ -38,11 +48,11 @@ def _refused_by_k0s(source: TomlSource) -> Iterator[Finding]:
     tree = trace(source.data, source)
     if (version := tree.find("version")) and not same(version.value, 3):
         message = "k0s refuses to start with a drop-in whose config version is not 3"
-        yield finding("distro-refuses", version.origin, message, "rewrite the drop-in in config version 3")
+        yield finding(DISTRO_REFUSES, version.origin, message, "rewrite the drop-in in config version 3")
     elif table := tree.find("plugins", CRI):
         message = f'k0s refuses to start with a drop-in that has a plugins."{CRI}" table'
         help = "use the tables of config version 3; a setting that has no place there cannot be in a drop-in"
-        yield finding("distro-refuses", table.origin, message, help)
+        yield finding(DISTRO_REFUSES, table.origin, message, help)
 
 
 def k0s_drop_ins(load: ContainerdLoad, distro: Distro) -> list[TomlSource]:
@@ -54,30 +64,3 @@ def k0s_drop_ins(load: ContainerdLoad, distro: Distro) -> list[TomlSource]:
             with suppress(OSError, ConfigError):
                 sources.append(files.toml(path, files.read(path)))
     return sources
-
-
-def check_merged_by_k0s(load: ContainerdLoad, distro: Distro) -> Iterator[Finding]:
-    """Up to 1.35, k0s imports no drop-in with a CRI table. It merges them into one file of its own."""
-    merged = next((source for source in load.record.sources if source.name == K0S_MERGED), None)
-    held = dict(trace(merged.data, merged).settings()) if merged else {}
-    last: dict[Key, Traced] = {}
-    behind: dict[str, Origin] = {}
-    for source in k0s_drop_ins(load, distro):
-        tree = trace(source.data, source)
-        if source.name in load.record.imported_by:
-            continue
-        if source.faults:
-            message = "k0s cannot parse this drop-in, and so does not start containerd"
-            yield finding(
-                "distro-refuses", source.faults[0].origin or Origin(source.name), message, "mend it"
-            )
-        elif tree.find("plugins", CRI):
-            last |= {key: traced for key, traced in tree.settings() if not traced.is_table}
-        else:
-            behind[source.name] = source.origin(())
-    for key, traced in last.items():
-        if merged and (key not in held or not same(held[key].plain(), traced.plain())):
-            behind.setdefault(traced.source.name, traced.origin)
-    for origin in behind.values():
-        message = "k0s has not yet taken this drop-in into the files that it writes for containerd"
-        yield finding("file-not-imported", origin, message, "restart k0s")

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ..._checks.codes import known_codes
-from ..._checks.findings import Finding, from_error
-from ..._checks.review import reviewed
+from ..._checks.findings import Finding
+from ..._checks.runner import findings_of, run_checks
 from ..._host.checkout import Rendered, files_for
 from ..._host.files import Files, StrPath
-from ..._model.errors import ArgumentError, LimitError
+from ..._model.errors import ArgumentError
 from .._facts.key_history import RECORDED_RELEASES
+from .._facts.schema import Build
 from .._load.load import ContainerdLoad
 from .._node.builds import build_for
-from .check import findings_of
+from .modules import CHECKS
+from .upgrade import Upgrade, check_upgrade
 
 
 def check(
@@ -43,7 +44,6 @@ def check(
     >>> check("config.toml", "2.0", upgrade_to="2.1")
     []
     """
-    ignored = known_codes(ignore, "check", "upgrade")
     files = files_for(path, root, node_path, rendered)
     main = files.main_name(path)
     names: list[Any] = [] if release is None else [release]
@@ -53,35 +53,38 @@ def check(
         help = "add --containerd with the release that runs now, or with auto"
         raise ArgumentError("an upgrade needs the release that it starts from", help=help)
     builds = [build_for(name, files, main, distro) for name in names]
-    try:
-        loads = (ContainerdLoad(files, main, build) for build in builds)
-        if upgrade_to is None:
-            findings = findings_of(loads if builds else _on_all(files, main, distro), ignored, show_secrets)
+    if upgrade_to is None:
+        if builds:
+            loads: Iterable[ContainerdLoad] = (ContainerdLoad(files, main, build) for build in builds)
         else:
-            findings = _upgrades(loads, upgrade_to, distro, show_secrets)
-    except LimitError as error:
-        findings = [from_error(error)]
-    return reviewed(findings, files, ignored, show_secrets, obeys=upgrade_to is None)
+            recorded = [build_for(each, files, main, distro) for each in RECORDED_RELEASES]
+            loads = on_fitting_builds(recorded, lambda build: ContainerdLoad(files, main, build))
+        return run_checks(loads, CHECKS, ignore=ignore, show_secrets=show_secrets)
+    pairs = [(build, build_for(upgrade_to, files, main, distro, successor_of=build)) for build in builds]
+    upgrades = (_upgrade(files, main, *pair) for pair in pairs)
+    return run_checks(
+        upgrades,
+        [check_upgrade],
+        ignore=ignore,
+        show_secrets=show_secrets,
+        obeys_comments=False,
+        keeps_order=True,
+    )
 
 
-def _on_all(files: Files, main: str, distro: str | None) -> Iterator[ContainerdLoad]:
-    newest = ContainerdLoad(files, main, build_for(RECORDED_RELEASES[-1], files, main, distro))
-    version = newest.versions.declared.get(main)
-    for older in RECORDED_RELEASES[:-1]:
-        if not version or version.value <= older.highest_version:
-            yield ContainerdLoad(files, main, build_for(older, files, main, distro))
+def on_fitting_builds(
+    builds: Sequence[Build], load: Callable[[Build], ContainerdLoad]
+) -> Iterator[ContainerdLoad]:
+    """A load by each build that accepts the main file's config version. The last and newest always loads."""
+    newest = load(builds[-1])
+    version = newest.versions.declared.get(newest.main)
+    for older in builds[:-1]:
+        if not version or version.value <= older.release.highest_version:
+            yield load(older)
     yield newest
 
 
-def _upgrades(
-    loads: Iterable[ContainerdLoad], release: StrPath, distro: str | None, show_secrets: bool
-) -> list[Finding]:
-    from .upgrade import upgrade_findings  # a plain check need not pay for importing it
-
-    findings: list[Finding] = []
-    for now in loads:
-        build = build_for(release, now.files, now.main, distro, successor_of=now.build)
-        later = ContainerdLoad(now.files, now.main, build)
-        found_now, found_later = (findings_of([load], show_secrets=show_secrets) for load in (now, later))
-        findings += upgrade_findings(now, later, found_now, found_later, show_secrets)
-    return list(dict.fromkeys(findings))
+def _upgrade(files: Files, main: str, now: Build, later: Build) -> Upgrade:
+    before, after = ContainerdLoad(files, main, now), ContainerdLoad(files, main, later)
+    found_before, found_after = findings_of(before, CHECKS), findings_of(after, CHECKS)
+    return Upgrade(before, after, found_before, found_after)

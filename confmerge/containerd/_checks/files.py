@@ -3,23 +3,54 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from ..._checks.codes import finding, some_of
-from ..._checks.findings import Finding
+from ..._checks.any_program import is_sound
+from ..._checks.check import check
+from ..._checks.findings import Finding, as_finding, finding, some_of
+from ..._checks.lost_settings import TABLE_REPLACED
+from ..._checks.skipped_files import GLOB_MATCHES_NOTHING
 from ..._host.checkout import ADD_ROOT, OUTSIDE
 from ..._host.files import is_stream
-from ..._model.errors import Origin, Related
+from ..._load.copies import FILE_NOT_IMPORTED
+from ..._model.codes import Code, Tag
+from ..._model.errors import ConfigError, Origin, Related
+from ..._model.keys import Key
 from ..._model.sources import Source
-from ..._writes.marks import DROP_IN, header_of
-from .._facts.distros import distro_owning
+from ..._model.tree import Traced, same, trace
+from ..._writes.marks import DROP_IN, MARK, header_of
+from .._facts.distros import K0S_MERGED, Distro, distro_owning
+from .._facts.plugins import CRI
 from .._load.load import ContainerdLoad
-from .distros import check_merged_by_k0s
+from .._load.shared_tables import stale_file
+from .causes import MIXED_VERSIONS
+from .distros import DISTRO_REFUSES, k0s_drop_ins
+from .needs import is_read_whole
+
+RELATIVE_GLOB = Code(
+    "relative-glob", "warning", "This patch release expands the glob against the daemon's working directory."
+)
+STALE_GENERATED_FILE = Code(
+    "stale-generated-file",
+    "warning",
+    "The [generated file](install.md#on-containerd-1x) is out of date or no longer needed, or an "
+    "installed drop-in's config version is no longer that of the other files. Run `confmerge sync`.",
+    tags=[Tag.NO_EFFECT],
+)
+
 
 RUN_SYNC = "run `confmerge sync`"
 
 
+@check(
+    RELATIVE_GLOB,
+    GLOB_MATCHES_NOTHING,
+    FILE_NOT_IMPORTED,
+    DISTRO_REFUSES,
+    needs=is_read_whole,
+    in_proofs=False,
+)
 def check_imports(load: ContainerdLoad) -> Iterator[Finding]:
     files, astray = load.files, False
     for item, pattern, matches in load.record.globs:
@@ -29,18 +60,16 @@ def check_imports(load: ContainerdLoad) -> Iterator[Finding]:
                 os.path.join(os.path.dirname(files.on_node(item.source.name)), item.value)
             )
             yield finding(
-                "relative-glob",
+                RELATIVE_GLOB,
                 item.origin,
                 f"this release expands {item.value} against the daemon's working directory, not this folder",
                 f'write "{os.path.normpath(absolute)}"',
             )
         elif not matches and not files.sees(files.name_of(pattern)):
-            yield finding(
-                "glob-matches-nothing", item.origin, f"{item.value} is not seen: {OUTSIDE}", ADD_ROOT
-            )
+            yield finding(GLOB_MATCHES_NOTHING, item.origin, f"{item.value} is not seen: {OUTSIDE}", ADD_ROOT)
         elif not matches:
             help = "nothing to do if the folder is meant to be empty"
-            yield finding("glob-matches-nothing", item.origin, f"{item.value} matches no file", help)
+            yield finding(GLOB_MATCHES_NOTHING, item.origin, f"{item.value} matches no file", help)
     if not astray and not is_stream(load.main):
         with suppress(OSError):  # a folder that nothing imports may well be closed to us
             yield from _check_unreached_files(load)
@@ -50,7 +79,7 @@ def _check_unreached_files(load: ContainerdLoad) -> Iterator[Finding]:
     files, beside = load.files, os.path.dirname(load.main)
     distro = distro_owning(files, load.main)
     if distro and distro.merges_drop_ins(files, load.release):
-        yield from check_merged_by_k0s(load, distro)
+        yield from _check_merged_by_k0s(load, distro)
         return
     reached = {files.absolute(name) for name in load.record.imported_by}
     real_paths: set[str] = set()
@@ -75,12 +104,37 @@ def _check_unreached_files(load: ContainerdLoad) -> Iterator[Finding]:
             elif distro:
                 help = distro.how_to_import(files, load.release, pattern)
             yield finding(
-                "file-not-imported",
+                FILE_NOT_IMPORTED,
                 Origin(paths[0], 1, 1),
                 f"no import reaches {some_of([os.path.basename(path) for path in paths])}",
                 help,
                 [Related(Origin(path, 1, 1), "not loaded either") for path in paths[1:]],
             )
+
+
+def _check_merged_by_k0s(load: ContainerdLoad, distro: Distro) -> Iterator[Finding]:
+    """Up to 1.35, k0s imports no drop-in with a CRI table. It merges them into one file of its own."""
+    merged = next((source for source in load.record.sources if source.name == K0S_MERGED), None)
+    held = dict(trace(merged.data, merged).settings()) if merged else {}
+    last: dict[Key, Traced] = {}
+    behind: dict[str, Origin] = {}
+    for source in k0s_drop_ins(load, distro):
+        tree = trace(source.data, source)
+        if source.name in load.record.imported_by:
+            continue
+        if source.faults:
+            message = "k0s cannot parse this drop-in, and so does not start containerd"
+            yield finding(DISTRO_REFUSES, source.faults[0].origin or Origin(source.name), message, "mend it")
+        elif tree.find("plugins", CRI):
+            last |= {key: traced for key, traced in tree.settings() if not traced.is_table}
+        else:
+            behind[source.name] = source.origin(())
+    for key, traced in last.items():
+        if merged and (key not in held or not same(held[key].plain(), traced.plain())):
+            behind.setdefault(traced.source.name, traced.origin)
+    for origin in behind.values():
+        message = "k0s has not yet taken this drop-in into the files that it writes for containerd"
+        yield finding(FILE_NOT_IMPORTED, origin, message, "restart k0s")
 
 
 def _on_its_node(load: ContainerdLoad, folder: str) -> str | None:
@@ -94,6 +148,27 @@ def _on_its_node(load: ContainerdLoad, folder: str) -> str | None:
     return None
 
 
+def _without_echoes_of_stale_file(findings: Iterable[Finding], load: ContainerdLoad) -> list[Finding]:
+    """What a stale file of ours does to the other files follows from that one finding."""
+    findings = list(findings)
+    with suppress(ConfigError):  # `check_generated_file` reports it
+        echoes = [found for found in findings if found.code in (TABLE_REPLACED, MIXED_VERSIONS)]
+        if echoes and is_sound(load) and stale_file(load):
+            ours = {source.name for source in load.record.sources if MARK.match(source.text)}
+            dropped = {found for found in echoes if found.file in ours}
+            return [found for found in findings if found not in dropped]
+    return findings
+
+
+@check(STALE_GENERATED_FILE, needs=is_sound, refine=_without_echoes_of_stale_file, in_proofs=False)
+def check_generated_file(load: ContainerdLoad) -> Iterator[Finding]:
+    try:
+        if stale := stale_file(load):
+            yield stale_finding(load, stale)
+    except ConfigError as error:  # only a mark in a format that we cannot read
+        yield as_finding(error)
+
+
 def stale_finding(load: ContainerdLoad, stale: Source) -> Finding:
     if header_of(stale)["kind"] == DROP_IN:
         message = "this drop-in's config version is no longer that of the other files, and overrides theirs"
@@ -101,4 +176,4 @@ def stale_finding(load: ContainerdLoad, stale: Source) -> Finding:
         message = "this release does not need this generated file, which hides edits of the others"
     else:
         message = "this generated file no longer matches the other files, and overrides them"
-    return finding("stale-generated-file", Origin(stale.name, 1, 1), message, RUN_SYNC)
+    return finding(STALE_GENERATED_FILE, Origin(stale.name, 1, 1), message, RUN_SYNC)

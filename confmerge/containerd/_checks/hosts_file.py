@@ -7,17 +7,54 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, as_finding, finding
 from ..._host.files import Files
-from ..._model.errors import ConfigError
+from ..._model.codes import Code
 from ..._model.keys import format_key, quote
 from ..._model.suggestions import fold, nearest_name
 from ..._model.tree import Traced
 from .._registries.hosts import FOR_TAGS, NOWHERE, Host, certificate_faults
 from .._registries.hosts_file import HOST_KEYS, PANIC, TOP_KEYS, Fields, HostsFile
+from .._registries.legacy import BAD_ENDPOINT
 from .._registries.names import DEFAULT, HUB, HUB_ALIAS, HUB_HOST
 from .._registries.urls import split_port
+
+REJECTED_HOSTS_FILE = Code(
+    "rejected-hosts-file",
+    "warning",
+    "After one fault of syntax, type or capability, containerd ignores the whole file. Before 1.7.32, a "
+    "file without a `host` table is one.",
+)
+IGNORED_HOSTS_KEY = Code(
+    "ignored-hosts-key", "warning", "The key is unknown or misplaced, as `server` is below a header."
+)
+HOST_WITHOUT_HEADER = Code(
+    "host-without-header",
+    "warning",
+    "2.x finds hosts by their headers, and so misses inline tables and dotted keys. 1.x shuffles inline "
+    "tables.",
+)
+DOUBLED_API_PATH = Code(
+    "doubled-api-path", "warning", "The path has `/v2/` in it, and containerd appends another."
+)
+WRONG_SERVER = Code(
+    "wrong-server",
+    "warning",
+    "The URL is Docker's website, or `_default` sends every registry's pulls to Docker Hub.",
+)
+NO_ENDPOINT = Code("no-endpoint", "warning", "No host may both resolve and pull.")
+FLAT_CLIENT_PAIR = Code(
+    "flat-client-pair",
+    "warning",
+    "A certificate and its key are two items of `client`, where they must be one.",
+)
+HOST_SKIPPED_FOR_TAGS = Code(
+    "host-skipped-for-tags", "note", "A host needs both `pull` and `resolve` to be asked for a tag."
+)
+DEFAULT_SERVER = Code(
+    "default-server", "note", "`server` in `_default` takes the place of every registry that has no folder."
+)
+
 
 _WEBSITES = (HUB, "www.docker.io", "hub.docker.com", "docker.com", "www.docker.com")
 _NO_LOGIN = "for credentials, use a pull secret, or registry.configs.HOST.auth in the config"
@@ -34,10 +71,6 @@ _INSTEAD = {
 }
 
 
-def as_finding(error: ConfigError) -> Finding:
-    return finding(error.code, error.origin or NOWHERE, error.message, error.help, error.related)
-
-
 def check_file(files: Files, file: HostsFile, is_on_node: bool) -> Iterator[Finding]:
     """Away from its node, a file may name certificates that are not at hand."""
     if fault := file.fault:
@@ -45,24 +78,24 @@ def check_file(files: Files, file: HostsFile, is_on_node: bool) -> Iterator[Find
         yield (
             as_finding(fault)
             if fault.code == PANIC
-            else finding("rejected-hosts-file", fault.origin or NOWHERE, message, fault.help, fault.related)
+            else finding(REJECTED_HOSTS_FILE, fault.origin or NOWHERE, message, fault.help, fault.related)
         )
         return
     split = {traced.path[:2]: name for traced in file.unknown if (name := _unquoted_name(traced))}
     for key, name in split.items():
         message = f"the dots split this name, so the host is {quote(str(key[1]))}"
-        yield finding("bad-endpoint", file.source.origin(key), message, f"write [host.{quote(name)}]")
+        yield finding(BAD_ENDPOINT, file.source.origin(key), message, f"write [host.{quote(name)}]")
     for traced in file.unknown:
         # The containerd of k3s and RKE2 has one more key.
         is_of_fork = traced.path[-1] == "rewrite" and "/rancher/" in file.source.name
         if traced.path[:2] not in split and not is_of_fork:
             message = f"containerd ignores the unknown key {format_key(traced.path)}"
-            yield finding("ignored-hosts-key", traced.origin, message, _for_key(traced))
+            yield finding(IGNORED_HOSTS_KEY, traced.origin, message, _for_key(traced))
     for tables, fate in ((file.dropped, "never tried"), (file.unordered, "tried in a random order")):
         for table in tables:
             help = f"write [host.{format_key(table.path[1:])}] on a line by itself, with its keys below"
             message = f"this host has no [host] header of its own, so it is {fate}"
-            yield finding("host-without-header", table.origin, message, help)
+            yield finding(HOST_WITHOUT_HEADER, table.origin, message, help)
     for host, fields in zip(file.hosts, file.fields):
         if host.origin.line:
             yield from _check_host(host, fields, file)
@@ -92,16 +125,16 @@ def check_address(host: Host) -> Iterator[Finding]:
     help = "start it with https:// or http://, in lower case"
     if host.flaw:
         help = "correct it" if host.host and host.scheme in ("http", "https") else help
-        yield finding("bad-endpoint", host.origin, f"containerd passes over this URL: {host.flaw}", help)
+        yield finding(BAD_ENDPOINT, host.origin, f"containerd passes over this URL: {host.flaw}", help)
     elif host.host.endswith(":") or host.host in ("http", "https"):
         message = f"containerd reads this as {host.url}, with the host {host.host.rstrip(':')}"
-        yield finding("bad-endpoint", host.origin, message, help)
+        yield finding(BAD_ENDPOINT, host.origin, message, help)
     elif host.has_login:
         message = "containerd drops the user and password of a URL"
-        yield finding("bad-endpoint", host.origin, message, _NO_LOGIN)
+        yield finding(BAD_ENDPOINT, host.origin, message, _NO_LOGIN)
     elif split_port(host.host)[0] in _WEBSITES:
         message = f"{host.host} is Docker's website and not its registry, so a pull that reaches it fails"
-        yield finding("wrong-server", host.origin, message, f"write https://{HUB_HOST}")
+        yield finding(WRONG_SERVER, host.origin, message, f"write https://{HUB_HOST}")
 
 
 def _check_host(host: Host, fields: Fields, file: HostsFile) -> Iterator[Finding]:
@@ -113,12 +146,12 @@ def _check_host(host: Host, fields: Fields, file: HostsFile) -> Iterator[Finding
     overrides = "override_path" in fields and fields["override_path"].value
     if "/v2/" in host.path and not overrides:
         message = f"containerd appends /v2 to this path, and asks {host.url}"
-        yield finding("doubled-api-path", host.origin, message, "add override_path = true")
+        yield finding(DOUBLED_API_PATH, host.origin, message, "add override_path = true")
     if len(host.capabilities & FOR_TAGS) == 1 and host is not file.hosts[-1]:
         lacking = min(FOR_TAGS - host.capabilities)
         message = f"without the capability {lacking}, this host is not asked what a tag means"
         help = f'add "{lacking}" if you trust it, or if the node cannot reach the registry itself'
-        yield finding("host-skipped-for-tags", fields["capabilities"].origin, message, help)
+        yield finding(HOST_SKIPPED_FOR_TAGS, fields["capabilities"].origin, message, help)
 
 
 def _check_certificates(files: Files, host: Host, is_on_node: bool) -> Iterator[Finding]:
@@ -128,7 +161,7 @@ def _check_certificates(files: Files, host: Host, is_on_node: bool) -> Iterator[
     if len(singles) == 2 and (files.is_file(singles[0].path) or _is_named_as_key(singles[1].path)):
         message = "each item of client is a whole identity, so neither file has both parts; the pull fails"
         help = 'put the certificate and its key in a list of their own: client = [["CERT", "KEY"]]'
-        yield finding("flat-client-pair", singles[0].origin, message, help)
+        yield finding(FLAT_CLIENT_PAIR, singles[0].origin, message, help)
         faults = [(pem, fault) for pem, fault in faults if pem not in singles]
     yield from (as_finding(fault) for pem, fault in faults if is_on_node or files.is_file(pem.path))
 
@@ -144,14 +177,14 @@ def _check_server(file: HostsFile) -> Iterator[Finding]:
         for name in ["capabilities"] * (not server.capabilities >= FOR_TAGS) + ["override_path"] * overrides:
             message = f"{name} at the top of the file is for server, and is ignored without one"
             help = 'set server, or move the key under a [host."URL"] header'
-            yield finding("ignored-hosts-key", fields[name].origin, message, help)
+            yield finding(IGNORED_HOSTS_KEY, fields[name].origin, message, help)
         return
     if not any(host.capabilities >= FOR_TAGS for host in file.hosts) and "capabilities" in fields:
         message = "no host in this file has both pull and resolve, so no image can be pulled by its tag"
         help = 'write capabilities = ["pull", "resolve"] for one of them'
-        yield finding("no-endpoint", fields["capabilities"].origin, message, help)
+        yield finding(NO_ENDPOINT, fields["capabilities"].origin, message, help)
     if posixpath.basename(posixpath.dirname(file.source.name)) == DEFAULT:
         message = f"in {DEFAULT}, this server takes the place of every registry that has no folder"
         help = 'to fall back on each registry itself, remove server and name the mirror as [host."URL"]'
         is_hub = server.host in (HUB_HOST, HUB_ALIAS)
-        yield finding("wrong-server" if is_hub else "default-server", server.origin, message, help)
+        yield finding(WRONG_SERVER if is_hub else DEFAULT_SERVER, server.origin, message, help)

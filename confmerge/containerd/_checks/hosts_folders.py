@@ -6,22 +6,48 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, as_finding, finding
+from ..._model.codes import Code
 from ..._model.errors import Origin, Related
 from ..._model.keys import format_key
 from .._facts.pulls import DEFAULT_CONFIG_PATH
 from .._load.shared_tables import spelling_for
 from .._registries.endpoints import Registries
-from .._registries.folders import SPEGEL_BACKUP, Folder, HostsFolders
+from .._registries.folders import SPEGEL_BACKUP, UNREADABLE_HOSTS_FILE, Folder, HostsFolders
 from .._registries.hosts import certificate_faults
 from .._registries.names import DEFAULT, meant_registry, registry_of
 from .._registries.presence import HOSTS_FILE, REGISTRY
 from .._registries.unread_folders import ONE_FOLDER, unread_roots, why_misnamed
 from .._registries.urls import split_port
-from .hosts_file import as_finding, check_file
+from .hosts_file import check_file
 
-_UNREAD = "unread-hosts-folder"
+UNREAD_HOSTS_FOLDER = Code(
+    "unread-hosts-folder",
+    "warning",
+    "No pull reads this: `config_path` is unset or names another folder, an earlier folder hides it, or "
+    "its name is no registry's (`*`, `host_5000`, a URL, or `registry-1.docker.io` in place of "
+    "`docker.io`).",
+)
+CONFIG_PATH_LIST = Code(
+    "config-path-list",
+    "warning",
+    "From 2.1, the transfer service takes a `config_path` with colons as the name of one folder.",
+)
+UNUSED_CERTIFICATE = Code(
+    "unused-certificate",
+    "warning",
+    "Beside a `hosts.toml`, a `*.crt` or `*.cert` counts only if that file names it.",
+)
+DEFAULT_HIDDEN = Code(
+    "default-hidden", "note", "A registry's folder hides `_default` even if it has no `hosts.toml`."
+)
+HOSTS_FOLDER_PORT = Code(
+    "hosts-folder-port",
+    "note",
+    "The folder's name has another port than its URLs, or one that images seldom spell out.",
+)
+
+
 # Not hosts.toml.bak or hosts.toml.off, which somebody has put aside on purpose.
 _MEANT_AS_HOSTS = re.compile(r"(?i).*\.toml(\.txt)?|hosts?(\.(ya?ml|tml|json|conf|cfg|ini|txt))?")
 _STRAY_FILES = (".crt", ".cert", ".key", ".pem", ".md", ".txt", ".bak", ".gz", "README", "LICENSE")
@@ -41,7 +67,7 @@ def check_roots(registries: Registries, folders: HostsFolders) -> Iterator[Findi
     if is_split and (in_list or path.value != DEFAULT_CONFIG_PATH) and not registries.folders.paths:
         help = "name one folder, or set use_local_image_pull = true"
         related = [Related(Origin(place), "is never read") for place in in_list]
-        yield finding("config-path-list", path.origin, f"{ONE_FOLDER}, so it finds no hosts", help, related)
+        yield finding(CONFIG_PATH_LIST, path.origin, f"{ONE_FOLDER}, so it finds no hosts", help, related)
     table = format_key(spelling_for(load).key(REGISTRY))
     for root, (reason, held) in unread.items():
         if reason is not ONE_FOLDER:
@@ -50,7 +76,7 @@ def check_roots(registries: Registries, folders: HostsFolders) -> Iterator[Findi
                 help = "`confmerge registry migrate` moves the older settings there, and sets config_path"
             message = f"a kubelet's pulls read nothing in {root}: {reason}"
             related = [Related(Origin(place), "is never read") for place in held]
-            yield finding(_UNREAD, registries.config_path_origin, message, help, related)
+            yield finding(UNREAD_HOSTS_FOLDER, registries.config_path_origin, message, help, related)
 
 
 def _held(folders: HostsFolders) -> list[str]:
@@ -65,7 +91,7 @@ def check_folders(registries: Registries, folders: HostsFolders, is_on_node: boo
     for root in filter(files.is_file, folders.roots):
         message = f"{root} is a file, so every pull fails"
         help = f"name the folder that holds a folder for each registry, and not a {HOSTS_FILE}"
-        yield finding("unreadable-hosts-file", registries.config_path.origin, message, help)
+        yield finding(UNREADABLE_HOSTS_FILE, registries.config_path.origin, message, help)
     read = []
     for path in folders.paths:
         name = posixpath.basename(path)
@@ -94,7 +120,7 @@ def check_folders(registries: Registries, folders: HostsFolders, is_on_node: boo
 
 
 def _never_read(path: str, origin: Origin, why: str, help: str) -> Finding:
-    return finding(_UNREAD, origin, f"containerd never reads {path}: {why}", help)
+    return finding(UNREAD_HOSTS_FOLDER, origin, f"containerd never reads {path}: {why}", help)
 
 
 def _holds_settings(folders: HostsFolders, path: str) -> bool:
@@ -121,7 +147,7 @@ def _check_hiding(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
     if default and default is not folder and any(host.host for host in default.hosts):
         message = f"this folder has no {HOSTS_FILE}, and hides the hosts of {DEFAULT} all the same"
         help = f"if they should serve this registry too, repeat them in a {HOSTS_FILE} here"
-        yield finding("default-hidden", folder.origin, message, help, [Related(default.origin, "is hidden")])
+        yield finding(DEFAULT_HIDDEN, folder.origin, message, help, [Related(default.origin, "is hidden")])
 
 
 def _check_loose_certificates(folder: Folder, named: set[str]) -> Iterator[Finding]:
@@ -133,7 +159,7 @@ def _check_loose_certificates(folder: Folder, named: set[str]) -> Iterator[Findi
             message = f"{posixpath.basename(pem.path)} is ignored, since this {HOSTS_FILE} does not name it"
             help = f"name it in {key}, at the top of the file or under the host that needs it"
             related = [Related(pem.origin, "the certificate")]
-            yield finding("unused-certificate", folder.origin, message, help, related)
+            yield finding(UNUSED_CERTIFICATE, folder.origin, message, help, related)
 
 
 def _check_port(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
@@ -152,4 +178,4 @@ def _check_port(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
     if not any(posixpath.basename(path) != DEFAULT for path in folders.matches(likely)):
         message = f"this folder is for images named {registry}/..., and not for {likely}/..."
         help = "if your images have the other name, rename the folder"
-        yield finding("hosts-folder-port", folder.origin, message, help)
+        yield finding(HOSTS_FOLDER_PORT, folder.origin, message, help)

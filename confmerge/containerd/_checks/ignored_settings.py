@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ..._checks.codes import finding, some_of
-from ..._checks.findings import Finding
+from ..._checks.check import check
+from ..._checks.findings import Finding, Redacted, finding, some_of
+from ..._checks.lost_settings import DROP_IN_CONFLICT, TABLE_REPLACED
+from ..._checks.shared_codes import OLD_AND_NEW_NAME, UNKNOWN_KEY
 from ..._formats.render import format_value
 from ..._model.assignments import Assignment, loss_of
+from ..._model.codes import Code
 from ..._model.credentials import redact
 from ..._model.errors import Origin, Related
 from ..._model.keys import Key, format_key
@@ -20,8 +23,19 @@ from .._facts.renames import Spelling
 from .._load.builtin_migration import lacked_runtimes
 from .._load.load import ContainerdLoad
 from . import advice
-from .causes import Causes
+from .causes import (
+    DROPPED_BY_MIGRATION,
+    EMPTY_VALUE_IGNORED,
+    MISSING_VERSION,
+    MIXED_VERSIONS,
+    PLUGIN_DISABLED,
+    UNKNOWN_PLUGIN,
+    UNUSED_DEFAULT,
+    WRONG_VERSION_NAME,
+    Causes,
+)
 from .files import RUN_SYNC
+from .needs import has_usable_version, is_read_whole
 
 # With its type, since on 1.x a declared runtime gets none from the built-in one.
 DECLARE_RUNC = 'add containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2" to this file\'s CRI table'
@@ -34,25 +48,11 @@ class _Report(NamedTuple):
     related: Related | None = None  # a line beside those of its settings
 
 
-def check_settings(load: ContainerdLoad, show_secrets: bool) -> Iterator[Finding]:
-    def shown(key: Key, value: Any) -> str:
-        text = format_value(value if show_secrets else redact(key, value))
-        return text if len(text) <= 80 else text[:77] + "..."
-
-    for (code, shared), entries in Causes(load).groups.items():
-        origin, message, help, related = _REPORTS[code](load, shared, entries)
-        if code in ("old-and-new-name", "empty-value-ignored"):
-            winner = _winner(load, entries[0].key)
-            if not winner.is_built_in:
-                related = Related(winner.origin, f"in effect: {shown(entries[0].key, winner.plain())}")
-        lines = [
-            Related(
-                entry.origin, f"{inside_plugin(entry.written_key)} = {shown(entry.written_key, entry.value)}"
-            )
-            for entry in entries
-            if entry.origin != origin
-        ]
-        yield finding(code, origin, message, help, [related, *lines] if related else lines)
+def _settings_line(label: str, key: Key, value: Any) -> Redacted:
+    """A label and a value, for a related line."""
+    texts = (format_value(shown) for shown in (redact(key, value), value))
+    hidden, revealed = (label + (text if len(text) <= 80 else text[:77] + "...") for text in texts)
+    return Redacted(hidden, revealed)
 
 
 def _names(entries: list[Assignment]) -> str:
@@ -174,18 +174,41 @@ def _drop_in_conflict(load: ContainerdLoad, key: Key, entries: list[Assignment])
     return _Report(winner.origin, message, "nothing to do if that is meant; otherwise set it in one file")
 
 
-_REPORTS: dict[str, Callable[[ContainerdLoad, Any, list[Assignment]], _Report]] = {
-    "table-replaced": _table_replaced,
-    "missing-version": _missing_version,
-    "mixed-versions": _mixed_versions,
-    "wrong-version-name": _wrong_version_name,
-    "dropped-by-migration": _dropped,
-    "old-and-new-name": _old_and_new_name,
-    "empty-value-ignored": _empty_value,
-    "plugin-disabled": _plugin_disabled,
-    "unknown-plugin": _unknown_plugin,
-    "unknown-key": _unknown_key,
-    "unused-default": _unused_default,
-    "drop-in-conflict": _drop_in_conflict,
+_REPORTS: dict[Code, Callable[[ContainerdLoad, Any, list[Assignment]], _Report]] = {
+    TABLE_REPLACED: _table_replaced,
+    MISSING_VERSION: _missing_version,
+    MIXED_VERSIONS: _mixed_versions,
+    WRONG_VERSION_NAME: _wrong_version_name,
+    DROPPED_BY_MIGRATION: _dropped,
+    OLD_AND_NEW_NAME: _old_and_new_name,
+    EMPTY_VALUE_IGNORED: _empty_value,
+    PLUGIN_DISABLED: _plugin_disabled,
+    UNKNOWN_PLUGIN: _unknown_plugin,
+    UNKNOWN_KEY: _unknown_key,
+    UNUSED_DEFAULT: _unused_default,
+    DROP_IN_CONFLICT: _drop_in_conflict,
 }
-SETTING_CODES = _REPORTS.keys()
+
+
+@check(*_REPORTS, needs=has_usable_version, refine=advice.with_advice)
+def check_settings(load: ContainerdLoad) -> Iterator[Finding]:
+    is_whole = is_read_whole(load)
+    faulty = {fault.origin for fault in load.record.faults}
+    for (code, shared), entries in Causes(load).groups.items():
+        if not is_whole and code != UNKNOWN_KEY:
+            continue  # only that a key is unknown does not depend on the files that were not read
+        origin, message, help, related = _REPORTS[code](load, shared, entries)
+        if code == TABLE_REPLACED and origin in faulty:
+            continue
+        if code in (OLD_AND_NEW_NAME, EMPTY_VALUE_IGNORED):
+            winner = _winner(load, entries[0].key)
+            if not winner.is_built_in:
+                related = Related(
+                    winner.origin, _settings_line("in effect: ", entries[0].key, winner.plain())
+                )
+        lines = [related] if related else []
+        for entry in entries:
+            if entry.origin != origin:
+                label = f"{inside_plugin(entry.written_key)} = "
+                lines.append(Related(entry.origin, _settings_line(label, entry.written_key, entry.value)))
+        yield finding(code, origin, message, help, lines)

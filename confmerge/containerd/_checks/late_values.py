@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, finding
+from ..._model.codes import Code
 from ..._model.errors import ArgumentError
 from ..._model.tree import Traced
 from .._facts.plugins import IMAGES, RUNTIME, SERVER
@@ -14,6 +14,14 @@ from .._facts.pulls import pull_traits
 from .._facts.releases import in_range
 from .._facts.startup import SMALLEST_MESSAGE
 from .._load.load import ContainerdLoad
+
+UNUSABLE_VALUE = Code(
+    "unusable-value",
+    "warning",
+    "containerd starts, and refuses the value once a pod needs it: a sandbox image that is no image's "
+    "name, an unknown `unset_seccomp_profile`, or a `max_recv_message_size` under 2048 bytes.",
+)
+
 
 # `generateSecurityProfile` in the CRI plugin
 _SECCOMP = "|runtime/default|docker/default|unconfined|localhost/.*"
@@ -35,7 +43,7 @@ def check_late_values(load: ContainerdLoad) -> Iterator[Finding]:
 
 
 def _unusable(traced: Traced, message: str, help: str) -> Finding:
-    return finding("unusable-value", traced.origin, message, help)
+    return finding(UNUSABLE_VALUE, traced.origin, message, help)
 
 
 def _is_sandbox_image(load: ContainerdLoad, name: str) -> bool:

@@ -4,37 +4,46 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding
+from ..._checks.check import check
+from ..._checks.findings import Finding, finding
+from ..._checks.shared_codes import UNKNOWN_KEY
+from ..._model.codes import Code
 from ..._model.keys import quote
 from ..._model.suggestions import nearest_name
 from .._facts.key_history import RECORDED_RELEASES, releases_with
 from .._facts.schema import schema_of
 from .._load.load import ContainerdLoad
 from .advice import for_plugin
+from .causes import UNKNOWN_PLUGIN, WRONG_VERSION_NAME
+from .needs import is_read
+
+CRI_DISABLED = Code("cri-disabled", "note", "Kubernetes cannot use this containerd.")
+
 
 _TIMEOUT = "io.containerd.timeout."
 
 
+@check(CRI_DISABLED, WRONG_VERSION_NAME, UNKNOWN_PLUGIN, needs=is_read)
 def check_disabled(load: ContainerdLoad) -> Iterator[Finding]:
     if item := load.cri_disabled_by:
         message = "the CRI plugin is disabled, so Kubernetes cannot use this containerd"
         yield finding(
-            "cri-disabled", item.origin, message, "remove this name if the machine is a Kubernetes node"
+            CRI_DISABLED, item.origin, message, "remove this name if the machine is a Kubernetes node"
         )
     for name, item in load.disabled.items():
         if right := load.misnames_plugin(name):
             if right in load.disabled:
                 continue  # to list both names is the way to serve two releases
             message = f'this release knows the plugin as "{right}" here, so "{name}" disables nothing'
-            yield finding("wrong-version-name", item.origin, message, f'list "{right}"')
+            yield finding(WRONG_VERSION_NAME, item.origin, message, f'list "{right}"')
         # A name that is close to none may be a plugin that a distribution adds.
         elif not (name in load.plugin_names or releases_with(("plugins", name))) and (
             help := for_plugin(load, name)
         ):
-            yield finding("unknown-plugin", item.origin, f'there is no plugin "{name}" to disable', help)
+            yield finding(UNKNOWN_PLUGIN, item.origin, f'there is no plugin "{name}" to disable', help)
 
 
+@check(UNKNOWN_KEY, needs=is_read)
 def check_timeout_names(load: ContainerdLoad) -> Iterator[Finding]:
     """Only a near miss: another release or a distribution may have a timeout that this one lacks."""
     timeouts = load.tree.value["timeouts"].value
@@ -45,4 +54,4 @@ def check_timeout_names(load: ContainerdLoad) -> Iterator[Finding]:
     for name, traced in timeouts.items():
         if name not in tails.values() and (near := nearest_name(name.removeprefix(_TIMEOUT), tails)):
             message = f"containerd has no timeout {quote(name)}"
-            yield finding("unknown-key", traced.origin, message, f"did you mean {quote(tails[near])}?")
+            yield finding(UNKNOWN_KEY, traced.origin, message, f"did you mean {quote(tails[near])}?")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, finding
+from ..._model.codes import Code, Tag
 from ..._model.keys import format_key
 from ..._model.tree import Traced
 from .._boot.boot import Boot
@@ -18,6 +18,35 @@ from .._facts.releases import in_range
 from .._facts.startup import OWN_SHIMS, SANDBOXER, SNAPSHOTTER, TRANSFER
 from .._load.load import ContainerdLoad
 from .late_values import check_late_values
+
+RUNC_REMOVED = Code(
+    "runc-removed", "warning", "On 1.x, other runtimes took the place of the built-in `runc`."
+)
+RELATIVE_SOCKET = Code(
+    "relative-socket",
+    "warning",
+    "A socket's path is relative, which is also what `unix://` makes it.",
+    tags=[Tag.LINUX_ONLY],
+)
+NO_SUCH_SHIM = Code(
+    "no-such-shim",
+    "warning",
+    "A `runtime_type` is malformed, or is a runc type for which the release has no shim.",
+)
+RUNTIME_PLUGIN_MISSING = Code(
+    "runtime-plugin-missing",
+    "warning",
+    "A runtime's own `snapshotter` or `sandboxer` is unknown, disabled or not configured, so its pods fail.",
+    tags=[Tag.LINUX_ONLY],
+)
+NO_UNPACK_CONFIG = Code(
+    "no-unpack-config",
+    "warning",
+    "From 2.1, CRI pulls through the transfer service, which unpacks only for the snapshotters in its "
+    "`unpack_config`.",
+    tags=[Tag.LINUX_ONLY],
+)
+
 
 _PLATFORM_SNAPSHOTTERS = ("plugins", IMAGES, "runtime_platforms", "*", "snapshotter")
 
@@ -46,7 +75,7 @@ def _check_socket_paths(load: ContainerdLoad) -> Iterator[Finding]:
         path.origin: (name, path) for name, path in paths if path.value[:1] not in "/@"
     }.values():
         message = f"{name} is not an absolute path, so the socket is not where its clients look"
-        yield finding("relative-socket", path.origin, message, "write an absolute path, without unix://")
+        yield finding(RELATIVE_SOCKET, path.origin, message, "write an absolute path, without unix://")
 
 
 def _check_runc_is_kept(load: ContainerdLoad, runtimes: Traced) -> Iterator[Finding]:
@@ -55,7 +84,7 @@ def _check_runc_is_kept(load: ContainerdLoad, runtimes: Traced) -> Iterator[Find
         # If a file did declare it, the finding about that file's table says so.
         if not any(entry.key[: len(runc)] == runc for entry in load.config.assignments):
             message = "these runtimes replace the built-in runc, so pods that ask for runc fail"
-            yield finding("runc-removed", runtimes.origin, message, KEEP_RUNC)
+            yield finding(RUNC_REMOVED, runtimes.origin, message, KEEP_RUNC)
 
 
 def _check_shim(load: ContainerdLoad, name: str, runtime: Traced) -> Iterator[Finding]:
@@ -73,7 +102,7 @@ def _check_shim(load: ContainerdLoad, name: str, runtime: Traced) -> Iterator[Fi
             return  # it comes with the release, or is another project's
         problem = "has no shim in this release"
     yield finding(
-        "no-such-shim",
+        NO_SUCH_SHIM,
         traced.origin,
         f'the runtime_type "{written}" {problem}, so pods that ask for "{name}" fail',
         'write "io.containerd.runc.v2", and name another program than runc in options.BinaryName',
@@ -92,7 +121,7 @@ def _check_plugins(load: ContainerdLoad, boot: Boot, name: str, runtime: Traced)
         else:
             continue
         yield finding(
-            "runtime-plugin-missing", traced.origin, f'{problem}, so pods that ask for "{name}" fail', help
+            RUNTIME_PLUGIN_MISSING, traced.origin, f'{problem}, so pods that ask for "{name}" fail', help
         )
 
 
@@ -114,7 +143,7 @@ def _check_unpacking(load: ContainerdLoad, boot: Boot) -> Iterator[Finding]:
                 return
             table = load.in_effect.value["plugins"].value[TRANSFER]
             yield finding(
-                "no-unpack-config",
+                NO_UNPACK_CONFIG,
                 (traced if not traced.is_built_in else entries[0] if entries else table).origin,
                 f'the transfer service has no unpack_config for "{traced.value}", so pulls fail',
                 f'add [[plugins."{TRANSFER}".unpack_config]] with platform = "linux" and this snapshotter, '

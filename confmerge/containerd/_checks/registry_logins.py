@@ -6,10 +6,19 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, finding
+from ..._model.codes import Code
 from ..._model.tree import Traced
 from .._registries.endpoints import Registries
+
+UNUSABLE_CREDENTIALS = Code(
+    "unusable-credentials",
+    "warning",
+    "containerd takes the first that is set of `username`, `identitytoken` and `auth`. It cannot log in "
+    "with a `username` or a `password` alone, nor with an `auth` that is not `USER:PASSWORD` in padded "
+    "base64.",
+)
+
 
 # What Go's `base64.StdEncoding` takes. Python's decoder is laxer about padding, by version.
 _BASE64 = r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"
@@ -21,7 +30,7 @@ def check_logins(registries: Registries) -> Iterator[Finding]:
         if flaw := _flaw(login):
             line, problem, help = flaw
             message = f"{problem}, so pulls that need this login fail"
-            yield finding("unusable-credentials", line.origin, message, help)
+            yield finding(UNUSABLE_CREDENTIALS, line.origin, message, help)
 
 
 def _flaw(login: Traced) -> tuple[Traced, str, str] | None:

@@ -4,17 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, as_finding, finding
+from ..._model.codes import ANY_FAULT, Code
 from ..._model.errors import ConfigError, Related
 from ..._model.keys import quote
 from ..._model.tree import Traced, same
 from .._registries.endpoints import Registries
-from .._registries.hosts import Host, certificate_faults
-from .._registries.legacy import WILDCARD, endpoint_host, with_tls
+from .._registries.hosts import BAD_CERTIFICATE, Host, certificate_faults
+from .._registries.legacy import BAD_ENDPOINT, WILDCARD, endpoint_host, with_tls
 from .._registries.names import HUB, HUB_HOST, is_registry, meant_registry
 from .._registries.urls import split_port
-from .hosts_file import as_finding, check_address
+from .hosts_file import check_address
+
+UNMATCHED_MIRROR = Code(
+    "unmatched-mirror", "warning", "A name in `mirrors` must be exactly the image's registry, or `*`."
+)
+HOST_NEVER_CONTACTED = Code(
+    "host-never-contacted",
+    "warning",
+    "Credentials and TLS settings are looked up by the host and port of the request, which for Docker Hub "
+    "is `registry-1.docker.io`.",
+)
+DEPRECATED_REGISTRY_SETTING = Code(
+    "deprecated-registry-setting",
+    "note",
+    "`mirrors`, and on 1.x `configs.*.tls`, still work. `confmerge registry migrate` converts them.",
+    echo_of=ANY_FAULT,
+)
 
 
 def check_mirrors(registries: Registries) -> Iterator[Finding]:
@@ -24,7 +40,7 @@ def check_mirrors(registries: Registries) -> Iterator[Finding]:
         if is_unmatched and items and not (meant == HUB and HUB in registries.mirrors):
             message = f"images are not looked up under {quote(name)}, so this mirror is not used"
             help = f"write {quote(meant)}" if meant else 'write the host name of the images, or "*" alone'
-            yield finding("unmatched-mirror", mirror.origin, message, help)
+            yield finding(UNMATCHED_MIRROR, mirror.origin, message, help)
         for item in items:
             try:
                 host = endpoint_host(item)
@@ -34,7 +50,7 @@ def check_mirrors(registries: Registries) -> Iterator[Finding]:
             yield from check_address(host)
             if host.path == "/":
                 message = "a path takes the place of /v2, even a lone /, so the requests lack /v2"
-                yield finding("bad-endpoint", host.origin, message, "remove the last slash")
+                yield finding(BAD_ENDPOINT, host.origin, message, "remove the last slash")
 
 
 def check_tls(registries: Registries) -> Iterator[Finding]:
@@ -53,7 +69,7 @@ def check_tls(registries: Registries) -> Iterator[Finding]:
                 yield as_finding(fault)
             elif not host.skip_verify:
                 message = f"{pem.path} holds no certificate in PEM, so only the system's CAs are trusted"
-                yield finding("bad-certificate", pem.origin, message, fault.help)
+                yield finding(BAD_CERTIFICATE, pem.origin, message, fault.help)
 
 
 def check_deprecated(registries: Registries) -> Iterator[Finding]:
@@ -61,7 +77,7 @@ def check_deprecated(registries: Registries) -> Iterator[Finding]:
     if lines := [*mirrors, *registries.tls.values()]:
         message = "registry.mirrors and registry.configs.*.tls are deprecated in favour of hosts.toml files"
         help = "`confmerge registry migrate` converts them, and proves that pulls go where they did"
-        yield finding("deprecated-registry-setting", lines[0].origin, message, help)
+        yield finding(DEPRECATED_REGISTRY_SETTING, lines[0].origin, message, help)
 
 
 def check_contacted(registries: Registries) -> Iterator[Finding]:
@@ -90,7 +106,7 @@ def check_contacted(registries: Registries) -> Iterator[Finding]:
             help = f"file them under configs.{quote(right or 'HOST:PORT')}, with no scheme, path or pattern"
             lines = [host.origin for host in ([near] if near else hosts[-1:]) if host.origin.line]
             related = [Related(line, "the endpoint") for line in lines]
-            yield finding("host-never-contacted", table.origin, message, help, related)
+            yield finding(HOST_NEVER_CONTACTED, table.origin, message, help, related)
 
 
 def _is_repeated(table: Traced, hosts: list[Host], by_host: dict[str, Traced]) -> bool:

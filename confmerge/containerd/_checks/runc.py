@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding
+from ..._checks.check import check
+from ..._checks.findings import Finding, finding
+from ..._model.codes import Code, Tag
 from ..._model.errors import Related
 from ..._model.keys import format_key
 from ..._model.suggestions import nearest_name
@@ -14,10 +15,31 @@ from .._facts.plugins import DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIMES
 from .._load.decoder import declared_name, wrong_type
 from .._load.load import ContainerdLoad
 from .._load.runtime_options import RUNC_BY_LOWER_NAME, RUNC_OPTIONS, shadowed_options
+from .needs import is_read, misses_an_import
+
+UNKNOWN_RUNC_OPTION = Code(
+    "unknown-runc-option",
+    "warning",
+    "runc has no such option, or a runtime gets the same option in [another letter "
+    "case](releases.md#how-they-differ).",
+    tags=[Tag.NO_EFFECT],
+)
+RUNC_OPTION_TYPE = Code(
+    "runc-option-type", "warning", "A runc option has the wrong type, so its pods fail to start."
+)
+MISSING_RUNTIME_TYPE = Code("missing-runtime-type", "warning", "No file gives a runtime its type.")
+SYSTEMD_CGROUP_MISMATCH = Code(
+    "systemd-cgroup-mismatch",
+    "warning",
+    "A runc-type runtime's cgroup driver differs from `runc`'s. Not reported if `runc` is neither "
+    "configured nor the default.",
+)
+
 
 _TYPES = {"string": str, "bool": bool, "int": int}
 
 
+@check(UNKNOWN_RUNC_OPTION, RUNC_OPTION_TYPE, MISSING_RUNTIME_TYPE, SYSTEMD_CGROUP_MISMATCH, needs=is_read)
 def check_runtimes(load: ContainerdLoad) -> Iterator[Finding]:
     runtimes = load.tree.find(*load.spell(RUNTIMES))
     if not runtimes or not load.find(*RUNTIMES) or load.cri_disabled_by:
@@ -25,9 +47,13 @@ def check_runtimes(load: ContainerdLoad) -> Iterator[Finding]:
     for name, runtime in runtimes.value.items():
         runtime_type = runtime.value["runtime_type"]
         written = runtime.source.data and runtime.source.spans.get((*runtime.path, "runtime_type"))
-        if not runtime_type.value and not (runtime_type.is_built_in and written):
+        if (
+            not runtime_type.value
+            and not (runtime_type.is_built_in and written)
+            and not misses_an_import(load)
+        ):
             yield finding(
-                "missing-runtime-type",
+                MISSING_RUNTIME_TYPE,
                 (runtime if runtime_type.is_built_in else runtime_type).origin,
                 f'no file gives runtime "{name}" a runtime_type, so pods that ask for it fail',
                 'set runtime_type, as in runtime_type = "io.containerd.runc.v2"',
@@ -48,7 +74,7 @@ def _check_letter_case(load: ContainerdLoad, runtime: Traced) -> Iterator[Findin
         lead = -1 if winner.is_built_in else sources.index(winner.source) - sources.index(traced.source)
         if lead < 0 or (lead == 0 and traced.value):
             yield finding(
-                "unknown-runc-option",
+                UNKNOWN_RUNC_OPTION,
                 traced.origin,
                 f"the runtime never gets {written}, since {winning} is the same option and wins",
                 f"write it as {winning}" if winner.is_built_in else "write the option in one letter case",
@@ -67,7 +93,7 @@ def _check_options(load: ContainerdLoad, runtime: Traced) -> Iterator[Finding]:
             in_runtime = load.schema.find(*load.spell((*RUNTIMES, "*", written)))
             help = f"did you mean {near}?" if near and not name else "remove it"
             yield finding(
-                "unknown-runc-option",
+                UNKNOWN_RUNC_OPTION,
                 traced.origin,
                 f"runc has no option {format_key([written])}, and ignores it",
                 "it belongs in the runtime's own table, not in its options" if in_runtime else help,
@@ -75,7 +101,7 @@ def _check_options(load: ContainerdLoad, runtime: Traced) -> Iterator[Finding]:
         elif type(traced.value) is not _TYPES[RUNC_OPTIONS[name]]:
             error = wrong_type(traced, RUNC_OPTIONS[name])
             yield finding(
-                "runc-option-type", traced.origin, f"{error.message}; its pods fail to start", error.help
+                RUNC_OPTION_TYPE, traced.origin, f"{error.message}; its pods fail to start", error.help
             )
 
 
@@ -100,7 +126,7 @@ def _check_cgroup_driver(load: ContainerdLoad, name: str, runtimes: Traced) -> I
         wanted = "true" if runcs and runcs.value else "false"
         has = f"sets SystemdCgroup = {str(bool(own.value)).lower()}" if own else "does not set SystemdCgroup"
         yield finding(
-            "systemd-cgroup-mismatch",
+            SYSTEMD_CGROUP_MISMATCH,
             (own or runtimes.value[name]).origin,
             f'runtime "{name}" {has}, but it is {wanted} for runc',
             "give both the value that matches the kubelet's cgroup driver; `install --inherit` copies it",

@@ -2,37 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding, with_source_lines
+from ..._checks.check import check
+from ..._checks.findings import Finding, finding
+from ..._host.files import Files
 from ..._load.changes import ENDPOINTS, Change
+from ..._model.codes import Code, Tag
 from ..._model.errors import Origin, Related
+from ..._model.sources import Source
 from .._diff import changes_between
 from .._load.acted_on import tracing_lines
 from .._load.load import ContainerdLoad
 from .._registries.endpoints import Registries
-from .ignored_settings import SETTING_CODES
+from .names import CRI_DISABLED
 from .upgrade_help import MOVE_TLS, UpgradeHelp
 
-# These say that a line has no effect, which is the upgrade's doing only if the line has one now.
-_WITHOUT_EFFECT = {*SETTING_CODES, "unknown-runc-option", "stale-generated-file"}
-# What was not looked at may hide an error, so a verdict says so.
-_NOT_JUDGED = ("cannot-check", "not-checked")
+LOST_ON_UPGRADE = Code(
+    "lost-on-upgrade",
+    "warning",
+    "A setting that is in effect now would have no effect on the later release.",
+    tags=[Tag.OF_UPGRADE],
+)
+PULLS_ELSEWHERE = Code(
+    "pulls-elsewhere",
+    "warning",
+    "On the later release, a registry's endpoints, their order or their TLS settings change.",
+    tags=[Tag.OF_UPGRADE],
+)
 
 
-def upgrade_findings(
-    before: ContainerdLoad,
-    after: ContainerdLoad,
-    found_before: list[Finding],
-    found_after: list[Finding],
-    show_secrets: bool,
-) -> list[Finding]:
-    """The later release's errors, its new warnings, and the losses that none of those explains.
+@dataclass(frozen=True)
+class Upgrade:
+    """Two releases' loads of the same files, each with all that is found on that release by itself."""
 
-    The two lists are all that the caller finds on each release by itself.
-    """
+    before: ContainerdLoad
+    after: ContainerdLoad
+    found_before: list[Finding]
+    found_after: list[Finding]
+    other_sources: Sequence[Source] = ()
+
+    @property
+    def files(self) -> Files:
+        return self.after.files
+
+    @property
+    def main(self) -> str:
+        return self.after.main
+
+    @property
+    def sources(self) -> list[Source]:
+        return [*self.after.sources, *self.before.sources, *self.other_sources]
+
+    @property
+    def release_name(self) -> str:
+        return self.after.release_name
+
+    def editable(self, origin: Origin) -> Origin:
+        return origin  # the findings and the changes are at such lines already
+
+
+@check(LOST_ON_UPGRADE, PULLS_ELSEWHERE)
+def check_upgrade(upgrade: Upgrade) -> list[Finding]:
+    """The later release's errors, its new warnings, and the losses that none of those explains."""
+    before, after = upgrade.before, upgrade.after
     both_load = not (before.record.faults or after.record.faults)
     changes = changes_between(before, after, is_upgrade=True) if both_load else []
     losses = [one for one in changes if one.group == "lost"]
@@ -41,25 +75,25 @@ def upgrade_findings(
         lost_lines |= tracing_lines(before) - tracing_lines(after)
     helps = UpgradeHelp(before, after)
     findings = []
-    for found, earlier in _paired(found_after, found_before):
-        if found.code == "cri-disabled" and not before.cri_disabled_by:
+    for found, earlier in _paired(upgrade.found_after, upgrade.found_before):
+        if found.code == CRI_DISABLED and not before.cri_disabled_by:
             found, earlier = replace(found, severity="error"), None
-        if found.severity == "error" or found.code in _NOT_JUDGED:
+        if found.severity == "error" or found.code in Tag.NOT_JUDGED:
             is_reported = True
-        elif found.code in _WITHOUT_EFFECT:
+        elif found.code in Tag.NO_EFFECT:
+            # That a line has no effect is the upgrade's doing only if the line has one now.
             is_reported = found.severity == "warning" and bool(lost_lines & _lines(found))
         else:
             is_reported = found.severity == "warning" and not earlier
         if is_reported:
             # A fault that the running release has too is mended as that release needs.
-            help = earlier.help if earlier and found.code not in _WITHOUT_EFFECT else helps.of(found)
+            help = earlier.help if earlier and found.code not in Tag.NO_EFFECT else helps.of(found)
             findings.append(replace(found, help=help))
     explained = {line for found in findings for line in _lines(found)}
     more = [_loss(one, helps) for one in losses]
     more = [found for found in more if found.origin.short not in explained]
     more += (_elsewhere(one, before, after) for one in changes if _is_elsewhere(one))
-    more = [replace(found, releases=(after.release.name,)) for found in more]
-    return findings + with_source_lines(more, [*before.record.sources, *after.record.sources], show_secrets)
+    return findings + more
 
 
 def _paired(later: list[Finding], earlier: list[Finding]) -> Iterator[tuple[Finding, Finding | None]]:
@@ -95,7 +129,7 @@ def _only_repeats(old: list[str], new: list[str]) -> bool:
 def _loss(change: Change, helps: UpgradeHelp) -> Finding:
     message = f"{change.key} is in effect now, and would be lost" + f": {change.reason}" * bool(change.reason)
     origin = change.before_origin or Origin("<built-in>")
-    return finding("lost-on-upgrade", origin, message, helps.of_loss(origin), by="upgrade")
+    return finding(LOST_ON_UPGRADE, origin, message, helps.of_loss(origin))
 
 
 def _elsewhere(change: Change, before: ContainerdLoad, after: ContainerdLoad) -> Finding:
@@ -106,11 +140,10 @@ def _elsewhere(change: Change, before: ContainerdLoad, after: ContainerdLoad) ->
     if (now := Registries(before)).is_legacy and now.tls and not Registries(after).tls:
         help = MOVE_TLS
     return finding(
-        "pulls-elsewhere",
+        PULLS_ELSEWHERE,
         lines[0] if lines else Origin(before.main, 1, 1),
         f"pulls for {registry} go to {old} now, and would go to {new}"
         + f": {change.reason}" * bool(change.reason),
         help,
         [Related(origin, "would be used") for origin in lines[1:] if origin != lines[0]],
-        by="upgrade",
     )

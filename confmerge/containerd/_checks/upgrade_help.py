@@ -8,14 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..._checks.codes import some_of
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, some_of
+from ..._checks.shared_codes import OLD_AND_NEW_NAME, UNKNOWN_KEY
 from ..._formats.render import format_value
 from ..._model.assignments import EFFECTIVE, Assignment, loss_of
 from ..._model.errors import Origin
 from ..._model.tree import Traced
 from ..._writes.marks import MARK
-from .._boot.faults import matches
+from .._boot.cri import BIN_DIR_CONFLICT
+from .._boot.daemon import TWO_CONTENT_STORES
+from .._boot.faults import MISSING_PLUGIN, matches
 from .._boot.plugins import named_needs, registered
 from .._facts.key_history import has_key, is_only_in_1_x, replacement
 from .._facts.plugins import CRI, IMAGES, RUNTIMES
@@ -23,9 +25,16 @@ from .._facts.renames import BIN_DIR, BIN_DIRS, Spelling
 from .._facts.startup import LINUX_V1, OTLP, TRACING, TRANSFER, UNPACK_CONFIG
 from .._load.acted_on import is_socket_owner
 from .._load.builtin_migration import lacked_runtimes
+from .._load.defaults import PROXY_PLUGIN_NAME
 from .._load.load import ContainerdLoad
-from .._load.versions import listed
+from .._load.versions import SHORT_PLUGIN_NAME, VERSION_ABOVE_MAIN, listed
+from .causes import DROPPED_BY_MIGRATION, MISSING_VERSION, MIXED_VERSIONS, UNKNOWN_PLUGIN, WRONG_VERSION_NAME
+from .files import STALE_GENERATED_FILE
+from .hosts_folders import CONFIG_PATH_LIST, UNREAD_HOSTS_FOLDER
 from .ignored_settings import DECLARE_RUNC
+from .pod_failures import NO_SUCH_SHIM, NO_UNPACK_CONFIG
+from .runc import UNKNOWN_RUNC_OPTION
+from .startup import REQUIRED_PLUGIN_MISSING
 
 MOVE_TLS = "run `confmerge registry migrate` before the upgrade, since 2.x takes TLS only from hosts.toml"
 _LOCAL_PULL = ("plugins", IMAGES, "use_local_image_pull")
@@ -44,27 +53,27 @@ class UpgradeHelp:
     def __init__(self, now: ContainerdLoad, later: ContainerdLoad) -> None:
         self._now, self._later = now, later
         self._by_code: dict[str, Callable[[Finding], str]] = {
-            "bin-dir-conflict": self._bin_dir_conflict,
-            "config-path-list": self._one_hosts_folder,
-            "dropped-by-migration": self._dropped,
+            BIN_DIR_CONFLICT: self._bin_dir_conflict,
+            CONFIG_PATH_LIST: self._one_hosts_folder,
+            DROPPED_BY_MIGRATION: self._dropped,
             "missing-cni-plugin": self._cni_plugin,
-            "missing-plugin": self._missing_plugin,
-            "missing-version": self._one_version,
-            "mixed-versions": self._one_version,
-            "no-such-shim": self._shim,
-            "no-unpack-config": self._unpack_config,
-            "old-and-new-name": self._dropped,
-            "proxy-plugin-name": self._must_wait,
-            "required-plugin-missing": self._required_plugin,
-            "short-plugin-name": self._one_version,
-            "stale-generated-file": self._sync,
-            "two-content-stores": self._must_wait,
-            "unknown-key": self._removed,
-            "unknown-plugin": self._removed,
-            "unknown-runc-option": self._must_wait,
-            "unread-hosts-folder": self._must_wait,
-            "version-above-main": self._one_version,
-            "wrong-version-name": self._renamed,
+            MISSING_PLUGIN: self._missing_plugin,
+            MISSING_VERSION: self._one_version,
+            MIXED_VERSIONS: self._one_version,
+            NO_SUCH_SHIM: self._shim,
+            NO_UNPACK_CONFIG: self._unpack_config,
+            OLD_AND_NEW_NAME: self._dropped,
+            PROXY_PLUGIN_NAME: self._must_wait,
+            REQUIRED_PLUGIN_MISSING: self._required_plugin,
+            SHORT_PLUGIN_NAME: self._one_version,
+            STALE_GENERATED_FILE: self._sync,
+            TWO_CONTENT_STORES: self._must_wait,
+            UNKNOWN_KEY: self._removed,
+            UNKNOWN_PLUGIN: self._removed,
+            UNKNOWN_RUNC_OPTION: self._must_wait,
+            UNREAD_HOSTS_FOLDER: self._must_wait,
+            VERSION_ABOVE_MAIN: self._one_version,
+            WRONG_VERSION_NAME: self._renamed,
         }
 
     def of(self, found: Finding) -> str:
@@ -115,7 +124,7 @@ class UpgradeHelp:
         return self._with_the_upgrade(f"run `confmerge sync --containerd {self._later.release.name}`")
 
     def _one_version(self, found: Finding) -> str:
-        if found.code == "mixed-versions" and any(
+        if found.code == MIXED_VERSIONS and any(
             source.name == found.file and MARK.match(source.text) for source in self._later.record.sources
         ):
             return self._sync(found)

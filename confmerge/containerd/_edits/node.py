@@ -14,6 +14,7 @@ from ..._writes.restart import RESTART_TIMEOUT, RestartLike
 from ..._writes.writer import Target, Writer
 from .._facts.distros import distro_owning
 from .._facts.generated import GENERATED_NAME
+from .._judge import JUDGE
 from .._node.builds import build_for
 from .._node.discovery import discover, find_main
 from .._node.running import ContainerdDaemon
@@ -64,7 +65,7 @@ class Node:
             raise ArgumentError("the main file of a node cannot be standard input")
         self.config = files.absolute(main)
         self._build = build_for(release, files, self.config, distro)
-        self._target = Target(root, self.config, ContainerdDaemon(root, self.config, self._build))
+        self._target = Target(root, self.config, ContainerdDaemon(root, self.config, self._build, JUDGE))
         with naming_failures(root, self.config):
             self._distro = named or distro_owning(files, self.config)
 

@@ -181,7 +181,7 @@ _OLD = _in(CRI, "containerd")
 _OTEL = "set the OTEL_* environment variables in containerd's unit"
 # (releases, key, the value if only one is deprecated, what to do instead), from pkg/deprecation.
 # Without advice, it is that for the key's removal. The registry's keys have checks of their own.
-DEPRECATED: tuple[tuple[str, Key, object, str | None], ...] = (
+DEPRECATED_SETTINGS: tuple[tuple[str, Key, object, str | None], ...] = (
     ("-1.7", _in(RUNTIME, "systemd_cgroup"), None, None),
     ("-1.7", (*_OLD, "default_runtime", "runtime_type"), None, None),
     ("-1.7", (*_OLD, "untrusted_workload_runtime", "runtime_type"), None, None),

@@ -7,13 +7,17 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..._formats.durations import format_duration, parse_duration
-from ..._model.errors import ConfigError
+from ..._model.codes import Code
+from ..._model.errors import WRONG_TYPE, ConfigError
 from ..._model.keys import Key, format_key
 from ..._model.record import Outcome, Record
 from ..._model.tree import Traced
 from .._facts.releases import Release
 from .._facts.renames import Spelling
 from .._facts.schema import Build, Field
+
+BAD_DURATION = Code("bad-duration", "error", "A duration lacks its unit, or is otherwise not one.")
+
 
 _SCALARS: dict[str, type] = {"string": str, "int": int, "bool": bool, "float": float}
 _WANTED = {"string": "a string", "int": "an integer", "bool": "true or false", "float": "a float"}
@@ -39,12 +43,12 @@ def wrong_type(traced: Traced, kind: str) -> ConfigError:
     else:
         help = f"write {_WANTED[kind]}" + (", in quotes" if kind == "string" else "")
     message = f"{format_key(traced.path)} must be {_WANTED[kind]}, not {found}"
-    return ConfigError(message, traced.origin, code="wrong-type", help=help)
+    return ConfigError(message, traced.origin, code=WRONG_TYPE, help=help)
 
 
 def bad_duration(traced: Traced) -> ConfigError:
     message = f"{format_key(traced.path)} is not a duration"
-    return ConfigError(message, traced.origin, code="bad-duration", help=DURATION_HELP)
+    return ConfigError(message, traced.origin, code=BAD_DURATION, help=DURATION_HELP)
 
 
 def declared_name(written: str, table: Traced, by_lower_name: dict[str, str], release: Release) -> str | None:

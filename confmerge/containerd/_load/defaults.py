@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..._model.codes import Code
 from ..._model.errors import ConfigError, Related
 from ..._model.keys import Key
 from ..._model.record import Record
@@ -13,6 +14,13 @@ from .._facts.schema import Field
 from .decoder import Decoder
 from .runtime_options import shadowed_options, unknown_options
 from .versions import listed
+
+PROXY_PLUGIN_TYPE = Code(
+    "proxy-plugin-type",
+    "error",
+    "A proxy plugin has no known `type`, often because a drop-in replaced its entry.",
+)
+PROXY_PLUGIN_NAME = Code("proxy-plugin-name", "error", "A proxy plugin takes a built-in plugin's name.")
 
 
 class Resolver:
@@ -119,9 +127,7 @@ class Resolver:
             self._record.fault(self._bad_proxy_type(name, written))
         elif not name or (built_in and not built_in.optional):
             message = f'proxy plugin "{name}" has no name, or that of a built-in plugin; containerd panics'
-            self._record.fault(
-                ConfigError(message, written.origin, code="proxy-plugin-name", help="rename it")
-            )
+            self._record.fault(ConfigError(message, written.origin, code=PROXY_PLUGIN_NAME, help="rename it"))
         if exports := written.value.get("exports") and proxy.value["exports"]:
             if earlier := exports.value.get("address"):
                 key = ("proxy_plugins", name, "exports", "address")
@@ -137,7 +143,7 @@ class Resolver:
         return ConfigError(
             f'proxy plugin "{name}" {problem}, which makes containerd panic',
             (wrong or written).origin,
-            code="proxy-plugin-type",
+            code=PROXY_PLUGIN_TYPE,
             help=f"set type to one of {', '.join(self._release.proxy_types)}{whole}",
             related=[Related(traced.origin, "this type is replaced with its entry") for traced in lost],
         )

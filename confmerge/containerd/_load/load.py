@@ -82,8 +82,13 @@ class ContainerdLoad(Load):
         return self
 
     def after(self, changes: Mapping[str, bytes | None]) -> ContainerdLoad:
-        """The same release's load, once these files are written. None deletes."""
-        return ContainerdLoad(self.files.with_changes(changes), self.main, self.build)
+        """To delete the main file leaves containerd on its defaults."""
+        main = self.files.real(self.main)
+        with_stand_in = {
+            path: blank_main(self.build) if content is None and self.files.entry(path) == main else content
+            for path, content in changes.items()
+        }
+        return ContainerdLoad(self.files.with_changes(with_stand_in), self.main, self.build)
 
     def settings(self) -> Mapping[Key, Setting]:
         """Defaults are included, and keys are in one spelling for all releases."""
@@ -194,11 +199,6 @@ def blank_main(build: Build) -> bytes:
     return b"version = %d\n" % build.release.highest_version
 
 
-def with_blank_main(load: ContainerdLoad, changes: Mapping[str, bytes | None]) -> dict[str, bytes | None]:
-    """The same changes, with a blank main file in place of one that they delete."""
-    files, blank = load.files, blank_main(load.build)
-    main = files.real(load.main)
-    return {
-        path: blank if content is None and files.entry(path) == main else content
-        for path, content in changes.items()
-    }
+def load_of_node(files: Files, main: str, build: Build, *, has_main: bool) -> ContainerdLoad:
+    """The load of a daemon that starts now, on a node that may have no main file."""
+    return ContainerdLoad(files if has_main else files.with_changes({main: blank_main(build)}), main, build)

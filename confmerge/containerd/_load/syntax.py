@@ -5,23 +5,33 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ..._formats.documents import BYTE_ORDER_MARK
 from ..._formats.toml import TomlSource
+from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin
 from .._facts.releases import Release
+
+TOML_1_1 = Code("toml-1-1", "error", "The release reads only TOML 1.0.")
+BRACKET_IN_HEADER = Code(
+    "bracket-in-header",
+    "error",
+    "1.x cannot read a table header that holds a bracket, as that of an IPv6 registry does. A dotted key "
+    "can hold it.",
+)
 
 
 def refused_syntax(source: TomlSource, release: Release) -> Iterator[ConfigError]:
     if source.has_bom and not release.accepts_bom:
         message = "the file starts with a byte order mark, which this release refuses"
         help = 'save it as "UTF-8", not as "UTF-8 with BOM"'
-        yield ConfigError(message, Origin(source.name, 1, 1), code="byte-order-mark", help=help)
+        yield ConfigError(message, Origin(source.name, 1, 1), code=BYTE_ORDER_MARK, help=help)
     accepted = release.accepted_toml_1_1
     uses = [] if "all" in accepted or source.faults else source.toml_1_1
     if refused := [use for use in uses if use[0] not in accepted]:
         feature, offset = refused[0]
         message = f"{feature} is TOML 1.1, which this release refuses"
         help = "write TOML 1.0: inline tables on one line without a last comma, \\u escapes, full times"
-        yield ConfigError(message, source.origin_at(offset), code="toml-1-1", help=help)
+        yield ConfigError(message, source.origin_at(offset), code=TOML_1_1, help=help)
     if not release.accepts_brackets_in_headers and not source.faults:
         yield from _brackets_in_headers(source)
 
@@ -34,4 +44,4 @@ def _brackets_in_headers(source: TomlSource) -> Iterator[ConfigError]:
         if {"[", "]"} & set(source.text[header.start : header.end].strip("[]")):
             message = "this release cannot read a bracket in a table's header, even in quotes"
             help = 'end the header before that name, and use dotted keys, as in "[::1]:5000".endpoint = [...]'
-            yield ConfigError(message, source.origin_at(header.start), code="bracket-in-header", help=help)
+            yield ConfigError(message, source.origin_at(header.start), code=BRACKET_IN_HEADER, help=help)

@@ -7,12 +7,29 @@ from __future__ import annotations
 
 import re
 
+from ..._model.codes import Code, Tag
 from ..._model.errors import ConfigError, Related
 from ..._model.record import Record
 from ..._model.tree import Traced
 from .._facts.plugins import PLUGIN_LISTS, long_name
 from .._facts.releases import Release
 from .builtin_migration import Migration
+
+UNSUPPORTED_VERSION = Code(
+    "unsupported-version",
+    "error",
+    "The merged version is above the highest that the release knows, or is negative on 2.x.",
+    tags=[Tag.WRONG_VERSION],
+)
+VERSION_ABOVE_MAIN = Code(
+    "version-above-main",
+    "error",
+    "2.3.0 to 2.3.4 refuse a file whose version is above the first one seen.",
+    tags=[Tag.WRONG_VERSION],
+)
+SHORT_PLUGIN_NAME = Code(
+    "short-plugin-name", "error", "From version 2, plugins need their full names.", tags=[Tag.WRONG_VERSION]
+)
 
 
 class Versions:
@@ -94,7 +111,7 @@ class Versions:
             why = "a negative one makes containerd panic"
             help = f"write the version that this file's names are from, 1 to {highest}"
         message = f"config version {traced.value} is not supported; {why}"
-        self._record.fault(ConfigError(message, traced.origin, code="unsupported-version", help=help))
+        self._record.fault(ConfigError(message, traced.origin, code=UNSUPPORTED_VERSION, help=help))
 
     def _refuse_rise(self, traced: Traced, first: Traced) -> None:
         self._record.fault(
@@ -102,7 +119,7 @@ class Versions:
                 f"version {traced.value} is above the version {first.value} at {first.origin.short}, "
                 "which this release refuses",
                 traced.origin,
-                code="version-above-main",
+                code=VERSION_ABOVE_MAIN,
                 help=f"give all files one version with `confmerge migrate --to-version {traced.value}`",
                 related=[Related(first.origin, "the first version that containerd sees")],
             )
@@ -121,7 +138,7 @@ class Versions:
                     ConfigError(
                         f'"{name}" is not a full plugin name, which config version 2 and later need',
                         traced.origin,
-                        code="short-plugin-name",
+                        code=SHORT_PLUGIN_NAME,
                         help="put the plugin's name in quotes" if name == "io" else help,
                         related=related,
                     )

@@ -10,6 +10,7 @@ from ..._formats.toml import TomlSource
 from ..._host.dynamic_linker import command_for
 from ..._host.files import Files
 from ..._host.programs import run_program
+from ..._model.codes import Code, Tag
 from ..._model.errors import ArgumentError, ConfigError, Origin
 from ..._model.tree import same
 from .._facts.distros import NO_DISTRO
@@ -17,6 +18,20 @@ from .._facts.plugins import TASK
 from .._facts.schema import Build, Field, open_table, upstream_build
 from .._facts.vendors import vendor_of, with_additions
 from .discovery import discover
+
+NO_BINARY = Code(
+    "no-binary",
+    "error",
+    "The release was to be asked of containerd's binary, and there is none.",
+    tags=[Tag.REFUSAL],
+)
+UNUSABLE_BINARY = Code(
+    "unusable-binary",
+    "error",
+    "containerd's binary could not be run, or did not answer as containerd does.",
+    tags=[Tag.REFUSAL],
+)
+
 
 _SECONDS = 10
 _INSTEAD = "or name the release, as in --containerd 2.1"
@@ -35,7 +50,7 @@ def find_binary(files: Files, main: str | None, distro: str | None) -> str:
         raise ConfigError(
             f"there is no containerd binary {where}" + f" under {files.root}" * (files.root is not None),
             named.origin if named else None,
-            code="no-binary",
+            code=NO_BINARY,
             help=f"mount the host's root and pass --root, give the binary's path, {_INSTEAD}",
         )
     return daemon.binary
@@ -79,7 +94,7 @@ def _located(files: Files, path: str) -> tuple[Files, str]:
     if not here.is_program(local):
         under = f" under {files.root}" if files.root is not None and path.startswith("/") else ""
         help = f"give the path of containerd's binary, {_INSTEAD}"
-        raise ConfigError(f"this is no executable file{under}", Origin(path), code="no-binary", help=help)
+        raise ConfigError(f"this is no executable file{under}", Origin(path), code=NO_BINARY, help=help)
     if files.root is not None and path.startswith("/"):
         warnings.warn(f"{path} is not under {files.root}, so this machine's own is asked", stacklevel=2)
     return here, local
@@ -104,7 +119,7 @@ def _output(files: Files, path: str, *arguments: str) -> bytes:
 
 def _unusable(path: str, why: str) -> ConfigError:
     help = f"give another binary's path, {_INSTEAD}"
-    return ConfigError(f"cannot ask this binary: {why}", Origin(path), code="unusable-binary", help=help)
+    return ConfigError(f"cannot ask this binary: {why}", Origin(path), code=UNUSABLE_BINARY, help=help)
 
 
 def _with_defaults(field: Field | None, printed: Any) -> Field:

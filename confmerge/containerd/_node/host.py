@@ -6,14 +6,16 @@ import os
 import stat
 from functools import cached_property
 
-from ..._host.files import clean
+from ..._host.files import Files, clean, naming_failures
 from ..._model.errors import Origin, Related
 from ..._model.keys import Key
 from ..._model.sources import Source
 from ..._model.tree import Traced
+from ...systems._node_kubelet import Kubelet, find_kubelet
+from .._facts.distros import NO_DISTRO, distro_owning
 from .._facts.plugins import SERVER
 from .._load.load import ContainerdLoad
-from .discovery import Launch
+from .discovery import Launch, discover
 
 # The setting that each of containerd's flags beats (`applyFlags` in cmd/containerd/command/main.go).
 FLAG_KEYS: dict[str, Key] = {
@@ -40,6 +42,8 @@ class LoadOnNode:
     def __init__(self, load: ContainerdLoad, daemon: Launch) -> None:
         self.load = load
         self.files = load.files
+        self.main = load.main
+        self.release_name = load.release_name
         self.daemon = daemon
         self.sources: list[Source] = list(load.record.sources)
 
@@ -47,6 +51,9 @@ class LoadOnNode:
     def shows_programs(self) -> bool:
         """An init container often mounts /etc alone, and then every program would seem to be missing."""
         return any(map(self.files.is_folder, self.daemon.path))
+
+    def editable(self, origin: Origin) -> Origin:
+        return self.load.editable(origin)
 
     def in_force(self, flag: str) -> Traced:
         """A setting that a flag can beat."""
@@ -64,3 +71,22 @@ class LoadOnNode:
         except NotADirectoryError:
             return None
         return status and ("folder" if stat.S_ISDIR(status.st_mode) else "file")
+
+
+def launch_beside(load: ContainerdLoad) -> Launch:
+    """How the node starts its containerd, or that of the distribution which owns the load's main file."""
+    owner = distro_owning(load.files, load.main)
+    return discover(load.files, owner.name if owner else NO_DISTRO)
+
+
+def is_read_by(load: ContainerdLoad, launch: Launch) -> bool:
+    """Whether the load is of the main file that this containerd starts with."""
+    return load.files.entry(launch.main) == load.files.entry(load.main)
+
+
+def kubelet_beside(files: Files, launch: Launch) -> Kubelet | None:
+    """The kubelet that uses this containerd, as far as files show it."""
+    if launch.distro and launch.service:
+        return None  # only without its unit may the usual files of a kubelet be a distribution's
+    with naming_failures(files.root, "kubelet.service"):
+        return find_kubelet(files, bool(launch.distro))

@@ -9,16 +9,17 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..._host.files import Files, StrPath
-from ..._model.errors import ConfigError, Origin
+from ..._host.files import Changes, Files, StrPath
+from ..._model.codes import Code, Tag
+from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..._model.keys import Key, format_key
 from ..._model.sources import Source
-from ..._writes.daemon import Changes, Daemon, Trouble
-from .._edits.checked_load import CheckedLoad
+from ..._writes.daemon import Daemon, Trouble
+from ..._writes.judge import Judge
 from .._facts.distros import NO_DISTRO, distro_owning
 from .._facts.plugins import RUNTIMES, SERVER
 from .._facts.schema import Build
-from .._load.load import ContainerdLoad, blank_main, with_blank_main
+from .._load.load import ContainerdLoad, load_of_node
 from .discovery import discover
 from .inputs import FileTimes
 from .loaded import Loaded, loaded_from
@@ -26,6 +27,14 @@ from .note import Note, Notes
 
 if TYPE_CHECKING:
     from ..._host.sockets import Listener
+
+MISSING_EXTRA = Code(
+    "missing-extra",
+    "error",
+    "To verify a restart, confmerge needs the package h2, from its extra `cri`.",
+    tags=[Tag.REFUSAL],
+)
+
 
 STEADY_SECONDS = 1.0  # some boots die just after they report ready; the latest seen, 0.2 s after
 _POLL_SECONDS = 0.05
@@ -100,7 +109,7 @@ class Running:
             raise ConfigError(
                 f"cannot ask containerd: {error.strerror}",
                 Origin(address),
-                code="unreadable-file",
+                code=UNREADABLE_FILE,
                 help="run as a user who may use this socket",
             ) from None
 
@@ -145,7 +154,7 @@ class Running:
         return loaded_from(self._load, is_guessed=is_guessed)
 
     def _after(self, changes: Changes) -> ContainerdLoad:
-        return self._load.after(with_blank_main(self._load, changes))
+        return self._load.after(changes)
 
     def ask(self) -> Source | Trouble | None:
         """CRI's answer. None if the files turn CRI off, so that none is owed."""
@@ -187,36 +196,33 @@ class ContainerdDaemon(Daemon):
 
     can_be_asked = True
 
-    def __init__(self, root: StrPath | None, main: str, build: Build, *, is_guessed: bool = False) -> None:
-        super().__init__("containerd", lambda: CheckedLoad(self._predict()))
+    def __init__(
+        self, root: StrPath | None, main: str, build: Build, judge: Judge, *, is_guessed: bool = False
+    ) -> None:
+        super().__init__("containerd", self._load_now, judge)
         self._root, self._main, self._build = root, main, build
         self._is_guessed = is_guessed
 
-    def _predict(self) -> ContainerdLoad:
-        """The load of a daemon that starts now. Without a main file, it runs on its defaults."""
-        files, blank = Files(self._root), blank_main(self._build)
-        return ContainerdLoad(
-            files if files.exists(self._main) else files.with_changes({self._main: blank}),
-            self._main,
-            self._build,
-        )
+    def _load_now(self) -> ContainerdLoad:
+        files = Files(self._root)
+        return load_of_node(files, self._main, self._build, has_main=files.exists(self._main))
 
     def require_client(self) -> None:
         if not has_client():
             raise ConfigError(
                 "to verify a restart of containerd needs the h2 package; nothing was changed",
-                code="missing-extra",
+                code=MISSING_EXTRA,
                 help="install confmerge with its extra `cri`, or run: pip install h2",
             )
 
     def instance(self) -> str | None:
-        listener = Running(self._predict()).find()
+        listener = Running(self._load_now()).find()
         return listener.instance if listener else None
 
     def is_outdated(self, changes: Changes) -> bool | None:
         # To write files takes no right to use the socket, nor a node that can be made sense of.
         with suppress(ConfigError, OSError):
-            daemon = Running(self._predict())
+            daemon = Running(self._load_now())
             if listener := daemon.find_own():
                 if changes:
                     return daemon.would_be_outdated(listener, changes, is_guessed=self._is_guessed)
@@ -225,17 +231,17 @@ class ContainerdDaemon(Daemon):
 
     def take_note(self, changes: Changes) -> None:
         with suppress(ConfigError, OSError):
-            daemon = Running(self._predict())
+            daemon = Running(self._load_now())
             if listener := daemon.find_own():
                 daemon.take_note(listener, changes, is_guessed=self._is_guessed)
 
     def trouble(self) -> Trouble | None:
-        daemon = Running(self._predict())
+        daemon = Running(self._load_now())
         daemon.find()
         return self._look(daemon, None, as_in_files=False)[1]
 
     def wait(self, old: str | None, timeout: float, *, as_in_files: bool = True) -> Trouble | None:
-        daemon, deadline = Running(self._predict()), time.monotonic() + timeout
+        daemon, deadline = Running(self._load_now()), time.monotonic() + timeout
         died = False
         while True:
             instance, trouble = self._look(daemon, old, as_in_files and not self._is_guessed)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding
+from ..._checks.findings import Finding, finding
 from ..._host.files import Files, naming_failures
 from ..._load.changes import ENDPOINTS, Change
+from ..._model.codes import Code, Tag
 from ..._model.errors import Origin
 from .._load.load import ContainerdLoad
 from .endpoints import PullPath, Registries
@@ -13,6 +13,14 @@ from .hosts import NOWHERE, Host, PemFile
 from .legacy import entry_for
 from .names import DEFAULT
 from .unread_folders import as_on_its_node, in_unread_roots
+
+LOOPBACK_REGISTRIES = Code(
+    "loopback-registries",
+    "note",
+    "Once `config_path` is set, other registries on localhost are tried with HTTPS first, and no longer "
+    "with HTTP.",
+    tags=[Tag.OF_PLAN],
+)
 
 
 def endpoint_changes(
@@ -96,4 +104,4 @@ def loopback_note(before: Registries, after: Registries, help: str) -> list[Find
         return []
     message = "with config_path set, a registry on localhost that has no folder is tried over HTTPS first"
     message += ", and without a port only over HTTPS"
-    return [finding("loopback-registries", Origin(after.load.main), message, help, by="plan")]
+    return [finding(LOOPBACK_REGISTRIES, Origin(after.load.main), message, help)]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..._formats.toml import TomlSource
 from ..._host.files import Files, why_unreadable
 from ..._load.reader import Reader
+from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin
 from .._facts.pulls import pull_traits
 from .._facts.releases import Release
@@ -17,6 +18,14 @@ from .hosts import Host, PemFile
 from .hosts_file import PANIC, HostsFile
 from .names import DEFAULT, folder_names
 from .presence import HOSTS_FILE
+
+UNREADABLE_HOSTS_FILE = Code(
+    "unreadable-hosts-file",
+    "warning",
+    "A file stands where a folder should, or the reverse, which fails the pull. Or the folder is closed "
+    "to you.",
+)
+
 
 SPEGEL_BACKUP = "_backup"  # where that mirror keeps the folders that it found, until it is uninstalled
 
@@ -100,7 +109,7 @@ class HostsFolders:
             failure = ConfigError(
                 f"cannot read {name}: {why_unreadable(error)}; {outcome}",
                 Origin(place),
-                code="unreadable-hosts-file",
+                code=UNREADABLE_HOSTS_FILE,
                 help=f"config_path is a folder with a folder for each registry, which holds its {HOSTS_FILE}",
             )
             return Folder(path, None, Host(), failure)

@@ -8,9 +8,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._host.files import Files, clean, why_unreadable
+from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin, Related
 from ..._model.sources import BUILT_IN
 from .urls import split_port
+
+BAD_CERTIFICATE = Code(
+    "bad-certificate",
+    "warning",
+    "One certificate or key that is not PEM fails the pull from every host. So does one that a node's "
+    "`hosts.toml` names and that is absent. On 1.x, a `ca_file` under `registry.configs` that is not PEM "
+    "is passed over instead, so only the system's CAs are trusted.",
+)
+
 
 CAPABILITIES = ("pull", "resolve", "push", "referrers")
 FOR_TAGS = frozenset({"pull", "resolve"})
@@ -121,4 +131,4 @@ def certificate_faults(
         message = f"cannot use {file.path}: {cause}; the whole pull fails, from the other hosts too"
         related = [Related(Origin(file.path), "the file")] if file.origin.line else []
         help = "put the PEM file there, or take its name away"
-        yield file, ConfigError(message, file.origin, code="bad-certificate", help=help, related=related)
+        yield file, ConfigError(message, file.origin, code=BAD_CERTIFICATE, help=help, related=related)

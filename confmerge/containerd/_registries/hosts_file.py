@@ -8,17 +8,26 @@ from itertools import groupby
 from ..._formats.durations import parse_duration
 from ..._formats.toml import TomlSource
 from ..._host.files import clean
+from ..._model.codes import Code
 from ..._model.errors import ConfigError
 from ..._model.keys import format_key, quote
 from ..._model.tree import Traced, trace
 from .._facts.pulls import pull_traits
 from .._facts.releases import Release
 from .._load.decoder import bad_duration, declared_name, wrong_type
-from .._load.syntax import refused_syntax
+from .._load.syntax import BRACKET_IN_HEADER, refused_syntax
 from .hosts import Host, PemFile, pem_file
 from .urls import parse_url
 
-PANIC = "hosts-file-panic"  # the one fault that containerd does not get over
+HOSTS_FILE_PANIC = Code(
+    "hosts-file-panic",
+    "error",
+    "On 1.x, a plain value directly under `[host]`, beside a host, crashes containerd at the first pull "
+    "that reads it.",
+)
+
+
+PANIC = HOSTS_FILE_PANIC  # the one fault that containerd does not get over
 HOST_KEYS = {"capabilities": "[string]", "ca": "any", "client": "any", "skip_verify": "bool"}
 HOST_KEYS |= {"header": "table", "override_path": "bool", "dial_timeout": "string"}
 TOP_KEYS = HOST_KEYS | {"server": "string", "host": "table"}
@@ -46,7 +55,7 @@ class HostsFile:
 
     def _parse(self) -> None:
         for fault in self.source.faults or refused_syntax(self.source, self._release):
-            if fault.code == "bracket-in-header":  # dotted keys would do, but 2.x drops such hosts
+            if fault.code == BRACKET_IN_HEADER:  # dotted keys would do, but 2.x drops such hosts
                 fault.help = "give the host a name in place of its IPv6 address"
             raise fault
         tree = trace(self.source.data, self.source)

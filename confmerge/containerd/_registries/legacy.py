@@ -4,11 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..._model.codes import Code
 from ..._model.errors import ConfigError
 from ..._model.tree import Traced
-from .hosts import Host, pem_file
+from .hosts import BAD_CERTIFICATE, Host, pem_file
 from .names import DEFAULT, upstream_host
 from .urls import is_loopback, parse_url
+
+BAD_ENDPOINT = Code(
+    "bad-endpoint",
+    "warning",
+    "The URL is not read as it was meant: it is unquoted, has `HTTP://`, or has no scheme and starts with "
+    "`http`. A user and password in it are dropped. In `mirrors`, a last slash takes the place of `/v2`.",
+)
+
 
 WILDCARD = "*"
 
@@ -33,7 +42,7 @@ def endpoint_host(item: Traced) -> Host:
     except ValueError as error:
         message = f"this endpoint is not a URL: {error}; the whole pull fails, from the other hosts too"
         help = "write it as https://mirror.example:5000"
-        raise ConfigError(message, item.origin, code="bad-endpoint", help=help) from None
+        raise ConfigError(message, item.origin, code=BAD_ENDPOINT, help=help) from None
     scheme = url.scheme if "://" in item.value else _default_scheme(url.host)
     return Host(scheme, url.host, url.path or "/v2", item.origin, has_login=url.has_login)
 
@@ -48,7 +57,7 @@ def with_tls(host: Host, tls: Traced) -> Host:
     ca, cert, key = (pem_file(str(at.value), "/", at.origin) if at and at.value else None for at in lines)
     if bool(cert) != bool(key):
         message = "only one of cert_file and key_file is set, so each pull that could use this host fails"
-        raise ConfigError(message, tls.origin, code="bad-certificate", help="set both, or neither")
+        raise ConfigError(message, tls.origin, code=BAD_CERTIFICATE, help="set both, or neither")
     skips = tls.find("insecure_skip_verify")
     return host._replace(
         skip_verify=True if skips and skips.value is True else None,

@@ -8,7 +8,7 @@ import zlib
 from typing import Any, NamedTuple
 
 from ..._formats.toml import TomlSource
-from ..._formats.toml_edit import TomlEdit, flattened, with_lf
+from ..._formats.toml_edit import CANNOT_REWRITE, TomlEdit, flattened, with_lf
 from ..._model.errors import ConfigError
 from ..._model.keys import Key
 from ..._writes.marks import MARK, mark, read_mark
@@ -167,4 +167,4 @@ class SharedFile:
         return SharedFile(TomlSource.load(self.source.name, content))
 
     def _refusal(self, offset: int, message: str, help: str) -> ConfigError:
-        return ConfigError(message, self.source.origin_at(offset), code="cannot-rewrite", help=help)
+        return ConfigError(message, self.source.origin_at(offset), code=CANNOT_REWRITE, help=help)

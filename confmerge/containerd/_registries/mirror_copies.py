@@ -6,10 +6,10 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..._checks.codes import finding
-from ..._checks.findings import Finding, from_error
+from ..._checks.findings import Finding, as_finding, finding
 from ..._formats.toml import TomlSource
 from ..._host.files import Files
+from ..._model.codes import Code
 from ..._model.errors import ConfigError, Related
 from .folders import Folder, HostsFolders
 from .hosts import Host, PemFile
@@ -19,6 +19,13 @@ from .mirror_files import OwnFile, as_own, without_own
 from .mirrors import marked_files
 from .names import DEFAULT
 from .rendering import EMPTY_HOST_TABLE, host_table, top_keys, written_url
+
+STALE_HOSTS_COPY = Code(
+    "stale-hosts-copy",
+    "warning",
+    "A `hosts.toml` that [`registry add`](registries.md#copies-of-_default) made repeats `_default`, or "
+    "the certificates in its folder, and those have changed since. Run `confmerge sync`.",
+)
 
 
 def originals(folders: HostsFolders, made: dict[str, OwnFile]) -> dict[str, Folder | None]:
@@ -82,7 +89,7 @@ def check_copies(folders: HostsFolders) -> Iterator[Finding]:
     try:
         yield from map(stale_finding, stale_copies(folders))
     except ConfigError as error:  # only a mark in a format that we cannot read
-        yield finding(error.code, from_error(error).origin, error.message, error.help)
+        yield as_finding(error)
 
 
 def stale_finding(stale: StaleCopy) -> Finding:
@@ -97,4 +104,4 @@ def stale_finding(stale: StaleCopy) -> Finding:
     if not as_own(file):
         help = "the file has been edited, so `sync` leaves it: change the copy by hand, or delete its marks"
     related = [Related(original.origin, "the original")] if original else []
-    return finding("stale-hosts-copy", file.source.origin_at(file.copies[0].start), message, help, related)
+    return finding(STALE_HOSTS_COPY, file.source.origin_at(file.copies[0].start), message, help, related)

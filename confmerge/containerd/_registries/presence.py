@@ -33,6 +33,11 @@ def has_registry_settings(load: ContainerdLoad) -> bool:
     return is_set or files.is_folder(folder_beside(main)) or files.is_file(mirror_list_beside(main))
 
 
+def is_lone_hosts_file(load: ContainerdLoad) -> bool:
+    """Whether the user gave a hosts.toml in place of a main file."""
+    return any(map(is_hosts_file, load.record.sources[:1]))
+
+
 def is_hosts_file(source: Source) -> bool:
     """Whether what was given as a main file is a hosts.toml, by its name or else by its keys."""
     keys = source.data.keys()

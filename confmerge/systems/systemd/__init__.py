@@ -1,7 +1,7 @@
 """systemd, as far as it makes a service's command line."""
 
-from ._check import check
-from ._check import service_findings as service_findings
+from ._entry import check
+from ._entry import service_findings as service_findings
 from ._service import Service as Service
 from ._service import find_service as find_service
 from ._service import flag_values as flag_values

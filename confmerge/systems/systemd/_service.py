@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 
+from ..._checks.shared_codes import MISSING_FILE
 from ..._formats.documents import Document, Parsed
 from ..._formats.unit_files import EnvironmentFile, UnitFile
-from ..._host.files import Files, StrPath, naming_failures, unreadable, why_unreadable
+from ..._host.files import Changes, Files, StrPath, naming_failures, unreadable, why_unreadable
 from ..._host.globs import BadPatternError, Globber, TooMuchWorkError, has_meta
 from ..._load.config import Config
+from ..._load.load import Load
 from ..._load.reader import Reader
-from ..._model.errors import ConfigError, LimitError, Origin, Related
+from ..._model.errors import UNREADABLE_FILE, ConfigError, LimitError, Origin, Related
 from ..._model.keys import Key
 from ..._model.merge import Layers
 from ..._model.policies import Policy
 from ..._model.record import Outcome, Record, Skipped
 from ..._model.rules import Rules
+from ..._model.sources import Source
 from ..._model.strategies import Strategy, TracedMerger, append, merge_tables
 from ..._model.tree import Traced, trace
 from ._expansion import expanded, through_shell
 from ._search import UnitSearch, service_name
 from ._settings import (
+    BAD_UNIT,
     COMMANDS,
     ENVIRONMENT,
     FILES,
@@ -91,7 +95,7 @@ _RULES = Rules(
 )
 
 
-class Service:
+class Service(Load):
     """One load of a service, which goes on past faults.
 
     `record.faults` says why systemd refuses the unit, and `start_fault` why a loaded one cannot start.
@@ -102,6 +106,8 @@ class Service:
         self.files = files
         self.search = UnitSearch(files, service_name(unit), needs_unit_file)
         self.name = self.search.name
+        self.main = self.search.unit_file or self.name
+        self._unit, self._needs_unit_file = unit, needs_unit_file
         self.version = SystemdVersion(files)
         self.record = Record()
         self.documents: list[Document] = []
@@ -125,6 +131,17 @@ class Service:
             self._verify()
         if not self.record.faults:
             self._start()
+
+    def after(self, changes: Changes) -> Service:
+        return Service(self.files.with_changes(changes), self._unit, self._needs_unit_file)
+
+    @property
+    def sources(self) -> Sequence[Source]:
+        return self.documents
+
+    @property
+    def drop_in_names(self) -> Mapping[str, str]:
+        return {path: os.path.basename(path) for path in self.search.drop_ins}
 
     def flags(self, *names: str) -> list[Traced]:
         """Each value that the command line gives a flag, as `--name value` or `--name=value`."""
@@ -165,12 +182,12 @@ class Service:
         if not path or not (self.search.is_null(path) or self.files.is_file(path)):
             help = "check the name; drop-ins alone make no service"
             message = "no folder of systemd holds a unit file of this name"
-            self.record.fault(ConfigError(message, Origin(self.name), code="unreadable-file", help=help))
+            self.record.fault(ConfigError(message, Origin(self.name), code=UNREADABLE_FILE, help=help))
             return
         file = self._document(path, UnitFile)
         if self.search.is_null(path) or not self.files.read(path):
             message, help = f"{self.name} is masked by this file", f"run `systemctl unmask {self.name}`"
-            self.record.fault(ConfigError(message, Origin(path), code="bad-unit", help=help))
+            self.record.fault(ConfigError(message, Origin(path), code=BAD_UNIT, help=help))
             return
         self.is_present = True
         if fault := self._add_unit_file(file):
@@ -231,12 +248,12 @@ class Service:
             cleared = self.tree.find(*COMMANDS)
             origin = cleared.origin if cleared else Origin(self.documents[0].name)
             message, help = f"{self.name} ends up with no ExecStart=", "add its command under [Service]"
-            self.record.fault(ConfigError(message, origin, code="bad-unit", help=help))
+            self.record.fault(ConfigError(message, origin, code=BAD_UNIT, help=help))
         elif len(commands) > 1 and not (kind and kind.value == "oneshot"):
             error = ConfigError(
                 f"this gives {self.name} a second command, so systemd refuses the unit",
                 commands[1].origin,
-                code="bad-unit",
+                code=BAD_UNIT,
                 help="put an empty ExecStart= on the line before, to clear the earlier command",
                 related=[Related(commands[0].origin, "the first command")],
             )
@@ -286,7 +303,7 @@ class Service:
                 raise ConfigError(
                     f"{self.name} cannot start, since it needs {path}: {why_unreadable(error)}",
                     item.origin,
-                    code="missing-file",
+                    code=MISSING_FILE,
                     help=f"create the file, or make it optional with EnvironmentFile=-{pattern}",
                 ) from None
             for setting in settings:

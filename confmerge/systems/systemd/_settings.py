@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..._formats.documents import BAD_ENCODING
 from ..._formats.unit_files import NOT_UTF_8, EnvironmentFile, Line, Statement, UnitFile, Word
+from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin
 from ..._model.keys import Key
 from ..._model.record import Outcome
@@ -15,6 +17,11 @@ from ..._model.sources import Span
 from ..._model.tree import Traced, trace
 from ._search import name_parts
 from ._versions import COMMENTS_END, NEW_SPECIFIERS, SHELL_PREFIX, SystemdVersion
+
+BAD_UNIT = Code(
+    "bad-unit", "error", "The unit is masked, has a fatal line, or ends up with no command or with two."
+)
+
 
 COMMANDS, ENVIRONMENT, FILES, UNSET = (
     ("Service", name) for name in ("ExecStart", "Environment", "EnvironmentFile", "UnsetEnvironment")
@@ -74,7 +81,7 @@ class UnitReader:
                     self._read(section, line)
             except _RefusedError as refusal:
                 origin, help = self._origin(line), "correct this line"
-                self.fault = self.fault or ConfigError(str(refusal), origin, code="bad-unit", help=help)
+                self.fault = self.fault or ConfigError(str(refusal), origin, code=BAD_UNIT, help=help)
                 self._lose((section or "", line.key), line, "invalid", str(refusal))
 
     def _read(self, section: str | None, line: Line) -> None:
@@ -233,7 +240,7 @@ def variables_of(file: EnvironmentFile) -> Iterator[Directive]:
         setting = Directive(file, (*FROM_FILES, line.key), line.value or "", {(): line.span})
         if NOT_UTF_8.search(line.key + (line.value or "")) and line.value is not None:
             help = "save the file as UTF-8"
-            raise ConfigError("the line is not UTF-8", setting.origin(()), code="bad-encoding", help=help)
+            raise ConfigError("the line is not UTF-8", setting.origin(()), code=BAD_ENCODING, help=help)
         if line.key.startswith("\ufeff"):
             if not line.key.startswith(("\ufeff#", "\ufeff;")) and line.key != "\ufeff":
                 setting.lost = "invalid", "systemd takes the byte order mark for a part of the name"

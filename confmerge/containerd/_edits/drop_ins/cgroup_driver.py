@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
+from ...._model.errors import ConfigError
 from ...._model.keys import Key
 from ...._model.tree import Traced
 from ..._boot.programs import option_of, runtimes_of
@@ -12,6 +14,7 @@ from ..._facts.plugins import RUNC_TYPES, RUNTIME, RUNTIMES
 from ..._facts.releases import in_range
 from ..._facts.startup import LINUX_V1
 from ..._load.load import ContainerdLoad
+from ..._node.host import is_read_by, kubelet_beside, launch_beside
 
 OPTION = "SystemdCgroup"
 
@@ -32,9 +35,17 @@ def uses_systemd(node: ContainerdLoad, fragment: Mapping[Key, Any]) -> bool:
         if not in_range("-1.7", node.release.number):
             return False
         break
-    from ...._doctor.proof import kubelet_cgroup_driver
+    return _kubelet_driver(node) == "systemd"
 
-    return kubelet_cgroup_driver(node) == "systemd"
+
+def _kubelet_driver(node: ContainerdLoad) -> str | None:
+    """What the node's kubelet is set to, if there is one to be seen."""
+    with suppress(OSError, ConfigError):
+        launch = launch_beside(node)
+        kubelet = kubelet_beside(node.files, launch) if is_read_by(node, launch) else None
+        if kubelet and (driver := kubelet.setting("cgroup-driver", "cgroupDriver")):
+            return str(driver.value)
+    return None
 
 
 def _in_deciding_order(node: ContainerdLoad) -> Iterator[tuple[str, Traced]]:

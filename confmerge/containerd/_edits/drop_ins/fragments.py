@@ -9,6 +9,7 @@ from ...._formats.render import to_toml
 from ...._formats.toml import TomlSource
 from ...._formats.toml_edit import with_lf
 from ...._host.files import StrPath
+from ...._model.codes import Code, Tag
 from ...._model.errors import ConfigError
 from ...._model.keys import Key, is_under
 from ...._model.sources import Source
@@ -25,6 +26,13 @@ from ..._load.shared_tables import spelling_for
 from ..migration.obsolete_keys import blanks_to_retire
 from ..migration.rewrite import Rewrite, rewrite, settings_of, translated
 from . import cgroup_driver
+
+NOTHING_TO_INHERIT = Code(
+    "nothing-to-inherit",
+    "error",
+    "`--inherit` was given, and the node has no runtime for the new one to start from.",
+    tags=[Tag.REFUSAL],
+)
 
 
 class TomlFragment(NamedTuple):
@@ -91,9 +99,7 @@ def inherit(
     parent = next((name for name in candidates if name in runtimes and _is_runc(runtimes[name])), None)
     if parent is None:
         message = "the node has no runc-type default runtime to inherit from"
-        raise ConfigError(
-            message, default.origin, code="nothing-to-inherit", help="install without --inherit"
-        )
+        raise ConfigError(message, default.origin, code=NOTHING_TO_INHERIT, help="install without --inherit")
     offered = _settings_to_pass_on(runtimes[parent], heirs, without)
     return parent, {key: value for key, value in offered if not _is_set_in(own, key)}
 

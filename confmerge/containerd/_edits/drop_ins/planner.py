@@ -14,10 +14,10 @@ from ...._writes.draft import Draft, everything
 from ...._writes.marks import header_of
 from ...._writes.proof import refuse_new_errors
 from ..._checks.files import stale_finding
+from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from ..._load.originals import Originals
 from ..._load.shared_tables import stale_file
-from ..checked_load import CheckedLoad
 from . import proof, staleness
 from .blame import originals_of
 from .fragments import TomlFragment, drop_in_content, inherit, with_cgroup_driver
@@ -77,7 +77,7 @@ def removal(node: NodeState, name: str) -> Draft:
         if stale and masked and not is_installed:
             return _no_change(node, stale)
         if stale:
-            refuse_new_errors(node.checked, CheckedLoad(after))  # told first, since `sync` is no way out
+            refuse_new_errors(node.current, after, JUDGE)  # told first, since `sync` is no way out
             _refuse_losses_from_refreshing(node, after)
         if masked:
             raise masked
@@ -104,7 +104,7 @@ def forced_removal(node: NodeState, name: str) -> Draft:
         path = node.drop_ins[name].name
         writes = [Write(path, None)]
     return Draft(
-        node.checked,
+        node.current,
         writes,
         is_forced=True,
         resumes=name not in node.drop_ins,
@@ -123,7 +123,7 @@ def sync(node: NodeState) -> Draft:
 
 
 def _no_change(node: NodeState, stale: Source) -> Draft:
-    return Draft(node.checked, warnings=[stale_finding(node.current, stale)], own_folders=node.folders)
+    return Draft(node.current, warnings=[stale_finding(node.current, stale)], own_folders=node.folders)
 
 
 def _spare_folder(node: NodeState, drop_in: str) -> str | None:
@@ -132,7 +132,7 @@ def _spare_folder(node: NodeState, drop_in: str) -> str | None:
 
 def _draft(node: NodeState, contents: Contents, blame: Blame, made_from: MadeFrom | None = None) -> Draft:
     writes = ordered_writes(node, contents, made_from or {})
-    return Draft(node.checked, writes, blame=blame, resumes=_is_stale(node), own_folders=node.folders)
+    return Draft(node.current, writes, blame=blame, resumes=_is_stale(node), own_folders=node.folders)
 
 
 def _is_stale(node: NodeState) -> bool:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...._checks.codes import finding
-from ...._checks.findings import Finding, with_source_lines
+from ...._checks.findings import Finding, finding, with_source_lines
 from ...._load.changes import differing
 from ...._load.load import Setting
 from ...._model.assignments import EFFECTIVE, Assignment
@@ -13,10 +12,12 @@ from ...._model.errors import ConfigError, Origin, Related
 from ...._model.keys import Key, format_key
 from ...._model.tree import same
 from ...._writes.marks import GENERATED
-from ..._checks.check import config_findings
+from ...._writes.refusals import NOT_IN_EFFECT, SIDE_EFFECT
+from ..._checks.upgrade import LOST_ON_UPGRADE
 from ..._facts.key_history import RECORDED_RELEASES, has_key, span_of
 from ..._facts.plugins import CRI, IMAGES, RUNTIME
 from ..._facts.schema import upstream_build
+from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from ..._load.settings import canonical_key, is_implied
 from ..._load.shared_tables import our_files
@@ -30,7 +31,7 @@ def refuse_unless_in_effect(after: ContainerdLoad, drop_in: str) -> None:
         raise ConfigError(
             f"{after.release} would not load {drop_in}",
             after.record.sources[0].origin(("imports",)),
-            code="not-in-effect",
+            code=NOT_IN_EFFECT,
             help="mend what `confmerge check` reports about the imports",
         )
     assignments = after.config.assignments
@@ -76,14 +77,14 @@ def _not_in_effect(
     else:
         about_it = (
             finding.help
-            for finding in config_findings(after)
+            for finding in JUDGE.with_advice(JUDGE.findings(after), after)
             if lost.origin in (finding.origin, *(line.origin for line in finding.related))
         )
         help = next(about_it, "change the fragment")
     return ConfigError(
         f"{format_key(lost.written_key)} would not be in effect on {after.release}: {reason}",
         culprit or lost.origin,
-        code="not-in-effect",
+        code=NOT_IN_EFFECT,
         help=help,
         related=[Related(entry.origin, "the fragment sets it here")] if culprit else [],
     )
@@ -95,9 +96,7 @@ def _refuse_hidden_bin_dirs(after: ContainerdLoad, own: list[Assignment]) -> Non
         bin_dir = after.in_effect.find(*entry.key[:-1], "bin_dir") if entry.key[-1] == "bin_dirs" else None
         if bin_dir and bin_dir.value:
             message = "the fragment's cni.bin_dirs would not be in effect beside this bin_dir"
-            raise ConfigError(
-                message, bin_dir.origin, code="not-in-effect", help="use bin_dirs in both files"
-            )
+            raise ConfigError(message, bin_dir.origin, code=NOT_IN_EFFECT, help="use bin_dirs in both files")
 
 
 def _refuse_disabled_cri(after: ContainerdLoad, own: list[Assignment]) -> None:
@@ -107,7 +106,7 @@ def _refuse_disabled_cri(after: ContainerdLoad, own: list[Assignment]) -> None:
             raise ConfigError(
                 f"{format_key(entry.written_key)} would not be in effect on {after.release}: CRI is disabled",
                 item.origin,
-                code="not-in-effect",
+                code=NOT_IN_EFFECT,
                 help="take this name out of disabled_plugins",
                 related=[Related(entry.origin, "the fragment sets it here")],
             )
@@ -127,12 +126,11 @@ def upgrade_warnings(after: ContainerdLoad, drop_in: str) -> list[Finding]:
     if not losing:
         return []
     warning = finding(
-        "lost-on-upgrade",
+        LOST_ON_UPGRADE,
         after.record.sources[0].origin(("version",)),
         f"these files are of config version 1, so {span_of(losing)} would ignore settings of {drop_in}",
         "run `confmerge migrate --to-version 2 --write` now, "
         "or `confmerge sync` for the new release before it first starts",
-        by="plan",
     )
     return with_source_lines([warning], after.record.sources)
 
@@ -164,6 +162,6 @@ def refuse_side_effects(without: ContainerdLoad, having: ContainerdLoad, drop_in
         raise ConfigError(
             f"{format_key(having.spell(key))} {fate} on {having.release}, and the fragment does not set it",
             line.origin if line else Origin(drop_in),
-            code="side-effect",
+            code=SIDE_EFFECT,
             help="set it in the fragment too, or mend what `confmerge check` reports",
         )

@@ -6,8 +6,10 @@ from ...._model.errors import ConfigError, Related
 from ...._model.keys import format_key
 from ...._model.tree import same
 from ...._writes.marks import header_of
+from ...._writes.refusals import SIDE_EFFECT
+from ..._checks.files import STALE_GENERATED_FILE
+from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
-from ..checked_load import CheckedLoad
 from .intents import intended_by
 
 
@@ -16,14 +18,14 @@ def masked_edit(before: ContainerdLoad, after: ContainerdLoad, drop_in: str) -> 
     if before.record.faults or not any(map(header_of, before.record.sources)):
         return None
     intends = intended_by(drop_in, before, after)
-    for difference in CheckedLoad(before).differences(CheckedLoad(after)):
+    for difference in JUDGE.differences(before, after):
         if not difference.registry and not intends(difference):
             key = format_key(after.spell(difference.key))
             line = difference.after if difference.is_set else difference.before
             return ConfigError(
                 f"the installed files are stale, and renewing them changes {key}",
                 line and line.traced.origin,
-                code="stale-generated-file",
+                code=STALE_GENERATED_FILE,
                 help="see what would change with `confmerge sync --dry-run`, and run `confmerge sync` first",
             )
     return None
@@ -47,7 +49,7 @@ def refuse_losses_from_refreshing(before: ContainerdLoad, after: ContainerdLoad)
             raise ConfigError(
                 f"this table replaces the one that sets {format_key(entry.written_key)}, which would be lost",
                 rivals[-1].origin(entry.written_key[:2]) if rivals else entry.origin,
-                code="side-effect",
+                code=SIDE_EFFECT,
                 help="install this file with confmerge too, or run `confmerge sync` to accept the loss",
                 related=[Related(entry.origin, "in effect now, through the generated file")],
             )

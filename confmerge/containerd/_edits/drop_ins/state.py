@@ -13,14 +13,15 @@ from ...._host.files import Contents, Files
 from ...._host.globs import Pattern, escape, literal
 from ...._model.errors import ConfigError, Origin
 from ...._model.sources import Source
-from ...._writes.marks import DROP_IN, GENERATED, header_of
+from ...._writes.marks import DROP_IN, GENERATED, NOT_OURS, header_of
+from ...._writes.refusals import SIDE_EFFECT
 from ..._diff import tree_changes
 from ..._facts.distros import Distro
 from ..._facts.generated import GENERATED_FILE
 from ..._facts.schema import Build
-from ..._load.load import ContainerdLoad, blank_main
+from ..._load.load import ContainerdLoad, load_of_node
 from ..._load.shared_tables import generated_content, our_files, spelling_for, tables_in
-from ..checked_load import CheckedLoad
+from ..migration.generated_files import REGENERATED_FILE
 from .fragments import drop_in_content
 from .main_file import add_import, for_older_release, new_main_file, our_import, remove_import
 
@@ -36,12 +37,8 @@ class NodeState:
         self._main_content = files.read_optional(main)
         if self._main_content is None and distro:
             message = f"{distro.name} has not written this file yet"
-            raise ConfigError(
-                message, Origin(main), code="regenerated-file", help=f"start {distro.name} first"
-            )
-        stand_in = {main: blank_main(build)} if self._main_content is None else {}
-        self.current = ContainerdLoad(files.with_changes(stand_in), main, build)
-        self.checked = CheckedLoad(self.current)
+            raise ConfigError(message, Origin(main), code=REGENERATED_FILE, help=f"start {distro.name} first")
+        self.current = load_of_node(files, main, build, has_main=self._main_content is not None)
         self.default_folder = (
             distro.drop_in_folder(files, release) if distro else os.path.join(os.path.dirname(main), "conf.d")
         )
@@ -103,14 +100,14 @@ class NodeState:
             raise ConfigError(
                 f"its template lacks this import, so {self._distro.name} takes it out at its next start",
                 glob.item.origin,
-                code="regenerated-file",
+                code=REGENERATED_FILE,
                 help=self._distro.how_to_import(self.files, self._release, glob.pattern),
             )
         if self._distro and self._distro.merges_drop_ins(self.files, self._release):
             raise ConfigError(
                 "this k0s merges drop-ins by its own rules as it starts, so no change can be proven",
                 Origin(self.main, 1, 1),
-                code="regenerated-file",
+                code=REGENERATED_FILE,
                 help=f"write the fragment to {self.default_folder} yourself, in config version 2, "
                 "restart k0s, and run `confmerge doctor`; leave the k0s_managed line as it is",
             )
@@ -132,7 +129,7 @@ class NodeState:
         if self.files.entry(path) not in ours and (path == self.main or self.files.exists(path)):
             message = "this file was not written by confmerge, which therefore leaves it alone"
             raise ConfigError(
-                message, Origin(path), code="not-ours", help="use another name, or move that file"
+                message, Origin(path), code=NOT_OURS, help="use another name, or move that file"
             )
         return path
 
@@ -186,7 +183,7 @@ class NodeState:
         changes = {
             path: content for path, content in contents.items() if content != self.files.read_optional(path)
         }
-        return self.checked.after(changes).load if changes else self.current
+        return self.current.after(changes) if changes else self.current
 
     def _generated_path(self, drop_ins: Mapping[str, bytes]) -> str:
         name = GENERATED_FILE
@@ -228,7 +225,7 @@ class NodeState:
             raise ConfigError(
                 f"this file is {self._distro.name}'s to write, and it imports no folder for drop-ins",
                 self._main_source.origin(("imports",)),
-                code="regenerated-file",
+                code=REGENERATED_FILE,
                 help=help,
             )
         made_folder = self.made_folder(os.path.join(self.default_folder, "any"))
@@ -248,7 +245,7 @@ class NodeState:
                 change.after_origin
                 if change.after_origin and change.after_origin.line
                 else _newcomer(self.base, importing),
-                code="side-effect",
+                code=SIDE_EFFECT,
                 help=f"add that import to {self.main} yourself, or move those files away",
             )
         return content

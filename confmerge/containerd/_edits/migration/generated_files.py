@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...._formats.toml import TomlSource
 from ...._host.files import Files
 from ...._host.writing import Write
+from ...._model.codes import Code, Tag
 from ...._model.errors import ConfigError, Origin
 from ...._writes.marks import DROP_IN, header_of
 from ...._writes.permissions import guarded_write
@@ -13,6 +14,13 @@ from ..._facts.releases import Release
 from ..._load.load import ContainerdLoad
 from ..._load.shared_tables import generated_content, our_files, without_our_files
 from .readers import best_first, on, recorded_builds
+
+REGENERATED_FILE = Code(
+    "regenerated-file",
+    "error",
+    "Another program writes this file anew, so an edit would not last.",
+    tags=[Tag.REFUSAL],
+)
 
 
 def regenerated(generated: TomlSource, tree: ContainerdLoad, on_disk: Files) -> Write:
@@ -29,4 +37,4 @@ def refuse_a_distros_file(files: Files, main: str, release: Release) -> None:
     if distro := distro_owning(files, main):
         message = f"this file is {distro.name}'s to write, so confmerge does not migrate it"
         help = distro.how_to_change(files, release)
-        raise ConfigError(message, Origin(main), code="regenerated-file", help=help)
+        raise ConfigError(message, Origin(main), code=REGENERATED_FILE, help=help)

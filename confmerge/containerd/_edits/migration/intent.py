@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...._load.differences import Difference
-from ...._load.load import Setting
+from ...._load.load import Load, Setting
 from ...._model.assignments import EFFECTIVE, Assignment
 from ...._model.errors import ConfigError, Origin, Related
 from ...._model.keys import Key, format_key, is_under, setting_of
 from ...._model.tree import Traced
-from ...._writes.load import Load
+from ...._writes.refusals import SIDE_EFFECT
 from ..._facts.generated import is_generated
 from ..._facts.key_history import RECORDED_RELEASES, repeats_a_default
 from ..._facts.plugins import IMAGES, PLUGIN_LISTS
 from ..._load.load import ContainerdLoad
 from ..._load.settings import CANONICAL, canonical_key
-from ..checked_load import CheckedLoad
+from .obsolete_keys import WOULD_LOSE_SETTING
 
 # The fates of a line that containerd read, and that then took its chance in the merge.
 _MERGED = (EFFECTIVE, "overridden", "replaced", "empty-ignored", "duplicate", "combined")
@@ -89,14 +89,13 @@ def _is_ignored(entry: Assignment) -> bool:
     return entry.outcome not in _MERGED or bool(entry.by and is_generated(entry.by.file))
 
 
-def refusal(difference: Difference, later: Load) -> ConfigError:
+def refusal(difference: Difference, after: Load) -> ConfigError:
     """Why a migration is refused for a difference, in the load that would follow it."""
-    assert isinstance(later, CheckedLoad)
-    after = later.load
+    assert isinstance(after, ContainerdLoad)
     origin = difference.origin or Origin(after.main)
     if not (difference.before and difference.was_set):
         message = f"this would also change {difference.subject}"
-        return ConfigError(message, origin, code="side-effect", help="change or remove it first")
+        return ConfigError(message, origin, code=SIDE_EFFECT, help="change or remove it first")
     key = after.spell(difference.key)
     losers = [entry for entry in after.config.assignments if entry.key == key and entry.by]
     outcome = "have another value" if difference.is_set else "no longer be in effect"
@@ -108,7 +107,7 @@ def refusal(difference: Difference, later: Load) -> ConfigError:
     return ConfigError(
         f"{format_key(difference.before.traced.path)} would {outcome} on {after.release}",
         origin,
-        code="would-lose-setting",
+        code=WOULD_LOSE_SETTING,
         help=help,
         related=[Related(entry.by, entry.reason) for entry in losers[-1:] if entry.by],
     )

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ...._checks.codes import some_of
-from ...._checks.findings import Finding
+from ...._checks.findings import Finding, finding, some_of
+from ...._checks.shared_codes import OLD_AND_NEW_NAME
 from ...._formats.toml import TomlSource
 from ...._model.assignments import EFFECTIVE
+from ...._model.codes import Code, Tag
 from ...._model.errors import ConfigError
 from ...._model.keys import Key, format_key
 from ...._model.tree import same
@@ -18,6 +19,20 @@ from ..._facts.releases import Release
 from ..._facts.renames import BIN_DIR, BIN_DIRS, Spelling
 from ..._load.load import ContainerdLoad
 from .rewrite import Retired, Rewrite, settings_of
+
+NO_SUCCESSOR = Code(
+    "no-successor",
+    "warning",
+    "A line had no effect, or the new config version has no key for it, so the migration turns it into a "
+    "comment.",
+    tags=[Tag.OF_PLAN],
+)
+WOULD_LOSE_SETTING = Code(
+    "would-lose-setting",
+    "error",
+    "After the migration, a setting that is in effect now would be lost, or would take another value.",
+    tags=[Tag.REFUSAL],
+)
 
 
 def spelling_for_all(readers: list[Release], version: int, sources: list[TomlSource]) -> Spelling:
@@ -37,7 +52,7 @@ def spelling_for_all(readers: list[Release], version: int, sources: list[TomlSou
                     f"in config version {version}, containerd 2.0 reads this folder only from bin_dir, "
                     "and 2.4 only from bin_dirs",
                     traced.origin,
-                    code="would-lose-setting",
+                    code=WOULD_LOSE_SETTING,
                     help="add --containerd with the release that will read the files",
                 )
     return spelling
@@ -107,14 +122,14 @@ def retired_warnings(source: TomlSource, how: Rewrite, release: Release) -> Iter
             help = replacement(key) or "nothing replaces it"
             if "tls" in key:
                 help += "; run it first, since it reads no comments"
-            yield Finding("no-successor", "warning", traced.origin, message, help)
+            yield finding(NO_SUCCESSOR, traced.origin, message, help)
         elif is_lost and not traced.is_table:
             blanks.append(traced)
         elif reason is Retired.OTHER_NAME:
             message = f"{format_key(key)} is {reason.value}, which stays; this line becomes a comment"
             help = "check that the right value stays"
-            yield Finding("old-and-new-name", "warning", traced.origin, message, help)
+            yield finding(OLD_AND_NEW_NAME, traced.origin, message, help)
     if blanks:
         names = some_of([inside_plugin(traced.path) for traced in blanks], 4)
         message = f"empty or default keys with no successor become comments: {names}"
-        yield Finding("no-successor", "note", blanks[0].origin, message, "nothing to do")
+        yield finding(NO_SUCCESSOR, blanks[0].origin, message, "nothing to do", severity="note")

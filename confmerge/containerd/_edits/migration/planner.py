@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from ...._checks.codes import finding
+from ...._checks.findings import finding
 from ...._host.files import Files, StrPath, is_stream
+from ...._host.writing import changes_of
 from ...._model.errors import ArgumentError, Origin
 from ...._writes.blame import Blame
 from ...._writes.draft import Draft
 from ...._writes.plan import Plan
 from ...._writes.writer import Writer
-from ..._checks.check import remaining_faults
-from ..checked_load import CheckedLoad
+from ..._judge import JUDGE
 from .generated_files import refuse_a_distros_file
 from .prune import pruning_writes
 from .readers import Readers, writer_for
+from .registry_planner import NOTHING_TO_MIGRATE
 from .version_change import draft_version_change
 from .write_order import in_safe_order
 
@@ -69,18 +70,16 @@ def _draft_pruning(files: Files, readers: Readers) -> Draft:
     before = loads[0]
     refuse_a_distros_file(files, readers.main, before.release)
     writes = pruning_writes(loads, files)
-    after = before.after({write.path: write.content for write in writes})
-    warnings = remaining_faults(after)
+    after = before.after(changes_of(writes))
+    warnings = JUDGE.faults_to_show(after)
     if not writes:
         message = "no line can go without changing something"
-        warnings.append(
-            finding("nothing-to-migrate", Origin(before.main), message, "nothing to do", by="plan")
-        )
+        warnings.append(finding(NOTHING_TO_MIGRATE, Origin(before.main), message, "nothing to do"))
     draft = Draft(
-        CheckedLoad(before),
+        before,
         writes,
         warnings=warnings,
         blame=Blame(after.editable),
-        other_readers=list(map(CheckedLoad, loads[1:])),
+        other_readers=dict.fromkeys(loads[1:], JUDGE),
     )
     return in_safe_order(draft, [], after)

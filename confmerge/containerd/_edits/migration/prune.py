@@ -15,12 +15,11 @@ from typing import Any, NamedTuple
 from ...._checks.findings import to_error
 from ...._formats.toml import TomlSource
 from ...._formats.toml_keys import edit_keys
-from ...._host.files import Files
+from ...._host.files import Changes, Files
 from ...._host.writing import Write
 from ...._model.errors import ArgumentError, ConfigError, Origin
 from ...._model.keys import Key
 from ...._model.tree import fingerprint
-from ...._writes.daemon import Changes
 from ...._writes.marks import GENERATED, header_of
 from ..._checks.files import stale_finding
 from ..._facts.generated import is_generated

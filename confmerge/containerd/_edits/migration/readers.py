@@ -7,14 +7,17 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ...._host.files import Files, StrPath, naming_failures
+from ...._load.imports import MISSING_IMPORT
+from ...._model.codes import Tag
 from ...._model.errors import ArgumentError, ConfigError, Origin
 from ...._writes.draft import Draft
 from ...._writes.writer import Target, Writer
-from ..._checks.check import UNREAD
 from ..._facts.distros import NO_DISTRO, distro_owning
 from ..._facts.key_history import RECORDED_RELEASES, span_of
 from ..._facts.schema import Build, upstream_build
+from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
+from ..._load.versions import UNSUPPORTED_VERSION
 from ..._node.builds import build_for
 from ..._node.discovery import Launch, discover
 from ..._node.release import installed_build
@@ -69,7 +72,7 @@ class Readers(NamedTuple):
             message = f"this node's release is not known, and {span_of(unable)} cannot read version {version}"
             help = "add --containerd RELEASE, or --containerd auto to run the node's binary"
         message += "; nothing was written"
-        raise ConfigError(message, Origin(self.main), code="unsupported-version", help=help)
+        raise ConfigError(message, Origin(self.main), code=UNSUPPORTED_VERSION, help=help)
 
 
 def writer_for(
@@ -85,7 +88,7 @@ def writer_for(
 
     readers = find()
     program = ContainerdDaemon(
-        root, readers.node_main or main, readers.builds[-1], is_guessed=readers.is_guessed
+        root, readers.node_main or main, readers.builds[-1], JUDGE, is_guessed=readers.is_guessed
     )
     return Writer(Target(root, main, program), lambda files: planner(files, find()))
 
@@ -150,7 +153,7 @@ def first_that_loads(files: Files, main: str, builds: list[Build]) -> Containerd
     """If none does, the first one's failed load: a migration can mend files of mixed versions."""
     first = ContainerdLoad(files, main, builds[0])
     for fault in first.record.faults:
-        if fault.code in UNREAD or fault.code == "missing-import":
+        if fault.code in Tag.STOPS_READING or fault.code == MISSING_IMPORT:
             raise fault
     if not first.record.faults:
         return first

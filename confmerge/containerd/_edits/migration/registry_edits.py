@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from ...._formats.toml import TomlSource
 from ...._formats.toml_keys import edit_keys
-from ...._host.writing import Write
+from ...._host.writing import Write, changes_of
 from ...._model.errors import ConfigError
 from ...._model.keys import Key
 from ...._model.tree import Traced, trace
 from ...._writes.marks import GENERATED, header_of
+from ...._writes.refusals import NOT_IN_EFFECT
 from ..._facts.generated import is_generated
 from ..._facts.plugins import CRI, IMAGES
 from ..._load.shared_tables import our_files
@@ -79,12 +80,12 @@ class OldSettings:
         # A file of ours comes last as a home for config_path, since its owner may remove it.
         for home in sorted(self._tables, key=lambda table: not header_of(table.source))[::-1]:
             writes = self._writes_with(home, config_path)
-            after = Registries(self._load.after({write.path: write.content for write in writes}))
+            after = Registries(self._load.after(changes_of(writes)))
             if after.config_path.value == config_path and not after.config_path.is_built_in:
                 return writes
         message = "config_path would not be in effect in any file that has registry settings"
         help = "mend what `confmerge check` reports first"
-        raise ConfigError(message, self._registries.config_path_origin, code="not-in-effect", help=help)
+        raise ConfigError(message, self._registries.config_path_origin, code=NOT_IN_EFFECT, help=help)
 
     def _writes_with(self, home: _Table, config_path: str) -> list[Write]:
         sources = dict.fromkeys(table.source for table in self._tables if table.source is not home.source)
@@ -104,7 +105,7 @@ class OldSettings:
                 (*key[:3], "mirrors", name, "endpoint"): m.plain()["endpoint"] for name, m in mirrors.items()
             }
             writes.insert(0, Write(home.source.name, self._edited(home.source, whole, None)))
-        tree = self._load.after({write.path: write.content for write in writes})
+        tree = self._load.after(changes_of(writes))
         generated = filter(_is_rebuilt, our_files(tree.record.sources, GENERATED))
         return writes + [regenerated(source, tree, self._load.files) for source in generated]
 

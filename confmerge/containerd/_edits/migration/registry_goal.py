@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ...._model.errors import ArgumentError, ConfigError
+from ..._checks.hosts_file import NO_ENDPOINT
 from ..._load.load import ContainerdLoad
 from ..._registries.endpoints import PullPath, Registries
 from ..._registries.hosts import FOR_TAGS, Host
@@ -55,7 +56,7 @@ class Goal:
         route = self.route(name)
         if not (hosts := route.used):
             message = f"no endpoint of {name} can be pulled from, so there is nothing to keep"
-            raise ConfigError(message, route.hosts[0].origin, code="no-endpoint", help="correct them first")
+            raise ConfigError(message, route.hosts[0].origin, code=NO_ENDPOINT, help="correct them first")
         if self._is_legacy:
             hosts = [host._replace(capabilities=FOR_TAGS) for host in hosts[:-1]] + hosts[-1:]
         if hosts[-1].host == DEFAULT:

@@ -4,28 +4,42 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ...._checks.codes import finding
-from ...._checks.findings import Finding, at_editable_lines, with_source_lines
+from ...._checks.findings import Finding, at_editable_lines, finding, with_source_lines
 from ...._host.files import Files, StrPath, clean, is_stream
 from ...._host.writing import Write
 from ...._load.differences import Difference
+from ...._model.codes import Code, Tag
 from ...._model.errors import ArgumentError, ConfigError, Origin, Related
 from ...._writes.blame import Blame
 from ...._writes.draft import Draft
 from ...._writes.plan import Plan
 from ...._writes.writer import Writer
 from ..._facts.plugins import inside_plugin
+from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from ..._registries.endpoints import Registries
 from ..._registries.names import DEFAULT, checked_registry
 from ..._registries.presence import REGISTRY, folder_beside
-from ..checked_load import CheckedLoad
 from ..hosts_writes import hosts_path, hosts_write
 from .generated_files import refuse_a_distros_file
+from .obsolete_keys import NO_SUCCESSOR
 from .readers import Readers, writer_for
 from .registry_edits import OldSettings
 from .registry_goal import Goal
 from .registry_proof import after_writes, prove
+
+CREDENTIALS_STAY = Code(
+    "credentials-stay",
+    "note",
+    "`configs.*.auth` or `auths` remain in the config, since `hosts.toml` has no keys for them.",
+    tags=[Tag.OF_PLAN],
+)
+NOTHING_TO_MIGRATE = Code(
+    "nothing-to-migrate",
+    "note",
+    "The files hold no setting that the migration would change.",
+    tags=[Tag.OF_PLAN],
+)
 
 
 def plan_registry_migration(
@@ -81,8 +95,8 @@ def draft_registry_migration(
     if not goal:
         message = "no mirrors or configs.*.tls are in effect"
         help = "if a file has some, run `confmerge check`"
-        note = finding("nothing-to-migrate", Origin(loads[0].main), message, help, by="plan")
-        return Draft(CheckedLoad(loads[0]), warnings=[note])
+        note = finding(NOTHING_TO_MIGRATE, Origin(loads[0].main), message, help)
+        return Draft(loads[0], warnings=[note])
     now, before = goal.now, goal.now.load
     is_set = now.listed and not now.config_path.is_built_in
     root = clean(config_path or (now.listed[0] if is_set else now.files.absolute(folder_beside(before.main))))
@@ -105,12 +119,12 @@ def draft_registry_migration(
     warnings = list(at_editable_lines({(one.code, one.origin): one for one in warnings}.values(), before))
     warnings = with_source_lines(warnings, before.record.sources)
     return Draft(
-        CheckedLoad(before),
+        before,
         writes,
         _is_part_of_the_move,
         warnings,
         Blame(before.editable),
-        other_readers=[CheckedLoad(load) for load in loads if load is not before],
+        other_readers={load: JUDGE for load in loads if load is not before},
         own_folders=[root],
     )
 
@@ -139,7 +153,7 @@ def _hosts_writes(goal: Goal, edited: ContainerdLoad) -> list[Write]:
 def _left_behind(settings: OldSettings) -> Iterator[Finding]:
     for traced in settings.left_behind:
         message = f"{inside_plugin(traced.path)} has no effect, so it becomes a comment"
-        yield finding("no-successor", traced.origin, message, "`confmerge check` says why", by="plan")
+        yield finding(NO_SUCCESSOR, traced.origin, message, "`confmerge check` says why")
 
 
 def _credentials(now: Registries) -> Iterator[Finding]:
@@ -147,4 +161,4 @@ def _credentials(now: Registries) -> Iterator[Finding]:
         message = "these credentials must stay in the config, since hosts.toml has no keys for them"
         help = "they work beside config_path, with the local puller; pull secrets can replace them"
         related = [Related(line.origin, "and these") for line in lines[1:]]
-        yield finding("credentials-stay", lines[0].origin, message, help, related, by="plan")
+        yield finding(CREDENTIALS_STAY, lines[0].origin, message, help, related)

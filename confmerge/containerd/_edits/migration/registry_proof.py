@@ -4,20 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...._checks.codes import finding, some_of
-from ...._checks.findings import Finding, to_error
-from ...._host.writing import Write
+from ...._checks.findings import Finding, finding, some_of, to_error
+from ...._host.writing import Write, changes_of
+from ...._model.codes import Code, Tag
 from ...._model.errors import ConfigError, Origin
-from ..._checks.check import config_findings
+from ...._writes.refusals import SIDE_EFFECT
+from ..._checks.hosts_file import REJECTED_HOSTS_FILE
+from ..._checks.pod_failures import NO_UNPACK_CONFIG
+from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from ..._registries.changes import loopback_note
 from ..._registries.endpoints import Registries
 from ..._registries.names import DEFAULT
 from .registry_goal import Goal
 
+COMES_ALIVE = Code(
+    "comes-alive",
+    "warning",
+    "TLS settings that 2.x ignored, or files that nothing read, take effect after the migration.",
+    tags=[Tag.OF_PLAN],
+)
+PULLER_CHANGES = Code(
+    "puller-changes",
+    "note",
+    "From 2.1, the transfer service does the pulls once the migration is made.",
+    tags=[Tag.OF_PLAN],
+)
+
 
 def after_writes(before: ContainerdLoad, writes: Sequence[Write]) -> ContainerdLoad:
-    return before.after({write.path: write.content for write in writes})
+    return before.after(changes_of(writes))
 
 
 def prove(goal: Goal, writes: list[Write], force: bool) -> list[Finding]:
@@ -31,7 +47,7 @@ def prove(goal: Goal, writes: list[Write], force: bool) -> list[Finding]:
         if (file := route.folder and route.folder.file) and file.fault and file.source.name in written:
             message = f"containerd would reject the hosts.toml for {name}: {file.fault.message}"
             origin = next((host.origin for host in wanted.hosts if host.origin.line), Origin(before.main))
-            raise ConfigError(message, origin, code="rejected-hosts-file", help=file.fault.help)
+            raise ConfigError(message, origin, code=REJECTED_HOSTS_FILE, help=file.fault.help)
         if route.behaviour != wanted.behaviour:
             warnings.append(_taken_over(goal, after, name, force))
     _refuse_puller_that_cannot_unpack(before, after.load)
@@ -55,14 +71,14 @@ def _taken_over(goal: Goal, after: Registries, name: str, force: bool) -> Findin
     if not route.folder or not (force or (was_meant and not is_named)):
         help = "bring the two in line, move this away, or let it take over with --force"
         help = help if route.folder else f"{DEFAULT} needs containerd 1.6.17"
-        raise ConfigError(message, origin, code="side-effect", help=help)
-    return finding("comes-alive", origin, message, "check that it is still right", by="plan")
+        raise ConfigError(message, origin, code=SIDE_EFFECT, help=help)
+    return finding(COMES_ALIVE, origin, message, "check that it is still right")
 
 
 def _refuse_puller_that_cannot_unpack(before: ContainerdLoad, after: ContainerdLoad) -> None:
     """Elsewhere that is a warning. Here the user has not asked for another puller."""
     old, new = (
-        [one for one in config_findings(load) if one.code == "no-unpack-config"] for load in (before, after)
+        [one for one in JUDGE.findings(load) if one.code == NO_UNPACK_CONFIG] for load in (before, after)
     )
     if len(new) > len(old):
         error = to_error(new[0])
@@ -77,10 +93,8 @@ def _news(goal: Goal, after: Registries) -> Iterator[Finding]:
     for host in goal.tls:
         if host in secured - {DEFAULT} and host not in now.tls:
             message = f"containerd 2.x ignores these TLS settings for {host}; in hosts.toml they come alive"
-            yield finding(
-                "comes-alive", goal.tls[host].origin, message, "check that they are still right", by="plan"
-            )
+            yield finding(COMES_ALIVE, goal.tls[host].origin, message, "check that they are still right")
     if now.local_because and after.puller == "transfer":
         message = "from containerd 2.1, the transfer service pulls once these settings are gone"
         help = "to stay with the local puller, set use_local_image_pull = true"
-        yield finding("puller-changes", now.local_because.origin, message, help, by="plan")
+        yield finding(PULLER_CHANGES, now.local_because.origin, message, help)

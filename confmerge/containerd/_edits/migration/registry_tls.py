@@ -20,7 +20,9 @@ from ...._writes.draft import Draft
 from ..._load.load import ContainerdLoad
 from ..._load.originals import Originals
 from ..._load.settings import canonical_key
+from ..._registries.changes import LOOPBACK_REGISTRIES
 from ..._registries.presence import REGISTRY
+from .obsolete_keys import WOULD_LOSE_SETTING
 from .readers import Readers
 from .rewrite import settings_of
 
@@ -64,7 +66,7 @@ def moving_tls(readers: Readers, before: ContainerdLoad, translated: list[Contai
         raise _refusal(line, "they are not in effect", "mend what `confmerge check` reports, or remove them")
     keep = f"if you use one, first run `{command} --keep REGISTRY`, and it stays plain HTTP"
     warnings = (
-        relocated(replace(found, help=keep) if found.code == "loopback-registries" else found, original)
+        relocated(replace(found, help=keep) if found.code == LOOPBACK_REGISTRIES else found, original)
         for found in draft.warnings
     )
     return replace(draft, warnings=with_source_lines(warnings, sources.values()))
@@ -72,4 +74,4 @@ def moving_tls(readers: Readers, before: ContainerdLoad, translated: list[Contai
 
 def _refusal(line: Traced, cause: str, help: str, related: Sequence[Related] = ()) -> ConfigError:
     message = f"these TLS settings must move to hosts.toml files, but {cause}; nothing was written"
-    return ConfigError(message, line.origin, code="would-lose-setting", help=help, related=related)
+    return ConfigError(message, line.origin, code=WOULD_LOSE_SETTING, help=help, related=related)

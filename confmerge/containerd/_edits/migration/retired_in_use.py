@@ -8,12 +8,12 @@ from ...._formats.toml import TomlSource
 from ...._model.assignments import EFFECTIVE
 from ...._model.errors import ConfigError
 from ...._model.keys import Key, format_key
-from ...._writes.load import errors_of
 from ..._facts.key_history import has_key, releases_with, repeats_a_default, replacement
 from ..._facts.plugins import short_name
+from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from ..._load.settings import canonical_key
-from ..checked_load import CheckedLoad
+from .obsolete_keys import WOULD_LOSE_SETTING
 from .readers import NAME_THE_RELEASE
 from .rewrite import Retired, Rewrite, settings_of
 
@@ -26,7 +26,7 @@ def refuse_to_retire_what_counts(rewrites: Mapping[TomlSource, Rewrite], today: 
         if why is Retired.NO_SUCCESSOR and has_key(today.release, key)
     }
     # A release that does not start on these files is not the one that reads them.
-    if not retired or errors_of(CheckedLoad(today)):
+    if not retired or JUDGE.errors(today):
         return
     for entry in today.config.assignments:
         key = entry.written_key
@@ -37,7 +37,7 @@ def refuse_to_retire_what_counts(rewrites: Mapping[TomlSource, Rewrite], today: 
             raise ConfigError(
                 f"{format_key(key)} is in effect on {today.release}, and has no successor",
                 line.origin,
-                code="would-lose-setting",
+                code=WOULD_LOSE_SETTING,
                 help=f"first {replacement(key) or 'remove it'}; or {NAME_THE_RELEASE}",
             )
 

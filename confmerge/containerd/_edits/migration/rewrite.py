@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import tomlkit
 from tomlkit.items import Array, InlineTable
 
+from ...._checks.shared_codes import OLD_AND_NEW_NAME
 from ...._formats.render import format_value
 from ...._formats.toml import TomlSource
-from ...._formats.toml_edit import TomlEdit, flattened
+from ...._formats.toml_edit import CANNOT_REWRITE, TomlEdit, flattened
 from ...._formats.toml_positions import Layout
 from ...._formats.toml_statements import KeyValue, Section, members, read_sections
 from ...._model.errors import ConfigError, Related
@@ -58,7 +59,7 @@ def translated(source: TomlSource, how: Rewrite) -> dict[Key, Any]:
                 raise ConfigError(
                     f"{format_key(new_key)} is set under two names, with different values",
                     traced.origin,
-                    code="old-and-new-name",
+                    code=OLD_AND_NEW_NAME,
                     help="keep one of the two",
                     related=[Related(written_as[new_key].origin, "the other name")],
                 )
@@ -78,9 +79,7 @@ def rewrite(source: TomlSource, how: Rewrite) -> str:
     else:
         edit.replace_all(_Builder(source, how, wanted, keeps_dotted_keys=only_version).text())
     message = "this file cannot be rewritten safely; two of its keys may clash under their new names"
-    refusal = ConfigError(
-        message, source.origin(()), code="cannot-rewrite", help="run `confmerge check` on it"
-    )
+    refusal = ConfigError(message, source.origin(()), code=CANNOT_REWRITE, help="run `confmerge check` on it")
     return edit.content(wanted, refusal=refusal).decode()
 
 

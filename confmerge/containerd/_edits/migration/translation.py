@@ -7,8 +7,9 @@ from itertools import chain
 from typing import Any
 
 from ...._checks.findings import Finding, with_source_lines
+from ...._formats.documents import BYTE_ORDER_MARK
 from ...._formats.toml import TomlSource
-from ...._host.writing import Write
+from ...._host.writing import Write, changes_of
 from ...._load.changes import differing
 from ...._model.keys import Key
 from ...._model.sources import Source
@@ -20,13 +21,14 @@ from ..._load.builtin_migration import lacked_runtimes
 from ..._load.load import ContainerdLoad
 from ..._load.settings import is_implied
 from ..._load.shared_tables import our_files
+from ..._load.syntax import TOML_1_1
 from .generated_files import regenerated
 from .obsolete_keys import retired_warnings, spelling_for_all, to_retire, without_comments_on_defaults
 from .readers import on
 from .registry_tls import is_tls
 from .rewrite import Rewrite, rewrite, settings_of
 
-_MENDED_BY_REWRITING = ("byte-order-mark", "toml-1-1")
+_MENDED_BY_REWRITING = (BYTE_ORDER_MARK, TOML_1_1)
 
 
 class Translation:
@@ -67,7 +69,7 @@ class Translation:
             content = rewrite(source, how).encode()
             if content != files.read(source.name):
                 writes.setdefault(files.real(source.name), Write(source.name, content))
-        tree = self._before.after({write.path: write.content for write in writes.values()})
+        tree = self._before.after(changes_of(writes.values()))
         # Only 1.x needs the generated file, and it reads no higher version than 2.
         for source in our_files(tree.record.sources, GENERATED) if self._version == 2 else ():
             writes.pop(files.real(source.name), None)

@@ -6,18 +6,19 @@ from collections.abc import Iterable
 
 from ...._checks.findings import at_editable_lines, with_source_lines
 from ...._host.files import Files
-from ...._host.writing import Write
+from ...._host.writing import Write, changes_of
 from ...._load.differences import Difference
+from ...._load.load import Load
 from ...._writes.blame import Blame
 from ...._writes.draft import Draft
-from ..._checks.check import remaining_faults
+from ...._writes.judge import Judge
 from ..._checks.registry_settings import check_deprecated
+from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from ..._registries.endpoints import Registries
-from ..checked_load import CheckedLoad
 from .generated_files import refuse_a_distros_file
 from .intent import Intent, refusal
-from .older_release import FailedLoad, Handover
+from .older_release import AfterFailedLoad, Handover
 from .prune import pruning_writes
 from .readers import NAME_THE_RELEASE, Readers, best_first, first_that_loads, on, recorded_builds
 from .registry_tls import moving_tls, tls_lines
@@ -43,37 +44,38 @@ def draft_version_change(files: Files, readers: Readers, version: int, prune: bo
         if build not in builds:  # it cannot read the result, but may be what reads the files today
             refuse_to_retire_what_counts(translation.rewrites, on(build, before))
     writes, warnings = translation.writes, translation.warnings()
-    after = on(builds[0], _after(before, writes))
+    after = on(builds[0], before.after(changes_of(writes)))
     with _blame(after, readers).refusals():
         after.accepted()
 
-    move, not_by_the_move = Draft(CheckedLoad(before)), set[Difference]()
+    move, not_by_the_move = Draft(before), set[Difference]()
     if version > 2 and tls_lines(before.record.sources):
         translated = [on(build, after) for build in builds]
         move = moving_tls(readers, before, translated)
         for old, new in zip(loads, translated):
-            differences = () if old.record.faults else CheckedLoad(old).differences(CheckedLoad(new))
+            differences = () if old.record.faults else JUDGE.differences(old, new)
             not_by_the_move.update(one for one in differences if not intent(one))
-        writes, after = _merged(files, writes, move.writes), _after(after, move.writes)
+        writes, after = _merged(files, writes, move.writes), after.after(changes_of(move.writes))
     else:
         deprecated = at_editable_lines(check_deprecated(Registries(before)), before)
         warnings += with_source_lines(deprecated, before.record.sources)
     if prune:
         pruning = pruning_writes([on(build, after) for build in builds], files)
-        writes, after = _merged(files, writes, pruning), _after(after, pruning)
+        writes, after = _merged(files, writes, pruning), after.after(changes_of(pruning))
 
     def intends(difference: Difference) -> bool:
         return intent(difference) or (move.intends(difference) and difference not in not_by_the_move)
 
     config = {files.real(source.name) for source in before.record.sources}
-    first, *others = _starting_points(before, loads, writes)
+    (first, judge), *others = _starting_points(before, loads, writes).items()
     draft = Draft(
         first,
         [write for write in writes if files.real(write.path) in config],
         intends,
-        [*warnings, *move.warnings, *remaining_faults(after)],
+        [*warnings, *move.warnings, *JUDGE.faults_to_show(after)],
         _blame(after, readers),
-        other_readers=[*others, *map(CheckedLoad, trees)],
+        other_readers=dict(others) | dict.fromkeys(trees, JUDGE),
+        judge=judge,
         own_folders=move.own_folders,
     )
     return in_safe_order(draft, [write for write in writes if files.real(write.path) not in config], after)
@@ -90,18 +92,19 @@ def _blame(after: ContainerdLoad, readers: Readers) -> Blame:
 
 def _starting_points(
     before: ContainerdLoad, loads: list[ContainerdLoad], writes: list[Write]
-) -> list[CheckedLoad]:
+) -> dict[Load, Judge]:
     """A load of today's files for each release that the result is for. A plan shows the first's changes."""
     if before.record.faults:  # no release reads them
-        return list(map(CheckedLoad, loads))
-    contents = {write.path: write.content for write in writes}
-    sound = [CheckedLoad(load) for load in loads if not load.record.faults]
-    handovers = [Handover(before, load.build, contents) for load in loads if load.record.faults]
-    return [*(sound or [FailedLoad(loads[0], before)]), *handovers]
-
-
-def _after(tree: ContainerdLoad, writes: Iterable[Write]) -> ContainerdLoad:
-    return tree.after({write.path: write.content for write in writes})
+        return dict.fromkeys(loads, JUDGE)
+    points: dict[Load, Judge] = {load: JUDGE for load in loads if not load.record.faults}
+    if not points:
+        points[loads[0]] = AfterFailedLoad(loads[0], before)
+    for load in loads:
+        if load.record.faults:
+            # A copy for each release, since each has a judge of its own.
+            start = before.after({})
+            points[start] = Handover(start, load.build, changes_of(writes))
+    return points
 
 
 def _merged(files: Files, writes: Iterable[Write], later: Iterable[Write]) -> list[Write]:

@@ -15,6 +15,7 @@ from ...._host.writing import Write
 from ...._writes.draft import Draft
 from ...._writes.permissions import guarded_write
 from ...._writes.proof import has_safe_steps
+from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from .readers import best_first, on, recorded_builds
 
@@ -35,7 +36,7 @@ def in_safe_order(draft: Draft, first: Sequence[Write], after: ContainerdLoad) -
         for keeps_settings in (True, False):
             for writes in orders:
                 ordered = replace(draft, writes=writes, keeps_settings_throughout=keeps_settings)
-                if has_safe_steps(ordered):
+                if has_safe_steps(ordered, JUDGE):
                     return ordered
     return replace(draft, writes=[*first, *draft.writes])
 

@@ -10,6 +10,8 @@ from ...._load.differences import Difference
 from ...._model.errors import ConfigError
 from ...._model.keys import format_key
 from ...._writes.draft import Draft, contents_after
+from ..._boot.cri import CONFIG_PATH_CONFLICT
+from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from ..._registries.endpoints import Registries
 from ..._registries.mirrors import roots_named_in
@@ -26,7 +28,7 @@ DROP_IN = "registry-config-path"
 
 
 def unchanged(node: NodeState) -> Draft:
-    return Draft(node.checked, own_folders=node.folders)
+    return Draft(node.current, own_folders=node.folders)
 
 
 def load_after(node: NodeState, draft: Draft) -> ContainerdLoad:
@@ -58,7 +60,7 @@ def without_config_path(node: NodeState, edit: Edit) -> Draft:
         _refuse_if_extended(node.drop_ins[DROP_IN])
     draft = drop_ins.removal(node, DROP_IN) if node.drop_ins.keys() - {DROP_IN} else _last_removal(node)
     # While the older settings conflict with config_path, CRI does not start, and no hosts are read.
-    if all(found.code != "config-path-conflict" for found in node.checked.findings()):
+    if all(found.code != CONFIG_PATH_CONFLICT for found in JUDGE.findings(node.current)):
         set_ = Registries(node.current.after(edit.contents))
         unset = Registries(load_after(node, draft).after(edit.contents))
         for name in changed_by_config(unset, set_):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterable, Iterator
 
-from ...._checks.codes import finding, some_of
-from ...._checks.findings import Finding
+from ...._checks.findings import Finding, finding, some_of
+from ...._model.codes import Code, Tag
 from ...._model.errors import ConfigError, Origin, Related
 from ..._load.load import ContainerdLoad
 from ..._registries.endpoints import Registries
@@ -18,11 +18,19 @@ from ..drop_ins.state import NodeState
 from .config_path import DROP_IN
 from .edits import Edit
 
+LEFT_BEHIND = Code(
+    "left-behind",
+    "warning",
+    "Something that came with a mirror has to stay when the mirror goes. The message gives the cause.",
+    tags=[Tag.OF_PLAN],
+)
+
+
 _RETRY = "run this removal again"
 
 
 def _stays(origin: Origin, message: str, help: str, related: Iterable[Related] = ()) -> Finding:
-    return finding("left-behind", origin, message, help, related, by="plan")
+    return finding(LEFT_BEHIND, origin, message, help, related)
 
 
 def left_in_roots(edit: Edit, after: Registries) -> Iterator[Finding]:

@@ -7,6 +7,9 @@ from dataclasses import replace
 from ...._model.errors import ConfigError
 from ...._writes.draft import Draft
 from ...._writes.proof import prove
+from ...._writes.refusals import NOT_IN_EFFECT
+from ..._boot.cri import CONFIG_PATH_CONFLICT
+from ..._judge import JUDGE
 from ..._registries.changes import loopback_note
 from ..._registries.endpoints import Registries
 from ..._registries.hosts import Host, certificate_faults
@@ -53,12 +56,12 @@ def addition(node: NodeState, owner: str, registry: str, mirror: Mirror | str) -
 def _refuse_unless_possible(now: Registries, host: Host) -> None:
     if item := now.load.cri_disabled_by:
         message, help = "CRI is disabled, so no mirror would be used", "take it out of disabled_plugins"
-        raise ConfigError(message, item.origin, code="not-in-effect", help=help)
+        raise ConfigError(message, item.origin, code=NOT_IN_EFFECT, help=help)
     for line in [*now.mirrors.values(), *now.tls.values()]:
         raise ConfigError(
             "hosts.toml files need config_path, which cannot be combined with this older setting",
             line.origin,
-            code="config-path-conflict",
+            code=CONFIG_PATH_CONFLICT,
             help="run `confmerge registry migrate --write` first",
         )
     for _, fault in certificate_faults(now.files, host):
@@ -76,7 +79,7 @@ def removal(node: NodeState, owner: str) -> Draft:
         try:
             config = without_config_path(node, edit)
             draft = edit.draft(config, is_intended)
-            prove(draft)
+            prove(draft, JUDGE)
         except ConfigError as reason:
             warnings.append(drop_in_stays(node, reason))
         else:

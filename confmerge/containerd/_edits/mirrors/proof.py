@@ -6,10 +6,12 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cache
 
-from ...._checks.codes import finding, some_of
-from ...._checks.findings import Finding
+from ...._checks.findings import Finding, finding, some_of
 from ...._host.files import Contents
 from ...._model.errors import ConfigError, Origin, Related
+from ...._writes.refusals import NOT_IN_EFFECT, SIDE_EFFECT
+from ..._checks.hosts_file import REJECTED_HOSTS_FILE
+from ..._checks.hosts_folders import DEFAULT_HIDDEN
 from ..._registries.endpoints import Registries
 from ..._registries.hosts import Host
 from ..._registries.mirror_blocks import SharedFile
@@ -85,7 +87,7 @@ def refuse_files_coming_alive(unset: Registries, set_: Registries) -> None:
             "setting config_path would bring alive files that nothing reads, "
             f"and change the pulls from {name}",
             folder.origin if folder else Origin(root),
-            code="side-effect",
+            code=SIDE_EFFECT,
             help=f'set config_path = "{root}" yourself, or move those files away',
         )
 
@@ -103,7 +105,7 @@ def refuse_unless_tried(
         raise ConfigError(
             f"{after.load.release} would not try the mirror first for {registry}",
             Origin(path),
-            code="not-in-effect",
+            code=NOT_IN_EFFECT,
             help=f'give each host a [host."URL"] header; {DEFAULT} needs containerd 1.6.17',
         )
 
@@ -114,7 +116,7 @@ def _rejected(fault: ConfigError, before: Registries, name: str) -> ConfigError:
     original = folder.file.fault if folder and folder.file else None
     origin = original.origin if original and original.file == fault.file else fault.origin
     message = f"containerd would ignore this whole file: {fault.message}"
-    return ConfigError(message, origin, code="rejected-hosts-file", help=fault.help)
+    return ConfigError(message, origin, code=REJECTED_HOSTS_FILE, help=fault.help)
 
 
 def hidden_from(after: Registries, owner: str) -> list[Finding]:
@@ -128,7 +130,7 @@ def hidden_from(after: Registries, owner: str) -> list[Finding]:
     message = f"the mirror is not used for {some_of(hidden)}, since a registry's own folder hides {DEFAULT}"
     related = [Related(folder.origin, "hides it too") for folder in folders[1:]]
     help = "add the mirror for each of them by name, if it should serve them"
-    return [finding("default-hidden", folders[0].origin, message, help, related)]
+    return [finding(DEFAULT_HIDDEN, folders[0].origin, message, help, related)]
 
 
 def _without_mirrors(registries: Registries) -> Registries:

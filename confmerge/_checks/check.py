@@ -1,0 +1,100 @@
+"""`@check`: a function that finds one kind of trouble, with all that the runner needs to know about it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Generic, Protocol, TypeVar
+
+from .._host.files import Files
+from .._model.codes import Code
+from .._model.errors import Origin
+from .._model.sources import Source
+from .findings import Finding
+
+
+class Context(Protocol):
+    """What a check looks at. That is a `Load`, which documents these members, or something built on loads."""
+
+    @property
+    def files(self) -> Files: ...
+
+    @property
+    def main(self) -> str: ...
+
+    @property
+    def sources(self) -> Sequence[Source]: ...
+
+    @property
+    def release_name(self) -> str | None: ...
+
+    def editable(self, origin: Origin) -> Origin: ...
+
+
+AnyContext = TypeVar("AnyContext", bound=Context, contravariant=True)
+
+
+def _always(context: Any) -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class Check(Generic[AnyContext]):
+    """What `check` makes of a function. Calling it calls the function."""
+
+    find: Callable[[AnyContext], Iterable[Finding]]
+    codes: tuple[Code, ...]
+    needs: Callable[[AnyContext], bool]
+    subject: str
+    refine: Callable[[Iterable[Finding], AnyContext], Iterable[Finding]] | None
+    in_proofs: bool
+
+    def __call__(self, context: AnyContext) -> Iterable[Finding]:
+        return self.find(context)
+
+    def only_if(self, condition: Callable[[AnyContext], bool]) -> Check[AnyContext]:
+        """The same check, with one more need."""
+        return replace(self, needs=lambda context: condition(context) and self.needs(context))
+
+
+def check(
+    *codes: Code,
+    needs: Callable[[Any], bool] = _always,
+    subject: str = "",
+    refine: Callable[[Iterable[Finding], Any], Iterable[Finding]] | None = None,
+    in_proofs: bool = True,
+) -> Callable[[Callable[[AnyContext], Iterable[Finding]]], Check[AnyContext]]:
+    """Make a check of a function that takes a context and yields findings.
+
+    `codes`: those that the function gives. Faults and findings that it only passes on need not be listed.
+    `needs`: the check runs only on a context for which this is true.
+    `subject`: what the check reads from the node, such as "the CNI folder". If reading fails, that becomes
+    a `cannot-check` finding about the subject, and the other checks go on.
+    `refine`: a last step for the findings of all checks, such as advice that is slow to work out. It gets
+    only those that will be shown.
+    `in_proofs`: whether each write is held to this check. Say False if it judges the files' surroundings.
+    """
+    return lambda find: Check(find, codes, needs, subject, refine, in_proofs)
+
+
+def checks_in(*modules: str, package: str | None = None) -> list[Check[Any]]:
+    """The checks that some modules define, in order. Names that start with a dot are below `package`."""
+    checks = []
+    for module in (import_module(name, package) for name in modules):
+        for member in vars(module).values():
+            if isinstance(member, Check) and member.find.__module__ == module.__name__:
+                checks.append(member)
+    return checks
+
+
+def codes_in(*modules: ModuleType) -> list[Code]:
+    """The codes that some modules use, for a check that is one analysis spread over all of them."""
+    members = (member for module in modules for member in vars(module).values())
+    return list(dict.fromkeys(member for member in members if isinstance(member, Code)))
+
+
+def common_checks() -> list[Check[Any]]:
+    """The checks that every program gets, whatever its load."""
+    return checks_in(".any_program", ".unfinished", package=__package__)

@@ -1,0 +1,206 @@
+"""Lines of a `System`'s files that have no effect, or another effect than their author meant."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .._formats.key_files import KeyFileSource
+from .._formats.render import format_value
+from .._load.system_load import SystemLoad
+from .._model.assignments import EFFECTIVE, Assignment, loss_of, traced_of
+from .._model.codes import Code, Tag
+from .._model.credentials import redact
+from .._model.errors import Related
+from .._model.keys import Key, format_key
+from .._model.tree import Traced, fingerprint, same
+from .any_program import is_sound
+from .check import check
+from .findings import Finding, finding, some_of
+
+TABLE_REPLACED = Code(
+    "table-replaced",
+    "warning",
+    "A later file replaces a whole table, and keys are lost. containerd does so for a plugin's table on "
+    "1.x, and for an entry of `proxy_plugins` or `stream_processors`. In YAML, a key with nothing after "
+    "it deletes a table or a list.",
+    tags=[Tag.NO_EFFECT],
+)
+DROP_IN_CONFLICT = Code(
+    "drop-in-conflict", "note", "Two drop-ins set one key differently.", tags=[Tag.NO_EFFECT]
+)
+LIST_REPLACED = Code(
+    "list-replaced",
+    "warning",
+    "A list loses the items of a drop-in in the same folder; or NetworkManager's `=` erases devices, as "
+    "`none` and an empty value do too. To replace a list that has `*` with `*`, `none` or nothing is no "
+    "fault.",
+)
+REPEATED_KEY = Code(
+    "repeated-key", "warning", "A later line of the same file undoes this one, as with two `key+=`."
+)
+LINE_DROPPED = Code(
+    "line-dropped",
+    "warning",
+    "A `+=` that does nothing there, the kubelet's second YAML document, or "
+    "`mergeDefaultEvictionSettings` in a drop-in.",
+)
+COMMENT_IN_VALUE = Code("comment-in-value", "warning", "A `# remark` in a key file is a part of the value.")
+MAIN_FILE_WINS = Code("main-file-wins", "warning", "The main file beats a drop-in under `/run`.")
+LIST_OVERRIDDEN = Code(
+    "list-overridden", "note", "A list loses the items of a main file, or of another folder's drop-in."
+)
+
+
+@check(
+    LINE_DROPPED,
+    REPEATED_KEY,
+    TABLE_REPLACED,
+    LIST_REPLACED,
+    LIST_OVERRIDDEN,
+    MAIN_FILE_WINS,
+    DROP_IN_CONFLICT,
+    needs=is_sound,
+)
+def lost_settings(load: SystemLoad) -> Iterator[Finding]:
+    tables: dict[Traced, list[Assignment]] = {}
+    rivals: dict[Key, list[Assignment]] = {}
+    for entry in load.config.assignments:
+        if entry.outcome == "invalid":
+            message = f"{load.name} drops this line without a word: {entry.reason}"
+            yield finding(LINE_DROPPED, entry.origin, message, "correct the line, or delete it")
+        if entry.outcome not in ("overridden", "replaced", "deleted") or not (loss := loss_of(entry)).by:
+            continue
+        winner = load.tree.find(*entry.key)
+        if entry.value == {} or (winner and same(winner.plain(), entry.value)):
+            continue
+        if loss.by.source.name == entry.file and entry.outcome != "deleted":
+            if not same(loss.by.plain(), entry.value):
+                yield _repeated(entry, loss.key, loss.by)
+        elif entry.outcome == "replaced" and loss.traced.is_table and not _restates(loss.by, loss.key, entry):
+            if not winner:
+                tables.setdefault(loss.by, []).append(entry)
+        elif entry.outcome != "deleted" or not winner:
+            rivals.setdefault(entry.key, []).append(entry)
+    yield from (_table_replaced(by, lost) for by, lost in tables.items())
+    for key, lost in rivals.items():
+        yield from _lost_lists(load, key, lost) or _conflict(load, key, lost)
+
+
+@check(TABLE_REPLACED, needs=is_sound)
+def blank_deletions(load: SystemLoad) -> Iterator[Finding]:
+    """In YAML, a key whose members are all commented out is a null."""
+    for traced, key, outcome, _, null in load.record.losses:
+        if outcome != "deleted" or not null or not (traced.is_table or traced.is_array) or not traced.value:
+            continue
+        if (span := null.source.spans.get(null.path)) and span.value == span.end:
+            message = f"a key with nothing after it is a null, so this deletes all of {format_key(key)}"
+            related = [Related(traced.origin, "this is lost")]
+            help = "delete the line, or write null if that is meant"
+            yield finding(TABLE_REPLACED, null.origin, message, help, related)
+
+
+def _restates(table: Traced, key: Key, entry: Assignment) -> bool:
+    return table.find(*entry.key[len(key) :]) is not None
+
+
+def _repeated(entry: Assignment, key: Key, by: Traced) -> Finding:
+    message = f"this line has no effect, since a later one in this file sets {format_key(key)} again"
+    help = "put all of its value on one line"
+    return finding(REPEATED_KEY, entry.origin, message, help, [Related(by.origin, "this one counts")])
+
+
+def _table_replaced(by: Traced, lost: list[Assignment]) -> Finding:
+    key = loss_of(lost[0]).key
+    names = list(dict.fromkeys(format_key(entry.key[len(key) :]) for entry in lost))
+    return finding(
+        TABLE_REPLACED,
+        by.origin,
+        f"this replaces {format_key(key)} whole, and so loses {some_of(names)}",
+        "repeat the lost keys here, or set the table in one file only",
+        [Related(entry.origin, f"{format_key(entry.key[len(key) :])} is lost") for entry in lost],
+    )
+
+
+def _lost_lists(load: SystemLoad, key: Key, lost: list[Assignment]) -> list[Finding]:
+    """For each line that replaced a list, the items that are gone for good."""
+    winner = load.tree.find(*key)
+    final = winner.plain() if winner else None
+    kept = set(map(fingerprint, final)) if isinstance(final, list) else None
+    gone: dict[Traced, list[tuple[Assignment, list[Any]]]] = {}
+    for entry in lost:
+        by = loss_of(entry).by
+        if isinstance(entry.value, list) and kept:  # an empty list clears on purpose
+            items = [item for item in entry.value if fingerprint(item) not in kept]
+        else:
+            items = (
+                []
+                if str(entry.written_key[-1]).endswith("-")
+                else load.dropped_items(key, entry.value, final)
+            )
+        if by and items and entry.outcome != "deleted":
+            gone.setdefault(by, []).append((entry, items))
+    return [_list_replaced(load, key, by, losers) for by, losers in gone.items()]
+
+
+def _list_replaced(
+    load: SystemLoad, key: Key, by: Traced, losers: list[tuple[Assignment, list[Any]]]
+) -> Finding:
+    items = list(dict.fromkeys(format_value(item) for _, items in losers for item in items))
+    help = (
+        "repeat the earlier items here"
+        if by.is_array
+        else f"write {key[-1]}+= to add, and {key[-1]}-= to remove"
+    )
+    # To override a main file or a vendor's drop-in is what drop-ins are for, where a list cannot be added to.
+    among_peers = any(_folder(load, entry.file) == _folder(load, by.source.name) for entry, _ in losers)
+    return finding(
+        LIST_REPLACED if among_peers or not by.is_array else LIST_OVERRIDDEN,
+        by.origin,
+        f"this replaces the list {format_key(key)}, and so loses {some_of(items)}",
+        help,
+        [Related(entry.origin, "the earlier list") for entry, _ in losers],
+    )
+
+
+def _folder(load: SystemLoad, path: str) -> str:
+    return path.removesuffix(load.names[path]) if path in load.names else os.path.join(path, "")
+
+
+def _conflict(load: SystemLoad, key: Key, lost: list[Assignment]) -> Iterator[Finding]:
+    lost = [entry for entry in lost if entry.file not in load.main_files]
+    null = loss_of(lost[-1]).by if lost and lost[-1].outcome == "deleted" else None
+    winner = load.tree.find(*key) or null
+    if not lost or not winner or winner.source.name == lost[-1].file:
+        return
+    related = [
+        Related(entry.origin, f"loses with {format_value(redact(key, entry.value))}") for entry in lost
+    ]
+    if winner.source.name in load.main_files:
+        message = f"this file loads after a drop-in that sets {format_key(key)}, and so beats it"
+        help = "delete this line, or move the drop-in to a folder that loads later"
+        # A vendor's drop-ins are defaults. Those in /run were made for this boot, and are meant to hold.
+        if any(entry.file.startswith("/run/") for entry in lost):
+            yield finding(MAIN_FILE_WINS, winner.origin, message, help, related)
+        return
+    message = f"drop-ins disagree about {format_key(key)}, and this one loads last"
+    yield finding(DROP_IN_CONFLICT, winner.origin, message, "set it in one file only", related)
+
+
+@check(LINE_DROPPED, COMMENT_IN_VALUE, needs=is_sound)
+def key_file_traps(load: SystemLoad) -> Iterator[Finding]:
+    """A key file takes any text for a value or a comment, so these give no error."""
+    key_files = {source for source in load.record.sources if isinstance(source, KeyFileSource)}
+    for source in key_files:
+        if found := re.search(r"\r(?=[^\r\n])", source.text):
+            message = "a carriage return by itself ends no line, so what follows it is not read as one"
+            help = "save the file with LF or CRLF line ends"
+            yield finding(LINE_DROPPED, source.origin_at(found.start()), message, help)
+    for entry in load.config.assignments:
+        counts = entry.outcome in (EFFECTIVE, "deletes", "empty-ignored")
+        if counts and traced_of(entry).source in key_files and re.search(r"\s#|.#\s", str(entry.value)):
+            message = f"a key file has no comments after a value, so this is part of {format_key(entry.key)}"
+            help = "put the remark on a line of its own"
+            yield finding(COMMENT_IN_VALUE, entry.origin, message, help)

@@ -1,0 +1,159 @@
+"""The one runner of checks. A check only finds; all that happens to a finding afterwards happens here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from .._host.files import Files, naming_failures
+from .._load.copies import FILE_NOT_IMPORTED
+from .._model.codes import ANY_FAULT, Tag, code_named
+from .._model.errors import ArgumentError, ConfigError, Origin
+from .._model.sources import Source
+from .check import AnyContext, Check
+from .findings import Finding, finding, from_error, relocated, with_source_lines
+from .known_codes import codes_to_ignore
+from .shared_codes import CANNOT_CHECK
+from .silencing import without_silenced
+
+
+def run_checks(
+    contexts: Iterable[AnyContext],
+    checks: Sequence[Check[AnyContext]],
+    *,
+    ignore: Iterable[str] = (),
+    show_secrets: bool = False,
+    obeys_comments: bool = True,
+    is_whole_node: bool = False,
+    keeps_order: bool = False,
+    weigh: Callable[[list[Finding]], list[Finding]] = list,
+) -> list[Finding]:
+    """Report on one set of files, given a context for each release that may read them.
+
+    Each finding comes once, with its releases and its source line, in the order of the files.
+    `contexts` may be a generator: a load that cannot go on at all then gives one finding, and no exception.
+    `weigh` may change severities once each finding's releases are known.
+    With `keeps_order`, findings stay in the order of the checks, for a report that spans several programs.
+    With `is_whole_node`, no other file can mend an error, so no comment silences one.
+    """
+    ignored = codes_to_ignore(ignore)
+    try:
+        findings, files, sources = _gather(contexts, checks, ignored)
+    except ArgumentError:
+        raise
+    except ConfigError as error:
+        findings, files, sources = [from_error(error)], None, []
+    findings = weigh(findings if keeps_order else _in_file_order(findings, sources))
+    if files:
+        findings += _unread_texts(findings, files)
+    if files and obeys_comments:
+        findings, commented = without_silenced(findings, files, is_whole_node=is_whole_node)
+        sources = [*commented, *sources]
+    return with_source_lines(
+        [found for found in findings if found.code not in ignored], sources, show_secrets
+    )
+
+
+def raw_findings(context: AnyContext, checks: Iterable[Check[AnyContext]]) -> list[Finding]:
+    """What the checks yield, as they yield it. Credentials are not hidden yet."""
+    findings: list[Finding] = []
+    for check in checks:
+        if not check.needs(context):
+            continue
+        if not check.subject:
+            findings += check(context)
+            continue
+        try:
+            with naming_failures(context.files.root, context.main):
+                for found in check(context):  # one by one, to keep those before a failure
+                    findings.append(found)
+        except ConfigError as error:
+            findings.append(cannot_check(check.subject, error))
+    return findings
+
+
+def refined(
+    findings: Iterable[Finding], context: AnyContext, checks: Iterable[Check[AnyContext]]
+) -> list[Finding]:
+    """Raw findings after each check's `refine` step."""
+    for check in checks:
+        if check.refine:
+            findings = check.refine(findings, context)
+    return list(findings)
+
+
+def findings_of(context: AnyContext, checks: Sequence[Check[AnyContext]]) -> list[Finding]:
+    """One context's findings, for a check that builds on other checks. Nothing is silenced or hidden yet."""
+    findings, _, sources = _gather([context], checks, ())
+    return _in_file_order(findings, sources)
+
+
+def cannot_check(subject: str, error: ConfigError) -> Finding:
+    message = f"{subject} could not be checked: {error.message}"
+    help = error.help or "mend it, or look at that by hand"
+    return finding(CANNOT_CHECK, from_error(error).origin, message, help)
+
+
+class _Gathered(NamedTuple):
+    findings: list[Finding]
+    files: Files | None
+    sources: list[Source]
+
+
+def _gather(
+    contexts: Iterable[AnyContext], checks: Sequence[Check[AnyContext]], ignored: Collection[str]
+) -> _Gathered:
+    merged: dict[tuple[object, ...], Finding] = {}
+    sources: dict[str, Source] = {}
+    files = None
+    for context in contexts:
+        wanted = [found for found in raw_findings(context, checks) if found.code not in ignored]
+        for found in refined(wanted, context, checks):
+            _merge(merged, relocated(found, context.editable), context.release_name)
+        files = context.files
+        sources |= {source.name: source for source in context.sources}
+    return _Gathered(_without_echoes(list(merged.values())), files, list(sources.values()))
+
+
+def _merge(merged: dict[tuple[object, ...], Finding], found: Finding, release: str | None) -> None:
+    """Add a finding, or add its release and its related lines to the same finding of another release."""
+    place = found.file if found.code in Tag.ONCE_PER_FILE else found.origin
+    identity = found.code, place, found.message
+    known = merged.setdefault(identity, found)
+    related = tuple(dict.fromkeys(known.related + found.related))
+    releases = tuple(dict.fromkeys([*known.releases, release])) if release else known.releases
+    merged[identity] = replace(known, related=related, releases=releases)
+
+
+def _without_echoes(findings: list[Finding]) -> list[Finding]:
+    """Leave out what only follows from another finding at the same place, as `Code.echo_of` declares."""
+    faults_at: dict[Origin, set[str]] = {}
+    for found in findings:
+        if found.severity != "note":
+            faults_at.setdefault(found.origin, set(ANY_FAULT)).add(found.code)
+    return [
+        found
+        for found in findings
+        if found.severity == "error"
+        or faults_at.get(found.origin, set()).isdisjoint(code_named(found.code).echo_of)
+    ]
+
+
+def _in_file_order(findings: list[Finding], loaded: Iterable[Source]) -> list[Finding]:
+    """By line, in the files that were loaded and then in the others."""
+    names = dict.fromkeys([*(source.name for source in loaded), *(found.file for found in findings)])
+    rank = {name: index for index, name in enumerate(names)}
+    return sorted(findings, key=lambda found: (rank[found.file], found.line or 0, found.column or 0))
+
+
+def _unread_texts(findings: list[Finding], files: Files) -> list[Finding]:
+    """A text that the caller gave under a wrong name must not pass for checked."""
+    if any(found.severity == "error" for found in findings):
+        return []  # the load may have stopped before it came to the text
+    reported = {found.file for found in findings}
+    reported |= {line.origin.file for found in findings for line in found.related}
+    message = "nothing reads a file of this name, so its text was not checked"
+    help = "give the name that the rendered file has beside the main file"
+    unread = [name for name in files.unread() if name not in reported]
+    return [finding(FILE_NOT_IMPORTED, Origin(name, 1, 1), message, help) for name in unread]

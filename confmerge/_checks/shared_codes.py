@@ -1,0 +1,55 @@
+"""Codes that several programs give. Every other code is declared in the module that gives it."""
+
+from __future__ import annotations
+
+from .._model.codes import Code, Tag
+
+MISSING_DEFAULT_RUNTIME = Code(
+    "missing-default-runtime",
+    "error",
+    "The default runtime's name is empty, or names no runtime. On containerd 1.x, declaring a runtime "
+    "removes `runc`.",
+    tags=[Tag.MENDED_BY_NODE],
+)
+OLD_AND_NEW_NAME = Code(
+    "old-and-new-name",
+    "warning",
+    "One setting has different values under its two names. In CRI-O, `conmon`, `conmon_cgroup` and "
+    "`conmon_env` override a runtime's own key.",
+    tags=[Tag.NO_EFFECT],
+)
+UNKNOWN_KEY = Code(
+    "unknown-key",
+    "warning",
+    "The program has no such key. For containerd, that includes a misspelt timeout, and the help has the "
+    "plugin's nearest key, or the place where the key belongs. For CRI-O, the key lies outside the table "
+    "`crio`.",
+    tags=[Tag.NO_EFFECT],
+)
+ASSUMED_VERSION = Code(
+    "assumed-version",
+    "note",
+    "A line depends on the version of NetworkManager or [systemd](systemd.md#versions), and the node does "
+    "not tell its version.",
+)
+MISSING_FILE = Code(
+    "missing-file",
+    "error",
+    "A file without which a service does not start is not there. For systemd, that is an "
+    "`EnvironmentFile=` without `-`; `dump` then warns, and leaves out `Process.Arguments`. For "
+    "containerd, it is a `base_runtime_spec`, a gRPC or stream TLS file, a blockfile scratch file, or the "
+    "parent of a btrfs `root_path`.",
+    tags=[Tag.MENDED_BY_NODE],
+)
+CANNOT_CHECK = Code(
+    "cannot-check",
+    "warning",
+    "Something is there and could not be read, most often for want of root.",
+    tags=[Tag.NOT_JUDGED],
+)
+NOT_CHECKED = Code(
+    "not-checked",
+    "note",
+    "Something is not there to look at: a unit, the kubelet, the programs, the release, a running daemon.",
+    tags=[Tag.NOT_JUDGED],
+)

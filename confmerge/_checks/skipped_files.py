@@ -1,0 +1,46 @@
+"""Files and folders of a `System` that are not read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._load.system_load import SystemLoad
+from .._model.codes import Code, Tag
+from .._model.errors import Origin
+from .any_program import is_sound, is_stray
+from .check import check
+from .findings import Finding, finding
+
+GLOB_MATCHES_NOTHING = Code(
+    "glob-matches-nothing",
+    "note",
+    "A glob matches no file, or a drop-in folder that was named by hand is not there.",
+)
+FILE_NOT_READ = Code(
+    "file-not-read",
+    "warning",
+    "A file has the wrong suffix, lies in a folder that is not walked, or is a kubelet's main file that "
+    "no `--config` names.",
+    tags=[Tag.UNREAD_FILE],
+)
+FILE_SKIPPED = Code("file-skipped", "note", "A file is masked or disabled, or is a backup that is not read.")
+
+
+@check(FILE_NOT_READ, FILE_SKIPPED)
+def skipped_files(load: SystemLoad) -> Iterator[Finding]:
+    for path, outcome, reason, _ in load.record.skipped:
+        message = f"{load.name} does not read this file: {reason}"
+        if outcome in ("masked", "disabled") or is_stray(load.names.get(path, "")):
+            yield finding(FILE_SKIPPED, Origin(path), message, "nothing to do if that is meant")
+        else:
+            help = "rename it" if outcome == "wrong-suffix" else "put it where the drop-ins are read"
+            yield finding(FILE_NOT_READ, Origin(path), message, f"{help}, or delete it")
+
+
+@check(GLOB_MATCHES_NOTHING, needs=is_sound, in_proofs=False)
+def missing_folders(load: SystemLoad) -> Iterator[Finding]:
+    """A drop-in folder may be missing, but one that the caller has named may be a typo."""
+    for folder in load.definition.drop_ins:
+        if not load.files.is_folder(folder):
+            help = "nothing to do if there are no drop-ins yet"
+            yield finding(GLOB_MATCHES_NOTHING, Origin(folder), "there is no such folder", help)

@@ -1,0 +1,52 @@
+"""The findings of `check` about containerd's files, as they weigh on this node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .._checks.check import check
+from .._checks.findings import Finding, finding
+from .._checks.runner import findings_of
+from .._checks.shared_codes import CANNOT_CHECK, NOT_CHECKED, UNKNOWN_KEY
+from .._load.imports import MISSING_IMPORT
+from .._model.errors import Origin
+from .._model.record import Loss
+from ..containerd._checks.modules import CHECKS
+from ..containerd._checks.names import CRI_DISABLED
+from ..containerd._facts.distros import K0S_MERGED
+from ..containerd._facts.vendors import SHIPPED_DEAD_KEYS
+from .flags import is_moot
+from .node import ExaminedNode, has_loaded
+
+
+@check(in_proofs=False)
+def gaps(node: ExaminedNode) -> Iterator[Finding]:
+    yield from node.gaps
+
+
+@check(CANNOT_CHECK, in_proofs=False)
+def check_config(node: ExaminedNode) -> Iterator[Finding]:
+    merged = node.load.record.imported_by.get(K0S_MERGED)
+    is_rewritten = merged and node.daemon.distro and node.daemon.distro.regenerates(node.files)
+    shipped = {loss.traced.origin for loss in unknown_keys(node) if loss.key[-1] in SHIPPED_DEAD_KEYS}
+    findings = findings_of(node.load, CHECKS)
+    node.sources += node.load.other_sources
+    for found in findings:
+        if found.code == UNKNOWN_KEY and found.origin in shipped:
+            yield replace(found, severity="note")
+        elif merged and is_rewritten and (found.code, found.origin) == (MISSING_IMPORT, merged.origin):
+            message = f"k0s writes {K0S_MERGED} as it starts, and it is not there"
+            yield finding(CANNOT_CHECK, found.origin, message, "start k0s; under a root, mount /run too")
+        elif not is_moot(node, found) and not (found.code == CRI_DISABLED and node.serves_kubelet):
+            yield found
+
+
+@check(NOT_CHECKED, needs=lambda node: not has_loaded(node))
+def config_does_not_load(node: ExaminedNode) -> Iterator[Finding]:
+    message = "the config does not load, so it was not compared with the rest of the node"
+    yield finding(NOT_CHECKED, Origin(node.main), message, "mend it, and run again")
+
+
+def unknown_keys(node: ExaminedNode) -> list[Loss]:
+    return [loss for loss in node.load.record.losses if loss.outcome == "unknown-key"]

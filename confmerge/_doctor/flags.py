@@ -1,0 +1,101 @@
+"""containerd's flags: those that it refuses, and those that beat its files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._checks.check import check
+from .._checks.findings import Finding, finding
+from .._model.codes import Code
+from .._model.keys import format_key, quote
+from ..containerd._boot.boot import PLUGIN_NOT_CONFIGURED
+from ..containerd._boot.daemon import ROOT_IS_STATE
+from ..containerd._boot.faults import BAD_ADDRESS, BAD_VALUE
+from ..containerd._boot.listeners import ADDRESS_IN_USE
+from ..containerd._checks.pod_failures import RELATIVE_SOCKET
+from ..containerd._facts.plugins import short_name
+from ..containerd._facts.startup import LOG_LEVELS
+from ..containerd._load.versions import listed
+from ..containerd._node.discovery import FLAGS
+from ..containerd._node.host import FLAG_KEYS, lines, on_node
+from .node import ExaminedNode, has_loaded
+
+BAD_FLAG = Code(
+    "bad-flag",
+    "error",
+    "containerd's unit gives it an unknown flag, a bad log level, or one path for root and state.",
+)
+FLAG_OVERRIDES_FILE = Code(
+    "flag-overrides-file",
+    "warning",
+    "`--root`, `--state`, `--address` or `--log-level`, from the unit or the distribution, beats a line "
+    "that says something else.",
+)
+
+
+_ABOUT_THE_VALUE = (BAD_VALUE, BAD_ADDRESS, ADDRESS_IN_USE, RELATIVE_SOCKET)
+
+
+@check(BAD_FLAG, FLAG_OVERRIDES_FILE, subject="containerd's flags", needs=has_loaded)
+def check_flags(node: ExaminedNode) -> Iterator[Finding]:
+    yield from _check_flag_names(node)
+    for name, key in FLAG_KEYS.items():
+        flag, written = node.daemon.flags.get(name), node.load.find(*key)
+        default = node.load.schema.default.find(*node.load.spell(key))
+        # A line that repeats the default comes from `containerd config default`, and means nothing.
+        if not flag or not written or written.is_built_in or written.value in ("", default and default.value):
+            continue
+        if on_node(written.value) != on_node(flag.value):
+            distro = node.daemon.distro
+            starter = distro.name if distro else "its unit"
+            given = f"--{name} {quote(flag.value)}" if flag.value else f"--{name}"
+            yield finding(
+                FLAG_OVERRIDES_FILE,
+                written.origin,
+                f"{format_key(written.path)} has no effect, since {starter} starts containerd with {given}",
+                f"remove the line, and use {distro.name}'s own option, such as data-dir"
+                if distro and not flag.origin.line
+                else "change the flag, or remove one of the two",
+                lines((flag, "the flag")),
+            )
+    level = node.daemon.flags.get("log-level")
+    if level and level.value.lower() not in ("", *LOG_LEVELS):
+        message = f"{quote(level.value)} is no log level; containerd will not start"
+        yield finding(BAD_FLAG, level.origin, message, f"write one of {', '.join(LOG_LEVELS)}")
+    root, state = node.in_force("root"), node.in_force("state")
+    if (
+        flag := node.daemon.flags.get("state") or node.daemon.flags.get("root")
+    ) and root.value == state.value:
+        message = "root and state are one path; containerd will not start"
+        yield finding(BAD_FLAG, node.origin(flag), message, "keep root on a disk, and state under /run")
+
+
+def _check_flag_names(node: ExaminedNode) -> Iterator[Finding]:
+    words = iter(node.daemon.arguments[1:])
+    for word in words:
+        name, equals, _ = word.value.lstrip("-").partition("=")
+        if not word.value.startswith("-") or not name:
+            return  # Go reads no flag after the first other word
+        if name not in (*FLAGS, *FLAGS.values()):
+            message = f"containerd does not start with the flag {word.value.partition('=')[0]}"
+            yield finding(BAD_FLAG, word.origin, message, f"its flags are --{', --'.join(FLAGS)}")
+            return
+        if not equals and next(words, None) is None:
+            yield finding(
+                BAD_FLAG, word.origin, "containerd does not start without this flag's value", "add it"
+            )
+
+
+def is_moot(node: ExaminedNode, found: Finding) -> bool:
+    """Whether one of `check`'s findings is about a value that the unit replaces."""
+    if found.code == PLUGIN_NOT_CONFIGURED and node.daemon.service:
+        variables = node.daemon.service.variables
+        names = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+        required = listed(node.load.before_defaults, "required_plugins")
+        tracers = [item.origin for name, item in required.items() if short_name(name) in ("otlp", "tracing")]
+        return found.origin in tracers and any(name in variables for name in names)
+    if found.code == ROOT_IS_STATE:
+        return "root" in node.daemon.flags or "state" in node.daemon.flags
+    beaten = (node.load.find(*key) for name, key in FLAG_KEYS.items() if name in node.daemon.flags)
+    places = [found.origin, *(origin for origin, _ in found.related)]
+    return found.code in _ABOUT_THE_VALUE and any(each and each.origin in places for each in beaten)

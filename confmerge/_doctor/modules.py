@@ -1,0 +1,19 @@
+"""`doctor`'s checks. A new module of checks needs a line here."""
+
+from __future__ import annotations
+
+from .._checks.check import checks_in
+
+# In the order in which a node comes up. Findings of one severity are listed in this order.
+_MODULES = [
+    ".config",
+    ".unit",
+    ".templates",
+    ".flags",
+    ".installed",
+    ".networks",
+    ".agreement",
+    ".named_paths",
+    ".live",
+]
+CHECKS = checks_in(*_MODULES, package=__package__)

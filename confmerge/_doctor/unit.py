@@ -1,0 +1,59 @@
+"""containerd's unit, and a main file that the unit passes over."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._checks.check import check
+from .._checks.findings import Finding, finding, from_error
+from .._checks.shared_codes import NOT_CHECKED
+from .._model.codes import Code
+from .._model.errors import Origin
+from ..containerd._boot.programs import MISSING_PROGRAM, why_missing
+from ..containerd._facts.plugins import DEFAULT_MAIN
+from ..containerd._node.discovery import UNIT
+from ..containerd._node.host import lines
+from ..systems.systemd import Service, service_findings
+from .node import ExaminedNode
+
+UNUSED_FILE = Code(
+    "unused-file",
+    "note",
+    "containerd does not read `/etc/containerd/config.toml` or Docker's registry settings; or a "
+    "distribution passes over a template.",
+)
+
+
+@check(MISSING_PROGRAM, NOT_CHECKED, subject="containerd's unit")
+def check_unit(node: ExaminedNode) -> Iterator[Finding]:
+    daemon = node.daemon
+    if not (service := daemon.service):
+        absent = Service(node.files, UNIT) if not daemon.distro else None
+        if absent and absent.search.unit_file and node.serves_kubelet:  # it is masked
+            yield from map(from_error, absent.record.faults)
+        elif not daemon.distro:
+            message = "there is no unit for containerd, so its flags and PATH are taken to be the usual ones"
+            yield finding(NOT_CHECKED, Origin(UNIT), message, "under a root, mount /etc, /usr and /run")
+        return
+    node.sources += service.documents
+    yield from service_findings(service)
+    program = daemon.arguments[0] if daemon.arguments else None
+    if program and not daemon.binary and node.shows_programs:
+        why, help = why_missing(node.files, program.value, daemon.path, daemon.path)
+        message = f"{program.value} {why}, so containerd cannot start"
+        yield finding(MISSING_PROGRAM, program.origin, message, help or "install containerd")
+
+
+@check(UNUSED_FILE, subject="unused files")
+def check_unused_main(node: ExaminedNode) -> Iterator[Finding]:
+    files, daemon = node.files, node.daemon
+    loaded = {files.real(source.name) for source in node.load.record.sources}
+    if files.is_file(DEFAULT_MAIN) and files.real(DEFAULT_MAIN) not in loaded:
+        whose = f"{daemon.distro.name}'s containerd" if daemon.distro else "containerd"
+        yield finding(
+            UNUSED_FILE,
+            Origin(DEFAULT_MAIN),
+            f"{whose} does not read this file, but {daemon.main}",
+            "make your changes there; nothing to do if this one is for another containerd, such as Docker's",
+            lines((daemon.flags.get("config"), "names the other file")),
+        )

@@ -1,0 +1,113 @@
+"""Find out what a node runs, and put the checks to it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from .._checks.findings import Finding, finding
+from .._checks.runner import cannot_check
+from .._checks.shared_codes import NOT_CHECKED
+from .._host.files import Files, StrPath
+from .._model.errors import UNREADABLE_FILE, ConfigError, Origin
+from ..containerd._checks.entry import on_fitting_builds
+from ..containerd._facts.distros import NO_DISTRO
+from ..containerd._facts.key_history import RECORDED_RELEASES
+from ..containerd._facts.schema import Build
+from ..containerd._load.load import ContainerdLoad, load_of_node
+from ..containerd._node.builds import AUTO, build_for
+from ..containerd._node.discovery import Launch
+from ..containerd._node.host import kubelet_beside
+from ..containerd._node.release import installed_build
+from .config import unknown_keys
+from .node import ExaminedNode
+
+
+class Visit:
+    """One look at a node: how it starts containerd, its kubelet, and the releases that it may run."""
+
+    def __init__(self, files: Files, daemon: Launch, *, asks_daemon: bool = True) -> None:
+        self._files, self._daemon, self._asks_daemon = files, daemon, asks_daemon
+        self._distro = daemon.distro.name if daemon.distro else NO_DISTRO
+        self._has_main = bool("config" in daemon.flags or files.status(daemon.main, follow=False))
+        if not (self._has_main or daemon.service or daemon.binary or daemon.doubts):
+            message = "there is no containerd on this node: no unit, binary or main file, and no distribution"
+            help = "give --root the folder at which the whole host is mounted"
+            raise ConfigError(message, Origin(files.root or "/"), code=UNREADABLE_FILE, help=help)
+        told = [*daemon.service.record.faults, daemon.service.start_fault] if daemon.service else []
+        self._gaps = [
+            cannot_check("how containerd is started", doubt) for doubt in daemon.doubts if doubt not in told
+        ]
+        self.kubelet = None
+        try:
+            self.kubelet = kubelet_beside(files, daemon)
+        except ConfigError as error:
+            self._gaps.append(cannot_check("the kubelet", error))
+
+    def builds(self, release: StrPath | None) -> tuple[list[Build], str | None]:
+        """The builds that the node may run, and who says so."""
+        files, daemon = self._files, self._daemon
+        if release is not None:
+            return [build_for(release, files, distro=self._distro)], "binary" if release == AUTO else "given"
+        build, source, doubt = installed_build(files, daemon)
+        if doubt:  # a broken binary is one more thing to report
+            self._gaps.append(cannot_check("the release", doubt))
+        if build:
+            return [build], source
+        message = "the release is not known, so each finding lists those that it holds for, and counts less"
+        help = "add --containerd RELEASE, or --containerd auto to run the node's binary"
+        self._gaps.append(finding(NOT_CHECKED, Origin(daemon.binary or daemon.main), message, help))
+        return [build_for(each, files, distro=self._distro) for each in RECORDED_RELEASES], None
+
+    def nodes(self, builds: list[Build]) -> list[ExaminedNode]:
+        """The node under each build that can read the main file's config version."""
+        loads = on_fitting_builds(builds, self._load) if self._has_main else map(self._load, builds)
+        return list(map(self.node_with, loads))
+
+    def _load(self, build: Build) -> ContainerdLoad:
+        return load_of_node(self._files, self._daemon.main, build, has_main=self._has_main)
+
+    def node_with(self, load: ContainerdLoad) -> ExaminedNode:
+        return ExaminedNode(load, self._daemon, self.kubelet, self._gaps, asks_daemon=self._asks_daemon)
+
+    def after_upgrade(self, before: ExaminedNode, release: StrPath) -> ExaminedNode:
+        build = build_for(release, self._files, distro=self._distro, successor_of=before.load.build)
+        return self.node_with(self._load(build))
+
+    def summary(self, nodes: list[ExaminedNode], builds: list[Build], source: str | None) -> dict[str, Any]:
+        daemon, node = self._daemon, nodes[-1] if nodes else None
+        return {
+            "root": self._files.root,
+            "release": builds[0].release.name if source else None,
+            "release_from": source,
+            "distro": daemon.distro.name if daemon.distro else None,
+            "binary": daemon.binary,
+            "unit": list(dict.fromkeys(each.name for each in daemon.service.documents))
+            if daemon.service
+            else [],
+            "config": daemon.main,
+            "files": node.load.config.files if node and self._has_main else [],
+            "template": node.template.name if node and node.template else None,
+            "socket": node.in_force("address").value if node else None,
+            "cni": list(dict.fromkeys(node.networks)) if node else [],
+            "kubelet": self.kubelet.files if self.kubelet else [],
+        }
+
+
+def weighed_by_release(nodes: list[ExaminedNode], findings: list[Finding]) -> list[Finding]:
+    """What holds for only some of the releases that the node may run is one step less severe."""
+    holding: dict[tuple[object, ...], set[str]] = {}
+    for found in findings:
+        holding.setdefault((found.code, found.origin, found.severity), set()).update(found.releases)
+    # The node most likely runs a release that knows most of its keys. What holds only on others is a note.
+    fewest = min(len(unknown_keys(node)) for node in nodes)
+    likely = {node.release_name for node in nodes if len(unknown_keys(node)) == fewest}
+
+    def weighed(found: Finding) -> Finding:
+        releases = holding[found.code, found.origin, found.severity]
+        if len(releases) == len(nodes) or not releases:
+            return found
+        is_likely = found.severity == "error" and releases & likely
+        return replace(found, severity="warning" if is_likely else "note")
+
+    return list(map(weighed, findings))

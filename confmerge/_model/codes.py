@@ -1,0 +1,77 @@
+"""`Code`: one kind of finding or error. Users' programs branch on its name, so no name ever changes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from enum import Enum, auto
+from typing import Literal
+
+Severity = Literal["error", "warning", "note"]
+ANY_FAULT = ("*",)  # for `echo_of`: every error and warning
+_declared: dict[str, list[Code]] = {}  # by name; CNI gives a few names a second meaning
+
+
+class Tag(Enum):
+    """A trait that several codes share. `found.code in Tag.NO_EFFECT` asks whether a code has it."""
+
+    STOPS_READING = auto()  # a file was not read, so the merged tree is not what its author meant
+    WRONG_VERSION = auto()  # the config version is refused, so no setting can be judged
+    NO_EFFECT = auto()  # a line has no effect
+    UNREAD_FILE = auto()  # nothing reads a file, so only its first line can hold a comment that silences this
+    MENDED_BY_NODE = auto()  # an error that a file on the node can mend, so a comment may silence it
+    NOT_JUDGED = auto()  # something was not looked at, which may hide an error
+    LINUX_ONLY = auto()  # it rests on Linux's plugins and sockets
+    ONCE_PER_FILE = auto()  # releases may point at different lines of a file, and still mean one finding
+    OF_UPGRADE = auto()  # a part of an upgrade's verdict, which no comment silences
+    OF_PLAN = auto()  # only a change reports it, so there is nothing for `ignore` to leave out
+    REFUSAL = auto()  # it is only ever raised, as a `ConfigError`
+
+    def __contains__(self, name: str) -> bool:
+        return any(self in code.tags for code in _declared.get(name, ()))
+
+
+class Code(str):
+    """A code's name, with all that is known about it. Declare it in the module that gives it.
+
+    `meaning` is its entry in docs/codes.md, in Markdown. `help` is the advice for a finding that brings none.
+    A warning or note is left out where its line already has an error or warning of a code in `echo_of`.
+    """
+
+    severity: Severity
+    meaning: str
+    help: str
+    tags: frozenset[Tag]
+    echo_of: Collection[str]
+
+    def __new__(
+        cls,
+        name: str,
+        severity: Severity,
+        meaning: str,
+        *,
+        help: str = "",
+        tags: Iterable[Tag] = (),
+        echo_of: Collection[str] = (),
+    ) -> Code:
+        code = super().__new__(cls, name)
+        code.severity = severity
+        code.meaning = meaning
+        code.help = help
+        code.tags = frozenset(tags)
+        code.echo_of = echo_of
+        _declared.setdefault(name, []).append(code)
+        return code
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        """A copy or a pickle holds the bare name, and so declares nothing."""
+        return str, (str(self),)
+
+
+def declared_codes() -> dict[str, list[Code]]:
+    """The codes of the modules that have been imported so far, by name."""
+    return _declared
+
+
+def code_named(name: str) -> Code:
+    """The declaration behind the `code` of a finding or an error."""
+    return _declared[name][0]
