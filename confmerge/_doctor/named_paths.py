@@ -23,6 +23,7 @@ from ..containerd._boot.startup_files import UNUSABLE_FILE, nri_plugins
 from ..containerd._facts.plugins import IMAGES, RUNTIME, RUNTIMES
 from ..containerd._facts.startup import NRI, SNAPSHOTTER, TASKS
 from ..containerd._node.host import lines, on_node
+from ..containerd._registries.named_paths import named_paths
 from ..containerd._registries.presence import has_registry_settings
 from .node import ExaminedNode, has_loaded
 from .unit import UNUSED_FILE
@@ -89,8 +90,6 @@ def check_registry_paths(node: ExaminedNode) -> Iterator[Finding]:
     if not has_registry_settings(node.load):
         yield from _check_docker_registries(node)
         return
-    from ..containerd._registries.named_paths import named_paths  # most nodes need not pay for importing it
-
     paths = [each for each in named_paths(node.load) if not each.is_checked]
     for each in paths:
         if each.kind == "certificate":

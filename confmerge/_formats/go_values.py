@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from ipaddress import IPv6Address
 
 # Ports by name: Go's own table (net/lookup.go). /etc/services may add more, which nobody serves metrics on.
 _PORTS = {"ftp": 21, "ssh": 22, "telnet": 23, "smtp": 25, "gopher": 70, "http": 80, "pop3": 110, "imap2": 143}
@@ -34,8 +35,6 @@ def parse_port(text: str) -> int | None:
 def parse_host(text: str) -> str | None:
     """One spelling for a host to listen on, empty for all addresses. None if no machine resolves it."""
     if ":" in text:
-        from ipaddress import IPv6Address  # slow to import, and seldom needed
-
         try:
             address = IPv6Address(text)
         except ValueError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tomli
 
@@ -19,9 +19,7 @@ from .._model.sources import Span
 from .._model.tree import Traced
 from .documents import DUPLICATE_KEY, SYNTAX_ERROR, Document, culprit
 from .render import to_toml
-
-if TYPE_CHECKING:
-    from .toml_positions import Layout
+from .toml_positions import STRING, Layout
 
 DUPLICATE_TABLE = Code(
     "duplicate-table",
@@ -89,8 +87,6 @@ class TomlSource(Document):
 
     def _code(self) -> str:
         """The text, with spaces in place of its strings and comments."""
-        from .toml_positions import STRING
-
         return re.sub(rf"{STRING}|#.*", lambda found: " " * len(found[0]), self.text)
 
     def _before_fault(self) -> dict[str, Any]:
@@ -104,8 +100,6 @@ class TomlSource(Document):
 
     @cached_property
     def scan(self) -> Layout:
-        from .toml_positions import Layout  # compiling its patterns is wasted on most loads
-
         return Layout(self.text)
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from .._formats import render
 from .._model.assignments import Assignment, account, unread
@@ -15,10 +15,9 @@ from .._model.errors import MissingKeyError, Origin
 from .._model.keys import Key, KeyLike, format_key, is_under, parse_key, setting_of
 from .._model.policies import Policy
 from .._model.record import Loss, Record
+from .._model.suggestions import nearest_keys
 from .._model.tree import Traced
-
-if TYPE_CHECKING:
-    from .explanation import Explanation
+from .explanation import Explanation
 
 NO_SUCH_KEY = Code(
     "no-such-key",
@@ -200,8 +199,6 @@ class Config(Table):
     def _explain_one(
         self, key: Key, history: list[Assignment], below: list[Explanation] | None = None
     ) -> Explanation:
-        from .explanation import Explanation
-
         traced, default = self._tree.find(*key), self._with_defaults.find(*key)
         lost = self._lost_defaults.get(key)
         if default and default.is_built_in and (traced or lost) and not (below and default.is_table):
@@ -237,8 +234,6 @@ class Config(Table):
         )
 
     def _hint(self, key: Key) -> str:
-        from .._model.suggestions import nearest_keys
-
         if key == ("imports",):
             return "imports is a directive and not in the result; `confmerge files` shows what it loaded"
         if self._tree.find(*self._spell(key)):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Mapping
 from functools import partial
+from inspect import signature
 from typing import Any, NamedTuple, NoReturn, Union
 
 from .errors import ArgumentError
@@ -85,8 +87,6 @@ def rules_by_pattern(rules: Rules) -> dict[str, Rule]:
 
 def picklable(rules: Rules) -> Rules:
     """The same rules, with a stand-in for each function that pickle cannot store, such as a lambda."""
-    import pickle
-
     stored = Rules()
     for pattern, strategy in rules._rules:
         try:
@@ -122,8 +122,6 @@ def _checked(pattern: str, strategy: Rule) -> Rule:
     if strategy is by_key:
         raise ArgumentError(f"by_key needs its fields for {pattern!r}, as in by_key('dst')")
     if callable(strategy):
-        from inspect import signature  # slow to import, and rarely needed
-
         try:
             signature(strategy).bind(None, None)
         except TypeError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from difflib import SequenceMatcher, get_close_matches
 from functools import lru_cache
 
 from .keys import Key
@@ -10,8 +11,6 @@ from .keys import Key
 
 def nearest_name(name: str, names: Iterable[str], cutoff: float = 0.75) -> str | None:
     """The closest name, ignoring letter case and the choice of `_`, `-` or neither."""
-    from difflib import get_close_matches  # a sound config need not pay for importing it
-
     wanted = fold(name)
     folded = {fold(candidate): candidate for candidate in names}
     letters, size = _letters(wanted), len(wanted)
@@ -43,8 +42,6 @@ def fold(name: str) -> str:
 
 def nearest_keys(key: Key, keys: Iterable[Key]) -> list[Key]:
     """Up to three keys, best first. Parts are compared joined, since a shell strips their quotes."""
-    from difflib import SequenceMatcher, get_close_matches
-
     wanted = _joined(key)
     last = wanted.rpartition(".")[2]
     by_last: dict[str, list[Key]] = {}

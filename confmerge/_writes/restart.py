@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from typing import Union
 
+from .._host.programs import can_run, run_holding
 from .._model import limits
 from .._model.errors import ArgumentError, ConfigError
 
@@ -42,8 +43,6 @@ class Restart:
 
     def run(self, lock: int) -> tuple[str, str] | None:
         """Restart. If that fails, give the cause and the command's output."""
-        from .._host.programs import run_holding
-
         if callable(self._action):
             try:
                 self._action()
@@ -61,8 +60,6 @@ def restart_of(action: RestartLike | None, timeout: float = RESTART_TIMEOUT) -> 
 
 
 def _words(command: str | Sequence[str]) -> list[str]:
-    from .._host.programs import can_run
-
     help = "give a program and its arguments, as in 'systemctl restart containerd'; no shell is used"
     try:
         words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]

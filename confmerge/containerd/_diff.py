@@ -18,6 +18,7 @@ from ._load.acted_on import acted_on, is_disabled, why_not_acted_on
 from ._load.load import ContainerdLoad
 from ._load.settings import is_implied
 from ._node.builds import build_for
+from ._registries.changes import endpoint_changes
 
 
 def diff(
@@ -57,8 +58,6 @@ def diff(
 
 
 def changes_between(before: ContainerdLoad, after: ContainerdLoad, *, is_upgrade: bool) -> list[Change]:
-    from ._registries.changes import endpoint_changes  # `check` imports this module, and need not pay
-
     settings = _upgrade_changes(before, after) if is_upgrade else tree_changes(before, after)
     return changes_at_editable_lines(
         [*settings, *endpoint_changes(before, after, takes_copies=True)], before, after

@@ -10,6 +10,7 @@ from contextlib import suppress
 from ..._checks.findings import Finding
 from ..._checks.shared_codes import MISSING_FILE
 from ..._formats.json import JsonSource
+from ..._host.certificates import is_key_pair
 from ..._host.files import why_unreadable
 from ..._model.codes import Code
 from ..._model.errors import LimitError, Origin
@@ -212,8 +213,6 @@ def _key_pair(
     if faults := [fault for traced in named if (fault := _unreadable(node, plugin, traced))]:
         yield from faults
         return
-    from ..._host.certificates import is_key_pair  # ssl is slow to import
-
     if not is_key_pair(node.files, on_node(certificate.value), on_node(key.value)):
         message = f"{certificate.value} and {key.value} are not a certificate and its key"
         help = "both must be PEM, and the key must have no passphrase"

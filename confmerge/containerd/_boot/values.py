@@ -19,6 +19,7 @@ from .._facts.releases import in_range
 from .._facts.startup import LOG_LEVELS, SMALLEST_MESSAGE, SNAPSHOTTER, VALUE_RULES, ValueRule
 from .._load.decoder import BAD_DURATION, DURATION_HELP
 from .._load.load import ContainerdLoad
+from .._registries.urls import parse_url
 from .faults import BAD_ADDRESS, BAD_VALUE, Fault, below, plugin_at
 from .platforms import parse_platform
 from .plugins import proxy_name
@@ -34,8 +35,6 @@ class _Kind(NamedTuple):
 
 
 def _is_url(text: str) -> bool:
-    from .._registries.urls import parse_url  # slow to import
-
     try:
         return bool(parse_url(text))
     except ValueError:

@@ -14,6 +14,7 @@ from .._facts.pulls import pull_traits
 from .._facts.releases import in_range
 from .._facts.startup import SMALLEST_MESSAGE
 from .._load.load import ContainerdLoad
+from .._registries.names import parse_image
 
 UNUSABLE_VALUE = Code(
     "unusable-value",
@@ -47,8 +48,6 @@ def _unusable(traced: Traced, message: str, help: str) -> Finding:
 
 
 def _is_sandbox_image(load: ContainerdLoad, name: str) -> bool:
-    from .._registries.names import parse_image  # slow to import
-
     if not name:
         return in_range("2.0-", load.release.number)  # these then take their default
     try:

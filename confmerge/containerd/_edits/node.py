@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Union
+from typing import Any, Union
 
 from ..._host.files import Files, StrPath, is_stream, naming_failures
 from ..._model.errors import ArgumentError
@@ -18,13 +18,12 @@ from .._judge import JUDGE
 from .._node.builds import build_for
 from .._node.discovery import discover, find_main
 from .._node.running import ContainerdDaemon
+from .._registries.mirrors import Mirror
 from .drop_ins import planner as plans
 from .drop_ins.fragments import TomlFragment, read_fragment
 from .drop_ins.state import NodeState
+from .mirrors.planner import addition, forced_removal, removal, sync
 from .status import Status, status_of
-
-if TYPE_CHECKING:
-    from .._registries.mirrors import Mirror
 
 TomlFragmentLike = Union[StrPath, Mapping[str, Any], TomlFragment]
 
@@ -170,27 +169,19 @@ def installing(node: Node, name: str, fragment: TomlFragmentLike, inherit: bool)
 
 def removing(node: Node, name: str, force: bool) -> Writer:
     if force:
-        from .mirrors.planner import forced_removal
-
         return node._writer(forced_removal, _checked_name(name))
     return node._writer(plans.removal, _checked_name(name))
 
 
 def syncing(node: Node) -> Writer:
-    from .mirrors.planner import sync
-
     return node._writer(sync)
 
 
 def adding_mirror(node: Node, name: str, registry: str, mirror: Mirror | str) -> Writer:
-    from .mirrors.planner import addition  # `install` need not pay for importing it
-
     return node._writer(addition, name, registry, mirror)
 
 
 def removing_mirror(node: Node, name: str) -> Writer:
-    from .mirrors.planner import removal
-
     return node._writer(removal, name)
 
 

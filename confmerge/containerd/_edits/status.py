@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..._checks.unfinished import find_record
 from .._node.running import Running
+from .._registries.endpoints import Registries
+from .._registries.mirrors import AddedMirror, added_mirrors
 from .drop_ins.state import NodeState
-
-if TYPE_CHECKING:
-    from .._registries.mirrors import AddedMirror
 
 
 class DropIn(NamedTuple):
@@ -30,9 +29,6 @@ class Status:
 
 
 def status_of(node: NodeState) -> Status:
-    from .._registries.endpoints import Registries
-    from .._registries.mirrors import added_mirrors  # `install` imports this module, and need not pay
-
     daemon = Running(node.current)
     listener = daemon.find_own()
     return Status(

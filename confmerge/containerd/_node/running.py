@@ -7,9 +7,10 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..._host.files import Changes, Files, StrPath
+from ..._host.sockets import Listener, listener
 from ..._model.codes import Code, Tag
 from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..._model.keys import Key, format_key
@@ -20,13 +21,11 @@ from .._facts.distros import NO_DISTRO, distro_owning
 from .._facts.plugins import RUNTIMES, SERVER
 from .._facts.schema import Build
 from .._load.load import ContainerdLoad, load_of_node
+from .cri import ask, runtimes_in
 from .discovery import discover
 from .inputs import FileTimes
 from .loaded import Loaded, loaded_from
 from .note import Note, Notes
-
-if TYPE_CHECKING:
-    from ..._host.sockets import Listener
 
 MISSING_EXTRA = Code(
     "missing-extra",
@@ -101,8 +100,6 @@ class Running:
         return self._listener_at(self.address)
 
     def _listener_at(self, address: str) -> Listener | None:
-        from ..._host.sockets import listener
-
         try:
             return listener(self._files.real(address))
         except OSError as error:
@@ -158,14 +155,10 @@ class Running:
 
     def ask(self) -> Source | Trouble | None:
         """CRI's answer. None if the files turn CRI off, so that none is owed."""
-        from .cri import ask
-
         return None if self._load.cri_disabled_by else ask(self._files.real(self.address))
 
     def mismatch(self, answer: Source) -> str | None:
         """How the daemon's runtimes differ from those of the files."""
-        from .cri import runtimes_in
-
         table, reported = self._load.find(*RUNTIMES), runtimes_in(answer)
         if not table or reported is None:
             return None

@@ -8,18 +8,16 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..._formats.toml import TomlSource
 from ..._formats.toml_edit import with_lf
+from ..._host.files import Contents
 from .folders import Folder
 from .hosts import Host
 from .mirror_blocks import INHERITED, MIRROR, WITH_ROOT, SharedFile, block, copied_block
 from .names import root_of
 from .rendering import EMPTY_HOST_TABLE, host_table, top_keys, written_url
-
-if TYPE_CHECKING:  # `check` need not pay for importing what writes
-    from ..._host.files import Contents
 
 
 class OwnFile(NamedTuple):

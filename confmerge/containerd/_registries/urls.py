@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from ipaddress import ip_address
 from typing import NamedTuple
+from urllib.parse import unquote
 
 _BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _HOST = re.compile(r"""(?:[\w.~!$&'()*+,;=:\[\]<>"-]|[^\x00-\x7f]|%25|%[89A-Fa-f].)*""")
@@ -47,8 +49,6 @@ def parse_url(text: str) -> Url:
 def _unescaped(text: str) -> str:
     if "%" not in text:
         return text
-    from urllib.parse import unquote  # slow to import, and seldom needed
-
     return unquote(text)
 
 
@@ -63,8 +63,6 @@ def is_loopback(host: str) -> bool:
     name = split_port(host)[0]
     if not name.startswith("127.") and ":" not in name:
         return name == "localhost"
-    from ipaddress import ip_address  # slow to import, and seldom needed
-
     try:
         address = ip_address(name)
     except ValueError:

@@ -12,6 +12,8 @@ from ..._facts.plugins import IMAGES
 from ..._load.load import ContainerdLoad
 from ..._load.settings import canonical_key
 from ..._load.shared_tables import our_files
+from ..._registries.endpoints import Registries
+from ..._registries.mirrors import owners_of_hosts
 from ..._registries.presence import REGISTRY, TRANSFER_PATH
 
 _DECIDING_PULLS = (REGISTRY, TRANSFER_PATH, ("plugins", IMAGES, "use_local_image_pull"))
@@ -45,8 +47,5 @@ def _keys_of(load: ContainerdLoad, files: set[str]) -> set[Key]:
 
 def _loses_added_mirror(registry: str, before: ContainerdLoad, after: ContainerdLoad) -> bool:
     """A mirror from `registry add` has an owner of its own, who has not asked for it to go."""
-    from ..._registries.endpoints import Registries
-    from ..._registries.mirrors import owners_of_hosts
-
     old, new = ({owner for _, owner in owners_of_hosts(Registries(one), registry)} for one in (before, after))
     return bool(old - new - {None})

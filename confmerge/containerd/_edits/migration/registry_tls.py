@@ -24,6 +24,7 @@ from ..._registries.changes import LOOPBACK_REGISTRIES
 from ..._registries.presence import REGISTRY
 from .obsolete_keys import WOULD_LOSE_SETTING
 from .readers import Readers
+from .registry_planner import draft_registry_migration
 from .rewrite import settings_of
 
 
@@ -40,8 +41,6 @@ def tls_lines(sources: Sequence[Source]) -> list[Traced]:
 
 def moving_tls(readers: Readers, before: ContainerdLoad, translated: list[ContainerdLoad]) -> Draft:
     """What `registry migrate` would do to the `translated` files. Its messages point at those of `before`."""
-    from .registry_planner import draft_registry_migration  # most trees need none of it
-
     files, sources = before.files, {source.name: source for source in before.record.sources}
     originals = {one.name: Originals(one, [sources[one.name]]) for one in translated[0].record.sources}
 
