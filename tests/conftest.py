@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import pytest
 from hypothesis import settings
+from sampling import take_sample
 
 from confmerge._host import sockets
 
@@ -28,6 +29,27 @@ def pytest_collection_modifyitems(items):
         (size,) = group[0].get_closest_marker("sample").args
         for item in random.Random(0).sample(group, len(group))[size:]:
             item.add_marker("slow")
+
+
+@pytest.hookimpl(specname="pytest_collection_modifyitems", trylast=True)  # after -m and -k deselect
+def pytest_keep_the_sample_for_ci(config, items):
+    """With CI_SAMPLE, only that many of the selected tests run."""
+    if "CI_SAMPLE" in os.environ and items:
+        kept = take_sample(items, name=lambda item: item.nodeid)
+        config.hook.pytest_deselected(items=list(set(items) - set(kept)))
+        items[:] = kept
+
+
+def pytest_sessionfinish(session):
+    """Under .ci/check, a run in which every test was skipped has checked nothing, and fails."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if (
+        "CI_SEED" in os.environ
+        and session.exitstatus == pytest.ExitCode.OK
+        and not reporter.stats.get("passed")
+    ):
+        reporter.write_line("\nfailed: no test ran")
+        session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
 
 @pytest.fixture(autouse=True)

@@ -52,6 +52,6 @@ def released(request, tmp_path_factory):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     version = Version(checkout, environment / "bin/python")
     pip = [sys.executable, "-m", "pip", "--python", version.python]
-    subprocess.run([*pip, "install", "-q", "--no-compile", f"{checkout}[k8s]", "pytest"], check=True)
+    subprocess.run([*pip, "install", "-q", "--no-compile", checkout, "PyYAML", "pytest"], check=True)
     assert environment in version.package().parents
     return version

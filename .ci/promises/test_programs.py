@@ -5,6 +5,8 @@ import json
 import re
 import shlex
 import shutil
+import tempfile
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -14,16 +16,18 @@ from confmerge import containerd
 POSITIONAL = {"POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD"}
 
 
-@pytest.fixture(scope="session")
-def apis(released, today, tmp_path_factory):
-    described = []
-    for version in (released, today):
-        folder = tmp_path_factory.mktemp("api")
+@cache
+def described_api(version):
+    with tempfile.TemporaryDirectory() as folder:
         shutil.copy(Path(__file__).with_name("describe_api.py"), folder)
         done = version.run("-m", "pytest", "-q", "describe_api.py", cwd=folder)
         assert done.returncode == 0, done.stdout + done.stderr
-        described.append(json.loads((folder / "api.json").read_text()))
-    return described
+        return json.loads(Path(folder, "api.json").read_text())
+
+
+@pytest.fixture
+def apis(released, today):
+    return described_api(released), described_api(today)
 
 
 def test_names_members_fixtures_and_refusals(apis):
@@ -57,9 +61,14 @@ def test_arguments(apis):
     assert [f"{name}: {why}" for name in then for why in broken_calls(then[name], now.get(name, []))] == []
 
 
+@cache
+def help_text(version, *command):
+    return version.command(*command, "--help").stdout
+
+
 def usage(version, *command):
     """Each subcommand, flag and choice that `--help` lists, for this command and those below it."""
-    text, prefix = version.command(*command, "--help").stdout, " ".join(["confmerge", *command])
+    text, prefix = help_text(version, *command), " ".join(["confmerge", *command])
     for flag, value in re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)(?: (\S+))?", text):
         yield f"{prefix} {flag}{' VALUE' if value else ''}"
         if value.startswith("{"):
@@ -184,6 +193,7 @@ def test_each_documented_example_still_gives_its_finding(released, tmp_path):
     assert missed == []
 
 
+@cache
 def documented_codes(version):
     """The hyphenated words that the docs show as code and that a string in the source holds."""
     pages = "".join(path.read_text("utf-8") for path in version.checkout.glob("docs/**/*.md"))

@@ -20,6 +20,9 @@ from confmerge._host.files import Files
 from confmerge.containerd._facts.renames import Spelling
 from confmerge.containerd._node.builds import build_for
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from sampling import take_sample
+
 LONG = "/run/" + "a" * 92
 TCP = ["127.0.0.1:1338", ":1338", "localhost:1339", "127.0.0.2:1338", "127.0.0.1:", "0.0.0.0:0", ":http"]
 TCP += ["1338", "127.0.0.1", "http://127.0.0.1:1", ":65536", ":-1", ":port", "*:1338", "256.0.0.1:1", "::1:1"]
@@ -161,6 +164,7 @@ def main(boot_script, seeds, *binaries):
         return seen["verdict"]
 
     jobs = [(seed, binary) for seed in range(int(first or 0), int(last)) for binary in binaries]
+    jobs = take_sample(jobs, name=lambda job: (job[0], Path(job[1]).name))
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(compare, jobs))
     print(", ".join(f"{results.count(kind)} {kind}" for kind in ("ok", "no-cri", "exits", "differ")))

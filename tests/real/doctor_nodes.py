@@ -16,6 +16,9 @@ from pathlib import Path
 
 from confmerge.systems import systemd
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from sampling import take_sample
+
 MAIN, NETWORK = "/etc/containerd/config.toml", "/etc/cni/net.d/10-pods.conflist"
 DROP_IN = "/etc/systemd/system/containerd.service.d/a.conf"
 CRI = 'plugins."io.containerd.grpc.v1.cri"'
@@ -140,6 +143,7 @@ def judge(tools, debian, binary, name):
 
 def main(tools, debian, *binaries):
     jobs = [(os.path.abspath(tools), debian, binary, name) for binary in binaries for name in NODES]
+    jobs = take_sample(jobs, name=lambda job: (Path(job[2]).name, job[3]))
     with ThreadPoolExecutor(2) as pool:
         differences = list(filter(None, pool.map(lambda job: judge(*job), jobs)))
     print(*differences, f"{len(jobs) - len(differences)} nodes agree, {len(differences)} differ", sep="\n")

@@ -15,13 +15,14 @@ from confmerge import containerd
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from pulls import LOGINS, MAIN, make_node, with_login
+from sampling import take_sample
 
 
 def main(binary, *observer):
     release = Path(binary).name.removeprefix("containerd-")
     cases = [
         {"name": name, "files": {MAIN: with_login(login)}, "image": "apps.example/app:1"}
-        for name, (login, _) in LOGINS.items()
+        for name, (login, _) in take_sample(LOGINS.items(), name=lambda item: (release, item[0]))
     ]
     wrong = []
     with tempfile.TemporaryDirectory() as folder:

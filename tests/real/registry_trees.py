@@ -17,6 +17,7 @@ from confmerge import containerd
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from pulls import CERTS, MAIN, TABLE, as_observed, files_of, make_node
+from sampling import take_sample
 
 REGISTRIES = ["docker.io", "reg.example.test", "reg.example.test:5000", "localhost:5000", "localhost"]
 HOSTS = ["a.example.test", "b.example.test:5000", "c.example.test:80", "localhost:5000", "reg.example.test"]
@@ -165,12 +166,13 @@ def main(binary, seed, *observer):
     local = f'[{TABLE}.configs."a.example.test".auth]\nusername = "puller"\npassword = "p"\n'
     with tempfile.TemporaryDirectory() as folder:
         cases = Cases(release, folder)
-        for _ in range(60):
+        trees = len(take_sample(range(60)))
+        for _ in range(trees):
             main = rng.choice([plain, plain, plain, listed, listed + local])
             cases.pull(cases.node(hosts_tree(rng, main, odd=0.15)), image(rng))
-        for _ in range(6):
+        for _ in range(trees // 10):
             cases.migrate(rng)
-        for _ in range(10):
+        for _ in range(trees // 6):
             cases.add_and_remove(rng, hosts_tree(rng, plain, odd=0))
         cases.add_and_remove(rng, {MAIN: "version = 2\n"})
         path = Path(folder, "cases.jsonl")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from commands import command_lines, run
+from sampling import take_sample
 
 from support import CRI, FIXTURES, MAIN, PROJECT, snapshot, write
 
@@ -44,8 +45,10 @@ def test_the_python_is_bare():
 def test_every_command(tmp_path, built_by):
     root = tmp_path / "node"
     lines = [line for lines in command_lines(str(root), "1.7").values() for line in lines]
+    lines = take_sample(lines, name=lambda line: (built_by, " ".join(line).replace(str(root), "")))
     lines += [["dump", f"{root}/app.yaml", "--show-origin"], ["dump", f"{root}/broken.toml"]]
     lines += [["cni", "routes", *map(str, sorted(FIXTURES.glob("cni/three-networks/*.yaml")))]]
+    lines += [["check", "--root", str(root)]]
     lines += [["dump", "/app.yaml", "--system", "plain", "--root", str(root)]]
 
     def results(how):

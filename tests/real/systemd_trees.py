@@ -18,6 +18,9 @@ from pathlib import Path
 from confmerge._host.files import Files
 from confmerge.systems.systemd import Service
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from sampling import take_sample
+
 FOLDERS = ["etc/systemd/system", "run/systemd/system", "usr/lib/systemd/system", "etc/systemd/system.control"]
 FOLDERS += ["usr/local/lib/systemd/system"]
 WORDS = [
@@ -208,7 +211,7 @@ def main(folder, count):
     library.path, library.version = path, int(re.search(r"shared-(\d+)", path)[1])
     library.env_assignment_is_valid.restype = ctypes.c_bool
     verdicts = Counter()
-    for seed in range(int(count)):
+    for seed in take_sample(range(int(count))):
         root = Path(folder, f"tree-{seed}").resolve()
         try:
             verdicts[compare(library, root, build(root, random.Random(seed), library))] += 1
