@@ -9,7 +9,8 @@ from .._checks.findings import Finding, finding
 from .._checks.shared_codes import NOT_CHECKED
 from .._model.codes import Code
 from .._model.errors import Origin
-from .._writes.daemon import CRI_DOWN, Trouble
+from .._writes.daemon import Trouble
+from ..containerd._node.cri import CRI_DOWN
 from ..containerd._node.running import Running, has_client
 from .node import ExaminedNode, has_loaded
 

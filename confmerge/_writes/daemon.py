@@ -7,16 +7,12 @@ from typing import NamedTuple
 
 from .._host.files import Changes
 from .._load.load import Load
-from .._model.codes import Code
+from .._model.codes import Code, Tag
 from .._model.sources import Source
 from .judge import Judge
 
-CRI_DOWN = Code(
-    "cri-down",
-    "error",
-    "A daemon listens on the socket and its CRI does not answer, though the files leave CRI on. Without "
-    "the extra `cri`, `doctor` gives `not-checked` instead. After [a restart](restart.md), it means that "
-    "CRI did not answer before the change either.",
+RESTART_FAILED = Code(
+    "restart-failed", "error", "The restart command failed, or no working daemon came up.", tags=[Tag.REFUSAL]
 )
 
 
@@ -34,6 +30,7 @@ class Daemon:
     """
 
     can_be_asked = False
+    down_code = RESTART_FAILED  # reports a daemon that was down before the change
 
     def __init__(self, name: str, load: Callable[[], Load], judge: Judge) -> None:
         self.name = name

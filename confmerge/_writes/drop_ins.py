@@ -17,7 +17,7 @@ from .blame import FORCE_REMOVAL, Blame, FragmentCopy
 from .draft import Draft
 from .effects import intended_by, refuse_hidden_losses, refuse_unless_in_effect
 from .fragments import Fragment, fitting_suffix, parsed, written
-from .marks import DROP_IN, NOT_OURS, header, header_of
+from .marks import DROP_IN, NOT_OURS, drop_in_header, header_of
 from .permissions import guarded_write
 from .refusals import NOT_IN_EFFECT
 
@@ -25,7 +25,7 @@ from .refusals import NOT_IN_EFFECT
 def install(before: SystemLoad, name: str, fragment: Fragment) -> Draft:
     place = _Place(before, name, fitting_suffix(fragment))
     tree = parsed(fragment, place.format)
-    mark = header(DROP_IN, place.name, made_folder=place.made_folder)
+    mark = drop_in_header(place.name, made_folder=place.made_folder)
     content = mark + written(tree, place.format, before.required)
     after = before.after({place.path: content.encode()})
     original = partial(_in_fragment, place.format.load(place.path, content.encode()), tree.source)

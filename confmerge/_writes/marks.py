@@ -24,11 +24,7 @@ NOT_OURS = Code(
 FORMAT = 1
 DROP_IN, GENERATED, IMPORT = "drop-in", "generated", "import"
 MARK = re.compile(r"^# confmerge: (\{.*\})[ \t]*\r?(?:\n|\Z)", re.MULTILINE)
-_NOTICES = {
-    DROP_IN: "# Written by `confmerge install`, which replaces it; `confmerge remove` takes it away.\n",
-    GENERATED: "# Do not edit. containerd 1.x keeps only the last table for each plugin, so this file\n"
-    "# repeats the shared tables whole. After changing another file, run `confmerge sync`.\n",
-}
+_DROP_IN_NOTICE = "# Written by `confmerge install`, which replaces it; `confmerge remove` takes it away.\n"
 
 
 def mark(kind: str, **fields: Any) -> str:
@@ -37,14 +33,14 @@ def mark(kind: str, **fields: Any) -> str:
     return f"# confmerge: {json.dumps({'format': FORMAT, 'kind': kind, **given})}\n"
 
 
-def header(kind: str, name: str, **fields: Any) -> str:
-    return mark(kind, name=name, **fields) + _NOTICES[kind] + "\n"
+def drop_in_header(name: str, **fields: Any) -> str:
+    return mark(DROP_IN, name=name, **fields) + _DROP_IN_NOTICE + "\n"
 
 
 def without_header(text: str) -> str:
     found = MARK.match(text)
     rest = text[found.end() :] if found else text
-    return rest.removeprefix(_NOTICES[DROP_IN]).lstrip("\n") if found else rest
+    return rest.removeprefix(_DROP_IN_NOTICE).lstrip("\n") if found else rest
 
 
 def read_mark(source: Source, found: re.Match[str] | None) -> dict[str, Any]:

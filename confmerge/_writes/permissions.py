@@ -7,7 +7,6 @@ import stat
 from collections.abc import Iterable
 
 from .._formats.documents import Document
-from .._formats.toml import TomlSource
 from .._host.files import Files
 from .._host.writing import Write
 from .._model.keys import Key, setting_of
@@ -21,7 +20,7 @@ def guarded_write(
     path: str,
     content: bytes | None,
     made_from: Iterable[str | None],
-    format: type[Document] = TomlSource,
+    format: type[Document],
 ) -> Write:
     """`made_from` holds paths on this machine, and None for content that was in no file."""
     if content is None:

@@ -13,19 +13,14 @@ from .._host.file_versions import content_of, remove_if_empty
 from .._host.files import Dependencies, Files
 from .._host.steps import Step, take
 from .._host.writing import Write, can_write_in, folders_to_make, steps_for, sweep, touch, write_all
-from .._model.codes import Code, Tag
+from .._model.codes import Code
 from .._model.errors import ConfigError, Origin, Related
 from .._model.redactor import Redactor
 from .._model.sources import Source
-from .daemon import CRI_DOWN, Daemon, Trouble
+from .daemon import RESTART_FAILED, Daemon, Trouble
 from .progress import Progress
 from .restart import Restart, RestartError
 from .undo_record import UndoRecord
-
-RESTART_FAILED = Code(
-    "restart-failed", "error", "The restart command failed, or no working daemon came up.", tags=[Tag.REFUSAL]
-)
-
 
 _CAUSE_CHARACTERS = 600
 
@@ -64,7 +59,7 @@ class Transaction:
             cause = self._shown(before.cause)
             outcome = "it works since the restart" if record.restarts else "nothing was restarted"
             message = f"{program.name} was down before this command ({cause}); {outcome}"
-            self.warn(CRI_DOWN, self.main, message, "see the daemon's log")
+            self.warn(program.down_code, self.main, message, "see the daemon's log")
 
     def _write(self, record: UndoRecord, steps: list[Step], read: Dependencies) -> None:
         """Only a failure is undone here. An interrupt is as a kill, since it may fall inside any step."""
@@ -158,7 +153,8 @@ class Transaction:
             code, message = RESTART_FAILED, f"the restart of {name} failed: {cause}; {state}"
             message += "" if record.was_up else ", though it was down before the change"
         else:
-            code, message = CRI_DOWN, f"{name} was down before, so the change is not to blame; {state}"
+            code = program.down_code
+            message = f"{name} was down before, so the change is not to blame; {state}"
         edited = Progress(record.steps).edited
         error = RestartError(
             message,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterable
 
+from ..._formats.toml import TomlSource
 from ..._host.files import Files
 from ..._host.writing import Write
 from ..._writes.permissions import guarded_write
@@ -32,5 +33,5 @@ def missing_parts(files: Files, path: str) -> int:
 
 def hosts_write(files: Files, path: str, content: bytes, made_from: Iterable[str] = ()) -> Write:
     """Even an empty folder hides `_default`, so a new one must appear with its file in it."""
-    write = guarded_write(files, path, content, map(files.real, made_from))
+    write = guarded_write(files, path, content, map(files.real, made_from), TomlSource)
     return write._replace(folders=max(missing_parts(files, path) - 1, 0))

@@ -16,12 +16,17 @@ from ..._model.record import Record
 from ..._model.rules import Rules
 from ..._model.sources import Source
 from ..._model.tree import Traced, same, trace
-from ..._writes.marks import DROP_IN, GENERATED, header, header_of
+from ..._writes.marks import DROP_IN, GENERATED, header_of, mark
 from .._facts.generated import GENERATED_NAME
 from .._facts.renames import BIN_DIR, Spelling
 from .._facts.schema import Field
 from .later_releases import LATER_PLUGINS, under_later_names
 from .load import ContainerdLoad
+
+_GENERATED_NOTICE = (
+    "# Do not edit. containerd 1.x keeps only the last table for each plugin, so this file\n"
+    "# repeats the shared tables whole. After changing another file, run `confmerge sync`.\n"
+)
 
 
 def spelling_for(base: ContainerdLoad) -> Spelling:
@@ -68,7 +73,8 @@ def generated_content(
     text = to_toml(tables.holding({"version": version, "plugins": tables}))
     if version.value == 1:
         text += under_later_names(tables, drop_ins)
-    return (header(GENERATED, GENERATED_NAME, made_folder=made_folder) + text).encode()
+    header = mark(GENERATED, name=GENERATED_NAME, made_folder=made_folder) + _GENERATED_NOTICE + "\n"
+    return (header + text).encode()
 
 
 def _keep_built_in_entries(table: Traced, addition: Traced, field: Field) -> None:

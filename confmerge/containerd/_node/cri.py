@@ -9,8 +9,17 @@ from typing import Any
 from urllib.parse import unquote
 
 from ..._host.sockets import UNIMPLEMENTED, call
+from ..._model.codes import Code
 from ..._model.sources import Source
 from ..._writes.daemon import Trouble
+
+CRI_DOWN = Code(
+    "cri-down",
+    "error",
+    "A daemon listens on the socket, but its CRI does not answer, though the files leave CRI on. Without "
+    "the extra `cri`, `doctor` gives `not-checked` instead. After [a restart](restart.md), this code means "
+    "that CRI did not answer before the change either.",
+)
 
 # Field numbers are those of cri-api's runtime/v1/api.proto, and of containerd's introspection.proto.
 _STATUS = "/runtime.v1.RuntimeService/Status", b"\x08\x01"  # verbose

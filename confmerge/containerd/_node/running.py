@@ -21,7 +21,7 @@ from .._facts.distros import NO_DISTRO, distro_owning
 from .._facts.plugins import RUNTIMES, SERVER
 from .._facts.schema import Build
 from .._load.load import ContainerdLoad, load_of_node
-from .cri import ask, runtimes_in
+from .cri import CRI_DOWN, ask, runtimes_in
 from .discovery import discover
 from .inputs import FileTimes
 from .loaded import Loaded, loaded_from
@@ -188,6 +188,7 @@ class ContainerdDaemon(Daemon):
     """
 
     can_be_asked = True
+    down_code = CRI_DOWN
 
     def __init__(
         self, root: StrPath | None, main: str, build: Build, judge: Judge, *, is_guessed: bool = False

@@ -15,7 +15,7 @@ from ...._model.keys import Key, is_under
 from ...._model.sources import Source
 from ...._model.tree import Traced, same, trace
 from ...._writes import fragments
-from ...._writes.marks import DROP_IN, header, without_header
+from ...._writes.marks import drop_in_header, without_header
 from ..._boot.cri import runtimes_in_use
 from ..._boot.programs import option_of, runtimes_of
 from ..._facts.plugins import CRI, DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIMES
@@ -77,7 +77,7 @@ def drop_in_content(
         add[spelling.key((*section, "runtimes"))] = {}
     how = Rewrite(spelling, dict(blanks_to_retire(source, spelling, base.release)), add)
     body = without_header(with_lf(rewrite(source, how)))
-    return (header(DROP_IN, **fields) + body).encode()
+    return (drop_in_header(**fields) + body).encode()
 
 
 def inherit(

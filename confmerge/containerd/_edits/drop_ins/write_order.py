@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import Optional
 
+from ...._formats.toml import TomlSource
 from ...._host.files import Contents
 from ...._host.writing import Write
 from ...._writes.permissions import guarded_write
@@ -36,7 +37,7 @@ def ordered_writes(node: NodeState, contents: Contents, made_from: MadeFrom) -> 
         if content != now[path]:
             now[path] = content
             inputs = _all_origins(node, origins) if path in generated else origins.get(path, [])
-            writes.append(guarded_write(node.files, path, content, inputs))
+            writes.append(guarded_write(node.files, path, content, inputs, TomlSource))
     if node.main in contents and contents[node.main] != now[node.main]:
         writes.append(Write(node.main, contents[node.main]))
     return writes

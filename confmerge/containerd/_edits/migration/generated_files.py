@@ -30,7 +30,7 @@ def regenerated(generated: TomlSource, tree: ContainerdLoad, on_disk: Files) -> 
     drop_ins, made_folder = our_files(tree.record.sources, DROP_IN), header_of(generated).get("made_folder")
     content = generated_content(without_our_files(tree), drop_ins, bool(made_folder))
     copied = [tree.files.real(source.name) for source in tree.record.sources if "plugins" in source.data]
-    return guarded_write(on_disk, generated.name, content, copied)
+    return guarded_write(on_disk, generated.name, content, copied, TomlSource)
 
 
 def refuse_a_distros_file(files: Files, main: str, release: Release) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...._formats.render import to_toml
+from ...._formats.toml import TomlSource
 from ...._host.writing import Write
 from ...._writes.draft import Draft
 from ...._writes.permissions import guarded_write
@@ -50,7 +51,7 @@ def _orders(draft: Draft, after: ContainerdLoad) -> Iterator[Sequence[Write]]:
     copied = [files.real(source.name) for source in after.record.sources]
     for load in _loads_to_copy(after):
         if not load.record.faults:
-            whole = guarded_write(files, main, _whole_config(load), copied)
+            whole = guarded_write(files, main, _whole_config(load), copied, TomlSource)
             yield [whole, *others, Write(main, after.files.read(main))]
 
 
