@@ -14,8 +14,8 @@ from .._model.codes import Code
 from .._model.errors import Origin
 from .._model.keys import format_key
 from .._model.tree import Traced
-from ..containerd._boot.programs import option_of, runtimes_of
-from ..containerd._facts.plugins import IMAGES, RUNC_TYPES, RUNTIME, RUNTIMES
+from ..containerd._boot.programs import cgroup_driver_switch, runtimes_of
+from ..containerd._facts.plugins import IMAGES, RUNC_TYPES, RUNTIMES
 from ..containerd._facts.releases import in_range
 from ..containerd._facts.startup import LINUX_V1
 from ..containerd._load.load import ContainerdLoad
@@ -119,12 +119,9 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
     runtimes, name = runtimes_of(load)
     if not (runtime := runtimes.get(name)):
         return
-    if runtime.value["runtime_type"].value in RUNC_TYPES:
-        switch = option_of(load, runtime, "SystemdCgroup")
-    elif runtime.value["runtime_type"].value == LINUX_V1:
-        switch = load.find("plugins", RUNTIME, "systemd_cgroup")
-    else:
+    if runtime.value["runtime_type"].value not in (*RUNC_TYPES, LINUX_V1):
         return
+    switch = cgroup_driver_switch(load, runtime)
     driver = kubelet.setting("cgroup-driver", "cgroupDriver")
     theirs = driver.value if driver else "cgroupfs"
     ours = "systemd" if switch and switch.value is True else "cgroupfs"

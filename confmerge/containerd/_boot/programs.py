@@ -10,7 +10,7 @@ from ..._checks.findings import Finding, finding
 from ..._host.files import Files
 from ..._model.codes import Code, Severity
 from ..._model.tree import Traced
-from .._facts.plugins import RUNC_TYPES, RUNTIMES
+from .._facts.plugins import RUNC_TYPES, RUNTIME, RUNTIMES
 from .._facts.startup import LINUX_V1, OPT
 from .._load.load import ContainerdLoad
 from .._load.runtime_options import shadowed_options
@@ -46,6 +46,13 @@ def option_of(load: ContainerdLoad, runtime: Traced, name: str) -> Traced | None
         if is_it and written not in shadowed:
             return traced
     return None
+
+
+def cgroup_driver_switch(load: ContainerdLoad, runtime: Traced) -> Traced | None:
+    """The setting that turns on the systemd cgroup driver for a runc-type or v1 Linux runtime."""
+    if runtime.value["runtime_type"].value == LINUX_V1:
+        return load.find("plugins", RUNTIME, "systemd_cgroup")
+    return option_of(load, runtime, "SystemdCgroup")
 
 
 def runtimes_of(load: ContainerdLoad) -> tuple[dict[str, Traced], str]:

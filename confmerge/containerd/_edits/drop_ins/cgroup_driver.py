@@ -9,8 +9,8 @@ from typing import Any
 from ...._model.errors import ConfigError
 from ...._model.keys import Key
 from ...._model.tree import Traced
-from ..._boot.programs import option_of, runtimes_of
-from ..._facts.plugins import RUNC_TYPES, RUNTIME, RUNTIMES
+from ..._boot.programs import cgroup_driver_switch, runtimes_of
+from ..._facts.plugins import RUNC_TYPES, RUNTIMES
 from ..._facts.releases import in_range
 from ..._facts.startup import LINUX_V1
 from ..._load.load import ContainerdLoad
@@ -27,7 +27,7 @@ def uses_systemd(node: ContainerdLoad, fragment: Mapping[Key, Any]) -> bool:
     """
     for name, runtime in _in_deciding_order(node):
         written = _written_in(fragment, name)
-        switch = _switch_of(node, runtime)
+        switch = cgroup_driver_switch(node, runtime)
         if written is not None:
             return written is True
         if switch and not switch.is_built_in:
@@ -63,9 +63,3 @@ def _written_in(fragment: Mapping[Key, Any], runtime: str) -> object:
 
 def _is_option(name: object) -> bool:
     return str(name).lower() == OPTION.lower()
-
-
-def _switch_of(node: ContainerdLoad, runtime: Traced) -> Traced | None:
-    if runtime.value["runtime_type"].value == LINUX_V1:
-        return node.find("plugins", RUNTIME, "systemd_cgroup")
-    return option_of(node, runtime, OPTION)
