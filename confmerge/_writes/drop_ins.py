@@ -13,7 +13,7 @@ from .._host.writing import Write
 from .._load.system_load import SystemLoad
 from .._model.errors import ArgumentError, ConfigError, Origin
 from .._model.sources import Source
-from .blame import FORCE_REMOVAL, Blame, FragmentCopy
+from .blame import FORCE_REMOVAL, Blame, FragmentCopy, side_effect_refusal
 from .draft import Draft
 from .effects import intended_by, refuse_hidden_losses, refuse_unless_in_effect
 from .fragments import Fragment, fitting_suffix, parsed, written
@@ -30,7 +30,7 @@ def install(before: SystemLoad, name: str, fragment: Fragment) -> Draft:
     after = before.after({place.path: content.encode()})
     original = partial(_in_fragment, place.format.load(place.path, content.encode()), tree.source)
     copy = FragmentCopy(place.path, tree.source, original) if fragment.path else None
-    blame = Blame(original, copy, help_for_side_effect="repeat this setting in the fragment")
+    blame = Blame(original, copy, side_effect=side_effect_refusal("repeat this setting in the fragment"))
     with blame.refusals():
         after.record.raise_first_fault()
         if unread := after.unread_folder():
@@ -63,7 +63,9 @@ def removal(before: SystemLoad, name: str, force: bool) -> Draft:
         [Write(place.path, None)],
         # What the drop-in has shadowed comes back.
         lambda difference: is_own(difference) or not difference.is_loss,
-        blame=Blame(help_for_side_effect="that setting relies on the drop-in", way_out=FORCE_REMOVAL),
+        blame=Blame(
+            side_effect=side_effect_refusal("that setting relies on the drop-in"), way_out=FORCE_REMOVAL
+        ),
         is_forced=force,
         spare_folder=before.main if place.made_folder else None,
         format=place.format,

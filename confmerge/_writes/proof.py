@@ -18,7 +18,6 @@ from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin
 from .draft import Draft, contents_after
 from .judge import Judge, as_shown
-from .refusals import SIDE_EFFECT
 
 UNSAFE_STEPS = Code(
     "unsafe-steps",
@@ -123,15 +122,7 @@ class _Proof:
     def _refuse_side_effects(self) -> None:
         for difference in self._differences:
             if not self._draft.intends(difference):
-                if refusal := self._draft.blame.side_effect:
-                    raise refusal(difference, self.after)
-                verb = "remove" if difference.is_loss else "change"
-                raise ConfigError(
-                    f"this would also {verb} {difference.subject}",
-                    difference.origin or Origin(self._before.main),
-                    code=SIDE_EFFECT,
-                    help=self._draft.blame.help_for_side_effect,
-                )
+                raise self._draft.blame.side_effect(difference, self.after)
 
     def refuse_unsafe_steps(self) -> None:
         """The program may start between any two writes: after a kill, or because the node boots."""

@@ -9,7 +9,7 @@ from ...._host.files import Contents
 from ...._host.writing import Write
 from ...._model.errors import ConfigError
 from ...._model.sources import Source
-from ...._writes.blame import FORCE_REMOVAL, Blame, FragmentCopy
+from ...._writes.blame import FORCE_REMOVAL, Blame, FragmentCopy, side_effect_refusal
 from ...._writes.draft import Draft, everything
 from ...._writes.marks import header_of
 from ...._writes.proof import refuse_new_errors
@@ -40,7 +40,9 @@ def install(node: NodeState, name: str, fragment: TomlFragment, inherits: bool) 
     blame = Blame(
         originals_of(node, contents, fragment.source),
         FragmentCopy(path, fragment.source, own.of) if fragment.path else None,
-        help_for_side_effect="keep it as it is with a setting in the fragment, or change it first",
+        side_effect=side_effect_refusal(
+            "keep it as it is with a setting in the fragment, or change it first"
+        ),
     )
     with blame.refusals():
         after = node.load(contents).accepted()
@@ -63,7 +65,7 @@ def install(node: NodeState, name: str, fragment: TomlFragment, inherits: bool) 
 def removal(node: NodeState, name: str) -> Draft:
     is_installed = name in node.drop_ins
     blame = Blame(
-        help_for_side_effect="that relies on this drop-in, so change it first",
+        side_effect=side_effect_refusal("that relies on this drop-in, so change it first"),
         way_out=FORCE_REMOVAL if is_installed else "",
     )
     with blame.refusals():

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...._checks.findings import Finding, at_editable_lines, finding, with_source_lines
 from ...._host.files import Files, StrPath, clean, is_stream
-from ...._host.writing import Write
+from ...._host.writing import Write, changes_of
 from ...._load.differences import Difference
 from ...._model.codes import Code, Tag
 from ...._model.errors import ArgumentError, ConfigError, Origin, Related
@@ -26,7 +26,7 @@ from .obsolete_keys import NO_SUCCESSOR
 from .readers import Readers, writer_for
 from .registry_edits import OldSettings
 from .registry_goal import Goal
-from .registry_proof import after_writes, prove
+from .registry_proof import prove
 
 CREDENTIALS_STAY = Code(
     "credentials-stay",
@@ -106,7 +106,7 @@ def draft_registry_migration(
     edits = settings.writes(root)
     if any(edit.path == before.main for edit in edits):
         refuse_a_distros_file(before.files, before.main, before.release)
-    writes = [*_hosts_writes(goal, after_writes(before, edits)), *edits]
+    writes = [*_hosts_writes(goal, before.after(changes_of(edits))), *edits]
     warnings = [*_left_behind(settings), *_credentials(now)]
     for each in goals:
         try:
@@ -141,7 +141,7 @@ def _hosts_writes(goal: Goal, edited: ContainerdLoad) -> list[Write]:
     writes: list[Write] = []
     files = goal.now.files
     for names in ([DEFAULT], goal.names):  # `_default` decides what the others get without a folder
-        registries = Registries(after_writes(edited, writes))
+        registries = Registries(edited.after(changes_of(writes)))
         for name in names:
             path, wanted = hosts_path(registries.folders, name), goal.route(name)
             if registries.route(name).behaviour != wanted.behaviour and not files.read_optional(path):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ...._checks.findings import Finding, finding, some_of, to_error
 from ...._host.writing import Write, changes_of
@@ -32,13 +32,9 @@ PULLER_CHANGES = Code(
 )
 
 
-def after_writes(before: ContainerdLoad, writes: Sequence[Write]) -> ContainerdLoad:
-    return before.after(changes_of(writes))
-
-
 def prove(goal: Goal, writes: list[Write], force: bool) -> list[Finding]:
     now, before = goal.now, goal.now.load
-    after = Registries(after_writes(before, writes).accepted())
+    after = Registries(before.after(changes_of(writes)).accepted())
     warnings, written = [], {write.path for write in writes}
     for name in dict.fromkeys([*goal.names, *after.named]):
         route, wanted = after.route(name), goal.route(name)

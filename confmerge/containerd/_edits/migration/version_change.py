@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...._checks.findings import at_editable_lines, with_source_lines
 from ...._host.files import Files
 from ...._host.writing import Write, changes_of
 from ...._load.differences import Difference
 from ...._load.load import Load
 from ...._writes.blame import Blame
 from ...._writes.draft import Draft
-from ...._writes.judge import Judge
+from ...._writes.judge import Judge, as_shown
 from ..._checks.registry_settings import check_deprecated
 from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
@@ -57,8 +56,7 @@ def draft_version_change(files: Files, readers: Readers, version: int, prune: bo
             not_by_the_move.update(one for one in differences if not intent(one))
         writes, after = _merged(files, writes, move.writes), after.after(changes_of(move.writes))
     else:
-        deprecated = at_editable_lines(check_deprecated(Registries(before)), before)
-        warnings += with_source_lines(deprecated, before.record.sources)
+        warnings += as_shown(check_deprecated(Registries(before)), before)
     if prune:
         pruning = pruning_writes([on(build, after) for build in builds], files)
         writes, after = _merged(files, writes, pruning), after.after(changes_of(pruning))

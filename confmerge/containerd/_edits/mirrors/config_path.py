@@ -9,6 +9,7 @@ from ...._formats.toml_edit import flattened
 from ...._load.differences import Difference
 from ...._model.errors import ConfigError
 from ...._model.keys import format_key
+from ...._writes.blame import side_effect_refusal
 from ...._writes.draft import Draft, contents_after
 from ..._boot.cri import CONFIG_PATH_CONFLICT
 from ..._judge import JUDGE
@@ -92,5 +93,5 @@ def _last_removal(node: NodeState) -> Draft:
         draft,
         is_forced=False,
         intends=intends,
-        blame=draft.blame._replace(help_for_side_effect=help),
+        blame=draft.blame._replace(side_effect=side_effect_refusal(help)),
     )

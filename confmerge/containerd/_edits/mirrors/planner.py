@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...._model.errors import ConfigError
+from ...._writes.blame import side_effect_refusal
 from ...._writes.draft import Draft
 from ...._writes.proof import prove
 from ...._writes.refusals import NOT_IN_EFFECT
@@ -49,7 +50,7 @@ def addition(node: NodeState, owner: str, registry: str, mirror: Mirror | str) -
     warnings += hidden_from(after, owner) if registry == DEFAULT else []
     warnings += left_in_roots(edit, after)
     draft = edit.draft(config, gains_only_the_mirror(configured, after, owner, registry, edit.rendered))
-    blame = config.blame._replace(help_for_side_effect=_SIDE_EFFECT)
+    blame = config.blame._replace(side_effect=side_effect_refusal(_SIDE_EFFECT))
     return replace(draft, warnings=[*config.warnings, *warnings], blame=blame)
 
 
