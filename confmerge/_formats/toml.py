@@ -29,7 +29,7 @@ DUPLICATE_TABLE = Code(
 )
 
 
-_find_time = re.compile(r":(?<=\d\d:)\d\d").search
+_TIME = r":(?<=\d\d:)\d\d"
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b".[]{}=,\n"))
 _HEX_DIGITS_TO_ZERO = bytes.maketrans(b"123456789abcdefABCDEF_", b"0" * 22)
 _LONG_INTEGER = 1000  # digits
@@ -110,7 +110,7 @@ class TomlSource(Document):
     def toml_1_1(self) -> list[tuple[str, int]]:
         """Each use of what TOML 1.0 lacks, with its offset. Most files need no scan to tell."""
         text = self.text
-        return self.scan.toml_1_1 if "{" in text or "\\" in text or _find_time(text) else []
+        return self.scan.toml_1_1 if "{" in text or "\\" in text or re.search(_TIME, text) else []
 
     def secret_spans(self) -> list[Span]:
         spans = super().secret_spans() + [span for key, span in self.scan.strays if is_secret(key)]

@@ -11,11 +11,11 @@ from .._model.keys import BARE, QUOTED, Key, unquote
 from .._model.sources import Span
 
 STRING = rf'''"""[^"\\]*(?:(?:\\[\s\S]|"(?!""))[^"\\]*)*"{{3,5}}|\'\'\'[\s\S]*?'{{3,5}}|{QUOTED}'''
-_GAP = re.compile(r"[ \t\r\n]*(?:#[^\n]*[ \t\r\n]*)*")
-_KEY_PART = re.compile(rf"[ \t]*({BARE}|{QUOTED})[ \t]*(\.?)")
-_EQUALS = re.compile(r"=[ \t]*")
-_SCALAR = re.compile(rf"{STRING}|[\w.:+-]+(?: \d\d:[\w.:+-]+)?")
-_HEADER_END = re.compile(r"\]\]?")
+_GAP = r"[ \t\r\n]*(?:#[^\n]*[ \t\r\n]*)*"
+_KEY_PART = rf"[ \t]*({BARE}|{QUOTED})[ \t]*(\.?)"
+_EQUALS = r"=[ \t]*"
+_SCALAR = rf"{STRING}|[\w.:+-]+(?: \d\d:[\w.:+-]+)?"
+_HEADER_END = r"\]\]?"
 
 
 class Layout:
@@ -28,6 +28,9 @@ class Layout:
         self.strays: list[tuple[Key, Span]] = []  # repeated values, and one that does not parse
         self.toml_1_1: list[tuple[str, int]] = []  # what TOML 1.0 lacks, and its offset
         self._text = text
+        # The patterns are compiled here and not at import, since most commands never ask for a position.
+        self._gap, self._key_part = re.compile(_GAP), re.compile(_KEY_PART)
+        self._equals, self._scalar = re.compile(_EQUALS), re.compile(_SCALAR)
         self._declared: set[Key] = set()
         self._array_lengths: dict[Key, int] = {}
         with suppress(ValueError):
@@ -40,7 +43,7 @@ class Layout:
         return found
 
     def _skip_gap(self, offset: int) -> int:
-        return self._match(_GAP, offset).end()
+        return self._match(self._gap, offset).end()
 
     def _scan_document(self) -> None:
         table: Key = ()
@@ -55,7 +58,7 @@ class Layout:
     def _scan_key(self, table: Key, start: int, offset: int) -> tuple[Key, int]:
         key = table
         while len(key) <= limits.DEPTH:
-            part = self._match(_KEY_PART, offset)
+            part = self._match(self._key_part, offset)
             self._note_escapes(part[1], part.start(1))
             key, offset = (*key, unquote(part[1])), part.end()
             if not part[2]:
@@ -70,7 +73,7 @@ class Layout:
     def _scan_header(self, start: int) -> tuple[Key, int]:
         is_array = self._text.startswith("[[", start)
         key, offset = self._scan_key((), start, start + 1 + is_array)
-        span = Span(start, start, self._match(_HEADER_END, offset).end())
+        span = Span(start, start, self._match(re.compile(_HEADER_END), offset).end())
         if is_array:
             index = self._array_lengths.get(key, 0)
             if not index:
@@ -83,7 +86,7 @@ class Layout:
 
     def _scan_pair(self, table: Key, start: int) -> int:
         key, offset = self._scan_key(table, start, start)
-        equals = _EQUALS.match(self._text, offset)
+        equals = self._equals.match(self._text, offset)
         return self._scan_value(key, start, equals.end()) if equals else self._give_up(key, start, offset)
 
     def _give_up(self, key: Key, start: int, offset: int) -> NoReturn:
@@ -100,7 +103,7 @@ class Layout:
         elif opener == "{":
             end = self._scan_inline_table(key, offset)
         else:
-            scalar = _SCALAR.match(self._text, offset) or self._give_up(key, start, offset)
+            scalar = self._scalar.match(self._text, offset) or self._give_up(key, start, offset)
             end = scalar.end()
             self._note_escapes(scalar[0], offset)
             if opener.isdigit() and re.match(r"(?:\S{10}[Tt ])?\d\d:\d\d(?!:)", scalar[0]):
@@ -128,7 +131,7 @@ class Layout:
         return offset + 1
 
     def _skip_inline_gap(self, offset: int) -> int:
-        gap = self._match(_GAP, offset)
+        gap = self._match(self._gap, offset)
         if "\n" in gap[0]:
             self.toml_1_1.append(("a line break in an inline table", offset))
         return gap.end()

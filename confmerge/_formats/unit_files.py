@@ -15,12 +15,11 @@ from .._model.sources import Source, Span
 from .documents import Document, Parsed
 
 _BLANKS = " \t\r\n"
-_WORD = re.compile(r"""(?s)(?:[^ \t\r\n"'\\]+|\\.?|"(?:[^"\\]+|\\.?)*"?|'(?:[^'\\]+|\\.?)*'?)+""")
+_WORD = r"""(?s)(?:[^ \t\r\n"'\\]+|\\.?|"(?:[^"\\]+|\\.?)*"?|'(?:[^'\\]+|\\.?)*'?)+"""
 _C_ESCAPE = r"""\\(?:[abfnrtvs\\"']|x(?!00)[0-9a-fA-F]{2}|(?!000)[0-3][0-7]{2}|u(?!0000)[0-9a-fA-F]{4}"""
 _C_ESCAPE += r"|U(?!0{8})00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})"
-_PIECE = re.compile(rf"""(?s)({_C_ESCAPE})|\\.?|["']|[^"'\\]+""")
+_PIECE = rf"""(?s)({_C_ESCAPE})|\\.?|["']|[^"'\\]+"""
 _LETTERS = dict(zip("abfnrtvs", "\a\b\f\n\r\t\v "))
-NOT_UTF_8 = re.compile("[\ud800-\udfff]")
 
 
 class Word(NamedTuple):
@@ -92,6 +91,11 @@ class UnitFile(_Lines):
                 pieces = []
 
 
+def is_utf_8(text: str) -> bool:
+    """Whether a text that was read from one of these files was valid UTF-8. Other bytes became surrogates."""
+    return text.isascii() or not re.search("[\ud800-\udfff]", text)
+
+
 def _joined(pieces: list[tuple[int, str]]) -> Iterator[Line]:
     starts = [0]
     for _, piece in pieces:
@@ -121,9 +125,9 @@ def _joined(pieces: list[tuple[int, str]]) -> Iterator[Line]:
 
 def split_words(text: str, *, c_escapes: bool) -> Iterator[Word]:
     """`extract_first_word` in src/basic/extract-word.c. Without `c_escapes`, `\\x` is just `x`."""
-    for found in _WORD.finditer(text):
+    for found in re.finditer(_WORD, text):
         parts, quote, unknown = [], "", False
-        for piece in _PIECE.finditer(found[0]):
+        for piece in re.finditer(_PIECE, found[0]):
             part = piece[0]
             if part in ('"', "'") and quote in ("", part):
                 quote, part = "" if quote else part, ""

@@ -9,12 +9,10 @@ from .secret_names import holds_secrets, is_secret, is_secret_name
 
 _MARKS = r"""[\s\-#;,?{\["'\u2018\u201c]*"""
 # A line that clearly starts a setting. Base64 that ends in `=` does not.
-_SETTING = re.compile(
-    r"""[\s\-{,]*(?:"[^"]*"\s*[:=]|'[^']*'\s*[:=]|[\w.][\w.+-]*(?::(?!\S)|\s+=|=(?=[^=\s])))"""
-)
-_HEADER = re.compile(r"""\s*\[\[?((?:[\w .-]|"[^"]*"|'[^']*')+)(?:\]\]?\s*)?(?:#.*)?""")
-_NAME = re.compile(r"""(?<![\w-])([\w-]+)(?:\\?["'\u2019\u201d])?[^\S\n]*([:=\uff1a]?)[^\S\n]*""")
-_STRING = re.compile(r""""(?:[^"\\]|\\.)*"?|'[^']*'""")
+_SETTING = r"""[\s\-{,]*(?:"[^"]*"\s*[:=]|'[^']*'\s*[:=]|[\w.][\w.+-]*(?::(?!\S)|\s+=|=(?=[^=\s])))"""
+_HEADER = r"""\s*\[\[?((?:[\w .-]|"[^"]*"|'[^']*')+)(?:\]\]?\s*)?(?:#.*)?"""
+_NAME = r"""(?<![\w-])([\w-]+)(?:\\?["'\u2019\u201d])?[^\S\n]*([:=\uff1a]?)[^\S\n]*"""
+_STRING = r""""(?:[^"\\]|\\.)*"?|'[^']*'"""
 
 
 def hide_unparsed(lines: list[str]) -> list[str]:
@@ -28,7 +26,7 @@ def hide_unparsed(lines: list[str]) -> list[str]:
             shown.append(_without_value(line, keeps_key=secret.is_table))
             continue
         secret = None
-        if header := _HEADER.fullmatch(line):
+        if header := re.fullmatch(_HEADER, line):
             names = [name.strip("\"'") for name in re.findall(r""""[^"]*"|'[^']*'|[\w-]+""", header[1])]
             in_login = is_secret([*names, "member"])
             shown.append(line)
@@ -65,14 +63,14 @@ class _OpenSecret:
             return True
         indentation = line[: len(line) - len(line.lstrip())]
         is_deeper = len(indentation.expandtabs()) > self._column
-        return is_deeper or not (_SETTING.match(line) or _HEADER.fullmatch(line) or line == "---")
+        return is_deeper or not (re.match(_SETTING, line) or re.fullmatch(_HEADER, line) or line == "---")
 
 
 def _first_secret(line: str, labels: set[str], in_login: bool) -> re.Match[str] | None:
     """The first name in a line that a credential follows, with its separator if it has one."""
     start = len(line) - len(re.sub(f"^{_MARKS}", "", line))
     is_comment = bool(re.match(r"\s*[#;]", line))
-    for found in _NAME.finditer(line):
+    for found in re.finditer(_NAME, line):
         name, value = found[1], value_at(line, found.end(), found[1])
         is_first = found.start() <= start and not is_comment
         if in_login and is_first:
@@ -93,12 +91,12 @@ def _names_secret(line: str) -> bool:
 
 
 def _open_brackets(text: str) -> int:
-    code = _STRING.sub("", text)
+    code = re.sub(_STRING, "", text)
     return code.count("[") + code.count("{") - code.count("]") - code.count("}")
 
 
 def _without_value(line: str, keeps_key: bool = False) -> str:
-    setting = _SETTING.match(line) if keeps_key else None
+    setting = re.match(_SETTING, line) if keeps_key else None
     return _hidden_from(line, setting.end() if setting else 0)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..._formats.documents import BAD_ENCODING
-from ..._formats.unit_files import NOT_UTF_8, EnvironmentFile, Line, Statement, UnitFile, Word
+from ..._formats.unit_files import EnvironmentFile, Line, Statement, UnitFile, Word, is_utf_8
 from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin
 from ..._model.keys import Key
@@ -71,7 +71,7 @@ class UnitReader:
         section = None
         for line in file.entries:
             try:
-                if not self.fault and NOT_UTF_8.search(line.key + (line.value or "")):
+                if not self.fault and not is_utf_8(line.key + (line.value or "")):
                     raise _RefusedError("the line is not UTF-8")
                 if line.key.startswith("["):
                     section = line.key[1:-1]
@@ -190,7 +190,7 @@ class UnitReader:
                 return
             try:
                 name, equals, value = (text := self._resolved(word.text, line)).partition("=")
-                if not _VARIABLE.fullmatch(name) or NOT_UTF_8.search(value) or not (equals or key == UNSET):
+                if not _VARIABLE.fullmatch(name) or not is_utf_8(value) or not (equals or key == UNSET):
                     raise _RefusedError(
                         'it is no NAME=value; a value with spaces needs quotes, as in "A=b c"'
                     )
@@ -238,7 +238,7 @@ def swallowed_variables(file: EnvironmentFile, as_read: EnvironmentFile) -> Iter
 def variables_of(file: EnvironmentFile) -> Iterator[Directive]:
     for line in file.entries:
         setting = Directive(file, (*FROM_FILES, line.key), line.value or "", {(): line.span})
-        if NOT_UTF_8.search(line.key + (line.value or "")) and line.value is not None:
+        if not is_utf_8(line.key + (line.value or "")) and line.value is not None:
             help = "save the file as UTF-8"
             raise ConfigError("the line is not UTF-8", setting.origin(()), code=BAD_ENCODING, help=help)
         if line.key.startswith("\ufeff"):
