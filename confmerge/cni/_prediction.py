@@ -31,25 +31,26 @@ from ._report import report
 HOST_NETWORK = Code(
     "host-network",
     "warning",
-    "The pod has `hostNetwork`, so no plugin runs.",
+    "The pod has `hostNetwork: true`, so no CNI plugin runs and the pod uses the node's routes.",
     help="remove hostNetwork, or look at the node's own routes",
 )
 ROUTE_SHADOWED = Code(
     "route-shadowed",
     "warning",
-    "Another route with the same destination and metric comes first.",
+    "A route carries no traffic, because another route with the same destination and metric comes first.",
     help="keep the destination on one network, or give one route a longer prefix",
 )
 ROUTE_MULTIPATH = Code(
     "route-multipath",
     "warning",
-    "Two networks have one IPv6 destination, and split its traffic.",
+    "Two networks have a route to the same IPv6 destination. The kernel joins them into a multipath "
+    "route, and splits the traffic between the networks.",
     help="keep the destination on one network, unless traffic is to be split",
 )
 UNKNOWN_CLUSTER_NETWORK = Code(
     "unknown-cluster-network",
     "note",
-    "The network on `eth0` is not given.",
+    "The config of the cluster network was not given, so the routes of `eth0` are not shown.",
     help="give its config with --cluster-network FILE",
 )
 
@@ -59,9 +60,10 @@ _MULTUS_NAMESPACE = "kube-system"
 
 @dataclass(frozen=True)
 class Prediction:
-    """One pod's routes. `pod` is its `[namespace/]name`, or None if there was only a list of networks.
+    """The predicted routes of one pod.
 
-    `interfaces` maps each device to its network, in the order of attachment.
+    `pod` is the pod's `[namespace/]name`, or None if only a list of networks was given. `interfaces` maps
+    each device to its network, in the order of attachment.
 
     >>> predict_routes(["storage.conflist"], networks="storage, storage@san")[0].interfaces
     {'net1': 'storage', 'san': 'storage'}
@@ -74,13 +76,13 @@ class Prediction:
     table: RouteTable
 
     def to_text(self) -> str:
-        """A heading, and a table like that of `ip route` with each route's state and origin."""
+        """Return a heading and a table like that of `ip route`, with each route's state and origin."""
         bound = ", ".join(f"{network} on {dev}" for dev, network in self.interfaces.items())
         heading = ": ".join(filter(None, [self.pod, bound or "no known network"]))
         return "".join(f"{line}\n" for line in [f"# {printable(heading)}", *_route_lines(self.entries)])
 
     def to_dict(self) -> dict[str, list[dict[str, Any]]]:
-        """The JSON form. Each row names its pod, so the lists of several pods can be joined."""
+        """Return the JSON form. Each row names its pod, so the lists of several pods can be joined."""
         lists: dict[str, list[dict[str, Any]]] = {
             "routes": [entry.to_dict() for entry in self.entries],
             "warnings": [one.to_dict() for one in self.findings],
@@ -98,12 +100,10 @@ def predict_routes(
     root: StrPath | None = None,
     on_error: Callable[[str | None, ConfigError], object] | None = None,
 ) -> list[Prediction]:
-    """Predict the routes of each pod in some manifests and conflists. This only reads files.
+    """Predict the routes of each pod in the given manifests and conflists. This only reads files.
 
-    `networks` takes the place of the pod's annotation, and then no pod is needed. `cluster_network`
-    is the config file of eth0's network. `pod` picks one pod by `[namespace/]name`.
-    What would keep a pod from starting raises `ConfigError`. With `on_error`, that function gets the
-    pod's name and the error instead, and the other pods are still predicted.
+    `networks` replaces the pod's networks annotation; with it, the files need not hold a pod.
+    `cluster_network` is the config file of eth0's network. `pod` picks one pod by `[namespace/]name`.
 
     >>> (pod,) = predict_routes(["storage.conflist"], networks="storage")
     >>> [(str(entry.route), entry.state) for entry in pod.entries]
@@ -145,6 +145,7 @@ def predict_routes(
 
 @contextmanager
 def _reporting(pod: Pod, on_error: Callable[[str | None, ConfigError], object] | None) -> Iterator[None]:
+    """Pass a pod's `ConfigError` to `on_error`, if that is given, instead of raising it."""
     try:
         yield
     except ConfigError as error:
@@ -154,6 +155,7 @@ def _reporting(pod: Pod, on_error: Callable[[str | None, ConfigError], object] |
 
 
 def _chosen_pods(pods: list[Pod], wanted: str | None, annotation: JsonSource | None) -> list[Pod]:
+    """The pods to predict. If the files hold no pod, a nameless pod stands in to take `annotation`."""
     if wanted is not None:
         chosen = [
             pod for pod in pods if wanted in (pod.name, pod.label, f"{pod.namespace or 'default'}/{pod.name}")
@@ -176,6 +178,7 @@ def _attachments(
     cluster: Chain | None,
     findings: list[Finding],
 ) -> Iterator[Attachment]:
+    """Yield a pod's attachments in the order in which Multus makes them, the cluster network first."""
     if pod.error:
         raise pod.error
     if pod.host_network:
@@ -217,6 +220,7 @@ def _values_in(traced: Traced | None) -> int:
 
 
 def _size(attachment: Attachment, count: Callable[[Traced | None], int]) -> int:
+    """The number of config values in an attachment. The pod's `cni-args` count once for each plugin."""
     chain, selection = attachment.chain, attachment.selection
     plugins = len(chain.value["plugins"].value) if chain else 0
     return 1 + count(chain) + count(selection.ips) + plugins * count(selection.cni_args)
@@ -243,7 +247,7 @@ def _predict(
 
 
 def _contested_routes(table: RouteTable, entries: list[RouteEntry]) -> Iterator[Finding]:
-    """Routes that share a slot. A higher metric is left alone, since someone chose it."""
+    """Warn of routes that compete with another route of the same destination and metric."""
     for entry in entries:
         route = entry.route
         if entry.state == "shadowed" and entry.by and entry.by.metric == route.metric:
@@ -257,7 +261,7 @@ def _contested_routes(table: RouteTable, entries: list[RouteEntry]) -> Iterator[
 
 
 def _route_lines(entries: list[RouteEntry]) -> Iterator[str]:
-    """Aligned columns: the route as `ip route` has it, its state, its origin, and why."""
+    """Yield aligned rows: the route as `ip route` prints it, its state, its origin, and the reason."""
     rows = [
         (str(entry.route), entry.state, entry.route.origin.short if entry.route.origin else "", _why(entry))
         for entry in entries

@@ -1,4 +1,4 @@
-"""Hand the findings that reading and simulating have gathered to the one runner."""
+"""Pass the findings from reading and simulating CNI configs through `run_checks`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ._configs.reader import CniReader
 
 
 class _Analysis:
-    """The runner's context. It holds the findings that came up while a chain was read or run."""
+    """The context for `run_checks`. It holds the findings that came up while a chain was read or run."""
 
     main = "<networks>"
     release_name = None
@@ -28,9 +28,10 @@ class _Analysis:
 
 @check()
 def gathered(analysis: _Analysis) -> Iterable[Finding]:
+    """Return the findings that were collected before the checks ran."""
     return analysis.findings
 
 
 def report(reader: CniReader, findings: Iterable[Finding]) -> list[Finding]:
-    """The findings as users get them. They stay in the order in which the plugins run."""
+    """Prepare findings for users, as for any program, but keep the order in which the plugins run."""
     return run_checks([_Analysis(reader, findings)], [gathered], keeps_order=True)

@@ -14,17 +14,24 @@ from ..._model.tree import Traced
 from .._kernel.addresses import Address, Cidr, parse_address, parse_cidr
 
 BAD_ADDRESS = Code(
-    "bad-address", "error", "An IP address or a subnet is not well formed.", tags=[Tag.REFUSAL]
+    "bad-address",
+    "error",
+    "An IP address or a subnet in a network config or a pod's annotation is not well formed.",
+    tags=[Tag.REFUSAL],
 )
 IGNORED_KEY = Code(
     "ignored-key",
     "warning",
-    "Nothing reads the key, such as `dev` or `metric` in a route, `gw` in `delroutes`, or `addroutes` in "
-    "the `cni-args` of a chain without route-override.",
+    "A key in a network config or a pod's annotation has no effect, because nothing reads it. Examples "
+    "are `dev` or `metric` in a route, `gw` in `delroutes`, and `addroutes` in the `cni-args` of a "
+    "chain without route-override.",
     help="remove it",
 )
 MISSING_KEY = Code(
-    "missing-key", "error", "A network, a plugin or a manifest lacks a key that it needs.", tags=[Tag.REFUSAL]
+    "missing-key",
+    "error",
+    "A network config, a plugin's config or a Kubernetes manifest lacks a required key.",
+    tags=[Tag.REFUSAL],
 )
 
 
@@ -41,6 +48,7 @@ FieldValue = TypeVar("FieldValue")
 
 
 def expect(traced: Traced, kind: type, help: str = "") -> Traced:
+    """Return `traced` if its value has the type `kind`. Otherwise raise `ConfigError`."""
     if type(traced.value) is not kind:
         names = [depth for depth, part in enumerate(traced.path) if isinstance(part, str)]
         what = format_key(traced.path[names[-1] :]) if names else "this"
@@ -55,12 +63,13 @@ def expect(traced: Traced, kind: type, help: str = "") -> Traced:
 
 
 def exact(table: Traced | None, name: str, kind: type) -> Traced | None:
-    """The value under a key as it is spelt, for what Go reads into a map, and for manifests."""
+    """Look a key up in its exact letter case, as in a Go map or a manifest. None if absent or null."""
     traced = table.find(name) if table else None
     return expect(traced, kind) if traced and traced.value is not None else None
 
 
 def field(table: Traced | None, name: str, kind: type) -> Traced | None:
+    """Look a key up in any letter case, as Go does for a struct field. None if absent or null."""
     if table is None:
         return None
     spellings = [key for key in table.value if key.casefold() == name.casefold()]
@@ -70,30 +79,34 @@ def field(table: Traced | None, name: str, kind: type) -> Traced | None:
 
 
 def nonzero(table: Traced | None, name: str, kind: type) -> Traced | None:
-    """A field that is set to other than Go's zero value, which a plugin cannot tell from an absent one."""
+    """Like `field`, but None for Go's zero value too, which a plugin cannot tell from an absent key."""
     traced = field(table, name, kind)
     return traced if traced and traced.value else None
 
 
 def value(table: Traced | None, name: str, kind: type) -> Any:
-    """A scalar field, or Go's zero value for its type."""
+    """The plain value of a field, or Go's zero value for its type if the field is absent."""
     traced = field(table, name, kind)
     return traced.value if traced else kind()
 
 
 def items(traced: Traced | None, kind: type) -> list[Traced]:
+    """The items of an array, each checked to have the type `kind`. An absent array has no items."""
     return [expect(item, kind) for item in traced.value] if traced else []
 
 
 def array(table: Traced | None, name: str, kind: type) -> list[Traced]:
+    """The items of the array field `name`, each checked to have the type `kind`."""
     return items(field(table, name, list), kind)
 
 
 def cni_args(plugin: Traced) -> Traced | None:
+    """The `args.cni` object of a plugin's config."""
     return field(field(plugin, "args", dict), "cni", dict)
 
 
 def required(table: Traced, name: str, kind: type, owner: str) -> Traced:
+    """Like `field`, but raise if the field is absent or "". `owner` names the table in the error."""
     traced = field(table, name, kind)
     if traced is None or traced.value == "":
         raise ConfigError(f"{owner} has no {quote(name)}", table.origin, code=MISSING_KEY)
@@ -101,6 +114,7 @@ def required(table: Traced, name: str, kind: type, owner: str) -> Traced:
 
 
 def parsed(traced: Traced, parse: Callable[[str], FieldValue], wanted: str) -> FieldValue:
+    """Parse a string as an address or a subnet. `wanted` describes the right form, for the error."""
     try:
         return parse(traced.value)
     except ValueError:
@@ -119,7 +133,10 @@ def address(traced: Traced | None) -> Address | None:
 def ignored_keys(
     table: Traced, known: Collection[str], reader: str, advice: dict[str, str] | None = None
 ) -> Iterator[Finding]:
-    """A finding for each key that nothing reads. `advice` is for the usual mistakes."""
+    """Yield a finding for each key of `table` that is not in `known`, whatever its letter case.
+
+    `reader` names what ignores the key. `advice` maps common wrong keys, in lower case, to their help.
+    """
     folded = {name.casefold() for name in known}
     for key, traced in table.children():
         if key.casefold() not in folded:

@@ -13,11 +13,15 @@ from ..._model.errors import ConfigError, Origin, Related
 CNI_FILE_UNUSED = Code(
     "cni-file-unused",
     "note",
-    "A folder has further configs after the one that is used.",
+    "The CNI folder holds several network configs. containerd uses the file that sorts first, and not "
+    "this file.",
     help="nothing to do if that is meant, as it is for the network that Multus wraps",
 )
 NO_SUCH_NETWORK = Code(
-    "no-such-network", "error", "No file defines a network that is asked for.", tags=[Tag.REFUSAL]
+    "no-such-network",
+    "error",
+    "A pod asks for a network that none of the given files defines, or a CNI folder holds no network config.",
+    tags=[Tag.REFUSAL],
 )
 
 
@@ -25,19 +29,24 @@ SUFFIXES = (".conf", ".conflist", ".json")
 
 
 def network_files(files: Files, folder: str) -> list[str]:
-    """In byte order. The first is the pod network, and if it does not load, no later one is tried."""
+    """List the network configs in a folder, in byte order.
+
+    The first file is the pod network. If that file does not load, no later file is tried.
+    """
     paths = (clean(f"{folder}/{name}") for name in files.names(folder) if name.endswith(SUFFIXES))
     statuses = ((path, files.status(path, follow=False)) for path in paths)
     return [path for path, status in statuses if status and not stat.S_ISDIR(status.st_mode)]
 
 
 def unused_files(first: str, others: list[str]) -> Finding:
+    """The finding for the configs that containerd skips because `first` sorts before them."""
     message = f"containerd uses {os.path.basename(first)}, which sorts first, and not this file"
     related = [Related(Origin(path), "nor this one") for path in others[1:]]
     return finding(CNI_FILE_UNUSED, Origin(others[0]), message, related=related)
 
 
 def no_network(files: Files, folder: str) -> ConfigError:
+    """The error for a folder without a network config. It lists the files that have other suffixes."""
     others = [clean(f"{folder}/{name}") for name in files.names(folder)]
     return ConfigError(
         f"the folder has no file whose name ends in {', '.join(SUFFIXES)}",

@@ -25,21 +25,31 @@ from .reader import CniReader, repeated_keys
 DROP_INS_NEED_RUNTIME = Code(
     "drop-ins-need-runtime",
     "warning",
-    "The chain has drop-ins. containerd reads them from 2.1, CRI-O from 1.33, and Multus never for a "
-    "definition.",
+    "The network has plugins in a drop-in folder, which not every runtime reads. containerd reads the "
+    "folder from 2.1 on, and CRI-O from 1.33 on. Multus never reads it for a "
+    "NetworkAttachmentDefinition.",
     help="list the plugins inline if such a runtime reads this network",
 )
 DROP_IN_IGNORED = Code(
     "drop-in-ignored",
     "warning",
-    "`loadOnlyInlinedPlugins` skips the folder, or a JSON file in it is not named `*.conf`.",
+    "A file in the network's drop-in folder is not part of the plugin chain. Either "
+    "`loadOnlyInlinedPlugins` is true, or the file's name does not end in `.conf`.",
     help="only *.conf files directly in the folder are read",
 )
-NO_PLUGINS = Code("no-plugins", "error", "The network has no plugins.", tags=[Tag.REFUSAL])
+NO_PLUGINS = Code(
+    "no-plugins",
+    "error",
+    "A network config has no plugins, or its `plugins` list is empty.",
+    tags=[Tag.REFUSAL],
+)
 
 
 class Network(Config):
-    """One network's config. `plugins` holds its whole chain, and `findings` what may go unnoticed.
+    """The config of one network.
+
+    The key `plugins` holds the whole chain, drop-ins included. `findings` lists the warnings and notes
+    about the network's files.
 
     >>> network = load("storage.conflist")
     >>> network["name"], network.origin("plugins[0].ipam.subnet").line
@@ -47,7 +57,7 @@ class Network(Config):
     """
 
     def __init__(self, tree: Traced, findings: Iterable[Finding]) -> None:
-        """Only loaders call this."""
+        """Use `load` to get a `Network`; the constructor is internal."""
         record = Record()
         plugins = tree.value["plugins"].value
         record.sources = list(dict.fromkeys(traced.source for traced in [tree, *plugins]))
@@ -55,17 +65,17 @@ class Network(Config):
         self.findings = list(findings)
 
     def to_text(self, *, show_origin: bool = False) -> str:
-        """The conflist as JSON. With `show_origin`, each value is followed by `# file:line`."""
+        """Return the conflist as JSON. With `show_origin`, each value is followed by `# file:line`."""
         if not show_origin:
             return self.to_json()
         return "".join(f"{line}\n" for line in _json_lines(tree_of(self), "", "", ""))
 
 
 def load(path: StrPath, *, root: StrPath | None = None) -> Network:
-    """Load a conflist with its drop-in folder, or a single-plugin `.conf` as a chain of one.
+    """Load a conflist with its drop-in folder, or a `.conf` file as a chain with a single plugin.
 
-    Of a folder such as /etc/cni/net.d, it loads the file that containerd takes for the pod network.
-    With `root`, every path is one that the node sees, and resolves inside that folder.
+    If `path` is a folder such as /etc/cni/net.d, load the file that containerd uses for the pod network.
+    With `root`, every path is written as the node sees it, and is resolved inside `root`.
 
     >>> [plugin["type"] for plugin in load("storage.conflist")["plugins"]]
     ['macvlan']
@@ -78,6 +88,7 @@ def load(path: StrPath, *, root: StrPath | None = None) -> Network:
 
 
 def read_folder(reader: CniReader, folder: str) -> tuple[Traced, list[Finding]]:
+    """Read the network that containerd picks from a CNI folder, and note the configs that it skips."""
     if not (paths := network_files(reader.files, folder)):
         raise no_network(reader.files, folder)
     tree, findings = read_chain(reader, paths[0], by_suffix=True)
@@ -89,10 +100,9 @@ def read_folder(reader: CniReader, folder: str) -> tuple[Traced, list[Finding]]:
 def read_chain(
     reader: CniReader, name: str, *, drop_ins: bool = True, by_suffix: bool = False
 ) -> tuple[Traced, list[Finding]]:
-    """A file's network, as a tree whose `plugins` is the whole chain."""
+    """Read a file's network, as a tree whose `plugins` is the whole chain."""
     tree = fields.expect(reader.cni_file(name), dict)
     findings = repeated_keys(tree.source)
-    # A runtime goes by the suffix. Where that says nothing, the content does.
     if name.endswith(".conf") or (
         not name.endswith(".conflist") and (by_suffix or fields.value(tree, "type", str))
     ):
@@ -105,7 +115,7 @@ def read_chain(
 
 
 def inline_chain(tree: Traced) -> Traced:
-    """The network in a NetworkAttachmentDefinition, for which Multus reads no folder."""
+    """Build the chain of a NetworkAttachmentDefinition's config. Multus reads no drop-ins for it."""
     if fields.value(tree, "type", str):
         return _chain_of_one(tree)
     return _with_plugins(tree, _inline_plugins(tree))
@@ -126,7 +136,8 @@ def _with_plugins(tree: Traced, plugins: list[Traced]) -> Traced:
 
 
 def _inline_plugins(tree: Traced) -> list[Traced]:
-    # These keys are read from a map, so their letter case counts and null is no value of any type.
+    """Validate the top-level keys of a conflist, and return the plugins that it lists itself."""
+    # libcni reads these keys from a Go map, so letter case matters and null is a wrong type.
     if "name" not in tree.value:
         help = "give a manifest to `cni routes`" if "kind" in tree.value else ""
         raise ConfigError('the conflist has no "name"', tree.origin, code=MISSING_KEY, help=help)
@@ -147,7 +158,7 @@ def _inline_plugins(tree: Traced) -> list[Traced]:
 
 
 def _switch(tree: Traced, key: str) -> Traced | None:
-    """The value of a switch, if it is on. libcni also takes the strings "true" and "false"."""
+    """The value of a boolean key if it is true, else None. libcni also takes "true" and "false"."""
     traced = tree.find(key)
     if traced is None:
         return None
@@ -157,6 +168,7 @@ def _switch(tree: Traced, key: str) -> Traced | None:
 
 
 def _checked_plugin(plugin: Traced) -> Traced:
+    """Validate the keys that libcni decodes in every plugin's config, and return the config."""
     if "plugins" in fields.expect(plugin, dict).value and not fields.value(plugin, "type", str):
         help = "a *.conf file holds one plugin; name a whole chain *.conflist"
         raise ConfigError('the plugin has no "type"', plugin.origin, code=MISSING_KEY, help=help)
@@ -204,13 +216,13 @@ def _drop_in_plugins(reader: CniReader, tree: Traced, folder: str, findings: lis
 
 
 def _files_in(reader: CniReader, folder: str) -> list[str]:
-    """Unlike a glob, libcni fails on a folder that is there but cannot be listed."""
+    """List the files in a drop-in folder. A missing folder has none."""
     if not reader.files.status(folder):
         return []
     if not reader.files.is_folder(folder):
         raise NotADirectoryError(0, f"{quote(os.path.basename(folder))} is not a folder")
     names = reader.files.names(folder)
-    # Reading so many takes a second, so they are counted first. The conflist is one file too.
+    # Count the files first, since reading up to the limit takes a second. The conflist counts as a file too.
     if excess := [name for name in names if name.endswith(".conf")][limits.FILES - 1 :]:
         raise LimitError(f"there are more than {limits.FILES:,} files", Origin(f"{folder}/{excess[0]}"))
     paths = (clean(f"{folder}/{name}") for name in names)

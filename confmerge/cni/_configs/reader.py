@@ -1,4 +1,4 @@
-"""How libcni and kubectl choose a file's format, and what they refuse."""
+"""Read CNI configs as libcni does, and manifests as kubectl does."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ from .. import _limits as limits
 DUPLICATE_KEY = Code(
     "duplicate-key",
     "warning",
-    "One object has a key twice; the later wins. The first 100 in a text are reported.",
+    "An object in a CNI config, a manifest or an annotation has the same key twice, and the later value "
+    "wins. Only the first 100 duplicates in each file or embedded JSON string are reported.",
     help="keep one of the two",
 )
 
@@ -42,10 +43,14 @@ def _yaml_manifests() -> type[Document]:
 
     class YamlManifests(GoYamlSource):
         has_many = True
-        check_collection = YamlSource.check_collection  # a tag such as !Ref is a template's, not yet rendered
+        # Refuse a tag such as !Ref, which shows that the file is a template that has not been rendered.
+        check_collection = YamlSource.check_collection
 
         def scalar(self, event: Any) -> Any:
-            """No number decides a route, so each stays text. A long integer is read for its size."""
+            """Keep numbers as text, since no number in a manifest decides a route.
+
+            An integer of 19 digits or more stays a number, so that its size is still checked.
+            """
             value = super().scalar(event)
             is_text = type(value) in (int, float) and not re.fullmatch(r"[-+]?[1-9][0-9]{18,}", event.value)
             return event.value if is_text else value
@@ -54,12 +59,14 @@ def _yaml_manifests() -> type[Document]:
 
 
 class CniReader(Reader):
+    """Reads the CNI configs and manifests of one run, under one limit on their values."""
+
     def __init__(self, root: StrPath | None) -> None:
         super().__init__(Files(root), Budget(limits.VALUES))
-        self.sources: dict[str, Source] = {}  # for the lines that findings show
+        self.sources: dict[str, Source] = {}  # by file name, so that findings can quote their lines
 
     def cni_file(self, name: str) -> Traced:
-        """A file that libcni reads."""
+        """Parse a JSON file as libcni does, which refuses a byte order mark."""
         document = self._document(name, JsonSource)
         if document.has_bom:
             raise ConfigError(
@@ -71,7 +78,7 @@ class CniReader(Reader):
         return _accepted(document)
 
     def manifests(self, name: str) -> list[Traced]:
-        """Each document of a file that kubectl reads: JSON, or YAML."""
+        """Parse a JSON or YAML file as kubectl does, and return its documents."""
         if name.endswith(_JSON_SUFFIXES) or re.match(rb"(?:\xef\xbb\xbf)?\s*[{[]", self._content(name)):
             document = self._document(name, _JsonManifests)
             may_be_yaml = name.endswith(_YAML_SUFFIXES) or re.search(r"(?m)^---", document.text)
@@ -80,12 +87,13 @@ class CniReader(Reader):
         return list(_accepted(self._document(name, _yaml_manifests())).value)
 
     def embedded_json(self, text: JsonSource) -> Traced:
-        """An annotation, or the config of a definition."""
+        """Parse the JSON inside a string: an annotation, or a NetworkAttachmentDefinition's config."""
         self.count_embedded(text, text.text.count(",") + 1)
         text.parse(Budget())
         return trace(text.data, text)
 
     def count_embedded(self, text: JsonSource, values: int) -> None:
+        """Count the values of an embedded string against the limits for one string and for the run."""
         if values > limits.POD_VALUES:
             raise LimitError(f"the string holds more than {limits.POD_VALUES:,} values", text.origin_at(0))
         self.budget.spend(values, Origin(text.name))
@@ -104,13 +112,14 @@ class CniReader(Reader):
 
 
 def _accepted(document: Document) -> Traced:
+    """Return a document's traced tree, or raise its first fault."""
     if document.faults:
         raise document.faults[0]
     return trace(document.data, document)
 
 
 def repeated_keys(source: Source) -> list[Finding]:
-    """Go's parsers keep the last of two equal keys, and say nothing."""
+    """Warn of each key that an object has twice. Go's parsers silently keep the last value."""
     return [
         finding(
             DUPLICATE_KEY,

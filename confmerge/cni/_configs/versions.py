@@ -13,7 +13,7 @@ from . import fields
 ATTACHMENT_FAILS = Code(
     "attachment-fails",
     "error",
-    "A plugin or Multus would fail, so the pod would not start.",
+    "A CNI plugin or Multus would fail to attach a network, so the pod would not start.",
     tags=[Tag.REFUSAL],
 )
 
@@ -23,12 +23,16 @@ _OLDEST = {"bandwidth": "0.3.0", "vrf": "0.3.1", "firewall": "0.4.0"}
 
 
 def accepted_by(plugin: str) -> tuple[str, ...]:
-    """A plugin compares the text, so "1.0" is not "1.0.0"."""
+    """The CNI versions that a reference plugin accepts. It compares text, so "1.0" is not "1.0.0"."""
     return KNOWN[KNOWN.index(_OLDEST.get(plugin, KNOWN[0])) :]
 
 
 def chosen(chain: Traced) -> Traced | None:
-    """As `NetworkConfFromBytes` in libcni/conf.go: with `cniVersions`, the newest that libcni knows."""
+    """The CNI version that libcni calls a chain's plugins with, or None if the config names none.
+
+    If the config has `cniVersions`, this is the newest of its versions that libcni knows. Follows
+    `NetworkConfFromBytes` in libcni/conf.go.
+    """
     single = chain.find("cniVersion")
     single = single if single and single.value else None
     listed = chain.find("cniVersions")

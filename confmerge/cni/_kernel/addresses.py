@@ -24,7 +24,8 @@ DEFAULTS = {4: "0.0.0.0/0", 6: "::/0"}
 
 
 def parse_address(text: str) -> Address:
-    if "%" in text:  # Python takes a zone, and Go does not
+    """Parse an IP address. As in Go, an IPv4-mapped IPv6 address counts as IPv4."""
+    if "%" in text:  # Python accepts a zone, as in fe80::1%eth0, and Go does not
         raise ValueError(text)
     address = ip_address(text)
     return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address

@@ -17,10 +17,11 @@ State = Literal["active", "shadowed", "rejected", "deleted"]
 
 @dataclass(frozen=True)
 class Route:
-    """One next hop to a destination. Two routes are equal whatever their `source` and `origin`.
+    """One next hop to a destination. Comparing routes ignores `source` and `origin`.
 
-    `dst` is a prefix, an address or `default`, and is kept in CIDR form. `source` names the owner.
-    `scope` is the kernel's number; without one it is what `ip route` would choose.
+    `dst` is a prefix, an address or `default`, and is stored in CIDR form. `source` names the route's
+    owner, such as a network. `scope` is the kernel's number for the scope; None means the scope that `ip
+    route` would choose.
 
     >>> Route("default", "eth0", "10.0.0.1").dst
     '0.0.0.0/0'
@@ -54,7 +55,7 @@ class Route:
                 raise ArgumentError(f"the {name} {number!r} is not from 0 to {2**bits - 1}", self.origin)
         vars(self).update(
             dst=str(dst),
-            gateway=str(via) if via and str(via) != "0.0.0.0" else None,  # the kernel reads that as none
+            gateway=str(via) if via and str(via) != "0.0.0.0" else None,  # 0.0.0.0 means no gateway
             metric=self.metric or 0,
             table=self.table or MAIN_TABLE,
         )
@@ -66,10 +67,12 @@ class Route:
 
     @cached_property
     def prefix(self) -> Prefix:
+        """The destination without host bits."""
         return self.cidr.network
 
     @cached_property
     def via(self) -> Address | None:
+        """The gateway as an address object."""
         return parse_address(self.gateway) if self.gateway else None
 
     @property
@@ -78,7 +81,7 @@ class Route:
 
     @cached_property
     def _rank(self) -> tuple[int, ...]:
-        """Its place in a listing. As in `ip route`, the default route is first in IPv4 and last in IPv6."""
+        """The sort key for listings. As in `ip route`, a default route is first in IPv4, last in IPv6."""
         prefix = self.prefix
         table = -1 if self.table == MAIN_TABLE else self.table
         is_late = self.is_default == (prefix.version == 6)
@@ -98,9 +101,10 @@ class Route:
 
 @dataclass(frozen=True)
 class RouteEntry:
-    """A route and its fate. `by` is the route that beat it, and `cause` the line that did.
+    """A route, and what became of it.
 
-    `assumes` is set where the fate depends on something that the config does not tell.
+    `by` is the route that shadowed, blocked or replaced this route, and `cause` is the config line that is
+    responsible. `assumes` states a condition that `state` depends on and that the config does not settle.
 
     >>> table = RouteTable()
     >>> _ = table.add(Route("10.1.0.0/16", "net1")), table.append(Route("10.1.0.0/16", "net2"))
@@ -134,7 +138,7 @@ def _route_fields(route: Route) -> dict[str, Any]:
 
 
 class RouteError(ConfigError):
-    """What the kernel would refuse. `by` is the route in the way, if there is one."""
+    """The kernel would refuse to add or delete a route. `by` is the route in the way, if any."""
 
     def __init__(self, route: Route, code: str, reason: str, by: Route | None = None) -> None:
         related = origins_of([by] if by else [])
@@ -149,6 +153,7 @@ class RouteError(ConfigError):
 
 
 def origins_of(routes: list[Route]) -> list[Related]:
+    """Point a finding at the config lines of the first ten routes."""
     return [Related(route.origin, f"{route} comes from here") for route in routes[:10] if route.origin]
 
 

@@ -1,4 +1,4 @@
-"""The rules within one slot: the routes that share a table, a destination and a metric."""
+"""The kernel's rules within one slot. A slot holds the routes with the same table, destination and metric."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from .route import SCOPE_GLOBAL, SCOPE_LINK, Route, RouteError
 ROUTE_SLOT_TAKEN = Code(
     "route-slot-taken",
     "warning",
-    "Another route, perhaps a connected one, has the destination and metric, so this one is lost.",
+    "The kernel refuses a route, because another route already has the same destination and metric. The "
+    "other route may be the one that the kernel makes for a device's own subnet.",
     help="the first claim wins: use a longer prefix, reorder the networks, or drop the other route",
 )
 
@@ -19,22 +20,24 @@ Verb = Literal["add", "replace", "append", "prepend"]
 
 
 def scope_of(route: Route) -> int:
+    """A route's scope. If the route sets none, this is the scope that `ip route` would choose."""
     if route.scope is not None:
         return route.scope
     return SCOPE_GLOBAL if route.gateway else SCOPE_LINK
 
 
 class Slot:
-    """IPv4's rules, as `fib_table_insert` and `fib_table_delete` in Linux's net/ipv4/fib_trie.c.
+    """The IPv4 routes of one slot, in the kernel's order.
 
-    Routes are told apart by identity, since equal ones can have two owners.
+    Follows `fib_table_insert` and `fib_table_delete` in Linux's net/ipv4/fib_trie.c. Routes are told apart
+    by object identity, since two owners can have equal routes.
     """
 
     def __init__(self) -> None:
         self.routes: list[Route] = []
 
     def insert(self, verb: Verb, route: Route) -> list[Route]:
-        """Put a route in, and return those that it displaced."""
+        """Insert a route, and return the routes that it replaced. Raise `RouteError` if it is refused."""
         if verb == "add" and self.routes:
             first = self.routes[0]
             raise RouteError(route, ROUTE_SLOT_TAKEN, f"a route on {first.dev} has taken its slot", first)
@@ -49,14 +52,15 @@ class Slot:
         self.routes = [route for route in self.routes if id(route) not in gone]
 
     def group(self, route: Route) -> list[Route]:
-        """The next hops that share traffic with a route, itself included."""
+        """The next hops that share traffic with `route`, including `route` itself."""
         return [route]
 
     def listed(self) -> list[Route]:
+        """The routes in the order in which the kernel lists them."""
         return list(self.routes)
 
     def matching(self, request: Route) -> list[Route]:
-        """What a request to delete takes. What it leaves out matches anything."""
+        """The routes that a delete request removes. A field that the request omits matches any value."""
         for route in self.routes:
             if self._matches(request, route):
                 return [route] if request.gateway else self.group(route)
@@ -79,6 +83,7 @@ class Slot:
         return [displaced]
 
     def _identity(self, route: Route) -> object:
+        """The fields that the kernel compares to decide whether two routes are the same."""
         return route.dev, route.gateway, scope_of(route), route.connected
 
     def _refuse_twin(self, route: Route, others: list[Route]) -> None:
@@ -89,13 +94,17 @@ class Slot:
 
 
 class Ipv6Slot(Slot):
-    """As `fib6_add_rt2node` in net/ipv6/ip6_fib.c: no prepending, and routes with a gateway form a group."""
+    """The IPv6 routes of one slot. Follows `fib6_add_rt2node` in Linux's net/ipv6/ip6_fib.c.
+
+    Unlike in IPv4, a route cannot be prepended, and the routes with a gateway form one multipath group.
+    """
 
     def group(self, route: Route) -> list[Route]:
         return [other for other in self.routes if other.gateway] if route.gateway else [route]
 
     def listed(self) -> list[Route]:
-        # A group is listed at its first hop, but a later hop keeps its own place for when that one goes.
+        # A multipath group is listed together, at its first hop. In `self.routes` each later hop keeps
+        # its own position, which matters once the first hop is deleted.
         first = next((index for index, route in enumerate(self.routes) if route.gateway), 0)
         return self.routes[:first] + sorted(self.routes[first:], key=lambda route: not route.gateway)
 

@@ -1,4 +1,4 @@
-"""A model of the kernel's routing tables that forgets nothing."""
+"""A model of the kernel's routing tables that also remembers the rejected and deleted routes."""
 
 from __future__ import annotations
 
@@ -15,13 +15,15 @@ from .slots import Ipv6Slot, Slot, Verb, scope_of
 UNREACHABLE_GATEWAY = Code(
     "unreachable-gateway",
     "warning",
-    "The gateway is not on the device's link, or is of the other family, so the route is lost.",
+    "The kernel refuses a route, because its gateway is not on the device's link, or is not in the same "
+    "IP family as its destination.",
     help="use a gateway inside a subnet of this network, in the same family",
 )
 HOST_BITS = Code(
     "host-bits",
     "warning",
-    "The destination has host bits: IPv4 loses the route, and IPv6 masks them.",
+    "A route's destination has host bits set, as in `10.1.0.5/24`. The kernel refuses such a route in "
+    "IPv4, and clears the host bits in IPv6.",
     help="write the network's address, or a prefix as long as the address for one host",
 )
 NO_SUCH_ROUTE = Code(
@@ -40,10 +42,7 @@ class _Device:
 
 
 class RouteTable:
-    """Routes under the rules of Linux. The verbs are those of `ip route`.
-
-    A verb that the kernel would refuse raises `ConfigError`, and the route stays in `entries`.
-    A gateway is checked only on a device that `add_device` or `add_address` has named.
+    """Routing tables that follow the rules of Linux. The methods are named after the verbs of `ip route`.
 
     >>> table = RouteTable()
     >>> _ = table.add(Route("default", "eth0")), table.add(Route("10.1.0.0/16", "net1"))
@@ -58,11 +57,19 @@ class RouteTable:
         self._lost: list[RouteEntry] = []
 
     def add(self, route: Route) -> Route:
-        """Add a route unless its slot is taken. Each verb returns the route as the table holds it."""
+        """Add a route, unless another route has the same table, destination and metric (its slot).
+
+        Like `replace`, `append` and `prepend`, this returns the route as the table holds it.
+        """
         return self._insert("add", route)
 
     def replace(self, route: Route) -> Route:
-        """Put a route in the place of the first in its slot; in IPv6, the first of its kind."""
+        """Replace the first route in the slot, or add the route if the slot is empty.
+
+        In IPv6, a route with a gateway replaces the routes that have a gateway, and a route without a
+        gateway replaces the first route that has none. If there is no such route, the first in the slot is
+        replaced.
+        """
         return self._insert("replace", route)
 
     def append(self, route: Route) -> Route:
@@ -74,10 +81,7 @@ class RouteTable:
         return self._insert("prepend", route)
 
     def delete(self, route: Route | str, *, reason: str = "") -> list[Route]:
-        """Delete the first match and return it; in IPv6, without a gateway, its whole group.
-
-        A device, gateway or metric that the request leaves out matches any.
-        """
+        """Delete the first route that matches, and return the deleted routes."""
         request = route if isinstance(route, Route) else Route(route)
         _refuse_malformed(request)
         for metric, slot in sorted(self._slots.get((request.table, request.prefix), {}).items()):
@@ -93,20 +97,17 @@ class RouteTable:
         return owned
 
     def add_device(self, dev: str) -> None:
-        """Say that a device has no address but those from `add_address`, so that gateways are checked."""
+        """Declare that a device has only the addresses from `add_address`, so gateways are checked."""
         self._devices.setdefault(dev, _Device())
 
     def forget_addresses(self, dev: str) -> None:
-        """Say that a device may have any address, so that its gateways are no longer checked."""
+        """Declare that a device may have any address, so its gateways are no longer checked."""
         self._devices.pop(dev, None)
 
     def add_address(
         self, dev: str, address: str, *, source: str | None = None, origin: Origin | None = None
     ) -> Route | None:
-        """Give a device an address, as `ip address add` does. Return the route that this makes, if any.
-
-        A bare subnet, such as `fd00::/64`, stands for an address in it that is not known yet.
-        """
+        """Give a device an address, as `ip address add` does. Return the new connected route, if any."""
         try:
             cidr = parse_cidr(str(address))
         except ValueError:
@@ -124,13 +125,19 @@ class RouteTable:
 
     @property
     def routes(self) -> list[Route]:
-        """What the kernel would list, in its order per slot. Each multipath hop is one route."""
+        """The routes that the kernel would list, in its order within each slot.
+
+        Each hop of a multipath group is a route of its own.
+        """
         slots = (slot for by_metric in self._slots.values() for slot in by_metric.values())
         return sorted((route for slot in slots for route in slot.listed()), key=listing_order)
 
     @property
     def entries(self) -> list[RouteEntry]:
-        """Every route ever offered, with its fate. In a slot, those that are gone come last."""
+        """Every route that was ever added or refused, with its state.
+
+        Within a slot, the rejected and deleted routes come last.
+        """
         entries = []
         for by_metric in self._slots.values():
             winners = _winners(by_metric)
@@ -147,7 +154,7 @@ class RouteTable:
         return sorted([*entries, *self._lost], key=lambda entry: listing_order(entry.route))
 
     def lookup(self, address: str, *, table: int = MAIN_TABLE) -> Route | None:
-        """The route that carries traffic to an address; of a multipath group, the first hop."""
+        """The route that carries traffic to an address. For a multipath group, this is the first hop."""
         try:
             target = parse_address(str(address))
         except ValueError:
@@ -155,12 +162,12 @@ class RouteTable:
         return next(self._covering(target, table), None)
 
     def next_hops(self, route: Route) -> list[Route]:
-        """The multipath group of a route that the table holds; for any other route, only itself."""
+        """The hops of the multipath group that a route belongs to, or `[route]` if it is in no group."""
         slot = self._slots.get((route.table, route.prefix), {}).get(route.metric)
         return (slot.group(route) if slot else []) or [route]
 
     def _covering(self, address: Address, table: int) -> Iterator[Route]:
-        """The routes that hold an address, best first."""
+        """Yield the routes whose destination contains an address, best match first."""
         for length in sorted(self._lengths[address.version], reverse=True):
             prefix = (IPv4Network if address.version == 4 else IPv6Network)((int(address), length), False)
             for _, slot in sorted(self._slots.get((table, prefix), {}).items()):
@@ -174,7 +181,7 @@ class RouteTable:
     def _insert(self, verb: Verb, asked: Route) -> Route:
         if not isinstance(asked, Route):
             raise ArgumentError(f"{verb} takes a Route, not {asked!r}")
-        # Always a copy: a slot goes by identity, and a caller may offer one object twice.
+        # Always copy the route: a slot tells routes apart by identity, and a caller may add an object twice.
         if asked.prefix.version == 6:
             route = replace(asked, dst=str(asked.prefix), metric=asked.metric or _IPV6_METRIC)
         else:
@@ -205,6 +212,7 @@ class RouteTable:
             self._lost.append(RouteEntry(route, "deleted", reason, None, cause))
 
     def _next_hop_fault(self, route: Route) -> str | None:
+        """The reason why the kernel would refuse a route's gateway, or None if it would not."""
         via = route.via
         if via is None:
             return None
@@ -248,6 +256,7 @@ def _refuse_malformed(route: Route) -> None:
 
 
 def _winners(by_metric: dict[int, Slot]) -> list[Route]:
+    """The routes that carry a destination's traffic: the first route or group at the lowest metric."""
     for _, slot in sorted(by_metric.items()):
         if slot.routes:
             return slot.group(slot.routes[0])

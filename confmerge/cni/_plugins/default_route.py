@@ -1,7 +1,7 @@
-"""The annotation's `default-route`, which Multus handles in two ways.
+"""The annotation's `default-route`, whose effect depends on the release of Multus.
 
-`DeleteDefaultGW` in pkg/netutils/netutils.go knows a default route by its lack of a destination. The
-netlink library that came with Multus 4.2.2 gives it one, so from that release on nothing is deleted.
+`DeleteDefaultGW` in pkg/netutils/netutils.go recognises a default route by its missing destination. The
+netlink library in Multus 4.2.2 fills that destination in, so from that release on no route is deleted.
 """
 
 from __future__ import annotations
@@ -22,7 +22,10 @@ _CONDITION = "Multus is older than 4.2.2"
 
 
 def request(attachments: list[Attachment]) -> Traced | None:
-    """The first `default-route` of a pod."""
+    """Return the first `default-route` in a pod's annotation, if any.
+
+    Raise `ConfigError` if the entries together name two gateways of one IP family.
+    """
     requests = [one.selection.default_route for one in attachments if one.selection.default_route]
     gateways: dict[int, Traced] = {}
     for gateway in (item for request in requests for item in request.value):
@@ -39,13 +42,17 @@ def request(attachments: list[Attachment]) -> Traced | None:
 
 
 def delete_defaults(link: Link, asked: Traced) -> None:
-    """Once any entry has `default-route`, every device loses its default routes, in both families."""
+    """Delete a device's default routes in both IP families, as Multus before 4.2.2 does.
+
+    Multus does this on every device as soon as any entry of the annotation has `default-route`.
+    """
     doomed = [route for route in link.listed() if route.is_default]
     link.delete(doomed, "deleted by Multus for default-route", asked.origin)
     link.forget_unknown_default()
 
 
 def add_defaults(link: Link) -> None:
+    """Add a default route for each gateway in this attachment's own `default-route`."""
     own = link.attachment.selection.default_route
     gateways: list[Traced] = own.value if own else []
     for traced in gateways:
@@ -56,7 +63,7 @@ def add_defaults(link: Link) -> None:
 
 
 def compare(older: Sandbox, newer: Sandbox, asked: Traced) -> list[RouteEntry]:
-    """The entries under an older Multus. Each one that a newer Multus treats otherwise says how."""
+    """Return the route entries under Multus before 4.2.2, marking those that differ from 4.2.2 on."""
     fates: dict[object, list[RouteEntry]] = defaultdict(list)
     for entry in newer.entries():
         fates[entry.route, entry.route.origin].append(entry)

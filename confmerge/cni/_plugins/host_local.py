@@ -1,6 +1,7 @@
-"""The host-local IPAM plugin, after plugins/ipam/host-local/backend/allocator.
+"""The host-local IPAM plugin.
 
-That is `LoadIPAMConfig` in config.go, `Canonicalize` in range.go and range_set.go, and `Get` in allocator.go.
+Follows plugins/ipam/host-local/backend/allocator: `LoadIPAMConfig` in config.go, `Canonicalize` in range.go
+and range_set.go, and `Get` in allocator.go.
 """
 
 from __future__ import annotations
@@ -33,7 +34,7 @@ class _Range(NamedTuple):
 
     @property
     def size(self) -> int:
-        """The gateway is never handed out. A range that starts past its end still gives its start."""
+        """The number of addresses that the range can hand out, which excludes the gateway."""
         return max(int(self.last) - int(self.first), 0) + 1 - self.holds(self.gateway)
 
     def lease(self, address: Address | None = None) -> Lease:
@@ -42,7 +43,7 @@ class _Range(NamedTuple):
 
 
 def leases(link: Link, plugin: Traced, ipam: Traced) -> list[Lease] | None:
-    """One address from each set of ranges. None where the runtime supplies the ranges."""
+    """Lease one address from each set of ranges. Return None if the runtime supplies the ranges."""
     asked = _requested(link, plugin)
     range_sets = _range_sets(link, plugin, ipam)
     if not range_sets:
@@ -53,7 +54,7 @@ def leases(link: Link, plugin: Traced, ipam: Traced) -> list[Lease] | None:
     _refuse_overlaps(link, [one for range_set in range_sets for one in range_set])
     store = link.attachment.config_name, fields.value(ipam, "dataDir", str)
     found = [_allocate(link, store, range_set, asked) for range_set in range_sets]
-    if asked:  # no range has taken it
+    if asked:  # `_allocate` has removed each requested address that a range could give
         address, traced = next(iter(asked.items()))
         help = "ask for at most one address from each set of ranges, between its rangeStart and rangeEnd"
         raise link.failure(traced.origin, f"host-local has no range left for {address}", help=help)
@@ -61,6 +62,7 @@ def leases(link: Link, plugin: Traced, ipam: Traced) -> list[Lease] | None:
 
 
 def _requested(link: Link, plugin: Traced) -> dict[Address, Traced]:
+    """The specific addresses that the pod or the config asks for, each with the value that asks."""
     of_pod = fields.items(link.attachment.selection.ips, str)
     if len(of_pod) > 1:
         cause = "Multus joins the ips with commas in CNI_ARGS, where host-local takes only one address"
@@ -129,7 +131,10 @@ def _refuse_overlaps(link: Link, ranges: list[_Range]) -> None:
 
 
 def _allocate(link: Link, store: object, range_set: list[_Range], asked: dict[Address, Traced]) -> Lease:
-    """`store` stands for the folder where the plugin notes what it has handed out."""
+    """Lease an address from one set of ranges, and remove it from `asked` if it was requested.
+
+    `store` identifies the folder where the plugin records the addresses that it has handed out.
+    """
     taken = link.sandbox.allocations
     pool = store, tuple(map(str, range_set))
     taken[pool] += 1

@@ -13,13 +13,14 @@ from . import ipam
 from .ipam import Request
 from .link import Lease, Link
 
-# All of them set the device up through `ConfigureIface` in the CNI plugins' pkg/ipam/ipam_linux.go.
+# Each of these plugins sets its device up with `ConfigureIface` in the CNI plugins' pkg/ipam/ipam_linux.go.
 TYPES = frozenset(
     {"bridge", "ptp", "macvlan", "ipvlan", "vlan", "host-device", "dummy", "tap", "sriov", "ib-sriov", "ovs"}
 )
 
 
 def create(link: Link, plugin: Traced, kind: str) -> None:
+    """Run a plugin of one of the `TYPES`: create the device, then add IPAM's addresses and routes."""
     if link.made_by:
         raise link.failure(plugin.origin, f"{kind} cannot create {link.dev}: an earlier plugin created it")
     link.made_by = plugin
@@ -33,7 +34,7 @@ def create(link: Link, plugin: Traced, kind: str) -> None:
         if config and config.value:
             message = f'"ipam" has no "type", so {kind} ignores it and {link.dev} gets no address'
             link.warn(IGNORED_KEY, config.origin, message, 'add "type", such as "static" or "host-local"')
-        if link.is_opaque:  # ipvlan, for one, can take its addresses from the plugin before it
+        if link.is_opaque:  # a plugin such as ipvlan can take its addresses from the plugin before it
             link.become_opaque()
         elif link.has_old_results:
             cause = f"under CNI {link.version}, {kind} cannot report a device without an address"
@@ -56,6 +57,7 @@ def create(link: Link, plugin: Traced, kind: str) -> None:
 
 
 def _with_bridge_gateways(link: Link, plugin: Traced, leases: list[Lease]) -> list[Lease]:
+    """If the bridge is the gateway, give each lease that lacks a gateway its subnet's first address."""
     if not (fields.value(plugin, "isGateway", bool) or fields.value(plugin, "isDefaultGateway", bool)):
         return leases
     leases = [_with_first_address_as_gateway(lease) for lease in leases]
@@ -69,11 +71,11 @@ def _with_bridge_gateways(link: Link, plugin: Traced, leases: list[Lease]) -> li
 def _bridge_default_routes(
     link: Link, plugin: Traced, leases: list[Lease], requests: list[Request]
 ) -> list[Request]:
-    """As `calcGateways` in plugins/main/bridge/bridge.go."""
+    """The default routes that `isDefaultGateway` adds, as `calcGateways` in plugins/main/bridge/bridge.go."""
     switch = fields.nonzero(plugin, "isDefaultGateway", bool)
     if not switch:
         return []
-    # A default route without a "gw" does not count, so the bridge adds its twin and fails.
+    # The bridge overlooks a default route without a "gw". It adds the same route again, and fails.
     covered = {route.dst for route, has_gw in requests if has_gw}
     added = []
     for lease in leases:
@@ -90,6 +92,7 @@ def _with_first_address_as_gateway(lease: Lease) -> Lease:
 
 
 def _configure(link: Link, kind: str, leases: list[Lease], requests: list[Request]) -> None:
+    """Add the addresses and routes. A route without a "gw" gets the first gateway of its IP family."""
     for lease in leases:
         link.add_address(lease.address, lease.origin)
     gateways = {lease.gateway.version: str(lease.gateway) for lease in reversed(leases) if lease.gateway}
@@ -99,7 +102,11 @@ def _configure(link: Link, kind: str, leases: list[Lease], requests: list[Reques
 
 
 def _route_subnet_through_gateway(link: Link, lease: Lease) -> None:
-    """As `setupContainerVeth` in plugins/main/ptp/ptp.go: only the host is at the other end of the link."""
+    """Replace the subnet's connected route with a route through the gateway.
+
+    ptp does this because only the host is at the other end of the link. Follows `setupContainerVeth` in
+    plugins/main/ptp/ptp.go.
+    """
     subnet = lease.address.network
     if lease.gateway is None:
         raise link.failure(lease.origin, f"ptp needs a gateway for {lease.address}")

@@ -1,4 +1,4 @@
-"""What an IPAM plugin hands out: static, host-local and whereabouts."""
+"""The addresses and routes that the IPAM plugins static, host-local and whereabouts hand out."""
 
 from __future__ import annotations
 
@@ -21,14 +21,17 @@ _ROUTE_KEYS = ("dst", "gw", "mtu", "advmss", *_KERNEL_FIELDS)
 
 
 class Request(NamedTuple):
-    """A route as IPAM reports it. A "gw" of 0.0.0.0 counts as one, and asks for a device route."""
+    """A route as IPAM reports it.
+
+    `has_gw` is true even for a "gw" of 0.0.0.0, which asks for a route without a gateway.
+    """
 
     route: Route
     has_gw: bool
 
 
 def leases(link: Link, plugin: Traced, ipam: Traced) -> list[Lease] | None:
-    """None where the config cannot tell."""
+    """The addresses that IPAM gives the device, or None if the config does not determine them."""
     kind = fields.required(ipam, "type", str, "ipam")
     found = _ALLOCATORS[kind.value](link, plugin, ipam) if kind.value in _ALLOCATORS else None
     if found is None:
@@ -51,6 +54,7 @@ def leases(link: Link, plugin: Traced, ipam: Traced) -> list[Lease] | None:
 
 
 def routes(link: Link, ipam: Traced, given: list[Lease]) -> list[Request]:
+    """The routes under `ipam` that reach the calling plugin. `given` holds the device's addresses."""
     advice = link.advice_on_route_keys()
     advice["metric"] = 'write "priority", which CNI plugins 1.6 and later read'
     families = {lease.address.version for lease in given}
@@ -96,12 +100,12 @@ def _listed_leases(ipam: Traced) -> list[Lease]:
 
 
 def _static(link: Link, plugin: Traced, ipam: Traced) -> list[Lease]:
-    """As `LoadIPAMConfig` in plugins/ipam/static/main.go."""
+    """The static plugin's addresses. Follows `LoadIPAMConfig` in plugins/ipam/static/main.go."""
     if misplaced := ipam.find("gateway"):
         help = 'put it beside an "address", or give each route a "gw"'
         link.warn(IGNORED_KEY, misplaced.origin, 'the static plugin ignores "gateway" here', help)
-    # Multus always passes the pod's ips in CNI_ARGS, where they add to the list. Through the
-    # capability or args.cni they replace it, gateways included.
+    # Multus always passes the pod's ips in CNI_ARGS, and the plugin adds those to its "addresses".
+    # Ips that come through the capability or args.cni replace "addresses", gateways included.
     asked = _bare_leases(_from_pod(link))
     in_args = _bare_leases(fields.array(fields.cni_args(plugin), "ips", str))
     through_capability = fields.items(link.attachment.runtime_config(plugin, "ips", list), str)
@@ -124,7 +128,7 @@ def _whereabouts(link: Link, plugin: Traced, ipam: Traced) -> list[Lease] | None
             wanted = "a range, such as 10.1.0.0/24 or 10.1.0.5-10.1.0.9/24"
             subnet = fields.parsed(traced, _subnet_of_range, wanted)
             found.append(Lease(ip_interface(str(subnet)), gateway, traced.origin))
-    # Without a range of its own, it takes one from its config file on the node.
+    # If the network config has no range, whereabouts takes the range from its own config file on the node.
     return found + _listed_leases(ipam) + _bare_leases(_from_pod(link)) if found else None
 
 

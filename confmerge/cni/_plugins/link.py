@@ -23,32 +23,36 @@ from .._pods.attachments import Attachment
 UNKNOWN_PLUGIN = Code(
     "unknown-plugin",
     "note",
-    "The plugin is not modelled, or is vrf.",
+    "The chain has a plugin that confmerge does not model, so the routes that the plugin sets are not "
+    "shown. For the vrf plugin, the table that it moves the routes to is not shown.",
     help="compare with `ip route` in a running pod",
 )
 UNVERIFIED_ROUTE = Code(
     "unverified-route",
     "warning",
-    "The files cannot tell whether the gateway is reachable, or the default route's slot is free.",
+    "The kernel may refuse a route. The given files do not show whether its gateway is reachable, or "
+    "whether another device already has a default route.",
     help="the given files cannot tell; compare with `ip route` in a running pod",
 )
 VERSION_DEPENDENT = Code(
     "version-dependent",
     "note",
-    "`priority`, `table` and `scope` under `ipam` need CNI plugins 1.6. So does sbr's `table`. "
-    "`default-route` has another result from Multus 4.2.2 on.",
+    "The routes depend on a release that is installed on the node. `priority`, `table` and `scope` in a "
+    "route under `ipam`, and the `table` of sbr, need CNI plugins 1.6 or later. A pod's `default-route` "
+    "deletes other default routes only before Multus 4.2.2.",
     help="check the release on the node",
 )
 UNKNOWN_ADDRESSES = Code(
     "unknown-addresses",
     "note",
-    "DHCP, an unknown IPAM plugin or the node chooses the addresses.",
+    "A device's addresses are chosen at run time, by DHCP, an unknown IPAM plugin or the node. The "
+    "routes that depend on those addresses are missing from the prediction, or are uncertain.",
     help="compare with `ip route` in a running pod",
 )
 
 
 class Lease(NamedTuple):
-    """An address for the pod. Where IPAM picks one at run time, the subnet's own address stands for it."""
+    """An address for the pod. If IPAM picks it at run time, `address` holds the subnet's own address."""
 
     address: Cidr
     gateway: Address | None
@@ -61,14 +65,15 @@ class Sandbox:
 
     findings: list[Finding]
     table: RouteTable = field(default_factory=RouteTable)
-    assumptions: dict[int, str] = field(default_factory=dict)  # by the id of a route in the table
+    assumptions: dict[int, str] = field(default_factory=dict)  # id of a route in the table -> its conditions
     unknown_defaults: list[str] = field(default_factory=list)  # devices that may hold a default route
-    claims: Counter[Prefix] = field(default_factory=Counter)
-    allocations: Counter[object] = field(default_factory=Counter)  # by host-local's pool, and by address
-    rule_tables: set[int] = field(default_factory=set)  # those that a policy rule names
-    steps: int = 0
+    claims: Counter[Prefix] = field(default_factory=Counter)  # attempts to add a route, by destination
+    allocations: Counter[object] = field(default_factory=Counter)  # host-local's leases, by pool and address
+    rule_tables: set[int] = field(default_factory=set)  # the tables that policy rules point to
+    steps: int = 0  # routes looked through so far, for `limits.POD_STEPS`
 
     def entries(self) -> list[RouteEntry]:
+        """The table's entries, each with the conditions that it depends on."""
         assumed = self.assumptions
         return [replace(entry, assumes=assumed.get(id(entry.route), "")) for entry in self.table.entries]
 
@@ -81,9 +86,9 @@ class Link:
         self.attachment = attachment
         self.dev = attachment.dev
         self.made_by: Traced | None = None  # the known plugin that created the device
-        self.is_opaque = False  # whether something unknown may have set it up
+        self.is_opaque = False  # whether the device may have addresses and routes that no config shows
         self.reported: list[Route] = []  # the routes in the result that the next plugin gets
-        self.assumes = ""  # what every route from here on depends on
+        self.assumes = ""  # a condition that every route added from now on depends on
         self.leases: list[Lease] = []
         self.source_addresses: dict[str, Address] = {}  # the `src` of routes without a gateway, by dst
         written = attachment.version
@@ -91,36 +96,41 @@ class Link:
 
     @property
     def has_old_results(self) -> bool:
-        """Before CNI 0.3.0 a plugin's result has room for one address of each family, and needs one."""
+        """Whether the CNI version is older than 0.3.0."""
         return self.version in versions.KNOWN[:2]
 
     def route(self, dst: object, gateway: object, origin: Origin, **more: Any) -> Route:
-        """A route on this device. Plugins leave the scope at zero, also for a device route."""
+        """Build a route on this device. Plugins leave the scope at zero, even without a gateway."""
         details: dict[str, Any] = {"scope": SCOPE_GLOBAL, "source": self.attachment.network, **more}
         return Route(str(dst), self.dev, str(gateway) if gateway else None, origin=origin, **details)
 
     def all_routes(self) -> list[Route]:
-        """The pod's main table."""
+        """The routes in the pod's main table, on any device."""
         routes = self.sandbox.table.routes
         self.look_through(len(routes))
         return [route for route in routes if route.table == MAIN_TABLE]
 
     def own_routes(self) -> list[Route]:
+        """This device's routes in the main table."""
         return [route for route in self.all_routes() if route.dev == self.dev]
 
     def listed(self) -> list[Route]:
-        """What a plugin finds when it lists this device's routes. A multipath group has no device."""
+        """The routes that a plugin finds when it lists this device's routes.
+
+        Hops of a multipath route are left out, since the kernel lists such a route without a device.
+        """
         hops = self.sandbox.table.next_hops
         return [route for route in self.own_routes() if route.prefix.version == 4 or len(hops(route)) == 1]
 
     def look_through(self, routes: int) -> None:
-        """Count work against the pod's limit."""
+        """Count routes that a plugin looks through, and raise `LimitError` past the pod's limit."""
         self.sandbox.steps += routes
         if self.sandbox.steps > limits.POD_STEPS:
             message = f"the plugins of one pod look through more than {limits.POD_STEPS:,} routes"
             raise LimitError(message, self.attachment.selection.origin)
 
     def _claim(self, dst: Prefix) -> None:
+        """Count the work of adding a route, which is compared with the earlier routes to `dst`."""
         self.sandbox.claims[dst] += 1
         self.look_through(self.sandbox.claims[dst])
 
@@ -133,7 +143,10 @@ class Link:
                 self.source_addresses[connected.dst] = address.ip
 
     def put(self, verb: Verb, route: Route) -> Route:
-        """Return the route as the table holds it, or raise `RouteError`."""
+        """Add a route with one of the verbs of `ip route`, and record the conditions that it depends on.
+
+        Return the route as the table holds it, or raise `RouteError`.
+        """
         self._claim(route.prefix)
         held: Route = getattr(self.sandbox.table, verb)(route)
         assert route.origin
@@ -150,13 +163,17 @@ class Link:
         return held
 
     def put_or_fail(self, verb: Verb, route: Route, plugin: str) -> Route:
+        """Add a route for a plugin that fails, and the pod with it, if the kernel refuses the route."""
         try:
             return self.put(verb, route)
         except RouteError as error:
             raise self._stopped(plugin, error) from None
 
     def put_or_lose(self, route: Route, plugin: str, *, fatal: bool = False) -> None:
-        """Add a route for a plugin that ignores the kernel's refusal. If `fatal`, only a taken slot."""
+        """Add a route for a plugin that ignores the kernel's refusal, and warn if the route is refused.
+
+        With `fatal`, the plugin ignores only a taken slot, and any other refusal fails the pod.
+        """
         try:
             self.put("add", route)
         except RouteError as error:
@@ -175,18 +192,20 @@ class Link:
             self.sandbox.table.delete(replace(route, origin=cause), reason=reason)
 
     def assume(self, held: Route, *conditions: str) -> None:
+        """Record conditions that the state of `held`, a route in the table, depends on."""
         known = self.sandbox.assumptions.get(id(held), "")
         fresh = [condition for condition in conditions if condition not in known]
         self.sandbox.assumptions[id(held)] = " and ".join(filter(None, [known, *fresh]))
 
     def become_opaque(self) -> None:
-        """From here on, the device may have addresses and routes that no config shows."""
+        """Record that from now on the device may have addresses and routes that no config shows."""
         self.is_opaque = True
         self.sandbox.table.forget_addresses(self.dev)
         if self.dev not in self.sandbox.unknown_defaults:
             self.sandbox.unknown_defaults.append(self.dev)
 
     def forget_unknown_default(self) -> None:
+        """Record that any default route that this device may have had, unseen, is now gone."""
         if self.dev in self.sandbox.unknown_defaults:
             self.sandbox.unknown_defaults.remove(self.dev)
 
@@ -198,12 +217,12 @@ class Link:
     def failure(
         self, origin: Origin | None, cause: str, related: Iterable[Related] = (), help: str = ""
     ) -> ConfigError:
-        """A plugin's error. The runtime then tears the pod's networks down, so no routes remain."""
+        """Build the error for a failing plugin. The runtime then removes all of the pod's networks."""
         message = f"attaching {self.attachment.network} as {self.dev} fails, and the pod with it: {cause}"
         return ConfigError(message, origin, code=ATTACHMENT_FAILS, related=related, help=help)
 
     def advice_on_route_keys(self) -> dict[str, str]:
-        """For the keys that people carry over from `ip route`."""
+        """Help for keys that people carry over from `ip route`, but that a CNI route does not have."""
         device = (
             "a config never names its device: the pod's networks annotation does, with name@interface, "
             f"or else it is net<position>; here it is {self.dev}"

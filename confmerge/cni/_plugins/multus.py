@@ -19,7 +19,7 @@ _REFERENCE_PLUGINS = interfaces.TYPES | _LEAVE_ROUTES_ALONE | {"sbr", "vrf"}
 
 
 def attach_all(attachments: list[Attachment], findings: list[Finding]) -> tuple[Sandbox, list[RouteEntry]]:
-    """A pod's namespace once all its networks are attached, and the fate of each route."""
+    """Attach all of a pod's networks. Return its network namespace, and the state of each route."""
     _refuse_shared_devices(attachments)
     request = default_route.request(attachments)
     newer = _attach(attachments, findings, None)
@@ -30,7 +30,10 @@ def attach_all(attachments: list[Attachment], findings: list[Finding]) -> tuple[
 
 
 def _attach(attachments: list[Attachment], findings: list[Finding], deletion: Traced | None) -> Sandbox:
-    """`deletion` is the `default-route` for which Multus deletes default routes, if it does."""
+    """Run each attachment's plugins in a new network namespace.
+
+    `deletion` is the `default-route` that makes Multus delete default routes. With None, it deletes none.
+    """
     sandbox = Sandbox(list(findings))
     if not deletion and all(attachment.dev != CLUSTER_DEVICE for attachment in attachments):
         sandbox.unknown_defaults.append(CLUSTER_DEVICE)

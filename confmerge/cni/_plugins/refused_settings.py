@@ -1,4 +1,4 @@
-"""Settings for which a reference plugin refuses to run, whatever the node is like."""
+"""Settings that make one of the CNI project's reference plugins fail, on any node."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ _LARGEST_BURST = (2**32 - 1) * 8 - 1  # in bits
 
 
 def check(link: Link, plugin: Traced, kind: str, *, is_first: bool) -> None:
+    """Raise `ConfigError` if the plugin of type `kind` would refuse its settings or its place in the chain."""
     _check_version(link, plugin, kind)
     if is_first and kind in _NEED_A_RESULT:
         help = "put it after the plugin that creates the interface"
@@ -49,7 +50,7 @@ def _check_mac(link: Link, plugin: Traced, kind: str) -> None:
     in_args = fields.cni_args(plugin)
     if mac and mac.value and not (in_args and in_args.find("mac")):
         octets = bytes.fromhex(re.sub("[-:.]", "", mac.value))
-        is_ethernet = kind != "tuning"  # which may follow any kind of device
+        is_ethernet = kind != "tuning"  # tuning may run on any kind of device
         if (octets[0] & 1 or not any(octets)) if len(octets) == 6 else is_ethernet:
             help = "use six bytes, not all zero, of which the first is even, such as 02:00:00:00:00:01"
             cause = f"the kernel refuses {mac.value} as the address of {link.dev}"
@@ -77,7 +78,10 @@ def _check_ports(link: Link, plugin: Traced) -> None:
 
 
 def _check_bandwidth(link: Link, plugin: Traced) -> None:
-    """As `validateRateAndBurst` in plugins/meta/bandwidth/main.go. The plugin's limits win over the pod's."""
+    """Check rates and bursts, as `validateRateAndBurst` in plugins/meta/bandwidth/main.go does.
+
+    Limits in the plugin's own config win over those that the pod asks for.
+    """
     has_own = any(fields.field(plugin, key, int) for key in RATES_AND_BURSTS)
     limits = plugin if has_own else link.attachment.runtime_config(plugin, "bandwidth", dict)
     if limits is None:

@@ -16,31 +16,35 @@ from .link import UNKNOWN_ADDRESSES, Link
 UNSUPPORTED_VERSION = Code(
     "unsupported-version",
     "warning",
-    "route-override panics under a `cniVersion` before 0.3.0, or none, and refuses 1.1.0.",
+    "The network's `cniVersion` can make the route-override plugin fail. The plugin panics if the "
+    "version is missing or older than 0.3.0, and refuses 1.1.0.",
     help="set cniVersion to 0.3.1, 0.4.0 or 1.0.0",
 )
 DELROUTES_SKIPPED = Code(
     "delroutes-skipped",
     "warning",
-    "`flushroutes` is true in the same plugin.",
+    "The route-override plugin skips `delroutes`, because `flushroutes` is true in the same plugin config.",
     help="move delroutes to a route-override of its own, before this one",
 )
 DELROUTES_NO_EFFECT = Code(
     "delroutes-no-effect",
     "warning",
-    "The entry is a default route, one that no earlier plugin reported, or one that the device lacks.",
+    "An entry in route-override's `delroutes` deletes nothing. It names a default route, a route that "
+    "no earlier plugin of the chain reported, or a route that the device does not have.",
     help="delroutes takes only what an earlier plugin of this chain reported",
 )
 FLUSH_INCOMPLETE = Code(
     "flush-incomplete",
     "warning",
-    "A flush leaves a route on its device, or the default route is on another device.",
+    "route-override's `flushroutes` or `flushgateway` leaves a route in place. Either the plugin cannot "
+    "delete that kind of route, or the default route is on another network's device.",
     help="a flush touches only the device of its own network",
 )
 REPLACED_BY_ARGS = Code(
     "replaced-by-args",
     "note",
-    "`args.cni` or `cni-args` replaces `addroutes` or `delroutes`.",
+    "The `addroutes` or `delroutes` list in route-override's config is not used, because a list in "
+    "`args.cni` or in the pod's `cni-args` replaces it whole.",
     help="repeat in args.cni, or in the pod's cni-args, whatever should stay",
 )
 
@@ -59,6 +63,7 @@ _ONLY_DST_AND_GW = 'its routes have only "dst" and "gw"; a route under ipam can 
 
 
 def run(link: Link, plugin: Traced) -> None:
+    """Apply one route-override config to the device: first its flushes and deletions, then `addroutes`."""
     if not link.made_by and not link.is_opaque:
         help = "put it after the plugin that creates the interface"
         raise link.failure(plugin.origin, f"{NAME} panics when it is first in the chain", help=help)
@@ -84,7 +89,10 @@ def run(link: Link, plugin: Traced) -> None:
 
 
 def check_pod_arguments(link: Link) -> None:
-    """Any plugin may read any of `cni-args`, so only what is plainly meant for this one is judged."""
+    """Warn of keys in the pod's `cni-args` that are meant for route-override but have no effect.
+
+    Any plugin may read any key of `cni-args`, so only keys that resemble route-override's are checked.
+    """
     arguments = link.attachment.selection.cni_args
     if not arguments or not link.attachment.chain:
         return
@@ -110,7 +118,7 @@ def _check_version(link: Link, plugin: Traced) -> None:
 
 
 def _settings(link: Link, plugin: Traced) -> dict[str, Traced]:
-    """The settings that are true or not empty. One in `args.cni` replaces the plugin's own."""
+    """The settings that are true or not empty. A setting in `args.cni` replaces the plugin's own."""
     args = fields.field(plugin, "args", dict)
     overrides = fields.field(args, "cni", dict)
     if args and not overrides:
@@ -121,7 +129,7 @@ def _settings(link: Link, plugin: Traced) -> dict[str, Traced]:
         own, override = fields.field(plugin, key, kind), fields.field(overrides, key, kind)
         if own and own.value and override and kind is list:
             for entry in fields.items(own, dict):
-                _route(link, entry)  # the plugin decodes it all the same
+                _route(link, entry)  # the plugin decodes the replaced list too, so a bad entry still fails
             related = [Related(override.origin, "this takes its place")]
             link.warn(REPLACED_BY_ARGS, own.origin, f"{key} is replaced whole, not merged", related=related)
         if (traced := override or own) and traced.value:

@@ -16,7 +16,10 @@ _FIRST_TABLE = 100
 
 
 def run_sbr(link: Link, plugin: Traced, cause: Origin) -> None:
-    """As `doRoutes` in plugins/meta/sbr/main.go: each address gets a table, picked by a packet's source."""
+    """Move the device's routes into one table per address. A packet's source address picks the table.
+
+    Follows `doRoutes` in plugins/meta/sbr/main.go.
+    """
     if not link.leases and not link.is_opaque:
         raise link.failure(cause, f"sbr finds no address on {link.dev}", help='give the network "ipam"')
     if own_table := fields.field(plugin, "table", int):
@@ -38,22 +41,24 @@ def run_sbr(link: Link, plugin: Traced, cause: Origin) -> None:
 
 
 def run_vrf(link: Link, cause: Origin) -> None:
+    """Take the device's routes out of the main table. The table that they move to is not modelled."""
     message = f"vrf moves the routes of {link.dev} to another table, which is not shown"
     link.warn(UNKNOWN_PLUGIN, cause, message)
-    # A request without a gateway would take a whole multipath group along, so those go last.
+    # Delete routes without a gateway last: such a request could match a whole multipath group.
     link.delete(sorted(link.own_routes(), key=lambda route: not route.gateway), "moved by vrf", cause)
     link.become_opaque()
     link.forget_unknown_default()
 
 
 def _next_table(link: Link) -> int:
+    """Reserve the first table number, from 100 on, that no policy rule uses."""
     table = next(number for number in count(_FIRST_TABLE) if number not in link.sandbox.rule_tables)
     link.sandbox.rule_tables.add(table)
     return table
 
 
 def _fill_table(link: Link, lease: Lease, routes: list[Route], cause: Origin) -> list[Route]:
-    """Return the routes that belong to the address."""
+    """Copy the routes that belong to a lease's address into a new table, and return those routes."""
     table = _next_table(link)
     own = [route for route in routes if _belongs(link, route, lease)]
     held = None
@@ -69,6 +74,6 @@ def _fill_table(link: Link, lease: Lease, routes: list[Route], cause: Origin) ->
 
 
 def _belongs(link: Link, route: Route, lease: Lease) -> bool:
-    """A route with neither a gateway nor a source address goes into every table."""
+    """Whether a route's gateway, or else its source address, is in the lease's subnet."""
     address = route.via or link.source_addresses.get(route.dst)
     return address is None or address in lease.address.network

@@ -1,4 +1,7 @@
-"""A pod's networks annotation, as `parsePodNetworkAnnotation` in Multus's pkg/k8sclient/k8sclient.go."""
+"""Parse a pod's networks annotation.
+
+Follows `parsePodNetworkAnnotation` in Multus's pkg/k8sclient/k8sclient.go.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,10 @@ from .._configs.reader import CniReader, repeated_keys
 from .._kernel.addresses import parse_address, parse_cidr_or_address
 
 BAD_ANNOTATION = Code(
-    "bad-annotation", "error", "Multus cannot read the pod's annotation.", tags=[Tag.REFUSAL]
+    "bad-annotation",
+    "error",
+    "The pod's networks or default-network annotation is malformed, so Multus refuses it.",
+    tags=[Tag.REFUSAL],
 )
 
 
@@ -37,7 +43,7 @@ RATES_AND_BURSTS = ("ingressRate", "ingressBurst", "egressRate", "egressBurst")
 
 @dataclass(frozen=True)
 class Selection:
-    """One entry of the annotation. An empty string is a part that it leaves out."""
+    """One network that the annotation asks for. A part that the entry leaves out is "" or None."""
 
     origin: Origin
     name: str
@@ -62,6 +68,7 @@ class Selection:
 
 
 def parse_selections(reader: CniReader, annotation: JsonSource, findings: list[Finding]) -> list[Selection]:
+    """Parse an annotation in either form: names between commas, or a JSON array of objects."""
     if not annotation.text:
         return []
     if not re.search(r'[\[{"]', annotation.text):
@@ -127,7 +134,10 @@ def _from_object(entry: Traced) -> Selection:
 
 
 def _hardware_address(entry: Traced, key: str) -> Traced | None:
-    """Go's net.ParseMAC takes 6, 8 or 20 bytes: in pairs between : or -, or in fours between dots."""
+    """Return the field `key`, after checking it as Go's net.ParseMAC does.
+
+    An address has 6, 8 or 20 bytes. Its hex digits come in pairs between : or -, or in fours between dots.
+    """
     traced = fields.field(entry, key, str)
     if traced and traced.value:
         shape = re.sub("[0-9a-fA-F]", "0", traced.value)

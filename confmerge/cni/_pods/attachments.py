@@ -22,13 +22,14 @@ from .manifests import Inventory, NetworkDefinition
 DUPLICATE_DEFINITION = Code(
     "duplicate-definition",
     "warning",
-    "A network is given twice; the later is used.",
+    "The given files define the same network more than once. The last definition is used.",
     help="give each network once",
 )
 UNKNOWN_CONFIG = Code(
     "unknown-config",
     "note",
-    "The definition has no `config`, and the node's file of that name is not given.",
+    "A NetworkAttachmentDefinition has no `config`, so Multus takes the network from a file on the "
+    "node. That file was not given, so the network's routes are not shown.",
     help="give the node's config file for this network as well",
 )
 
@@ -51,14 +52,17 @@ class Attachment:
 
     @property
     def plugins(self) -> list[Traced]:
-        """The chain, with the pod's `cni-args` in each `args.cni` (`injectCNIArgs` in pkg/types/conf.go)."""
+        """The config of each plugin in the chain, with the pod's `cni-args` merged into `args.cni`.
+
+        Follows `injectCNIArgs` in Multus's pkg/types/conf.go.
+        """
         plugins: list[Traced] = self.chain.value["plugins"].value if self.chain else []
         extra = self.selection.cni_args
         return [_with_args(plugin, extra) for plugin in plugins] if extra else plugins
 
     @property
     def config_name(self) -> str:
-        """The name that the plugins see, which two definitions can share."""
+        """The network name that the plugins see. Two definitions can have the same name here."""
         name = self.chain.find("name") if self.chain else None
         return str(name.value) if name else self.selection.name
 
@@ -68,13 +72,15 @@ class Attachment:
 
     @staticmethod
     def declares(plugin: Traced, capability: str) -> bool:
+        """Whether a plugin's config turns a capability on under `capabilities`."""
         traced = fields.exact(fields.field(plugin, "capabilities", dict), capability, bool)
         return bool(traced and traced.value)
 
     def runtime_config(self, plugin: Traced, key: str, kind: type) -> Traced | None:
-        """What the pod asks of a plugin's capabilities replaces the plugin's own `runtimeConfig`.
+        """The value that a plugin receives under `runtimeConfig.<key>`.
 
-        Multus passes on no such request to the cluster network.
+        If the pod asks for any capability that the plugin declares, the pod's requests replace the plugin's
+        whole `runtimeConfig`. Multus does not pass the pod's requests to the cluster network.
         """
         selection = self.selection
         offers = {
@@ -98,7 +104,10 @@ def _with_args(plugin: Traced, extra: Traced) -> Traced:
 
 
 class Binder:
-    """Looks definitions up for one pod. `namespace` is None for networks that no pod asks for."""
+    """Finds the definitions of the networks that one pod asks for.
+
+    `namespace` is the namespace to look in. It is None if only a list of networks was given, with no pod.
+    """
 
     def __init__(
         self, reader: CniReader, inventory: Inventory, namespace: str | None, findings: list[Finding]
@@ -109,7 +118,7 @@ class Binder:
         self._findings = findings
 
     def bind(self, selection: Selection, dev: str) -> Attachment:
-        """`dev` is the device for a selection that names none."""
+        """Make the attachment for a selection. `dev` is its device, unless the selection names another."""
         chain = self._chain(selection)
         name = chain.find("name") if chain else None
         if name and not _NETWORK_NAME.fullmatch(name.value):
@@ -148,6 +157,7 @@ class Binder:
         return exact or [one for one in named if not one.namespace]
 
     def _last(self, definitions: list[NetworkDefinition]) -> NetworkDefinition:
+        """Return the last definition, and warn if it overrides an earlier one."""
         *earlier, last = definitions
         if earlier:
             message = f"{last.name} is defined more than once, and this definition is the one used"

@@ -19,7 +19,8 @@ from .._configs.reader import CniReader, repeated_keys
 MISPLACED_ANNOTATION = Code(
     "misplaced-annotation",
     "warning",
-    "The annotation is on a workload, and not on its pod template.",
+    "The networks annotation is on a workload, such as a Deployment, and not on its pod template. The "
+    "pods therefore do not get the networks.",
     help="move it to the metadata of the pod template",
 )
 
@@ -28,6 +29,7 @@ NETWORKS = "k8s.v1.cni.cncf.io/networks"
 DEFAULT_NETWORK = "v1.multus-cni.io/default-network"
 
 _WORKLOADS = "Deployment StatefulSet DaemonSet ReplicaSet ReplicationController DeploymentConfig Job"
+# The keys that lead from each kind of object to its pod template.
 _TEMPLATES: dict[str, tuple[str, ...]] = {
     "Pod": (),
     "PodTemplate": ("template",),
@@ -37,7 +39,7 @@ _TEMPLATES: dict[str, tuple[str, ...]] = {
 _DEFINITION = "NetworkAttachmentDefinition"
 _LISTS = {f"{kind}List" for kind in ("", _DEFINITION, *_TEMPLATES)}
 
-Chain = tuple[Traced, list[Finding]]
+Chain = tuple[Traced, list[Finding]]  # a network's config, and the findings from reading it
 
 
 @dataclass(frozen=True)
@@ -61,17 +63,17 @@ class Pod:
 
 @dataclass(frozen=True)
 class NetworkDefinition:
-    """A network by name. Its chain is read on first use, since a fault elsewhere stops no pod."""
+    """A named network, from a NetworkAttachmentDefinition or a CNI config file."""
 
     origin: Origin
     name: str
     namespace: str
-    read: Callable[[], Chain] | None  # None if it leaves the config to a file on the node
-    file: str | None = None  # for one that is not a manifest
+    read: Callable[[], Chain] | None  # None if the definition has no config, so Multus reads a node's file
+    file: str | None = None  # the path of the CNI config file; None for a manifest
 
     @cached_property
     def chain(self) -> Chain | ConfigError | None:
-        """An error is kept too, or each pod that uses the network would have it parsed again."""
+        """The chain, or the error from reading it. The error is cached so that pods share one parse."""
         try:
             return self.read() if self.read else None
         except ConfigError as error:
@@ -79,6 +81,8 @@ class NetworkDefinition:
 
 
 class Inventory:
+    """The pods and the network definitions in the files that have been added so far."""
+
     def __init__(self, reader: CniReader) -> None:
         self.pods: list[Pod] = []
         self.definitions: dict[str, list[NetworkDefinition]] = {}
@@ -100,7 +104,7 @@ class Inventory:
         self._define(NetworkDefinition(name.origin, name.value, "", lambda: (tree, findings), file))
 
     def _add_object(self, traced: Traced, kind_in_list: str) -> None:
-        if traced.value is None:  # a document of comments
+        if traced.value is None:  # a YAML document that holds only comments
             return
         if traced.is_array:
             for item in traced.value:
@@ -153,6 +157,7 @@ class Inventory:
 
 
 def _with_template(pod: Pod, traced: Traced) -> Pod:
+    """Return `pod` with the annotations and `hostNetwork` from the pod template in its manifest."""
     template: Traced | None = traced
     above = []
     for step in _TEMPLATES[pod.kind]:
@@ -188,6 +193,9 @@ def _annotation(owner: Traced | None, name: str) -> Traced | None:
 
 
 def _quoted(traced: Traced) -> Traced:
-    """JSON without quotes around it is valid YAML, so the mistake is easy to make and hard to see."""
+    """Require a string where Kubernetes wants JSON inside a string.
+
+    JSON without quotes around it is valid YAML, so the mistake is easy to make and hard to see.
+    """
     help = "Kubernetes wants the JSON as one string: in YAML, put it in single quotes or after |"
     return fields.expect(traced, str, help if traced.is_table or traced.is_array else "")
