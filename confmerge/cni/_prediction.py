@@ -85,7 +85,7 @@ class Prediction:
         """Return the JSON form. Each row names its pod, so the lists of several pods can be joined."""
         lists: dict[str, list[dict[str, Any]]] = {
             "routes": [entry.to_dict() for entry in self.entries],
-            "warnings": [one.to_dict() for one in self.findings],
+            "warnings": [found.to_dict() for found in self.findings],
             "interfaces": [{"dev": dev, "network": network} for dev, network in self.interfaces.items()],
         }
         return {name: [row | {"pod": self.pod} for row in rows] for name, rows in lists.items()}
@@ -122,29 +122,32 @@ def predict_routes(
     annotation = None if networks is None else JsonSource("<networks>", networks)
 
     plans: list[tuple[Pod, list[Attachment], list[Finding]]] = []
-    size, count = 0, cache(_values_in)  # many pods share one chain
-    for one in _chosen_pods(inventory.pods, pod, annotation):
-        findings = list(one.findings)
+    run_size = 0
+    count_values = cache(_values_in)  # many pods share one chain
+    for chosen_pod in _chosen_pods(inventory.pods, pod, annotation):
+        findings = list(chosen_pod.findings)
         attachments = []
         pod_size = 0
-        with _reporting(one, on_error):
-            for attachment in _attachments(reader, inventory, one, annotation, cluster, findings):
+        with _passing_errors_on(chosen_pod, on_error):
+            for attachment in _attachments(reader, inventory, chosen_pod, annotation, cluster, findings):
                 attachments.append(attachment)
-                pod_size += _size(attachment, count)
+                pod_size += _size(attachment, count_values)
                 _check_size(pod_size, limits.POD_VALUES, "one pod", attachment)
-                _check_size(size + pod_size, limits.RUN_VALUES, "all pods", attachment)
-            plans.append((one, attachments, findings))
-        size += pod_size
+                _check_size(run_size + pod_size, limits.RUN_VALUES, "all pods", attachment)
+            plans.append((chosen_pod, attachments, findings))
+        run_size += pod_size
     predictions: list[Prediction] = []
-    for one, attachments, findings in plans:
-        with _reporting(one, on_error):
-            of_files = [] if predictions else inventory.findings
-            predictions.append(_predict(reader, one, attachments, of_files + findings))
+    for chosen_pod, attachments, findings in plans:
+        with _passing_errors_on(chosen_pod, on_error):
+            file_findings = [] if predictions else inventory.findings  # only the first pod reports them
+            predictions.append(_predict(reader, chosen_pod, attachments, file_findings + findings))
     return predictions
 
 
 @contextmanager
-def _reporting(pod: Pod, on_error: Callable[[str | None, ConfigError], object] | None) -> Iterator[None]:
+def _passing_errors_on(
+    pod: Pod, on_error: Callable[[str | None, ConfigError], object] | None
+) -> Iterator[None]:
     """Pass a pod's `ConfigError` to `on_error`, if that is given, instead of raising it."""
     try:
         yield
@@ -199,7 +202,7 @@ def _attachments(
         findings += own_findings
         name = chain.find("name")
         yield Attachment(Selection(chain.origin, (name and name.value) or "cluster"), CLUSTER_DEVICE, chain)
-    elif on_eth0 := [one for one in selections if one.interface == CLUSTER_DEVICE]:
+    elif on_eth0 := [selection for selection in selections if selection.interface == CLUSTER_DEVICE]:
         if annotation is None:  # with --networks there may be no Multus, and so no other eth0
             message = (
                 f"Multus cannot attach {on_eth0[0].name} as {CLUSTER_DEVICE}: the cluster network has it"
@@ -219,11 +222,11 @@ def _values_in(traced: Traced | None) -> int:
     return sum(1 for _ in traced.walk()) if traced else 0
 
 
-def _size(attachment: Attachment, count: Callable[[Traced | None], int]) -> int:
+def _size(attachment: Attachment, count_values: Callable[[Traced | None], int]) -> int:
     """The number of config values in an attachment. The pod's `cni-args` count once for each plugin."""
     chain, selection = attachment.chain, attachment.selection
     plugins = len(chain.value["plugins"].value) if chain else 0
-    return 1 + count(chain) + count(selection.ips) + plugins * count(selection.cni_args)
+    return 1 + count_values(chain) + count_values(selection.ips) + plugins * count_values(selection.cni_args)
 
 
 def _check_size(size: int, limit: int, whose: str, attachment: Attachment) -> None:
@@ -263,7 +266,12 @@ def _contested_routes(table: RouteTable, entries: list[RouteEntry]) -> Iterator[
 def _route_lines(entries: list[RouteEntry]) -> Iterator[str]:
     """Yield aligned rows: the route as `ip route` prints it, its state, its origin, and the reason."""
     rows = [
-        (str(entry.route), entry.state, entry.route.origin.short if entry.route.origin else "", _why(entry))
+        (
+            str(entry.route),
+            entry.state,
+            entry.route.origin.short if entry.route.origin else "",
+            _reason_text(entry),
+        )
         for entry in entries
     ]
     widths = [max(map(len, column)) for column in zip(*rows)]
@@ -271,6 +279,6 @@ def _route_lines(entries: list[RouteEntry]) -> Iterator[str]:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
 
 
-def _why(entry: RouteEntry) -> str:
+def _reason_text(entry: RouteEntry) -> str:
     reason = f"{entry.reason} ({entry.cause.short})" if entry.cause else entry.reason
     return printable("; ".join(filter(None, [reason, entry.assumes and f"if {entry.assumes}"])))

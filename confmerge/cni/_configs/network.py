@@ -83,7 +83,10 @@ def load(path: StrPath, *, root: StrPath | None = None) -> Network:
     reader = CniReader(root)
     name = reader.files.main_name(path)
     with naming_failures(root, name):
-        tree, findings = (read_folder if reader.files.is_folder(name) else read_chain)(reader, name)
+        if reader.files.is_folder(name):
+            tree, findings = read_folder(reader, name)
+        else:
+            tree, findings = read_chain(reader, name)
     return Network(tree, report(reader, findings))
 
 
@@ -92,7 +95,7 @@ def read_folder(reader: CniReader, folder: str) -> tuple[Traced, list[Finding]]:
     if not (paths := network_files(reader.files, folder)):
         raise no_network(reader.files, folder)
     tree, findings = read_chain(reader, paths[0], by_suffix=True)
-    if paths[1:]:
+    if len(paths) > 1:
         findings.append(unused_files(paths[0], paths[1:]))
     return tree, findings
 
@@ -103,9 +106,11 @@ def read_chain(
     """Read a file's network, as a tree whose `plugins` is the whole chain."""
     tree = fields.expect(reader.cni_file(name), dict)
     findings = repeated_keys(tree.source)
-    if name.endswith(".conf") or (
-        not name.endswith(".conflist") and (by_suffix or fields.value(tree, "type", str))
-    ):
+    if name.endswith((".conf", ".conflist")):
+        is_one_plugin = name.endswith(".conf")
+    else:
+        is_one_plugin = by_suffix or bool(fields.value(tree, "type", str))
+    if is_one_plugin:
         return _chain_of_one(tree), findings
     plugins = _inline_plugins(tree)
     if drop_ins and not is_stream(name):
@@ -146,9 +151,9 @@ def _inline_plugins(tree: Traced) -> list[Traced]:
             fields.expect(tree.value[key], kind)
     fields.items(tree.find("cniVersions"), str)
     for key in "disableCheck", "disableGC":
-        _switch(tree, key)
+        _if_true(tree, key)
     plugins = tree.find("plugins")
-    if (only_inline := _switch(tree, "loadOnlyInlinedPlugins")) and plugins is None:
+    if (only_inline := _if_true(tree, "loadOnlyInlinedPlugins")) and plugins is None:
         message = 'loadOnlyInlinedPlugins is true, but there is no "plugins"'
         raise ConfigError(message, only_inline.origin, code=NO_PLUGINS, help="list the plugins inline")
     if plugins and not plugins.value:
@@ -157,7 +162,7 @@ def _inline_plugins(tree: Traced) -> list[Traced]:
     return [_checked_plugin(plugin) for plugin in fields.items(plugins, dict)]
 
 
-def _switch(tree: Traced, key: str) -> Traced | None:
+def _if_true(tree: Traced, key: str) -> Traced | None:
     """The value of a boolean key if it is true, else None. libcni also takes "true" and "false"."""
     traced = tree.find(key)
     if traced is None:
@@ -183,7 +188,7 @@ def _checked_plugin(plugin: Traced) -> Traced:
 
 
 def _drop_in_plugins(reader: CniReader, tree: Traced, folder: str, findings: list[Finding]) -> list[Traced]:
-    only_inline = _switch(tree, "loadOnlyInlinedPlugins")
+    only_inline = _if_true(tree, "loadOnlyInlinedPlugins")
     try:
         paths = _files_in(reader, folder)
     except (OSError, ValueError) as error:

@@ -75,7 +75,7 @@ class CniReader(Reader):
                 code=BAD_ENCODING,
                 help="save it as UTF-8 without a BOM",
             )
-        return _accepted(document)
+        return _tree_or_raise(document)
 
     def manifests(self, name: str) -> list[Traced]:
         """Parse a JSON or YAML file as kubectl does, and return its documents."""
@@ -83,8 +83,8 @@ class CniReader(Reader):
             document = self._document(name, _JsonManifests)
             may_be_yaml = name.endswith(_YAML_SUFFIXES) or re.search(r"(?m)^---", document.text)
             if not document.faults or name.endswith(_JSON_SUFFIXES) or not may_be_yaml:
-                return list(_accepted(document).value)
-        return list(_accepted(self._document(name, _yaml_manifests())).value)
+                return list(_tree_or_raise(document).value)
+        return list(_tree_or_raise(self._document(name, _yaml_manifests())).value)
 
     def embedded_json(self, text: JsonSource) -> Traced:
         """Parse the JSON inside a string: an annotation, or a NetworkAttachmentDefinition's config."""
@@ -111,7 +111,7 @@ class CniReader(Reader):
         return document
 
 
-def _accepted(document: Document) -> Traced:
+def _tree_or_raise(document: Document) -> Traced:
     """Return a document's traced tree, or raise its first fault."""
     if document.faults:
         raise document.faults[0]
@@ -120,6 +120,8 @@ def _accepted(document: Document) -> Traced:
 
 def repeated_keys(source: Source) -> list[Finding]:
     """Warn of each key that an object has twice. Go's parsers silently keep the last value."""
+    if not isinstance(source, Document):
+        return []
     return [
         finding(
             DUPLICATE_KEY,
@@ -127,7 +129,5 @@ def repeated_keys(source: Source) -> list[Finding]:
             f"{format_key(key[-1:])} is set twice, and the earlier value is lost",
             related=[Related(source.origin_at(earlier), "first set here")],
         )
-        for key, earlier, later in (
-            source.repeats[: limits.REPEATED_KEYS] if isinstance(source, Document) else ()
-        )
+        for key, earlier, later in source.repeats[: limits.REPEATED_KEYS]
     ]

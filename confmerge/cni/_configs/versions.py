@@ -34,7 +34,8 @@ def chosen(chain: Traced) -> Traced | None:
     `NetworkConfFromBytes` in libcni/conf.go.
     """
     single = chain.find("cniVersion")
-    single = single if single and single.value else None
+    if single and not single.value:
+        single = None
     listed = chain.find("cniVersions")
     if listed is None:
         return single

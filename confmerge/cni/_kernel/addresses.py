@@ -28,7 +28,9 @@ def parse_address(text: str) -> Address:
     if "%" in text:  # Python accepts a zone, as in fe80::1%eth0, and Go does not
         raise ValueError(text)
     address = ip_address(text)
-    return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address
+    if isinstance(address, IPv6Address) and address.ipv4_mapped:
+        return address.ipv4_mapped
+    return address
 
 
 @lru_cache(maxsize=2**14)  # a route is copied on its way into a table, and each copy is checked

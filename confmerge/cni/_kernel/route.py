@@ -91,8 +91,8 @@ class Route:
         parts = {
             "via": self.gateway,
             "dev": self.dev,
-            "table": self.table != MAIN_TABLE and self.table,
-            "proto": self.connected and "kernel",
+            "table": None if self.table == MAIN_TABLE else self.table,
+            "proto": "kernel" if self.connected else None,
             "metric": self.metric,
         }
         words = [f"{name} {value}" for name, value in parts.items() if value]

@@ -43,7 +43,7 @@ class Slot:
             raise RouteError(route, ROUTE_SLOT_TAKEN, f"a route on {first.dev} has taken its slot", first)
         if verb == "replace" and self.routes:
             return self._replace(route)
-        self._refuse_twin(route, self.routes)
+        self._refuse_duplicate(route, self.routes)
         self.routes.insert(self._place(verb), route)
         return []
 
@@ -70,7 +70,7 @@ class Slot:
         return (
             request.dev in (None, route.dev)
             and request.gateway in (None, route.gateway)
-            and request.connected <= route.connected
+            and (route.connected or not request.connected)
             and (route.prefix.version == 6 or request.scope in (None, scope_of(route)))
         )
 
@@ -78,7 +78,7 @@ class Slot:
         return 0 if verb == "prepend" else len(self.routes)
 
     def _replace(self, route: Route) -> list[Route]:
-        self._refuse_twin(route, self.routes[1:])
+        self._refuse_duplicate(route, self.routes[1:])
         displaced, self.routes[0] = self.routes[0], route
         return [displaced]
 
@@ -86,7 +86,7 @@ class Slot:
         """The fields that the kernel compares to decide whether two routes are the same."""
         return route.dev, route.gateway, scope_of(route), route.connected
 
-    def _refuse_twin(self, route: Route, others: list[Route]) -> None:
+    def _refuse_duplicate(self, route: Route, others: list[Route]) -> None:
         identity = self._identity(route)
         for other in others:
             if self._identity(other) == identity:

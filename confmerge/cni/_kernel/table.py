@@ -144,7 +144,7 @@ class RouteTable:
             active = set(map(id, winners))
             for route in (route for slot in by_metric.values() for route in slot.listed()):
                 if id(route) in active:
-                    shared = f"multipath, one of {len(winners)} next hops" if winners[1:] else ""
+                    shared = f"multipath, one of {len(winners)} next hops" if len(winners) > 1 else ""
                     entries.append(RouteEntry(route, "active", shared))
                 else:
                     by = winners[0]
@@ -241,10 +241,10 @@ class RouteTable:
         return f"the gateway {via} is not on the link of {route.dev}"
 
     def _is_on_link(self, route: Route, via: Address, table: int) -> bool:
-        found = [one for one in self._covering(via, table) if one.dev == route.dev]
+        found = [candidate for candidate in self._covering(via, table) if candidate.dev == route.dev]
         if via.version == 6:  # only the best route counts, and it must not need a gateway itself
             return bool(found) and not found[0].gateway
-        return any(scope_of(one) >= max(scope_of(route) + 1, SCOPE_LINK) for one in found)
+        return any(scope_of(candidate) >= max(scope_of(route) + 1, SCOPE_LINK) for candidate in found)
 
 
 def _refuse_malformed(route: Route) -> None:

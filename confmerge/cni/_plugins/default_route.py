@@ -21,14 +21,15 @@ from .link import VERSION_DEPENDENT, Link, Sandbox
 _CONDITION = "Multus is older than 4.2.2"
 
 
-def request(attachments: list[Attachment]) -> Traced | None:
+def first_request(attachments: list[Attachment]) -> Traced | None:
     """Return the first `default-route` in a pod's annotation, if any.
 
     Raise `ConfigError` if the entries together name two gateways of one IP family.
     """
-    requests = [one.selection.default_route for one in attachments if one.selection.default_route]
+    selections = [attachment.selection for attachment in attachments]
+    requests = [selection.default_route for selection in selections if selection.default_route]
     gateways: dict[int, Traced] = {}
-    for gateway in (item for request in requests for item in request.value):
+    for gateway in (item for first_request in requests for item in first_request.value):
         family = parse_address(gateway.value).version
         if gateways.setdefault(family, gateway) is not gateway:
             raise ConfigError(
@@ -59,20 +60,20 @@ def add_defaults(link: Link) -> None:
         gateway = parse_address(traced.value)
         route = link.route(DEFAULTS[gateway.version], gateway, traced.origin)
         # `SetDefaultGW` ignores a taken slot, and returns any other error only for the last gateway.
-        link.put_or_lose(route, "Multus", fatal=traced is gateways[-1])
+        link.put_or_warn(route, "Multus", fatal=traced is gateways[-1])
 
 
-def compare(older: Sandbox, newer: Sandbox, asked: Traced) -> list[RouteEntry]:
+def compare_releases(older: Sandbox, newer: Sandbox, asked: Traced) -> list[RouteEntry]:
     """Return the route entries under Multus before 4.2.2, marking those that differ from 4.2.2 on."""
-    fates: dict[object, list[RouteEntry]] = defaultdict(list)
+    newer_entries: dict[object, list[RouteEntry]] = defaultdict(list)
     for entry in newer.entries():
-        fates[entry.route, entry.route.origin].append(entry)
+        newer_entries[entry.route, entry.route.origin].append(entry)
     before, entries = older.entries(), []
     for entry in before:
-        twins = fates[entry.route, entry.route.origin]
-        twin = twins.pop(0) if twins else replace(entry, state="deleted")
-        if (twin.state, twin.assumes) != (entry.state, entry.assumes):
-            fate = twin.state + (f" if {twin.assumes}" if twin.assumes else "")
+        counterparts = newer_entries[entry.route, entry.route.origin]
+        counterpart = counterparts.pop(0) if counterparts else replace(entry, state="deleted")
+        if (counterpart.state, counterpart.assumes) != (entry.state, entry.assumes):
+            fate = counterpart.state + (f" if {counterpart.assumes}" if counterpart.assumes else "")
             condition = f"{_CONDITION} (from 4.2.2 on: {fate})"
             entry = replace(entry, assumes=" and ".join(filter(None, [entry.assumes, condition])))
         entries.append(entry)

@@ -51,7 +51,7 @@ def leases(link: Link, plugin: Traced, ipam: Traced) -> list[Lease] | None:
         if link.dev == CLUSTER_DEVICE and link.attachment.declares(plugin, "ipRanges"):
             return None
         raise link.failure(ipam.origin, "host-local has no range", help='give it a "subnet", or "ranges"')
-    _refuse_overlaps(link, [one for range_set in range_sets for one in range_set])
+    _refuse_overlaps(link, [ip_range for range_set in range_sets for ip_range in range_set])
     store = link.attachment.config_name, fields.value(ipam, "dataDir", str)
     found = [_allocate(link, store, range_set, asked) for range_set in range_sets]
     if asked:  # `_allocate` has removed each requested address that a range could give
@@ -89,10 +89,10 @@ def _range_sets(link: Link, plugin: Traced, ipam: Traced) -> list[list[_Range]]:
         range_set = [_range(link, entry) for entry in fields.items(array, dict)]
         if not range_set:
             raise link.failure(array.origin, "host-local has an empty set of ranges")
-        for one in range_set:
-            if one.subnet.version != range_set[0].subnet.version:
+        for ip_range in range_set:
+            if ip_range.subnet.version != range_set[0].subnet.version:
                 help = 'give each family a set of its own: "ranges": [[IPv4], [IPv6]]'
-                raise link.failure(one.origin, "host-local refuses IPv4 and IPv6 in one set", help=help)
+                raise link.failure(ip_range.origin, "host-local refuses IPv4 and IPv6 in one set", help=help)
         range_sets.append(range_set)
     return range_sets
 
@@ -123,11 +123,13 @@ def _range(link: Link, entry: Traced) -> _Range:
 
 
 def _refuse_overlaps(link: Link, ranges: list[_Range]) -> None:
-    ordered = sorted(ranges, key=lambda one: (one.subnet.version, int(one.first)))
-    for before, one in zip(ordered, ordered[1:]):
-        if before.holds(one.first):
+    ordered = sorted(ranges, key=lambda ip_range: (ip_range.subnet.version, int(ip_range.first)))
+    for before, ip_range in zip(ordered, ordered[1:]):
+        if before.holds(ip_range.first):
             related = [Related(before.origin, f"{before} comes from here")]
-            raise link.failure(one.origin, f"host-local refuses {one}, which overlaps {before}", related)
+            raise link.failure(
+                ip_range.origin, f"host-local refuses {ip_range}, which overlaps {before}", related
+            )
 
 
 def _allocate(link: Link, store: object, range_set: list[_Range], asked: dict[Address, Traced]) -> Lease:
@@ -138,21 +140,21 @@ def _allocate(link: Link, store: object, range_set: list[_Range], asked: dict[Ad
     taken = link.sandbox.allocations
     pool = store, tuple(map(str, range_set))
     taken[pool] += 1
-    fitting = ((address, one) for address in asked for one in range_set if one.holds(address))
+    fitting = ((address, ip_range) for address in asked for ip_range in range_set if ip_range.holds(address))
     if wanted := next(fitting, None):
-        address, one = wanted
+        address, ip_range = wanted
         origin = asked.pop(address).origin
-        if address == one.gateway:
+        if address == ip_range.gateway:
             raise link.failure(origin, f"host-local refuses to hand out {address}, which is the gateway")
         taken[store, address] += 1
         if taken[store, address] > 1:
             raise link.failure(origin, f"host-local has given {address} to another device of this pod")
-        return one.lease(address)
-    if taken[pool] > sum(one.size for one in range_set):
+        return ip_range.lease(address)
+    if taken[pool] > sum(ip_range.size for ip_range in range_set):
         help = "widen the range: its gateway is left out, and each attachment takes an address"
         first = range_set[0]
         raise link.failure(first.origin, f"host-local has no address left in {first}", help=help)
-    choices = [one.lease() for one in range_set if one.size]
+    choices = [ip_range.lease() for ip_range in range_set if ip_range.size]
     if len({(lease.address, lease.gateway) for lease in choices}) > 1:
         link.assumes = f"the address of {link.dev} comes from {choices[0].address}"
         message = "host-local takes the address from any range of this set; the first is shown"

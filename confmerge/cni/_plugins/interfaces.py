@@ -10,7 +10,7 @@ from .._configs.fields import IGNORED_KEY
 from .._kernel.addresses import DEFAULTS
 from .._kernel.route import SCOPE_LINK
 from . import ipam
-from .ipam import Request
+from .ipam import IpamRoute
 from .link import Lease, Link
 
 # Each of these plugins sets its device up with `ConfigureIface` in the CNI plugins' pkg/ipam/ipam_linux.go.
@@ -21,9 +21,9 @@ TYPES = frozenset(
 
 def create(link: Link, plugin: Traced, kind: str) -> None:
     """Run a plugin of one of the `TYPES`: create the device, then add IPAM's addresses and routes."""
-    if link.made_by:
+    if link.created_by:
         raise link.failure(plugin.origin, f"{kind} cannot create {link.dev}: an earlier plugin created it")
-    link.made_by = plugin
+    link.created_by = plugin
     link.sandbox.table.add_device(link.dev)
     if misplaced := plugin.find("routes"):
         link.warn(IGNORED_KEY, misplaced.origin, f'{kind} ignores "routes" here', 'move it into "ipam"')
@@ -36,7 +36,7 @@ def create(link: Link, plugin: Traced, kind: str) -> None:
             link.warn(IGNORED_KEY, config.origin, message, 'add "type", such as "static" or "host-local"')
         if link.is_opaque:  # a plugin such as ipvlan can take its addresses from the plugin before it
             link.become_opaque()
-        elif link.has_old_results:
+        elif link.is_before_cni_0_3:
             cause = f"under CNI {link.version}, {kind} cannot report a device without an address"
             raise link.failure(plugin.origin, cause, help='set cniVersion to 0.3.0 or later, or add "ipam"')
         return
@@ -69,8 +69,8 @@ def _with_bridge_gateways(link: Link, plugin: Traced, leases: list[Lease]) -> li
 
 
 def _bridge_default_routes(
-    link: Link, plugin: Traced, leases: list[Lease], requests: list[Request]
-) -> list[Request]:
+    link: Link, plugin: Traced, leases: list[Lease], requests: list[IpamRoute]
+) -> list[IpamRoute]:
     """The default routes that `isDefaultGateway` adds, as `calcGateways` in plugins/main/bridge/bridge.go."""
     switch = fields.nonzero(plugin, "isDefaultGateway", bool)
     if not switch:
@@ -81,7 +81,7 @@ def _bridge_default_routes(
     for lease in leases:
         if (default := DEFAULTS[lease.address.version]) not in covered:
             covered.add(default)
-            added.append(Request(link.route(default, lease.gateway, switch.origin), True))
+            added.append(IpamRoute(link.route(default, lease.gateway, switch.origin), True))
     return added
 
 
@@ -91,7 +91,7 @@ def _with_first_address_as_gateway(lease: Lease) -> Lease:
     return lease if lease.gateway or is_last else lease._replace(gateway=first + 1)
 
 
-def _configure(link: Link, kind: str, leases: list[Lease], requests: list[Request]) -> None:
+def _configure(link: Link, kind: str, leases: list[Lease], requests: list[IpamRoute]) -> None:
     """Add the addresses and routes. A route without a "gw" gets the first gateway of its IP family."""
     for lease in leases:
         link.add_address(lease.address, lease.origin)

@@ -20,7 +20,7 @@ _KERNEL_FIELDS = {"priority": "metric", "table": "table", "scope": "scope"}
 _ROUTE_KEYS = ("dst", "gw", "mtu", "advmss", *_KERNEL_FIELDS)
 
 
-class Request(NamedTuple):
+class IpamRoute(NamedTuple):
     """A route as IPAM reports it.
 
     `has_gw` is true even for a "gw" of 0.0.0.0, which asks for a route without a gateway.
@@ -45,7 +45,7 @@ def leases(link: Link, plugin: Traced, ipam: Traced) -> list[Lease] | None:
     elif not found:
         help = 'list "addresses", or ask for "ips" in the pod\'s annotation'
         raise link.failure(ipam.origin, f"{kind.value} has no address to give", help=help)
-    elif link.has_old_results and kind.value != "whereabouts":
+    elif link.is_before_cni_0_3 and kind.value != "whereabouts":
         for family in 4, 6:
             if extra := [lease for lease in found if lease.address.version == family][1:]:
                 cause = f"under CNI {link.version}, {kind.value} gives only one IPv{family} address"
@@ -53,7 +53,7 @@ def leases(link: Link, plugin: Traced, ipam: Traced) -> list[Lease] | None:
     return found
 
 
-def routes(link: Link, ipam: Traced, given: list[Lease]) -> list[Request]:
+def routes(link: Link, ipam: Traced, given: list[Lease]) -> list[IpamRoute]:
     """The routes under `ipam` that reach the calling plugin. `given` holds the device's addresses."""
     advice = link.advice_on_route_keys()
     advice["metric"] = 'write "priority", which CNI plugins 1.6 and later read'
@@ -65,7 +65,7 @@ def routes(link: Link, ipam: Traced, given: list[Lease]) -> list[Request]:
         numbers = {}
         for key, name in _KERNEL_FIELDS.items():
             if number := fields.nonzero(entry, key, int):
-                if link.has_old_results:
+                if link.is_before_cni_0_3:
                     link.warn(IGNORED_KEY, number.origin, f"CNI {link.version} drops {quote(key)}", newer)
                     continue
                 numbers[name] = number.value
@@ -74,11 +74,11 @@ def routes(link: Link, ipam: Traced, given: list[Lease]) -> list[Request]:
         dst = fields.required(entry, "dst", str, "the route")
         gateway = fields.address(fields.field(entry, "gw", str))
         route = link.route(fields.cidr(dst), gateway, dst.origin, **numbers)
-        if link.has_old_results and route.prefix.version not in families:
+        if link.is_before_cni_0_3 and route.prefix.version not in families:
             message = f"CNI {link.version} drops {route.dst}, for {link.dev} has no address of its family"
             link.warn(IGNORED_KEY, dst.origin, message, newer)
         else:
-            found.append(Request(route, bool(gateway)))
+            found.append(IpamRoute(route, bool(gateway)))
     return found
 
 

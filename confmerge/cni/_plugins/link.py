@@ -85,7 +85,7 @@ class Link:
         self.sandbox = sandbox
         self.attachment = attachment
         self.dev = attachment.dev
-        self.made_by: Traced | None = None  # the known plugin that created the device
+        self.created_by: Traced | None = None  # the known plugin that created the device
         self.is_opaque = False  # whether the device may have addresses and routes that no config shows
         self.reported: list[Route] = []  # the routes in the result that the next plugin gets
         self.assumes = ""  # a condition that every route added from now on depends on
@@ -95,7 +95,7 @@ class Link:
         self.version: str = (written and written.value) or versions.KNOWN[0]
 
     @property
-    def has_old_results(self) -> bool:
+    def is_before_cni_0_3(self) -> bool:
         """Whether the CNI version is older than 0.3.0."""
         return self.version in versions.KNOWN[:2]
 
@@ -169,7 +169,7 @@ class Link:
         except RouteError as error:
             raise self._stopped(plugin, error) from None
 
-    def put_or_lose(self, route: Route, plugin: str, *, fatal: bool = False) -> None:
+    def put_or_warn(self, route: Route, plugin: str, *, fatal: bool = False) -> None:
         """Add a route for a plugin that ignores the kernel's refusal, and warn if the route is refused.
 
         With `fatal`, the plugin ignores only a taken slot, and any other refusal fails the pod.

@@ -21,12 +21,12 @@ _REFERENCE_PLUGINS = interfaces.TYPES | _LEAVE_ROUTES_ALONE | {"sbr", "vrf"}
 def attach_all(attachments: list[Attachment], findings: list[Finding]) -> tuple[Sandbox, list[RouteEntry]]:
     """Attach all of a pod's networks. Return its network namespace, and the state of each route."""
     _refuse_shared_devices(attachments)
-    request = default_route.request(attachments)
+    request = default_route.first_request(attachments)
     newer = _attach(attachments, findings, None)
     if request is None:
         return newer, newer.entries()
     older = _attach(attachments, findings, request)
-    return older, default_route.compare(older, newer, request)
+    return older, default_route.compare_releases(older, newer, request)
 
 
 def _attach(attachments: list[Attachment], findings: list[Finding], deletion: Traced | None) -> Sandbox:

@@ -50,8 +50,12 @@ def _check_mac(link: Link, plugin: Traced, kind: str) -> None:
     in_args = fields.cni_args(plugin)
     if mac and mac.value and not (in_args and in_args.find("mac")):
         octets = bytes.fromhex(re.sub("[-:.]", "", mac.value))
-        is_ethernet = kind != "tuning"  # tuning may run on any kind of device
-        if (octets[0] & 1 or not any(octets)) if len(octets) == 6 else is_ethernet:
+        if len(octets) == 6:
+            is_multicast = bool(octets[0] & 1)
+            is_refused = is_multicast or not any(octets)
+        else:
+            is_refused = kind != "tuning"  # Ethernet needs six bytes, but tuning may run on any device
+        if is_refused:
             help = "use six bytes, not all zero, of which the first is even, such as 02:00:00:00:00:01"
             cause = f"the kernel refuses {mac.value} as the address of {link.dev}"
             raise link.failure(mac.origin, cause, help=help)

@@ -64,7 +64,7 @@ _ONLY_DST_AND_GW = 'its routes have only "dst" and "gw"; a route under ipam can 
 
 def run(link: Link, plugin: Traced) -> None:
     """Apply one route-override config to the device: first its flushes and deletions, then `addroutes`."""
-    if not link.made_by and not link.is_opaque:
+    if not link.created_by and not link.is_opaque:
         help = "put it after the plugin that creates the interface"
         raise link.failure(plugin.origin, f"{NAME} panics when it is first in the chain", help=help)
     _check_version(link, plugin)
@@ -85,7 +85,7 @@ def run(link: Link, plugin: Traced) -> None:
         _flush_gateway(link, flush_gateway.origin, "flushroutes" in settings)
     for route in to_add:
         link.reported.append(route)  # whether or not the kernel takes it
-        link.put_or_lose(route, NAME)
+        link.put_or_warn(route, NAME)
 
 
 def check_pod_arguments(link: Link) -> None:
@@ -184,7 +184,9 @@ def _flush_gateway(link: Link, cause: Origin, after_flush: bool) -> None:
 
 def _warn_of_survivors(link: Link, key: str, cause: Origin, kept: list[Route]) -> None:
     if kept:
-        message = f"{key} leaves {kept[0]}" + (f" and {len(kept) - 1} more" if kept[1:] else "")
+        message = f"{key} leaves {kept[0]}"
+        if len(kept) > 1:
+            message += f" and {len(kept) - 1} more"
         help = "it cannot delete a route without a gateway, a link-local one, or a hop of a multipath route"
         link.warn(FLUSH_INCOMPLETE, cause, message, help, origins_of(kept))
 

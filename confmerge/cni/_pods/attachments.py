@@ -129,8 +129,8 @@ class Binder:
 
     def _chain(self, selection: Selection) -> Traced | None:
         named = self._inventory.definitions.get(selection.name, [])
-        manifests = self._in_namespace([one for one in named if not one.file], selection)
-        files = [one for one in named if one.file]
+        manifests = self._in_namespace([candidate for candidate in named if not candidate.file], selection)
+        files = [candidate for candidate in named if candidate.file]
         if not manifests and not files:
             raise self._not_found(selection, named)
         definition = self._last(manifests or files)
@@ -150,11 +150,11 @@ class Binder:
 
     def _in_namespace(self, named: list[NetworkDefinition], selection: Selection) -> list[NetworkDefinition]:
         wanted = selection.namespace or self._namespace
-        if wanted is None and len({one.namespace for one in named}) == 1:
+        if wanted is None and len({candidate.namespace for candidate in named}) == 1:
             return named
         # A manifest without a namespace goes wherever it is applied.
-        exact = [one for one in named if one.namespace == (wanted or "default")]
-        return exact or [one for one in named if not one.namespace]
+        exact = [candidate for candidate in named if candidate.namespace == (wanted or "default")]
+        return exact or [candidate for candidate in named if not candidate.namespace]
 
     def _last(self, definitions: list[NetworkDefinition]) -> NetworkDefinition:
         """Return the last definition, and warn if it overrides an earlier one."""
@@ -178,5 +178,8 @@ class Binder:
             selection.origin,
             code=NO_SUCH_NETWORK,
             help=help,
-            related=[Related(one.origin, f"defined in the namespace {one.namespace}") for one in named[:10]],
+            related=[
+                Related(candidate.origin, f"defined in the namespace {candidate.namespace}")
+                for candidate in named[:10]
+            ],
         )

@@ -135,7 +135,7 @@ class Inventory:
         self._define(NetworkDefinition(name.origin, name.value, _text(metadata, "namespace"), read))
 
     def _read_config(self, written: Traced, name: Traced) -> Chain:
-        document = Embedded(_quoted(written))
+        document = Embedded(_expect_string(written))
         tree = fields.expect(self._reader.embedded_json(document), dict)
         own_name = tree.find("name")
         if own_name is None or own_name.value == "":
@@ -159,13 +159,13 @@ class Inventory:
 def _with_template(pod: Pod, traced: Traced) -> Pod:
     """Return `pod` with the annotations and `hostNetwork` from the pod template in its manifest."""
     template: Traced | None = traced
-    above = []
+    outer_annotations = []
     for step in _TEMPLATES[pod.kind]:
         outer, template = template, fields.exact(template, step, dict)
-        above.append(_annotation(outer, NETWORKS))
+        outer_annotations.append(_annotation(outer, NETWORKS))
     networks = _annotation(template, NETWORKS)
     message = f"this annotation is on the {pod.kind} itself, so its pods do not get it"
-    misplaced = [finding(MISPLACED_ANNOTATION, stray.origin, message) for stray in above if stray]
+    misplaced = [finding(MISPLACED_ANNOTATION, stray.origin, message) for stray in outer_annotations if stray]
     host_network = fields.exact(fields.exact(template, "spec", dict), "hostNetwork", bool)
     return replace(
         pod,
@@ -189,10 +189,10 @@ def _text(table: Traced | None, name: str) -> str:
 def _annotation(owner: Traced | None, name: str) -> Traced | None:
     annotations = fields.exact(fields.exact(owner, "metadata", dict), "annotations", dict)
     traced = annotations.find(name) if annotations else None
-    return _quoted(traced) if traced and traced.value is not None else None
+    return _expect_string(traced) if traced and traced.value is not None else None
 
 
-def _quoted(traced: Traced) -> Traced:
+def _expect_string(traced: Traced) -> Traced:
     """Require a string where Kubernetes wants JSON inside a string.
 
     JSON without quotes around it is valid YAML, so the mistake is easy to make and hard to see.
