@@ -105,6 +105,9 @@ def predict_routes(
     `networks` replaces the pod's networks annotation; with it, the files need not hold a pod.
     `cluster_network` is the config file of eth0's network. `pod` picks one pod by `[namespace/]name`.
 
+    A fault that would keep a pod from starting raises `ConfigError`. If `on_error` is given, it is called
+    with the pod's name and the error instead, and the other pods are still predicted.
+
     >>> (pod,) = predict_routes(["storage.conflist"], networks="storage")
     >>> [(str(entry.route), entry.state) for entry in pod.entries]
     [('10.0.1.0/24 dev net1 proto kernel', 'active')]
@@ -250,7 +253,10 @@ def _predict(
 
 
 def _contested_routes(table: RouteTable, entries: list[RouteEntry]) -> Iterator[Finding]:
-    """Warn of routes that compete with another route of the same destination and metric."""
+    """Warn of routes that compete with another route of the same destination and metric.
+
+    A route that loses to a lower metric gets no warning, since someone chose that metric.
+    """
     for entry in entries:
         route = entry.route
         if entry.state == "shadowed" and entry.by and entry.by.metric == route.metric:

@@ -103,7 +103,11 @@ def read_folder(reader: CniReader, folder: str) -> tuple[Traced, list[Finding]]:
 def read_chain(
     reader: CniReader, name: str, *, drop_ins: bool = True, by_suffix: bool = False
 ) -> tuple[Traced, list[Finding]]:
-    """Read a file's network, as a tree whose `plugins` is the whole chain."""
+    """Read a file's network, as a tree whose `plugins` is the whole chain.
+
+    A `.conf` file holds one plugin, and a `.conflist` file a list. A file with another suffix holds one
+    plugin if it has a `type`, or if `by_suffix` is true, which is how a runtime reads its folder.
+    """
     tree = fields.expect(reader.cni_file(name), dict)
     findings = repeated_keys(tree.source)
     if name.endswith((".conf", ".conflist")):
@@ -221,7 +225,10 @@ def _drop_in_plugins(reader: CniReader, tree: Traced, folder: str, findings: lis
 
 
 def _files_in(reader: CniReader, folder: str) -> list[str]:
-    """List the files in a drop-in folder. A missing folder has none."""
+    """List the files in a drop-in folder. A missing folder has none.
+
+    A folder that exists but cannot be listed raises `OSError`: libcni fails there, where a glob would not.
+    """
     if not reader.files.status(folder):
         return []
     if not reader.files.is_folder(folder):

@@ -44,6 +44,10 @@ class _Device:
 class RouteTable:
     """Routing tables that follow the rules of Linux. The methods are named after the verbs of `ip route`.
 
+    A change that the kernel would refuse raises `ConfigError`, and a refused route is still listed in
+    `entries`. A route's gateway is checked for reachability only on a device that `add_device` or
+    `add_address` has named.
+
     >>> table = RouteTable()
     >>> _ = table.add(Route("default", "eth0")), table.add(Route("10.1.0.0/16", "net1"))
     >>> table.lookup("10.1.2.3").dev
@@ -81,7 +85,11 @@ class RouteTable:
         return self._insert("prepend", route)
 
     def delete(self, route: Route | str, *, reason: str = "") -> list[Route]:
-        """Delete the first route that matches, and return the deleted routes."""
+        """Delete the first route that matches, and return the deleted routes.
+
+        A device, gateway or metric that the request leaves out matches any value. In IPv6, a request
+        without a gateway deletes a whole multipath group.
+        """
         request = route if isinstance(route, Route) else Route(route)
         _refuse_malformed(request)
         for metric, slot in sorted(self._slots.get((request.table, request.prefix), {}).items()):
@@ -107,7 +115,10 @@ class RouteTable:
     def add_address(
         self, dev: str, address: str, *, source: str | None = None, origin: Origin | None = None
     ) -> Route | None:
-        """Give a device an address, as `ip address add` does. Return the new connected route, if any."""
+        """Give a device an address, as `ip address add` does. Return the new connected route, if any.
+
+        A bare subnet, such as `fd00::/64`, stands for an address in that subnet that is not known yet.
+        """
         try:
             cidr = parse_cidr(str(address))
         except ValueError:

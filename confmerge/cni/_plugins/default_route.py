@@ -64,7 +64,10 @@ def add_defaults(link: Link) -> None:
 
 
 def compare_releases(older: Sandbox, newer: Sandbox, asked: Traced) -> list[RouteEntry]:
-    """Return the route entries under Multus before 4.2.2, marking those that differ from 4.2.2 on."""
+    """Return the route entries under Multus before 4.2.2, marking those that differ from 4.2.2 on.
+
+    A marked entry gives its newer state in `assumes`. If the results may differ, `older` gets a warning.
+    """
     newer_entries: dict[object, list[RouteEntry]] = defaultdict(list)
     for entry in newer.entries():
         newer_entries[entry.route, entry.route.origin].append(entry)

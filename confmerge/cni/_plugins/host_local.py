@@ -34,7 +34,10 @@ class _Range(NamedTuple):
 
     @property
     def size(self) -> int:
-        """The number of addresses that the range can hand out, which excludes the gateway."""
+        """The number of addresses that the range can hand out, which excludes the gateway.
+
+        A range that starts past its end still hands out its start.
+        """
         return max(int(self.last) - int(self.first), 0) + 1 - self.holds(self.gateway)
 
     def lease(self, address: Address | None = None) -> Lease:

@@ -96,7 +96,10 @@ class Link:
 
     @property
     def is_before_cni_0_3(self) -> bool:
-        """Whether the CNI version is older than 0.3.0."""
+        """Whether the CNI version is older than 0.3.0.
+
+        A plugin's result then needs an address, and has room for only one address of each IP family.
+        """
         return self.version in versions.KNOWN[:2]
 
     def route(self, dst: object, gateway: object, origin: Origin, **more: Any) -> Route:

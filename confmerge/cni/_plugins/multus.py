@@ -19,7 +19,10 @@ _REFERENCE_PLUGINS = interfaces.TYPES | _LEAVE_ROUTES_ALONE | {"sbr", "vrf"}
 
 
 def attach_all(attachments: list[Attachment], findings: list[Finding]) -> tuple[Sandbox, list[RouteEntry]]:
-    """Attach all of a pod's networks. Return its network namespace, and the state of each route."""
+    """Attach all of a pod's networks. Return its network namespace, and the state of each route.
+
+    A pod with `default-route` is simulated twice, since Multus 4.2.2 changed the effect of that key.
+    """
     _refuse_shared_devices(attachments)
     request = default_route.first_request(attachments)
     newer = _attach(attachments, findings, None)

@@ -17,7 +17,7 @@ _LARGEST_BURST = (2**32 - 1) * 8 - 1  # in bits
 
 
 def check(link: Link, plugin: Traced, kind: str, *, is_first: bool) -> None:
-    """Raise `ConfigError` if the plugin of type `kind` would refuse its settings or its place in the chain."""
+    """Raise `ConfigError` if a plugin of type `kind` would refuse its settings or its place in the chain."""
     _check_version(link, plugin, kind)
     if is_first and kind in _NEED_A_RESULT:
         help = "put it after the plugin that creates the interface"

@@ -74,6 +74,9 @@ def _fill_table(link: Link, lease: Lease, routes: list[Route], cause: Origin) ->
 
 
 def _belongs(link: Link, route: Route, lease: Lease) -> bool:
-    """Whether a route's gateway, or else its source address, is in the lease's subnet."""
+    """Whether a route's gateway, or else its source address, is in the lease's subnet.
+
+    A route with neither a gateway nor a source address belongs to every lease.
+    """
     address = route.via or link.source_addresses.get(route.dst)
     return address is None or address in lease.address.network

@@ -63,7 +63,10 @@ class Pod:
 
 @dataclass(frozen=True)
 class NetworkDefinition:
-    """A named network, from a NetworkAttachmentDefinition or a CNI config file."""
+    """A named network, from a NetworkAttachmentDefinition or a CNI config file.
+
+    A definition's config is parsed on first use, since a fault in an unused network stops no pod.
+    """
 
     origin: Origin
     name: str
