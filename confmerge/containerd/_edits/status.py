@@ -29,12 +29,12 @@ class Status:
 
 
 def status_of(node: NodeState) -> Status:
-    daemon = Running(node.current)
-    listener = daemon.find_own()
+    running = Running(node.current)
+    listener = running.find_own()
     return Status(
         [DropIn(name, source.name) for name, source in sorted(node.drop_ins.items())],
         running=bool(listener),
-        restart_pending=bool(listener and daemon.is_outdated(listener)),
+        restart_pending=bool(listener and running.is_outdated(listener)),
         unfinished_change=bool(find_record(node.files, node.main)),
         mirrors=list(added_mirrors(Registries(node.current))),
     )

@@ -19,37 +19,37 @@ from ..._node.host import is_read_by, kubelet_beside, launch_beside
 OPTION = "SystemdCgroup"
 
 
-def uses_systemd(node: ContainerdLoad, fragment: Mapping[Key, Any]) -> bool:
+def uses_systemd(load: ContainerdLoad, fragment: Mapping[Key, Any]) -> bool:
     """Whether the node's pods are in systemd's cgroups, once the fragment's settings are in effect too.
 
     The default runtime decides, and then the others, as in `getCgroupDriver` in
     internal/cri/server/runtime_config_linux.go. From 2.0 the kubelet can ask containerd for that answer.
     """
-    for name, runtime in _in_deciding_order(node):
+    for name, runtime in _in_deciding_order(load):
         written = _written_in(fragment, name)
-        switch = cgroup_driver_switch(node, runtime)
+        switch = cgroup_driver_switch(load, runtime)
         if written is not None:
             return written is True
         if switch and not switch.is_built_in:
             return switch.value is True
-        if not in_range("-1.7", node.release.number):
+        if not in_range("-1.7", load.release.number):
             return False
         break
-    return _kubelet_driver(node) == "systemd"
+    return _kubelet_driver(load) == "systemd"
 
 
-def _kubelet_driver(node: ContainerdLoad) -> str | None:
+def _kubelet_driver(load: ContainerdLoad) -> str | None:
     """What the node's kubelet is set to, if there is one to be seen."""
     with suppress(OSError, ConfigError):
-        launch = launch_beside(node)
-        kubelet = kubelet_beside(node.files, launch) if is_read_by(node, launch) else None
+        launch = launch_beside(load)
+        kubelet = kubelet_beside(load.files, launch) if is_read_by(load, launch) else None
         if kubelet and (driver := kubelet.setting("cgroup-driver", "cgroupDriver")):
             return str(driver.value)
     return None
 
 
-def _in_deciding_order(node: ContainerdLoad) -> Iterator[tuple[str, Traced]]:
-    runtimes, default = runtimes_of(node)
+def _in_deciding_order(load: ContainerdLoad) -> Iterator[tuple[str, Traced]]:
+    runtimes, default = runtimes_of(load)
     for name in sorted(runtimes, key=lambda name: (name != default, name != "runc", name)):
         if runtimes[name].value["runtime_type"].value in (*RUNC_TYPES, LINUX_V1):
             yield name, runtimes[name]

@@ -117,10 +117,10 @@ def with_cgroup_driver(source: TomlSource, without: ContainerdLoad) -> dict[Key,
     return dict.fromkeys(unset, True) if unset and cgroup_driver.uses_systemd(without, own) else {}
 
 
-def _has_driver(tree: ContainerdLoad, name: str) -> bool:
+def _has_driver(load: ContainerdLoad, name: str) -> bool:
     """Another file may hold the options of a runtime that it does not declare."""
-    runtime = runtimes_of(tree)[0].get(name)
-    option = runtime and option_of(tree, runtime, cgroup_driver.OPTION)
+    runtime = runtimes_of(load)[0].get(name)
+    option = runtime and option_of(load, runtime, cgroup_driver.OPTION)
     return bool(option and not option.is_built_in)
 
 
@@ -131,29 +131,30 @@ def _new_runc_runtimes(own: Mapping[Key, Any], runtimes: Mapping[Any, Traced]) -
 
 
 def _settings_to_pass_on(
-    parent: Traced, heirs: list[str | int], tree: ContainerdLoad
+    parent: Traced, heirs: list[str | int], load: ContainerdLoad
 ) -> Iterator[tuple[Key, Any]]:
     """The parent's type, and what it sets to other than the default, unless a file sets it for the heir."""
-    built_in = tree.schema.default.find(*tree.spell((*RUNTIMES, "runc")))
+    built_in = load.schema.default.find(*load.spell((*RUNTIMES, "runc")))
     for key, setting in parent.settings():
         usual = built_in and built_in.find(*key)
         is_special = setting.value and not (usual and same(usual.plain(), setting.plain()))
         for name in heirs:
-            home = tree.spell((*RUNTIMES, name)) + key
-            present = tree.in_effect.find(*home)
+            heir_key = load.spell((*RUNTIMES, name)) + key
+            present = load.in_effect.find(*heir_key)
             if key == ("runtime_type",) or (is_special and (not present or present.is_built_in)):
-                yield CANONICAL.key(home), setting.plain()
+                yield CANONICAL.key(heir_key), setting.plain()
 
 
 def _is_set_in(own: Mapping[Key, Any], key: Key) -> bool:
     """Whether the fragment sets this key, a key below it, or a plain value above it."""
     return any(
-        is_under(_lower(other), _lower(key)) or (is_under(_lower(key), _lower(other)) and value != {})
+        is_under(_case_folded(other), _case_folded(key))
+        or (is_under(_case_folded(key), _case_folded(other)) and value != {})
         for other, value in own.items()
     )
 
 
-def _lower(key: Key) -> Key:
+def _case_folded(key: Key) -> Key:
     """containerd takes a runtime's keys in more than one letter case, but not its name."""
     return (*key[:5], *(str(part).lower() for part in key[5:]))
 

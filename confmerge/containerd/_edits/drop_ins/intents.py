@@ -47,5 +47,7 @@ def _keys_of(load: ContainerdLoad, files: set[str]) -> set[Key]:
 
 def _loses_added_mirror(registry: str, before: ContainerdLoad, after: ContainerdLoad) -> bool:
     """A mirror from `registry add` has an owner of its own, who has not asked for it to go."""
-    old, new = ({owner for _, owner in owners_of_hosts(Registries(one), registry)} for one in (before, after))
+    old, new = (
+        {owner for _, owner in owners_of_hosts(Registries(load), registry)} for load in (before, after)
+    )
     return bool(old - new - {None})

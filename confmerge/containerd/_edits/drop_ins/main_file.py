@@ -70,7 +70,9 @@ def remove_import(source: TomlSource) -> bytes | None:
         else:
             remove_items(edit, items, [items[index]])
     marks = MARK.finditer(source.text)
-    edit.remove_lines(*next(one for one in marks if read_mark(source, one).get("kind") == IMPORT).span())
+    edit.remove_lines(
+        *next(found for found in marks if read_mark(source, found).get("kind") == IMPORT).span()
+    )
     return _content(edit, wanted)
 
 

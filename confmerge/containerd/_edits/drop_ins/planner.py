@@ -48,10 +48,10 @@ def install(node: NodeState, name: str, fragment: TomlFragment, inherits: bool) 
         after = node.load(contents).accepted()
         proof.refuse_unless_in_effect(after, path)
         proof.refuse_side_effects(without, after, path)
-        if masked := staleness.masked_edit(node.current, after, path):
+        if refusal := staleness.refusal_of_stale_files(node.current, after, path):
             stale = stale_file(node.current)
             if not stale or content != node.files.read_optional(path):
-                raise masked
+                raise refusal
             # Nothing is left to install, and a restarted init container must not fail over this.
             proof.refuse_unless_in_effect(node.current, path)
             return _no_change(node, stale)
@@ -75,14 +75,14 @@ def removal(node: NodeState, name: str) -> Draft:
     with blame.refusals():
         after = node.load(contents).accepted()
         stale = None if node.current.record.faults else stale_file(node.current)
-        masked = staleness.masked_edit(node.current, after, path) if stale else None
-        if stale and masked and not is_installed:
+        refusal = staleness.refusal_of_stale_files(node.current, after, path) if stale else None
+        if stale and refusal and not is_installed:
             return _no_change(node, stale)
         if stale:
             refuse_new_errors(node.current, after, JUDGE)  # told first, since `sync` is no way out
             _refuse_losses_from_refreshing(node, after)
-        if masked:
-            raise masked
+        if refusal:
+            raise refusal
         draft = _draft(node, contents, blame)
     is_own = intended_by(path, node.current, after)
     return replace(

@@ -75,12 +75,12 @@ def _not_in_effect(
     if lost.outcome in ("overridden", "replaced"):
         help = "this line loads later; change it, or make its file load before the drop-in"
     else:
-        about_it = (
+        helps = (
             finding.help
             for finding in JUDGE.with_advice(JUDGE.findings(after), after)
             if lost.origin in (finding.origin, *(line.origin for line in finding.related))
         )
-        help = next(about_it, "change the fragment")
+        help = next(helps, "change the fragment")
     return ConfigError(
         f"{format_key(lost.written_key)} would not be in effect on {after.release}: {reason}",
         culprit or lost.origin,
@@ -136,31 +136,31 @@ def upgrade_warnings(after: ContainerdLoad, drop_in: str) -> list[Finding]:
 
 
 def _side_effects(
-    without: ContainerdLoad, having: ContainerdLoad, drop_in: str
+    without: ContainerdLoad, after: ContainerdLoad, drop_in: str
 ) -> Iterator[tuple[Key, Setting | None, Setting | None]]:
     """What differs between the trees without and with a drop-in, beyond what it sets."""
     own = {
-        canonical_key(having.spell(entry.written_key))
-        for entry in having.config.assignments
+        canonical_key(after.spell(entry.written_key))
+        for entry in after.config.assignments
         if entry.file == drop_in
     }
-    for key, old, new in differing(without.settings(), having.settings()):
+    for key, old, new in differing(without.settings(), after.settings()):
         follows = bool(new and is_implied(key, new) and new.traced.source.name == drop_in)
         if follows and (not old or old.traced.is_built_in or is_implied(key, old)):
             continue  # the ttrpc socket follows the gRPC address, as it did before
         is_blank_of_new_entry = not old and new and new.traced.is_built_in
-        is_default_of_disabled = not new and old and old.traced.is_built_in and not having.find(*key[:2])
+        is_default_of_disabled = not new and old and old.traced.is_built_in and not after.find(*key[:2])
         if key not in own and not is_blank_of_new_entry and not is_default_of_disabled:
             yield key, old, new
 
 
-def refuse_side_effects(without: ContainerdLoad, having: ContainerdLoad, drop_in: str) -> None:
-    if side_effect := next(_side_effects(without, having, drop_in), None):
+def refuse_side_effects(without: ContainerdLoad, after: ContainerdLoad, drop_in: str) -> None:
+    if side_effect := next(_side_effects(without, after, drop_in), None):
         key, old, new = side_effect
         line = next((side.traced for side in (old, new) if side and not side.traced.is_built_in), None)
         fate = "would come alive" if line and not (old and line is old.traced) else "would be lost"
         raise ConfigError(
-            f"{format_key(having.spell(key))} {fate} on {having.release}, and the fragment does not set it",
+            f"{format_key(after.spell(key))} {fate} on {after.release}, and the fragment does not set it",
             line.origin if line else Origin(drop_in),
             code=SIDE_EFFECT,
             help="set it in the fragment too, or mend what `confmerge check` reports",

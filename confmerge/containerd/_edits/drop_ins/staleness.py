@@ -13,7 +13,7 @@ from ..._load.load import ContainerdLoad
 from .intents import intended_by
 
 
-def masked_edit(before: ContainerdLoad, after: ContainerdLoad, drop_in: str) -> ConfigError | None:
+def refusal_of_stale_files(before: ContainerdLoad, after: ContainerdLoad, drop_in: str) -> ConfigError | None:
     """The refusal, if bringing our files up to date would change more than `drop_in`'s own settings."""
     if before.record.faults or not any(map(header_of, before.record.sources)):
         return None

@@ -78,7 +78,7 @@ class NodeState:
         parts = (
             os.path.split(glob.pattern)
             for glob in self.base.record.globs
-            if not self._goes_astray(glob.item.value)
+            if not self._depends_on_working_directory(glob.item.value)
         )
         return [
             folder
@@ -86,7 +86,7 @@ class NodeState:
             if Pattern(pattern).may_match(name) and (folder := literal(written)) is not None
         ]
 
-    def _goes_astray(self, written: str) -> bool:
+    def _depends_on_working_directory(self, written: str) -> bool:
         return self._release.globs_from_working_directory and not written.startswith("/")
 
     def refuse_unprovable(self) -> None:
@@ -171,7 +171,7 @@ class NodeState:
                     contents[path] = content
         return contents
 
-    def widened(self, contents: Contents, path: str) -> bytes | None:
+    def interim_generated(self, contents: Contents, path: str) -> bytes | None:
         """The generated file for `contents`, keeping a table for each plugin that it has on disk now."""
         also = [name for source in self.generated for name in tables_in(source)]
         return generated_content(self.base, self._in_load_order(contents), self.made_folder(path), also)
@@ -244,7 +244,7 @@ class NodeState:
                 f"importing {pattern} would also load files that nothing loads now, and change {change.key}",
                 change.after_origin
                 if change.after_origin and change.after_origin.line
-                else _newcomer(self.base, importing),
+                else _newly_loaded_file(self.base, importing),
                 code=SIDE_EFFECT,
                 help=f"add that import to {self.main} yourself, or move those files away",
             )
@@ -255,7 +255,7 @@ def _is_toml(name: str) -> bool:
     return name.endswith(".toml")
 
 
-def _newcomer(before: ContainerdLoad, after: ContainerdLoad) -> Origin:
+def _newly_loaded_file(before: ContainerdLoad, after: ContainerdLoad) -> Origin:
     known = {source.name for source in before.record.sources}
     source: Source = next(source for source in after.record.sources[::-1] if source.name not in known)
     return source.origin(())

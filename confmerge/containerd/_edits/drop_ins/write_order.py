@@ -31,19 +31,23 @@ def ordered_writes(node: NodeState, contents: Contents, made_from: MadeFrom) -> 
     changing = [content for path, content in drop_ins.items() if content != now[path]]
     early = _first_step(node, contents, changing) if changing else {}
 
-    origins = _origins(node, drop_ins, made_from)
+    inputs_by_drop_in = _inputs_of_drop_ins(node, drop_ins, made_from)
     writes = []
     for path, content in [*early.items(), *_deletions_last(drop_ins), *_deletions_last(generated)]:
         if content != now[path]:
             now[path] = content
-            inputs = _all_origins(node, origins) if path in generated else origins.get(path, [])
+            inputs = (
+                _inputs_of_generated(node, inputs_by_drop_in)
+                if path in generated
+                else inputs_by_drop_in.get(path, [])
+            )
             writes.append(guarded_write(node.files, path, content, inputs, TomlSource))
     if node.main in contents and contents[node.main] != now[node.main]:
         writes.append(Write(node.main, contents[node.main]))
     return writes
 
 
-def _origins(node: NodeState, drop_ins: Contents, made_from: MadeFrom) -> MadeFrom:
+def _inputs_of_drop_ins(node: NodeState, drop_ins: Contents, made_from: MadeFrom) -> MadeFrom:
     """For each drop-in that stays, the files whose permissions it must not exceed."""
     # A drop-in that moves to another folder is made from the one that it leaves behind.
     left = {os.path.basename(path): node.files.real(path) for path in drop_ins if drop_ins[path] is None}
@@ -51,10 +55,13 @@ def _origins(node: NodeState, drop_ins: Contents, made_from: MadeFrom) -> MadeFr
     return {path: [left.get(os.path.basename(path)), *made_from.get(path, ())] for path in kept}
 
 
-def _all_origins(node: NodeState, origins: MadeFrom) -> list[str | None]:
+def _inputs_of_generated(node: NodeState, inputs_by_drop_in: MadeFrom) -> list[str | None]:
     """The same for the generated file, which copies from every file with plugin tables."""
     copied = [source.name for source in node.base.record.sources if "plugins" in source.data]
-    return [*map(node.files.real, [*copied, *origins]), *chain.from_iterable(origins.values())]
+    return [
+        *map(node.files.real, [*copied, *inputs_by_drop_in]),
+        *chain.from_iterable(inputs_by_drop_in.values()),
+    ]
 
 
 def _first_step(node: NodeState, contents: Contents, changing: list[bytes | None]) -> Contents:
@@ -69,7 +76,7 @@ def _first_step(node: NodeState, contents: Contents, changing: list[bytes | None
     if not (paths and any(changing)):
         # Keep only a generated file in the drop-ins' config version. Any other would stop them loading.
         paths = [source.name for source in old if source.data.get("version") == version]
-    return {path: node.widened(contents, path) for path in paths}
+    return {path: node.interim_generated(contents, path) for path in paths}
 
 
 def _deletions_last(contents: Contents) -> list[tuple[str, bytes | None]]:

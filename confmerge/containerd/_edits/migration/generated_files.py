@@ -13,7 +13,7 @@ from ..._facts.distros import distro_owning
 from ..._facts.releases import Release
 from ..._load.load import ContainerdLoad
 from ..._load.shared_tables import generated_content, our_files, without_our_files
-from .readers import best_first, on, recorded_builds
+from .readers import as_loaded_by, best_first, recorded_builds
 
 REGENERATED_FILE = Code(
     "regenerated-file",
@@ -23,13 +23,13 @@ REGENERATED_FILE = Code(
 )
 
 
-def regenerated(generated: TomlSource, tree: ContainerdLoad, on_disk: Files) -> Write:
+def regenerated(generated: TomlSource, load: ContainerdLoad, on_disk: Files) -> Write:
     """Build ours anew. A translated copy would override the settings that a migration puts into effect."""
-    if tree.release.merges_plugin_tables:
-        tree = on(best_first(recorded_builds(), 2)[0], tree)
-    drop_ins, made_folder = our_files(tree.record.sources, DROP_IN), header_of(generated).get("made_folder")
-    content = generated_content(without_our_files(tree), drop_ins, bool(made_folder))
-    copied = [tree.files.real(source.name) for source in tree.record.sources if "plugins" in source.data]
+    if load.release.merges_plugin_tables:
+        load = as_loaded_by(best_first(recorded_builds(), 2)[0], load)
+    drop_ins, made_folder = our_files(load.record.sources, DROP_IN), header_of(generated).get("made_folder")
+    content = generated_content(without_our_files(load), drop_ins, bool(made_folder))
+    copied = [load.files.real(source.name) for source in load.record.sources if "plugins" in source.data]
     return guarded_write(on_disk, generated.name, content, copied, TomlSource)
 
 

@@ -26,24 +26,26 @@ class Intent:
     """Judges differences by the lines that any of `loads` ignores before the migration."""
 
     def __init__(self, loads: Iterable[ContainerdLoad]) -> None:
-        self._places: dict[str, int] = {}  # file name -> its place in the load order
+        self._load_positions: dict[str, int] = {}  # file name -> its place in the load order
         self._ignored: dict[Key, set[str]] = {}  # setting -> the files whose line for it is ignored
         self._written: set[Key] = set()  # the settings that some file other than the generated one has
         self._disabled: set[Key] = set()  # plugins that are listed as disabled, under whichever name
         for load in loads:
             self._disabled |= {_name_of(("plugins", CANONICAL.plugin(name))) for name in load.disabled}
-            self._places |= {source.name: place for place, source in enumerate(load.record.sources)}
+            self._load_positions |= {
+                source.name: position for position, source in enumerate(load.record.sources)
+            }
             for entry in load.config.assignments:
                 name = _name_of(entry.written_key)
                 if not is_generated(entry.file):
                     self._written.add(name)
                 if _is_ignored(entry):
                     self._ignored.setdefault(name, set()).add(entry.file)
-        self._waking_tables = {name[:2] for name in self._ignored}
+        self._tables_with_ignored_lines = {name[:2] for name in self._ignored}
 
     def __call__(self, difference: Difference) -> bool:
         if difference.registry is not None:
-            return ("plugins", IMAGES) in self._waking_tables
+            return ("plugins", IMAGES) in self._tables_with_ignored_lines
         old, new, key = difference.before, difference.after, _name_of(difference.key)
         if old and new and key[0] in PLUGIN_LISTS:
             return set(old.value) <= set(new.value)  # a name of another config version now counts
@@ -54,20 +56,20 @@ class Intent:
         if key[:2] in self._disabled or (old and not new and self._gives_way(key, old)):
             return True
         # A table that comes alive brings defaults, and on 1.x takes the place of the built-in table.
-        return not difference.was_set and (old is None or key[:2] in self._waking_tables)
+        return not difference.was_set and (old is None or key[:2] in self._tables_with_ignored_lines)
 
     def _comes_alive(self, new: Setting, old: Setting | None) -> bool:
         """An ignored line may override an earlier file's value, as it was meant to."""
-        earlier = self._places[old.traced.source.name] if old else -1
+        earlier = self._load_positions[old.traced.source.name] if old else -1
         if old and repeats_a_default(RECORDED_RELEASES[-1], old.traced.path, old.traced.plain()):
             earlier -= 1  # under its other name, the same file may ask for more than the default
-        return any(self._places[file] > earlier for file in self._ignoring_files(new.traced))
+        return any(self._load_positions[file] > earlier for file in self._ignoring_files(new.traced))
 
     def _gives_way(self, key: Key, old: Setting) -> bool:
         """Whether a later file's ignored line makes a table of this value, or a value of its table."""
-        place = self._places.get(old.traced.source.name, -1)
+        position = self._load_positions.get(old.traced.source.name, -1)
         return any(
-            self._places[file] > place
+            self._load_positions[file] > position
             for name, files in self._ignored.items()
             if name != key and (is_under(key, name) or is_under(name, key))
             for file in files
@@ -89,7 +91,7 @@ def _is_ignored(entry: Assignment) -> bool:
     return entry.outcome not in _MERGED or bool(entry.by and is_generated(entry.by.file))
 
 
-def refusal(difference: Difference, after: Load) -> ConfigError:
+def refusal_of_difference(difference: Difference, after: Load) -> ConfigError:
     """Why a migration is refused for a difference, in the load that would follow it."""
     assert isinstance(after, ContainerdLoad)
     origin = difference.origin or Origin(after.main)

@@ -84,8 +84,8 @@ def to_retire(
     by_new_key: dict[Key, list[tuple[Key, Any]]] = {}
     for key, traced in settings_of(source).items():
         new_key, value = spelling.setting(key, traced.plain())
-        having = releases_with(key) if not any(has_key(reader, key) for reader in readers) else []
-        if having and having[-1].number < min(reader.number for reader in readers):
+        releases = releases_with(key) if not any(has_key(reader, key) for reader in readers) else []
+        if releases and releases[-1].number < min(reader.number for reader in readers):
             yield key, Retired.NO_SUCCESSOR
         elif key[0] != "plugins" and new_key[0] == "plugins" and not value:
             yield key, Retired.UNSET  # in a plugin's table, it would override the default

@@ -16,7 +16,7 @@ from ..._facts.key_history import has_key
 from ..._facts.schema import Build
 from ..._judge import ContainerdJudge
 from ..._load.load import ContainerdLoad
-from .readers import on
+from .readers import as_loaded_by
 
 
 class Handover(ContainerdJudge):
@@ -29,7 +29,7 @@ class Handover(ContainerdJudge):
     def after(self, load: Any, changes: Changes) -> Any:
         later = load.after(changes)
         is_done = all(changes.get(path, b"") == content for path, content in self._migrated.items())
-        return on(self._build, later) if is_done else later
+        return as_loaded_by(self._build, later) if is_done else later
 
     def differences(self, before: ContainerdLoad, after: ContainerdLoad) -> Iterator[Difference]:
         """Only what the files set counts, since two releases differ in their defaults and keys anyway."""

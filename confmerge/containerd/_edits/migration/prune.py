@@ -37,63 +37,65 @@ from .rewrite import settings_of
 _Line = tuple[Any, ...]  # a file's name, and then the parts of a key
 
 
-class _Judge(NamedTuple):
+class _Invariant(NamedTuple):
     """A load, and what must stay the same in it. It reads the `hidden` files as empty."""
 
-    tree: ContainerdLoad
+    load: ContainerdLoad
     view: Callable[[ContainerdLoad], Hashable]
     hidden: frozenset[str] = frozenset()
 
 
 def pruning_writes(loads: list[ContainerdLoad], on_disk: Files) -> list[Write]:
     """The writes that take out what is a default in each of these loads of the same files."""
-    trees = sorted((load for load in loads if not load.record.faults), key=lambda load: load.release.number)
-    if stale := stale_file(trees[0]):
-        raise to_error(stale_finding(trees[0], stale))
+    loads = sorted((load for load in loads if not load.record.faults), key=lambda load: load.release.number)
+    if stale := stale_file(loads[0]):
+        raise to_error(stale_finding(loads[0], stale))
 
-    def copies(contents: Changes) -> list[Write]:
-        generated = our_files(trees[0].record.sources, GENERATED)
-        return [regenerated(source, trees[0].after(contents), on_disk) for source in generated]
+    def regenerate(contents: Changes) -> list[Write]:
+        generated = our_files(loads[0].record.sources, GENERATED)
+        return [regenerated(source, loads[0].after(contents), on_disk) for source in generated]
 
-    edits = _without_defaults(trees, lambda edits: {one.path: one.content for one in copies(edits)})
-    writes = [*map(Write, edits, edits.values()), *(copies(edits) if edits else ())]
-    return [write for write in writes if write.content != trees[0].files.read(write.path)]
+    edits = _without_defaults(loads, lambda edits: {write.path: write.content for write in regenerate(edits)})
+    writes = [*map(Write, edits, edits.values()), *(regenerate(edits) if edits else ())]
+    return [write for write in writes if write.content != loads[0].files.read(write.path)]
 
 
-def _without_defaults(trees: list[ContainerdLoad], copies: Callable[[Changes], Changes]) -> Changes:
-    """New contents that give the same in each of `trees`, which are loads of the same files, oldest first.
+def _without_defaults(loads: list[ContainerdLoad], regenerate: Callable[[Changes], Changes]) -> Changes:
+    """New contents that give the same in each of `loads`, which are loads of the same files, oldest first.
 
-    `copies` gives the generated file that goes with some edits.
+    `regenerate` gives the generated file that goes with some edits.
     """
-    _refuse_drop_in(trees[0])
+    _refuse_drop_in(loads[0])
     sources = {
         source.name: source
-        for source in trees[-1].record.sources
+        for source in loads[-1].record.sources
         if isinstance(source, TomlSource) and not header_of(source)
     }
-    left = list(_repeats(sources, trees))
-    pruner = _Pruner(sources, list(_judges(trees, left)), copies)
+    left = list(_candidate_lines(sources, loads))
+    pruner = _Pruner(sources, list(_invariants(loads, left)), regenerate)
     # A line may be needed only for the sake of one that goes later.
     while len(kept := pruner.drop(left)) < len(left):
         left = kept
     return pruner.contents
 
 
-def _refuse_drop_in(tree: ContainerdLoad) -> None:
-    folder, name = os.path.split(tree.files.absolute(tree.main))
+def _refuse_drop_in(load: ContainerdLoad) -> None:
+    folder, name = os.path.split(load.files.absolute(load.main))
     if folder.endswith(".d") and name not in MAIN_NAMES:
         message = "this looks like a drop-in, where a default may undo another file's value"
         help = "give the main file; its imports are pruned with it"
-        raise ArgumentError(message, Origin(tree.main), help=help)
+        raise ArgumentError(message, Origin(load.main), help=help)
 
 
-def _repeats(sources: dict[str, TomlSource], trees: list[ContainerdLoad]) -> Iterator[_Line]:
+def _candidate_lines(sources: dict[str, TomlSource], loads: list[ContainerdLoad]) -> Iterator[_Line]:
     """The lines that are worth a try, in load order."""
     changed: set[Key] = set()
     for name, source in sources.items():
         settings = settings_of(source)
         defaults = [
-            key for key, one in settings.items() if all(_is_default(tree, key, one.plain()) for tree in trees)
+            key
+            for key, traced in settings.items()
+            if all(_is_default(load, key, traced.plain()) for load in loads)
         ]
         for key in defaults:
             # A default that undoes an earlier file's value stays, even if 1.x loses that value anyway.
@@ -102,31 +104,31 @@ def _repeats(sources: dict[str, TomlSource], trees: list[ContainerdLoad]) -> Ite
         changed.update(map(canonical_key, settings.keys() - defaults))
 
 
-def _is_default(tree: ContainerdLoad, key: Key, value: Any) -> bool:
+def _is_default(load: ContainerdLoad, key: Key, value: Any) -> bool:
     if key == ("imports",):
         return not value
     # Distributions change this default, and a line with upstream's value is how people change it back.
-    if value and canonical_key(key) == BIN_DIRS and tree.build.platform is None:
+    if value and canonical_key(key) == BIN_DIRS and load.build.platform is None:
         return False
-    if not value and _says_something_when_empty(tree, key):
+    if not value and _says_something_when_empty(load, key):
         return False
-    spelt, spelt_value = tree.spelling.setting(key, value)
-    if tree.schema.find(*spelt):
-        return value == {} or tree.schema.is_default(spelt, spelt_value)
-    return not has_key(tree.release, key) and repeats_a_default(tree.release, key, value)
+    spelt, spelt_value = load.spelling.setting(key, value)
+    if load.schema.find(*spelt):
+        return value == {} or load.schema.is_default(spelt, spelt_value)
+    return not has_key(load.release, key) and repeats_a_default(load.release, key, value)
 
 
-def _says_something_when_empty(tree: ContainerdLoad, key: Key) -> bool:
+def _says_something_when_empty(load: ContainerdLoad, key: Key) -> bool:
     """Whether an empty value differs from none, in a way that this release's dump does not show."""
     name = canonical_key(key)
     # A runtime with no options at all has no say in the cgroup driver (`getCgroupDriver` in CRI's
     # runtime_config_linux.go), and only an unset unpack_config gets `defaultUnpackConfig`.
     if name == UNPACK_CONFIG or (name[:4], name[5:]) == (RUNTIMES, ("options",)):
         return True
-    if tree.build.platform or tree.release not in RECORDED_RELEASES:
+    if load.build.platform or load.release not in RECORDED_RELEASES:
         return False
     # "2.2" may stand for 2.2.0, where CRI starts beside mirrors only if config_path is set to "".
-    first_patch = schema_of((*tree.release.number[:2], 0)).default.find(*tree.spelling.key(key))
+    first_patch = schema_of((*load.release.number[:2], 0)).default.find(*load.spelling.key(key))
     return bool(first_patch and not first_patch.is_table and first_patch.value)
 
 
@@ -137,43 +139,50 @@ def _holds_a_comment(source: TomlSource, key: Key) -> bool:
     return any("#" in text and "\n" in text for text in values)
 
 
-def _judges(trees: list[ContainerdLoad], lines: list[_Line]) -> Iterator[_Judge]:
-    for tree in trees:
-        yield _Judge(tree, _whole)
+def _invariants(loads: list[ContainerdLoad], lines: list[_Line]) -> Iterator[_Invariant]:
+    for load in loads:
+        yield _Invariant(load, _whole_config)
     # A table that a later file replaces must still work on the day that this file goes.
-    oldest = without_our_files(trees[0])
-    names = [source.name for source in trees[0].record.sources]
+    oldest = without_our_files(loads[0])
+    names = [source.name for source in loads[0].record.sources]
     replaced = {loss.traced.source.name for loss in oldest.record.losses if loss.outcome == "replaced"}
     for at, name in enumerate(names):
         if name in replaced:
-            yield _Judge(trees[0], _whole, frozenset(names[at + 1 :]))
+            yield _Invariant(loads[0], _whole_config, frozenset(names[at + 1 :]))
     # 2.x migrates some settings only if others stand beside them, so an upgrade must not lose more.
-    if trees[-1].release.migrates == "never":
+    if loads[-1].release.migrates == "never":
         idle = {canonical_key(line[1:]) for line in lines}
-        newest = ContainerdLoad(trees[0].files, trees[0].main, upstream_build(RECORDED_RELEASES[-1]))
+        newest = ContainerdLoad(loads[0].files, loads[0].main, upstream_build(RECORDED_RELEASES[-1]))
         if not newest.record.faults:
-            yield _Judge(newest, partial(_set_by_files, but=idle), frozenset(filter(is_generated, names)))
+            yield _Invariant(
+                newest, partial(_set_by_files, excluded=idle), frozenset(filter(is_generated, names))
+            )
 
 
-def _whole(tree: ContainerdLoad) -> Hashable:
+def _whole_config(load: ContainerdLoad) -> Hashable:
     """The dump, and the part of it that is read."""
-    return fingerprint([tree.tree.plain(), tree.in_effect.plain()])
+    return fingerprint([load.tree.plain(), load.in_effect.plain()])
 
 
-def _set_by_files(tree: ContainerdLoad, but: set[Key]) -> Hashable:
-    own = ((key, one) for key, one in tree.settings().items() if not one.traced.is_built_in)
-    return fingerprint({key: one.value for key, one in own if key not in but and one.value != []})
+def _set_by_files(load: ContainerdLoad, excluded: set[Key]) -> Hashable:
+    own = ((key, setting) for key, setting in load.settings().items() if not setting.traced.is_built_in)
+    return fingerprint(
+        {key: setting.value for key, setting in own if key not in excluded and setting.value != []}
+    )
 
 
 class _Pruner:
     """Takes lines out of `sources` while every judge's verdict stays. `contents` has the edited files."""
 
     def __init__(
-        self, sources: dict[str, TomlSource], judges: list[_Judge], copies: Callable[[Changes], Changes]
+        self,
+        sources: dict[str, TomlSource],
+        invariants: list[_Invariant],
+        regenerate: Callable[[Changes], Changes],
     ) -> None:
         self._sources = sources
-        self._judges = [(judge, self._verdict(judge, {})) for judge in judges]
-        self._copies = copies
+        self._invariants = [(invariant, self._outcome(invariant, {})) for invariant in invariants]
+        self._regenerate = regenerate
         self._dropped: set[_Line] = set()
         self.contents: dict[str, bytes] = {}
 
@@ -190,7 +199,9 @@ class _Pruner:
             depth += 1
         halves = groups[: len(groups) // 2], groups[len(groups) // 2 :]
         return [
-            line for half in halves for line in self.drop([one for group in half for one in group], depth)
+            line
+            for half in halves
+            for line in self.drop([member for group in half for member in group], depth)
         ]
 
     def _try(self, lines: list[_Line]) -> bool:
@@ -200,17 +211,17 @@ class _Pruner:
         except ConfigError:
             return False
         contents = {**self.contents, **edits}
-        whole = {**contents, **self._copies(contents)}
-        judges = (pair for pair in self._judges if files - pair[0].hidden)
-        if any(self._verdict(judge, whole) != verdict for judge, verdict in judges):
+        whole = {**contents, **self._regenerate(contents)}
+        invariants = (pair for pair in self._invariants if files - pair[0].hidden)
+        if any(self._outcome(invariant, whole) != outcome for invariant, outcome in invariants):
             return False
         self._dropped, self.contents = dropped, contents
         return True
 
     @staticmethod
-    def _verdict(judge: _Judge, contents: Changes) -> Hashable:
-        tree = judge.tree.after({**contents, **dict.fromkeys(judge.hidden, b"")})
-        return len(tree.record.faults), judge.view(tree)
+    def _outcome(invariant: _Invariant, contents: Changes) -> Hashable:
+        load = invariant.load.after({**contents, **dict.fromkeys(invariant.hidden, b"")})
+        return len(load.record.faults), invariant.view(load)
 
 
 def _split(lines: list[_Line], depth: int) -> list[list[_Line]]:

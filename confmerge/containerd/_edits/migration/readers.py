@@ -87,55 +87,55 @@ def writer_for(
             return _find_readers(Files(root), main, named)
 
     readers = find()
-    program = ContainerdDaemon(
+    daemon = ContainerdDaemon(
         root, readers.node_main or main, readers.builds[-1], JUDGE, is_guessed=readers.is_guessed
     )
-    return Writer(Target(root, main, program), lambda files: planner(files, find()))
+    return Writer(Target(root, main, daemon), lambda files: planner(files, find()))
 
 
 def _find_readers(files: Files, main: str, named: Build | None) -> Readers:
     """Without a `named` build, find the node's as `doctor` does. Nothing under a root is run."""
-    daemon = _daemon_started_with(files, main)
-    node_main = main if daemon else None
-    if not daemon and (daemon := _daemon_importing(files, main)):
-        node_main = daemon.main
+    launch = _launch_with_main(files, main)
+    node_main = main if launch else None
+    if not launch and (launch := _launch_importing(files, main)):
+        node_main = launch.main
     if named:
         return Readers(main, [named], "named", node_main)
-    if not (daemon and node_main):
+    if not (launch and node_main):
         return Readers(main, recorded_builds(), "no-node", None)
-    if installed := installed_build(files, daemon).build:
+    if installed := installed_build(files, launch).build:
         return Readers(main, [installed], "installed", node_main)
-    distro = daemon.distro.name if daemon.distro else NO_DISTRO
+    distro = launch.distro.name if launch.distro else NO_DISTRO
     builds = [build_for(release, files, distro=distro) for release in RECORDED_RELEASES]
     version = _highest_needed(ContainerdLoad(files, node_main, builds[-1]))
     able = [build for build in builds if build.release.highest_version >= version]
     return Readers(main, able, "untold", node_main)
 
 
-def _highest_needed(tree: ContainerdLoad) -> int:
+def _highest_needed(load: ContainerdLoad) -> int:
     """The main file's config version, as far as it narrows down the releases that run on it."""
-    declared = tree.versions.declared.get(tree.main)
-    return min(int(declared.value), tree.release.highest_version) if declared else 1
+    declared = load.versions.declared.get(load.main)
+    return min(int(declared.value), load.release.highest_version) if declared else 1
 
 
-def _daemon_started_with(files: Files, main: str) -> Launch | None:
+def _launch_with_main(files: Files, main: str) -> Launch | None:
     """The default path counts even with no unit or binary in sight: a pod may mount /etc/containerd alone."""
     owner = distro_owning(files, main)
-    daemon = discover(files, owner.name if owner else NO_DISTRO)
+    launch = discover(files, owner.name if owner else NO_DISTRO)
     with suppress(OSError):  # a main file that is closed to us is not the one that we were given
-        if files.real(daemon.main) == files.real(main):
-            return daemon
+        if files.real(launch.main) == files.real(main):
+            return launch
     return None
 
 
-def _daemon_importing(files: Files, path: str) -> Launch | None:
+def _launch_importing(files: Files, path: str) -> Launch | None:
     """A distribution's containerd, or else the plain one that may run beside it."""
     for distro in (None, NO_DISTRO):
         with suppress(OSError, ConfigError):  # what cannot be seen is not judged
-            daemon = discover(files, distro)
-            sources = ContainerdLoad(files, daemon.main, recorded_builds()[-1]).record.sources
+            launch = discover(files, distro)
+            sources = ContainerdLoad(files, launch.main, recorded_builds()[-1]).record.sources
             if files.real(path) in (files.real(source.name) for source in sources):
-                return daemon
+                return launch
     return None
 
 
@@ -146,7 +146,9 @@ def recorded_builds() -> list[Build]:
 def best_first(builds: Iterable[Build], version: int) -> list[Build]:
     """The builds that read a config version, starting with the newest that was made for it."""
     able = [build for build in builds if build.release.highest_version >= version]
-    return sorted(able, key=lambda one: (-one.release.highest_version, one.release.number), reverse=True)
+    return sorted(
+        able, key=lambda build: (-build.release.highest_version, build.release.number), reverse=True
+    )
 
 
 def first_that_loads(files: Files, main: str, builds: list[Build]) -> ContainerdLoad:
@@ -161,6 +163,6 @@ def first_that_loads(files: Files, main: str, builds: list[Build]) -> Containerd
     return next((other for other in others if not other.record.faults), first)
 
 
-def on(build: Build, tree: ContainerdLoad) -> ContainerdLoad:
+def as_loaded_by(build: Build, load: ContainerdLoad) -> ContainerdLoad:
     """The same files as another build loads them."""
-    return tree if tree.build == build else ContainerdLoad(tree.files, tree.main, build)
+    return load if load.build == build else ContainerdLoad(load.files, load.main, build)

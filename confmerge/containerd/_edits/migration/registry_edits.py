@@ -102,12 +102,13 @@ class OldSettings:
         if others and mirrors and self._load.release.merges_plugin_tables:
             # The mirrors and config_path must change places in one file, so that file first gets them all.
             whole = {
-                (*key[:3], "mirrors", name, "endpoint"): m.plain()["endpoint"] for name, m in mirrors.items()
+                (*key[:3], "mirrors", name, "endpoint"): mirror.plain()["endpoint"]
+                for name, mirror in mirrors.items()
             }
             writes.insert(0, Write(home.source.name, self._edited(home.source, whole, None)))
-        tree = self._load.after(changes_of(writes))
-        generated = filter(_is_rebuilt, our_files(tree.record.sources, GENERATED))
-        return writes + [regenerated(source, tree, self._load.files) for source in generated]
+        after = self._load.after(changes_of(writes))
+        generated = filter(_is_rebuilt, our_files(after.record.sources, GENERATED))
+        return writes + [regenerated(source, after, self._load.files) for source in generated]
 
     def _edited(self, source: TomlSource, add: dict[Key, Any], config_path: str | None) -> bytes:
         tables = [table for table in self._tables if table.source is source]

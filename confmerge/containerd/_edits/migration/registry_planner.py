@@ -26,7 +26,7 @@ from .obsolete_keys import NO_SUCCESSOR
 from .readers import Readers, writer_for
 from .registry_edits import OldSettings
 from .registry_goal import Goal
-from .registry_proof import prove
+from .registry_proof import prove_endpoints
 
 CREDENTIALS_STAY = Code(
     "credentials-stay",
@@ -108,15 +108,17 @@ def draft_registry_migration(
         refuse_a_distros_file(before.files, before.main, before.release)
     writes = [*_hosts_writes(goal, before.after(changes_of(edits))), *edits]
     warnings = [*_left_behind(settings), *_credentials(now)]
-    for each in goals:
+    for release_goal in goals:
         try:
-            warnings += prove(each, writes, force)
+            warnings += prove_endpoints(release_goal, writes, force)
         except ConfigError as error:
-            if each is not goal:
-                error.message += f" (on {each.now.load.release})"
+            if release_goal is not goal:
+                error.message += f" (on {release_goal.now.load.release})"
                 error.help = "releases read these files differently, so name yours with --containerd"
             raise
-    warnings = list(at_editable_lines({(one.code, one.origin): one for one in warnings}.values(), before))
+    warnings = list(
+        at_editable_lines({(found.code, found.origin): found for found in warnings}.values(), before)
+    )
     warnings = with_source_lines(warnings, before.record.sources)
     return Draft(
         before,
@@ -130,7 +132,7 @@ def draft_registry_migration(
 
 
 def _is_part_of_the_move(difference: Difference) -> bool:
-    """`prove` has held each registry's endpoints against the goal, which is more than they are now."""
+    """`prove_endpoints` has held each registry's endpoints against the goal, which is more than they are now."""
     key = difference.key
     is_old_setting = key[:3] == REGISTRY and (key[3] in ("mirrors", "config_path") or key[5:6] == ("tls",))
     return is_old_setting or difference.registry is not None

@@ -32,7 +32,7 @@ PULLER_CHANGES = Code(
 )
 
 
-def prove(goal: Goal, writes: list[Write], force: bool) -> list[Finding]:
+def prove_endpoints(goal: Goal, writes: list[Write], force: bool) -> list[Finding]:
     now, before = goal.now, goal.now.load
     after = Registries(before.after(changes_of(writes)).accepted())
     warnings, written = [], {write.path for write in writes}
@@ -48,7 +48,7 @@ def prove(goal: Goal, writes: list[Write], force: bool) -> list[Finding]:
             warnings.append(_taken_over(goal, after, name, force))
     _refuse_puller_that_cannot_unpack(before, after.load)
     help = "name each that you use with --keep, and it stays plain HTTP"
-    return [*warnings, *_news(goal, after), *loopback_note(now, after, help)]
+    return [*warnings, *_other_changes(goal, after), *loopback_note(now, after, help)]
 
 
 def _fails_now(now: Registries, name: str) -> bool:
@@ -59,7 +59,7 @@ def _taken_over(goal: Goal, after: Registries, name: str, force: bool) -> Findin
     """Files that lay unread decide for a registry. Unasked, they may only add certificates."""
     route, wanted, is_named = after.route(name), goal.route(name), name in goal.names or name == DEFAULT
     origin = route.folder.origin if route.folder else Origin(after.load.main)
-    old, new = (some_of([str(host) for host in one.used]) or "nothing" for one in (wanted, route))
+    old, new = (some_of([str(host) for host in path.used]) or "nothing" for path in (wanted, route))
     message = f"pulls from {name} would try {new}, in place of {old}"
     message = f"this comes alive, so {message}" if route.folder else message
     has_same_urls = [host.url for host in route.used] == [host.url for host in wanted.used]
@@ -74,7 +74,8 @@ def _taken_over(goal: Goal, after: Registries, name: str, force: bool) -> Findin
 def _refuse_puller_that_cannot_unpack(before: ContainerdLoad, after: ContainerdLoad) -> None:
     """Elsewhere that is a warning. Here the user has not asked for another puller."""
     old, new = (
-        [one for one in JUDGE.findings(load) if one.code == NO_UNPACK_CONFIG] for load in (before, after)
+        [found for found in JUDGE.findings(load) if found.code == NO_UNPACK_CONFIG]
+        for load in (before, after)
     )
     if len(new) > len(old):
         error = to_error(new[0])
@@ -82,7 +83,7 @@ def _refuse_puller_that_cannot_unpack(before: ContainerdLoad, after: ContainerdL
         raise error
 
 
-def _news(goal: Goal, after: Registries) -> Iterator[Finding]:
+def _other_changes(goal: Goal, after: Registries) -> Iterator[Finding]:
     """What is different afterwards, although the URLs are the same."""
     now = goal.now
     secured = {host.host for name in after.named for host in after.route(name).used if host.scheme == "https"}

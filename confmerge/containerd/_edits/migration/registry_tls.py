@@ -42,7 +42,9 @@ def tls_lines(sources: Sequence[Source]) -> list[Traced]:
 def moving_tls(readers: Readers, before: ContainerdLoad, translated: list[ContainerdLoad]) -> Draft:
     """What `registry migrate` would do to the `translated` files. Its messages point at those of `before`."""
     files, sources = before.files, {source.name: source for source in before.record.sources}
-    originals = {one.name: Originals(one, [sources[one.name]]) for one in translated[0].record.sources}
+    originals = {
+        source.name: Originals(source, [sources[source.name]]) for source in translated[0].record.sources
+    }
 
     def original(origin: Origin) -> Origin:
         return originals[origin.file].of(origin) if origin.file in originals else origin

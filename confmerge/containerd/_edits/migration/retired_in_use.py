@@ -18,7 +18,7 @@ from .readers import NAME_THE_RELEASE
 from .rewrite import Retired, Rewrite, settings_of
 
 
-def refuse_to_retire_what_counts(rewrites: Mapping[TomlSource, Rewrite], today: ContainerdLoad) -> None:
+def refuse_to_retire_lines_in_effect(rewrites: Mapping[TomlSource, Rewrite], today: ContainerdLoad) -> None:
     retired = {
         (source.name, key): settings_of(source)[key]
         for source, how in rewrites.items()

@@ -93,20 +93,20 @@ class _Builder:
         self._how = how
         self._wanted = wanted
         self._keeps_dotted_keys = keeps_dotted_keys
-        self._sizes = _count_prefixes(wanted)
+        self._wanted_under = _count_prefixes(wanted)
         kept = ((key, traced) for key, traced in settings_of(source).items() if key not in how.retire)
-        self._arrivals = _count_prefixes(
+        self._arriving_under = _count_prefixes(
             [*(how.spelling.setting(key, traced.plain())[0] for key, traced in kept), *how.add]
         )
         self._sections: dict[Key, Section] = {(): Section(())}
         self._lines: dict[Key, list[str]] = {(): []}
         self._made: set[Key] = set()  # sections that the file did not have
         self._done: set[Key] = set()
-        self._loose = ""  # comments whose own line is gone, and which go with the next
+        self._pending_comments = ""  # comments whose own line is gone, and which go with the next
         old_sections, self._ending = read_sections(source)
         self._start_with_version(old_sections)
         for section in old_sections:
-            self._deal(section)
+            self._move_section(section)
         for key, value in how.add.items():
             if key in wanted and value == {}:
                 self._make(key)  # as a header, since `{}` reads as an attempt to clear the table
@@ -121,7 +121,7 @@ class _Builder:
                 header = "\n" + header
             previous_is_new = key in self._made
             blocks.append(header + "".join(self._lines[key]))
-        return "".join(blocks) + self._loose + self._ending
+        return "".join(blocks) + self._pending_comments + self._ending
 
     def _start_with_version(self, sections: list[Section]) -> None:
         """Add the version if the file has none, below any comment that is about the whole file."""
@@ -136,20 +136,26 @@ class _Builder:
             first.above = ("\n" if isinstance(first, Section) else "") + first.above
         self._lines[()].append(f"{opening}version = {self._how.spelling.version}\n")
 
-    def _deal(self, section: Section) -> None:
+    def _move_section(self, section: Section) -> None:
         table = self._how.spelling.key(section.key)
         entries = [part for entry in section.entries for part in self._split(entry)]
         places = [self._place(entry, table) for entry in entries]
         in_array = _is_in_array(table)
         array_is_retired = in_array and self._why_retired(section.key)
-        is_used = table in places or self._wanted.get(table) == {} or (not entries and self._sizes[table])
+        is_used = (
+            table in places or self._wanted.get(table) == {} or (not entries and self._wanted_under[table])
+        )
         if section.key and not array_is_retired and (is_used or in_array) and table not in self._sections:
             header = section.header if table == section.key else _header(table)
-            self._open(replace(section, key=table, header=header, above=self._take_loose() + section.above))
+            self._open(
+                replace(section, key=table, header=header, above=self._take_comments() + section.above)
+            )
         elif section.key:
-            self._loose += _comments_only(section.above) + _as_line(section.indent, section.comment)
+            self._pending_comments += _comments_only(section.above) + _as_line(
+                section.indent, section.comment
+            )
         for entry, place in zip(entries, places):
-            self._deal_entry(entry, place, section)
+            self._move_entry(entry, place, section)
 
     def _why_retired(self, key: Key) -> Retired | None:
         """Why a key, or a table or array around it, becomes a comment."""
@@ -167,7 +173,7 @@ class _Builder:
             yield entry
             return
         home, inside = self._how.spelling.key(entry.key), dict(traced.settings())
-        stays_whole = self._arrivals[home] == len(inside) and all(
+        stays_whole = self._arriving_under[home] == len(inside) and all(
             (*entry.key, *key) not in self._how.retire
             and self._how.spelling.setting((*entry.key, *key), child.plain())[0] == (*home, *key)
             for key, child in inside.items()
@@ -187,21 +193,21 @@ class _Builder:
             return table
         return key[:-1]
 
-    def _deal_entry(self, entry: KeyValue, place: Key | None, section: Section) -> None:
+    def _move_entry(self, entry: KeyValue, place: Key | None, section: Section) -> None:
         value = self._traced(entry).plain()
         key, new_value = self._how.spelling.setting(entry.key, value)
         why = self._why_retired(entry.key)
         if place is None and why is not Retired.PRUNED:
             assert why, "only a retired key has no place"
             line = f"{inside_plugin(entry.key)} = {format_value(value)}{entry.comment}"
-            self._loose += f"{_comments_only(entry.above)}{entry.indent}# {why.value}: {line}\n"
+            self._pending_comments += f"{_comments_only(entry.above)}{entry.indent}# {why.value}: {line}\n"
         elif (
             place is None
             or key in self._done
             or key in self._how.add
-            or (value == {} and self._sizes[key] > (key in self._wanted))
+            or (value == {} and self._wanted_under[key] > (key in self._wanted))
         ):
-            self._loose += _comments_only(entry.above) + _as_line(entry.indent, entry.comment)
+            self._pending_comments += _comments_only(entry.above) + _as_line(entry.indent, entry.comment)
         else:
             self._done.add(key)
             new_value = self._how.spelling.version if key == VERSION else new_value
@@ -209,7 +215,7 @@ class _Builder:
             return
         # Keep a retired key with the lines that it stood among.
         if (table := self._how.spelling.key(section.key)) in self._lines:
-            self._lines[table].append(self._take_loose())
+            self._lines[table].append(self._take_comments())
 
     def _emit(self, entry: KeyValue, key: Key, value: str, place: Key, section: Section) -> None:
         above = entry.above
@@ -217,20 +223,20 @@ class _Builder:
             self._make(place, section.indent)
             above = above.lstrip("\n")
         line = f"{entry.indent}{format_key(key[len(place) :])} = {value}{entry.comment}\n"
-        self._lines[place].append(self._take_loose() + above + line)
+        self._lines[place].append(self._take_comments() + above + line)
 
     def _make(self, table: Key, indent: str = "") -> None:
         if table not in self._sections:
-            self._open(Section(table, _header(table), "\n" + self._take_loose(), indent))
+            self._open(Section(table, _header(table), "\n" + self._take_comments(), indent))
             self._made.add(table)
 
     def _open(self, section: Section) -> None:
         self._sections[section.key] = section
         self._lines[section.key] = []
 
-    def _take_loose(self) -> str:
-        loose, self._loose = self._loose, ""
-        return loose
+    def _take_comments(self) -> str:
+        comments, self._pending_comments = self._pending_comments, ""
+        return comments
 
 
 def _is_in_array(key: Key) -> bool:

@@ -24,7 +24,7 @@ from ..._load.shared_tables import our_files
 from ..._load.syntax import TOML_1_1
 from .generated_files import regenerated
 from .obsolete_keys import retired_warnings, spelling_for_all, to_retire, without_comments_on_defaults
-from .readers import on
+from .readers import as_loaded_by
 from .registry_tls import is_tls
 from .rewrite import Rewrite, rewrite, settings_of
 
@@ -37,7 +37,9 @@ class Translation:
     def __init__(self, before: ContainerdLoad, version: int, builds: Sequence[Build], prune: bool) -> None:
         self._before, self._version, self._release = before, version, builds[0].release
         readers = [build.release for build in builds]
-        sources = [one for one in before.record.sources if isinstance(one, TomlSource) and one.data]
+        sources = [
+            source for source in before.record.sources if isinstance(source, TomlSource) and source.data
+        ]
         spelling = spelling_for_all(readers, version, sources)
         self.rewrites: dict[TomlSource, Rewrite] = {}
         for source in sources:
@@ -47,21 +49,21 @@ class Translation:
             how = Rewrite(spelling, {key: why for key, why in retired if key not in kept}, {})
             self.rewrites[source] = without_comments_on_defaults(source, how, readers[0]) if prune else how
 
-        self.writes, after = self._tried()
+        self.writes, after = self._writes_and_load()
         if all(fault.code in _MENDED_BY_REWRITING for fault in before.record.faults):
             # A first try shows what translating the keys alone would change.
-            self._add_implied_settings(on(builds[0], after))
+            self._add_implied_settings(as_loaded_by(builds[0], after))
             for build in builds if version == 2 else ():
-                self._shield_snapshot_keys(on(build, after))
+                self._keep_snapshot_keys(as_loaded_by(build, after))
             if any(how.add for how in self.rewrites.values()):
-                self.writes, _ = self._tried()
+                self.writes, _ = self._writes_and_load()
 
     def warnings(self) -> list[Finding]:
         """About the lines that become comments."""
         found = (retired_warnings(source, how, self._release) for source, how in self.rewrites.items())
         return with_source_lines(chain.from_iterable(found), self.rewrites)
 
-    def _tried(self) -> tuple[list[Write], ContainerdLoad]:
+    def _writes_and_load(self) -> tuple[list[Write], ContainerdLoad]:
         """The writes for the rewrites so far, and the load that would follow them."""
         files = self._before.files
         writes: dict[str, Write] = {}
@@ -69,15 +71,15 @@ class Translation:
             content = rewrite(source, how).encode()
             if content != files.read(source.name):
                 writes.setdefault(files.real(source.name), Write(source.name, content))
-        tree = self._before.after(changes_of(writes.values()))
+        after = self._before.after(changes_of(writes.values()))
         # Only 1.x needs the generated file, and it reads no higher version than 2.
-        for source in our_files(tree.record.sources, GENERATED) if self._version == 2 else ():
+        for source in our_files(after.record.sources, GENERATED) if self._version == 2 else ():
             writes.pop(files.real(source.name), None)
-            write = regenerated(source, tree, files)
+            write = regenerated(source, after, files)
             if write.content != files.read(source.name):
                 writes[files.real(source.name)] = write
-            tree = tree.after({source.name: write.content})
-        return list(writes.values()), tree
+            after = after.after({source.name: write.content})
+        return list(writes.values()), after
 
     def _add(self, file: Source, key: Key, value: Any) -> None:
         """Add a setting to a file, in the new spelling. The same file of another load will do."""
@@ -86,14 +88,14 @@ class Translation:
                 new_key, new_value = how.spelling.setting(key, value)
                 self.rewrites[source] = how._replace(add={**how.add, new_key: new_value})
 
-    def _shield_snapshot_keys(self, after: ContainerdLoad) -> None:
+    def _keep_snapshot_keys(self, after: ContainerdLoad) -> None:
         """In version 2, containerd's migration keeps these keys only beside a table of runtimes.
 
         An empty one would do, but would leave 1.x without runc.
         """
         runc_type = (*RUNTIMES, "runc", "runtime_type")
         losses = list(filter(lacked_runtimes, after.record.losses))
-        before = on(after.build, self._before) if losses else self._before
+        before = as_loaded_by(after.build, self._before) if losses else self._before
         for loss in losses:
             if (runc := before.find(*runc_type)) and (old := before.find(*loss.key)):
                 self._add(old.source, runc_type, runc.value)

@@ -16,12 +16,12 @@ from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from ..._registries.endpoints import Registries
 from .generated_files import refuse_a_distros_file
-from .intent import Intent, refusal
+from .intent import Intent, refusal_of_difference
 from .older_release import AfterFailedLoad, Handover
 from .prune import pruning_writes
-from .readers import NAME_THE_RELEASE, Readers, best_first, first_that_loads, on, recorded_builds
+from .readers import NAME_THE_RELEASE, Readers, as_loaded_by, best_first, first_that_loads, recorded_builds
 from .registry_tls import moving_tls, tls_lines
-from .retired_in_use import refuse_to_retire_what_counts
+from .retired_in_use import refuse_to_retire_lines_in_effect
 from .translation import Translation
 from .write_order import in_safe_order
 
@@ -33,32 +33,34 @@ def draft_version_change(files: Files, readers: Readers, version: int, prune: bo
     builds = readers.of_version(version)
     stand_ins = [*best_first(recorded_builds(), version), *reversed(recorded_builds())]
     before = first_that_loads(files, readers.main, builds + stand_ins)
-    loads = [on(build, before) for build in builds]
+    loads = [as_loaded_by(build, before) for build in builds]
     # A drop-in's version decides how containerd reads the other files, so the whole tree is proven too.
-    trees = [ContainerdLoad(files, readers.importer, build) for build in builds] if readers.importer else []
-    intent = Intent([before, *(load for load in [*loads, *trees] if not load.record.faults)])
+    importer_loads = (
+        [ContainerdLoad(files, readers.importer, build) for build in builds] if readers.importer else []
+    )
+    intent = Intent([before, *(load for load in [*loads, *importer_loads] if not load.record.faults)])
 
     translation = Translation(before, version, builds, prune)
     for build in readers.builds:
         if build not in builds:  # it cannot read the result, but may be what reads the files today
-            refuse_to_retire_what_counts(translation.rewrites, on(build, before))
+            refuse_to_retire_lines_in_effect(translation.rewrites, as_loaded_by(build, before))
     writes, warnings = translation.writes, translation.warnings()
-    after = on(builds[0], before.after(changes_of(writes)))
+    after = as_loaded_by(builds[0], before.after(changes_of(writes)))
     with _blame(after, readers).refusals():
         after.accepted()
 
     move, not_by_the_move = Draft(before), set[Difference]()
     if version > 2 and tls_lines(before.record.sources):
-        translated = [on(build, after) for build in builds]
+        translated = [as_loaded_by(build, after) for build in builds]
         move = moving_tls(readers, before, translated)
         for old, new in zip(loads, translated):
             differences = () if old.record.faults else JUDGE.differences(old, new)
-            not_by_the_move.update(one for one in differences if not intent(one))
+            not_by_the_move.update(difference for difference in differences if not intent(difference))
         writes, after = _merged(files, writes, move.writes), after.after(changes_of(move.writes))
     else:
         warnings += as_shown(check_deprecated(Registries(before)), before)
     if prune:
-        pruning = pruning_writes([on(build, after) for build in builds], files)
+        pruning = pruning_writes([as_loaded_by(build, after) for build in builds], files)
         writes, after = _merged(files, writes, pruning), after.after(changes_of(pruning))
 
     def intends(difference: Difference) -> bool:
@@ -72,7 +74,7 @@ def draft_version_change(files: Files, readers: Readers, version: int, prune: bo
         intends,
         [*warnings, *move.warnings, *JUDGE.faults_to_show(after)],
         _blame(after, readers),
-        other_readers=dict(others) | dict.fromkeys(trees, JUDGE),
+        other_readers=dict(others) | dict.fromkeys(importer_loads, JUDGE),
         judge=judge,
         own_folders=move.own_folders,
     )
@@ -85,7 +87,7 @@ def _blame(after: ContainerdLoad, readers: Readers) -> Blame:
         ways_out.append(f"or give the main file, {readers.importer}, to migrate all files together")
     if readers.is_guessed:
         ways_out.append(f"or {NAME_THE_RELEASE}")
-    return Blame(after.editable, way_out="; ".join(ways_out), side_effect=refusal)
+    return Blame(after.editable, way_out="; ".join(ways_out), side_effect=refusal_of_difference)
 
 
 def _starting_points(

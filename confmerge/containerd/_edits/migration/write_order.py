@@ -18,7 +18,7 @@ from ...._writes.permissions import guarded_write
 from ...._writes.proof import has_safe_steps
 from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
-from .readers import best_first, on, recorded_builds
+from .readers import as_loaded_by, best_first, recorded_builds
 
 # Each step of a plain order is a load of all the files, on each release.
 _MOST_FILES_IN_PLAIN_ORDER = 8
@@ -59,7 +59,7 @@ def _loads_to_copy(after: ContainerdLoad) -> Iterator[ContainerdLoad]:
     """First one that gives the files' own config version: an older release may run until an upgrade."""
     version = max((line.value for line in after.versions.declared.values()), default=1)
     if version < after.release.highest_version:
-        yield on(best_first(recorded_builds(), version)[0], after)
+        yield as_loaded_by(best_first(recorded_builds(), version)[0], after)
     yield after
 
 

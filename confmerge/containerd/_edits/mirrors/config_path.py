@@ -22,7 +22,7 @@ from ..drop_ins import planner as drop_ins
 from ..drop_ins.fragments import read_fragment
 from ..drop_ins.intents import intended_by
 from ..drop_ins.state import NodeState
-from .edits import Edit
+from .edits import HostsEdit
 from .proof import changed_by_config
 
 DROP_IN = "registry-config-path"
@@ -45,7 +45,7 @@ def with_config_path(node: NodeState, now: Registries) -> Draft:
     return drop_ins.install(node, DROP_IN, read_fragment({REGISTRY[0]: {REGISTRY[1]: table}}), False)
 
 
-def is_spare(node: NodeState, edit: Edit) -> bool:
+def is_config_unneeded(node: NodeState, edit: HostsEdit) -> bool:
     """Whether the config holds something that was there only for the mirrors which `edit` takes away."""
     in_use = {node.files.real(root_of(path)) for path, file in edit.marked_after().items() if file.mirrors}
     if DROP_IN in node.drop_ins:
@@ -55,18 +55,18 @@ def is_spare(node: NodeState, edit: Edit) -> bool:
     return has_remains and bool(edit.contents) and not in_use
 
 
-def without_config_path(node: NodeState, edit: Edit) -> Draft:
+def without_config_path(node: NodeState, edit: HostsEdit) -> Draft:
     """The drop-in's removal, which the caller has yet to prove. Raises if others have come to need it."""
     if DROP_IN in node.drop_ins:
         _refuse_if_extended(node.drop_ins[DROP_IN])
     draft = drop_ins.removal(node, DROP_IN) if node.drop_ins.keys() - {DROP_IN} else _last_removal(node)
     # While the older settings conflict with config_path, CRI does not start, and no hosts are read.
     if all(found.code != CONFIG_PATH_CONFLICT for found in JUDGE.findings(node.current)):
-        set_ = Registries(node.current.after(edit.contents))
-        unset = Registries(load_after(node, draft).after(edit.contents))
-        for name in changed_by_config(unset, set_):
+        with_path = Registries(node.current.after(edit.contents))
+        without_path = Registries(load_after(node, draft).after(edit.contents))
+        for name in changed_by_config(without_path, with_path):
             # A registry without a folder here only gains, from a config_path that the drop-in has hidden.
-            if folder := set_.route(name).folder:
+            if folder := with_path.route(name).folder:
                 message = f"the pulls from {name} have come to rely on it"
                 raise ConfigError(message, folder.origin, help="set config_path in a file of your own")
     return draft

@@ -28,7 +28,7 @@ from ..hosts_writes import hosts_write, missing_parts
 from ..migration.generated_files import REGENERATED_FILE
 
 
-class Edit:
+class HostsEdit:
     """Changes to a node's hosts.toml files. Each one is made on top of those before it."""
 
     def __init__(self, registries: Registries) -> None:
@@ -38,7 +38,7 @@ class Edit:
         self.contents: Contents = {}
         self.rendered: dict[str, list[str]] = {}  # each file whose copy is new, with the file that it repeats
         self._deleted: dict[str, OwnFile] = {}
-        self._vacated: Callable[[ListedRoot], bool] = lambda entry: False
+        self._is_vacated: Callable[[ListedRoot], bool] = lambda entry: False
 
     @property
     def _folders(self) -> HostsFolders:
@@ -63,7 +63,7 @@ class Edit:
             is_new = self._add_to_file(SharedFile(folder.file.source), owner, host)
         else:
             is_new, block = True, mirror_block(owner, registry, host, ())
-            self._render({path: OwnFile(registry, self._made(path), [block])})
+            self._render({path: OwnFile(registry, self._new_parts(path), [block])})
         self.renew(None if registry == DEFAULT else path)
         return is_new
 
@@ -72,15 +72,15 @@ class Edit:
         roots = set()
         for other, file in self.marked.items():
             is_elsewhere = file.registry == registry and self._files.real(other) != self._files.real(path)
-            if is_elsewhere and (blocks := [one for one in file.mirrors if one.owner == owner]):
+            if is_elsewhere and (blocks := [block for block in file.mirrors if block.owner == owner]):
                 self._take_out(file, blocks)
                 roots.add(root_of(other))
         if registry == DEFAULT:
             for other, file in self.marked.items():
                 is_unread = root_of(other) in roots and root_of(other) not in self._registries.folders.roots
                 if is_unread and file.registry != DEFAULT:
-                    self._take_out(file, [one for one in file.copies if one.owner == owner])
-        self._vacated = lambda entry: entry.owner == owner and entry.root in roots
+                    self._take_out(file, [block for block in file.copies if block.owner == owner])
+        self._is_vacated = lambda entry: entry.owner == owner and entry.root in roots
 
     def _refuse_broken_links(self, path: str) -> None:
         for link in (root_of(path), posixpath.dirname(path), path):
@@ -92,8 +92,8 @@ class Edit:
 
     def _add_to_file(self, file: SharedFile, owner: str, host: Host) -> bool:
         _refuse_unless_editable(file.source)
-        old = [one for one in file.mirrors if one.owner == owner]
-        if len(old) == 1 and _says(old[0].body or "", host):
+        old = [block for block in file.mirrors if block.owner == owner]
+        if len(old) == 1 and _is_block_for(old[0].body or "", host):
             return False
         file = file.without(old)
         file = file.with_first(mirror_block(owner, str(file.registry), host, urls_in(file.text)))
@@ -103,7 +103,7 @@ class Edit:
             self.contents[file.source.name] = file.content
         return True
 
-    def _made(self, path: str) -> int:
+    def _new_parts(self, path: str) -> int:
         """How many parts of a new file's path are ours to delete with it."""
         made, main_folder = missing_parts(self._files, path), posixpath.dirname(self._main)
         if path.startswith(f"{main_folder}/"):  # taking the lock makes that folder
@@ -115,15 +115,15 @@ class Edit:
     def remove(self, owner: str) -> None:
         """Take out an owner's blocks, and delete each file of ours that has no mirror left."""
         for file in self.marked.values():
-            self._take_out(file, [one for one in file.blocks if one.owner == owner])
-        self._vacated = lambda entry: entry.owner == owner
+            self._take_out(file, [block for block in file.blocks if block.owner == owner])
+        self._is_vacated = lambda entry: entry.owner == owner
 
     def _take_out(self, file: SharedFile, blocks: list[Block]) -> None:
         path, rest = file.source.name, file.without(blocks)
         if (own := as_own(rest)) and not own.mirrors:
             self._delete(path, own)
         elif blocks:
-            if not rest.mirrors and all(one.body == "" for one in rest.blocks):
+            if not rest.mirrors and all(block.body == "" for block in rest.blocks):
                 rest = rest.without(rest.blocks)  # marks around nothing
             if self._would_lose_top_keys(file, rest):
                 rest = rest.with_host_table()
@@ -197,7 +197,7 @@ class Edit:
         for path, content in self.contents.items():
             if content is not None and content != self._files.read_optional(path):
                 write = hosts_write(self._files, path, content, self.rendered.get(path, ()))
-                yield write._replace(folders=min(write.folders, max(self._made(path) - 1, 0)))
+                yield write._replace(folders=min(write.folders, max(self._new_parts(path) - 1, 0)))
         for path, file in self._deleted.items():
             if file.made:
                 most = min(file.made, 2) if after.names(root_of(path)) else file.made
@@ -208,11 +208,11 @@ class Edit:
         path, folder = mirror_list_beside(self._main), posixpath.dirname(self._main)
         old = read_entries(self._files, self._main)
         # An entry outlasts its mirror, whose root may only be unmounted.
-        new = {entry for entry in old if not self._vacated(entry)}
+        new = {entry for entry in old if not self._is_vacated(entry)}
         for hosts, file in self.marked_after().items():
             root = root_of(hosts).removesuffix(f"/{SPEGEL_BACKUP}")
             if root != folder_beside(self._main):
-                new |= {ListedRoot(str(one.owner), root) for one in file.mirrors}
+                new |= {ListedRoot(str(block.owner), root) for block in file.mirrors}
         # A mount of the hosts' root alone has no room for the list.
         if new == old or (self._files.is_folder(folder) and not can_write_in(self._files.real(folder))):
             return [], []
@@ -220,7 +220,7 @@ class Edit:
         return (writes, []) if new - old else ([], writes)
 
 
-def _says(body: str, host: Host) -> bool:
+def _is_block_for(body: str, host: Host) -> bool:
     """Whether a block is for this host, under any spelling of its URL."""
     urls = (url for url in urls_in(body) if url.rstrip("/") == written_url(host).rstrip("/"))
     return any(body == host_table(host, url) for url in urls)

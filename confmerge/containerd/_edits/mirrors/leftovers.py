@@ -16,7 +16,7 @@ from ..._registries.presence import HOSTS_FILE
 from ..drop_ins.main_file import our_import
 from ..drop_ins.state import NodeState
 from .config_path import DROP_IN
-from .edits import Edit
+from .edits import HostsEdit
 
 LEFT_BEHIND = Code(
     "left-behind",
@@ -33,28 +33,28 @@ def _stays(origin: Origin, message: str, help: str, related: Iterable[Related] =
     return finding(LEFT_BEHIND, origin, message, help, related)
 
 
-def left_in_roots(edit: Edit, after: Registries) -> Iterator[Finding]:
+def left_in_roots(edit: HostsEdit, after: Registries) -> Iterator[Finding]:
     """The files and folders that were made for mirrors, and that outlast the last of them."""
     remaining = edit.marked_after()
     in_use = {root_of(path) for path, file in remaining.items() if file.mirrors}
-    told = set()
+    reported = set()
     for path, file in edit.marked.items():
         is_done = path in edit.contents and not (path in remaining and remaining[path].mirrors)
         if is_done and file.made is not None and (found := _left_of_file(edit, after, file)):
-            told.add(posixpath.dirname(path))
+            reported.add(posixpath.dirname(path))
             yield found
     made_roots = {root_of(path) for path in edit.contents if path in edit.marked and _made_root(edit, path)}
     for root in sorted(made_roots - in_use):
-        if names := [name for name in after.files.names(root) if posixpath.join(root, name) not in told]:
+        if names := [name for name in after.files.names(root) if posixpath.join(root, name) not in reported]:
             message = f"this folder was made for a mirror, and stays since it also holds {some_of(names)}"
             yield _stays(Origin(root), message, "nothing to do if those are wanted")
 
 
-def _made_root(edit: Edit, path: str) -> bool:
+def _made_root(edit: HostsEdit, path: str) -> bool:
     return (edit.marked[path].made or 0) >= WITH_ROOT
 
 
-def _left_of_file(edit: Edit, after: Registries, file: SharedFile) -> Finding | None:
+def _left_of_file(edit: HostsEdit, after: Registries, file: SharedFile) -> Finding | None:
     """What remains of a hosts.toml that was made for mirrors, now that the last of them goes."""
     path, folder = file.source.name, posixpath.dirname(file.source.name)
     matches = after.folders.matches(str(file.registry))
@@ -70,7 +70,7 @@ def _left_of_file(edit: Edit, after: Registries, file: SharedFile) -> Finding | 
     return None
 
 
-def out_of_reach(edit: Edit, owner: str) -> Iterator[Finding]:
+def out_of_reach(edit: HostsEdit, owner: str) -> Iterator[Finding]:
     """Files that cannot be read, and blocks that somebody has carried to another registry's folder."""
     folders = edit.every_root
     edited = set(map(folders.files.real, edit.contents))
@@ -79,7 +79,7 @@ def out_of_reach(edit: Edit, owner: str) -> Iterator[Finding]:
         file = SharedFile(folder.file.source) if folder.file else None
         # What breaks the TOML, such as another encoding or other line ends, may hide the marks too.
         if file and (file.blocks or file.strays or not file.source.faults):
-            strays = [one for one in file.strays if one.owner == owner]
+            strays = [block for block in file.strays if block.owner == owner]
             is_alias = strays and not file.blocks and folders.files.real(path) in edited
             if strays and not is_alias:
                 registry = strays[0].fields.get("registry")

@@ -20,8 +20,8 @@ from ..._registries.names import DEFAULT, checked_registry
 from ..drop_ins import planner as drop_ins
 from ..drop_ins.state import NodeState
 from ..hosts_writes import hosts_path
-from .config_path import is_spare, load_after, unchanged, with_config_path, without_config_path
-from .edits import Edit
+from .config_path import is_config_unneeded, load_after, unchanged, with_config_path, without_config_path
+from .edits import HostsEdit
 from .leftovers import drop_in_stays, left_in_config, left_in_roots, out_of_reach
 from .proof import (
     gains_only_the_mirror,
@@ -40,7 +40,7 @@ def addition(node: NodeState, owner: str, registry: str, mirror: Mirror | str) -
     _refuse_unless_possible(now, host)
     config = with_config_path(node, now)
     configured = Registries(load_after(node, config))
-    edit, path = Edit(configured), hosts_path(configured.folders, registry)
+    edit, path = HostsEdit(configured), hosts_path(configured.folders, registry)
     is_new = edit.add(path, owner, registry, host)
     after = Registries(configured.load.after(edit.contents))
     if config.writes:
@@ -71,12 +71,12 @@ def _refuse_unless_possible(now: Registries, host: Host) -> None:
 
 def removal(node: NodeState, owner: str) -> Draft:
     now = Registries(node.current)
-    edit = Edit(now)
+    edit = HostsEdit(now)
     edit.remove(checked_owner(owner))
     emptied = Registries(node.current.after(edit.contents))
     is_intended = loses_only_the_mirrors(now, emptied, owner, edit.marked, edit.contents)
     warnings = [*left_in_roots(edit, emptied), *out_of_reach(edit, owner)]
-    if is_spare(node, edit):
+    if is_config_unneeded(node, edit):
         try:
             config = without_config_path(node, edit)
             draft = edit.draft(config, is_intended)
@@ -93,7 +93,7 @@ def sync(node: NodeState) -> Draft:
     """Renew the drop-ins and the generated file, and then the copies in the hosts that they lead to."""
     config = drop_ins.sync(node)
     configured = Registries(load_after(node, config))
-    edit = Edit(configured)
+    edit = HostsEdit(configured)
     edit.renew()
     still_stale = check_copies(configured.folders.after(edit.contents))
     return replace(edit.draft(config, lambda registry: True), warnings=[*config.warnings, *still_stale])
@@ -103,7 +103,7 @@ def forced_removal(node: NodeState, name: str) -> Draft:
     """The drop-in may be all that names a root, and 0.2.0 kept no list of roots. So list them first."""
     config = drop_ins.forced_removal(node, name)
     try:
-        listed = Edit(Registries(node.current)).draft(config, lambda registry: True)
+        listed = HostsEdit(Registries(node.current)).draft(config, lambda registry: True)
     except (ConfigError, OSError):  # no fault of the hosts may stand in the way
         return config
     return listed if config.writes else config

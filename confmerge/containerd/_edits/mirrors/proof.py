@@ -68,9 +68,9 @@ def _all_but(hosts: list[tuple[Host, str | None]], owner: str) -> list[Host]:
     return [host.behaviour for host, other in hosts if other != owner]
 
 
-def changed_by_config(unset: Registries, set_: Registries) -> list[str]:
+def changed_by_config(without_path: Registries, with_path: Registries) -> list[str]:
     """The registries that fare otherwise with config_path than without, our own mirrors apart."""
-    old, new = _without_mirrors(unset), _without_mirrors(set_)
+    old, new = _without_mirrors(without_path), _without_mirrors(with_path)
     changed = []
     for name in dict.fromkeys([*old.named, *new.named]):
         first, second = old.route(name), new.route(name)
@@ -80,9 +80,9 @@ def changed_by_config(unset: Registries, set_: Registries) -> list[str]:
     return changed
 
 
-def refuse_files_coming_alive(unset: Registries, set_: Registries) -> None:
-    for name in changed_by_config(unset, set_):
-        folder, root = set_.route(name).folder, set_.folders.roots[0]
+def refuse_files_coming_alive(without_path: Registries, with_path: Registries) -> None:
+    for name in changed_by_config(without_path, with_path):
+        folder, root = with_path.route(name).folder, with_path.folders.roots[0]
         raise ConfigError(
             "setting config_path would bring alive files that nothing reads, "
             f"and change the pulls from {name}",
@@ -140,5 +140,7 @@ def _without_mirrors(registries: Registries) -> Registries:
     contents = without_own(own)
     for path in marked.keys() - own.keys():
         with suppress(ConfigError):  # a damaged block is a person's text
-            contents[path] = marked[path].without([one for one in marked[path].blocks if one.owner]).content
+            contents[path] = (
+                marked[path].without([block for block in marked[path].blocks if block.owner]).content
+            )
     return Registries(registries.load.after(contents)) if contents else registries
