@@ -15,23 +15,26 @@ from .._registries.presence import HOSTS_FILE
 
 
 def hosts_path(folders: HostsFolders, registry: str) -> str:
-    """The hosts.toml that a registry has to itself, or would have."""
-    own = [path for path in folders.matches(registry)[:1] if posixpath.basename(path) != DEFAULT]
+    """The path of a registry's own hosts.toml, whether or not that file exists yet."""
     if registry == DEFAULT:
-        # It hides the folders of every later root.
-        own = (
-            folders.matches(DEFAULT)
-            or [f"{posixpath.dirname(path)}/{DEFAULT}" for path in folders.paths][-1:]
-        )
+        # `_default` hides the folders of every later root, so a new one goes in the last root in use.
+        own = folders.matches(DEFAULT)
+        if not own and folders.paths:
+            own = [f"{posixpath.dirname(list(folders.paths)[-1])}/{DEFAULT}"]
+    else:
+        own = [path for path in folders.matches(registry)[:1] if posixpath.basename(path) != DEFAULT]
     return posixpath.join(own[0] if own else posixpath.join(folders.roots[0], registry), HOSTS_FILE)
 
 
 def missing_parts(files: Files, path: str) -> int:
-    """How many of a path's last parts do not exist yet."""
+    """How many parts at the end of a path do not exist yet: 1 for a new file in an existing folder."""
     return 0 if path == "/" or files.exists(path) else 1 + missing_parts(files, posixpath.dirname(path))
 
 
 def hosts_write(files: Files, path: str, content: bytes, made_from: Iterable[str] = ()) -> Write:
-    """Even an empty folder hides `_default`, so a new one must appear with its file in it."""
+    """The write of a hosts.toml, with permissions no wider than those of the files in `made_from`.
+
+    A new folder appears together with its file, because even an empty folder hides `_default`.
+    """
     write = guarded_write(files, path, content, map(files.real, made_from), TomlSource)
     return write._replace(folders=max(missing_parts(files, path) - 1, 0))

@@ -1,4 +1,4 @@
-"""Install and remove drop-ins on one node."""
+"""`Node`: the public way to change one node's drop-ins and mirrors."""
 
 from __future__ import annotations
 
@@ -34,9 +34,9 @@ class Node:
     `config` is the main file as the node sees it. Without it, the main file is that of `distro` (`k3s`,
     `rke2`, `k0s`, `microk8s` or `none`), or else of the distribution or containerd unit on the node.
 
-    The `plan_` methods only read; the others plan and apply under the lock,
-    so that concurrent callers wait for each other. Given `restart`, a command or a function, they also
-    restart containerd if that is due, and roll back and raise `RestartError` unless its CRI comes up.
+    The `plan_` methods only read. The methods that write hold a lock while they plan and apply, so
+    concurrent callers wait for each other. Given `restart`, a command or a function, they also restart
+    containerd if it needs a restart. If its CRI does not come up, they roll back and raise `RestartError`.
 
     >>> node = Node("2.1", root="host")
     >>> node.install("50-oom", {"oom_score": -999}).restart_required, node.remove("50-oom").changed
@@ -71,27 +71,28 @@ class Node:
     def plan_install(self, name: str, fragment: TomlFragmentLike, *, inherit: bool = False) -> Plan:
         """Plan to make `NAME.toml` hold a fragment: a path, `-` or a mapping, in any config version.
 
-        Raises `ConfigError` unless each of its values would be in effect, and nothing else would
+        Raises `ConfigError` if a value of the fragment would not be in effect, or if another setting would
         change. With `inherit`, a new runc-type runtime starts from the node's default runtime.
         """
         return installing(self, name, fragment, inherit).plan()
 
     def plan_remove(self, name: str, *, force: bool = False) -> Plan:
-        """Plan to take a drop-in away. One that is not there needs no change.
+        """Plan to take a drop-in away. If the drop-in is not installed, nothing changes.
 
-        Raises `ConfigError` if anything else would change, or a new error would appear. With `force`,
-        the plan goes ahead, and its `changes` and `warnings` say what comes of it.
+        Raises `ConfigError` if another setting would change, or a new error would appear. With `force`, the
+        plan is made all the same, and its `changes` and `warnings` show the consequences.
         """
         return removing(self, name, force).plan()
 
     def plan_sync(self) -> Plan:
-        """Plan to bring our files up to date with the other files, and with the release."""
+        """Plan to bring confmerge's files up to date with the node's other files and with the release."""
         return syncing(self).plan()
 
     def plan_add_mirror(self, name: str, registry: str, mirror: Mirror | str) -> Plan:
-        """Plan to put NAME's mirror, a URL or a `Mirror`, first for a registry or for `_default`.
+        """Plan to put a mirror, a URL or a `Mirror`, first for a registry or for `_default`.
 
-        Raises `ConfigError` unless pulls would try it, and then what they try now.
+        `name` identifies the mirror's owner. Raises `ConfigError` unless pulls would try the mirror,
+        followed by the endpoints that they try now.
         """
         return adding_mirror(self, name, registry, mirror).plan()
 
@@ -108,7 +109,7 @@ class Node:
         restart: RestartLike | None = None,
         restart_timeout: float = RESTART_TIMEOUT,
     ) -> Result:
-        """`plan_install`, applied."""
+        """Make the change that `plan_install` describes."""
         return self._apply(installing(self, name, fragment, inherit), restart, restart_timeout)
 
     def remove(
@@ -119,11 +120,11 @@ class Node:
         restart: RestartLike | None = None,
         restart_timeout: float = RESTART_TIMEOUT,
     ) -> Result:
-        """`plan_remove`, applied."""
+        """Make the change that `plan_remove` describes."""
         return self._apply(removing(self, name, force), restart, restart_timeout)
 
     def sync(self, *, restart: RestartLike | None = None, restart_timeout: float = RESTART_TIMEOUT) -> Result:
-        """`plan_sync`, applied."""
+        """Make the change that `plan_sync` describes."""
         return self._apply(syncing(self), restart, restart_timeout)
 
     def add_mirror(
@@ -135,13 +136,13 @@ class Node:
         restart: RestartLike | None = None,
         restart_timeout: float = RESTART_TIMEOUT,
     ) -> Result:
-        """`plan_add_mirror`, applied."""
+        """Make the change that `plan_add_mirror` describes."""
         return self._apply(adding_mirror(self, name, registry, mirror), restart, restart_timeout)
 
     def remove_mirror(
         self, name: str, *, restart: RestartLike | None = None, restart_timeout: float = RESTART_TIMEOUT
     ) -> Result:
-        """`plan_remove_mirror`, applied."""
+        """Make the change that `plan_remove_mirror` describes."""
         return self._apply(removing_mirror(self, name), restart, restart_timeout)
 
     def status(self) -> Status:
@@ -159,7 +160,8 @@ class Node:
         return writer.apply(lock_timeout=self._lock_timeout, restart=restart, restart_timeout=timeout)
 
 
-# The writer of each change. The commands need them too; as functions, they stay out of the public class.
+# These functions give the `Writer` of each change. The commands use them too, and as methods they would
+# be part of `Node`'s public interface.
 
 
 def installing(node: Node, name: str, fragment: TomlFragmentLike, inherit: bool) -> Writer:
@@ -186,6 +188,7 @@ def removing_mirror(node: Node, name: str) -> Writer:
 
 
 def _checked_name(name: str) -> str:
+    """A drop-in's name without `.toml`. It must sort before the generated file, which has to load last."""
     stem = name.removesuffix(".toml") if isinstance(name, str) else ""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", stem) or stem >= GENERATED_NAME:
         raise ArgumentError(

@@ -1,4 +1,4 @@
-"""Who has installed what on a node, and whether its daemon has read that."""
+"""What confmerge has installed on a node, and whether the running daemon has read it."""
 
 from __future__ import annotations
 
@@ -13,13 +13,19 @@ from .drop_ins.state import NodeState
 
 
 class DropIn(NamedTuple):
+    """An installed drop-in: the name that it was installed under, and its path."""
+
     name: str
     file: str
 
 
 @dataclass(frozen=True)
 class Status:
-    """`restart_pending` says that a daemon is `running`, and would behave differently after a restart."""
+    """What confmerge has installed on a node, and the state of the node's daemon.
+
+    `restart_pending` is true if a daemon is `running` and would behave differently after a restart.
+    `unfinished_change` is true if a run has begun a change and has not finished it.
+    """
 
     drop_ins: list[DropIn]
     running: bool

@@ -1,4 +1,4 @@
-"""The lines that a plan's files are made from: in the fragment, or in the file behind a copy."""
+"""Map the lines of the files that a plan would write to the lines that they are made from."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from .state import NodeState
 
 
 def originals_of(node: NodeState, contents: Contents, fragment: Source | None = None) -> Original:
+    """A function from a line of the planned `contents` to its line in the fragment or in a file on disk."""
+
     def original(origin: Origin) -> Origin:
         content = contents.get(origin.file)
         if not content or (

@@ -20,10 +20,11 @@ OPTION = "SystemdCgroup"
 
 
 def uses_systemd(load: ContainerdLoad, fragment: Mapping[Key, Any]) -> bool:
-    """Whether the node's pods are in systemd's cgroups, once the fragment's settings are in effect too.
+    """Whether the node's pods use the systemd cgroup driver, once the fragment's settings are in effect.
 
-    The default runtime decides, and then the others, as in `getCgroupDriver` in
-    internal/cri/server/runtime_config_linux.go. From 2.0 the kubelet can ask containerd for that answer.
+    The default runtime is asked first, as in `getCgroupDriver` in
+    internal/cri/server/runtime_config_linux.go. From 2.0 the kubelet can ask containerd for that answer. On
+    1.x it cannot, so the kubelet's own setting counts if the runtime has none.
     """
     for name, runtime in _in_deciding_order(load):
         written = _written_in(fragment, name)
@@ -39,7 +40,7 @@ def uses_systemd(load: ContainerdLoad, fragment: Mapping[Key, Any]) -> bool:
 
 
 def _kubelet_driver(load: ContainerdLoad) -> str | None:
-    """What the node's kubelet is set to, if there is one to be seen."""
+    """The cgroup driver that the node's kubelet is set to, or None if no such setting can be read."""
     with suppress(OSError, ConfigError):
         launch = launch_beside(load)
         kubelet = kubelet_beside(load.files, launch) if is_read_by(load, launch) else None
@@ -49,6 +50,7 @@ def _kubelet_driver(load: ContainerdLoad) -> str | None:
 
 
 def _in_deciding_order(load: ContainerdLoad) -> Iterator[tuple[str, Traced]]:
+    """The runtimes that can choose a cgroup driver: the default runtime, `runc`, then the rest by name."""
     runtimes, default = runtimes_of(load)
     for name in sorted(runtimes, key=lambda name: (name != default, name != "runc", name)):
         if runtimes[name].value["runtime_type"].value in (*RUNC_TYPES, LINUX_V1):
@@ -56,6 +58,7 @@ def _in_deciding_order(load: ContainerdLoad) -> Iterator[tuple[str, Traced]]:
 
 
 def _written_in(fragment: Mapping[Key, Any], runtime: str) -> object:
+    """The value that the fragment gives to a runtime's `SystemdCgroup`, or None."""
     options = (*RUNTIMES, runtime, "options")
     values = (value for key, value in fragment.items() if key[:-1] == options and _is_option(key[-1]))
     return next(values, None)

@@ -1,4 +1,4 @@
-"""Fragments: what an operator wants installed, and the drop-in that says it on one node."""
+"""Read a fragment, the settings that an operator wants installed, and make a node's drop-in from it."""
 
 from __future__ import annotations
 
@@ -36,14 +36,14 @@ NOTHING_TO_INHERIT = Code(
 
 
 class TomlFragment(NamedTuple):
-    """`path` is where it lies on this machine, if it is a file."""
+    """A parsed fragment. `path` is its file on this machine, or None if it did not come from a file."""
 
     source: TomlSource
     path: str | None = None
 
 
 def read_fragment(fragment: StrPath | Mapping[str, Any] | TomlFragment) -> TomlFragment:
-    """For containerd it is TOML, whatever its suffix."""
+    """Read a fragment as TOML, whatever its suffix. Raises if it imports files or sets nothing."""
     if isinstance(fragment, TomlFragment):
         return fragment
     name, content, path = fragments.read_fragment(fragment)
@@ -67,13 +67,17 @@ def read_fragment(fragment: StrPath | Mapping[str, Any] | TomlFragment) -> TomlF
 def drop_in_content(
     source: TomlSource, base: ContainerdLoad, fields: Mapping[str, Any], inherited: Mapping[Key, Any]
 ) -> bytes:
-    """A fragment, or a drop-in of ours, as this node needs it written. `fields` go in its header."""
+    """The drop-in for a fragment or an installed drop-in, in the config version that the node needs.
+
+    `base` is the node without our files. `fields` go in the header, and the `inherited` settings are added.
+    """
     spelling = spelling_for(base)
     add = dict(spelling.setting(key, value) for key, value in inherited.items())
     section = ("plugins", CRI, "containerd")
     keys = {Spelling(2).key(key) for key in settings_of(source)} if spelling.version < 3 else set()
     if any((*section, name) in keys for name in SNAPSHOT_KEYS):
-        # Or containerd's migration would drop those keys: at once on 2.x, and on 1.x after an upgrade.
+        # Without a table of runtimes, containerd's migration drops those keys: at once on 2.x, and on
+        # 1.x after an upgrade.
         add[spelling.key((*section, "runtimes"))] = {}
     how = Rewrite(spelling, dict(blanks_to_retire(source, spelling, base.release)), add)
     body = without_header(with_lf(rewrite(source, how)))
@@ -83,9 +87,9 @@ def drop_in_content(
 def inherit(
     source: TomlSource, without: ContainerdLoad, earlier_parent: str | None
 ) -> tuple[str | None, dict[Key, Any]]:
-    """The runtime to start new runc-type runtimes from, and the settings that they take from it.
+    """The name of the parent runtime, and the settings that the fragment's new runc-type runtimes inherit.
 
-    `without` is the tree without this drop-in. A repeated install stays with its first parent.
+    `without` is the load without this drop-in. A repeated install keeps its `earlier_parent`.
     """
     own = translated(source, Rewrite(CANONICAL))
     runtimes = found.value if (found := without.find(*RUNTIMES)) else {}
@@ -118,13 +122,14 @@ def with_cgroup_driver(source: TomlSource, without: ContainerdLoad) -> dict[Key,
 
 
 def _has_driver(load: ContainerdLoad, name: str) -> bool:
-    """Another file may hold the options of a runtime that it does not declare."""
+    """Whether a file sets a runtime's cgroup driver. A file may do so without declaring the runtime."""
     runtime = runtimes_of(load)[0].get(name)
     option = runtime and option_of(load, runtime, cgroup_driver.OPTION)
     return bool(option and not option.is_built_in)
 
 
 def _new_runc_runtimes(own: Mapping[Key, Any], runtimes: Mapping[Any, Traced]) -> list[str | int]:
+    """The runtimes in the fragment that have no type on the node yet, and are of a runc type or of none."""
     typed = {name for name, runtime in runtimes.items() if runtime.value["runtime_type"].value}
     names = dict.fromkeys(key[4] for key in own if key[:4] == RUNTIMES and key[4:] and key[4] not in typed)
     return [name for name in names if own.get((*RUNTIMES, name, "runtime_type"), RUNC_TYPES[0]) in RUNC_TYPES]
@@ -133,7 +138,10 @@ def _new_runc_runtimes(own: Mapping[Key, Any], runtimes: Mapping[Any, Traced]) -
 def _settings_to_pass_on(
     parent: Traced, heirs: list[str | int], load: ContainerdLoad
 ) -> Iterator[tuple[Key, Any]]:
-    """The parent's type, and what it sets to other than the default, unless a file sets it for the heir."""
+    """For each heir, the parent's type and the parent's settings that differ from the defaults.
+
+    A setting that a file already gives to the heir is not passed on.
+    """
     built_in = load.schema.default.find(*load.spell((*RUNTIMES, "runc")))
     for key, setting in parent.settings():
         usual = built_in and built_in.find(*key)
@@ -155,7 +163,7 @@ def _is_set_in(own: Mapping[Key, Any], key: Key) -> bool:
 
 
 def _case_folded(key: Key) -> Key:
-    """containerd takes a runtime's keys in more than one letter case, but not its name."""
+    """A runtime's key in lower case. The runtime's name stays as it is, since its letter case matters."""
     return (*key[:5], *(str(part).lower() for part in key[5:]))
 
 

@@ -20,9 +20,10 @@ _DECIDING_PULLS = (REGISTRY, TRANSFER_PATH, ("plugins", IMAGES, "use_local_image
 
 
 def intended_by(drop_in: str, before: ContainerdLoad, after: ContainerdLoad) -> Callable[[Difference], bool]:
-    """The drop-in's own settings, old and new, with the defaults and the endpoints that follow from them.
+    """A test of whether a difference belongs to the install or the removal of `drop_in`.
 
-    What our other drop-ins set may come back into effect too, as their installs promised.
+    The drop-in's own settings, old and new, may change, and so may the defaults and endpoints that follow
+    from them. A setting of another of our drop-ins may come back into effect, as its install promised.
     """
     own = _keys_of(before, {drop_in}) | _keys_of(after, {drop_in})
     promised = own | _keys_of(after, {source.name for source in our_files(after.record.sources, DROP_IN)})
@@ -33,7 +34,8 @@ def intended_by(drop_in: str, before: ContainerdLoad, after: ContainerdLoad) -> 
             return is_about_pulls and not _loses_added_mirror(difference.registry, before, after)
         old, new = difference.before, difference.after
         if old and not new and is_generated(old.traced.source.name) and not old.traced.value:
-            return True  # an empty default of 1.x that we wrote out, and that a later release leaves unset
+            # The generated file spelt out an empty default of 1.x, which a later release leaves unset.
+            return True
         lines = [side.traced for side in (new, old) if side and not side.traced.is_built_in]
         excused = promised if difference.is_set else own
         return not lines or difference.key in excused or canonical_key(lines[0].path) in excused
@@ -46,7 +48,7 @@ def _keys_of(load: ContainerdLoad, files: set[str]) -> set[Key]:
 
 
 def _loses_added_mirror(registry: str, before: ContainerdLoad, after: ContainerdLoad) -> bool:
-    """A mirror from `registry add` has an owner of its own, who has not asked for it to go."""
+    """Whether a registry loses a mirror from `registry add`, whose owner has not asked for it to go."""
     old, new = (
         {owner for _, owner in owners_of_hosts(Registries(load), registry)} for load in (before, after)
     )

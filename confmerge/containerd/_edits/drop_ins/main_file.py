@@ -12,11 +12,13 @@ from ...._writes.marks import IMPORT, MARK, mark, read_mark
 
 
 def new_main_file(version: int, pattern: str, made_folder: bool) -> bytes:
+    """The main file for a node that has none: a version, our mark, and the import of `pattern`."""
     line = mark(IMPORT, pattern=pattern, added="file", made_folder=made_folder)
     return f"version = {version}\n{line}imports = {format_value([pattern])}\n".encode()
 
 
 def _is_untouched(source: TomlSource) -> bool:
+    """Whether confmerge created this main file, and nobody has changed it since."""
     fields = our_import(source)
     version, pattern = source.data.get("version", 0), str(fields.get("pattern"))
     return bool(fields) and with_lf(source.text).encode() == new_main_file(
@@ -25,7 +27,10 @@ def _is_untouched(source: TomlSource) -> bool:
 
 
 def for_older_release(source: TomlSource, version: int) -> bytes | None:
-    """Our own main file in `version`, if it has a higher one and nobody has changed it. Otherwise None."""
+    """Our own main file with its config version lowered to `version`, for a node that was downgraded.
+
+    Returns None if the version is low enough already, or if a person has written or changed the file.
+    """
     if not _is_untouched(source) or source.data["version"] <= version:
         return None
     fields = our_import(source)
@@ -49,13 +54,16 @@ def add_import(source: TomlSource, pattern: str, made_folder: bool) -> bytes:
 
 
 def our_import(source: TomlSource) -> dict[str, object]:
-    """The fields of our mark in a main file, or none."""
+    """The fields of the mark that `add_import` left in a main file. Empty if the file has no such mark."""
     marks = (read_mark(source, found) for found in MARK.finditer(source.text))
     return next((fields for fields in marks if fields.get("kind") == IMPORT), {})
 
 
 def remove_import(source: TomlSource) -> bytes | None:
-    """The main file without our mark and import. None if we made it, and nobody has changed it."""
+    """The main file without our mark and import.
+
+    Returns None if the whole file is to go: confmerge created it, and nobody has changed it since.
+    """
     if _is_untouched(source):
         return None
     fields, key = our_import(source), _imports_key(source)
@@ -77,6 +85,7 @@ def remove_import(source: TomlSource) -> bytes | None:
 
 
 def _imports_key(source: TomlSource) -> str | None:
+    """The `imports` key in the letter case that the file uses, or None if the file has none."""
     return next(
         (key for key in ("imports", *source.data) if key in source.data and key.lower() == "imports"), None
     )

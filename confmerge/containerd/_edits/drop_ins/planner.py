@@ -1,4 +1,4 @@
-"""Draft each command: work out the files, and put the writes in a safe order."""
+"""Draft `install`, `remove` and `sync`: work out the files, and put the writes in a safe order."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def install(node: NodeState, name: str, fragment: TomlFragment, inherits: bool) 
             stale = stale_file(node.current)
             if not stale or content != node.files.read_optional(path):
                 raise refusal
-            # Nothing is left to install, and a restarted init container must not fail over this.
+            # The drop-in is installed already. Stale files must not make a restarted init container fail.
             proof.refuse_unless_in_effect(node.current, path)
             return _no_change(node, stale)
         _refuse_losses_from_refreshing(node, after)
@@ -79,7 +79,7 @@ def removal(node: NodeState, name: str) -> Draft:
         if stale and refusal and not is_installed:
             return _no_change(node, stale)
         if stale:
-            refuse_new_errors(node.current, after, JUDGE)  # told first, since `sync` is no way out
+            refuse_new_errors(node.current, after, JUDGE)  # first, since `sync` would not mend these
             _refuse_losses_from_refreshing(node, after)
         if refusal:
             raise refusal
@@ -87,7 +87,7 @@ def removal(node: NodeState, name: str) -> Draft:
     is_own = intended_by(path, node.current, after)
     return replace(
         draft,
-        # A setting that the drop-in has shadowed comes back.
+        # A setting of another file that the drop-in overrode may come back into effect.
         intends=lambda difference: is_own(difference) or difference.is_set,
         resumes=draft.resumes or not is_installed,
         spare_folder=_spare_folder(node, path),
@@ -102,7 +102,7 @@ def forced_removal(node: NodeState, name: str) -> Draft:
     except ConfigError:
         if name not in node.drop_ins:
             raise
-        # Our other files cannot be worked out, so they stay as they are until `sync`.
+        # The new contents of our other files cannot be worked out, so those files wait for `sync`.
         path = node.drop_ins[name].name
         writes = [Write(path, None)]
     return Draft(
@@ -116,7 +116,7 @@ def forced_removal(node: NodeState, name: str) -> Draft:
 
 
 def sync(node: NodeState) -> Draft:
-    """To run it is to accept whatever the other files and the release now make of our drop-ins."""
+    """Renew our files for the node's other files and its release. Any difference counts as intended."""
     contents = node.contents_with(node.installed())
     blame = Blame(originals_of(node, contents))
     with blame.refusals():
@@ -125,10 +125,12 @@ def sync(node: NodeState) -> Draft:
 
 
 def _no_change(node: NodeState, stale: Source) -> Draft:
+    """A draft that writes nothing, and warns that the generated file is stale."""
     return Draft(node.current, warnings=[stale_finding(node.current, stale)], own_folders=node.folders)
 
 
 def _spare_folder(node: NodeState, drop_in: str) -> str | None:
+    """The drop-in's folder if confmerge made it, so that the folder can go once it is empty."""
     return os.path.dirname(drop_in) if node.made_folder(drop_in) else None
 
 
@@ -138,7 +140,7 @@ def _draft(node: NodeState, contents: Contents, blame: Blame, made_from: MadeFro
 
 
 def _is_stale(node: NodeState) -> bool:
-    """Whether the release needs the generated file, and that is out of date."""
+    """Whether the release needs the generated file, and the file is out of date."""
     now = node.current
     return not now.release.merges_plugin_tables and not now.record.faults and stale_file(now) is not None
 

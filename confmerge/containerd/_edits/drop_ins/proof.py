@@ -1,4 +1,4 @@
-"""The promise of an install: the fragment is in effect, and nothing else changes. Each breach raises."""
+"""Prove an install's promise: the fragment is in effect, and nothing else changes."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _CRI_TABLES = [("plugins", name) for name in (CRI, IMAGES, RUNTIME)]
 
 
 def refuse_unless_in_effect(after: ContainerdLoad, drop_in: str) -> None:
-    """Every value of the drop-in must be in effect, by its own line or by an equal one."""
+    """Raise unless each value of the drop-in is in effect, through its own line or an equal one."""
     if drop_in not in after.config.files:
         raise ConfigError(
             f"{after.release} would not load {drop_in}",
@@ -41,6 +41,7 @@ def refuse_unless_in_effect(after: ContainerdLoad, drop_in: str) -> None:
     generated = {source.name for source in our_files(after.record.sources, GENERATED)}
     copies = {entry.written_key: entry for entry in assignments if entry.file in generated}
     for entry in own:
+        # On 1.x a value takes effect through its copy in the generated file, so the copy's fate counts.
         copy = copies.get(entry.written_key)
         stand_in = copy if copy and same(copy.value, entry.value) else entry
         lost = [part for part in stand_in.items or [stand_in] if part.outcome not in (EFFECTIVE, "duplicate")]
@@ -57,6 +58,7 @@ def refuse_unless_in_effect(after: ContainerdLoad, drop_in: str) -> None:
 def _holds_anyway(
     after: ContainerdLoad, entry: Assignment, lost: Assignment, winner: Assignment | None
 ) -> bool:
+    """Whether a setting has the value that the drop-in asks for, although the drop-in's line is lost."""
     if lost.outcome in ("unknown-key", "unknown-plugin", "plugin-disabled"):
         return False
     actual = after.in_effect.find(*entry.key)
@@ -71,6 +73,7 @@ def _holds_anyway(
 def _not_in_effect(
     after: ContainerdLoad, entry: Assignment, lost: Assignment, culprit: Origin | None, is_shadowed: bool
 ) -> ConfigError:
+    """The refusal for a lost line. It points at the `culprit` that makes the line lose, if there is one."""
     reason = "a later drop-in overrides it" if is_shadowed else lost.reason
     if lost.outcome in ("overridden", "replaced"):
         help = "this line loads later; change it, or make its file load before the drop-in"
@@ -91,7 +94,10 @@ def _not_in_effect(
 
 
 def _refuse_hidden_bin_dirs(after: ContainerdLoad, own: list[Assignment]) -> None:
-    """The daemon uses `bin_dir` in place of an empty or default `bin_dirs`, although a dump shows both."""
+    """Raise if the drop-in sets `bin_dirs` while a `bin_dir` is set too.
+
+    The daemon uses `bin_dir` in place of an empty or default `bin_dirs`, although a dump shows both.
+    """
     for entry in own:
         bin_dir = after.in_effect.find(*entry.key[:-1], "bin_dir") if entry.key[-1] == "bin_dirs" else None
         if bin_dir and bin_dir.value:
@@ -100,7 +106,10 @@ def _refuse_hidden_bin_dirs(after: ContainerdLoad, own: list[Assignment]) -> Non
 
 
 def _refuse_disabled_cri(after: ContainerdLoad, own: list[Assignment]) -> None:
-    """On 2.x, CRI is three plugins. With one disabled, the dump still shows the others' settings."""
+    """Raise if the drop-in has a CRI setting while CRI is disabled.
+
+    On 2.x, CRI is three plugins. If one is disabled, the dump still shows the settings of the other two.
+    """
     for entry in own:
         if entry.key[:2] in _CRI_TABLES and (item := after.cri_disabled_by):
             raise ConfigError(
@@ -113,7 +122,10 @@ def _refuse_disabled_cri(after: ContainerdLoad, own: list[Assignment]) -> None:
 
 
 def upgrade_warnings(after: ContainerdLoad, drop_in: str) -> list[Finding]:
-    """A drop-in takes the other files' config version, and some later releases lose version 1 settings."""
+    """Warn if a later release would ignore settings of the drop-in because it is in config version 1.
+
+    A drop-in takes the config version of the node's other files.
+    """
     if after.versions.merged != 1 or after.release.merges_plugin_tables:
         return []
     settings = after.settings()
@@ -138,7 +150,7 @@ def upgrade_warnings(after: ContainerdLoad, drop_in: str) -> list[Finding]:
 def _side_effects(
     without: ContainerdLoad, after: ContainerdLoad, drop_in: str
 ) -> Iterator[tuple[Key, Setting | None, Setting | None]]:
-    """What differs between the trees without and with a drop-in, beyond what it sets."""
+    """The settings that differ between the loads without and with a drop-in, and that it does not set."""
     own = {
         canonical_key(after.spell(entry.written_key))
         for entry in after.config.assignments
@@ -155,6 +167,7 @@ def _side_effects(
 
 
 def refuse_side_effects(without: ContainerdLoad, after: ContainerdLoad, drop_in: str) -> None:
+    """Raise if the drop-in would change a setting that it does not set. `without` is the load without it."""
     if side_effect := next(_side_effects(without, after, drop_in), None):
         key, old, new = side_effect
         line = next((side.traced for side in (old, new) if side and not side.traced.is_built_in), None)

@@ -1,4 +1,7 @@
-"""Refuse an install or removal that would also renew stale files, with side effects. Only `sync` may."""
+"""Refuse an install or a removal that would change other settings by renewing our stale files.
+
+Only `sync` may make such changes.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +35,7 @@ def refusal_of_stale_files(before: ContainerdLoad, after: ContainerdLoad, drop_i
 
 
 def refuse_losses_from_refreshing(before: ContainerdLoad, after: ContainerdLoad) -> None:
-    """A stale generated file may be all that keeps a setting alive."""
+    """Raise if renewing the generated file would lose a setting that only its stale copy keeps in effect."""
     for entry in after.config.assignments:
         old, new = before.in_effect.find(*entry.key), after.in_effect.find(*entry.key)
         gone = (

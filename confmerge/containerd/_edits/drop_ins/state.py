@@ -27,7 +27,10 @@ from .main_file import add_import, for_older_release, new_main_file, our_import,
 
 
 class NodeState:
-    """One snapshot of a node. Nothing here writes."""
+    """One snapshot of a node, from which the contents of our files are worked out. Nothing here writes.
+
+    "Our files" are the drop-ins that confmerge has installed, and the generated file that 1.x needs.
+    """
 
     def __init__(self, files: Files, main: str, build: Build, distro: Distro | None) -> None:
         self.files = files
@@ -42,21 +45,24 @@ class NodeState:
         self.default_folder = (
             distro.drop_in_folder(files, release) if distro else os.path.join(os.path.dirname(main), "conf.d")
         )
-        # Our files may lie unloaded: a run was interrupted, or the main file was written anew.
+        # These folders may hold files of ours that nothing imports: a run was interrupted, or the main file
+        # was written anew.
         self.folders = list(dict.fromkeys([self.default_folder, *(distro.drop_ins if distro else ())]))
         sources = [*self._unloaded_files(), *self.current.record.sources]
         drop_ins, self.generated = our_files(sources, DROP_IN), our_files(sources, GENERATED)
         self.drop_ins = {str(header_of(source)["name"]): source for source in drop_ins}
+        # The changes that take our files away, and leave a main file that this release can read.
         self._cleared: Contents = {source.name: None for source in [*drop_ins, *self.generated]}
         if self._main_content and (readable := for_older_release(self._main_source, release.highest_version)):
             self._cleared[main] = readable
 
     @cached_property
     def base(self) -> ContainerdLoad:
-        """The node without our files."""
+        """The load of the node without our files."""
         return self.load(self._cleared).accepted()
 
     def _unloaded_files(self) -> Iterator[TomlSource]:
+        """The readable TOML files in our folders that the main file does not import."""
         loaded = {self.files.entry(source.name) for source in self.current.record.sources}
         for folder in self.folders:
             with suppress(OSError):
@@ -71,6 +77,7 @@ class NodeState:
 
     @cached_property
     def import_mark(self) -> dict[str, Any]:
+        """The fields of our mark in the main file. Empty if confmerge has added no import."""
         return our_import(self._main_source)
 
     def _importing_folders(self, name: str) -> list[str]:
@@ -90,7 +97,10 @@ class NodeState:
         return self._release.globs_from_working_directory and not written.startswith("/")
 
     def refuse_unprovable(self) -> None:
-        """Where the distribution's next main file differs from today's, a proof on today's says nothing."""
+        """Raise if the distribution's next main file will differ from today's in how drop-ins are loaded.
+
+        A proof on today's main file would then say nothing about the node after its next start.
+        """
         if (
             self._distro
             and self.current.record.globs
@@ -113,10 +123,11 @@ class NodeState:
             )
 
     def path_for(self, name: str) -> str:
+        """The path for the drop-in of this name. A folder that the main file imports is preferred."""
         folders = self._importing_folders(f"{name}.toml")
         if name in self.drop_ins:
             path = self.drop_ins[name].name
-            # It moves only if nothing will load it where it is, as when k3s changes its folder.
+            # An installed drop-in moves only if nothing will load it in place, as when k3s changes folders.
             if path in self.current.record.imported_by or os.path.dirname(path) == self.default_folder:
                 return path
         in_use = [os.path.dirname(source.name) for source in self.drop_ins.values()]
@@ -125,6 +136,7 @@ class NodeState:
         return self._unclaimed(os.path.join(folder, f"{name}.toml"))
 
     def _unclaimed(self, path: str) -> str:
+        """Return the path, or raise if a file that confmerge did not write is there."""
         ours = {self.files.entry(name) for name in self._cleared if name != self.main}
         if self.files.entry(path) not in ours and (path == self.main or self.files.exists(path)):
             message = "this file was not written by confmerge, which therefore leaves it alone"
@@ -134,7 +146,7 @@ class NodeState:
         return path
 
     def made_folder(self, path: str) -> bool:
-        """Whether a drop-in's folder exists, or is about to, only because of us."""
+        """Whether confmerge made the folder of this drop-in, or is about to make it."""
         folder = os.path.dirname(path)
         neighbours = [source for source in self.drop_ins.values() if os.path.dirname(source.name) == folder]
         by_mark = folder == self.default_folder and self.import_mark.get("made_folder")
@@ -144,7 +156,7 @@ class NodeState:
         return bool(recorded) or not self.files.exists(folder)
 
     def installed(self, without: str | None = None) -> dict[str, bytes]:
-        """Our drop-ins by path, each in the config version that the node needs now."""
+        """The contents of our drop-ins by path, each in the config version that the node needs now."""
         version = spelling_for(self.base).version
         contents = {}
         for name, source in self.drop_ins.items():
@@ -161,7 +173,7 @@ class NodeState:
         return contents
 
     def contents_with(self, drop_ins: Mapping[str, bytes]) -> Contents:
-        """Every file that we write or delete, for a node with exactly these drop-ins."""
+        """The contents of each file that we write, for a node with exactly these drop-ins. None deletes."""
         contents = self._cleared | dict(drop_ins) | self._main_for(drop_ins)
         if drop_ins and not self._release.merges_plugin_tables:
             sources = self._in_load_order(contents)
@@ -172,20 +184,26 @@ class NodeState:
         return contents
 
     def interim_generated(self, contents: Contents, path: str) -> bytes | None:
-        """The generated file for `contents`, keeping a table for each plugin that it has on disk now."""
+        """The generated file for `contents`, with a table also for each plugin in today's generated file.
+
+        This is written first, so that it overrides both the old and the new drop-ins while they change.
+        """
         also = [name for source in self.generated for name in tables_in(source)]
         return generated_content(self.base, self._in_load_order(contents), self.made_folder(path), also)
 
     def _in_load_order(self, contents: Contents) -> list[TomlSource]:
+        """Our drop-ins among these contents, in the order in which containerd would load them."""
         return our_files(self.load(contents).record.sources, DROP_IN)
 
     def load(self, contents: Contents) -> ContainerdLoad:
+        """The load of the node once its files have these contents."""
         changes = {
             path: content for path, content in contents.items() if content != self.files.read_optional(path)
         }
         return self.current.after(changes) if changes else self.current
 
     def _generated_path(self, drop_ins: Mapping[str, bytes]) -> str:
+        """The generated file's path: in the last folder that is imported, so that it loads last."""
         name = GENERATED_FILE
         own = [os.path.dirname(path) for path in drop_ins]
         usable = [
@@ -197,6 +215,7 @@ class NodeState:
         return self._unclaimed(os.path.join(self.default_folder if needs_import else usable[-1], name))
 
     def _needs_import(self, drop_ins: Iterable[str]) -> bool:
+        """Whether the main file needs a new import for one of these drop-ins to load."""
         loaded = self.current.record.imported_by
         return any(
             path not in loaded
@@ -205,16 +224,22 @@ class NodeState:
         )
 
     def _main_for(self, drop_ins: Mapping[str, bytes]) -> Contents:
+        """The change to the main file, if any: our import is added, or goes with the last drop-in."""
         if self._needs_import(drop_ins):
             return {self.main: self._main_with_import}
         if self.import_mark and not drop_ins and not self._distro:
-            # Somebody else may have come to rely on the import.
+            # The import stays if other people's files have come to rely on it.
             contents: Contents = {self.main: remove_import(self._main_source)}
             return {} if tree_changes(self.base, self.load(self._cleared | contents)) else contents
         return {}
 
     @cached_property
     def _main_with_import(self) -> bytes:
+        """The main file with an import of the default folder.
+
+        Raises if a distribution owns the main file, or if the import would change a setting by loading
+        other people's files.
+        """
         pattern = f"{escape(self.default_folder)}/*.toml"
         if self._distro:
             self.refuse_unprovable()
@@ -240,11 +265,12 @@ class NodeState:
         importing = self.load(self._cleared | {self.main: content}).accepted()
         if changes := tree_changes(self.base, importing):
             change = changes[0]
+            origin = change.after_origin
+            if not (origin and origin.line):
+                origin = _newly_loaded_file(self.base, importing)
             raise ConfigError(
                 f"importing {pattern} would also load files that nothing loads now, and change {change.key}",
-                change.after_origin
-                if change.after_origin and change.after_origin.line
-                else _newly_loaded_file(self.base, importing),
+                origin,
                 code=SIDE_EFFECT,
                 help=f"add that import to {self.main} yourself, or move those files away",
             )

@@ -15,15 +15,17 @@ from ..._facts.generated import is_generated
 from ..._load.shared_tables import spelling_for
 from .state import NodeState
 
-MadeFrom = Mapping[str, list[Optional[str]]]  # paths on this machine; None for content that was in no file
+# For each file to write, the paths on this machine that its content comes from. None stands for content
+# that was in no file.
+MadeFrom = Mapping[str, list[Optional[str]]]
 
 
 def ordered_writes(node: NodeState, contents: Contents, made_from: MadeFrom) -> list[Write]:
-    """First the generated file, then the drop-ins, the generated file again, and last the main file.
+    """The writes in order: the generated file, the drop-ins, the generated file again, the main file.
 
-    The generated file overrides the drop-ins, so a change takes effect there. It must lose a setting
-    before the drop-in does, or after a kill nothing would tell whose that setting was. The main file
-    is last because its import must find complete files, or none.
+    The generated file overrides the drop-ins, so a change takes effect when that file is written. It must
+    lose a setting before the drop-in does: otherwise, after a kill, nothing would show which drop-in the
+    setting came from. The main file is last because its import must find complete files, or none.
     """
     generated = {path: content for path, content in contents.items() if is_generated(path)}
     drop_ins = {path: contents[path] for path in contents if path not in generated and path != node.main}
@@ -56,7 +58,7 @@ def _inputs_of_drop_ins(node: NodeState, drop_ins: Contents, made_from: MadeFrom
 
 
 def _inputs_of_generated(node: NodeState, inputs_by_drop_in: MadeFrom) -> list[str | None]:
-    """The same for the generated file, which copies from every file with plugin tables."""
+    """The files whose permissions the generated file must not exceed: all that have plugin tables."""
     copied = [source.name for source in node.base.record.sources if "plugins" in source.data]
     return [
         *map(node.files.real, [*copied, *inputs_by_drop_in]),
@@ -65,16 +67,17 @@ def _inputs_of_generated(node: NodeState, inputs_by_drop_in: MadeFrom) -> list[s
 
 
 def _first_step(node: NodeState, contents: Contents, changing: list[bytes | None]) -> Contents:
-    """What the generated file holds while drop-ins get these contents."""
+    """What the generated file holds while the drop-ins are written. `changing` has their new contents."""
     old = [source for source in node.generated if source.name in node.current.record.imported_by]
     version = spelling_for(node.base).version
     if any(source.data.get("version") == 1 < version for source in old):
-        return {}  # until the drop-ins are translated, only this file has their settings in a form that loads
+        # Until the drop-ins are translated, only the generated file has their settings in a form that loads.
+        return {}
     if node.current.release.merges_plugin_tables:
         return {source.name: None for source in old}
     paths = [path for path, content in contents.items() if content and is_generated(path)]
     if not (paths and any(changing)):
-        # Keep only a generated file in the drop-ins' config version. Any other would stop them loading.
+        # Keep a generated file only if it is in the drop-ins' config version. Otherwise they would not load.
         paths = [source.name for source in old if source.data.get("version") == version]
     return {path: node.interim_generated(contents, path) for path in paths}
 

@@ -24,7 +24,11 @@ REGENERATED_FILE = Code(
 
 
 def regenerated(generated: TomlSource, load: ContainerdLoad, on_disk: Files) -> Write:
-    """Build ours anew. A translated copy would override the settings that a migration puts into effect."""
+    """The write that builds our generated file anew from `load`, the load of the migrated files.
+
+    Merely translating the old file would not do: it would override the settings that a migration puts into
+    effect.
+    """
     if load.release.merges_plugin_tables:
         load = as_loaded_by(best_first(recorded_builds(), 2)[0], load)
     drop_ins, made_folder = our_files(load.record.sources, DROP_IN), header_of(generated).get("made_folder")
@@ -34,6 +38,7 @@ def regenerated(generated: TomlSource, load: ContainerdLoad, on_disk: Files) -> 
 
 
 def refuse_a_distros_file(files: Files, main: str, release: Release) -> None:
+    """Raise if a distribution writes the main file, since it would overwrite the migration."""
     if distro := distro_owning(files, main):
         message = f"this file is {distro.name}'s to write, so confmerge does not migrate it"
         help = distro.how_to_change(files, release)

@@ -1,4 +1,4 @@
-"""What a change of config version is meant to change: lines that were ignored take effect, and no more."""
+"""Which differences a change of config version may make: ignored lines take effect, and nothing else."""
 
 from __future__ import annotations
 
@@ -18,15 +18,18 @@ from ..._load.load import ContainerdLoad
 from ..._load.settings import CANONICAL, canonical_key
 from .obsolete_keys import WOULD_LOSE_SETTING
 
-# The fates of a line that containerd read, and that then took its chance in the merge.
+# The outcomes of a line that containerd understood and merged, whether or not the line won.
 _MERGED = (EFFECTIVE, "overridden", "replaced", "empty-ignored", "duplicate", "combined")
 
 
 class Intent:
-    """Judges differences by the lines that any of `loads` ignores before the migration."""
+    """Tells whether a migration intends a difference.
+
+    A difference is intended if it comes from a line that one of `loads` ignores before the migration.
+    """
 
     def __init__(self, loads: Iterable[ContainerdLoad]) -> None:
-        self._load_positions: dict[str, int] = {}  # file name -> its place in the load order
+        self._load_positions: dict[str, int] = {}  # file name -> its position in the load order
         self._ignored: dict[Key, set[str]] = {}  # setting -> the files whose line for it is ignored
         self._written: set[Key] = set()  # the settings that some file other than the generated one has
         self._disabled: set[Key] = set()  # plugins that are listed as disabled, under whichever name
@@ -48,25 +51,26 @@ class Intent:
             return ("plugins", IMAGES) in self._tables_with_ignored_lines
         old, new, key = difference.before, difference.after, _name_of(difference.key)
         if old and new and key[0] in PLUGIN_LISTS:
-            return set(old.value) <= set(new.value)  # a name of another config version now counts
+            return set(old.value) <= set(new.value)  # a plugin's name from another version now counts
         if old and is_generated(old.traced.source.name) and (key not in self._written or difference.is_set):
             return True  # the generated file held a default, or a value that another file now overrides
         if new and difference.is_set:
             return self._comes_alive(new, old if difference.was_set else None)
         if key[:2] in self._disabled or (old and not new and self._gives_way(key, old)):
             return True
-        # A table that comes alive brings defaults, and on 1.x takes the place of the built-in table.
+        # A table that was ignored brings its defaults, and on 1.x takes the place of the built-in table.
         return not difference.was_set and (old is None or key[:2] in self._tables_with_ignored_lines)
 
     def _comes_alive(self, new: Setting, old: Setting | None) -> bool:
-        """An ignored line may override an earlier file's value, as it was meant to."""
+        """Whether the new value is from a line that was ignored, in a later file than the old value's."""
         earlier = self._load_positions[old.traced.source.name] if old else -1
         if old and repeats_a_default(RECORDED_RELEASES[-1], old.traced.path, old.traced.plain()):
-            earlier -= 1  # under its other name, the same file may ask for more than the default
+            # The old line only repeats a default, so the key's other name in the same file may win too.
+            earlier -= 1
         return any(self._load_positions[file] > earlier for file in self._ignoring_files(new.traced))
 
     def _gives_way(self, key: Key, old: Setting) -> bool:
-        """Whether a later file's ignored line makes a table of this value, or a value of its table."""
+        """Whether a later file has an ignored line for a key above or below `key`, which displaces it."""
         position = self._load_positions.get(old.traced.source.name, -1)
         return any(
             self._load_positions[file] > position
@@ -76,7 +80,11 @@ class Intent:
         )
 
     def _ignoring_files(self, line: Traced) -> set[str]:
-        """The file of a migrated line, if the line was ignored there. A generated copy may be any file's."""
+        """The files in which a migrated line was ignored before the migration.
+
+        That can only be the line's own file, unless the line is in the generated file, which copies from
+        all.
+        """
         files = self._ignored.get(_name_of(line.path), set())
         return files if is_generated(line.source.name) else files & {line.source.name}
 
@@ -87,12 +95,12 @@ def _name_of(key: Key) -> Key:
 
 
 def _is_ignored(entry: Assignment) -> bool:
-    """Whether a line counts for nothing because of its name, or because the generated file hides it."""
+    """Whether a line has no effect because of its name, or because the generated file overrides it."""
     return entry.outcome not in _MERGED or bool(entry.by and is_generated(entry.by.file))
 
 
 def refusal_of_difference(difference: Difference, after: Load) -> ConfigError:
-    """Why a migration is refused for a difference, in the load that would follow it."""
+    """The error for a difference that a migration does not intend. `after` is the migrated load."""
     assert isinstance(after, ContainerdLoad)
     origin = difference.origin or Origin(after.main)
     if not (difference.before and difference.was_set):

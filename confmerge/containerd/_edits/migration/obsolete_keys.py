@@ -36,10 +36,14 @@ WOULD_LOSE_SETTING = Code(
 
 
 def spelling_for_all(readers: list[Release], version: int, sources: list[TomlSource]) -> Spelling:
-    """The names that every reader understands. CNI's folder has none: 2.0 lacks one, and 2.4 the other."""
+    """The key names, in a config version, that all of the releases in `readers` understand.
+
+    Raises if the files set CNI's plugin folder and no name for it suits them all: 2.0 has only `bin_dir`,
+    and 2.4 only `bin_dirs`.
+    """
     spellings = [Spelling.of(reader) for reader in readers]
     lines = [line for source in sources for line in settings_of(source).items()]
-    # Of several possible readers, files that already use `bin_dirs` rule out 2.0.
+    # If the release is not known, files that already use `bin_dirs` show that it is not 2.0.
     rules_out_2_0 = len(readers) > 1 and any(key == BIN_DIRS for key, _ in lines)
     if rules_out_2_0 or all(spelling.has_bin_dirs for spelling in spellings):
         return Spelling(version, has_bin_dirs=True, has_bin_dir=False)
@@ -59,7 +63,10 @@ def spelling_for_all(readers: list[Release], version: int, sources: list[TomlSou
 
 
 def _means_unset(key: Key, source: TomlSource, spelling: Spelling) -> bool:
-    """Whether this is the blank `bin_dir` of a release with `bin_dirs`, which an older one would apply."""
+    """Whether this is an empty `bin_dir` that stands for "not set".
+
+    A release with `bin_dirs` prints such a line, and an older release would take it as the folder.
+    """
     if key != BIN_DIR or source.value_at(key) != "":
         return False
     if spelling.version < 3 or not spelling.has_bin_dir:
@@ -70,7 +77,7 @@ def _means_unset(key: Key, source: TomlSource, spelling: Spelling) -> bool:
 def blanks_to_retire(
     source: TomlSource, spelling: Spelling, release: Release
 ) -> Iterator[tuple[Key, Retired]]:
-    """A fragment's lines that ask for nothing, as those pasted from another release's defaults do."""
+    """A fragment's empty values that ask for nothing, such as those from another release's defaults."""
     for key, traced in settings_of(source).items():
         if _means_unset(key, source, spelling):
             yield key, Retired.UNSET
@@ -81,6 +88,7 @@ def blanks_to_retire(
 def to_retire(
     source: TomlSource, spelling: Spelling, readers: list[Release], before: ContainerdLoad
 ) -> Iterator[tuple[Key, Retired]]:
+    """The keys of a file that a migration turns into comments, each with the reason."""
     by_new_key: dict[Key, list[tuple[Key, Any]]] = {}
     for key, traced in settings_of(source).items():
         new_key, value = spelling.setting(key, traced.plain())
@@ -105,13 +113,14 @@ def to_retire(
 
 
 def without_comments_on_defaults(source: TomlSource, how: Rewrite, release: Release) -> Rewrite:
-    """When pruning, a retired line that only repeats a default is not worth a comment."""
+    """Change a rewrite for `--prune`: a retired line that only repeats a default leaves no comment."""
     idle = (key for key in how.retire if repeats_a_default(release, key, source.value_at(key)))
     pruned = (key for key in idle if how.retire[key] is not Retired.OTHER_NAME)
     return how._replace(retire={**how.retire, **dict.fromkeys(pruned, Retired.PRUNED)})
 
 
 def retired_warnings(source: TomlSource, how: Rewrite, release: Release) -> Iterator[Finding]:
+    """Findings about the lines of a file that become comments. Empty and default values share one note."""
     settings = settings_of(source) if how.retire else {}
     blanks = []
     for key, reason in how.retire.items():

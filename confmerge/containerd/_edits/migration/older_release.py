@@ -1,6 +1,6 @@
-"""Judges for a release that can read the files only once they are migrated, as 1.7 after version 3.
+"""Judges for a release that can read the files only once they are migrated, such as 1.7 and version 3 files.
 
-Its own load of the old files says nothing, so the proof starts from that of a release that reads them.
+That release fails to load the old files, so the proof starts from the load of a release that reads them.
 """
 
 from __future__ import annotations
@@ -20,7 +20,10 @@ from .readers import as_loaded_by
 
 
 class Handover(ContainerdJudge):
-    """One release reads the files until they have the `migrated` contents, and from then on `build` does."""
+    """Compares loads of two releases: the one that reads the old files, and `build`.
+
+    `build` takes over once the files have the `migrated` contents.
+    """
 
     def __init__(self, before: ContainerdLoad, build: Build, migrated: Changes) -> None:
         super().__init__()
@@ -32,14 +35,17 @@ class Handover(ContainerdJudge):
         return as_loaded_by(self._build, later) if is_done else later
 
     def differences(self, before: ContainerdLoad, after: ContainerdLoad) -> Iterator[Difference]:
-        """Only what the files set counts, since two releases differ in their defaults and keys anyway."""
+        """Across the two releases, only settings from the files count: defaults and keys differ anyway."""
         for difference in super().differences(before, after):
             if before is not self._before or (difference.was_set and has_key(after.release, difference.key)):
                 yield difference
 
 
 class AfterFailedLoad(ContainerdJudge):
-    """For a change from a load that failed: faults that `readable` finds in the same files are not new."""
+    """Judges a change that starts from a load that failed.
+
+    `readable` is another release's load of the same files. A fault that it shows does not count as new.
+    """
 
     def __init__(self, failed: ContainerdLoad, readable: ContainerdLoad) -> None:
         super().__init__()

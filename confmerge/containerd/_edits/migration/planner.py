@@ -1,4 +1,4 @@
-"""Plan to rewrite a tree's files in another config version, or without the lines that repeat a default."""
+"""Plan to rewrite a config's files in another config version, or without the lines that repeat a default."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def plan_migration(
     """Plan to rewrite each file in config version 2, 3 or 4, keeping its comments.
 
     The result is proven on `release`, or else on the node's containerd if `path` is its main file, or else
-    on every release that may read the files. Raises `ConfigError` if one would lose a setting.
+    on every release that may read the files. Raises `ConfigError` if a setting would be lost.
     Registry TLS settings move to hosts.toml files. Keys with no successor and no effect become comments,
     and are named in the plan's `warnings`.
 
@@ -45,6 +45,7 @@ def plan_migration(
 def migration(
     path: StrPath, to_version: int | None, release: StrPath | None, root: StrPath | None, prune: bool = False
 ) -> Writer:
+    """The `Writer` behind `plan_migration` and `confmerge migrate`."""
     if to_version is None and not prune:
         raise ArgumentError("migrate has nothing to do", help="add --to-version 2, 3 or 4, --prune, or both")
     if to_version not in (None, 2, 3, 4):
@@ -65,7 +66,7 @@ def migration(
 
 def _draft_pruning(files: Files, readers: Readers) -> Draft:
     loads = readers.loads(files)
-    # A plan speaks for the newest release that was made for the files' config version.
+    # The plan shows the changes on the newest release that was made for the files' config version.
     loads.sort(key=lambda load: (-load.release.highest_version, load.release.number), reverse=True)
     before = loads[0]
     refuse_a_distros_file(files, readers.main, before.release)

@@ -1,7 +1,7 @@
 """Drop the lines that only repeat a default.
 
-That a value is the default does not make its line idle: it may override another file, or keep a table
-alive that replaces the built-in one. So lines go only after a load without them gave the same result.
+A line with a default value may still matter: it may override another file, or keep a table in the file
+that replaces the built-in table. So a line goes only if a load without it gives the same result.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ _Line = tuple[Any, ...]  # a file's name, and then the parts of a key
 
 
 class _Invariant(NamedTuple):
-    """A load, and what must stay the same in it. It reads the `hidden` files as empty."""
+    """Something that pruning must not change: the `view` of a load, with the `hidden` files read as empty."""
 
     load: ContainerdLoad
     view: Callable[[ContainerdLoad], Hashable]
@@ -46,7 +46,7 @@ class _Invariant(NamedTuple):
 
 
 def pruning_writes(loads: list[ContainerdLoad], on_disk: Files) -> list[Write]:
-    """The writes that take out what is a default in each of these loads of the same files."""
+    """The writes that take out the lines that repeat a default in all these loads of the same files."""
     loads = sorted((load for load in loads if not load.record.faults), key=lambda load: load.release.number)
     if stale := stale_file(loads[0]):
         raise to_error(stale_finding(loads[0], stale))
@@ -61,9 +61,10 @@ def pruning_writes(loads: list[ContainerdLoad], on_disk: Files) -> list[Write]:
 
 
 def _without_defaults(loads: list[ContainerdLoad], regenerate: Callable[[Changes], Changes]) -> Changes:
-    """New contents that give the same in each of `loads`, which are loads of the same files, oldest first.
+    """The pruned contents of each file that changes.
 
-    `regenerate` gives the generated file that goes with some edits.
+    `loads` are of the same files, oldest release first, and each must give the same result afterwards.
+    `regenerate` gives the contents of the generated file that go with some edits.
     """
     _refuse_drop_in(loads[0])
     sources = {
@@ -73,7 +74,7 @@ def _without_defaults(loads: list[ContainerdLoad], regenerate: Callable[[Changes
     }
     left = list(_candidate_lines(sources, loads))
     pruner = _Pruner(sources, list(_invariants(loads, left)), regenerate)
-    # A line may be needed only for the sake of one that goes later.
+    # Repeat until nothing more goes, since a line may be needed only by another line that goes later.
     while len(kept := pruner.drop(left)) < len(left):
         left = kept
     return pruner.contents
@@ -88,7 +89,7 @@ def _refuse_drop_in(load: ContainerdLoad) -> None:
 
 
 def _candidate_lines(sources: dict[str, TomlSource], loads: list[ContainerdLoad]) -> Iterator[_Line]:
-    """The lines that are worth a try, in load order."""
+    """The lines that repeat a default in every load, and so may be able to go, in load order."""
     changed: set[Key] = set()
     for name, source in sources.items():
         settings = settings_of(source)
@@ -105,6 +106,7 @@ def _candidate_lines(sources: dict[str, TomlSource], loads: list[ContainerdLoad]
 
 
 def _is_default(load: ContainerdLoad, key: Key, value: Any) -> bool:
+    """Whether a value only repeats the default of the load's release."""
     if key == ("imports",):
         return not value
     # Distributions change this default, and a line with upstream's value is how people change it back.
@@ -119,7 +121,7 @@ def _is_default(load: ContainerdLoad, key: Key, value: Any) -> bool:
 
 
 def _says_something_when_empty(load: ContainerdLoad, key: Key) -> bool:
-    """Whether an empty value differs from none, in a way that this release's dump does not show."""
+    """Whether an empty value for a key acts differently from no value, although the dump is the same."""
     name = canonical_key(key)
     # A runtime with no options at all has no say in the cgroup driver (`getCgroupDriver` in CRI's
     # runtime_config_linux.go), and only an unset unpack_config gets `defaultUnpackConfig`.
@@ -140,16 +142,18 @@ def _holds_a_comment(source: TomlSource, key: Key) -> bool:
 
 
 def _invariants(loads: list[ContainerdLoad], lines: list[_Line]) -> Iterator[_Invariant]:
+    """All that must stay the same when some of these lines are dropped."""
     for load in loads:
         yield _Invariant(load, _whole_config)
-    # A table that a later file replaces must still work on the day that this file goes.
+    # A table that a later file replaces must still give the same result if the later file is deleted.
     oldest = without_our_files(loads[0])
     names = [source.name for source in loads[0].record.sources]
     replaced = {loss.traced.source.name for loss in oldest.record.losses if loss.outcome == "replaced"}
     for at, name in enumerate(names):
         if name in replaced:
             yield _Invariant(loads[0], _whole_config, frozenset(names[at + 1 :]))
-    # 2.x migrates some settings only if others stand beside them, so an upgrade must not lose more.
+    # 2.x migrates some settings only if others stand beside them. Pruning the files of 1.x must not make
+    # an upgrade lose more settings.
     if loads[-1].release.migrates == "never":
         idle = {canonical_key(line[1:]) for line in lines}
         newest = ContainerdLoad(loads[0].files, loads[0].main, upstream_build(RECORDED_RELEASES[-1]))
@@ -160,11 +164,12 @@ def _invariants(loads: list[ContainerdLoad], lines: list[_Line]) -> Iterator[_In
 
 
 def _whole_config(load: ContainerdLoad) -> Hashable:
-    """The dump, and the part of it that is read."""
+    """A fingerprint of the dump, and of the part of the dump that plugins read."""
     return fingerprint([load.tree.plain(), load.in_effect.plain()])
 
 
 def _set_by_files(load: ContainerdLoad, excluded: set[Key]) -> Hashable:
+    """A fingerprint of the settings that come from files, without the `excluded` keys."""
     own = ((key, setting) for key, setting in load.settings().items() if not setting.traced.is_built_in)
     return fingerprint(
         {key: setting.value for key, setting in own if key not in excluded and setting.value != []}
@@ -172,7 +177,7 @@ def _set_by_files(load: ContainerdLoad, excluded: set[Key]) -> Hashable:
 
 
 class _Pruner:
-    """Takes lines out of `sources` while every judge's verdict stays. `contents` has the edited files."""
+    """Takes lines out of `sources` as long as every invariant holds. `contents` has the edited files."""
 
     def __init__(
         self,
@@ -187,9 +192,10 @@ class _Pruner:
         self.contents: dict[str, bytes] = {}
 
     def drop(self, lines: list[_Line], depth: int = 1) -> list[_Line]:
-        """Drop all these lines, or else as many as can go, and give the rest.
+        """Drop as many of these lines as can go, and return those that must stay.
 
-        They are split between tables, since some tables can only go whole.
+        If they cannot all go, each half is tried by itself. The halves are split between tables, since some
+        tables can only go whole.
         """
         if not lines or self._try(lines):
             return []
@@ -205,6 +211,7 @@ class _Pruner:
         ]
 
     def _try(self, lines: list[_Line]) -> bool:
+        """Drop all of these lines if every invariant still holds. Return whether they were dropped."""
         dropped, files = self._dropped.union(lines), {line[0] for line in lines}
         try:
             edits = {name: _without(self._sources[name], dropped) for name in sorted(files)}
@@ -225,11 +232,12 @@ class _Pruner:
 
 
 def _split(lines: list[_Line], depth: int) -> list[list[_Line]]:
+    """Group neighbouring lines whose first `depth` parts are equal."""
     return [list(group) for _, group in groupby(lines, lambda line: line[:depth])]
 
 
 def _without(source: TomlSource, dropped: set[_Line]) -> bytes:
-    """A table goes with its last key."""
+    """A file's content without the dropped lines. A table goes with its last key."""
     keys = settings_of(source)
     gone = [key for key in keys if (source.name, *key) in dropped]
     needed = {key[:depth] for key in keys.keys() - set(gone) for depth in range(len(key))}

@@ -1,4 +1,4 @@
-"""Which containerd releases a migration is for: the one named, the node's, or else all that might be."""
+"""Which releases a migration is for: the one named, the node's own, or else all that may read the files."""
 
 from __future__ import annotations
 
@@ -27,16 +27,20 @@ NAME_THE_RELEASE = "add --containerd with the release that reads these files"
 
 
 class Readers(NamedTuple):
-    """The builds that may read a main file, oldest first, and how that is known.
+    """The builds that may read a main file, oldest first. `grounds` says how they were chosen.
 
-    `named` is by the user and `installed` on the node; each gives one build. `untold` is a node whose
-    containerd does not show its release. With `no-node`, no containerd here reads the file.
+    | `grounds` | Means |
+    |---|---|
+    | `named` | The user named one build |
+    | `installed` | One build was found on the node |
+    | `untold` | The node has a containerd, whose release cannot be told |
+    | `no-node` | No containerd on the node reads the file |
     """
 
     main: str
     builds: list[Build]
     grounds: Literal["named", "installed", "untold", "no-node"]
-    node_main: str | None  # what the node's containerd starts with: `main`, or a file that imports it
+    node_main: str | None  # the main file of the node's containerd: `main`, or a file that imports `main`
 
     @property
     def is_guessed(self) -> bool:
@@ -48,6 +52,7 @@ class Readers(NamedTuple):
         return None if self.node_main == self.main else self.node_main
 
     def refuse_a_drop_in(self, why: str) -> None:
+        """Raise if `main` is only a drop-in of the node. `why` says why the main file is needed."""
         if self.importer:
             message = f"this is a drop-in of the node's containerd, and {why}"
             help = f"give the main file, {self.importer}; its imports are changed with it"
@@ -59,7 +64,10 @@ class Readers(NamedTuple):
         return [load for load in loads if not load.record.faults] or [loads[-1].accepted()]
 
     def of_version(self, version: int) -> list[Build]:
-        """The builds that files in a config version are for. Raises if the node's may not be among them."""
+        """The builds that can read a config version, in the order of `best_first`.
+
+        Raises if the named build cannot read the version, or if the node's containerd may be unable to.
+        """
         unable = [build.release for build in self.builds if build.release.highest_version < version]
         if not unable or self.grounds == "no-node":
             return best_first(self.builds, version)
@@ -83,7 +91,7 @@ def writer_for(
 
     def find() -> Readers:
         with naming_failures(root, main):
-            # A snapshot of its own: a plan must not go stale because some package was installed.
+            # Use a separate snapshot, so that a plan does not go stale when some package is installed.
             return _find_readers(Files(root), main, named)
 
     readers = find()
@@ -94,7 +102,10 @@ def writer_for(
 
 
 def _find_readers(files: Files, main: str, named: Build | None) -> Readers:
-    """Without a `named` build, find the node's as `doctor` does. Nothing under a root is run."""
+    """Find the readers of a main file. Nothing under a root is run.
+
+    Unless the user has `named` a build, the node's build is found as `doctor` finds it.
+    """
     launch = _launch_with_main(files, main)
     node_main = main if launch else None
     if not launch and (launch := _launch_importing(files, main)):
@@ -113,25 +124,31 @@ def _find_readers(files: Files, main: str, named: Build | None) -> Readers:
 
 
 def _highest_needed(load: ContainerdLoad) -> int:
-    """The main file's config version, as far as it narrows down the releases that run on it."""
+    """The config version that a release must be able to read in order to start with this main file."""
     declared = load.versions.declared.get(load.main)
     return min(int(declared.value), load.release.highest_version) if declared else 1
 
 
 def _launch_with_main(files: Files, main: str) -> Launch | None:
-    """The default path counts even with no unit or binary in sight: a pod may mount /etc/containerd alone."""
+    """How the node starts containerd, if it does so with this main file.
+
+    The default path counts even if no unit or binary is found, since a pod may mount only /etc/containerd.
+    """
     owner = distro_owning(files, main)
     launch = discover(files, owner.name if owner else NO_DISTRO)
-    with suppress(OSError):  # a main file that is closed to us is not the one that we were given
+    with suppress(OSError):  # if we may not read the node's main file, it is not the file that we were given
         if files.real(launch.main) == files.real(main):
             return launch
     return None
 
 
 def _launch_importing(files: Files, path: str) -> Launch | None:
-    """A distribution's containerd, or else the plain one that may run beside it."""
+    """How the node starts a containerd whose config imports `path`, if it has one.
+
+    A distribution's containerd is tried first, and then a plain containerd, which may run beside it.
+    """
     for distro in (None, NO_DISTRO):
-        with suppress(OSError, ConfigError):  # what cannot be seen is not judged
+        with suppress(OSError, ConfigError):  # a config that cannot be read is passed over
             launch = discover(files, distro)
             sources = ContainerdLoad(files, launch.main, recorded_builds()[-1]).record.sources
             if files.real(path) in (files.real(source.name) for source in sources):
@@ -152,7 +169,11 @@ def best_first(builds: Iterable[Build], version: int) -> list[Build]:
 
 
 def first_that_loads(files: Files, main: str, builds: list[Build]) -> ContainerdLoad:
-    """If none does, the first one's failed load: a migration can mend files of mixed versions."""
+    """The load of the first build that accepts the files, or else the first build's failed load.
+
+    A failed load is of use, since a migration can mend files of mixed versions. Raises if a file is missing
+    or cannot be read.
+    """
     first = ContainerdLoad(files, main, builds[0])
     for fault in first.record.faults:
         if fault.code in Tag.STOPS_READING or fault.code == MISSING_IMPORT:
@@ -164,5 +185,5 @@ def first_that_loads(files: Files, main: str, builds: list[Build]) -> Containerd
 
 
 def as_loaded_by(build: Build, load: ContainerdLoad) -> ContainerdLoad:
-    """The same files as another build loads them."""
+    """The files of `load`, as `build` loads them."""
     return load if load.build == build else ContainerdLoad(load.files, load.main, build)

@@ -1,4 +1,4 @@
-"""The `mirrors` and `configs.*.tls` of a tree's files, and the edits that put `config_path` there."""
+"""Find `mirrors` and `configs.*.tls` in a config's files, and edit the files to set `config_path` instead."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _TLS_KEYS = ("ca_file", "cert_file", "key_file", "insecure_skip_verify")
 
 
 def written_tls(registries: Registries) -> dict[str, Traced]:
-    """The TLS settings by host, also on 2.x, which ignores them."""
+    """The TLS settings by host. They are found on 2.x too, although it ignores them."""
     losses = (loss for loss in registries.load.record.losses if loss.outcome == "unknown-key")
     ignored = {
         str(loss.key[-2]): loss.traced
@@ -37,7 +37,7 @@ def written_tls(registries: Registries) -> dict[str, Traced]:
 
 
 class _Table(NamedTuple):
-    """One file's `registry` table, and the older settings in it."""
+    """One file's `registry` table, and the `mirrors` and `configs.*.tls` in it."""
 
     source: TomlSource
     traced: Traced
@@ -45,6 +45,11 @@ class _Table(NamedTuple):
 
 
 class OldSettings:
+    """The `mirrors` and `configs.*.tls` of all files.
+
+    `left_behind` has the lines that no hosts.toml takes over, and that become comments.
+    """
+
     def __init__(self, registries: Registries, tls: dict[str, Traced]) -> None:
         self._registries, self._load, self._tls = registries, registries.load, tls
         sources = {self._load.files.real(source.name): source for source in self._load.record.sources}
@@ -76,8 +81,11 @@ class OldSettings:
         return traced.is_array and all(url in urls for url in traced.plain())
 
     def writes(self, config_path: str) -> list[Write]:
-        """In an order that containerd can be restarted after any step of, with the same endpoints."""
-        # A file of ours comes last as a home for config_path, since its owner may remove it.
+        """The writes that take out the old settings and set `config_path`.
+
+        containerd can be restarted after any of these writes, and gives the same endpoints.
+        """
+        # Try the last file first. Our own drop-ins are the last resort, since their owners may remove them.
         for home in sorted(self._tables, key=lambda table: not header_of(table.source))[::-1]:
             writes = self._writes_with(home, config_path)
             after = Registries(self._load.after(changes_of(writes)))
@@ -88,6 +96,7 @@ class OldSettings:
         raise ConfigError(message, self._registries.config_path_origin, code=NOT_IN_EFFECT, help=help)
 
     def _writes_with(self, home: _Table, config_path: str) -> list[Write]:
+        """The writes for the case that `config_path` goes in the table `home`."""
         sources = dict.fromkeys(table.source for table in self._tables if table.source is not home.source)
         others = [Write(source.name, self._edited(source, {}, config_path)) for source in sources]
         others = [write for write in others if write.content != self._load.files.read(write.path)]
@@ -100,7 +109,7 @@ class OldSettings:
         ]
         mirrors = self._registries.mirrors
         if others and mirrors and self._load.release.merges_plugin_tables:
-            # The mirrors and config_path must change places in one file, so that file first gets them all.
+            # One write must swap all mirrors for config_path, so the home file first gets every mirror.
             whole = {
                 (*key[:3], "mirrors", name, "endpoint"): mirror.plain()["endpoint"]
                 for name, mirror in mirrors.items()
@@ -111,6 +120,7 @@ class OldSettings:
         return writes + [regenerated(source, after, self._load.files) for source in generated]
 
     def _edited(self, source: TomlSource, add: dict[Key, Any], config_path: str | None) -> bytes:
+        """A file without its old settings, with `add`, and with any `config_path` that it sets updated."""
         tables = [table for table in self._tables if table.source is source]
         if config_path:
             lines = (line for table in tables for line in _members(table.traced, "config_path"))
@@ -120,16 +130,20 @@ class OldSettings:
 
 
 def _is_rebuilt(source: TomlSource) -> bool:
-    """The generated file is built for 1.x. Once it is in a later config version, it can only be edited."""
+    """Whether a file is our generated file, and can be built anew.
+
+    It is built only for 1.x, so a generated file in config version 3 or 4 has to be edited instead.
+    """
     return is_generated(source.name) and source.data.get("version") not in (3, 4)
 
 
 def _members(table: Traced, *names: str) -> list[Traced]:
-    """containerd takes keys in more than one letter case."""
+    """A table's members of these names, in any letter case, since containerd takes more than one."""
     return [child for name, child in table.children() if str(name).lower() in names]
 
 
 def _old_settings(table: Traced) -> Iterator[Traced]:
+    """The `mirrors` and `configs.*.tls` of a `registry` table. A config with only `tls` is given whole."""
     yield from _members(table, "mirrors")
     for configs in _members(table, "configs"):
         for _, config in configs.children():

@@ -18,27 +18,35 @@ from .registry_edits import written_tls
 
 
 class Goal:
-    """What each registry must get afterwards: what it gets now, with all TLS settings applied."""
+    """The endpoints that each registry must have afterwards: today's, with all TLS settings applied.
+
+    `names` has the registries that may need a hosts.toml.
+    """
 
     def __init__(self, load: ContainerdLoad, keep: Sequence[str]) -> None:
         self.now = now = Registries(load)
         self.tls = written_tls(now)
-        # Beside a config_path, mirrors stop CRI. What they were meant to do is plain all the same.
+        # Mirrors beside a config_path stop CRI from starting. The goal is then what the mirrors would do.
         self._is_legacy = now.is_legacy or bool(now.mirrors)
         self.has_work = bool(now.mirrors or self.tls)
         hosts = [host.host for name in [*now.mirrors, DEFAULT] for host in self.route(name).hosts]
         names = [*now.mirrors, *now.configs, *self.tls, *hosts, *keep, *self._pinned_registries()]
-        names += [HUB] * (HUB_HOST in self.tls) + ([] if self._is_legacy else now.named)
-        # Hardly an image is named after Docker Hub's host, so being an endpoint does not earn it a folder.
+        if HUB_HOST in self.tls:
+            names.append(HUB)
+        if not self._is_legacy:
+            names += now.named
+        # Images are rarely named after Docker Hub's host, so it gets no folder just for being an endpoint.
         spare = {HUB_HOST} - {*now.mirrors, *self.tls, *keep}
         self.names = sorted(set(filter(is_registry, names)) - spare)
 
     def _pinned_registries(self) -> Iterator[str]:
+        """The registry of the sandbox image."""
         if image := self.now.load.find(*REGISTRY[:2], "pinned_images", "sandbox"):
             with suppress(ArgumentError):
                 yield parse_image(image.value, self.now.traits).registry
 
     def route(self, name: str) -> PullPath:
+        """The endpoints that pulls from a registry must try after the migration."""
         if self._is_legacy:
             hosts = legacy_hosts(name if name != WILDCARD else DEFAULT, self.now.mirrors, {})
         elif failure := self.now.route(name).failure:
@@ -49,10 +57,12 @@ class Goal:
         return PullPath([self._secured(host) if host.scheme == "https" else host for host in hosts])
 
     def _secured(self, host: Host) -> Host:
+        """The host with the config's TLS settings for it, unless the host has TLS settings of its own."""
         is_plain = not (host.skip_verify or host.ca or host.client)
         return with_tls(host, tls) if is_plain and (tls := entry_for(host.host, self.tls)) else host
 
     def content(self, name: str) -> bytes:
+        """The hosts.toml that gives a registry its `route`."""
         route = self.route(name)
         if not (hosts := route.used):
             message = f"no endpoint of {name} can be pulled from, so there is nothing to keep"

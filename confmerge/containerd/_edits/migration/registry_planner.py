@@ -53,10 +53,10 @@ def plan_registry_migration(
 ) -> Plan:
     """Plan to replace `mirrors` and `configs.*.tls` by hosts.toml files in `config_path`.
 
-    That is by default certs.d beside the main file. Raises `ConfigError` unless every registry keeps its
-    endpoints: on `release`, or else on the node's containerd, or else on each that loads the tree. `keep`
-    names registries on localhost that the files do not. With `force`, hosts.toml files that are there
-    already may take over.
+    By default, `config_path` is certs.d beside the main file. Raises `ConfigError` unless every registry
+    keeps its endpoints. That is proven on `release`, or else on the node's containerd, or else on each
+    release that loads the files. `keep` lists registries on localhost that the files do not mention, and
+    that must stay plain HTTP. With `force`, existing hosts.toml files may change a registry's endpoints.
 
     >>> plan_registry_migration("/etc/containerd/config.toml", "1.7", root="legacy").files
     ['/etc/containerd/certs.d/docker.io/hosts.toml', '/etc/containerd/config.toml']
@@ -72,6 +72,7 @@ def registry_migration(
     keep: Iterable[str],
     force: bool,
 ) -> Writer:
+    """The `Writer` behind `plan_registry_migration` and `confmerge registry migrate`."""
     names = [checked_registry(name) for name in ([keep] if isinstance(keep, str) else keep)]
     if config_path is not None and not (config_path.startswith("/") and config_path.isprintable()):
         raise ArgumentError(f"{config_path!r} is not an absolute path", help="write it as the node sees it")
@@ -89,7 +90,7 @@ def registry_migration(
 def draft_registry_migration(
     loads: list[ContainerdLoad], config_path: str | None = None, keep: Sequence[str] = (), force: bool = False
 ) -> Draft:
-    """`loads` are those of each release that may read the files."""
+    """Draft the move to hosts.toml files. `loads` has a load for each release that may read the files."""
     goals = [Goal(load, keep) for load in loads]
     goal = next((goal for goal in goals if goal.has_work), None)
     if not goal:
@@ -116,10 +117,8 @@ def draft_registry_migration(
                 error.message += f" (on {release_goal.now.load.release})"
                 error.help = "releases read these files differently, so name yours with --containerd"
             raise
-    warnings = list(
-        at_editable_lines({(found.code, found.origin): found for found in warnings}.values(), before)
-    )
-    warnings = with_source_lines(warnings, before.record.sources)
+    distinct = {(found.code, found.origin): found for found in warnings}
+    warnings = with_source_lines(at_editable_lines(distinct.values(), before), before.record.sources)
     return Draft(
         before,
         writes,
@@ -132,17 +131,21 @@ def draft_registry_migration(
 
 
 def _is_part_of_the_move(difference: Difference) -> bool:
-    """`prove_endpoints` has held each registry's endpoints against the goal, which is more than they are now."""
+    """Whether a difference is in an old setting, in `config_path`, or in a registry's endpoints.
+
+    Endpoints may differ here because `prove_endpoints` has compared them with the goal, which includes TLS
+    settings that are ignored today.
+    """
     key = difference.key
     is_old_setting = key[:3] == REGISTRY and (key[3] in ("mirrors", "config_path") or key[5:6] == ("tls",))
     return is_old_setting or difference.registry is not None
 
 
 def _hosts_writes(goal: Goal, edited: ContainerdLoad) -> list[Write]:
-    """A file for each registry that would fare otherwise without one. No hosts.toml is ever replaced."""
+    """A new hosts.toml for each registry that would miss its goal without one. No hosts.toml is replaced."""
     writes: list[Write] = []
     files = goal.now.files
-    for names in ([DEFAULT], goal.names):  # `_default` decides what the others get without a folder
+    for names in ([DEFAULT], goal.names):  # `_default` first: it serves each registry without a folder
         registries = Registries(edited.after(changes_of(writes)))
         for name in names:
             path, wanted = hosts_path(registries.folders, name), goal.route(name)

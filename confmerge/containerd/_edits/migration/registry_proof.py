@@ -1,4 +1,4 @@
-"""The promise of a migration to hosts.toml: pulls go where they did."""
+"""Prove the promise of a migration to hosts.toml: pulls go where they did before."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ PULLER_CHANGES = Code(
 
 
 def prove_endpoints(goal: Goal, writes: list[Write], force: bool) -> list[Finding]:
+    """Raise unless the writes give each registry the endpoints of the goal. Return the warnings."""
     now, before = goal.now, goal.now.load
     after = Registries(before.after(changes_of(writes)).accepted())
     warnings, written = [], {write.path for write in writes}
@@ -56,7 +57,11 @@ def _fails_now(now: Registries, name: str) -> bool:
 
 
 def _taken_over(goal: Goal, after: Registries, name: str, force: bool) -> Finding:
-    """Files that lay unread decide for a registry. Unasked, they may only add certificates."""
+    """Warn or raise for a registry whose endpoints would miss the goal, as when unread files take over.
+
+    Without `force`, it is a warning only if the migration does not concern the registry, and either the
+    URLs stay the same or a file has set `config_path` already.
+    """
     route, wanted, is_named = after.route(name), goal.route(name), name in goal.names or name == DEFAULT
     origin = route.folder.origin if route.folder else Origin(after.load.main)
     old, new = (some_of([str(host) for host in path.used]) or "nothing" for path in (wanted, route))
@@ -72,7 +77,10 @@ def _taken_over(goal: Goal, after: Registries, name: str, force: bool) -> Findin
 
 
 def _refuse_puller_that_cannot_unpack(before: ContainerdLoad, after: ContainerdLoad) -> None:
-    """Elsewhere that is a warning. Here the user has not asked for another puller."""
+    """Raise if the migration hands pulls to a transfer service that could not unpack the images.
+
+    Elsewhere this finding is a warning. Here it refuses, since the user has not asked for another puller.
+    """
     old, new = (
         [found for found in JUDGE.findings(load) if found.code == NO_UNPACK_CONFIG]
         for load in (before, after)
@@ -84,7 +92,7 @@ def _refuse_puller_that_cannot_unpack(before: ContainerdLoad, after: ContainerdL
 
 
 def _other_changes(goal: Goal, after: Registries) -> Iterator[Finding]:
-    """What is different afterwards, although the URLs are the same."""
+    """Findings for what changes although the URLs stay: TLS settings take effect, or the puller changes."""
     now = goal.now
     secured = {host.host for name in after.named for host in after.route(name).used if host.scheme == "https"}
     for host in goal.tls:

@@ -29,18 +29,22 @@ from .rewrite import settings_of
 
 
 def is_tls(key: Key) -> bool:
+    """Whether a key, in any spelling, is `registry.configs.*.tls` or lies below it."""
     name = tuple(str(part).lower() for part in canonical_key(key))
     return name[:4] == (*REGISTRY, "configs") and name[5:6] == ("tls",)
 
 
 def tls_lines(sources: Sequence[Source]) -> list[Traced]:
-    """The lines that ask for a certificate, or for none to be verified."""
+    """The TLS settings that have a value: they name a certificate or a key, or turn verification off."""
     settings = (settings_of(source) for source in sources if isinstance(source, TomlSource))
     return [line for lines in settings for key, line in lines.items() if line.value and is_tls(key)]
 
 
 def moving_tls(readers: Readers, before: ContainerdLoad, translated: list[ContainerdLoad]) -> Draft:
-    """What `registry migrate` would do to the `translated` files. Its messages point at those of `before`."""
+    """The draft that `registry migrate` would make of the `translated` files.
+
+    Its refusals and warnings point at the lines of `before`, which are the lines on disk.
+    """
     files, sources = before.files, {source.name: source for source in before.record.sources}
     originals = {
         source.name: Originals(source, [sources[source.name]]) for source in translated[0].record.sources

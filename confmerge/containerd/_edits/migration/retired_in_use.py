@@ -1,4 +1,4 @@
-"""Refuse to turn a line into a comment while a release that may read the files today obeys it."""
+"""Refuse to turn a line into a comment if it is in effect on a release that may read the files today."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def refuse_to_retire_lines_in_effect(rewrites: Mapping[TomlSource, Rewrite], tod
         for key, why in how.retire.items()
         if why is Retired.NO_SUCCESSOR and has_key(today.release, key)
     }
-    # A release that does not start on these files is not the one that reads them.
+    # A release that has errors on these files is taken not to be the release that reads them.
     if not retired or JUDGE.errors(today):
         return
     for entry in today.config.assignments:
@@ -43,7 +43,7 @@ def refuse_to_retire_lines_in_effect(rewrites: Mapping[TomlSource, Rewrite], tod
 
 
 def _is_of_unused_plugin(key: Key, today: ContainerdLoad) -> bool:
-    """Whether the key's whole plugin is gone, as aufs is, and no setting chooses that plugin."""
+    """Whether later releases dropped the key's whole plugin, such as aufs, and no setting names it."""
     plugin = canonical_key(key)[:2]
     if plugin[0] != "plugins" or releases_with(plugin) != releases_with(key):
         return False

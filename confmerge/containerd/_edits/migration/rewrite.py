@@ -1,4 +1,4 @@
-"""Rewrite one file in another spelling, with only the keys that it sets and each comment by its key."""
+"""Rewrite one file in another spelling. No default is added, and each comment stays with its key."""
 
 from __future__ import annotations
 
@@ -37,7 +37,10 @@ class Retired(Enum):
 
 
 class Rewrite(NamedTuple):
-    """What to do to a file, beside changing its names."""
+    """How to rewrite a file: the spelling of its keys, the lines to retire, and the settings to add.
+
+    A retired line becomes a comment.
+    """
 
     spelling: Spelling
     retire: Mapping[Key, Retired] = {}  # keys as written -> why they become comments
@@ -45,11 +48,12 @@ class Rewrite(NamedTuple):
 
 
 def settings_of(source: TomlSource) -> dict[Key, Traced]:
+    """Each setting of a file but for `version`, by its key as written."""
     return {key: traced for key, traced in trace(source.data, source).settings() if key != VERSION}
 
 
 def translated(source: TomlSource, how: Rewrite) -> dict[Key, Any]:
-    """The settings that the rewritten file must hold. Empty tables count only where nothing fills them."""
+    """The settings that the rewritten file must hold. An empty table is left out if other keys fill it."""
     result: dict[Key, Any] = {}
     written_as: dict[Key, Traced] = {}
     for key, traced in settings_of(source).items():
@@ -70,7 +74,7 @@ def translated(source: TomlSource, how: Rewrite) -> dict[Key, Any]:
 
 
 def rewrite(source: TomlSource, how: Rewrite) -> str:
-    """The new text. It has no byte order mark, which containerd 2.x refuses."""
+    """The rewritten text of a file. A byte order mark is dropped, since containerd 2.x refuses it."""
     edit, wanted = TomlEdit(source, keep_bom=False), translated(source, how)
     only_version = same(flattened(source.data) | {VERSION: how.spelling.version}, wanted)
     if only_version and not source.toml_1_1 and VERSION in source.spans:
@@ -84,7 +88,10 @@ def rewrite(source: TomlSource, how: Rewrite) -> str:
 
 
 class _Builder:
-    """Moves each entry to the section of its new table. Sections keep the order of their first use."""
+    """Builds the new text by moving each entry to the section of its new table.
+
+    Sections keep the order of their first use.
+    """
 
     def __init__(
         self, source: TomlSource, how: Rewrite, wanted: dict[Key, Any], keeps_dotted_keys: bool
@@ -93,16 +100,18 @@ class _Builder:
         self._how = how
         self._wanted = wanted
         self._keeps_dotted_keys = keeps_dotted_keys
+        # For each key or table, the number of the result's keys at or below it.
         self._wanted_under = _count_prefixes(wanted)
         kept = ((key, traced) for key, traced in settings_of(source).items() if key not in how.retire)
+        # The same count, but a setting that the file has under two names counts twice.
         self._arriving_under = _count_prefixes(
             [*(how.spelling.setting(key, traced.plain())[0] for key, traced in kept), *how.add]
         )
         self._sections: dict[Key, Section] = {(): Section(())}
         self._lines: dict[Key, list[str]] = {(): []}
         self._made: set[Key] = set()  # sections that the file did not have
-        self._done: set[Key] = set()
-        self._pending_comments = ""  # comments whose own line is gone, and which go with the next
+        self._done: set[Key] = set()  # keys that are written already
+        self._pending_comments = ""  # comments whose own line is gone; they go above the next line
         old_sections, self._ending = read_sections(source)
         self._start_with_version(old_sections)
         for section in old_sections:
@@ -137,6 +146,7 @@ class _Builder:
         self._lines[()].append(f"{opening}version = {self._how.spelling.version}\n")
 
     def _move_section(self, section: Section) -> None:
+        """Move an old section's header and entries to their new sections."""
         table = self._how.spelling.key(section.key)
         entries = [part for entry in section.entries for part in self._split(entry)]
         places = [self._place(entry, table) for entry in entries]
@@ -185,7 +195,11 @@ class _Builder:
                 yield from self._split(member)
 
     def _place(self, entry: KeyValue, table: Key) -> Key | None:
-        """The section for an entry. Once tables move, a dotted key could clash with a header."""
+        """The table in whose section an entry goes, or None if the entry is retired.
+
+        A dotted key is split into a header and a plain key if tables move, since it could clash with a
+        header.
+        """
         if self._why_retired(entry.key):
             return None
         key = self._how.spelling.setting(entry.key, self._traced(entry).plain())[0]
@@ -194,6 +208,7 @@ class _Builder:
         return key[:-1]
 
     def _move_entry(self, entry: KeyValue, place: Key | None, section: Section) -> None:
+        """Write an entry in the section `place`, turn it into a comment, or keep only its comments."""
         value = self._traced(entry).plain()
         key, new_value = self._how.spelling.setting(entry.key, value)
         why = self._why_retired(entry.key)
@@ -218,6 +233,7 @@ class _Builder:
             self._lines[table].append(self._take_comments())
 
     def _emit(self, entry: KeyValue, key: Key, value: str, place: Key, section: Section) -> None:
+        """Add the line `key = value` to the section `place`, with the entry's comments and indentation."""
         above = entry.above
         if place not in self._sections:
             self._make(place, section.indent)
@@ -226,6 +242,7 @@ class _Builder:
         self._lines[place].append(self._take_comments() + above + line)
 
     def _make(self, table: Key, indent: str = "") -> None:
+        """Start a section that the old file did not have, unless it is started already."""
         if table not in self._sections:
             self._open(Section(table, _header(table), "\n" + self._take_comments(), indent))
             self._made.add(table)
@@ -261,7 +278,7 @@ def _as_line(indent: str, comment: str) -> str:
 
 
 def _value_text(entry: KeyValue, value: Any, new_value: Any) -> str:
-    """The value as it was written, where that is still right and is TOML 1.0."""
+    """The text of the new value. The old text is kept if it still gives the right value and is TOML 1.0."""
     item = entry.item
     if isinstance(item, Array) and isinstance(new_value, list) and len(new_value) == len(value):
         for index, (old, new) in enumerate(zip(value, new_value)):

@@ -1,4 +1,4 @@
-"""Rewrite each file of a tree in one config version, and add the lines that the new names need."""
+"""Rewrite each file of a config in one config version, and add the lines that the new names need."""
 
 from __future__ import annotations
 
@@ -32,7 +32,10 @@ _MENDED_BY_REWRITING = (BYTE_ORDER_MARK, TOML_1_1)
 
 
 class Translation:
-    """`before` is a load of the files as they are, and `builds` are the releases that the result is for."""
+    """The `rewrites` of all files in a config version, and the `writes` that make them.
+
+    `before` is a load of the files as they are, and `builds` are the releases that the result is for.
+    """
 
     def __init__(self, before: ContainerdLoad, version: int, builds: Sequence[Build], prune: bool) -> None:
         self._before, self._version, self._release = before, version, builds[0].release
@@ -43,7 +46,8 @@ class Translation:
         spelling = spelling_for_all(readers, version, sources)
         self.rewrites: dict[TomlSource, Rewrite] = {}
         for source in sources:
-            # Version 2 can hold TLS settings. For a later one, they move to hosts.toml files afterwards.
+            # TLS settings are not retired: version 2 can hold them, and for a later version they move
+            # to hosts.toml files afterwards.
             retired = to_retire(source, spelling, readers, before)
             kept = {key for key, line in settings_of(source).items() if is_tls(key) and line.value}
             how = Rewrite(spelling, {key: why for key, why in retired if key not in kept}, {})
@@ -51,15 +55,16 @@ class Translation:
 
         self.writes, after = self._writes_and_load()
         if all(fault.code in _MENDED_BY_REWRITING for fault in before.record.faults):
-            # A first try shows what translating the keys alone would change.
+            # `after` shows what translating the keys alone would change. Add the lines that prevent that.
             self._add_implied_settings(as_loaded_by(builds[0], after))
-            for build in builds if version == 2 else ():
-                self._keep_snapshot_keys(as_loaded_by(build, after))
+            if version == 2:
+                for build in builds:
+                    self._keep_snapshot_keys(as_loaded_by(build, after))
             if any(how.add for how in self.rewrites.values()):
                 self.writes, _ = self._writes_and_load()
 
     def warnings(self) -> list[Finding]:
-        """About the lines that become comments."""
+        """The findings about the lines that become comments."""
         found = (retired_warnings(source, how, self._release) for source, how in self.rewrites.items())
         return with_source_lines(chain.from_iterable(found), self.rewrites)
 
@@ -82,16 +87,17 @@ class Translation:
         return list(writes.values()), after
 
     def _add(self, file: Source, key: Key, value: Any) -> None:
-        """Add a setting to a file, in the new spelling. The same file of another load will do."""
+        """Add a setting to a file, in the new spelling. `file` may be of any load: only its name counts."""
         for source, how in self.rewrites.items():
             if source.name == file.name:
                 new_key, new_value = how.spelling.setting(key, value)
                 self.rewrites[source] = how._replace(add={**how.add, new_key: new_value})
 
     def _keep_snapshot_keys(self, after: ContainerdLoad) -> None:
-        """In version 2, containerd's migration keeps these keys only beside a table of runtimes.
+        """Add runc's `runtime_type` to each file whose snapshot keys would otherwise be lost.
 
-        An empty one would do, but would leave 1.x without runc.
+        In version 2, containerd's migration keeps these keys only beside a table of runtimes. An empty
+        table would be enough for that, but would leave 1.x without runc.
         """
         runc_type = (*RUNTIMES, "runc", "runtime_type")
         losses = list(filter(lacked_runtimes, after.record.losses))
@@ -101,9 +107,11 @@ class Translation:
                 self._add(old.source, runc_type, runc.value)
 
     def _add_implied_settings(self, after: ContainerdLoad) -> None:
-        """Before version 4, `[grpc]` implies other servers' settings, such as the ttrpc socket.
+        """Write out the server settings that would otherwise change with the config version.
 
-        On the way up they are written out. On the way down, so is the socket that would otherwise move.
+        Before version 4, `[grpc]` implies settings of other servers, such as the ttrpc socket. A migration
+        up to version 4 writes those out. A migration down writes out the socket, which would otherwise
+        move.
         """
         for key, old, new in differing(self._before.settings(), after.settings()):
             if not old:

@@ -1,4 +1,4 @@
-"""Draft the change of a tree to another config version."""
+"""Draft the change of a config's files to another config version."""
 
 from __future__ import annotations
 
@@ -34,22 +34,24 @@ def draft_version_change(files: Files, readers: Readers, version: int, prune: bo
     stand_ins = [*best_first(recorded_builds(), version), *reversed(recorded_builds())]
     before = first_that_loads(files, readers.main, builds + stand_ins)
     loads = [as_loaded_by(build, before) for build in builds]
-    # A drop-in's version decides how containerd reads the other files, so the whole tree is proven too.
-    importer_loads = (
-        [ContainerdLoad(files, readers.importer, build) for build in builds] if readers.importer else []
-    )
+    # A drop-in's version decides how containerd reads the other files, so the node's main file is proven too.
+    importer_loads = []
+    if readers.importer:
+        importer_loads = [ContainerdLoad(files, readers.importer, build) for build in builds]
     intent = Intent([before, *(load for load in [*loads, *importer_loads] if not load.record.faults)])
 
     translation = Translation(before, version, builds, prune)
     for build in readers.builds:
-        if build not in builds:  # it cannot read the result, but may be what reads the files today
+        if build not in builds:  # this build cannot read the result, but may read the files today
             refuse_to_retire_lines_in_effect(translation.rewrites, as_loaded_by(build, before))
     writes, warnings = translation.writes, translation.warnings()
     after = as_loaded_by(builds[0], before.after(changes_of(writes)))
     with _blame(after, readers).refusals():
         after.accepted()
 
-    move, not_by_the_move = Draft(before), set[Difference]()
+    move = Draft(before)
+    # What the translation alone changes without intent. The move of TLS settings does not excuse these.
+    not_by_the_move: set[Difference] = set()
     if version > 2 and tls_lines(before.record.sources):
         translated = [as_loaded_by(build, after) for build in builds]
         move = moving_tls(readers, before, translated)
@@ -93,7 +95,10 @@ def _blame(after: ContainerdLoad, readers: Readers) -> Blame:
 def _starting_points(
     before: ContainerdLoad, loads: list[ContainerdLoad], writes: list[Write]
 ) -> dict[Load, Judge]:
-    """A load of today's files for each release that the result is for. A plan shows the first's changes."""
+    """For each release that the result is for, the load that its proof starts from, and its judge.
+
+    A plan shows the changes of the first entry.
+    """
     if before.record.faults:  # no release reads them
         return dict.fromkeys(loads, JUDGE)
     points: dict[Load, Judge] = {load: JUDGE for load in loads if not load.record.faults}
@@ -101,13 +106,13 @@ def _starting_points(
         points[loads[0]] = AfterFailedLoad(loads[0], before)
     for load in loads:
         if load.record.faults:
-            # A copy for each release, since each has a judge of its own.
+            # Each release has its own judge, so each needs its own copy of the load as a key.
             start = before.after({})
             points[start] = Handover(start, load.build, changes_of(writes))
     return points
 
 
 def _merged(files: Files, writes: Iterable[Write], later: Iterable[Write]) -> list[Write]:
-    """One write for each file that ends up different."""
+    """One write for each file that ends up different. A write in `later` replaces an earlier one."""
     latest = {files.real(write.path): write for write in [*writes, *later]}
     return [write for write in latest.values() if write.content != files.read_optional(write.path)]

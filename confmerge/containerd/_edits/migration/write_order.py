@@ -1,8 +1,8 @@
 """The order of a migration's writes, chosen so that containerd can start after any of them.
 
-Files of two config versions often do not load together, or lose settings. Where no plain order avoids
-that, the main file first holds the whole migrated config and imports nothing. The other files then
-change while nothing reads them, and last the main file gets its own text.
+Files of two config versions often do not load together, or lose settings. The load order and its reverse
+are tried first. If neither is safe, the main file first gets the whole migrated config and imports nothing.
+The other files then change while nothing reads them, and last the main file gets its own text.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from .readers import as_loaded_by, best_first, recorded_builds
 
-# Each step of a plain order is a load of all the files, on each release.
+# Trying the load order or its reverse costs a load of all files for each write, on each release.
 _MOST_FILES_IN_PLAIN_ORDER = 8
 _NOTICE = """\
 # `confmerge migrate` was interrupted. Until it has finished, this file holds the settings of all files.
@@ -31,7 +31,11 @@ _OWN_TEXT = "\n# This file's own text, once migrated:\n#\n"
 
 
 def in_safe_order(draft: Draft, first: Sequence[Write], after: ContainerdLoad) -> Draft:
-    """Order a draft's writes, which are in load order, behind `first`. `after` is the load that follows."""
+    """The draft with its writes in a safe order, preceded by the writes in `first`.
+
+    The draft's writes are given in load order, and `after` is the load once all are made. If no order is
+    safe, the given order is kept, for the proof to refuse.
+    """
     if len(draft.writes) > 1:
         orders = [[*first, *order] for order in _orders(draft, after)]
         for keeps_settings in (True, False):
@@ -43,6 +47,7 @@ def in_safe_order(draft: Draft, first: Sequence[Write], after: ContainerdLoad) -
 
 
 def _orders(draft: Draft, after: ContainerdLoad) -> Iterator[Sequence[Write]]:
+    """The orders to try, the simplest first."""
     if len(draft.writes) <= _MOST_FILES_IN_PLAIN_ORDER:
         yield draft.writes
         yield draft.writes[::-1]
@@ -56,7 +61,11 @@ def _orders(draft: Draft, after: ContainerdLoad) -> Iterator[Sequence[Write]]:
 
 
 def _loads_to_copy(after: ContainerdLoad) -> Iterator[ContainerdLoad]:
-    """First one that gives the files' own config version: an older release may run until an upgrade."""
+    """The loads from which the interim main file may be made.
+
+    A load that keeps the files' own config version comes first, since an older release may run until the
+    node is upgraded.
+    """
     version = max((line.value for line in after.versions.declared.values()), default=1)
     if version < after.release.highest_version:
         yield as_loaded_by(best_first(recorded_builds(), version)[0], after)
@@ -64,11 +73,12 @@ def _loads_to_copy(after: ContainerdLoad) -> Iterator[ContainerdLoad]:
 
 
 def _whole_config(after: ContainerdLoad) -> bytes:
-    """One file that says what all the files do.
+    """The interim main file, which holds the merged settings of all files.
 
-    The main file's own text follows as comments: if another tool edits this file, no recovery replaces it.
+    The main file's own text follows as comments. If another tool edits the interim file, recovery leaves
+    the file alone, and the text would otherwise be lost.
     """
-    merged = after.before_defaults  # a release that migrates has done so, up to its highest version
+    merged = after.before_defaults  # already in the release's highest version, if the release migrates
     settings = {name: value for name, value in merged.value.items() if name not in ("version", "imports")}
     version = merged.holding(after.release.highest_version)
     text = _NOTICE + to_toml(merged.holding({"version": version, **settings})) + _OWN_TEXT

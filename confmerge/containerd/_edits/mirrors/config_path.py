@@ -1,4 +1,4 @@
-"""The drop-in that sets `config_path` for added mirrors: when it comes, and when it may go."""
+"""The drop-in that sets `config_path` for added mirrors: when it is installed, and when it may be removed."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ DROP_IN = "registry-config-path"
 
 
 def unchanged(node: NodeState) -> Draft:
+    """A draft that leaves the config as it is."""
     return Draft(node.current, own_folders=node.folders)
 
 
@@ -37,16 +38,17 @@ def load_after(node: NodeState, draft: Draft) -> ContainerdLoad:
 
 
 def with_config_path(node: NodeState, now: Registries) -> Draft:
-    """A draft after which containerd reads folders of hosts. Mostly it does already."""
+    """A draft after which containerd reads hosts.toml files. It has no writes if containerd already does."""
     if now.listed and now.folders.roots == now.listed:
         return unchanged(node)
-    is_list = now.listed and not now.config_path.is_built_in  # which the transfer service cannot read
+    # If a file sets config_path and we get here, it lists folders, which the transfer service cannot read.
+    is_list = now.listed and not now.config_path.is_built_in
     table = {REGISTRY[2]: {"config_path": now.listed[0] if is_list else folder_beside(node.main)}}
     return drop_ins.install(node, DROP_IN, read_fragment({REGISTRY[0]: {REGISTRY[1]: table}}), False)
 
 
 def is_config_unneeded(node: NodeState, edit: HostsEdit) -> bool:
-    """Whether the config holds something that was there only for the mirrors which `edit` takes away."""
+    """Whether the config holds something that only served the mirrors which `edit` takes away."""
     in_use = {node.files.real(root_of(path)) for path, file in edit.marked_after().items() if file.mirrors}
     if DROP_IN in node.drop_ins:
         return in_use.isdisjoint(map(node.files.real, roots_named_in(node.drop_ins[DROP_IN])))
@@ -56,7 +58,10 @@ def is_config_unneeded(node: NodeState, edit: HostsEdit) -> bool:
 
 
 def without_config_path(node: NodeState, edit: HostsEdit) -> Draft:
-    """The drop-in's removal, which the caller has yet to prove. Raises if others have come to need it."""
+    """Draft the removal of the drop-in. The caller has yet to prove the draft.
+
+    Raises if somebody has added to the drop-in, or if pulls have come to rely on its `config_path`.
+    """
     if DROP_IN in node.drop_ins:
         _refuse_if_extended(node.drop_ins[DROP_IN])
     draft = drop_ins.removal(node, DROP_IN) if node.drop_ins.keys() - {DROP_IN} else _last_removal(node)
@@ -65,7 +70,8 @@ def without_config_path(node: NodeState, edit: HostsEdit) -> Draft:
         with_path = Registries(node.current.after(edit.contents))
         without_path = Registries(load_after(node, draft).after(edit.contents))
         for name in changed_by_config(without_path, with_path):
-            # A registry without a folder here only gains, from a config_path that the drop-in has hidden.
+            # A registry without a folder loses nothing. It differs only because a config_path that the
+            # drop-in overrode comes back.
             if folder := with_path.route(name).folder:
                 message = f"the pulls from {name} have come to rely on it"
                 raise ConfigError(message, folder.origin, help="set config_path in a file of your own")
@@ -80,7 +86,10 @@ def _refuse_if_extended(drop_in: TomlSource) -> None:
 
 
 def _last_removal(node: NodeState) -> Draft:
-    """The generated file goes too, even a stale one: what it hides of the other files comes into effect."""
+    """Draft the removal of our last drop-in.
+
+    The generated file goes too, even if it is stale. Settings of other files that it overrode take effect.
+    """
     draft = drop_ins.forced_removal(node, DROP_IN)
     after = load_after(node, draft).accepted()
     is_own = intended_by(node.path_for(DROP_IN), node.current, after)

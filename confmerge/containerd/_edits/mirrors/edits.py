@@ -1,4 +1,8 @@
-"""The changes to hosts.toml files that add, remove and renew mirrors."""
+"""The changes to hosts.toml files that add, remove and renew mirrors.
+
+A root is a folder such as certs.d, with a folder for each registry. A hosts.toml that confmerge creates
+hides the file that served its registry before, such as that of `_default`, so it holds a copy of that file.
+"""
 
 from __future__ import annotations
 
@@ -29,15 +33,17 @@ from ..migration.generated_files import REGENERATED_FILE
 
 
 class HostsEdit:
-    """Changes to a node's hosts.toml files. Each one is made on top of those before it."""
+    """Collects changes to a node's hosts.toml files in `contents`. Each is made on top of those before it."""
 
     def __init__(self, registries: Registries) -> None:
         self._registries, self._files, self._main = registries, registries.files, registries.load.main
         self.every_root = every_root(registries)
         self.marked = marked_files(self.every_root)
         self.contents: Contents = {}
-        self.rendered: dict[str, list[str]] = {}  # each file whose copy is new, with the file that it repeats
+        # Each of our own files that is written anew, with the path of the file that it copies, if any.
+        self.rendered: dict[str, list[str]] = {}
         self._deleted: dict[str, OwnFile] = {}
+        # Whether an entry is to leave the list of roots, since its owner's mirror there was taken out.
         self._is_vacated: Callable[[ListedRoot], bool] = lambda entry: False
 
     @property
@@ -46,6 +52,7 @@ class HostsEdit:
         return self._registries.folders.after(self.contents)
 
     def marked_after(self) -> dict[str, SharedFile]:
+        """The hosts.toml files that have our marks after the changes so far, by path."""
         return marked_files(self.every_root.after(self.contents))
 
     def add(self, path: str, owner: str, registry: str, host: Host) -> bool:
@@ -68,7 +75,10 @@ class HostsEdit:
         return is_new
 
     def _remove_elsewhere(self, path: str, owner: str, registry: str) -> None:
-        """An owner has one mirror for a registry, so the one in a folder that is no longer read goes."""
+        """Take the owner's mirror for this registry out of every file but `path`.
+
+        An owner has one mirror for a registry. An earlier one may lie in a folder that is no longer read.
+        """
         roots = set()
         for other, file in self.marked.items():
             is_elsewhere = file.registry == registry and self._files.real(other) != self._files.real(path)
@@ -91,6 +101,7 @@ class HostsEdit:
                 )
 
     def _add_to_file(self, file: SharedFile, owner: str, host: Host) -> bool:
+        """Put the owner's mirror first in an existing file, unless it is there. Return whether it is new."""
         _refuse_unless_editable(file.source)
         old = [block for block in file.mirrors if block.owner == owner]
         if len(old) == 1 and _is_block_for(old[0].body or "", host):
@@ -104,11 +115,11 @@ class HostsEdit:
         return True
 
     def _new_parts(self, path: str) -> int:
-        """How many parts of a new file's path are ours to delete with it."""
+        """How many parts at the end of a new file's path confmerge makes, and so may delete with the file."""
         made, main_folder = missing_parts(self._files, path), posixpath.dirname(self._main)
         if path.startswith(f"{main_folder}/"):  # taking the lock makes that folder
             made = min(made, path.removeprefix(main_folder).count("/"))
-        # A root that we made for another registry is ours still, whichever file leaves it last.
+        # If we made the root for another registry, this file records that too: it may be the last to go.
         others = (file.made or 0 for other, file in self.marked.items() if root_of(other) == root_of(path))
         return max([made, *others]) if made > 1 else made
 
@@ -119,18 +130,22 @@ class HostsEdit:
         self._is_vacated = lambda entry: entry.owner == owner
 
     def _take_out(self, file: SharedFile, blocks: list[Block]) -> None:
+        """Take these blocks out of a file, or delete the file if it is our own and has no mirror left."""
         path, rest = file.source.name, file.without(blocks)
         if (own := as_own(rest)) and not own.mirrors:
             self._delete(path, own)
         elif blocks:
             if not rest.mirrors and all(block.body == "" for block in rest.blocks):
-                rest = rest.without(rest.blocks)  # marks around nothing
+                rest = rest.without(rest.blocks)  # only empty blocks are left
             if self._would_lose_top_keys(file, rest):
                 rest = rest.with_host_table()
             self.contents[path] = rest.content
 
     def _would_lose_top_keys(self, file: SharedFile, rest: SharedFile) -> bool:
-        """Before 1.7.32 a file without a host table is rejected, and its `server` goes with it."""
+        """Whether containerd would reject the `rest` of a file, and so lose top-level keys that matter.
+
+        Before 1.7.32, a file without a host table is rejected, and its `server` is lost with it.
+        """
         registries, release = self._registries, self._registries.load.release
         before, after = HostsFile(file.source, release), HostsFile(rest.source, release)
         if before.fault or not after.fault:
@@ -140,19 +155,20 @@ class HostsEdit:
         return old.behaviour != new.behaviour
 
     def _delete(self, path: str, file: OwnFile) -> None:
+        """Delete a file of our own, with the folders that were made for it and that nothing else needs."""
         made = min(file.made, path.count("/"))
         if len(self._files.names(posixpath.dirname(path))) > 1:
             made = min(made, 1)
         elif posixpath.basename(root_of(path)) == SPEGEL_BACKUP:
             made = min(made, 2)
-        # A symlink that has taken the place of a part of the path is a person's, and must not be left broken.
+        # If a person has replaced a part of the path with a symlink, deleting stops below the symlink.
         made = next((up for up in range(made) if self._files.link(path.rsplit("/", up)[0])), made)
         self._deleted[path] = file._replace(made=made)
         self.contents |= without_own({path: self._deleted[path]})
 
     def renew(self, only: str | None = None) -> None:
         """Bring the copies in our own files up to date: in all of them, or in the file `only`."""
-        for is_default in (True, False):  # `_default` comes first, since the others repeat it
+        for is_default in (True, False):  # `_default` comes first, since the other files copy it
             files = (stale.file for stale in stale_copies(self._folders))
             self._render(
                 {
@@ -165,6 +181,7 @@ class HostsEdit:
             )
 
     def _render(self, own: dict[str, OwnFile]) -> None:
+        """Write each of our own files anew: its mirrors, and a fresh copy of the file that it hides."""
         for path, original in originals(self._folders, own).items():
             if own[path].mirrors:
                 self.contents[path] = own_content(path, own[path], original)
@@ -173,7 +190,11 @@ class HostsEdit:
                 self._delete(path, own[path])
 
     def draft(self, config: Draft, intends_endpoints: Callable[[str], bool]) -> Draft:
-        """These edits, and then `config`: a config_path must find the hosts complete, or none of them."""
+        """A draft of these edits followed by the writes of `config`.
+
+        The hosts.toml files go first, so that a new `config_path` finds them complete. `intends_endpoints`
+        says whether a change to a registry's endpoints was asked for.
+        """
 
         def intends(difference: Difference) -> bool:
             return (
@@ -193,7 +214,7 @@ class HostsEdit:
 
     def _hosts_writes(self) -> Iterator[Write]:
         after = self._files.with_changes(self.contents)
-        # Deletions go last, so that a mirror which moves is never in neither place.
+        # Deletions go last, so that a mirror which moves is always in at least one place.
         for path, content in self.contents.items():
             if content is not None and content != self._files.read_optional(path):
                 write = hosts_write(self._files, path, content, self.rendered.get(path, ()))
@@ -204,16 +225,19 @@ class HostsEdit:
                 yield Write(path, None, folders=most - 1)
 
     def _list_writes(self) -> tuple[list[Write], list[Write]]:
-        """The writes to the list of roots: one that goes before the hosts, or one that goes after them."""
+        """The writes to the list of roots that go before, and those that go after, the hosts.toml files.
+
+        A list that gains an entry is written first. A list that only loses entries is written last.
+        """
         path, folder = mirror_list_beside(self._main), posixpath.dirname(self._main)
         old = read_entries(self._files, self._main)
-        # An entry outlasts its mirror, whose root may only be unmounted.
+        # An entry stays even if its mirror is not found, since the root may merely be unmounted.
         new = {entry for entry in old if not self._is_vacated(entry)}
         for hosts, file in self.marked_after().items():
             root = root_of(hosts).removesuffix(f"/{SPEGEL_BACKUP}")
             if root != folder_beside(self._main):
                 new |= {ListedRoot(str(block.owner), root) for block in file.mirrors}
-        # A mount of the hosts' root alone has no room for the list.
+        # If only the hosts' root is mounted for writing, there is no place for the list.
         if new == old or (self._files.is_folder(folder) and not can_write_in(self._files.real(folder))):
             return [], []
         writes = [Write(path, list_content(new))]

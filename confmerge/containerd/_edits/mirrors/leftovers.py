@@ -34,7 +34,7 @@ def _stays(origin: Origin, message: str, help: str, related: Iterable[Related] =
 
 
 def left_in_roots(edit: HostsEdit, after: Registries) -> Iterator[Finding]:
-    """The files and folders that were made for mirrors, and that outlast the last of them."""
+    """Warn of files and folders that were made for mirrors, and that stay after the last mirror has gone."""
     remaining = edit.marked_after()
     in_use = {root_of(path) for path, file in remaining.items() if file.mirrors}
     reported = set()
@@ -55,7 +55,7 @@ def _made_root(edit: HostsEdit, path: str) -> bool:
 
 
 def _left_of_file(edit: HostsEdit, after: Registries, file: SharedFile) -> Finding | None:
-    """What remains of a hosts.toml that was made for mirrors, now that the last of them goes."""
+    """The warning, if a hosts.toml that was made for mirrors, or its folder, stays after the last mirror."""
     path, folder = file.source.name, posixpath.dirname(file.source.name)
     matches = after.folders.matches(str(file.registry))
     hides = f"; it hides {matches[1]}" if matches[:1] == [folder] and matches[1:] else ""
@@ -71,7 +71,11 @@ def _left_of_file(edit: HostsEdit, after: Registries, file: SharedFile) -> Findi
 
 
 def out_of_reach(edit: HostsEdit, owner: str) -> Iterator[Finding]:
-    """Files that cannot be read, and blocks that somebody has carried to another registry's folder."""
+    """Warn of mirrors that a removal cannot reach.
+
+    They may be in a file that cannot be read, or in a block that somebody has copied or moved to another
+    registry's folder.
+    """
     folders = edit.every_root
     edited = set(map(folders.files.real, edit.contents))
     for folder in map(folders.read, folders.paths):
@@ -91,6 +95,7 @@ def out_of_reach(edit: HostsEdit, owner: str) -> Iterator[Finding]:
 
 
 def drop_in_stays(node: NodeState, reason: ConfigError) -> Finding:
+    """The warning that the drop-in for `config_path` stays. `reason` is why its removal was refused."""
     ours = [source for source in (node.drop_ins.get(DROP_IN), *node.generated) if source]
     subject = "the drop-in that sets config_path" if DROP_IN in node.drop_ins else "this file"
     message = f"{subject} was written for mirrors, and stays: {reason.message}"
@@ -105,9 +110,9 @@ def drop_in_stays(node: NodeState, reason: ConfigError) -> Finding:
 
 
 def left_in_config(node: NodeState, after: ContainerdLoad, spare_folder: str | None) -> Iterator[Finding]:
-    """What remains of the import and its folder, once our last drop-in has gone."""
+    """Warn if our import or our drop-in folder stays after our last drop-in has gone."""
     if node.drop_ins.keys() - {DROP_IN}:
-        return  # they are there for the other drop-ins
+        return  # other drop-ins still need the import and the folder
     main = after.record.sources[0]
     if mark := our_import(after.files.toml(main.name, main.text.encode())):
         pattern = mark.get("pattern")

@@ -35,6 +35,7 @@ _SIDE_EFFECT = "mend what `confmerge check` reports, or give each registry a fil
 
 
 def addition(node: NodeState, owner: str, registry: str, mirror: Mirror | str) -> Draft:
+    """Draft `registry add`: the mirror's block, and the drop-in that sets `config_path` if it is needed."""
     owner, registry, host = checked_owner(owner), checked_registry(registry), mirror_host(mirror)
     now = Registries(node.current.accepted())
     _refuse_unless_possible(now, host)
@@ -47,7 +48,8 @@ def addition(node: NodeState, owner: str, registry: str, mirror: Mirror | str) -
         refuse_files_coming_alive(now, configured)
     refuse_unless_tried(configured, after, path, owner, registry, is_first=is_new)
     warnings = loopback_note(now, after, "give each that you use a folder with server = its http:// URL")
-    warnings += hidden_from(after, owner) if registry == DEFAULT else []
+    if registry == DEFAULT:
+        warnings += hidden_from(after, owner)
     warnings += left_in_roots(edit, after)
     draft = edit.draft(config, gains_only_the_mirror(configured, after, owner, registry, edit.rendered))
     blame = config.blame._replace(side_effect=side_effect_refusal(_SIDE_EFFECT))
@@ -55,6 +57,7 @@ def addition(node: NodeState, owner: str, registry: str, mirror: Mirror | str) -
 
 
 def _refuse_unless_possible(now: Registries, host: Host) -> None:
+    """Raise if CRI is disabled, older settings forbid `config_path`, or a certificate cannot be used."""
     if item := now.load.cri_disabled_by:
         message, help = "CRI is disabled, so no mirror would be used", "take it out of disabled_plugins"
         raise ConfigError(message, item.origin, code=NOT_IN_EFFECT, help=help)
@@ -70,6 +73,7 @@ def _refuse_unless_possible(now: Registries, host: Host) -> None:
 
 
 def removal(node: NodeState, owner: str) -> Draft:
+    """Draft `registry remove`. The drop-in that sets `config_path` goes too, if its removal can be proven."""
     now = Registries(node.current)
     edit = HostsEdit(now)
     edit.remove(checked_owner(owner))
@@ -90,7 +94,7 @@ def removal(node: NodeState, owner: str) -> Draft:
 
 
 def sync(node: NodeState) -> Draft:
-    """Renew the drop-ins and the generated file, and then the copies in the hosts that they lead to."""
+    """Draft `sync`: renew the drop-ins and the generated file, and then the copies in hosts.toml files."""
     config = drop_ins.sync(node)
     configured = Registries(load_after(node, config))
     edit = HostsEdit(configured)
@@ -100,10 +104,13 @@ def sync(node: NodeState) -> Draft:
 
 
 def forced_removal(node: NodeState, name: str) -> Draft:
-    """The drop-in may be all that names a root, and 0.2.0 kept no list of roots. So list them first."""
+    """Draft `remove --force`, after recording which roots hold mirrors.
+
+    The drop-in may be the only file that names a root, and confmerge 0.2.0 kept no list of roots.
+    """
     config = drop_ins.forced_removal(node, name)
     try:
         listed = HostsEdit(Registries(node.current)).draft(config, lambda registry: True)
-    except (ConfigError, OSError):  # no fault of the hosts may stand in the way
+    except (ConfigError, OSError):  # a fault in the hosts folders must not stop a forced removal
         return config
     return listed if config.writes else config

@@ -24,9 +24,10 @@ from ..._registries.urls import is_loopback
 def gains_only_the_mirror(
     before: Registries, after: Registries, owner: str, registry: str, rendered: Collection[str]
 ) -> Callable[[str], bool]:
-    """Whether a registry's endpoints are as an addition means them to be.
+    """A test, by registry, of whether the endpoints change only by gaining the owner's mirror.
 
-    `before` has its config_path already, and `rendered` holds the files whose copy is new.
+    `before` already has the `config_path` that the mirror needs. `rendered` has the paths of our own files
+    that were written anew.
     """
     bare = cache(lambda: _without_mirrors(before))
 
@@ -44,7 +45,10 @@ def gains_only_the_mirror(
 def loses_only_the_mirrors(
     before: Registries, after: Registries, owner: str, marked: Mapping[str, SharedFile], contents: Contents
 ) -> Callable[[str], bool]:
-    """Whether a registry's endpoints are as a removal means them to be. `after` has its config_path still."""
+    """A test, by registry, of whether the endpoints change only by losing the owner's mirrors.
+
+    `after` still has the `config_path` that the mirrors needed.
+    """
     # By real path, since a symlink may give two registries one file.
     edited = {before.files.real(path): file for path, file in marked.items() if path in contents}
 
@@ -65,11 +69,12 @@ def _file_of(registries: Registries, name: str) -> str | None:
 
 
 def _all_but(hosts: list[tuple[Host, str | None]], owner: str) -> list[Host]:
+    """The behaviour of each host that is not a mirror of this owner."""
     return [host.behaviour for host, other in hosts if other != owner]
 
 
 def changed_by_config(without_path: Registries, with_path: Registries) -> list[str]:
-    """The registries that fare otherwise with config_path than without, our own mirrors apart."""
+    """The registries whose endpoints differ with and without `config_path`, leaving our mirrors aside."""
     old, new = _without_mirrors(without_path), _without_mirrors(with_path)
     changed = []
     for name in dict.fromkeys([*old.named, *new.named]):
@@ -81,6 +86,7 @@ def changed_by_config(without_path: Registries, with_path: Registries) -> list[s
 
 
 def refuse_files_coming_alive(without_path: Registries, with_path: Registries) -> None:
+    """Raise if setting `config_path` would change a registry's endpoints through files that lie unread."""
     for name in changed_by_config(without_path, with_path):
         folder, root = with_path.route(name).folder, with_path.folders.roots[0]
         raise ConfigError(
@@ -95,6 +101,7 @@ def refuse_files_coming_alive(without_path: Registries, with_path: Registries) -
 def refuse_unless_tried(
     before: Registries, after: Registries, path: str, owner: str, registry: str, *, is_first: bool
 ) -> None:
+    """Raise unless pulls would try the owner's mirror: as the first endpoint, if `is_first`."""
     folder = after.route(registry).folder
     if fault := folder and folder.file and folder.file.fault:
         raise _rejected(fault, before, registry)
@@ -111,7 +118,10 @@ def refuse_unless_tried(
 
 
 def _rejected(fault: ConfigError, before: Registries, name: str) -> ConfigError:
-    """Our block moves the lines below it, so a fault that the file has now is told as it is now."""
+    """The refusal for a hosts.toml that containerd would reject.
+
+    Our block moves the lines below it, so a fault that the file has already is shown at its line on disk.
+    """
     folder = before.route(name).folder
     original = folder.file.fault if folder and folder.file else None
     origin = original.origin if original and original.file == fault.file else fault.origin
@@ -120,7 +130,10 @@ def _rejected(fault: ConfigError, before: Registries, name: str) -> ConfigError:
 
 
 def hidden_from(after: Registries, owner: str) -> list[Finding]:
-    """A person's folder may be there to keep its registry from the mirrors, so it is left as it is."""
+    """Warn of the registries that do not get a `_default` mirror, because they have their own folders.
+
+    Those folders are left alone: a person may have made one to keep its registry away from the mirrors.
+    """
     hidden = [
         name for name in after.named if all(other != owner for _, other in owners_of_hosts(after, name))
     ]
@@ -139,7 +152,7 @@ def _without_mirrors(registries: Registries) -> Registries:
     own = {path: own for path, file in marked.items() if (own := as_own(file))}
     contents = without_own(own)
     for path in marked.keys() - own.keys():
-        with suppress(ConfigError):  # a damaged block is a person's text
+        with suppress(ConfigError):  # a damaged block counts as a person's text, and stays
             contents[path] = (
                 marked[path].without([block for block in marked[path].blocks if block.owner]).content
             )
