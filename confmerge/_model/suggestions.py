@@ -11,28 +11,9 @@ from .keys import Key
 
 def nearest_name(name: str, names: Iterable[str], cutoff: float = 0.75) -> str | None:
     """The closest name, ignoring letter case and the choice of `_`, `-` or neither."""
-    wanted = fold(name)
     folded = {fold(candidate): candidate for candidate in names}
-    letters, size = _letters(wanted), len(wanted)
-    # Two names cannot match in more letters than they share. That spares difflib most of them.
-    hopeful = [
-        other
-        for other in folded
-        if 2 * bin(letters & _letters(other)).count("1") >= cutoff * (size + len(other)) - 1e-9
-    ]
-    return next((folded[match] for match in get_close_matches(wanted, hopeful, 1, cutoff)), None)
-
-
-@lru_cache(maxsize=2048)
-def _letters(name: str) -> int:
-    """A bit for each letter: one for the first `a`, another for the second, and so on."""
-    bits = 0
-    for letter in name:
-        bit = 1 << ord(letter) % 64
-        while bits & bit:
-            bit <<= 64
-        bits |= bit
-    return bits
+    matches = get_close_matches(fold(name), folded, 1, cutoff)
+    return folded[matches[0]] if matches else None
 
 
 @lru_cache(maxsize=2048)

@@ -13,13 +13,13 @@ from confmerge.containerd._checks import advice
 from hosts import BASE, REGISTRY, Host
 from support import MAIN
 
-NAMES = st.text("abc!é", max_size=6)  # `a` and `!` share a bit
+NAMES = st.text("abc!é", max_size=6)
 
 
 @pytest.mark.slow
 @settings(derandomize=True, database=None, deadline=None)
 @given(NAMES, st.lists(NAMES), st.sampled_from([0.6, 0.75, 0.8, 1]))
-def test_the_shortcut_loses_no_suggestion(name, names, cutoff):
+def test_a_suggestion_is_the_closest_match_of_difflib(name, names, cutoff):
     assert nearest_name(name, names, cutoff) == next(iter(get_close_matches(name, names, 1, cutoff)), None)
 
 
