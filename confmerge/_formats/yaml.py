@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -60,7 +59,6 @@ class YamlSource(Document):
         super().__init__(name, text)
         self.aliases: dict[Key, tuple[Key, int]] = {}  # key -> its anchor's key, and its own offset
         self.first_ends_at: int | None = None  # if only the first document was read
-        self._lacks_positions = False
 
     @staticmethod
     def decode(name: str, content: bytes) -> str:
@@ -75,27 +73,17 @@ class YamlSource(Document):
         Document.measure(name, content, budget)
 
     def parse(self, budget: Budget) -> None:
-        """Positions take longer than the data, so in a plain file they are found when asked for."""
-        is_counted = not self._fits(budget)
-        if is_counted:
-            self._count(budget)
-        if plain := None if self.has_many else _plain_mapping(self):
-            self.data, count = plain
-            budget.spend(0 if is_counted else count, Origin(self.name))
-            self._lacks_positions = True
-            return
-        if not is_counted:
-            self._count(budget)
-        self._parse_with_positions()
+        self._refuse_far_too_many(budget)
+        self._count(budget)
+        self._read_data()
 
-    def _fits(self, budget: Budget) -> bool:
-        """Whether a quick look shows that the values fit, aliases aside. Raises if it shows the opposite."""
+    def _refuse_far_too_many(self, budget: Budget) -> None:
+        """Let libyaml count a large text first, since it refuses one much sooner than `_count` can."""
         if len(self.text) * _MOST_PER_CHARACTER <= budget.values_left:
-            return True
+            return
         written = count_written(_LOADER, self.text, budget.values_left)
         if written is not None and written > budget.values_left:
             budget.spend(written, Origin(self.name))
-        return written is not None
 
     def _count(self, budget: Budget) -> None:
         """Spend the budget on the text's values, before any memory goes to them."""
@@ -106,7 +94,7 @@ class YamlSource(Document):
             raise too_deep(origin)
         budget.spend(count.values, origin)
 
-    def _parse_with_positions(self) -> None:
+    def _read_data(self) -> None:
         parser = _YamlParser(self)
         try:
             self.data = parser.documents()
@@ -189,8 +177,6 @@ class YamlSource(Document):
     @cached_property
     def spans(self) -> dict[Key, Span]:
         """What an alias repeats stands where its anchor does."""
-        if self._lacks_positions:
-            self._parse_with_positions()
         spans = dict(self.layout)
         if self.faults:
             return spans
@@ -214,49 +200,6 @@ def _unusable_tag(tag: str) -> UnreadableError:
         cause = f"a config cannot hold a !!{tag.removeprefix(STANDARD)} value"
         return UnreadableError(cause, "remove the tag, and write text, a list or a mapping")
     return UnreadableError("this tag (!) has no meaning here")
-
-
-def _plain_mapping(source: YamlSource) -> tuple[dict[str, Any], int] | None:
-    """The data and the count of its values. None for any text that needs the care of `_YamlParser`:
-    one with a fault, an anchor, a tag, a repeated key or a second document, or one that nests deeply."""
-    next_event: Any = None
-    count, (lowest, highest) = 0, limits.INTEGER_BOUNDS
-    scalar, key_name = source.scalar, source.key_name
-
-    def value(event: Any, depth: int) -> Any:
-        nonlocal count
-        kind = type(event)
-        count += 1 if kind is yaml.ScalarEvent else 2
-        if event.anchor or event.tag or depth >= limits.DEPTH:
-            raise ValueError
-        if kind is yaml.ScalarEvent:
-            typed = scalar(event)
-            if type(typed) is int and not lowest <= typed <= highest:
-                raise too_large(source.origin_at(source.offset(event.start_mark)))
-            return typed
-        if kind is yaml.SequenceStartEvent:
-            items = []
-            while type(event := next_event()) is not yaml.SequenceEndEvent:
-                items.append(value(event, depth + 1))
-            return items
-        table: dict[str, Any] = {}
-        while type(event := next_event()) is yaml.ScalarEvent:
-            if event.anchor or event.tag or (name := key_name(event)) in table or name == "<<":
-                raise ValueError
-            count += 1
-            table[name] = value(next_event(), depth + 1)
-        if type(event) is not yaml.MappingEndEvent:
-            raise ValueError
-        return table
-
-    with suppress(yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError):
-        next_event = source.events(source.text)
-        next_event(), next_event()  # the starts of the stream and of the document
-        data = value(next_event(), 0)
-        next_event()
-        if type(data) is dict and type(next_event()) is yaml.StreamEndEvent:
-            return data, count
-    return None
 
 
 class _Anchor(NamedTuple):

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from unittest import mock
 
 import pytest
 import yaml
@@ -14,7 +13,6 @@ from confmerge import ConfigError, Folders, System
 from confmerge._formats.key_files import COMMAS, TRIMMED
 from confmerge._formats.names import format_named
 from confmerge._formats.yaml import YamlSource
-from confmerge._model.budget import Budget
 from confmerge._model.sources import Source
 from confmerge._model.tree import same, trace
 from confmerge.systems import CRIO, KUBELET, NETWORKMANAGER
@@ -94,14 +92,11 @@ def test_a_joined_list_splits_into_its_items(syntax, items):
 
 
 @settings(max_examples=settings().max_examples // 2)
-@given(YAML | st.dictionaries(TEXTS, VALUES).map(lambda data: yaml.safe_dump(data).encode()))
-def test_yaml_is_the_same_whether_positions_come_early_or_late(content):
-    late, early = (Budget(), Budget())
-    first = YamlSource.load("f", content, late)
-    with mock.patch("confmerge._formats.yaml._plain_mapping", return_value=None):
-        second = YamlSource.load("f", content, early)
-    assert (repr(first.data), late.values_left) == (repr(second.data), early.values_left)
-    assert (first.spans, list(map(str, first.faults))) == (second.spans, list(map(str, second.faults)))
+@given(st.dictionaries(TEXTS, VALUES))
+def test_yaml_gives_back_what_pyyaml_wrote_with_a_position_for_each_value(data):
+    source = YamlSource.load("f", yaml.safe_dump(data).encode())
+    assert same(source.data, data)
+    assert set(source.spans) == {key for key, _ in source.tree().walk()}
 
 
 def test_yaml_is_read_after_pyyaml_was_imported_a_second_time(tmp_path):
