@@ -15,7 +15,8 @@ from typing import Any
 import yaml
 
 from .._model import limits
-from .yaml import STANDARD, UnreadableError, YamlSource
+from .yaml import YamlSource
+from .yaml_parser import STANDARD, UnreadableError
 
 _WORDS = {
     spelling: value

@@ -54,7 +54,7 @@ def value_in(format, text):
 @pytest.mark.parametrize(("text", "expected"), KUBERNETES.items())
 def test_kubernetes(monkeypatch, parser, text, expected):
     if parser == "in Python":
-        monkeypatch.setattr("confmerge._formats.yaml._LOADER", yaml.SafeLoader)
+        monkeypatch.setattr("confmerge._formats.yaml_parser._LOADER", yaml.SafeLoader)
     assert same(value_in("kubernetes", text), expected)
 
 
