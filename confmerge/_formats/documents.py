@@ -43,8 +43,8 @@ class Document(Source):
     """A text, and the data in it."""
 
     has_many = False  # whether `data` lists several documents that follow one another
-    suffixes: tuple[str, ...] = ()
-    has_comments = True
+    has_comments = True  # whether `#` starts a comment; `install` needs one to mark a file as ours
+    holds_only_strings = False  # whether `render` writes a value of any type as a string
     allows_repeats = False  # whether a key may be set twice
 
     def __init__(self, name: str, text: str = "") -> None:

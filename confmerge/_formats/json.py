@@ -22,7 +22,6 @@ _decode_scalar = json.JSONDecoder().raw_decode
 
 
 class JsonSource(Document):
-    suffixes = (".json",)
     has_comments = False
 
     @staticmethod

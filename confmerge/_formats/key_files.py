@@ -25,7 +25,7 @@ _find_binary = re.compile("[\0\udc80-\udcff]").search
 class KeyFileSource(Document):
     """`data` holds each section's keys. Of a key that is set twice, the last value counts."""
 
-    suffixes = (".conf",)
+    holds_only_strings = True
     allows_repeats = True
 
     @staticmethod

@@ -39,8 +39,6 @@ _DIGITS_TO_ZERO = bytes.maketrans(b"123456789_", b"0" * 10)
 class TomlSource(Document):
     """If the text cannot be parsed, `data` has at most its top-level keys."""
 
-    suffixes = (".toml",)
-
     @staticmethod
     def render(tree: Traced) -> str:
         return to_toml(tree)

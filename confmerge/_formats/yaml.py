@@ -23,8 +23,6 @@ _constructor: Any = yaml.constructor.SafeConstructor()
 class YamlSource(YamlDocument):
     """YAML with the types of `yaml.safe_load`. A key stays text as written, even `80:` and `on:`."""
 
-    suffixes = (".yaml", ".yml")
-
     @staticmethod
     def render(tree: Traced) -> str:
         return "".join(f"{line}\n" for line in _block(tree.plain()))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple, Union
 
-from .._formats.names import FORMATS, SUFFIXES, format_named
+from .._formats.names import FORMATS, SUFFIXES
 from .._host.environment import expand_home
 from .._host.files import Files, StrPath
 from .._host.globs import Pattern
@@ -68,7 +68,7 @@ class Folders:
         self.masked_by = path_list(masked_by)
         self.follow_link = follow_link
         if pattern is None:
-            pattern = ["*" + suffix for suffix in (format_named(format).suffixes if format else SUFFIXES)]
+            pattern = ["*" + suffix for suffix in (FORMATS[format].suffixes if format else SUFFIXES)]
         self.patterns = [pattern] if isinstance(pattern, str) else list(pattern)
         for text in self.patterns or [""]:
             if not isinstance(text, str) or not text or "/" in text or not Pattern(text).is_well_formed:
@@ -85,7 +85,7 @@ class Folders:
     def suffixes(self) -> list[str]:
         """Those that a new file might have, the best first. Its whole name must still match."""
         written = (os.path.splitext(pattern)[1] for pattern in self.patterns)
-        usual = [".conf", *format_named(self.format).suffixes] if self.format else [*SUFFIXES]
+        usual = [".conf", *FORMATS[self.format].suffixes] if self.format else [*SUFFIXES]
         return list(dict.fromkeys([*(suffix for suffix in written if suffix[1:].isalnum()), *usual]))
 
     def __repr__(self) -> str:

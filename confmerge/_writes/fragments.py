@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Union
 
 from .._formats.documents import Document
-from .._formats.key_files import KeyFileSource
 from .._formats.names import SUFFIXES, format_of
 from .._formats.toml_edit import CANNOT_REWRITE, flattened, parses_as, with_lf
 from .._host.files import Files, StrPath, is_stream, unreadable
@@ -86,10 +85,10 @@ def written(tree: Traced, target: type[Document], required: Mapping[str, str]) -
     missing = {name: value for name, value in required.items() if name not in tree.value}
     lead = target.render(trace(missing, tree.source)) if missing else ""
     name, wanted = tree.source.name, flattened(missing | tree.plain())
-    is_rendered_as_text = target is KeyFileSource and not isinstance(tree.source, KeyFileSource)
+    is_rendered_as_text = target.holds_only_strings and not isinstance(tree.source, target)
     for text in _candidates(tree, target):
         content = f"#\n{lead}{text}".encode()
-        # A key file holds only strings, so values from another format do not come back with their types.
+        # If the target holds only strings, values from another format do not come back with their types.
         if parses_as(target, name, content, wanted) or (
             is_rendered_as_text and not target.load(name, content).faults
         ):
