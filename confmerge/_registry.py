@@ -1,6 +1,53 @@
-"""Where the parts that know a program are, by name. Each is imported only when it is asked for."""
+"""The one list of programs. A program's module is imported only when the program is asked for."""
 
 from __future__ import annotations
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, cast
+
+if TYPE_CHECKING:
+    from ._program import Program, ProgramRequest
+
+# Each `--system` name, with the "module:attribute" of a `System` or of a subclass of `Program`.
+# A `System` has an attribute in capitals, which is also its name in `confmerge.systems`.
+PROGRAMS = {
+    "containerd": "confmerge.containerd._program:ContainerdProgram",
+    "plain": "confmerge.systems._program:PlainProgram",
+    "kubelet": "confmerge.systems._kubelet:KUBELET",
+    "crio": "confmerge.systems._crio:CRIO",
+    "networkmanager": "confmerge.systems._networkmanager:NETWORKMANAGER",
+    "systemd": "confmerge.systems.systemd._program:SystemdProgram",
+}
+DEFAULT_PROGRAM = "containerd"
+
+# The command's help needs these two facts before any program is imported. Tests hold them to the programs.
+READ_ONLY = ("systemd",)  # `install` and `remove` do not offer these programs
+DISTRO_NAMES = ("k3s", "rke2", "k0s", "microk8s", "none")
+
 # The checks that hold a planned change against the whole node. They are `doctor`'s.
 NODE_CHECK_MODULES = ("confmerge._doctor.proof",)
+
+_SYSTEM_PROGRAM = "confmerge.systems._program:SystemProgram"
+
+
+def program_named(name: str, request: ProgramRequest) -> Program:
+    """Import the program of a `--system` name, and give it a request."""
+    registered = _imported(PROGRAMS[name])
+    if isinstance(registered, type):
+        return cast("Program", registered(request))
+    return cast("Program", _imported(_SYSTEM_PROGRAM)(request, registered))
+
+
+def systems_by_module() -> dict[str, list[str]]:
+    """The attribute of each registered `System`, listed under the name of its module."""
+    systems: dict[str, list[str]] = {}
+    for reference in PROGRAMS.values():
+        module, _, attribute = reference.partition(":")
+        if attribute.isupper():
+            systems.setdefault(module, []).append(attribute)
+    return systems
+
+
+def _imported(reference: str) -> Any:
+    module, _, attribute = reference.partition(":")
+    return getattr(import_module(module), attribute)

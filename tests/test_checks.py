@@ -8,15 +8,12 @@ import pytest
 
 from confmerge import containerd
 from confmerge._checks.check import Check, checks_in
-from confmerge._checks.systems import checks_of
 from confmerge._doctor import modules as doctor_checks
-from confmerge._load.system_load import SystemLoad
 from confmerge._model.codes import Code, Tag
-from confmerge._registry import NODE_CHECK_MODULES
+from confmerge._program import ProgramRequest
+from confmerge._registry import NODE_CHECK_MODULES, PROGRAMS, program_named
 from confmerge.cni._report import gathered
 from confmerge.containerd._checks import modules as containerd_checks
-from confmerge.containerd._checks.upgrade import check_upgrade
-from confmerge.systems import systemd
 
 from code_reference import EXAMPLES, GENERATED, declarations, source_modules
 from support import IMPORTS, PROJECT, write
@@ -29,11 +26,9 @@ NAMES_OF_CNI_TOO = {"bad-address", "duplicate-key", "unknown-plugin", "unsupport
 
 
 def checks_that_run():
-    checks = [*containerd_checks.CHECKS, check_upgrade, *systemd._entry.CHECKS, gathered]
-    checks += [*doctor_checks.CHECKS, *checks_in(*NODE_CHECK_MODULES), *checks_of(SystemLoad)]
-    for member in MEMBERS:
-        if load_class := vars(member).get("_loader") if hasattr(member, "_definition") else None:
-            checks += checks_of(load_class)
+    checks = [*doctor_checks.CHECKS, *checks_in(*NODE_CHECK_MODULES), gathered]
+    for name in PROGRAMS:
+        checks += program_named(name, ProgramRequest(config="config.toml")).checks()
     return checks
 
 

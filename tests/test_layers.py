@@ -8,18 +8,28 @@ import re
 from support import PROJECT
 
 # A package imports only from those before it. The same holds for the parts of each inner list.
-LIBRARY = ["_model", "_formats", "_host", "_load", "_checks", "_writes"]
+LIBRARY = ["_model", "_formats", "_host", "_load", "_checks", "_writes", "_program"]
 ORDER = {
-    "confmerge": [*LIBRARY, "_registry", "systems", "cni", "containerd", "_doctor", "cli", "testing"],
+    "confmerge": [
+        *LIBRARY,
+        "_registry",
+        "systems",
+        "cni",
+        "containerd",
+        "_doctor",
+        "cli",
+        "testing",
+        "__main__",
+    ],
     "confmerge.containerd": [
         *("_facts", "_load", "_registries", "_node", "_loading", "_older_answer", "_diff"),
-        *("_boot", "_checks", "_judge", "_resolve", "_edits"),
+        *("_boot", "_checks", "_judge", "_resolve", "_edits", "_program"),
     ],
     "confmerge.containerd._edits": ["hosts_writes", "migration", "drop_ins", "mirrors", "status", "node"],
 }
 TREES = {
     path.relative_to(PROJECT).with_suffix("").parts: ast.parse(path.read_text("utf-8"))
-    for path in PROJECT.glob("confmerge/*/**/*.py")
+    for path in PROJECT.glob("confmerge/**/*.py")
 }
 NODES = [(parts, node) for parts, tree in TREES.items() for node in ast.walk(tree)]
 

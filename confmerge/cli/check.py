@@ -5,20 +5,19 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
-from typing import Any
 
-from .. import containerd
 from .._checks.findings import Finding
 from .._formats import render
-from .._host.checkout import files_for
+from .._host.checkout import split_between
 from .._host.files import Files
-from . import common, github, output, repository, systems
+from .._program import Program
+from . import common, github, output, programs, repository
 
 
 def declare(parser: ArgumentParser) -> None:
     help = f"main files ({common.MAIN_HELP})"
     parser.add_argument("configs", metavar="CONFIG", nargs="*", help=help)
-    systems.declare(parser)
+    programs.declare(parser)
     common.add_distro(parser)
     common.add_root(parser)
     repository.declare(parser)
@@ -53,35 +52,27 @@ def run(options: Namespace) -> int:
 
 
 def _check(options: Namespace) -> dict[Finding, Files]:
-    """Each finding once, with the files of the tree that it is about."""
-    ignore, is_other = common.ignored(options), systems.is_other(options)
-    releases = None if options.containerd is None else common.every(options, "containerd")
-    shared = {name: getattr(options, name) for name in ("show_secrets", "upgrade_to", "distro")}
-    trees = _trees(options, is_other)
+    """Check each tree under one root. Return each finding once, with the files of its tree."""
+    program = programs.chosen(options)
+    trees = _trees(options, program)
+    texts = split_between([main or "" for main in trees], repository.piped_text(options))
     found: dict[Finding, Files] = {}
-    for (path, node_path), view in zip(trees.items(), repository.views(options, list(trees))):
-        view["node_path"] = node_path
-        if is_other:
-            findings = systems.check(options, path, ignore, view)
-        else:
-            main = common.main_file(options) if path is None else path
-            findings = containerd.check(main, releases, ignore=ignore, **shared, **view)
-        found |= dict.fromkeys(findings, files_for(path, **view))
+    for (main, node_path), rendered in zip(trees.items(), texts):
+        on_tree = program.on_tree(main, node_path, rendered)
+        findings = on_tree.check(common.ignored(options), options.show_secrets)
+        found |= dict.fromkeys(findings, on_tree.request.files())
     return found
 
 
-def _trees(options: Namespace, is_other: bool) -> Mapping[Any, str | None]:
-    """Each main file with its path on a node. None is the node's own main file."""
-    if options.changed and not is_other:
-        from .._host.git import deleted_files
-        from ..containerd._checks.changed_files import trees_of, trees_under
-
+def _trees(options: Namespace, program: Program) -> Mapping[str | None, str | None]:
+    """The main files to check, each with its path on a node. A key of None is the node's own main file."""
+    if options.changed:
         changed = [path for path in [*options.configs, options.stdin_filename] if path and path != "-"]
-        if options.root and options.node_path is None:
-            return dict.fromkeys(trees_under(options.root, changed))
-        return trees_of(changed, deleted_files(), options.node_path)
-    if options.changed and not (options.configs or options.drop_ins or options.root):
-        return {}  # a hook must not fall back on this machine's own files
+        trees = program.trees_holding(changed)
+        if trees is not None:
+            return trees
+        if not (options.configs or options.drop_ins or options.root):
+            return {}  # a hook must not fall back on this machine's own files
     paths = (repository.named(options, path) for path in options.configs or [None])
     return dict.fromkeys(paths, options.node_path)
 

@@ -11,6 +11,7 @@ from .._checks.findings import Finding
 from .._formats import render
 from .._host.files import Files
 from .._model.errors import ConfigError, printable
+from ..containerd._node.discovery import find_cni_folder
 from . import common, output
 
 _ERROR_FIELDS = ("code", "message", "file", "line", "column", "help")
@@ -56,8 +57,6 @@ def run(options: Namespace) -> int:
 
 
 def _node_folder(options: Namespace) -> str:
-    from ..containerd._node.discovery import find_cni_folder  # a named file needs no containerd
-
     return find_cni_folder(Files(options.root), options.distro)
 
 

@@ -7,9 +7,7 @@ import sys
 from argparse import Action, ArgumentParser, Namespace
 from typing import Any
 
-from .._host.files import Files
-from ..containerd._facts.distros import DISTROS, NO_DISTRO
-from . import repository
+from .._registry import DISTRO_NAMES
 
 MAIN_HELP = "default: the one that the program's unit, or the node's distribution, names"
 
@@ -37,16 +35,7 @@ def add_config(parser: ArgumentParser) -> None:
 
 def add_distro(parser: ArgumentParser) -> None:
     help = "take the paths of this distribution (default: the one on the node)"
-    parser.add_argument("--distro", choices=[*DISTROS, NO_DISTRO], help=help)
-
-
-def main_file(options: Namespace) -> str:
-    """containerd's main file: CONFIG, or else the one that the node starts it with."""
-    if (config := repository.named(options, getattr(options, "config", None))) is not None:
-        return config
-    from ..containerd._node.discovery import find_main  # a named file needs no systemd
-
-    return find_main(Files(options.root), options.distro).main
+    parser.add_argument("--distro", choices=DISTRO_NAMES, help=help)
 
 
 def add_root(parser: ArgumentParser) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from . import output, reading
+from . import output, programs, reading
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -13,7 +13,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    config = reading.load(options)
+    config = programs.chosen_to_read(options).load()
     to_text = config.to_json if options.format == "json" else config.to_toml
     output.write_verbatim(to_text(show_origin=options.show_origin))
     return 0

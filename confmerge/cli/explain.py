@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import ArgumentParser, Namespace
 
 from .._formats import render
 from .._load.explanation import Explanation
 from .._model.errors import MissingKeyError
 from .._model.keys import parse_key
-from ..containerd._facts.generated import GENERATED_FILE, is_generated
-from . import common, output, reading
+from . import common, output, programs, reading
+from .keys import meant_keys
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -20,26 +19,20 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    config = reading.load(options)
+    program = programs.chosen_to_read(options)
+    config = program.load()
     keys = [parse_key(options.key)]
     try:
         explanation = config.explain(options.key)
     except MissingKeyError as missing:
-        from .keys import meant
-
-        asked, keys = keys[0], list(meant(options, config, missing))
-        each = [config.explain(key) for key in keys]
-        explanation = Explanation(asked, None, [], each) if each[1:] else each[0]
+        asked, keys = keys[0], list(meant_keys(program, config, options.key, missing))
+        matches = [config.explain(key) for key in keys]
+        explanation = Explanation(asked, None, [], matches) if len(matches) > 1 else matches[0]
     if options.format == "json":
         output.write(render.to_json(explanation.to_dict(show_secrets=options.show_secrets)))
     else:
         output.write(explanation.to_text(show_secrets=options.show_secrets) + "\n")
-    if any(is_generated(entry.file) for part in [explanation, *explanation.keys] for entry in part):
-        note = f"{GENERATED_FILE} is a copy of the other files; after editing one, run `confmerge sync`"
-        print(f"confmerge: note: {note}", file=sys.stderr)
-    if options.containerd and explanation.key == "version":
-        note = "like a dump, the result has the release's highest version, whichever the files load as"
-        print(f"confmerge: note: {note}", file=sys.stderr)
+    output.write_notes(program.explanation_notes(explanation))
     for key in keys:
-        reading.note_older_answer(options, config, key)
+        output.write_notes(program.key_notes(config, key))
     return 0

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from .._formats import render
 from .._load.config import record_of
 from .._model.errors import printable
-from . import output, reading
+from . import output, programs, reading
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    config = reading.load(options)
+    config = programs.chosen_to_read(options).load()
     imports = [(name, record_of(config).imported_by.get(name)) for name in config.files]
     if options.format == "json":
         rows = [

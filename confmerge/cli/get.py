@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from .._formats import render
 from .._load.config import traced_at
 from .._model.errors import MissingKeyError, printable
-from . import output, reading
+from . import keys, output, programs, reading
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -17,13 +17,12 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    config = reading.load(options)
+    program = programs.chosen_to_read(options)
+    config = program.load()
     try:
         key, traced = options.key, traced_at(config, options.key)
     except MissingKeyError as missing:
-        from .keys import only_value
-
-        key, traced = only_value(options, config, missing)
+        key, traced = keys.only_value(program, config, options.key, missing)
     if options.format == "json":
         output.write_verbatim(render.to_json(traced.plain()))
     elif traced.is_table:
@@ -33,5 +32,5 @@ def run(options: Namespace) -> int:
         output.write_verbatim((printable(traced.value) if sys.stdout.isatty() else traced.value) + "\n")
     else:
         output.write_verbatim(render.format_value(traced.plain()) + "\n")
-    reading.note_older_answer(options, config, key)
+    output.write_notes(program.key_notes(config, key))
     return 0

@@ -5,7 +5,8 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from ..containerd._edits.migration.planner import migration
-from . import common, writing
+from ..containerd._program import ContainerdProgram
+from . import common, programs, writing
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -18,7 +19,6 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    writer = migration(
-        common.main_file(options), options.to_version, options.containerd, options.root, options.prune
-    )
+    main = ContainerdProgram(programs.request_of(options)).main_file
+    writer = migration(main, options.to_version, options.containerd, options.root, options.prune)
     return writing.write_or_print(writer, options)

@@ -93,6 +93,12 @@ def write_verbatim(text: str) -> None:
     sys.stdout.write_verbatim(text)
 
 
+def write_notes(notes: Iterable[str]) -> None:
+    """Print remarks for a person on standard error, where a script does not take them for the result."""
+    for note in notes:
+        print(f"confmerge: note: {printable(note)}", file=sys.stderr)
+
+
 def write_patch(text: str) -> None:
     """Print text that holds a diff. `patch` needs every character, but a terminal must not obey any."""
     if sys.stdout.isatty():

@@ -8,8 +8,10 @@ from collections.abc import Callable
 from .. import containerd
 from .._formats import render
 from .._model.errors import ArgumentError
+from ..containerd._edits.migration.registry_planner import registry_migration
 from ..containerd._edits.node import adding_mirror, removing_mirror
-from . import common, output, repository, writing
+from ..containerd._program import ContainerdProgram
+from . import common, output, programs, repository, writing
 
 _NAME_HELP = "who the mirror belongs to, such as the operator's name"
 _OTHER_CLIENTS = (
@@ -79,12 +81,18 @@ def run(options: Namespace) -> int:
     return int(options.action(options))
 
 
+def _containerd(options: Namespace) -> ContainerdProgram:
+    return ContainerdProgram(programs.request_of(options))
+
+
 def _resolve(options: Namespace) -> int:
     if not options.containerd:
         help = "add --containerd with the Node's containerRuntimeVersion, or set CONFMERGE_CONTAINERD"
         raise ArgumentError("where a pull goes depends on the containerd release", help=help)
+    config = repository.named(options, options.config)
+    program = _containerd(options).on_tree(config, options.node_path, repository.piped_text(options))
     pull = containerd.resolve_image(
-        options.image, common.main_file(options), options.containerd, **repository.view(options)
+        options.image, program.main_file, options.containerd, **program.request.view
     )
     if options.format == "json":
         output.write(render.to_json(pull.to_dict(show_secrets=options.show_secrets)))
@@ -94,7 +102,7 @@ def _resolve(options: Namespace) -> int:
 
 
 def _add(options: Namespace) -> int:
-    node = writing.node(options)
+    node = _containerd(options).node
     mirror = containerd.Mirror(
         options.url,
         capabilities=[name.strip() for name in options.capabilities.split(",")],
@@ -108,16 +116,13 @@ def _add(options: Namespace) -> int:
 
 
 def _remove(options: Namespace) -> int:
-    node = writing.node(options)
-    return writing.remove(node, removing_mirror(node, options.name), options)
+    program = _containerd(options)
+    return writing.carry_out_removal(program, removing_mirror(program.node, options.name), options)
 
 
 def _migrate(options: Namespace) -> int:
-    from ..containerd._edits.migration.registry_planner import (
-        registry_migration,  # the others need none of it
+    main = _containerd(options).main_file
+    writer = registry_migration(
+        main, options.containerd, options.root, options.config_path, options.keep, options.force
     )
-
-    main, choices = common.main_file(options), (options.config_path, options.keep, options.force)
-    return writing.write_or_print(
-        registry_migration(main, options.containerd, options.root, *choices), options
-    )
+    return writing.write_or_print(writer, options)

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
-from typing import Any
 
-from .._host.checkout import split_between
+from .._host.checkout import Rendered
 from .._host.files import STDIN, Files, unreadable
 from .._model.errors import ArgumentError
 
@@ -30,20 +28,13 @@ def named(options: Namespace, config: str | None) -> str | None:
     return config
 
 
-def view(options: Namespace) -> dict[str, Any]:
-    """The arguments that tell the library where the files are."""
-    if options.stdin_filename is not None and "rendered" not in options:
+def piped_text(options: Namespace) -> Rendered | None:
+    """Standard input under the name that `--stdin-filename` gives it. It is read only once."""
+    if options.stdin_filename is not None and "piped_text" not in options:
         if sys.stdin and sys.stdin.isatty():
             raise ArgumentError("--stdin-filename needs a text on standard input", help="pipe the file in")
         try:
-            options.rendered = {options.stdin_filename: Files().read(STDIN)}
+            options.piped_text = {options.stdin_filename: Files().read(STDIN)}
         except OSError as error:
             raise unreadable(STDIN, error) from None
-    return {"root": options.root, "node_path": options.node_path, "rendered": vars(options).get("rendered")}
-
-
-def views(options: Namespace, configs: Sequence[str | None]) -> list[dict[str, Any]]:
-    """`view` for each of several trees. Standard input goes to the one that it belongs in."""
-    shared = view(options)
-    shares = split_between([config or "" for config in configs], shared["rendered"])
-    return [shared | {"rendered": share} for share in shares]
+    return getattr(options, "piped_text", None)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from ..containerd._edits.node import syncing
-from . import writing
+from ..containerd._program import ContainerdProgram
+from . import programs, writing
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -13,4 +14,5 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    return writing.carry_out(syncing(writing.node(options)), options)
+    node = ContainerdProgram(programs.request_of(options)).node
+    return writing.carry_out(syncing(node), options)

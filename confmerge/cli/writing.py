@@ -5,13 +5,12 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, Namespace
 
-from .. import containerd
-from .._checks.findings import some_of
 from .._checks.unfinished import unfinished
 from .._formats import render
 from .._host.files import Files
 from .._load.changes import changes_text
-from .._model.errors import ArgumentError, printable
+from .._model.errors import printable
+from .._program import Program
 from .._writes.plan import LOCK_TIMEOUT, Plan, Result
 from .._writes.restart import RESTART_TIMEOUT, RestartError, restart_of
 from .._writes.writer import Writer
@@ -49,19 +48,6 @@ def declare_for_node(parser: ArgumentParser, example: str) -> None:
     declare(parser, f"{example} {_NODE}")
 
 
-def node(options: Namespace) -> containerd.Node:
-    if not options.containerd:
-        help = "add --containerd auto, or the Node's containerRuntimeVersion; or set CONFMERGE_CONTAINERD"
-        raise ArgumentError("changing a node needs its containerd release", help=help)
-    return containerd.Node(
-        options.containerd,
-        options.root,
-        config=options.config,
-        distro=options.distro,
-        lock_timeout=options.lock_timeout,
-    )
-
-
 def carry_out(writer: Writer, options: Namespace) -> int:
     """Apply a plan, or with `--dry-run` only show it."""
     plan, result = _plan_and_result(writer, options)
@@ -84,18 +70,11 @@ def _plan_and_result(writer: Writer, options: Namespace) -> tuple[Plan, Result |
         raise
 
 
-def remove(node: containerd.Node, writer: Writer, options: Namespace) -> int:
-    """To remove what is not there is no fault, but a mistyped name must not pass for a removal."""
+def carry_out_removal(program: Program, writer: Writer, options: Namespace) -> int:
+    """As `carry_out`. If there is nothing to remove, the command succeeds and prints the program's notes."""
     plan, result = _plan_and_result(writer, options)
     if not (result or plan).changed and options.format == "text":
-        from ..containerd._edits.mirrors.config_path import DROP_IN  # it goes with the last mirror
-
-        status = node.status()
-        others = [f"`remove {one.name}`" for one in status.drop_ins if one.name != DROP_IN]
-        others += dict.fromkeys(f"`registry remove {one.name}`" for one in status.mirrors)
-        if others:
-            note = f"nothing to remove as {options.name}; what is installed goes with {some_of(others)}"
-            print(printable(f"confmerge: note: {note}"), file=sys.stderr)
+        output.write_notes(program.nothing_removed_notes(options.name))
     return report(plan, options, result)
 
 

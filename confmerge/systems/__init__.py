@@ -3,16 +3,14 @@
 from typing import TYPE_CHECKING
 
 from .._model.lazy import exports
+from .._registry import systems_by_module
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a type checker cannot read the registry
     from ._crio import CRIO
     from ._kubelet import KUBELET
     from ._networkmanager import NETWORKMANAGER
-else:
-    __getattr__, __dir__ = exports(
-        __name__,
-        {"._crio": ["CRIO"], "._kubelet": ["KUBELET"], "._networkmanager": ["NETWORKMANAGER"]},
-        ("systemd",),
-    )
 
-__all__ = ["CRIO", "KUBELET", "NETWORKMANAGER"]
+    __all__ = ["CRIO", "KUBELET", "NETWORKMANAGER"]
+else:
+    __getattr__, __dir__ = exports(__name__, systems_by_module(), ("systemd",))
+    __all__ = __dir__()

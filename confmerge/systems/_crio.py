@@ -16,7 +16,8 @@ from .._model.errors import Related
 from .._model.keys import Key
 from .._model.rules import Rules
 from .._model.tree import Traced, fingerprint, same
-from ._service_load import BuiltInSystem, ServiceLoad
+from ._service_load import ServiceLoad
+from ._system import BuiltInSystem
 
 OPTION_TWICE = Code("option-twice", "warning", "Two values of one storage option both stay.")
 

@@ -22,7 +22,8 @@ from .._model.errors import ConfigError, Origin, Related
 from .._model.keys import Key, format_key
 from .._model.tree import Traced, trace
 from .._registry import NODE_CHECK_MODULES
-from ._service_load import BuiltInSystem, ServiceLoad, as_argument
+from ._service_load import ServiceLoad, as_argument
+from ._system import BuiltInSystem
 
 WRONG_KIND = Code("wrong-kind", "error", "A file lacks its `apiVersion` or `kind`.")
 SERIAL_PULLS = Code(

@@ -20,7 +20,8 @@ from .._model.errors import ConfigError
 from .._model.keys import Key
 from .._model.sources import Source
 from .._model.tree import Traced
-from ._service_load import BuiltInSystem, ServiceLoad
+from ._service_load import ServiceLoad
+from ._system import BuiltInSystem
 
 BAD_CONDITION = Code("bad-condition", "warning", "`enable` holds something that it does not understand.")
 

@@ -12,7 +12,7 @@ from .._checks.check import check
 from .._checks.findings import Finding, finding, from_error
 from .._checks.shared_codes import ASSUMED_VERSION
 from .._formats.render import format_value
-from .._load.layers import File, Folders, Layer
+from .._load.layers import File, Folders
 from .._load.system_load import SystemLoad
 from .._model.codes import Code
 from .._model.errors import ConfigError, Related
@@ -20,7 +20,6 @@ from .._model.keys import format_key
 from .._model.sources import Source
 from .._model.tree import Traced
 from .._writes.refusals import NOT_IN_EFFECT
-from ._system import System
 from .systemd import Service, find_service
 
 UNIT_WINS = Code(
@@ -130,11 +129,3 @@ def as_argument(value: Any) -> str:
     if isinstance(value, list):
         return ",".join(map(as_argument, value))
     return value if isinstance(value, str) else format_value(value)
-
-
-class BuiltInSystem(System):
-    """A `System` whose load has steps of its own."""
-
-    def __init__(self, loader: type[ServiceLoad], name: str, *layers: Layer, **options: Any) -> None:
-        super().__init__(name, *layers, **options)
-        self._loader = loader

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Union
+from typing import TYPE_CHECKING, Any, Union
 
 from .._host.checkout import Rendered, files_for, warn_of_unread
 from .._host.files import Files, StrPath, is_stream, naming_failures
@@ -15,6 +15,7 @@ from .._model.errors import ArgumentError
 from .._model.rules import Rules, check_rules
 
 if TYPE_CHECKING:  # a plain load must not pay for importing these
+    from .._checks.check import Check
     from .._checks.findings import Finding
     from .._writes.draft import Draft
     from .._writes.fragments import FragmentLike
@@ -38,7 +39,7 @@ class System:
     'conf.d/50-debug.toml:4'
     """
 
-    _loader = SystemLoad
+    _load_class = SystemLoad
 
     def __init__(
         self,
@@ -87,14 +88,13 @@ class System:
         """Find what does not load, and what loads otherwise than its author meant."""
         # Checking is a command of its own, which a plain load should not pay for importing.
         from .._checks.runner import run_checks
-        from .._checks.systems import checks_of
 
         files = files_for(config, root, node_path, rendered)
 
         def loads() -> Iterator[SystemLoad]:
             yield load_system(self, files, config, drop_ins)
 
-        return run_checks(loads(), checks_of(self._loader), ignore=ignore, show_secrets=show_secrets)
+        return run_checks(loads(), system_checks(self), ignore=ignore, show_secrets=show_secrets)
 
     def plan_install(
         self,
@@ -156,7 +156,22 @@ class System:
         return writer.apply(lock_timeout=lock_timeout, restart=restart, restart_timeout=restart_timeout)
 
 
-# What our own modules need of a system. They are functions, so that the public class does not show them.
+class BuiltInSystem(System):
+    """A `System` with a load class of its own. The checks in the module of that class run on each load."""
+
+    def __init__(self, load_class: type[SystemLoad], name: str, *layers: Layer, **options: Any) -> None:
+        super().__init__(name, *layers, **options)
+        self._load_class = load_class
+
+
+# The package's other modules need the functions below. As methods, they would be part of the public class.
+
+
+def system_checks(system: System) -> list[Check[SystemLoad]]:
+    """The checks that `check` runs on a system's files, and that each write is held to."""
+    from .._checks.systems import checks_of
+
+    return checks_of(system._load_class)
 
 
 def load_system(
@@ -165,7 +180,9 @@ def load_system(
     """A load that goes on past faults."""
     named = None if config is None else path_list(config)[0]
     with naming_failures(files.root, named or system.name):
-        return system._loader(system._definition._replace(config=named, drop_ins=path_list(drop_ins)), files)
+        return system._load_class(
+            system._definition._replace(config=named, drop_ins=path_list(drop_ins)), files
+        )
 
 
 def installing(
@@ -198,7 +215,6 @@ def _writer(
     drop_ins: Paths,
     planner: Callable[[SystemLoad], Draft],
 ) -> Writer:
-    from .._checks.systems import checks_of
     from .._writes.daemon import Daemon
     from .._writes.judge import Judge
     from .._writes.writer import Target, Writer
@@ -210,6 +226,6 @@ def _writer(
     def load() -> SystemLoad:
         return load_system(system, Files(root), config, folders)
 
-    judge = Judge(checks_of(system._loader), system._loader.node_check_modules)
+    judge = Judge(system_checks(system), system._load_class.node_check_modules)
     target = Target(root, load().main, Daemon(system.name, load, judge))
     return Writer(target, lambda files: planner(load_system(system, files, config, folders)))

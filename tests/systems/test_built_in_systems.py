@@ -275,7 +275,7 @@ def test_findings(tmp_path, node, expected):
 
 
 def test_each_code_is_tested():
-    loaders = [system._loader for system in (KUBELET, CRIO, NETWORKMANAGER)]
+    loaders = [system._load_class for system in (KUBELET, CRIO, NETWORKMANAGER)]
     checks = [check for loader in loaders for check in checks_of(loader) if check.in_proofs]
     codes = {code for check in checks for code in check.codes}
     assert codes <= {word for _, expected in FINDINGS.values() for word in expected.split()}

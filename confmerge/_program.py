@@ -1,0 +1,159 @@
+"""`Program`: all that the commands know of the program that `--system` names."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+
+from ._host.checkout import Rendered, files_for, split_between
+from ._host.files import Files
+from ._load.config import Config, record_of
+from ._load.key_search import Names, only_name
+from ._model import limits
+from ._model.errors import ArgumentError
+from ._model.keys import Key, KeyLike
+
+if TYPE_CHECKING:  # a command that only reads must not pay for importing these
+    from ._checks.check import Check
+    from ._checks.findings import Finding
+    from ._load.changes import Change
+    from ._load.explanation import Explanation
+    from ._writes.writer import Writer
+
+AnyProgram = TypeVar("AnyProgram", bound="Program")
+
+
+class ProgramRequest(NamedTuple):
+    """What the user has asked for. A field has its default if the command has no such option."""
+
+    # Where the files are.
+    config: str | None = None  # None stands for the program's own main file
+    root: str | None = None
+    node_path: str | None = None
+    rendered: Rendered | None = None
+    drop_ins: Sequence[str] = ()
+    distro: str | None = None
+
+    # Which releases of the program read them.
+    release: str | None = None
+    releases: Sequence[str] = ()  # `check` takes several
+    from_release: str | None = None
+    to_release: str | None = None
+    upgrade_to: str | None = None
+
+    # How to load and to write.
+    rules: Sequence[str] = ()  # each is PATTERN=STRATEGY
+    defaults: bool = False
+    inherit: bool = False
+    lock_timeout: float = limits.LOCK_SECONDS
+
+    @property
+    def view(self) -> dict[str, Any]:
+        """The keyword arguments that tell a function such as `load` how to see the files."""
+        return {"root": self.root, "node_path": self.node_path, "rendered": self.rendered}
+
+    def files(self) -> Files:
+        return files_for(self.config, self.root, self.node_path, self.rendered)
+
+
+class Program(ABC):
+    """Carries out one request on one program's files. `_registry.PROGRAMS` lists the programs.
+
+    A command calls these methods, and never asks which program it has. A method imports the checker or
+    the writer when it is called, so that the other commands start quickly.
+    """
+
+    # Some options suit only some programs. The command refuses those that are not listed here.
+    options: ClassVar[Collection[str]] = ()
+
+    def __init__(self, request: ProgramRequest) -> None:
+        self.request = request
+
+    def on_tree(
+        self: AnyProgram, config: str | None, node_path: str | None, rendered: Rendered | None
+    ) -> AnyProgram:
+        """The same program and request, for the tree of another main file."""
+        return self.for_request(self.request._replace(config=config, node_path=node_path, rendered=rendered))
+
+    def for_request(self: AnyProgram, request: ProgramRequest) -> AnyProgram:
+        """The same program, with another request."""
+        return type(self)(request)
+
+    def refusal(self, option: str) -> ArgumentError | None:
+        """The error for an option that is not in `options`. With None, the command gives its usual one."""
+        return None
+
+    # dump, files, get and explain
+
+    @abstractmethod
+    def load(self) -> Config:
+        """The effective config. Raises `ConfigError` for files that the program would refuse."""
+
+    def key_names(self, config: Config) -> Names:
+        """A function that gives every spelling by which a user may ask for a key of this config."""
+        return only_name
+
+    def is_full_key(self, key: Key) -> bool:
+        """Whether the key is known to start at the top level, even if no file sets it."""
+        return False
+
+    def key_notes(self, config: Config, key: KeyLike) -> list[str]:
+        """What `get` and `explain` should add about the key's value."""
+        return []
+
+    def explanation_notes(self, explanation: Explanation) -> list[str]:
+        """What `explain` should add about its whole answer."""
+        return []
+
+    # check
+
+    @abstractmethod
+    def checks(self) -> Sequence[Check[Any]]:
+        """Every check that `check` can run for this program."""
+
+    @abstractmethod
+    def check(self, ignore: Iterable[str], show_secrets: bool) -> list[Finding]:
+        """Run the checks on the files."""
+
+    def trees_holding(self, changed: Sequence[str]) -> Mapping[str | None, str | None] | None:
+        """For `--changed`: the main files whose trees hold these files, each with its path on a node.
+
+        Return None if the program cannot tell. Each file is then taken for a main file.
+        """
+        return None
+
+    # diff
+
+    def diff(self, other: str | None) -> list[Change]:
+        """What differs in effect between the request's tree and the tree of the main file `other`."""
+        from ._load import changes
+        from ._load.copies import refuse_unplaced_copy
+
+        if not other:
+            raise ArgumentError("diff needs two trees", help="give two main files")
+        request = self.request
+        texts = split_between([request.config or "", other], request.rendered)
+        configs = []
+        for main, rendered in zip([request.config, other], texts):
+            side = self.on_tree(main, request.node_path, rendered)
+            config = side.load()
+            if main and not request.drop_ins:
+                files = side.request.files()
+                refuse_unplaced_copy(files, files.main_name(main), record_of(config))
+            configs.append(config)
+        return changes.diff(*configs)
+
+    # install and remove. A program that overrides neither belongs in `_registry.READ_ONLY`.
+
+    def installing(self, name: str, fragment: str) -> Writer:
+        """The writer that makes the drop-in of this name hold a fragment: a file's path, or `-`."""
+        raise NotImplementedError
+
+    def removing(self, name: str, force: bool) -> Writer:
+        """The writer that takes the drop-in of this name away."""
+        raise NotImplementedError
+
+    def nothing_removed_notes(self, name: str) -> list[str]:
+        """What `remove` should add if nothing was installed under this name."""
+        return []

@@ -1,0 +1,180 @@
+"""containerd as a `Program`.
+
+`dump` of a named file needs no release's schema, no systemd and no writer, and its time is mostly imports.
+So each method imports the part that only its command needs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from .. import containerd
+from .._host.checkout import files_for
+from .._host.files import Files, is_stream
+from .._load import plain
+from .._load.config import Config, home_of
+from .._load.key_search import Names, only_name
+from .._model.errors import ArgumentError
+from .._model.keys import Key, KeyLike
+from .._program import Program
+from ._facts.generated import GENERATED_FILE, is_generated
+
+if TYPE_CHECKING:
+    from .._checks.check import Check
+    from .._checks.findings import Finding
+    from .._load.changes import Change
+    from .._load.explanation import Explanation
+    from .._writes.writer import Writer
+
+
+class ContainerdProgram(Program):
+    options = (
+        *("--as", "--stdin-filename", "--distro", "--defaults", "--inherit"),
+        *("--containerd", "--from", "--to", "--upgrade-to"),
+    )
+
+    @cached_property
+    def main_file(self) -> str:
+        """The main file that the request names, or else the file that the node starts containerd with."""
+        if self.request.config is not None:
+            return self.request.config
+        from ._node.discovery import find_main
+
+        return find_main(Files(self.request.root), self.request.distro).main
+
+    @cached_property
+    def node(self) -> containerd.Node:
+        """The node to change."""
+        request = self.request
+        if not request.release:
+            help = "add --containerd auto, or the Node's containerRuntimeVersion; or set CONFMERGE_CONTAINERD"
+            raise ArgumentError("changing a node needs its containerd release", help=help)
+        return containerd.Node(
+            request.release,
+            request.root,
+            config=request.config,
+            distro=request.distro,
+            lock_timeout=request.lock_timeout,
+        )
+
+    def load(self) -> Config:
+        request, main = self.request, self.main_file
+        if request.release is not None:
+            return containerd.load(
+                main, request.release, defaults=request.defaults, distro=request.distro, **request.view
+            )
+        if request.defaults:
+            raise ArgumentError("--defaults needs a release", help="add --containerd RELEASE")
+        return plain.load(main, **request.view)
+
+    def key_names(self, config: Config) -> Names:
+        """A key may be asked for by its name in any config version."""
+        from ._facts.key_history import in_each_spelling
+        from ._facts.renames import Spelling
+
+        version = config.get("version")
+        if self.request.release or version not in (3, 4):
+            return in_each_spelling
+
+        def names(key: Key, value: Any) -> Mapping[Key, Any]:
+            # A merge without a release leaves a key under an older version's plugin name. No release reads
+            # the key there, so it must not answer for the key that replaced it.
+            is_read = Spelling(version).key(key)[:2] == key[:2]
+            return in_each_spelling(key, value) if is_read else only_name(key, value)
+
+        return names
+
+    def is_full_key(self, key: Key) -> bool:
+        from ._facts.key_history import releases_with
+
+        return bool(releases_with(key[:1]))
+
+    def key_notes(self, config: Config, key: KeyLike) -> list[str]:
+        """Without a release, say if 1.x loses the value. Only plugins' tables merge differently there."""
+        if self.request.release is not None:
+            return []
+        home, main = home_of(config, key), config.files[0]
+        if home[:1] != ("plugins",) or is_stream(main):
+            return []
+        from ._older_answer import older_answer
+
+        note = older_answer(config, files_for(main, **self.request.view), main, home)
+        return [note] if note else []
+
+    def explanation_notes(self, explanation: Explanation) -> list[str]:
+        notes = []
+        if any(is_generated(entry.file) for part in [explanation, *explanation.keys] for entry in part):
+            notes.append(
+                f"{GENERATED_FILE} is a copy of the other files; after editing one, run `confmerge sync`"
+            )
+        if self.request.release and explanation.key == "version":
+            notes.append(
+                "like a dump, the result has the release's highest version, whichever the files load as"
+            )
+        return notes
+
+    def checks(self) -> Sequence[Check[Any]]:
+        from ._checks.modules import CHECKS
+        from ._checks.upgrade import check_upgrade
+
+        return [*CHECKS, check_upgrade]
+
+    def check(self, ignore: Iterable[str], show_secrets: bool) -> list[Finding]:
+        request = self.request
+        return containerd.check(
+            self.main_file,
+            request.releases,
+            ignore=ignore,
+            show_secrets=show_secrets,
+            upgrade_to=request.upgrade_to,
+            distro=request.distro,
+            **request.view,
+        )
+
+    def trees_holding(self, changed: Sequence[str]) -> Mapping[str | None, str | None]:
+        from .._host.git import deleted_files
+        from ._checks.changed_files import trees_of, trees_under
+
+        root, node_path = self.request.root, self.request.node_path
+        if root and node_path is None:
+            return dict.fromkeys(trees_under(root, changed))
+        return dict(trees_of(changed, deleted_files(), node_path).items())
+
+    def diff(self, other: str | None) -> list[Change]:
+        """Compare two releases on one tree or on two, or else two trees with no release in mind."""
+        request, main = self.request, self.main_file
+        old, new = request.from_release or request.release, request.to_release or request.release
+        names_releases = request.from_release or request.to_release
+        if old and new and (names_releases or other):
+            return containerd.diff(main, old, new, to_path=other, **request.view)
+        if other and not names_releases:
+            without_release = self.for_request(request._replace(config=main, release=None))
+            return Program.diff(without_release, other)
+        raise ArgumentError(
+            "diff needs two releases or two trees", help="give --from and --to, or two main files"
+        )
+
+    def installing(self, name: str, fragment: str) -> Writer:
+        from ._edits.node import installing
+
+        return installing(self.node, name, fragment, self.request.inherit)
+
+    def removing(self, name: str, force: bool) -> Writer:
+        from ._edits.node import removing
+
+        return removing(self.node, name, force)
+
+    def nothing_removed_notes(self, name: str) -> list[str]:
+        """List what is installed, so that a mistyped name does not pass for a removal."""
+        from .._checks.findings import some_of
+        from ._edits.mirrors.config_path import DROP_IN
+
+        status = self.node.status()
+        # The drop-in that sets config_path is left out, since it is removed with the last mirror.
+        commands = [f"`remove {drop_in.name}`" for drop_in in status.drop_ins if drop_in.name != DROP_IN]
+        commands += dict.fromkeys(f"`registry remove {mirror.name}`" for mirror in status.mirrors)
+        if not commands:
+            return []
+        return [f"nothing to remove as {name}; what is installed goes with {some_of(commands)}"]
