@@ -16,34 +16,36 @@ from .._model.sources import Source
 from .blame import FORCE_REMOVAL, Blame, FragmentCopy, side_effect_refusal
 from .draft import Draft
 from .effects import intended_by, refuse_hidden_losses, refuse_unless_in_effect
-from .fragments import Fragment, fitting_suffix, parsed, written
+from .fragments import Fragment, drop_in_text, fitting_suffix, parse_fragment
 from .marks import DROP_IN, NOT_OURS, drop_in_header, header_of
 from .permissions import guarded_write
 from .refusals import NOT_IN_EFFECT
 
 
 def install(before: SystemLoad, name: str, fragment: Fragment) -> Draft:
-    place = _Place(before, name, fitting_suffix(fragment))
-    tree = parsed(fragment, place.format)
-    mark = drop_in_header(place.name, made_folder=place.made_folder)
-    content = mark + written(tree, place.format, before.required)
-    after = before.after({place.path: content.encode()})
-    original = partial(_in_fragment, place.format.load(place.path, content.encode()), tree.source)
-    copy = FragmentCopy(place.path, tree.source, original) if fragment.path else None
+    drop_in = _DropInFile(before, name, fitting_suffix(fragment))
+    tree = parse_fragment(fragment, drop_in.format)
+    mark = drop_in_header(drop_in.name, made_folder=drop_in.made_folder)
+    content = mark + drop_in_text(tree, drop_in.format, before.required)
+    after = before.after({drop_in.path: content.encode()})
+    original = partial(_origin_in_fragment, drop_in.format.load(drop_in.path, content.encode()), tree.source)
+    copy = FragmentCopy(drop_in.path, tree.source, original) if fragment.path else None
     blame = Blame(original, copy, side_effect=side_effect_refusal("repeat this setting in the fragment"))
     with blame.refusals():
         after.record.raise_first_fault()
         if unread := after.unread_folder():
             raise unread
-        refuse_unless_in_effect(after, place.path)
-        refuse_hidden_losses(before.after({place.path: None}) if place.old else before, after, place.path)
-    write = guarded_write(before.files, place.path, content.encode(), [fragment.path], place.format)
-    is_there = place.old and place.old.text == content
-    intends = intended_by(place.path, before, after)
-    return Draft(before, [] if is_there else [write], intends, blame=blame, format=place.format)
+        refuse_unless_in_effect(after, drop_in.path)
+        refuse_hidden_losses(
+            before.after({drop_in.path: None}) if drop_in.old else before, after, drop_in.path
+        )
+    write = guarded_write(before.files, drop_in.path, content.encode(), [fragment.path], drop_in.format)
+    is_unchanged = drop_in.old and drop_in.old.text == content
+    intends = intended_by(drop_in.path, before, after)
+    return Draft(before, [] if is_unchanged else [write], intends, blame=blame, format=drop_in.format)
 
 
-def _in_fragment(drop_in: Document, fragment: Source, origin: Origin) -> Origin:
+def _origin_in_fragment(drop_in: Document, fragment: Source, origin: Origin) -> Origin:
     if origin.file != drop_in.name or not origin.line or drop_in.faults:
         return origin
     if keys := [key for key in drop_in.spans if drop_in.origin(key) == origin]:
@@ -54,25 +56,25 @@ def _in_fragment(drop_in: Document, fragment: Source, origin: Origin) -> Origin:
 
 
 def removal(before: SystemLoad, name: str, force: bool) -> Draft:
-    place = _Place(before, name, "")
-    if not place.old:
+    drop_in = _DropInFile(before, name, "")
+    if not drop_in.old:
         return Draft(before)
-    is_own = intended_by(place.path, before)
+    is_own = intended_by(drop_in.path, before)
     return Draft(
         before,
-        [Write(place.path, None)],
+        [Write(drop_in.path, None)],
         # What the drop-in has shadowed comes back.
         lambda difference: is_own(difference) or not difference.is_loss,
         blame=Blame(
             side_effect=side_effect_refusal("that setting relies on the drop-in"), way_out=FORCE_REMOVAL
         ),
         is_forced=force,
-        spare_folder=before.main if place.made_folder else None,
-        format=place.format,
+        spare_folder=before.main if drop_in.made_folder else None,
+        format=drop_in.format,
     )
 
 
-class _Place:
+class _DropInFile:
     """Where the drop-in of a name goes. `old` is what we wrote there before."""
 
     def __init__(self, load: SystemLoad, name: str, preferred_suffix: str) -> None:
@@ -90,7 +92,7 @@ class _Place:
         preferred = [path for path in paths if path.endswith(preferred_suffix) and not layer.format]
         self.path = (taken or preferred or paths)[0]
         self.format = format_of(self.path, layer.format)
-        self.old = self._ours(load.files, self.path) if taken else None
+        self.old = self._read_if_ours(load.files, self.path) if taken else None
         if taken and not self.old:
             message = "confmerge did not write this file, and will not change it"
             help = "choose another name, or move this file away"
@@ -104,7 +106,7 @@ class _Place:
         is_ours = not load.files.is_folder(load.main) or any(mark.get("made_folder") for mark in marks)
         self.made_folder = layer.optional and is_ours
 
-    def _ours(self, files: Files, path: str) -> Document | None:
+    def _read_if_ours(self, files: Files, path: str) -> Document | None:
         content = files.read_optional(path) if files.is_file(path) else None
         source = self.format.load(path, content or b"")
         return source if header_of(source).get("kind") == DROP_IN else None

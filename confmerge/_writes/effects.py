@@ -17,17 +17,17 @@ from .refusals import NOT_IN_EFFECT, SIDE_EFFECT
 
 def refuse_unless_in_effect(after: SystemLoad, path: str) -> None:
     """Every line of the drop-in must get its way, by itself or by an equal one."""
-    if not (own := _assignments_in(after, path)):
+    if not (assignments := _assignments_in(after, path)):
         skipped = {after.files.absolute(file): reason for file, reason in after.config.skipped.items()}
         message = (
             f"{after.name} would take nothing from the drop-in: {skipped.get(path, 'it is not reached')}"
         )
         raise ConfigError(message, Origin(path), code=NOT_IN_EFFECT, help="see `confmerge files`")
-    for entry in own:
+    for entry in assignments:
         if flag := after.beaten_from_outside(entry.key, entry.value):
             message = f"{format_key(entry.key)} would not be in effect: the unit gives it another value"
             raise ConfigError(message, flag.origin, code=NOT_IN_EFFECT, help="take it out of the unit")
-        if not _gets_its_way(after, entry):
+        if not _takes_effect(after, entry):
             lost = next((item for item in entry.items if item.outcome != EFFECTIVE), entry)
             later = "this line loads later; change it, or give the drop-in a later name"
             raise ConfigError(
@@ -43,18 +43,20 @@ def _assignments_in(load: SystemLoad, path: str) -> list[Assignment]:
     return [entry for entry in load.config.assignments if load.files.absolute(entry.file) == path]
 
 
-def _gets_its_way(after: SystemLoad, entry: Assignment) -> bool:
+def _takes_effect(after: SystemLoad, entry: Assignment) -> bool:
     if entry.outcome == "invalid":
         return False
     if syntax := after.edit_syntax(entry):
         items, present = set(syntax.split(entry.value)), _items_at(after, entry.key, syntax)
         return items <= present if str(entry.written_key[-1]).endswith("+") else not items & present
     if entry.outcome == EFFECTIVE and not entry.by:
-        return all(item.outcome in (EFFECTIVE, "duplicate") or _holds(after, item) for item in entry.items)
+        return all(
+            item.outcome in (EFFECTIVE, "duplicate") or _has_value(after, item) for item in entry.items
+        )
     source = traced_of(entry).source
     is_condition = entry.outcome == "not-read" and source.whole is source
     is_idle = entry.outcome == "duplicate" or (entry.outcome == "empty-ignored" and entry.value == {})
-    return is_condition or is_idle or _holds(after, entry)
+    return is_condition or is_idle or _has_value(after, entry)
 
 
 def _items_at(load: SystemLoad, key: Key, syntax: ListSyntax) -> set[str]:
@@ -62,7 +64,7 @@ def _items_at(load: SystemLoad, key: Key, syntax: ListSyntax) -> set[str]:
     return set(map(str, value) if isinstance(value, list) else syntax.split(str(value)))
 
 
-def _holds(after: SystemLoad, entry: Assignment) -> bool:
+def _has_value(after: SystemLoad, entry: Assignment) -> bool:
     """A key that is gone is what a null asks for."""
     actual = after.tree.find(*entry.key)
     return same(actual.plain() if actual else None, entry.value)
@@ -71,11 +73,11 @@ def _holds(after: SystemLoad, entry: Assignment) -> bool:
 def intended_by(path: str, *loads: SystemLoad) -> Callable[[Difference], bool]:
     """The differences that a drop-in asks for, with the content that it has in any of these loads."""
     named = {entry.key for load in loads for entry in _assignments_in(load, path) if entry.value != {}}
-    around = {key[:depth] for key in named for depth in range(len(key))}
+    enclosing = {key[:depth] for key in named for depth in range(len(key))}
 
     def intends(difference: Difference) -> bool:
         key = difference.key
-        is_named = key in around or any(key[:depth] in named for depth in range(len(key) + 1))
+        is_named = key in enclosing or any(key[:depth] in named for depth in range(len(key) + 1))
         return is_named or not difference.before or difference.before.value == {}
 
     return intends
@@ -83,12 +85,12 @@ def intended_by(path: str, *loads: SystemLoad) -> Callable[[Difference], bool]:
 
 def refuse_hidden_losses(without: SystemLoad, after: SystemLoad, path: str) -> None:
     """The drop-in may mask no file, and no list may lose what `+=` would have kept."""
-    own = [entry for entry in _assignments_in(after, path) if entry.value != {}]
+    assignments = [entry for entry in _assignments_in(after, path) if entry.value != {}]
     masked = after.config.skipped.keys() - without.config.skipped.keys()
     for entry in without.config.assignments:
         if entry.file in masked:
             raise _side_effect("the drop-in would mask this file", entry.origin, "choose another name")
-    for entry in own:
+    for entry in assignments:
         earlier, later = without.tree.find(*entry.key), after.tree.find(*entry.key)
         if not earlier or not later or after.edit_syntax(entry):
             continue

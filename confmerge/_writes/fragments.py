@@ -64,7 +64,7 @@ def _suffix(fragment: Fragment) -> str:
     return os.path.splitext(fragment.name)[1].lower()
 
 
-def parsed(fragment: Fragment, target: type[Document]) -> Traced:
+def parse_fragment(fragment: Fragment, target: type[Document]) -> Traced:
     """A file is in the format of its suffix, or without a known one in that of the drop-in."""
     if isinstance(fragment.content, dict):
         tree = trace(fragment.content, Source(fragment.name, fragment.content))
@@ -80,13 +80,13 @@ def parsed(fragment: Fragment, target: type[Document]) -> Traced:
     return tree
 
 
-def written(tree: Traced, target: type[Document], required: Mapping[str, str]) -> str:
+def drop_in_text(tree: Traced, target: type[Document], required: Mapping[str, str]) -> str:
     """The fragment's own text with its comments, if that says the same below our mark. Else a rendering."""
     missing = {name: value for name, value in required.items() if name not in tree.value}
     lead = target.render(trace(missing, tree.source)) if missing else ""
     name, wanted = tree.source.name, flattened(missing | tree.plain())
     is_rendered_as_text = target.holds_only_strings and not isinstance(tree.source, target)
-    for text in _candidates(tree, target):
+    for text in _candidate_texts(tree, target):
         content = f"#\n{lead}{text}".encode()
         # If the target holds only strings, values from another format do not come back with their types.
         if parses_as(target, name, content, wanted) or (
@@ -97,7 +97,7 @@ def written(tree: Traced, target: type[Document], required: Mapping[str, str]) -
     raise ConfigError(message, tree.origin, code=CANNOT_REWRITE, help="write the fragment in that format")
 
 
-def _candidates(tree: Traced, target: type[Document]) -> Iterator[str]:
+def _candidate_texts(tree: Traced, target: type[Document]) -> Iterator[str]:
     if type(tree.source) is target:
         text = tree.source.text.encode(errors="replace").decode()  # a key file's comments need not be UTF-8
         text = without_header(with_lf(text))

@@ -56,10 +56,14 @@ def read_mark(source: Source, found: re.Match[str] | None) -> dict[str, Any]:
             code=NEWER_FORMAT,
             help="upgrade confmerge",
         )
-    return {name: value for name, value in fields.items() if _fits(name, value)} if "format" in fields else {}
+    return (
+        {name: value for name, value in fields.items() if _is_valid_field(name, value)}
+        if "format" in fields
+        else {}
+    )
 
 
-def _fits(name: str, value: object) -> bool:
+def _is_valid_field(name: str, value: object) -> bool:
     """A field that an edit has damaged counts as missing."""
     is_text = isinstance(value, str) and not re.search("[\ud800-\udfff]", value)
     return is_text or name not in ("kind", "name", "parent", "pattern", "added")

@@ -14,12 +14,12 @@ from .._formats.documents import Document
 def file_diff(
     path: str, old: bytes | None, new: bytes | None, show_secrets: bool, format: type[Document]
 ) -> Iterator[str]:
-    true = [io.BytesIO(content or b"").readlines() for content in (old, new)]
-    shown = [_shown_lines(path, lines, show_secrets, format) for lines in true]
+    exact = [io.BytesIO(content or b"").readlines() for content in (old, new)]
+    shown = [_shown_lines(path, lines, show_secrets, format) for lines in exact]
     yield f"--- {'/dev/null' if old is None else _patch_name(path)}\n"
     yield f"+++ {'/dev/null' if new is None else _patch_name(path)}\n"
     # Lines are compared as they are and hidden only for display, so a changed password shows as a change.
-    for hunk in difflib.SequenceMatcher(None, true[0], true[1]).get_grouped_opcodes():
+    for hunk in difflib.SequenceMatcher(None, exact[0], exact[1]).get_grouped_opcodes():
         ranges = [(hunk[0][1], hunk[-1][2]), (hunk[0][3], hunk[-1][4])]
         yield "@@ -{} +{} @@\n".format(*(f"{start + (end > start)},{end - start}" for start, end in ranges))
         for tag, old_start, old_end, new_start, new_end in hunk:

@@ -12,7 +12,7 @@ from .._host.writing import Write
 from .._model.keys import Key, setting_of
 from .marks import header_of
 
-_OUTSIDE_DATA: Key = ()  # the place of a credential in a comment
+_IN_COMMENT: Key = ()  # the place of a credential in a comment
 
 
 def guarded_write(
@@ -30,8 +30,8 @@ def guarded_write(
     # This is the mode that we give a file with credentials. Any other is somebody's choice.
     is_closed_by_us = bool(target and stat.S_IMODE(target.st_mode) == 0o600 and header_of(old))
     known = _secret_places(old) if secrets or is_closed_by_us else set()
-    gained = secrets - known - ({_OUTSIDE_DATA} if known else set())
-    if gained and known <= {_OUTSIDE_DATA}:
+    gained = secrets - known - ({_IN_COMMENT} if known else set())
+    if gained and known <= {_IN_COMMENT}:
         return Write(path, content, readers=0)
     # A file that held credentials before has the mode that somebody chose for them. If it gains another,
     # its group, which is how a service reads it, keeps its rights. The rest of the world does not.
@@ -49,5 +49,5 @@ def _secret_places(source: Document) -> set[Key]:
     """The settings that hold credentials. An item of an array counts as the array, since it may move."""
     places = {setting_of(key) for key, _, _ in source.credentials}
     if not places and source.lines() != source.lines(show_secrets=True):
-        return {_OUTSIDE_DATA}
+        return {_IN_COMMENT}
     return places

@@ -27,22 +27,26 @@ class Progress:
     @property
     def is_complete(self) -> bool:
         return all(
-            self._builds_on_ours(target) if target in self._edited else now == self._history[target][-1]
+            self._is_edit_of_new_content(target)
+            if target in self._edited
+            else now == self._history[target][-1]
             for target, now in self._now.items()
         )
 
-    def is_relied_on(self, program: Daemon) -> bool:
+    def is_relied_on(self, daemon: Daemon) -> bool:
         """Whether somebody has edited our version of a file, or has written one that needs the change."""
-        return any(map(self._builds_on_ours, self._edited)) or self.would_break(program, self.backwards)
+        return any(map(self._is_edit_of_new_content, self._edited)) or self.would_break(
+            daemon, self.backwards
+        )
 
-    def _builds_on_ours(self, target: str) -> bool:
+    def _is_edit_of_new_content(self, target: str) -> bool:
         history = self._history[target]
         if (content := self._now[target]) is None:
             return False
         now, old, new = (set((text or b"").splitlines()) for text in (content, history[0], history[-1]))
         return len(now ^ new) < len(now ^ old)
 
-    def would_break(self, program: Daemon, steps: Iterable[Step]) -> bool:
+    def would_break(self, daemon: Daemon, steps: Iterable[Step]) -> bool:
         """Whether these steps would bring a new error."""
         now, changes = dict(self._now), {}
         for step in steps:
@@ -50,8 +54,8 @@ class Progress:
                 now[step.target] = content_of(step.after)
                 if not (step.after and step.after.is_link):
                     changes[step.path] = now[step.target]
-        load = program.load()
-        known = {(found.code, found.message) for found in program.judge.errors(load)}
+        load = daemon.load()
+        known = {(found.code, found.message) for found in daemon.judge.errors(load)}
         return any(
-            (found.code, found.message) not in known for found in program.judge.errors(load.after(changes))
+            (found.code, found.message) not in known for found in daemon.judge.errors(load.after(changes))
         )

@@ -50,8 +50,8 @@ def prove(draft: Draft, judge: Judge) -> Proven:
     found: list[Finding] = []
     with draft.blame.refusals():
         for proof in proofs:
-            found += proof.of_files()
-        found += proofs[0].of_node()
+            found += proof.prove_files()
+        found += proofs[0].prove_node()
     distinct = {(one.code, one.origin): one for one in [*found, *draft.warnings]}
     return Proven(draft, judge, proofs[0].after, draft.blame.warnings(distinct.values()), dependencies)
 
@@ -59,9 +59,9 @@ def prove(draft: Draft, judge: Judge) -> Proven:
 def has_safe_steps(draft: Draft, judge: Judge) -> bool:
     """Whether the order of the writes would pass, for a planner that has several to choose from."""
     try:
-        for before, its_judge in _readers(draft, judge):
+        for before, reader_judge in _readers(draft, judge):
             if not before.record.faults:
-                _Proof(draft, before, its_judge).refuse_unsafe_steps()
+                _Proof(draft, before, reader_judge).refuse_unsafe_steps()
     except ConfigError:
         return False
     return True
@@ -85,7 +85,7 @@ class _Proof:
             return self._before
         return self._judge.after(self._before, contents_after(self._before.files, writes))
 
-    def of_files(self) -> list[Finding]:
+    def prove_files(self) -> list[Finding]:
         """Prove the files by themselves, and return the warnings."""
         draft, before, after = self._draft, self._before, self.after
         if draft.is_forced:
@@ -101,7 +101,7 @@ class _Proof:
             self.refuse_unsafe_steps()
         return as_shown(warnings, after)
 
-    def of_node(self) -> list[Finding]:
+    def prove_node(self) -> list[Finding]:
         """Prove the files against the rest of the node, and return the warnings."""
         if not self._draft.writes or self.after.record.faults:
             return []
@@ -133,7 +133,7 @@ class _Proof:
                 continue
             for error in _new_findings(self._judge.errors(between), self._errors_at_either_end):
                 raise _unsafe(f"leave an error: {error.message}", Origin(write.path))
-            for lost in self._lost_in(between):
+            for lost in self._losses_in(between):
                 raise _unsafe(f"lose {lost.subject}", lost.origin or Origin(write.path))
 
     def _errors_at_either_end(self) -> list[Finding]:
@@ -178,7 +178,7 @@ class _Proof:
             for write in (self._draft.writes[step - 1] for step in steps)
         )
 
-    def _lost_in(self, between: Load) -> Iterator[Difference]:
+    def _losses_in(self, between: Load) -> Iterator[Difference]:
         """Settings that the whole change leaves alone, and endpoints that are neither the old nor the new."""
         changing = set(self._differences)
         for difference in self._judge.differences(self._before, between):

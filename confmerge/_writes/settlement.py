@@ -22,7 +22,7 @@ class Settlement(NamedTuple):
 NOTHING_TO_SETTLE = Settlement(False, {}, False)
 
 
-def on_disk(steps: Iterable[Step]) -> dict[str, bytes | None]:
+def contents_on_disk(steps: Iterable[Step]) -> dict[str, bytes | None]:
     """What the files of these steps hold now."""
     contents = {}
     for step in steps:
@@ -31,7 +31,7 @@ def on_disk(steps: Iterable[Step]) -> dict[str, bytes | None]:
     return contents
 
 
-def once_taken(steps: Iterable[Step], now: Changes) -> dict[str, bytes | None]:
+def contents_after_steps(steps: Iterable[Step], now: Changes) -> dict[str, bytes | None]:
     """What the files hold after these steps. As in `take`, a file that another tool has edited stays."""
     contents = dict(now)
     for step in steps:
@@ -44,17 +44,17 @@ def changed_between(before: Changes, after: Changes) -> Changes:
     return {path: content for path, content in after.items() if content != before[path]}
 
 
-def may_need_restart(program: Daemon, record: UndoRecord, found: Changes) -> bool:
+def may_need_restart(daemon: Daemon, record: UndoRecord, contents: Changes) -> bool:
     """Whether a change has reached the files, and the program starts differently with it than without."""
     steps = record.steps
     at_first = {step.path: content_of(step.before) for step in reversed(steps)}
-    if found == at_first and record.failure is None:
+    if contents == at_first and record.failure is None:
         return False
-    if any(each and each.is_link for step in steps for each in (step.before, step.after)):
+    if any(version and version.is_link for step in steps for version in (step.before, step.after)):
         return True
-    load = program.load()
+    load = daemon.load()
     without = load.after(at_first)
     whole = load.after({step.path: content_of(step.after) for step in steps})
     return bool(without.record.faults or whole.record.faults) or needs_restart(
-        program.judge.changes(without, whole)
+        daemon.judge.changes(without, whole)
     )

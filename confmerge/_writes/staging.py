@@ -52,13 +52,13 @@ class Staging:
             folder = os.path.dirname(missing[0])
         top = self._files.real("/").rstrip("/")
         while folder.rstrip("/") != top and (
-            folder in self._folders_with_wide_imports or folder in self._passing_folders
+            folder in self._folders_with_wide_imports or folder in self._transient_folders
         ):
             folder = os.path.dirname(folder)
         return folder
 
     @cached_property
-    def _passing_folders(self) -> set[str]:
+    def _transient_folders(self) -> set[str]:
         """Those that come or go together with a file."""
         files = ((self._files.entry(write.path), write.folders) for write in self._draft.writes)
         return {file.rsplit("/", up)[0] for file, folders in files for up in range(1, folders + 1)}

@@ -28,57 +28,57 @@ _CAUSE_CHARACTERS = 600
 class Transaction:
     """The record is on disk from before the first temporary file until the change has held, or is undone."""
 
-    def __init__(self, files: Files, main: str, program: Daemon, restart: Restart | None, lock: int) -> None:
+    def __init__(self, files: Files, main: str, daemon: Daemon, restart: Restart | None, lock: int) -> None:
         self.files = files
         self.main = main
-        self.program = program
+        self.daemon = daemon
         self.restart = restart
         self._lock = lock
-        self.failed: tuple[list[Step], RestartError] | None = None  # an earlier run's change
+        self.failed_change: tuple[list[Step], RestartError] | None = None  # an earlier run's change
         self.sources: list[Source] = []  # whose credentials a cause must not show
         self.warnings: list[Finding] = []
         self.restarted = False
 
     def carry_out(
-        self, read: Dependencies, writes: Sequence[Write], staging: dict[str, str], record: UndoRecord
+        self, dependencies: Dependencies, writes: Sequence[Write], staging: dict[str, str], record: UndoRecord
     ) -> None:
         """Make a change. `record` says where it is to be kept, and whether a restart belongs to it."""
-        program, files = self.program, record.files
+        daemon, files = self.daemon, record.files
         self._refuse_a_repeat(files, writes)
-        before = program.trouble() if self.restart else None
+        trouble_before = daemon.trouble() if self.restart else None
         if record.restarts:
-            record.was_up, record.daemon = not before, program.instance()
+            record.was_up, record.daemon_instance = not trouble_before, daemon.instance()
         if writes:
-            self._write(record, steps_for(files, writes, staging), read)
+            self._write(record, steps_for(files, writes, staging), dependencies)
         elif record.restarts:
             record.save()  # a kill between the stop and the start leaves no daemon to be older than the files
         if record.restarts and (trouble := self.restart_and_wait()):
             raise self.roll_back(record, trouble)
         self.commit(record)
-        if before:
-            cause = self._shown(before.cause)
+        if trouble_before:
+            cause = self._redacted_line(trouble_before.cause)
             outcome = "it works since the restart" if record.restarts else "nothing was restarted"
-            message = f"{program.name} was down before this command ({cause}); {outcome}"
-            self.warn(program.down_code, self.main, message, "see the daemon's log")
+            message = f"{daemon.name} was down before this command ({cause}); {outcome}"
+            self.warn(daemon.down_code, self.main, message, "see the daemon's log")
 
-    def _write(self, record: UndoRecord, steps: list[Step], read: Dependencies) -> None:
+    def _write(self, record: UndoRecord, steps: list[Step], dependencies: Dependencies) -> None:
         """Only a failure is undone here. An interrupt is as a kill, since it may fall inside any step."""
         record.steps, record.made_folders = steps, folders_to_make(steps)
         done: list[Step] = []
         try:
-            self._announce(record)
-            write_all(steps, read, done)
+            self._save_record(record)
+            write_all(steps, dependencies, done)
         except ConfigError as error:
             try:
                 take(step.backwards() for step in reversed(done))
-            except ConfigError as second:
-                error.message += f"; the change is half made: {second.message}"
+            except ConfigError as undo_error:
+                error.message += f"; the change is half made: {undo_error.message}"
                 error.help += "; the next command that writes settles it"
             else:
                 self.forget(record)
             raise error from None
 
-    def _announce(self, record: UndoRecord) -> None:
+    def _save_record(self, record: UndoRecord) -> None:
         try:
             record.save()
         except ConfigError:
@@ -88,7 +88,7 @@ class Transaction:
                 raise
 
     def commit(self, record: UndoRecord) -> None:
-        if record.spare_folders and not record.restarts and self.program.can_be_asked:
+        if record.spare_folders and not record.restarts and self.daemon.can_be_asked:
             # With the folder goes the only sign that a restart is pending.
             touch(self.files.real(self.main))
         self.forget(record)
@@ -110,50 +110,59 @@ class Transaction:
 
     def restart_and_wait(self, *, as_in_files: bool = True) -> Trouble | None:
         assert self.restart
-        old, self.restarted = self.program.instance(), True
+        old, self.restarted = self.daemon.instance(), True
         if failure := self.restart.run(self._lock):
-            return Trouble(": ".join(filter(None, (failure[0], self._shown(failure[1])))), is_final=True)
-        trouble = self.program.wait(old, self.restart.timeout, as_in_files=as_in_files)
-        self.program.take_note({})
+            return Trouble(
+                ": ".join(filter(None, (failure[0], self._redacted_line(failure[1])))), is_final=True
+            )
+        trouble = self.daemon.wait(old, self.restart.timeout, as_in_files=as_in_files)
+        self.daemon.take_note({})
         return trouble
 
     def roll_back(self, record: UndoRecord, trouble: Trouble) -> RestartError:
-        cause = self._shown(trouble.cause)
+        cause = self._redacted_line(trouble.cause)
         if not record.steps:
             self.forget(record)
-            return self.error(record, cause, trouble)
+            return self.restart_error(record, cause, trouble)
         record.failure = cause
         with suppress(ConfigError):  # on a full disk, the files matter more than the cause
             record.save()
         try:
             self.undo(record)
-        except ConfigError as second:
-            failure = f"the restart of {self.program.name} failed: {cause}"
+        except ConfigError as undo_error:
+            failure = f"the restart of {self.daemon.name} failed: {cause}"
             return RestartError(
-                f"{failure}; the change could NOT be rolled back: {second.message}",
-                second.origin,
+                f"{failure}; the change could NOT be rolled back: {undo_error.message}",
+                undo_error.origin,
                 code=RESTART_FAILED,
-                help=f"{second.help}; the next command that writes finishes the rollback",
+                help=f"{undo_error.help}; the next command that writes finishes the rollback",
             )
-        error = self.error(record, cause, self.restart_and_wait(as_in_files=False))
+        error = self.restart_error(record, cause, self.restart_and_wait(as_in_files=False))
         self.forget(record)
         return error
 
-    def error(self, record: UndoRecord, cause: str, still: Trouble | None) -> RestartError:
-        program, name = self.program, self.program.name
-        never_stopped = program.can_be_asked and program.instance() == record.daemon and not program.trouble()
-        recovered = not still or never_stopped
+    def restart_error(
+        self, record: UndoRecord, cause: str, trouble_after_undo: Trouble | None
+    ) -> RestartError:
+        daemon, name = self.daemon, self.daemon.name
+        never_stopped = (
+            daemon.can_be_asked and daemon.instance() == record.daemon_instance and not daemon.trouble()
+        )
+        recovered = not trouble_after_undo or never_stopped
         if not record.steps:
             state = "it still runs as before" if recovered else "no file had changed, so none was restored"
-        elif still and not recovered:
-            state = f"the change was rolled back, but {name} has NOT recovered: {self._shown(still.cause)}"
+        elif not trouble_after_undo:
+            state = f"the change was rolled back, and {name} has recovered"
+        elif recovered:
+            state = f"the change was rolled back, and {name} still runs"
         else:
-            state = f"the change was rolled back, and {name} {'still runs' if still else 'has recovered'}"
+            reason = self._redacted_line(trouble_after_undo.cause)
+            state = f"the change was rolled back, but {name} has NOT recovered: {reason}"
         if record.was_up or recovered:
             code, message = RESTART_FAILED, f"the restart of {name} failed: {cause}; {state}"
             message += "" if record.was_up else ", though it was down before the change"
         else:
-            code = program.down_code
+            code = daemon.down_code
             message = f"{name} was down before, so the change is not to blame; {state}"
         edited = Progress(record.steps).edited
         error = RestartError(
@@ -166,10 +175,10 @@ class Transaction:
         error.rolled_back, error.recovered = bool(record.steps), recovered
         return error
 
-    def _shown(self, cause: str) -> str:
+    def _redacted_line(self, cause: str) -> str:
         """One line. Credentials are hidden before it is cut, or a part of one could stay."""
-        loaded = self.program.load().record.sources
-        text = " ".join(Redactor([*self.sources, *loaded, *self.program.answers]).text(cause).split())
+        loaded = self.daemon.load().record.sources
+        text = " ".join(Redactor([*self.sources, *loaded, *self.daemon.answers]).text(cause).split())
         half = _CAUSE_CHARACTERS // 2
         return text if len(text) <= _CAUSE_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
 
@@ -178,8 +187,8 @@ class Transaction:
 
     def _refuse_a_repeat(self, files: Files, writes: Sequence[Write]) -> None:
         """The change that has just been undone would take the node down again."""
-        if self.failed:
-            steps, error = self.failed
+        if self.failed_change:
+            steps, error = self.failed_change
             wanted = {files.real(write.path): write.content for write in writes}
             if wanted == {step.target: content_of(step.after) for step in steps}:
                 raise error

@@ -17,7 +17,8 @@ from .._model.errors import ConfigError, Origin
 from .marks import NEWER_FORMAT
 
 FORMAT = 1
-_STATE = {"restarts": bool, "was_up": bool, "daemon": (str, type(None)), "failure": (str, type(None))}
+_OPTIONAL_TEXT = str, type(None)
+_FIELD_TYPES = {"restarts": bool, "was_up": bool, "daemon": _OPTIONAL_TEXT, "failure": _OPTIONAL_TEXT}
 
 
 @dataclass
@@ -31,7 +32,7 @@ class UndoRecord:
     spare_folders: list[str] = field(default_factory=list)  # to go once the change has held
     restarts: bool = False  # the change holds only after a restart that has been verified
     was_up: bool = True  # the daemon worked before the change
-    daemon: str | None = None  # the instance that ran then
+    daemon_instance: str | None = None  # the instance that ran then
     failure: str | None = None  # not None once the change is being undone; the cause, if one is certain
 
     def save(self) -> None:
@@ -50,9 +51,16 @@ class UndoRecord:
             }
             for step in self.steps
         ]
-        fields = {"format": FORMAT, **{name: getattr(self, name) for name in _STATE}, "steps": steps}
-        fields["made_folders"] = list(map(relative, self.made_folders))
-        fields["spare_folders"] = list(map(relative, self.spare_folders))
+        fields = {
+            "format": FORMAT,
+            "restarts": self.restarts,
+            "was_up": self.was_up,
+            "daemon": self.daemon_instance,
+            "failure": self.failure,
+            "steps": steps,
+            "made_folders": list(map(relative, self.made_folders)),
+            "spare_folders": list(map(relative, self.spare_folders)),
+        }
         with failing_as(self.path, "write the undo record"):
             put_unnoticed(self.files.entry(self.path), FileVersion(json.dumps(fields).encode(), 0o600))
 
@@ -87,7 +95,7 @@ def _decoded_record(files: Files, path: str, fields: dict[str, Any]) -> UndoReco
     def absolute(relative: str) -> str:
         return clean(os.path.join(os.path.dirname(path), relative))
 
-    if not all(isinstance(fields[name], kind) for name, kind in _STATE.items()):  # type: ignore[arg-type]
+    if not all(isinstance(fields[name], kind) for name, kind in _FIELD_TYPES.items()):  # type: ignore[arg-type]
         raise TypeError
     steps = [
         Step(
@@ -105,7 +113,17 @@ def _decoded_record(files: Files, path: str, fields: dict[str, Any]) -> UndoReco
         [files.entry(absolute(folder)) for folder in fields[name]]
         for name in ("made_folders", "spare_folders")
     )
-    return UndoRecord(files, path, steps, made, spare, **{name: fields[name] for name in _STATE})
+    return UndoRecord(
+        files,
+        path,
+        steps,
+        made,
+        spare,
+        restarts=fields["restarts"],
+        was_up=fields["was_up"],
+        daemon_instance=fields["daemon"],
+        failure=fields["failure"],
+    )
 
 
 def _encoded(version: FileVersion | None) -> dict[str, Any] | None:

@@ -31,13 +31,13 @@ class Target:
 
     root: StrPath | None
     main: str
-    program: Daemon
+    daemon: Daemon
 
     @contextmanager
     def transaction(self, lock_timeout: float, restart: Restart | None) -> Iterator[Transaction]:
         files = Files(self.root)
         if restart:
-            self.program.require_client()
+            self.daemon.require_client()
 
         def grace() -> float:
             """A writer that restarts may wait for its command, and then for the daemon."""
@@ -45,13 +45,15 @@ class Target:
 
         folder = os.path.dirname(self.main)
         if not files.is_folder(folder):
-            self.program.take_note({})  # the lock makes the folder, which would pass for a change
+            self.daemon.take_note({})  # the lock makes the folder, which would pass for a change
         with naming_failures(self.root, self.main), locked(files, folder, lock_timeout, grace) as lock:
-            transaction = Transaction(files, self.main, self.program, restart, lock)
+            transaction = Transaction(files, self.main, self.daemon, restart, lock)
             try:
                 yield transaction
             except ConfigError as error:
-                if not (transaction.failed and error is transaction.failed[1]):  # that would say it twice
+                if not (
+                    transaction.failed_change and error is transaction.failed_change[1]
+                ):  # that would say it twice
                     error.related += tuple(Related(one.origin, one.message) for one in transaction.warnings)
                 raise
 
@@ -67,7 +69,7 @@ class Writer:
         """Draft and prove the change, for the caller to look at and to apply later. This only reads."""
         change = self._proven()
         with naming_failures(self.target.root, self.target.main):
-            settlement = foresee(Files(self.target.root), self.target.main, self.target.program)
+            settlement = foresee(Files(self.target.root), self.target.main, self.target.daemon)
         return self._plan_of(change, settlement, self._changes_after(settlement.changes, change))
 
     def _changes_after(self, unmade: Changes, change: Proven) -> Changes:
@@ -101,10 +103,10 @@ class Writer:
 
     def _proven(self) -> Proven:
         with naming_failures(self.target.root, self.target.main):
-            return prove(self.planner(Files(self.target.root)), self.target.program.judge)
+            return prove(self.planner(Files(self.target.root)), self.target.daemon.judge)
 
     def _plan_of(self, change: Proven, settlement: Settlement, changes: Changes) -> Plan:
-        is_outdated = self.target.program.is_outdated(changes)
+        is_outdated = self.target.daemon.is_outdated(changes)
         outlook = Outlook(is_outdated, list(settlement.changes), settlement.owes_restart)
         return Plan(change, outlook, partial(self._apply_planned, change))
 
@@ -120,20 +122,22 @@ class Writer:
                     raise stale_error(write.path)
             return self._carry_out(change, settlement, transaction)[1]
 
-    def _carry_out(self, change: Proven, settlement: Settlement, run: Transaction) -> tuple[Plan, Result]:
+    def _carry_out(
+        self, change: Proven, settlement: Settlement, transaction: Transaction
+    ) -> tuple[Plan, Result]:
         changes = contents_after(change.draft.before.files, change.draft.writes)
         plan = self._plan_of(change, settlement, changes)
         try:
-            restarts = _write_and_restart(change, changes, plan, run)
+            restarts = _write_and_restart(change, changes, plan, transaction)
         except RestartError as error:
             error.changed = bool(settlement.changes) or (bool(changes) and not error.rolled_back)
-            error.restarted = run.restarted
+            error.restarted = transaction.restarted
             raise
         # The daemon is asked as `status` asks it, so the two agree whatever has happened meanwhile.
-        required = run.program.is_outdated({}) if changes or restarts else None
+        required = transaction.daemon.is_outdated({}) if changes or restarts else None
         if required is None:
             required = plan.restart_required and not restarts
-        return plan, Result(plan.changed, required, plan.files, run.restarted, run.warnings)
+        return plan, Result(plan.changed, required, plan.files, transaction.restarted, transaction.warnings)
 
 
 def _write_and_restart(change: Proven, changes: Changes, plan: Plan, transaction: Transaction) -> bool:
@@ -148,7 +152,7 @@ def _write_and_restart(change: Proven, changes: Changes, plan: Plan, transaction
     record = UndoRecord(files, staging.record_path, restarts=restarts)
     record.spare_folders = [files.entry(draft.spare_folder)] if draft.spare_folder and draft.writes else []
     if changes or restarts:
-        transaction.program.take_note(changes)
+        transaction.daemon.take_note(changes)
     for folder in staging.folders_to_sweep():
         sweep(folder)
     transaction.sources += [*draft.before.record.sources, *change.after.record.sources]
