@@ -1,1 +1,1 @@
-"""Proven changes to any program's files: plans, proofs and marks."""
+"""Change any program's config files safely: prove a change in memory, write it, and undo it on failure."""

@@ -1,4 +1,4 @@
-"""The program that reads the files, as a restart sees it."""
+"""`Daemon`: what a write needs to know about the running program, to restart it and verify the restart."""
 
 from __future__ import annotations
 
@@ -17,48 +17,57 @@ RESTART_FAILED = Code(
 
 
 class Trouble(NamedTuple):
-    """Why a daemon is not working. If that is final, to wait longer will not help."""
+    """The reason why a daemon is not working. `is_final` means that waiting longer will not help."""
 
     cause: str
     is_final: bool = False
 
 
 class Daemon:
-    """A program that cannot be asked anything, so the restart command's exit code is all that counts.
+    """The running program that reads the files.
 
-    `load` reads the program's files as they are now, and `judge` judges what it returns.
+    This base class cannot ask the program anything, so only the restart command's exit code tells whether a
+    restart worked. A subclass that can ask sets `can_be_asked` and overrides the methods.
+
+    `load` loads the program's files as they are now, and `judge` checks and compares such loads.
     """
 
     can_be_asked = False
-    down_code = RESTART_FAILED  # reports a daemon that was down before the change
+    down_code = RESTART_FAILED  # the code for a daemon that was already down before a change
 
     def __init__(self, name: str, load: Callable[[], Load], judge: Judge) -> None:
         self.name = name
         self.load = load
         self.judge = judge
-        self.answers: list[Source] = []  # whatever the daemon has said, for the credentials in it
+        self.answers: list[Source] = []  # the daemon's replies, kept so that their credentials can be hidden
 
     def require_client(self) -> None:
-        """Raise `ConfigError` if something that it takes to ask the daemon is not installed."""
+        """Raise `ConfigError` if a package that is needed to ask the daemon is not installed."""
 
     def instance(self) -> str | None:
-        """What tells the running daemon from any earlier or later one. None if none runs."""
+        """Return an ID that differs for each start of the daemon, or None if no daemon runs."""
         return ""
 
     def is_outdated(self, changes: Changes) -> bool | None:
         """Whether the running daemon would behave differently after these changes and a restart.
 
-        None if no daemon can be seen. This only reads.
+        Return None if no running daemon can be seen. This writes nothing.
         """
         return None
 
     def take_note(self, changes: Changes) -> None:
-        """Keep what the running daemon has loaded, for `is_outdated` to go by once the files have changed."""
+        """Record what the running daemon has loaded, before `changes` are written.
+
+        `is_outdated` later compares the changed files with that note.
+        """
 
     def trouble(self) -> Trouble | None:
-        """What is wrong with the daemon now."""
+        """Return what is wrong with the daemon now, or None if nothing is known to be wrong."""
         return None
 
     def wait(self, old: str | None, timeout: float, *, as_in_files: bool = True) -> Trouble | None:
-        """Wait for a working daemon other than `old`. With `as_in_files`, it must show what the files say."""
+        """Wait for a working daemon that is not the instance `old`. Return the trouble if none comes.
+
+        With `as_in_files`, the settings that the daemon reports must also match the files.
+        """
         return None

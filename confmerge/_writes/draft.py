@@ -1,4 +1,4 @@
-"""What a planner asks the `Writer` to do."""
+"""`Draft`: the writes that a planner proposes, and the terms on which the `Writer` proves them."""
 
 from __future__ import annotations
 
@@ -18,42 +18,45 @@ from .judge import Judge
 
 
 def nothing(difference: Difference) -> bool:
+    """The `Draft.intends` of a change that must leave every setting as it is."""
     return False
 
 
 def everything(difference: Difference) -> bool:
+    """The `Draft.intends` of a change that may alter any setting."""
     return True
 
 
 @dataclass(frozen=True)
 class Draft:
-    """Writes, in order, that are not yet proven. `before` is the load that they were worked out from."""
+    """An ordered list of writes that is not yet proven. `before` is the load that the planner began with."""
 
     before: Load
     writes: Sequence[Write] = ()
-    # Whether a difference was asked for. Any other difference refuses the draft.
+    # Tells whether the user asked for a difference. A draft that causes any other difference is refused.
     intends: Callable[[Difference], bool] = nothing
     warnings: Sequence[Finding] = ()
     blame: Blame = field(default_factory=Blame)
-    # In place of the program's usual judge, for `before`.
+    # The judge for `before`, if the program's usual judge does not fit.
     judge: Judge | None = None
-    # The same files as other releases load them, where the draft has to hold on those too.
+    # The same files as other releases load them, each with its judge. The draft is proven on these too.
     other_readers: Mapping[Load, Judge] = field(default_factory=dict)
-    # The user has chosen to go ahead whatever comes of it, so errors are only reported.
+    # The user has forced the change, so errors are reported but do not refuse it.
     is_forced: bool = False
-    # False where no order of the writes keeps every setting in effect. Each step must still load.
+    # False if no order of the writes keeps every setting in effect. The files must still load after each.
     keeps_settings_throughout: bool = True
-    # An interrupted run made a part of this change, so the daemon may lack more than these writes.
+    # An interrupted run already wrote part of this change, and that part may need a restart too.
     resumes: bool = False
-    # Folders in which an earlier run of this kind may have left temporary files.
+    # Folders in which an earlier run of the same planner may have left temporary files.
     own_folders: Sequence[str] = ()
-    # A folder that goes once the change has held, if it is empty then.
+    # A folder to delete once the change is committed, if the folder is empty by then.
     spare_folder: str | None = None
+    # The format of the written files, which tells a diff where their credentials are.
     format: type[Document] = TomlSource
 
 
 def contents_after(files: Files, writes: Sequence[Write]) -> dict[str, bytes | None]:
-    """What each path holds after these writes. None stands for a deleted file or folder."""
+    """Return the content of each changed path after the writes, with None for a deleted file or folder."""
     contents = changes_of(writes)
     for write in writes:
         if write.content is not None:

@@ -23,6 +23,10 @@ from .refusals import NOT_IN_EFFECT
 
 
 def install(before: SystemLoad, name: str, fragment: Fragment) -> Draft:
+    """Draft the write that installs a fragment as the drop-in called `name`.
+
+    Raise `ConfigError` if a line of the fragment would have no effect, or other settings would be lost.
+    """
     drop_in = _DropInFile(before, name, fitting_suffix(fragment))
     tree = parse_fragment(fragment, drop_in.format)
     mark = drop_in_header(drop_in.name, made_folder=drop_in.made_folder)
@@ -46,16 +50,18 @@ def install(before: SystemLoad, name: str, fragment: Fragment) -> Draft:
 
 
 def _origin_in_fragment(drop_in: Document, fragment: Source, origin: Origin) -> Origin:
+    """Map a position in the drop-in to the fragment's matching line. Return `origin` if there is none."""
     if origin.file != drop_in.name or not origin.line or drop_in.faults:
         return origin
     if keys := [key for key in drop_in.spans if drop_in.origin(key) == origin]:
         return fragment.origin(max(keys, key=len))
-    line = drop_in.lines(show_secrets=True)[origin.line - 1]  # no key starts here, so go by the text
+    line = drop_in.lines(show_secrets=True)[origin.line - 1]  # no key starts here, so match the line's text
     numbers = [number for number, own in enumerate(fragment.lines(show_secrets=True), 1) if own == line]
     return Origin(fragment.name, numbers[-1], origin.column) if numbers else origin
 
 
 def removal(before: SystemLoad, name: str, force: bool) -> Draft:
+    """Draft the deletion of the drop-in called `name`. The draft is empty if there is no such drop-in."""
     drop_in = _DropInFile(before, name, "")
     if not drop_in.old:
         return Draft(before)
@@ -63,7 +69,7 @@ def removal(before: SystemLoad, name: str, force: bool) -> Draft:
     return Draft(
         before,
         [Write(drop_in.path, None)],
-        # What the drop-in has shadowed comes back.
+        # Values that the drop-in has overridden may come back, but no other setting may be lost.
         lambda difference: is_own(difference) or not difference.is_loss,
         blame=Blame(
             side_effect=side_effect_refusal("that setting relies on the drop-in"), way_out=FORCE_REMOVAL
@@ -75,13 +81,17 @@ def removal(before: SystemLoad, name: str, force: bool) -> Draft:
 
 
 class _DropInFile:
-    """Where the drop-in of a name goes. `old` is what we wrote there before."""
+    """The path and format of the drop-in with a given name.
+
+    `old` is the file that confmerge wrote there earlier, if any. `made_folder` says that confmerge made, or
+    is about to make, the drop-in folder, and may delete that folder again.
+    """
 
     def __init__(self, load: SystemLoad, name: str, preferred_suffix: str) -> None:
         if not (layer := load.own_folders):
             help = "start the program with one; if no unit shows that, name it with --drop-ins or drop_ins="
             raise ConfigError(f"{load.name} reads no drop-in folder", code=NOT_IN_EFFECT, help=help)
-        suffixes = [one for one in layer.suffixes if format_of(one, layer.format).has_comments]
+        suffixes = [suffix for suffix in layer.suffixes if format_of(suffix, layer.format).has_comments]
         self.name = _checked_name(name, suffixes)
         preferred_suffix = name.removeprefix(self.name) or preferred_suffix
         paths = [os.path.join(load.main, self.name + suffix) for suffix in suffixes]
@@ -97,11 +107,12 @@ class _DropInFile:
             message = "confmerge did not write this file, and will not change it"
             help = "choose another name, or move this file away"
             raise ConfigError(message, Origin(self.path), code=NOT_OURS, help=help)
-        # The last of our drop-ins takes away the folder that the first made, unless the program needs it.
+        # Each of our drop-ins records that we made the folder, so that removing the last drop-in can
+        # delete the folder. A folder that the program requires always stays.
         marks = (
-            header_of(one)
-            for one in load.record.sources
-            if os.path.dirname(load.files.absolute(one.name)) == load.main
+            header_of(source)
+            for source in load.record.sources
+            if os.path.dirname(load.files.absolute(source.name)) == load.main
         )
         is_ours = not load.files.is_folder(load.main) or any(mark.get("made_folder") for mark in marks)
         self.made_folder = layer.optional and is_ours
@@ -113,6 +124,7 @@ class _DropInFile:
 
 
 def _checked_name(name: str, suffixes: list[str]) -> str:
+    """Validate a drop-in's name, and return the name without any of these suffixes."""
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", name):
         raise ArgumentError(
             f"{name!r} cannot name a drop-in", help="use letters, digits, dots, - and _, as in 50-gpu"

@@ -1,4 +1,4 @@
-"""The promise of an install into any `System`: the fragment is in effect, and nothing else changes."""
+"""Check an install into any `System`: the fragment must take effect, and nothing else may change."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .refusals import NOT_IN_EFFECT, SIDE_EFFECT
 
 
 def refuse_unless_in_effect(after: SystemLoad, path: str) -> None:
-    """Every line of the drop-in must get its way, by itself or by an equal one."""
+    """Raise unless every line of the drop-in at `path` takes effect, or another line gives the same value."""
     if not (assignments := _assignments_in(after, path)):
         skipped = {after.files.absolute(file): reason for file, reason in after.config.skipped.items()}
         message = (
@@ -44,6 +44,7 @@ def _assignments_in(load: SystemLoad, path: str) -> list[Assignment]:
 
 
 def _takes_effect(after: SystemLoad, entry: Assignment) -> bool:
+    """Whether the merged config has what this assignment asks for, or the assignment sets nothing."""
     if entry.outcome == "invalid":
         return False
     if syntax := after.edit_syntax(entry):
@@ -65,13 +66,17 @@ def _items_at(load: SystemLoad, key: Key, syntax: ListSyntax) -> set[str]:
 
 
 def _has_value(after: SystemLoad, entry: Assignment) -> bool:
-    """A key that is gone is what a null asks for."""
+    """Whether the merged config has the assignment's value. A null value asks for the key to be absent."""
     actual = after.tree.find(*entry.key)
     return same(actual.plain() if actual else None, entry.value)
 
 
 def intended_by(path: str, *loads: SystemLoad) -> Callable[[Difference], bool]:
-    """The differences that a drop-in asks for, with the content that it has in any of these loads."""
+    """Return a `Draft.intends` for the drop-in at `path`, given the loads that hold its old or new content.
+
+    A difference is intended if its key is, contains or lies under a key that the drop-in sets. So is a
+    difference at a key that had no value before, or only an empty table.
+    """
     named = {entry.key for load in loads for entry in _assignments_in(load, path) if entry.value != {}}
     enclosing = {key[:depth] for key in named for depth in range(len(key))}
 
@@ -84,7 +89,10 @@ def intended_by(path: str, *loads: SystemLoad) -> Callable[[Difference], bool]:
 
 
 def refuse_hidden_losses(without: SystemLoad, after: SystemLoad, path: str) -> None:
-    """The drop-in may mask no file, and no list may lose what `+=` would have kept."""
+    """Raise if the drop-in masks another file, or drops list items that `+=` would have kept.
+
+    `without` is the load of the same files without the drop-in.
+    """
     assignments = [entry for entry in _assignments_in(after, path) if entry.value != {}]
     masked = after.config.skipped.keys() - without.config.skipped.keys()
     for entry in without.config.assignments:

@@ -1,4 +1,4 @@
-"""Fragments for any `System`: what a caller wants installed, and its text in the drop-ins' format."""
+"""Read a fragment, the settings that a caller wants installed, and turn it into a drop-in's text."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ from .marks import without_header
 
 
 class Fragment(NamedTuple):
-    """A file's bytes, or a caller's data. `path` is where it lies on this machine, if it is a file."""
+    """The settings to install, as a file's bytes or as a caller's data.
+
+    `path` is the file's path on this machine, or None if the fragment did not come from a file.
+    """
 
     name: str
     content: bytes | dict[str, Any]
@@ -32,7 +35,7 @@ FragmentLike = Union[StrPath, Mapping[str, Any], Fragment]
 
 
 def read_fragment(fragment: FragmentLike) -> Fragment:
-    """A fragment belongs to the caller, so its path is not inside the node's root."""
+    """Make a `Fragment` from a path or a mapping. The path is the caller's, and not under the node's root."""
     if isinstance(fragment, Fragment):
         return fragment
     if isinstance(fragment, Mapping):
@@ -50,7 +53,11 @@ def read_fragment(fragment: FragmentLike) -> Fragment:
 
 
 def fitting_suffix(fragment: Fragment) -> str:
-    """For a folder that takes several formats: the fragment's own, or YAML where TOML would lack a null."""
+    """Choose the drop-in's suffix, for a folder that accepts several formats.
+
+    A file keeps its suffix if its format has comments, which our mark needs. Any other fragment becomes TOML,
+    or YAML if it holds a null, which TOML cannot express.
+    """
     suffix, data = _suffix(fragment), fragment.content
     if isinstance(data, bytes):
         if format_of(fragment.name).has_comments:
@@ -65,7 +72,10 @@ def _suffix(fragment: Fragment) -> str:
 
 
 def parse_fragment(fragment: Fragment, target: type[Document]) -> Traced:
-    """A file is in the format of its suffix, or without a known one in that of the drop-in."""
+    """Parse a fragment into a traced tree, and raise if it is invalid or sets nothing.
+
+    A file's suffix gives its format. Without a known suffix, the format is `target`, that of the drop-in.
+    """
     if isinstance(fragment.content, dict):
         tree = trace(fragment.content, Source(fragment.name, fragment.content))
     else:
@@ -81,7 +91,11 @@ def parse_fragment(fragment: Fragment, target: type[Document]) -> Traced:
 
 
 def drop_in_text(tree: Traced, target: type[Document], required: Mapping[str, str]) -> str:
-    """The fragment's own text with its comments, if that says the same below our mark. Else a rendering."""
+    """Return the drop-in's text, without the header. Any `required` key that the fragment lacks comes first.
+
+    The fragment's own text is kept, with its comments, if it still parses to the same data below our mark.
+    Otherwise the data is rendered in the `target` format.
+    """
     missing = {name: value for name, value in required.items() if name not in tree.value}
     lead = target.render(trace(missing, tree.source)) if missing else ""
     name, wanted = tree.source.name, flattened(missing | tree.plain())
@@ -98,9 +112,11 @@ def drop_in_text(tree: Traced, target: type[Document], required: Mapping[str, st
 
 
 def _candidate_texts(tree: Traced, target: type[Document]) -> Iterator[str]:
+    """Yield the texts that could stand for the fragment, the most faithful first."""
     if type(tree.source) is target:
         text = tree.source.text.encode(errors="replace").decode()  # a key file's comments need not be UTF-8
         text = without_header(with_lf(text))
         yield text
-        yield re.sub(r"(?m)^--- *\n", "", text, count=1)  # below a required key, it starts a second document
+        # Below a required key, YAML's `---` would start a second document.
+        yield re.sub(r"(?m)^--- *\n", "", text, count=1)
     yield target.render(tree)

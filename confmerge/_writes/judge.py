@@ -1,4 +1,4 @@
-"""`Judge`: how one program's loads are checked and compared, which is all that a proof knows of it."""
+"""`Judge`: how to check and compare one program's loads. A proof knows nothing else about the program."""
 
 from __future__ import annotations
 
@@ -17,10 +17,12 @@ from .._model.keys import format_key
 
 
 class Judge:
-    """A program overrides `differences` and `changes` if its keys have several spellings.
+    """Finds the faults of a load, and the differences between two loads.
 
-    The checks in `node_check_modules` hold a load against the rest of its node. They need other programs
-    too, so they are given by name, and imported only when a write is proven.
+    A program whose keys have several spellings overrides `differences` and `changes`.
+
+    The checks in `node_check_modules` compare a load with the rest of its node. Those modules import other
+    programs, so they are given by name, and imported only when a write is proven.
     """
 
     def __init__(self, checks: Iterable[Check[Any]], node_check_modules: Sequence[str] = ()) -> None:
@@ -29,20 +31,20 @@ class Judge:
         self._known: WeakKeyDictionary[Load, list[Finding]] = WeakKeyDictionary()
 
     def after(self, load: AnyLoad, changes: Changes) -> AnyLoad:
-        """The load that follows these changes."""
+        """Return the load that the program would make after these changes."""
         return load.after(changes)
 
     def differences(self, before: Any, after: Any) -> Iterator[Difference]:
-        """All that the program would do otherwise."""
+        """Yield everything that the program would do differently with `after` than with `before`."""
         for key, old, new in differing_settings(before.config, after.config):
             yield setting_difference(format_key(key), key, old, new)
 
     def changes(self, before: Any, after: Any) -> list[Change]:
-        """The differences that are worth showing, in the program's own spelling."""
+        """Return the differences to show to a user, with keys in the program's own spelling."""
         return diff(before.config, after.config)
 
     def findings(self, load: Load) -> list[Finding]:
-        """What is wrong with the loaded files, as raw findings. A proof asks often, so they are kept."""
+        """Return the raw findings of the loaded files. They are cached, since a proof asks many times."""
         if load not in self._known:
             self._known[load] = raw_findings(load, self._checks)
         return self._known[load]
@@ -52,19 +54,19 @@ class Judge:
         return with_source_lines(errors, load.sources)
 
     def node_findings(self, load: Load) -> list[Finding]:
-        """What is wrong between the loaded files and the rest of the node, ready to be shown."""
+        """Return the findings about how the loaded files fit the rest of the node."""
         return raw_findings(load, checks_in(*self._node_check_modules))
 
     def with_advice(self, findings: Iterable[Finding], load: Load) -> list[Finding]:
-        """Raw findings with their help worked out, and their credentials hidden."""
+        """Complete raw findings: work out their help, and add their source lines with credentials hidden."""
         return with_source_lines(refined(findings, load, self._checks), load.sources)
 
     def faults_to_show(self, load: Load) -> list[Finding]:
-        """Every error and warning of a load, ready to be shown."""
+        """Return every error and warning of a load, ready to be shown."""
         faults = [found for found in self.findings(load) if found.severity != "note"]
         return as_shown(self.with_advice(faults, load), load)
 
 
 def as_shown(findings: Iterable[Finding], load: Load) -> list[Finding]:
-    """The findings at the lines that people edit, each with the text of its line."""
+    """Move findings to the lines that people edit, and add the text of each line."""
     return with_source_lines(at_editable_lines(findings, load), load.sources)

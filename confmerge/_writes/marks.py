@@ -1,4 +1,4 @@
-"""The comment that marks what confmerge wrote. docs/install.md documents its format."""
+"""The mark: a comment line that identifies what confmerge wrote. docs/install.md documents its format."""
 
 from __future__ import annotations
 
@@ -14,10 +14,14 @@ from .._model.sources import Source
 NEWER_FORMAT = Code(
     "newer-format",
     "warning",
-    "A newer confmerge wrote the file, so this one cannot tell whether it is up to date.",
+    "A newer confmerge wrote the file in a format that this version cannot read, so this version cannot "
+    "tell whether the file is up to date.",
 )
 NOT_OURS = Code(
-    "not-ours", "error", "A file of that name is there, and confmerge did not write it.", tags=[Tag.REFUSAL]
+    "not-ours",
+    "error",
+    "The file to be written or removed already exists, and confmerge did not write it.",
+    tags=[Tag.REFUSAL],
 )
 
 
@@ -28,49 +32,58 @@ _DROP_IN_NOTICE = "# Written by `confmerge install`, which replaces it; `confmer
 
 
 def mark(kind: str, **fields: Any) -> str:
-    """One comment line. Fields that are empty are left out."""
+    """Return the comment line of a mark. Empty fields are left out."""
     given = {name: value for name, value in fields.items() if value}
     return f"# confmerge: {json.dumps({'format': FORMAT, 'kind': kind, **given})}\n"
 
 
 def drop_in_header(name: str, **fields: Any) -> str:
+    """Return the top of a drop-in: its mark, a notice for people, and a blank line."""
     return mark(DROP_IN, name=name, **fields) + _DROP_IN_NOTICE + "\n"
 
 
 def without_header(text: str) -> str:
+    """Remove the mark, the notice and the blank lines that `drop_in_header` puts at the top of a text."""
     found = MARK.match(text)
-    rest = text[found.end() :] if found else text
-    return rest.removeprefix(_DROP_IN_NOTICE).lstrip("\n") if found else rest
+    if not found:
+        return text
+    return text[found.end() :].removeprefix(_DROP_IN_NOTICE).lstrip("\n")
 
 
 def read_mark(source: Source, found: re.Match[str] | None) -> dict[str, Any]:
-    """A mark's fields, or none if the line only looks like one."""
+    """Return the fields of a match of `MARK`, or an empty dict if there is no valid mark.
+
+    A field that an edit has damaged counts as missing. A mark in a newer format raises `ConfigError`.
+    """
+    if not found:
+        return {}
     try:
-        fields: dict[str, Any] = json.loads(found[1]) if found else {}
+        fields: dict[str, Any] = json.loads(found[1])
     except (ValueError, RecursionError):
         return {}
-    if found and fields.get("format", FORMAT) != FORMAT:
+    if "format" not in fields:
+        return {}
+    if fields["format"] != FORMAT:
         raise ConfigError(
             f"a newer confmerge wrote this, in format {fields['format']}",
             source.origin_at(found.start()),
             code=NEWER_FORMAT,
             help="upgrade confmerge",
         )
-    return (
-        {name: value for name, value in fields.items() if _is_valid_field(name, value)}
-        if "format" in fields
-        else {}
-    )
+    return {name: value for name, value in fields.items() if _is_valid_field(name, value)}
 
 
 def _is_valid_field(name: str, value: object) -> bool:
-    """A field that an edit has damaged counts as missing."""
+    """Whether a field is usable. The fields that hold text must be strings of valid Unicode."""
     is_text = isinstance(value, str) and not re.search("[\ud800-\udfff]", value)
     return is_text or name not in ("kind", "name", "parent", "pattern", "added")
 
 
 def header_of(source: Source) -> dict[str, Any]:
-    """The fields of a file that is ours, or none. A copy under another name belongs to whoever made it."""
+    """Return the fields of the mark at the top of a file that confmerge wrote, or else an empty dict.
+
+    The mark must hold the file's own name: a copy under another name belongs to whoever made the copy.
+    """
     fields = read_mark(source, MARK.match(source.text))
     is_ours = fields.get("name") == os.path.splitext(os.path.basename(source.name))[0]
     return fields if is_ours and fields.get("kind") in (DROP_IN, GENERATED) else {}

@@ -1,4 +1,4 @@
-"""A change to one file, as a unified diff."""
+"""Show the change to one file as a unified diff."""
 
 from __future__ import annotations
 
@@ -14,11 +14,12 @@ from .._formats.documents import Document
 def file_diff(
     path: str, old: bytes | None, new: bytes | None, show_secrets: bool, format: type[Document]
 ) -> Iterator[str]:
+    """Yield the lines of the diff from `old` to `new`, where None means that the file does not exist."""
     exact = [io.BytesIO(content or b"").readlines() for content in (old, new)]
     shown = [_shown_lines(path, lines, show_secrets, format) for lines in exact]
     yield f"--- {'/dev/null' if old is None else _patch_name(path)}\n"
     yield f"+++ {'/dev/null' if new is None else _patch_name(path)}\n"
-    # Lines are compared as they are and hidden only for display, so a changed password shows as a change.
+    # Compare the exact lines and hide credentials afterwards, so that a changed password shows as a change.
     for hunk in difflib.SequenceMatcher(None, exact[0], exact[1]).get_grouped_opcodes():
         ranges = [(hunk[0][1], hunk[-1][2]), (hunk[0][3], hunk[-1][4])]
         yield "@@ -{} +{} @@\n".format(*(f"{start + (end > start)},{end - start}" for start, end in ranges))
@@ -30,18 +31,26 @@ def file_diff(
 
 
 def _shown_lines(path: str, lines: list[bytes], show_secrets: bool, format: type[Document]) -> list[str]:
-    """Each line with its own end. Those of a file that is not UTF-8 are blank."""
+    """Return the lines to display, each with its original line end.
+
+    They are blank if the file is not UTF-8.
+    """
     source = format.load(path, b"".join(lines))
     texts = chain(source.lines(show_secrets), repeat(""))
-    ends = ("\r\n" if line.endswith(b"\r\n") else "\n" * line.endswith(b"\n") for line in lines)
-    shown = [next(texts) + end for end in ends]
+    shown = [next(texts) + _line_end(line) for line in lines]
     if source.has_bom:
         shown[0] = "\ufeff" + shown[0]
     return shown
 
 
+def _line_end(line: bytes) -> str:
+    if line.endswith(b"\r\n"):
+        return "\r\n"
+    return "\n" if line.endswith(b"\n") else ""
+
+
 def _patch_name(path: str) -> str:
-    """An unusual name is quoted as in C, which `patch` and `git apply` both read."""
+    """Return the path for a diff header. An unusual path is quoted as in C, for `patch` and `git apply`."""
     if path.isprintable() and not set(path) & set(' "\\'):
         return path
     plain = set(range(0x20, 0x7F)) - set(b'"\\')

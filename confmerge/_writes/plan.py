@@ -1,4 +1,4 @@
-"""A proven change to a tree, which can be looked at before it is applied."""
+"""`Plan`, a proven change that can be inspected before it is applied, and `Result`, what applying it did."""
 
 from __future__ import annotations
 
@@ -19,12 +19,14 @@ LOCK_TIMEOUT = limits.LOCK_SECONDS
 
 @dataclass(frozen=True)
 class Result:
-    """What applying a plan did. `files` are those written or deleted, as the node sees them.
+    """What applying a plan did.
 
-    Those of a killed run's change count too, if they had to be finished or undone first.
-    `restart_required` is as a plan's, and is found out once all is done.
-    `warnings` tells of an interrupted change that was settled first, or of a daemon that was down.
-    It unpacks as `changed, restart_required`, whatever fields a later release adds.
+    `files` lists the files that were written or deleted, by their paths on the node. If a killed run's change
+    had to be finished or undone first, its files are listed too. `restart_required` means the same as
+    `Plan.restart_required`, and is worked out after the writes and any restart. `warnings` reports an
+    interrupted change that was settled first, or a daemon that was down.
+
+    A result unpacks as `changed, restart_required`, whatever fields a later release adds.
 
     >>> changed, restart_required = containerd.Node("2.1", "host").install("50-oom", {"oom_score": -999})
     >>> changed, restart_required
@@ -42,22 +44,25 @@ class Result:
 
 
 class Outlook(NamedTuple):
-    """What bears on a plan's statements, beside its own writes."""
+    """The facts about the node, apart from a plan's own writes, that decide what the plan reports."""
 
-    is_outdated: bool | None  # the running daemon, once the writes are made; None if none can be seen
-    settled_files: Sequence[str] = ()  # those that settling a killed run's change writes or deletes
-    owes_restart: bool = False  # that change may need a restart, and has not had one
+    is_outdated: bool | None  # whether the daemon needs a restart after the writes; None if none is seen
+    settled_files: Sequence[str] = ()  # the files that are written or deleted to settle a killed run
+    owes_restart: bool = False  # the killed run's change may need a restart, and has not had one
 
 
 def needs_restart(changes: Iterable[Change]) -> bool:
-    """containerd reads hosts.toml files anew for each pull, and all else as it starts."""
+    """Whether any change needs a restart.
+
+    Registry endpoints do not, since they are read anew for each pull.
+    """
     return any(change.group != ENDPOINTS for change in changes)
 
 
 class Plan:
-    """Writes that have been tried in memory. Nothing is on disk until `apply`.
+    """A change that has been tried in memory. Nothing is written until `apply` is called.
 
-    `warnings` holds findings that the change brings or reveals, none of which forbids it.
+    `warnings` holds the findings that the change causes or reveals. None of them forbids the change.
 
     >>> plan = containerd.Node("2.1", "host").plan_install("50-oom", {"oom_score": -999})
     >>> [change.key for change in plan.changes], plan.apply().changed
@@ -88,15 +93,16 @@ class Plan:
 
     @cached_property
     def changes(self) -> list[Change]:
-        """What would change in effect."""
+        """The settings and endpoints whose effective values would change."""
         return self._judge.changes(self._before, self._after) if self._writes else []
 
     @property
     def restart_required(self) -> bool:
         """Whether the program would behave differently after this change and a restart.
 
-        Where its daemon can be seen, that is held against what the daemon has loaded, so an earlier change
-        that is still pending counts. Elsewhere it is held against the files as they are now.
+        If the running daemon can be seen, the new files are compared with what the daemon has loaded, so an
+        earlier change that still awaits a restart counts too. Otherwise they are compared with the current
+        files.
         """
         if self._outlook.is_outdated is not None:
             return self._outlook.is_outdated
@@ -111,7 +117,7 @@ class Plan:
         return self.to_diff()
 
     def to_diff(self, *, show_secrets: bool = False) -> str:
-        """As `diff`. With `show_secrets`, it is a patch that can be applied."""
+        """Return the same text as `diff`. With `show_secrets`, the text is a patch that can be applied."""
         contents = {write.path: write.content for write in self._writes}
         files, format = self._before.files, self._draft.format
         return "".join(
@@ -127,9 +133,11 @@ class Plan:
         restart: RestartLike | None = None,
         restart_timeout: float = RESTART_TIMEOUT,
     ) -> Result:
-        """Make the change, or raise `ConfigError` and make none, as when a file has changed meanwhile.
+        """Make the change, or else raise `ConfigError` and change nothing.
 
-        `restart` is a command or a function. If the program does not come back after it, the change is
-        rolled back, and `RestartError` is raised.
+        A plan is refused, for example, if a file has changed since the plan was made.
+
+        `restart` is a command or a function that restarts the program. If the program does not come back
+        after the restart, the change is rolled back, and `RestartError` is raised.
         """
         return self._apply(timeout, restart_of(restart, restart_timeout))

@@ -1,4 +1,4 @@
-"""How far an interrupted change got, as the files show it, and what can safely become of it."""
+"""Work out from the files how far an interrupted change got, and whether it can be finished or undone."""
 
 from __future__ import annotations
 
@@ -10,7 +10,11 @@ from .daemon import Daemon
 
 
 class Progress:
-    """Contents are compared, not times or inodes, so that it holds after a power cut and in a copy."""
+    """The state of a change's steps, as the files on disk show it.
+
+    Contents are compared, not times or inodes, so the answer is also right after a power cut and in a copy of
+    the tree. `edited` lists the paths that another tool has changed: their content matches no step.
+    """
 
     def __init__(self, steps: Sequence[Step]) -> None:
         self.forwards = list(steps)
@@ -26,20 +30,22 @@ class Progress:
 
     @property
     def is_complete(self) -> bool:
-        return all(
-            self._is_edit_of_new_content(target)
-            if target in self._edited
-            else now == self._history[target][-1]
-            for target, now in self._now.items()
-        )
+        """Whether every file has its final content, or another tool's edit of that content."""
+        return all(map(self._has_new_content, self._now))
+
+    def _has_new_content(self, target: str) -> bool:
+        if target in self._edited:
+            return self._is_edit_of_new_content(target)
+        return self._now[target] == self._history[target][-1]
 
     def is_relied_on(self, daemon: Daemon) -> bool:
-        """Whether somebody has edited our version of a file, or has written one that needs the change."""
+        """Whether somebody has edited a file's new content, or undoing the change would cause a new error."""
         return any(map(self._is_edit_of_new_content, self._edited)) or self.would_break(
             daemon, self.backwards
         )
 
     def _is_edit_of_new_content(self, target: str) -> bool:
+        """Whether an edited file is closer, line by line, to its content after the change than before."""
         history = self._history[target]
         if (content := self._now[target]) is None:
             return False
@@ -47,7 +53,7 @@ class Progress:
         return len(now ^ new) < len(now ^ old)
 
     def would_break(self, daemon: Daemon, steps: Iterable[Step]) -> bool:
-        """Whether these steps would bring a new error."""
+        """Whether taking these steps would cause an error that the files do not have now."""
         now, changes = dict(self._now), {}
         for step in steps:
             if now[step.target] == content_of(step.before):

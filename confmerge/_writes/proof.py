@@ -1,4 +1,4 @@
-"""What holds of every change before it is made, whichever planner drafted it. Each breach raises."""
+"""The proofs that every draft must pass before it is written. A failed proof raises `ConfigError`."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ UNSAFE_STEPS = Code(
 )
 
 
-# Each step is a whole load, so to try all steps of a change to a thousand files would take minutes.
+# A longer change has only a sample of its steps tried. Each costs a whole load, so a thousand take minutes.
 _MOST_STEPS = 32
 
 
 class Proven(NamedTuple):
-    """A draft that may be written, for as long as its `dependencies` have not changed."""
+    """A draft that has passed the proofs. It may be written as long as its `dependencies` are unchanged."""
 
     draft: Draft
     judge: Judge
@@ -43,8 +43,9 @@ class Proven(NamedTuple):
 
 
 def prove(draft: Draft, judge: Judge) -> Proven:
-    """No new error appears, nothing changes that was not intended, and each step leaves files that load."""
-    # What only the proofs read may change freely, since a plan is proven anew when it is applied.
+    """Prove that a draft adds no error, changes only what it intends, and is safe to interrupt."""
+    # Take the dependencies before the proofs read more files. Those further files may change freely,
+    # since a plan is proven again when it is applied.
     dependencies = draft.before.files.dependencies()
     proofs = [_Proof(draft, *reader) for reader in _readers(draft, judge)]
     found: list[Finding] = []
@@ -52,12 +53,15 @@ def prove(draft: Draft, judge: Judge) -> Proven:
         for proof in proofs:
             found += proof.prove_files()
         found += proofs[0].prove_node()
-    distinct = {(one.code, one.origin): one for one in [*found, *draft.warnings]}
+    distinct = {(warning.code, warning.origin): warning for warning in [*found, *draft.warnings]}
     return Proven(draft, judge, proofs[0].after, draft.blame.warnings(distinct.values()), dependencies)
 
 
 def has_safe_steps(draft: Draft, judge: Judge) -> bool:
-    """Whether the order of the writes would pass, for a planner that has several to choose from."""
+    """Whether the draft is safe to interrupt after any write.
+
+    Planners use this to choose an order of writes.
+    """
     try:
         for before, reader_judge in _readers(draft, judge):
             if not before.record.faults:
@@ -68,11 +72,12 @@ def has_safe_steps(draft: Draft, judge: Judge) -> bool:
 
 
 def _readers(draft: Draft, judge: Judge) -> list[tuple[Load, Judge]]:
+    """Return each load that the draft must be proven on, with its judge. The program's own load is first."""
     return [(draft.before, draft.judge or judge), *draft.other_readers.items()]
 
 
 class _Proof:
-    """A draft, as one reader of the files sees it."""
+    """The proofs of a draft for one reader of the files, such as one release of the program."""
 
     def __init__(self, draft: Draft, before: Load, judge: Judge) -> None:
         self._draft = draft
@@ -86,7 +91,7 @@ class _Proof:
         return self._judge.after(self._before, contents_after(self._before.files, writes))
 
     def prove_files(self) -> list[Finding]:
-        """Prove the files by themselves, and return the warnings."""
+        """Prove the change to the config files alone, and return the warnings."""
         draft, before, after = self._draft, self._before, self.after
         if draft.is_forced:
             return self._judge.faults_to_show(after)
@@ -102,14 +107,14 @@ class _Proof:
         return as_shown(warnings, after)
 
     def prove_node(self) -> list[Finding]:
-        """Prove the files against the rest of the node, and return the warnings."""
+        """Prove that the changed files fit the rest of the node, and return the warnings."""
         if not self._draft.writes or self.after.record.faults:
             return []
         fresh = _new_findings(
             self._judge.node_findings(self.after), lambda: self._judge.node_findings(self._before)
         )
         if self._before.record.faults:
-            # Files that did not load could not be held against the node, so none of this need be new.
+            # The old files did not load, so they were not checked against the node. These faults may be old.
             return [replace(found, severity="warning") for found in fresh]
         if not self._draft.is_forced:
             _raise_first_error(fresh)
@@ -125,7 +130,10 @@ class _Proof:
                 raise self._draft.blame.side_effect(difference, self.after)
 
     def refuse_unsafe_steps(self) -> None:
-        """The program may start between any two writes: after a kill, or because the node boots."""
+        """Raise if the files would fail to load, gain an error or lose a setting between two writes.
+
+        The program may start at any such point: after this process is killed, or because the node boots.
+        """
         for write, between in self._steps():
             if fault := next(iter(between.record.faults), None):
                 raise _unsafe(f"leave files that do not load: {fault.message}", Origin(write.path))
@@ -141,7 +149,10 @@ class _Proof:
 
     @cached_property
     def _config_steps(self) -> list[int]:
-        """The writes, counted from 1, to files that the program reads as it starts. A hosts.toml is none."""
+        """The numbers, from 1, of the writes to files that the program loads as it starts.
+
+        A file that is read only later, such as a registry's hosts file, is not among them.
+        """
         files, sources = self._before.files, [*self._before.record.sources, *self.after.record.sources]
         config = {files.real(source.name) for source in sources}
         return [
@@ -149,7 +160,7 @@ class _Proof:
         ]
 
     def _steps(self) -> Iterator[tuple[Write, Load]]:
-        """Each of those writes that leaves the change half made, with the load that follows it."""
+        """Yield each config write that leaves the change half made, with the load after that write."""
         writes = self._draft.writes
         counts = [count for count in self._config_steps if count < len(writes)]
         if len(counts) > _MOST_STEPS:
@@ -161,7 +172,7 @@ class _Proof:
                 made = count
                 continue
             between, made = self._load_after(writes[:count]), count
-            # To judge a load is slow, so two loads of the same texts are judged once.
+            # Judging a load is slow, so skip a load whose texts have been judged already.
             other_writes = count - self._config_steps.index(count)
             state = other_writes, [(source.name, source.text) for source in between.record.sources]
             if state not in judged or between.record.faults:
@@ -169,7 +180,7 @@ class _Proof:
                 yield writes[count - 1], between
 
     def _are_unread(self, load: Load, steps: range) -> bool:
-        """Whether these steps only rewrite config files that `load` does not import, so it stays the same."""
+        """Whether these steps leave `load` as it is: they only rewrite files that it does not import."""
         files, record = load.files, load.record
         matched = (path for glob in record.globs for path in glob.matches)
         read = {files.real(path) for path in [*(source.name for source in record.sources), *matched]}
@@ -179,7 +190,11 @@ class _Proof:
         )
 
     def _losses_in(self, between: Load) -> Iterator[Difference]:
-        """Settings that the whole change leaves alone, and endpoints that are neither the old nor the new."""
+        """Yield what a half-made change gets wrong.
+
+        That is a file's setting that differs now though the whole change leaves it alone, or a registry whose
+        endpoints are neither the old nor the new ones.
+        """
         changing = set(self._differences)
         for difference in self._judge.differences(self._before, between):
             if difference.registry:
@@ -190,15 +205,18 @@ class _Proof:
 
 
 def refuse_new_errors(before: Load, after: Load, judge: Judge) -> list[Finding]:
-    """Raise for a new error. Return the new warnings and conflicts."""
+    """Raise if `after` has an error that `before` lacks. Return the new warnings and drop-in conflicts."""
     fresh = judge.with_advice(_new_findings(judge.findings(after), lambda: judge.findings(before)), after)
     _raise_first_error(fresh)
     return fresh
 
 
 def _new_findings(now: Iterable[Finding], earlier: Callable[[], Iterable[Finding]]) -> list[Finding]:
-    """Lines move when a file changes, so an earlier finding is recognised by its code and message."""
-    findings = [one for one in now if one.severity != "note" or one.code == DROP_IN_CONFLICT]
+    """Return the errors, warnings and drop-in conflicts in `now` that are not among the `earlier` findings.
+
+    Findings are matched by code and message, not by position, since lines move when a file changes.
+    """
+    findings = [found for found in now if found.severity != "note" or found.code == DROP_IN_CONFLICT]
     if not findings:
         return []
     known = Counter((old.code, old.message, old.severity == "error") for old in earlier())

@@ -1,6 +1,8 @@
-"""Finish or undo the change that a killed run has left. Each function says what became of it.
+"""Settle the change that a killed run has left: finish it or undo it.
 
-Any of this may be killed in turn, so the record goes last, and each decision rests on what is on disk.
+Recovery may itself be killed. So the undo record is deleted last, and each decision rests on what is on disk.
+The private functions that return a string return the outcome, as the end of the sentence "an interrupted
+change ...".
 """
 
 from __future__ import annotations
@@ -34,16 +36,14 @@ _FINISHED = "was finished"
 def settle(transaction: Transaction) -> Settlement:
     """Finish or undo a change that a killed run left, and restart the daemon if need be."""
     if not (record := read_record(transaction.files, transaction.main)):
-        sweep(
-            os.path.dirname(transaction.files.entry(transaction.main))
-        )  # the kill may have come as the record was written
+        # A run that was killed while it wrote the record has left a temporary file.
+        sweep(os.path.dirname(transaction.files.entry(transaction.main)))
         return NOTHING_TO_SETTLE
     transaction.daemon.take_note({})
     progress, contents = Progress(record.steps), contents_on_disk(record.steps)
-    # A change that restarts gets its restart here, if this run can restart at all.
-    owes_restart = not (record.restarts and transaction.restart) and may_need_restart(
-        transaction.daemon, record, contents
-    )
+    # If the change asked for a restart and this run can restart, settling sees to the restart.
+    handles_restart = record.restarts and transaction.restart
+    owes_restart = not handles_restart and may_need_restart(transaction.daemon, record, contents)
     if _was_mended(transaction.daemon, record, progress):
         record.failure = None
     if record.failure is not None:
@@ -55,7 +55,8 @@ def settle(transaction: Transaction) -> Settlement:
     else:
         outcome = _undo(transaction, record)
     paths = list(dict.fromkeys(step.path for step in record.steps))
-    message = f"an interrupted {f'change to {some_of(paths)}' if paths else 'restart'} {outcome}"
+    subject = f"change to {some_of(paths)}" if paths else "restart"
+    message = f"an interrupted {subject} {outcome}"
     if progress.edited:
         message += f"; another tool's edit of {some_of(progress.edited)} stays"
     transaction.warn(
@@ -65,7 +66,7 @@ def settle(transaction: Transaction) -> Settlement:
 
 
 def foresee(files: Files, main: str, daemon: Daemon) -> Settlement:
-    """What `settle` would do in a run without a restart. This only reads."""
+    """Predict what `settle` would do in a run without a restart. This writes nothing."""
     with suppress(ConfigError):  # a record that cannot be read stops `settle`, which then says why
         if record := read_record(files, main):
             contents = contents_on_disk(record.steps)
@@ -77,6 +78,7 @@ def foresee(files: Files, main: str, daemon: Daemon) -> Settlement:
 
 
 def _steps_to_settle(daemon: Daemon, record: UndoRecord) -> list[Step]:
+    """Return the steps that `settle` would take in a run without a restart."""
     progress = Progress(record.steps)
     if record.failure is not None and not _was_mended(daemon, record, progress):
         return progress.backwards
@@ -88,27 +90,30 @@ def _steps_to_settle(daemon: Daemon, record: UndoRecord) -> list[Step]:
 
 
 def _was_mended(daemon: Daemon, record: UndoRecord, progress: Progress) -> bool:
-    """Whether somebody has mended the cause of a failed change, and has come to rely on the change."""
+    """Whether a failed change should stay after all: the daemon works now, and an undo would add an error."""
     return record.failure is not None and progress.would_break(daemon, progress.backwards) and _works(daemon)
 
 
 def _has_started_since(daemon: Daemon, record: UndoRecord) -> bool:
-    """Whether a daemon works that has started since the change."""
+    """Whether a working daemon runs, and is not the instance that ran before the change."""
     return _works(daemon) and not daemon.wait(record.daemon_instance, 0)
 
 
 def _write_the_rest(transaction: Transaction, record: UndoRecord, progress: Progress) -> str:
+    """Finish a half-made change that other edits rely on, unless finishing it would cause a new error."""
     if progress.would_break(transaction.daemon, progress.forwards):
         transaction.forget(record)
         return "was left half made, since the other files fit neither the whole of it nor its undoing"
     if record.restarts:
-        record.daemon_instance = transaction.daemon.instance()  # whichever runs now has not read the rest
+        # The daemon that runs now has not read the remaining writes, so it cannot verify the change.
+        record.daemon_instance = transaction.daemon.instance()
         record.save()
     take(progress.forwards)
     return _verify(transaction, record)
 
 
 def _verify(transaction: Transaction, record: UndoRecord) -> str:
+    """Commit a fully written change. If it asked for a restart, first make sure that the daemon works."""
     if record.restarts and not transaction.restart:
         return _verify_without_a_restart(transaction, record)
     if _restart_was_repeated(transaction, record):
@@ -121,18 +126,23 @@ def _verify(transaction: Transaction, record: UndoRecord) -> str:
                 raise refusal_to_restart(errors[0])
             trouble = _restart_again(transaction, record, as_in_files=True)
         else:
-            # The restart may be what killed that run, and to repeat it would kill this one too.
+            # Only wait: the restart may be what killed the earlier run, and would kill this run too.
             trouble = transaction.daemon.wait(record.daemon_instance, transaction.restart.timeout)
             transaction.daemon.take_note({})
         if trouble:
-            transaction.failed_change = record.steps, (error := transaction.roll_back(record, trouble))
+            error = transaction.roll_back(record, trouble)
+            transaction.failed_change = record.steps, error
             return f"has failed: {error.message}"
     transaction.commit(record)
     return _FINISHED
 
 
 def _verify_without_a_restart(transaction: Transaction, record: UndoRecord) -> str:
-    """A change that no daemon has started on must not lie in wait for the next reboot."""
+    """Settle a change that asked for a restart, in a run that cannot restart.
+
+    If no daemon has started on the change, it is undone unless other edits rely on it. Otherwise an untested
+    change could take the node down at the next reboot.
+    """
     daemon = transaction.daemon
     if _has_started_since(daemon, record):
         transaction.commit(record)
@@ -145,6 +155,7 @@ def _verify_without_a_restart(transaction: Transaction, record: UndoRecord) -> s
 
 
 def _undo(transaction: Transaction, record: UndoRecord) -> str:
+    """Restore the old files. Restart the daemon too, if the change asked for that and the daemon needs it."""
     daemon, has_failed = transaction.daemon, record.failure is not None
     transaction.undo(record)
     if not (record.restarts and transaction.restart):
@@ -161,26 +172,29 @@ def _undo(transaction: Transaction, record: UndoRecord) -> str:
     transaction.forget(record)
     if record.failure is None:
         return "was undone"
-    transaction.failed_change = (
-        record.steps,
-        (error := transaction.restart_error(record, record.failure, trouble_after_undo)),
-    )
+    error = transaction.restart_error(record, record.failure, trouble_after_undo)
+    transaction.failed_change = record.steps, error
     return f"has failed: {error.message}"
 
 
 def _restart_again(transaction: Transaction, record: UndoRecord, *, as_in_files: bool) -> Trouble | None:
-    """If the program cannot show that it has restarted, a restart that kills us would go on without end."""
+    """Restart the daemon on behalf of the killed run.
+
+    The restart may be what kills confmerge. A daemon that cannot be asked cannot show that it has restarted,
+    so every later run would try again. To prevent that, the attempt is first saved in the record.
+    """
     if not transaction.daemon.can_be_asked:
         replace(record, daemon_instance=None).save()
     return transaction.restart_and_wait(as_in_files=as_in_files)
 
 
 def _restart_was_repeated(transaction: Transaction, record: UndoRecord) -> bool:
+    """Whether an earlier run has already tried `_restart_again` for a daemon that cannot be asked."""
     return record.restarts and not transaction.daemon.can_be_asked and record.daemon_instance is None
 
 
 def _works(daemon: Daemon) -> bool:
-    """False too if there is no way to tell."""
+    """Whether the daemon is known to work. False if it cannot be asked."""
     with suppress(ConfigError):
         daemon.require_client()
         return daemon.can_be_asked and not daemon.trouble()

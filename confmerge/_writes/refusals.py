@@ -1,4 +1,4 @@
-"""The codes with which any planner refuses a change that would break its promise."""
+"""The codes that all planners share for refusing a change."""
 
 from __future__ import annotations
 
@@ -7,12 +7,14 @@ from .._model.codes import Code, Tag
 NOT_IN_EFFECT = Code(
     "not-in-effect",
     "error",
-    "What was asked for would have no effect: a line would lose to another file or to a flag, or be ignored.",
+    "The requested change would have no effect: another file or a flag would override one of its lines, or "
+    "the program would ignore the line.",
     tags=[Tag.REFUSAL],
 )
 SIDE_EFFECT = Code(
     "side-effect",
     "error",
-    "Something would change that was not asked for, as when a table is replaced whole or a file is masked.",
+    "The change would also alter something that was not requested, as when a table is replaced whole or a "
+    "file is masked.",
     tags=[Tag.REFUSAL],
 )

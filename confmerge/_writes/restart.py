@@ -1,4 +1,4 @@
-"""How a caller asks for a restart, and how a failed one is reported."""
+"""Run the caller's restart command or function, and report a failed restart."""
 
 from __future__ import annotations
 
@@ -16,10 +16,11 @@ RestartLike = Union[str, Sequence[str], Callable[[], object]]
 
 
 class RestartError(ConfigError):
-    """The daemon did not come back as it should.
+    """The daemon did not work properly after a restart.
 
-    `rolled_back` says that files were restored, and `recovered` that the daemon works again.
-    `changed` says that the files are not as the call found them, as when it undid a killed run's change.
+    `rolled_back` says that the files were restored, and `recovered` that the daemon works again. `changed`
+    says that the files differ from what the call found, as when the call also undid a killed run's change.
+    `restarted` says that the call ran the restart command or function.
 
     >>> error = RestartError("containerd did not come back", code="restart-failed")
     >>> error.rolled_back, error.recovered
@@ -33,7 +34,7 @@ class RestartError(ConfigError):
 
 
 class Restart:
-    """A command, as one text or as words, or a function that raises if it fails."""
+    """How to restart the daemon: a command, as a string or as words, or a function that raises on failure."""
 
     def __init__(self, action: RestartLike, timeout: float) -> None:
         if not 0 < timeout < math.inf:
@@ -42,7 +43,10 @@ class Restart:
         self._action = action if callable(action) else _words(action)
 
     def run(self, lock: int) -> tuple[str, str] | None:
-        """Restart. If that fails, give the cause and the command's output."""
+        """Run the restart. Return None on success, or else the cause and the command's output.
+
+        `lock` is the file descriptor of the writer's lock, which is held while the command runs.
+        """
         if callable(self._action):
             try:
                 self._action()
@@ -60,6 +64,7 @@ def restart_of(action: RestartLike | None, timeout: float = RESTART_TIMEOUT) -> 
 
 
 def _words(command: str | Sequence[str]) -> list[str]:
+    """Split a command into words, and raise `ArgumentError` unless it names a program that can be run."""
     help = "give a program and its arguments, as in 'systemctl restart containerd'; no shell is used"
     try:
         words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]

@@ -1,4 +1,4 @@
-"""What settling a killed run's change means for the command that does it."""
+"""What settling a killed run's change, by finishing or undoing it, means for the current command."""
 
 from __future__ import annotations
 
@@ -14,16 +14,18 @@ from .undo_record import UndoRecord
 
 
 class Settlement(NamedTuple):
+    """The outcome of settling, which the current command includes in its own plan and result."""
+
     was_interrupted: bool
     changes: Changes  # what settling writes or deletes
-    owes_restart: bool  # the change may need a restart, and settling has not seen to that
+    owes_restart: bool  # the change may need a restart, and settling has not restarted the daemon
 
 
 NOTHING_TO_SETTLE = Settlement(False, {}, False)
 
 
 def contents_on_disk(steps: Iterable[Step]) -> dict[str, bytes | None]:
-    """What the files of these steps hold now."""
+    """Return the current content of each file that these steps touch."""
     contents = {}
     for step in steps:
         with failing_as(step.path, "read the file"):
@@ -32,7 +34,7 @@ def contents_on_disk(steps: Iterable[Step]) -> dict[str, bytes | None]:
 
 
 def contents_after_steps(steps: Iterable[Step], now: Changes) -> dict[str, bytes | None]:
-    """What the files hold after these steps. As in `take`, a file that another tool has edited stays."""
+    """Return each file's content after these steps. As in `take`, a file that another tool edited stays."""
     contents = dict(now)
     for step in steps:
         if contents[step.path] == content_of(step.before):
@@ -45,7 +47,10 @@ def changed_between(before: Changes, after: Changes) -> Changes:
 
 
 def may_need_restart(daemon: Daemon, record: UndoRecord, contents: Changes) -> bool:
-    """Whether a change has reached the files, and the program starts differently with it than without."""
+    """Whether the recorded change has reached the files, and alters what the program loads as it starts.
+
+    `contents` is what the change's files held before settling. In doubt, the answer is True.
+    """
     steps = record.steps
     at_first = {step.path: content_of(step.before) for step in reversed(steps)}
     if contents == at_first and record.failure is None:
@@ -55,6 +60,6 @@ def may_need_restart(daemon: Daemon, record: UndoRecord, contents: Changes) -> b
     load = daemon.load()
     without = load.after(at_first)
     whole = load.after({step.path: content_of(step.after) for step in steps})
-    return bool(without.record.faults or whole.record.faults) or needs_restart(
-        daemon.judge.changes(without, whole)
-    )
+    if without.record.faults or whole.record.faults:
+        return True
+    return needs_restart(daemon.judge.changes(without, whole))

@@ -1,4 +1,4 @@
-"""Where temporary files and the undo record can lie without the program taking them for drop-ins."""
+"""Choose folders for temporary files and the undo record, so that the program never loads them."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from .proof import Proven
 
 
 class Staging:
+    """The places for one change's temporary files and undo record."""
+
     def __init__(self, change: Proven) -> None:
         self._draft = change.draft
         self._files = change.draft.before.files
@@ -21,7 +23,7 @@ class Staging:
 
     @cached_property
     def record_path(self) -> str:
-        """The first place for the undo record at which no import would load it."""
+        """The path for the undo record: the first candidate that no import matches, or else the last."""
         for path in record_places(self._files, self._draft.before.main):
             folder, name = os.path.split(self._files.entry(path))
             if folder.rstrip("/") not in self._folders_with_wide_imports | self._folders_importing(name):
@@ -45,7 +47,11 @@ class Staging:
         }
 
     def _folder_for(self, write: Write) -> str:
-        """The file's own folder. One above, if that comes or goes, or if an import takes any name in it."""
+        """Return the folder for a write's temporary file: the target's folder, or the nearest safe parent.
+
+        A folder is unsafe if the change creates or deletes it, or if an import would match a temporary file
+        in it.
+        """
         place = self._files.entry if write.content is None else self._files.real
         folder = os.path.dirname(place(write.path))
         if missing := missing_folders(folder):
@@ -59,20 +65,22 @@ class Staging:
 
     @cached_property
     def _transient_folders(self) -> set[str]:
-        """Those that come or go together with a file."""
+        """The folders that are created or deleted together with a file."""
         files = ((self._files.entry(write.path), write.folders) for write in self._draft.writes)
         return {file.rsplit("/", up)[0] for file, folders in files for up in range(1, folders + 1)}
 
     @cached_property
     def _folders_with_wide_imports(self) -> set[str]:
+        """The folders in which an import is wide enough to match the name of a temporary file."""
         return self._folders_importing(temporary_name(0))
 
     def _folders_importing(self, name: str) -> set[str]:
+        """Return the folders where an import would match a file called `name`, before or after the change."""
         folders = set()
         for load in self._loads:
             for glob in load.record.globs:
                 folder, pattern = os.path.split(glob.pattern)
                 if Pattern(pattern).may_match(name):
                     matched = {os.path.dirname(path) for path in glob.matches}
-                    folders |= {load.files.real(one).rstrip("/") for one in {folder, *matched}}
+                    folders |= {load.files.real(path).rstrip("/") for path in {folder, *matched}}
         return folders

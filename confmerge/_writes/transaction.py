@@ -1,4 +1,4 @@
-"""What happens under the lock: write, restart, verify, and roll back."""
+"""`Transaction`: the work that is done under the lock, which is to write, restart, verify and roll back."""
 
 from __future__ import annotations
 
@@ -26,7 +26,11 @@ _CAUSE_CHARACTERS = 600
 
 
 class Transaction:
-    """The record is on disk from before the first temporary file until the change has held, or is undone."""
+    """One command's writes and restarts, while the command holds the lock.
+
+    A change's undo record is saved before its first temporary file is made, and stays on disk until the
+    change is committed or undone.
+    """
 
     def __init__(self, files: Files, main: str, daemon: Daemon, restart: Restart | None, lock: int) -> None:
         self.files = files
@@ -34,15 +38,22 @@ class Transaction:
         self.daemon = daemon
         self.restart = restart
         self._lock = lock
-        self.failed_change: tuple[list[Step], RestartError] | None = None  # an earlier run's change
-        self.sources: list[Source] = []  # whose credentials a cause must not show
+        # The steps and the error of a killed run's change, if settling found that its restart had failed.
+        self.failed_change: tuple[list[Step], RestartError] | None = None
+        self.sources: list[Source] = []  # files whose credentials must be hidden in error messages
         self.warnings: list[Finding] = []
         self.restarted = False
 
     def carry_out(
         self, dependencies: Dependencies, writes: Sequence[Write], staging: dict[str, str], record: UndoRecord
     ) -> None:
-        """Make a change. `record` says where it is to be kept, and whether a restart belongs to it."""
+        """Write a change, restart the daemon if `record.restarts`, and commit.
+
+        Roll back if the restart fails.
+
+        `staging` gives the folder for each path's temporary file. `record` has no steps yet; they are added
+        here.
+        """
         daemon, files = self.daemon, record.files
         self._refuse_a_repeat(files, writes)
         trouble_before = daemon.trouble() if self.restart else None
@@ -51,7 +62,8 @@ class Transaction:
         if writes:
             self._write(record, steps_for(files, writes, staging), dependencies)
         elif record.restarts:
-            record.save()  # a kill between the stop and the start leaves no daemon to be older than the files
+            # After a kill between the daemon's stop and its start, only the record shows that a start is due.
+            record.save()
         if record.restarts and (trouble := self.restart_and_wait()):
             raise self.roll_back(record, trouble)
         self.commit(record)
@@ -62,7 +74,11 @@ class Transaction:
             self.warn(daemon.down_code, self.main, message, "see the daemon's log")
 
     def _write(self, record: UndoRecord, steps: list[Step], dependencies: Dependencies) -> None:
-        """Only a failure is undone here. An interrupt is as a kill, since it may fall inside any step."""
+        """Save the record and take the steps. If a write fails, undo the steps that were taken.
+
+        An interrupt is not undone here, since it may fall inside any step. As after a kill, the next writer
+        settles it.
+        """
         record.steps, record.made_folders = steps, folders_to_make(steps)
         done: list[Step] = []
         try:
@@ -82,23 +98,29 @@ class Transaction:
         try:
             record.save()
         except ConfigError:
-            # One rename needs no record, and a mount of the drop-in folder alone has no room for one.
+            # A change without a restart can do without the record in two cases: it is a single rename, or
+            # the record's folder is not writable, as when only the drop-in folder is mounted.
             folder = os.path.dirname(self.files.entry(record.path))
             if record.restarts or (len(record.steps) > 1 and can_write_in(folder)):
                 raise
 
     def commit(self, record: UndoRecord) -> None:
+        """Accept the change as final, and delete its undo record."""
         if record.spare_folders and not record.restarts and self.daemon.can_be_asked:
-            # With the folder goes the only sign that a restart is pending.
+            # The folder's time may be the only sign that a restart is pending, and the folder is about to go.
             touch(self.files.real(self.main))
         self.forget(record)
 
     def undo(self, record: UndoRecord) -> None:
+        """Restore the files as they were before the change. The undo record stays."""
         take(Progress(record.steps).backwards)
         _tidy(record)  # before any restart: even an empty folder can change what the program does
 
     def forget(self, record: UndoRecord) -> None:
-        """Tidy up, and delete the record. The files are right by now, so a failure is only a warning."""
+        """Delete the temporary files and the undo record.
+
+        The config is right by now, so a failure only warns.
+        """
         if _tidy(record):
             with suppress(ConfigError):
                 record.delete()
@@ -109,17 +131,20 @@ class Transaction:
             self.warn(UNFINISHED_CHANGE, record.path, message, "the next command that writes tries again")
 
     def restart_and_wait(self, *, as_in_files: bool = True) -> Trouble | None:
+        """Restart the daemon and wait until it works. Return the trouble if it does not."""
         assert self.restart
         old, self.restarted = self.daemon.instance(), True
         if failure := self.restart.run(self._lock):
-            return Trouble(
-                ": ".join(filter(None, (failure[0], self._redacted_line(failure[1])))), is_final=True
-            )
+            cause, output = failure
+            if shown := self._redacted_line(output):
+                cause += f": {shown}"
+            return Trouble(cause, is_final=True)
         trouble = self.daemon.wait(old, self.restart.timeout, as_in_files=as_in_files)
         self.daemon.take_note({})
         return trouble
 
     def roll_back(self, record: UndoRecord, trouble: Trouble) -> RestartError:
+        """Undo a change whose restart failed, and restart on the old files. Return the error to raise."""
         cause = self._redacted_line(trouble.cause)
         if not record.steps:
             self.forget(record)
@@ -144,6 +169,7 @@ class Transaction:
     def restart_error(
         self, record: UndoRecord, cause: str, trouble_after_undo: Trouble | None
     ) -> RestartError:
+        """Build the error for a restart that failed with `cause`, saying what state the node is in now."""
         daemon, name = self.daemon, self.daemon.name
         never_stopped = (
             daemon.can_be_asked and daemon.instance() == record.daemon_instance and not daemon.trouble()
@@ -160,7 +186,8 @@ class Transaction:
             state = f"the change was rolled back, but {name} has NOT recovered: {reason}"
         if record.was_up or recovered:
             code, message = RESTART_FAILED, f"the restart of {name} failed: {cause}; {state}"
-            message += "" if record.was_up else ", though it was down before the change"
+            if not record.was_up:
+                message += ", though it was down before the change"
         else:
             code = daemon.down_code
             message = f"{name} was down before, so the change is not to blame; {state}"
@@ -176,7 +203,10 @@ class Transaction:
         return error
 
     def _redacted_line(self, cause: str) -> str:
-        """One line. Credentials are hidden before it is cut, or a part of one could stay."""
+        """Return a cause as one short line.
+
+        Credentials are hidden first, or a cut could leave part of one.
+        """
         loaded = self.daemon.load().record.sources
         text = " ".join(Redactor([*self.sources, *loaded, *self.daemon.answers]).text(cause).split())
         half = _CAUSE_CHARACTERS // 2
@@ -186,7 +216,7 @@ class Transaction:
         self.warnings.append(finding(code, Origin(path), message, help, severity="warning"))
 
     def _refuse_a_repeat(self, files: Files, writes: Sequence[Write]) -> None:
-        """The change that has just been undone would take the node down again."""
+        """Raise if these writes repeat the failed change just undone: they would take the node down again."""
         if self.failed_change:
             steps, error = self.failed_change
             wanted = {files.real(write.path): write.content for write in writes}
@@ -195,9 +225,9 @@ class Transaction:
 
 
 def _tidy(record: UndoRecord) -> bool:
-    """Delete the change's temporary files, and those of its folders that are empty. Say if that worked."""
+    """Delete the change's temporary files and its empty folders. Return whether all of that worked."""
     swept = [sweep(staging) for staging in {step.staging for step in record.steps}]
-    # Where a folder cannot go in one rename with its file, a kill may have come between the two.
+    # If a file and its folder could not be deleted in one rename, a kill may have left the empty folder.
     folders = [folder for step in record.steps for folder in step.paths[1:]]
     folders += [*record.spare_folders, *reversed(record.made_folders)]
     removed = [remove_if_empty(folder) for folder in folders]
@@ -205,6 +235,7 @@ def _tidy(record: UndoRecord) -> bool:
 
 
 def refusal_to_restart(found: Finding) -> ConfigError:
+    """Return the error that refuses to restart the daemon on files that have the error `found`."""
     error = to_error(found)
     error.help += "; nothing is restarted while the files have an error"
     return error

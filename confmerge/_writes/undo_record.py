@@ -1,4 +1,4 @@
-"""The record of a change that is under way. docs/restart.md documents its format."""
+"""The undo record: a file that describes a change in progress. docs/restart.md documents its format."""
 
 from __future__ import annotations
 
@@ -23,20 +23,26 @@ _FIELD_TYPES = {"restarts": bool, "was_up": bool, "daemon": _OPTIONAL_TEXT, "fai
 
 @dataclass
 class UndoRecord:
-    """`path` is on the node; the folders, like the steps' targets, are on this machine."""
+    """Everything that a later run needs to finish or undo a change.
+
+    `path` is the record's path on the node. The folders, like the steps' targets, are paths on this machine.
+    """
 
     files: Files
     path: str
     steps: list[Step] = field(default_factory=list)
     made_folders: list[str] = field(default_factory=list)
-    spare_folders: list[str] = field(default_factory=list)  # to go once the change has held
-    restarts: bool = False  # the change holds only after a restart that has been verified
+    spare_folders: list[str] = field(default_factory=list)  # to delete, if empty, once the change ends
+    restarts: bool = False  # the change is committed only after a verified restart
     was_up: bool = True  # the daemon worked before the change
-    daemon_instance: str | None = None  # the instance that ran then
-    failure: str | None = None  # not None once the change is being undone; the cause, if one is certain
+    daemon_instance: str | None = None  # `Daemon.instance` before the change; stored as "daemon"
+    failure: str | None = None  # why the restart failed; if it is set, the change is being undone
 
     def save(self) -> None:
-        """Paths are relative, so a copy of the tree, or another mount of it, is undone in its own place."""
+        """Write the record.
+
+        Its paths are relative, so they are also right in a copy or another mount of the tree.
+        """
 
         def relative(real: str) -> str:
             return os.path.relpath(on_node(self.files, real), os.path.dirname(self.path))
@@ -71,12 +77,13 @@ class UndoRecord:
 
 
 def read_record(files: Files, main: str) -> UndoRecord | None:
+    """Read the undo record of a main file, if there is one. Raise if the record is damaged or untrusted."""
     if not (path := find_record(files, main)):
         return None
     help = "look the files over, then delete this record"
     with failing_as(path, "read the undo record"):
         stored = version_of(files.entry(path))
-    # It names files to write, so it is taken only from those who could write them as we can.
+    # The record names files that we will write, so trust it only if it belongs to root or to this user.
     if not stored or not stored.owner or stored.owner[0] not in (0, os.geteuid()):
         message = "this undo record is a symlink, or belongs to another user"
         raise ConfigError(message, Origin(path), code=UNFINISHED_CHANGE, help=help)

@@ -1,4 +1,4 @@
-"""The only way to the disk: a planner drafts a change, and the `Writer` proves it and makes it."""
+"""The `Writer` proves a planner's draft and writes it. Every change to config files goes through it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from .undo_record import UndoRecord
 
 @dataclass(frozen=True)
 class Target:
-    """A main file, and the program that reads it."""
+    """The config that a change is made to: a main file under a root, and the daemon that reads it."""
 
     root: StrPath | None
     main: str
@@ -35,47 +35,58 @@ class Target:
 
     @contextmanager
     def transaction(self, lock_timeout: float, restart: Restart | None) -> Iterator[Transaction]:
+        """Lock the main file's folder, and yield a `Transaction`.
+
+        Its warnings are added to any error raised.
+        """
         files = Files(self.root)
         if restart:
             self.daemon.require_client()
 
         def grace() -> float:
-            """A writer that restarts may wait for its command, and then for the daemon."""
+            """Extra time to wait for a lock holder, who may wait for a restart and then for the daemon."""
             return 2 * restart.timeout if restart and find_record(files, self.main) else 0
 
         folder = os.path.dirname(self.main)
         if not files.is_folder(folder):
-            self.daemon.take_note({})  # the lock makes the folder, which would pass for a change
+            # Locking creates the folder, which would look like a change since the daemon started.
+            self.daemon.take_note({})
         with naming_failures(self.root, self.main), locked(files, folder, lock_timeout, grace) as lock:
             transaction = Transaction(files, self.main, self.daemon, restart, lock)
             try:
                 yield transaction
             except ConfigError as error:
-                if not (
-                    transaction.failed_change and error is transaction.failed_change[1]
-                ):  # that would say it twice
-                    error.related += tuple(Related(one.origin, one.message) for one in transaction.warnings)
+                # The error of a killed run's failed change already says what the warning about it says.
+                failed_change = transaction.failed_change
+                if not (failed_change and error is failed_change[1]):
+                    error.related += tuple(
+                        Related(found.origin, found.message) for found in transaction.warnings
+                    )
                 raise
 
 
 @dataclass(frozen=True)
 class Writer:
-    """One change to a target. `planner` drafts it from a snapshot, as often as it is asked to."""
+    """One change to a target.
+
+    `planner` drafts the change from a snapshot, and may be called several times.
+    """
 
     target: Target
     planner: Callable[[Files], Draft]
 
     def plan(self) -> Plan:
-        """Draft and prove the change, for the caller to look at and to apply later. This only reads."""
+        """Draft and prove the change, for the caller to inspect and to apply later. This writes nothing."""
         change = self._proven()
         with naming_failures(self.target.root, self.target.main):
             settlement = foresee(Files(self.target.root), self.target.main, self.target.daemon)
         return self._plan_of(change, settlement, self._changes_after(settlement.changes, change))
 
     def _changes_after(self, unmade: Changes, change: Proven) -> Changes:
-        """What the files hold in the end, given changes that settling has yet to make."""
+        """Return the files' final contents, once settling has made `unmade` and the draft is written."""
         if unmade:
-            # A planner refuses to write where a file still lies. Its own draft then covers that file.
+            # The planner may refuse because a file that settling would delete is still on disk. The draft
+            # that was made before settling then covers that file, and is used instead.
             with suppress(ConfigError, OSError):
                 draft = self.planner(Files(self.target.root).with_changes(unmade))
                 return {**unmade, **contents_after(draft.before.files, draft.writes)}
@@ -92,8 +103,8 @@ class Writer:
         return self.plan_and_apply(lock_timeout, restart_of(restart, restart_timeout))[1]
 
     def plan_and_apply(self, lock_timeout: float, restart: Restart | None) -> tuple[Plan, Result]:
-        """As `apply`, for a caller who also wants to show the plan."""
-        # Taking the lock makes the folder, which a refusal or a needless command must not leave behind.
+        """Do the same as `apply`, and return the plan together with the result."""
+        # Locking creates a missing folder, so plan first: a refusal or a no-op must not leave the folder.
         has_folder = Files(self.target.root).is_folder(os.path.dirname(self.target.main))
         if not has_folder and not (plan := self.plan()).changed and not (restart and plan.restart_required):
             return plan, Result(False, plan.restart_required, [])
@@ -114,7 +125,7 @@ class Writer:
         """Prove an earlier plan again, since the rest of the node may have changed, and make the change."""
         with self.target.transaction(lock_timeout, restart) as transaction:
             refuse_if_stale(planned.dependencies)
-            # What was planned on top of an interrupted change does not fit once that is settled.
+            # Settling an interrupted change alters the files, so only then may the new draft differ.
             settlement = settle(transaction)
             change = self._proven()
             if not settlement.was_interrupted:
@@ -133,7 +144,7 @@ class Writer:
             error.changed = bool(settlement.changes) or (bool(changes) and not error.rolled_back)
             error.restarted = transaction.restarted
             raise
-        # The daemon is asked as `status` asks it, so the two agree whatever has happened meanwhile.
+        # Ask the daemon the way `status` does, so that the result agrees with `status` in every case.
         required = transaction.daemon.is_outdated({}) if changes or restarts else None
         if required is None:
             required = plan.restart_required and not restarts
@@ -141,12 +152,12 @@ class Writer:
 
 
 def _write_and_restart(change: Proven, changes: Changes, plan: Plan, transaction: Transaction) -> bool:
-    """Make a proven change. Return whether a restart belonged to it."""
+    """Make a proven change. Return whether the change included a restart."""
     draft, files, staging = change.draft, change.draft.before.files, Staging(change)
     refuse_if_stale(change.dependencies)
     restarts = transaction.restart is not None and plan.restart_required
     if restarts and any(found.severity == "error" for found in plan.warnings):
-        restarts = False  # the caller has chosen to write such files
+        restarts = False  # the caller has forced files with errors, so write them but do not restart
     elif restarts and (errors := change.judge.errors(change.after)):
         raise refusal_to_restart(errors[0])
     record = UndoRecord(files, staging.record_path, restarts=restarts)
