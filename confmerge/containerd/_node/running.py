@@ -9,8 +9,9 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from ..._host import sockets
 from ..._host.files import Changes, Files, StrPath
-from ..._host.sockets import Listener, listener
+from ..._host.sockets import Listener
 from ..._model.codes import Code, Tag
 from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..._model.keys import Key, format_key
@@ -101,7 +102,7 @@ class Running:
 
     def _listener_at(self, address: str) -> Listener | None:
         try:
-            return listener(self._files.real(address))
+            return sockets.listener(self._files.real(address))
         except OSError as error:
             raise ConfigError(
                 f"cannot ask containerd: {error.strerror}",
