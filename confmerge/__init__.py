@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ._load.plain import load, load_all
     from ._model.assignments import Assignment
     from ._model.errors import ConfigError, Origin
-    from ._model.rules import Rules, by_key
+    from ._model.user_rules import Rules, by_key
     from .systems._system import System
 else:
     __getattr__, __dir__ = exports(
@@ -32,7 +32,7 @@ else:
             "._load.in_memory": ["merge"],
             "._load.layers": ["File", "Folders"],
             ".systems._system": ["System"],
-            "._model.rules": ["Rules", "by_key"],
+            "._model.user_rules": ["Rules", "by_key"],
         },
         subpackages=("cni", "containerd", "systems"),
     )

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from confmerge import containerd
-from confmerge._checks.check import Check, checks_in
+from confmerge._checks.check import Check, all_checks, checks_in
 from confmerge._doctor import modules as doctor_checks
 from confmerge._model.codes import Code, Tag
 from confmerge._program import ProgramRequest
@@ -94,7 +94,7 @@ def test_the_generated_files_are_up_to_date(name):
 
 
 def test_each_code_of_containerds_checks_has_an_example():
-    listed = {code for check in containerd_checks.CHECKS for code in check.codes}
+    listed = {code for check in all_checks(containerd_checks.CHECKS) for code in check.codes}
     missing = sorted(code for code in listed if code not in EXAMPLES and Tag.REFUSAL not in code.tags)
     assert not missing, "add fixtures/codes/CODE.toml; CONTRIBUTING.md shows one"
 

@@ -27,6 +27,24 @@ ORDER = {
     ],
     "confmerge.containerd._edits": ["hosts_writes", "migration", "drop_ins", "mirrors", "status", "node"],
 }
+# Imports stand at the top of a module. A function may import these, which are slow and seldom needed:
+LATE_IMPORTS = {
+    "tomlkit": "only editing a person's file needs it",
+    "yaml": "PyYAML is needed only for a YAML file",
+    "confmerge._formats.yaml": "it imports PyYAML",
+    "confmerge._formats.go_yaml": "it imports PyYAML",
+    "h2": "it is an extra, needed only to ask a running containerd",
+    "confmerge._load.validation": "it imports pydantic, which is never required",
+    "confmerge.containerd._node.binary": "`--containerd auto` searches the node and runs a program",
+}
+# These start whole commands, so each of their functions may import what only its own command needs:
+COMMAND_STARTERS = {
+    "confmerge.cli": "each subcommand",
+    "confmerge._program": "each method of `Program` is a command",
+    "confmerge.containerd._program": "each method of `ContainerdProgram` is a command",
+    "confmerge.systems._system": "`System.load` must not pay for `check`, `install` and `remove`",
+    "confmerge.testing.__init__": "pytest imports this plugin on every run, whether or not a test uses it",
+}
 TREES = {
     path.relative_to(PROJECT).with_suffix("").parts: ast.parse(path.read_text("utf-8"))
     for path in PROJECT.glob("confmerge/**/*.py")
@@ -65,6 +83,33 @@ def test_no_modules_import_each_other():
     for module, imported, _ in imports():
         graph.setdefault(module, set()).add(imported)
     graphlib.TopologicalSorter(graph).prepare()  # raises on a cycle
+
+
+def imports_in_functions():
+    """Each name that a function imports, in full, with the function's module."""
+    for parts, function in NODES:
+        if isinstance(function, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            for node in ast.walk(function):
+                if isinstance(node, ast.Import):
+                    yield from ((".".join(parts), alias.name) for alias in node.names)
+                elif isinstance(node, ast.ImportFrom):
+                    relative = "." * node.level + (node.module or "")
+                    base = importlib.util.resolve_name(relative, ".".join(parts[:-1]))
+                    yield from ((".".join(parts), f"{base}.{alias.name}") for alias in node.names)
+
+
+def is_within(name, packages):
+    return any(f"{name}.".startswith(f"{package}.") for package in packages)
+
+
+def test_no_function_imports_but_for_the_listed_reasons():
+    late = list(imports_in_functions())
+    assert any(name.startswith("h2.") for _, name in late)
+    assert [
+        (module, name)
+        for module, name in late
+        if not is_within(module, COMMAND_STARTERS) and not is_within(name, LATE_IMPORTS)
+    ] == []
 
 
 def test_no_module_uses_the_private_members_of_another():

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, Union
 
 from .._host.files import Files
 from .._model.codes import Code
@@ -86,6 +86,43 @@ def checks_in(*modules: str, package: str | None = None) -> list[Check[Any]]:
         for member in vars(module).values():
             if isinstance(member, Check) and member.find.__module__ == module.__name__:
                 checks.append(member)
+    return checks
+
+
+class DeferredChecks(NamedTuple):
+    """A module of checks that is slow to import, and that most contexts have no use for.
+
+    Put it in a list of checks. The module is imported and run only for a context that `needs` is true of.
+    """
+
+    module: str
+    package: str | None
+    needs: Callable[[Any], bool]
+
+    def checks(self) -> list[Check[Any]]:
+        return checks_in(self.module, package=self.package)
+
+
+ListedCheck = Union[Check[AnyContext], DeferredChecks]
+
+
+def checks_for(context: AnyContext, listed: Iterable[ListedCheck[AnyContext]]) -> Iterator[Check[AnyContext]]:
+    """The checks in a list, with those of each deferred module that this context needs."""
+    for entry in listed:
+        if isinstance(entry, Check):
+            yield entry
+        elif entry.needs(context):
+            yield from entry.checks()
+
+
+def all_checks(listed: Iterable[ListedCheck[AnyContext]]) -> list[Check[AnyContext]]:
+    """The checks in a list, with those of every deferred module."""
+    checks = []
+    for entry in listed:
+        if isinstance(entry, Check):
+            checks.append(entry)
+        else:
+            checks += [deferred.only_if(entry.needs) for deferred in entry.checks()]
     return checks
 
 

@@ -11,7 +11,7 @@ from .._formats.key_files import KeyFileSource
 from .._formats.render import format_value
 from .._load.system_load import SystemLoad
 from .._model.assignments import EFFECTIVE, Assignment, loss_of, traced_of
-from .._model.codes import Code, Tag
+from .._model.codes import Code
 from .._model.credentials import redact
 from .._model.errors import Related
 from .._model.keys import Key, format_key
@@ -19,18 +19,8 @@ from .._model.tree import Traced, fingerprint, same
 from .any_program import is_sound
 from .check import check
 from .findings import Finding, finding, some_of
+from .shared_codes import DROP_IN_CONFLICT, TABLE_REPLACED
 
-TABLE_REPLACED = Code(
-    "table-replaced",
-    "warning",
-    "A later file replaces a whole table, and keys are lost. containerd does so for a plugin's table on "
-    "1.x, and for an entry of `proxy_plugins` or `stream_processors`. In YAML, a key with nothing after "
-    "it deletes a table or a list.",
-    tags=[Tag.NO_EFFECT],
-)
-DROP_IN_CONFLICT = Code(
-    "drop-in-conflict", "note", "Two drop-ins set one key differently.", tags=[Tag.NO_EFFECT]
-)
 LIST_REPLACED = Code(
     "list-replaced",
     "warning",

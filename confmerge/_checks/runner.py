@@ -11,7 +11,7 @@ from .._load.copies import FILE_NOT_IMPORTED
 from .._model.codes import ANY_FAULT, Tag, code_named
 from .._model.errors import ArgumentError, ConfigError, Origin
 from .._model.sources import Source
-from .check import AnyContext, Check
+from .check import AnyContext, ListedCheck, checks_for
 from .findings import Finding, finding, from_error, relocated, with_source_lines
 from .known_codes import codes_to_ignore
 from .shared_codes import CANNOT_CHECK
@@ -20,7 +20,7 @@ from .silencing import without_silenced
 
 def run_checks(
     contexts: Iterable[AnyContext],
-    checks: Sequence[Check[AnyContext]],
+    checks: Sequence[ListedCheck[AnyContext]],
     *,
     ignore: Iterable[str] = (),
     show_secrets: bool = False,
@@ -55,10 +55,10 @@ def run_checks(
     )
 
 
-def raw_findings(context: AnyContext, checks: Iterable[Check[AnyContext]]) -> list[Finding]:
+def raw_findings(context: AnyContext, checks: Iterable[ListedCheck[AnyContext]]) -> list[Finding]:
     """What the checks yield, as they yield it. Credentials are not hidden yet."""
     findings: list[Finding] = []
-    for check in checks:
+    for check in checks_for(context, checks):
         if not check.needs(context):
             continue
         if not check.subject:
@@ -74,16 +74,16 @@ def raw_findings(context: AnyContext, checks: Iterable[Check[AnyContext]]) -> li
 
 
 def refined(
-    findings: Iterable[Finding], context: AnyContext, checks: Iterable[Check[AnyContext]]
+    findings: Iterable[Finding], context: AnyContext, checks: Iterable[ListedCheck[AnyContext]]
 ) -> list[Finding]:
     """Raw findings after each check's `refine` step."""
-    for check in checks:
+    for check in checks_for(context, checks):
         if check.refine:
             findings = check.refine(findings, context)
     return list(findings)
 
 
-def findings_of(context: AnyContext, checks: Sequence[Check[AnyContext]]) -> list[Finding]:
+def findings_of(context: AnyContext, checks: Sequence[ListedCheck[AnyContext]]) -> list[Finding]:
     """One context's findings, for a check that builds on other checks. Nothing is silenced or hidden yet."""
     findings, _, sources = _gather([context], checks, ())
     return _in_file_order(findings, sources)
@@ -102,7 +102,7 @@ class _Gathered(NamedTuple):
 
 
 def _gather(
-    contexts: Iterable[AnyContext], checks: Sequence[Check[AnyContext]], ignored: Collection[str]
+    contexts: Iterable[AnyContext], checks: Sequence[ListedCheck[AnyContext]], ignored: Collection[str]
 ) -> _Gathered:
     merged: dict[tuple[object, ...], Finding] = {}
     sources: dict[str, Source] = {}

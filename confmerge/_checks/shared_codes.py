@@ -26,6 +26,22 @@ UNKNOWN_KEY = Code(
     "`crio`.",
     tags=[Tag.NO_EFFECT],
 )
+TABLE_REPLACED = Code(
+    "table-replaced",
+    "warning",
+    "A later file replaces a whole table, and keys are lost. containerd does so for a plugin's table on "
+    "1.x, and for an entry of `proxy_plugins` or `stream_processors`. In YAML, a key with nothing after "
+    "it deletes a table or a list.",
+    tags=[Tag.NO_EFFECT],
+)
+DROP_IN_CONFLICT = Code(
+    "drop-in-conflict", "note", "Two drop-ins set one key differently.", tags=[Tag.NO_EFFECT]
+)
+GLOB_MATCHES_NOTHING = Code(
+    "glob-matches-nothing",
+    "note",
+    "A glob matches no file, or a drop-in folder that was named by hand is not there.",
+)
 ASSUMED_VERSION = Code(
     "assumed-version",
     "note",

@@ -10,12 +10,8 @@ from .._model.errors import Origin
 from .any_program import is_sound, is_stray
 from .check import check
 from .findings import Finding, finding
+from .shared_codes import GLOB_MATCHES_NOTHING
 
-GLOB_MATCHES_NOTHING = Code(
-    "glob-matches-nothing",
-    "note",
-    "A glob matches no file, or a drop-in folder that was named by hand is not there.",
-)
 FILE_NOT_READ = Code(
     "file-not-read",
     "warning",

@@ -12,7 +12,8 @@ from .._checks.known_codes import codes_to_ignore
 from .._checks.runner import raw_findings, run_checks
 from .._host.files import Files, StrPath, naming_failures
 from .._model.errors import ArgumentError, LimitError
-from ..containerd._checks.upgrade import Upgrade, check_upgrade
+from ..containerd._checks.modules import upgrade_checks
+from ..containerd._checks.upgrade_context import Upgrade
 from ..containerd._node.discovery import discover
 from .modules import CHECKS
 from .node import ExaminedNode
@@ -92,10 +93,12 @@ def _verdict(
         list(at_editable_lines(raw_findings(node, CHECKS), node.load)) for node in (before, after)
     )
     upgrade = Upgrade(before.load, after.load, found_before, found_after, after.sources)
-    verdict = replace(check_upgrade, refine=lambda findings, _: at_templates(findings, after))
+    checks = [
+        replace(check, refine=lambda findings, _: at_templates(findings, after)) for check in upgrade_checks()
+    ]
     return run_checks(
         [upgrade],
-        [verdict],
+        checks,
         ignore=ignored,
         show_secrets=show_secrets,
         obeys_comments=False,

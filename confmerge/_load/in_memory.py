@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._model.budget import check_values
 from .._model.errors import ArgumentError
@@ -12,10 +12,13 @@ from .._model.mappings import plain_data
 from .._model.nulls import is_null
 from .._model.policies import Policy, merge_under
 from .._model.record import Loss, Record
-from .._model.rules import Rules, check_rules
+from .._model.rules import check_rules
 from .._model.sources import Source
 from .._model.tree import Traced, trace
 from .config import Config, policies_of, record_of, tree_of
+
+if TYPE_CHECKING:
+    from .._model.user_rules import Rules
 
 
 def merge(*layers: Mapping[str, Any], rules: Rules | None = None) -> Config:

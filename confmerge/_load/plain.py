@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from .._formats.names import format_of
 from .._formats.toml import TomlSource
@@ -13,9 +14,12 @@ from .._model.errors import ArgumentError
 from .._model.merge import Layers
 from .._model.policies import Policy
 from .._model.record import Record
-from .._model.rules import Rules, check_rules
+from .._model.rules import DEFAULT_RULES, RuleSet, check_rules
 from .config import Config
 from .imports import ImportWalk
+
+if TYPE_CHECKING:
+    from .._model.user_rules import Rules
 
 
 def load(
@@ -62,14 +66,14 @@ def load_all(paths: Iterable[StrPath], *, root: StrPath | None = None, rules: Ru
     return _merged(walk, rules, record)
 
 
-def _merged(walk: ImportWalk, rules: Rules | None, record: Record) -> Config:
+def _merged(walk: ImportWalk, rules: RuleSet | None, record: Record) -> Config:
     check_rules(rules)
     trees = list(walk.trees())
     record.raise_first_fault()
     if rules is None:
         # containerd reads only TOML, so a tree with any other format is some other program's.
         is_toml = all(isinstance(source, TomlSource) for source in record.sources)
-        rules = Rules.default() if is_toml else Rules()
+        rules = DEFAULT_RULES if is_toml else RuleSet()
     layers = Layers(rules, record)
     for tree in trees:
         layers.add(tree)

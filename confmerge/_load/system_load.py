@@ -22,7 +22,7 @@ from .._model.merge import Layers
 from .._model.nulls import delete, settle_nulls
 from .._model.policies import Policy
 from .._model.record import Glob, Outcome, Record, Skipped
-from .._model.rules import ByKey, Rules
+from .._model.rules import ByKey, RuleSet
 from .._model.tree import Traced
 from .config import Config
 from .editor_files import REASON, is_editor_file
@@ -38,7 +38,7 @@ class Definition(NamedTuple):
 
     name: str
     layers: Sequence[Layer]
-    rules: Rules
+    rules: RuleSet
     null_deletes: bool
     imports: bool
     config: str | None = None

@@ -15,7 +15,7 @@ from .tree import Traced, trace
 
 
 class RuleSource(Protocol):
-    """`Rules`, or those of several loads together."""
+    """`RuleSet`, or those of several loads together."""
 
     def strategy_for(self, key: Key) -> Rule: ...
 

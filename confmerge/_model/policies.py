@@ -11,7 +11,7 @@ from .keys import Key, format_key, setting_of
 from .merge import Layers
 from .nulls import delete, is_null, settle_nulls
 from .record import Record
-from .rules import ByKey, Rule, Rules, picklable, rule_at, rules_by_pattern
+from .rules import ByKey, Rule, RuleSet, picklable, rule_at, rules_by_pattern
 from .tree import Traced, same
 
 _HELP = "pass rules= to say which apply, or pass one of the Configs as a plain mapping with to_dict()"
@@ -21,7 +21,7 @@ class Policy(NamedTuple):
     """How one load merged its layers into `tree`."""
 
     tree: Traced
-    rules: Rules
+    rules: RuleSet
     null_deletes: bool = False
 
     def holds(self, key: Key) -> bool:

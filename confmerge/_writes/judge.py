@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from .._checks.check import Check, checks_in
+from .._checks.check import Check, ListedCheck, checks_for, checks_in
 from .._checks.findings import Finding, at_editable_lines, with_source_lines
 from .._checks.runner import raw_findings, refined
 from .._host.files import Changes
@@ -25,8 +25,8 @@ class Judge:
     programs, so they are given by name, and imported only when a write is proven.
     """
 
-    def __init__(self, checks: Iterable[Check[Any]], node_check_modules: Sequence[str] = ()) -> None:
-        self._checks = [check for check in checks if check.in_proofs]
+    def __init__(self, checks: Iterable[ListedCheck[Any]], node_check_modules: Sequence[str] = ()) -> None:
+        self._checks = list(checks)
         self._node_check_modules = node_check_modules
         self._known: WeakKeyDictionary[Load, list[Finding]] = WeakKeyDictionary()
 
@@ -46,7 +46,7 @@ class Judge:
     def findings(self, load: Load) -> list[Finding]:
         """Return the raw findings of the loaded files. They are cached, since a proof asks many times."""
         if load not in self._known:
-            self._known[load] = raw_findings(load, self._checks)
+            self._known[load] = raw_findings(load, self._checks_for(load))
         return self._known[load]
 
     def errors(self, load: Load) -> list[Finding]:
@@ -59,12 +59,15 @@ class Judge:
 
     def with_advice(self, findings: Iterable[Finding], load: Load) -> list[Finding]:
         """Complete raw findings: work out their help, and add their source lines with credentials hidden."""
-        return with_source_lines(refined(findings, load, self._checks), load.sources)
+        return with_source_lines(refined(findings, load, self._checks_for(load)), load.sources)
 
     def faults_to_show(self, load: Load) -> list[Finding]:
         """Return every error and warning of a load, ready to be shown."""
         faults = [found for found in self.findings(load) if found.severity != "note"]
         return as_shown(self.with_advice(faults, load), load)
+
+    def _checks_for(self, load: Load) -> Iterator[Check[Any]]:
+        return (check for check in checks_for(load, self._checks) if check.in_proofs)
 
 
 def as_shown(findings: Iterable[Finding], load: Load) -> list[Finding]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from .._checks.findings import Finding, to_error
-from .._checks.lost_settings import DROP_IN_CONFLICT
+from .._checks.shared_codes import DROP_IN_CONFLICT
 from .._host.files import Dependencies
 from .._host.writing import Write
 from .._load.differences import Difference

@@ -116,10 +116,10 @@ class ContainerdProgram(Program):
         return notes
 
     def checks(self) -> Sequence[Check[Any]]:
-        from ._checks.modules import CHECKS
-        from ._checks.upgrade import check_upgrade
+        from .._checks.check import all_checks
+        from ._checks.modules import CHECKS, upgrade_checks
 
-        return [*CHECKS, check_upgrade]
+        return [*all_checks(CHECKS), *upgrade_checks()]
 
     def check(self, ignore: Iterable[str], show_secrets: bool) -> list[Finding]:
         request = self.request

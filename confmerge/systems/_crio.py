@@ -14,8 +14,8 @@ from .._load.system_load import relocated
 from .._model.codes import Code
 from .._model.errors import Related
 from .._model.keys import Key
-from .._model.rules import Rules
 from .._model.tree import Traced, fingerprint, same
+from .._model.user_rules import Rules
 from ._service_load import ServiceLoad
 from ._system import BuiltInSystem
 

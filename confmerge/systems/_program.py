@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from .._load.config import Config
 from .._model.errors import ArgumentError
-from .._model.rules import Rule, Rules, by_key
+from .._model.rules import Rule
+from .._model.user_rules import Rules, by_key
 from .._program import Program, ProgramRequest
 from ._system import System, installing, removing, system_checks
 

@@ -12,11 +12,12 @@ from .._load.layers import File, Folders, Layer, path_list
 from .._load.system_load import Definition, SystemLoad
 from .._model import limits
 from .._model.errors import ArgumentError
-from .._model.rules import Rules, check_rules
+from .._model.rules import RuleSet, check_rules
 
 if TYPE_CHECKING:  # a plain load must not pay for importing these
     from .._checks.check import Check
     from .._checks.findings import Finding
+    from .._model.user_rules import Rules
     from .._writes.draft import Draft
     from .._writes.fragments import FragmentLike
     from .._writes.plan import Plan, Result
@@ -54,7 +55,7 @@ class System:
             raise ArgumentError("a System takes a name, and then File and Folders layers", help=help)
         check_rules(rules)
         self.name = name
-        self._definition = Definition(name, layers, rules or Rules(), null_deletes, imports)
+        self._definition = Definition(name, layers, rules or RuleSet(), null_deletes, imports)
 
     def __repr__(self) -> str:
         return f"<System {self.name}>"

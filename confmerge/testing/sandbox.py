@@ -19,8 +19,8 @@ from .._load.in_memory import merge
 from .._model.errors import ConfigError
 from .._model.keys import Key, KeyLike, format_key, is_under, parse_key
 from .._model.mappings import plain_data
-from .._model.rules import Rules
 from .._model.tree import same
+from .._model.user_rules import Rules
 from ..containerd._diff import tree_changes
 from ..containerd._facts.plugins import DEFAULT_MAIN
 from ..containerd._facts.renames import Spelling

@@ -178,9 +178,9 @@ def test_odd_names_and_values_stay_text(tmp_path, name):
 
 NOT_FOR_READING = (
     "tomlkit yaml pytest shtab shutil socket subprocess tempfile pkgutil confmerge.cni confmerge.systems "
-    "confmerge._doctor confmerge.containerd._node"
+    "confmerge._doctor confmerge.containerd._node.discovery pickle ssl"
 )
-NOT_FOR_DUMP = "dataclasses confmerge._formats.toml_positions confmerge._writes confmerge.containerd._checks"
+NOT_FOR_DUMP = "dataclasses inspect confmerge._writes confmerge.containerd._checks"
 
 
 @pytest.mark.sample(1)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
-from ..._checks.lost_settings import DROP_IN_CONFLICT, TABLE_REPLACED
-from ..._checks.shared_codes import OLD_AND_NEW_NAME, UNKNOWN_KEY
+from ..._checks.shared_codes import DROP_IN_CONFLICT, OLD_AND_NEW_NAME, TABLE_REPLACED, UNKNOWN_KEY
 from ..._formats.durations import format_duration, parse_duration
 from ..._model.assignments import EFFECTIVE, Assignment, loss_of, traced_of
 from ..._model.codes import Code, Tag

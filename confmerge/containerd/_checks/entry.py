@@ -14,8 +14,8 @@ from .._facts.key_history import RECORDED_RELEASES
 from .._facts.schema import Build
 from .._load.load import ContainerdLoad
 from .._node.builds import build_for
-from .modules import CHECKS
-from .upgrade import Upgrade, check_upgrade
+from .modules import CHECKS, upgrade_checks
+from .upgrade_context import Upgrade
 
 
 def check(
@@ -64,7 +64,7 @@ def check(
     upgrades = (_upgrade(files, main, *pair) for pair in pairs)
     return run_checks(
         upgrades,
-        [check_upgrade],
+        upgrade_checks(),
         ignore=ignore,
         show_secrets=show_secrets,
         obeys_comments=False,

@@ -9,8 +9,7 @@ from contextlib import suppress
 from ..._checks.any_program import is_sound
 from ..._checks.check import check
 from ..._checks.findings import Finding, as_finding, finding, some_of
-from ..._checks.lost_settings import TABLE_REPLACED
-from ..._checks.skipped_files import GLOB_MATCHES_NOTHING
+from ..._checks.shared_codes import GLOB_MATCHES_NOTHING, TABLE_REPLACED
 from ..._host.checkout import ADD_ROOT, OUTSIDE
 from ..._host.files import is_stream
 from ..._load.copies import FILE_NOT_IMPORTED

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from ..._checks.check import check
 from ..._checks.findings import Finding, Redacted, finding, some_of
-from ..._checks.lost_settings import DROP_IN_CONFLICT, TABLE_REPLACED
-from ..._checks.shared_codes import OLD_AND_NEW_NAME, UNKNOWN_KEY
+from ..._checks.shared_codes import DROP_IN_CONFLICT, OLD_AND_NEW_NAME, TABLE_REPLACED, UNKNOWN_KEY
 from ..._formats.render import format_value
 from ..._model.assignments import Assignment, loss_of
 from ..._model.codes import Code

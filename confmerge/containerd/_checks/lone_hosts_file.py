@@ -9,11 +9,10 @@ from ..._checks.findings import Finding
 from ..._formats.toml import TomlSource
 from .._load.load import ContainerdLoad
 from .._registries.hosts_file import HostsFile
-from .._registries.presence import is_lone_hosts_file
 from . import hosts_file
 
 
-@check(*codes_in(hosts_file), needs=is_lone_hosts_file, in_proofs=False)
+@check(*codes_in(hosts_file), in_proofs=False)
 def lone_hosts_file(load: ContainerdLoad) -> Iterator[Finding]:
     files, source = load.files, load.record.sources[0]
     if isinstance(source, TomlSource) and (source.text or source.faults):  # an empty file is as good as none

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from ..._checks.check import checks_in, common_checks
+from typing import Any
+
+from ..._checks.check import Check, DeferredChecks, ListedCheck, checks_in, common_checks
 from .._load.load import ContainerdLoad
-from .._registries.presence import is_lone_hosts_file
+from .._registries.presence import has_registry_settings, is_lone_hosts_file
+from .needs import is_read
 
 # Of two findings at one place, that of the earlier module comes first.
 _MODULES = [
@@ -15,7 +18,6 @@ _MODULES = [
     ".runc",
     ".names",
     ".distros",
-    ".registries",
 ]
 
 
@@ -23,8 +25,18 @@ def _is_config(load: ContainerdLoad) -> bool:
     return not is_lone_hosts_file(load)
 
 
+def _has_registries(load: ContainerdLoad) -> bool:
+    return _is_config(load) and is_read(load) and has_registry_settings(load)
+
+
 _OF_A_CONFIG = [*common_checks(), *checks_in(*_MODULES, package=__package__)]
-CHECKS = [
+CHECKS: list[ListedCheck[ContainerdLoad]] = [
     *(check.only_if(_is_config) for check in _OF_A_CONFIG),
-    *checks_in(".lone_hosts_file", package=__package__),
+    DeferredChecks(".registries", __package__, needs=_has_registries),
+    DeferredChecks(".lone_hosts_file", __package__, needs=is_lone_hosts_file),
 ]
+
+
+def upgrade_checks() -> list[Check[Any]]:
+    """The checks of `--upgrade-to`, whose context is an `Upgrade`."""
+    return checks_in(".upgrade", package=__package__)

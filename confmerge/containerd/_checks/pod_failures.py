@@ -17,7 +17,7 @@ from .._facts.plugins import CRI, IMAGES, RUNTIMES
 from .._facts.releases import in_range
 from .._facts.startup import OWN_SHIMS, SANDBOXER, SNAPSHOTTER, TRANSFER
 from .._load.load import ContainerdLoad
-from .._registries.endpoints import Registries
+from .._registries.puller import uses_transfer_service
 from .late_values import check_late_values
 
 RUNC_REMOVED = Code(
@@ -138,7 +138,7 @@ def _check_unpacking(load: ContainerdLoad, boot: Boot) -> Iterator[Finding]:
     unpacked = {entry.value["snapshotter"].value for entry in entries}
     for traced in pulled_for:
         if traced and traced.value not in unpacked and boot.starts(SNAPSHOTTER + traced.value):
-            if Registries(load).puller != "transfer":
+            if not uses_transfer_service(load):
                 return
             table = load.in_effect.value["plugins"].value[TRANSFER]
             yield finding(

@@ -12,23 +12,15 @@ from .._registries import mirror_copies
 from .._registries.endpoints import Registries
 from .._registries.folders import UNREADABLE_HOSTS_FILE
 from .._registries.mirror_copies import check_copies
-from .._registries.presence import folder_beside, has_registry_settings
+from .._registries.presence import folder_beside
 from .._registries.unread_folders import is_copy
 from . import hosts_file, hosts_folders, registry_logins, registry_settings
 from .hosts_folders import check_folders, check_roots
-from .needs import is_read
 from .registry_logins import check_logins
 from .registry_settings import check_contacted, check_deprecated, check_mirrors, check_tls
 
 
-def _has_registries(load: ContainerdLoad) -> bool:
-    return is_read(load) and has_registry_settings(load)
-
-
-@check(
-    *codes_in(registry_settings, registry_logins, hosts_folders, hosts_file, mirror_copies),
-    needs=_has_registries,
-)
+@check(*codes_in(registry_settings, registry_logins, hosts_folders, hosts_file, mirror_copies))
 def check_registries(load: ContainerdLoad) -> list[Finding]:
     registries = Registries(load)
     folders, is_on_node = registries.folders, not is_copy(registries)

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 from ..._checks.check import check
 from ..._checks.findings import Finding, finding
-from ..._host.files import Files
 from ..._load.changes import ENDPOINTS, Change
 from ..._model.codes import Code, Tag
 from ..._model.errors import Origin, Related
-from ..._model.sources import Source
 from .._diff import changes_between
 from .._load.acted_on import tracing_lines
 from .._load.load import ContainerdLoad
 from .._registries.endpoints import Registries
 from .names import CRI_DISABLED
+from .upgrade_context import Upgrade
 from .upgrade_help import MOVE_TLS, UpgradeHelp
 
 LOST_ON_UPGRADE = Code(
@@ -31,36 +30,6 @@ PULLS_ELSEWHERE = Code(
     "On the later release, a registry's endpoints, their order or their TLS settings change.",
     tags=[Tag.OF_UPGRADE],
 )
-
-
-@dataclass(frozen=True)
-class Upgrade:
-    """Two releases' loads of the same files, each with all that is found on that release by itself."""
-
-    before: ContainerdLoad
-    after: ContainerdLoad
-    found_before: list[Finding]
-    found_after: list[Finding]
-    other_sources: Sequence[Source] = ()
-
-    @property
-    def files(self) -> Files:
-        return self.after.files
-
-    @property
-    def main(self) -> str:
-        return self.after.main
-
-    @property
-    def sources(self) -> list[Source]:
-        return [*self.after.sources, *self.before.sources, *self.other_sources]
-
-    @property
-    def release_name(self) -> str:
-        return self.after.release_name
-
-    def editable(self, origin: Origin) -> Origin:
-        return origin  # the findings and the changes are at such lines already
 
 
 @check(LOST_ON_UPGRADE, PULLS_ELSEWHERE)

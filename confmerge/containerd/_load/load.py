@@ -16,7 +16,7 @@ from ..._model.keys import Key
 from ..._model.merge import Layers
 from ..._model.policies import Policy
 from ..._model.record import Record
-from ..._model.rules import Rule, Rules
+from ..._model.rules import DEFAULT_RULES, Rule, RuleSet
 from ..._model.sources import BUILT_IN
 from ..._model.tree import Traced, trace
 from .._facts.plugins import CRI, IMAGES, PLUGIN_LISTS, PROXY_PLUGIN_TYPES, RUNTIME, short_name
@@ -185,13 +185,13 @@ def _fold_options(key: Key) -> Key:
     )
 
 
-def _rules(release: Release) -> Rules:
+def _rules(release: Release) -> RuleSet:
     rules: dict[str, Rule] = {}
     if not release.merges_plugin_tables:
         rules["plugins.*"] = "replace"
     if not release.drops_repeated_names:
         rules |= dict.fromkeys(PLUGIN_LISTS, "append")
-    return Rules(rules, base=Rules.default())
+    return RuleSet(rules, base=DEFAULT_RULES)
 
 
 def blank_main(build: Build) -> bytes:

@@ -13,7 +13,7 @@ from ..._formats.render import to_toml
 from ..._formats.toml import TomlSource
 from ..._model.merge import Layers
 from ..._model.record import Record
-from ..._model.rules import Rules
+from ..._model.rules import RuleSet
 from ..._model.sources import Source
 from ..._model.tree import Traced, same, trace
 from ..._writes.marks import DROP_IN, GENERATED, header_of, mark
@@ -49,7 +49,7 @@ def shared_tables(base: ContainerdLoad, drop_ins: Sequence[Source], also: Iterab
     trees = [trace(source.data, source).find("plugins") for source in drop_ins]
     tables = [tree for tree in trees if tree and tree.is_table]
     names = dict.fromkeys([*(name for tree in tables for name in tree.value), *also])
-    layers = Layers(Rules(), Record())
+    layers = Layers(RuleSet(), Record())
     found = {name: base.before_defaults.find("plugins", name) for name in sorted(names)}
     empty = layers.tree.holding({})
     layers.add(empty.holding({name: (table or empty).copy() for name, table in found.items()}))

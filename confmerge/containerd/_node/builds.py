@@ -10,7 +10,6 @@ from .._facts.distros import NO_DISTRO, distro_named, distro_owning
 from .._facts.releases import Release
 from .._facts.schema import Build, upstream_build
 from .._facts.vendors import vendor_of, with_additions
-from .binary import ask, find_binary
 
 AUTO = "auto"
 
@@ -34,6 +33,8 @@ def build_for(
     if isinstance(release, Release):
         return with_additions(upstream_build(release), vendor_of("", distro))
     if isinstance(release, os.PathLike) or release == AUTO or _is_path(release):
+        from .binary import ask, find_binary  # brings in subprocess, systemd and the search of a node
+
         return ask(files, find_binary(files, main, distro) if release == AUTO else os.fspath(release), distro)
     build = upstream_build(release)
     vendor = vendor_of(release, distro) or (successor_of.vendor if successor_of else None)

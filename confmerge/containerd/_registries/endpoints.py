@@ -17,19 +17,8 @@ from .hosts import NOWHERE, Host, certificate_faults
 from .legacy import legacy_hosts
 from .names import DEFAULT, HUB, HUB_HOST, is_registry, registry_of, upstream_host
 from .presence import REGISTRY
+from .puller import local_puller_cause, uses_transfer_service
 from .urls import is_loopback, parse_url, split_port
-
-# Any other value selects the local puller: `CheckLocalImagePullConfigs` in internal/cri/config/config.go.
-_FOR_TRANSFER: dict[tuple[str, ...], object] = {
-    ("use_local_image_pull",): False,
-    ("disable_snapshot_annotations",): True,
-    ("discard_unpacked_layers",): False,
-    ("registry", "mirrors"): {},
-    ("registry", "configs"): {},
-    ("registry", "auths"): {},
-    ("max_concurrent_downloads",): 3,
-    ("image_pull_with_sync_fs",): False,
-}
 
 
 class PullPath(NamedTuple):
@@ -62,8 +51,8 @@ class Registries:
         self.config_path = load.find(*REGISTRY, "config_path") or trace("", BUILT_IN)
         if not self.config_path.value and not self.mirrors and self.traits.fills_config_path:
             self.config_path = trace(DEFAULT_CONFIG_PATH, BUILT_IN)
-        self.local_because = self._local_because()
-        is_transfer = self.traits.has_transfer_pull and not self.local_because
+        self.local_because = local_puller_cause(load)
+        is_transfer = uses_transfer_service(load)
         self.puller: Literal["local", "transfer"] = "transfer" if is_transfer else "local"
         written: str = self.config_path.value
         self.is_legacy = not written and not is_transfer
@@ -77,15 +66,6 @@ class Registries:
     def _entries(self, name: str) -> dict[str, Traced]:
         table = self.load.find(*REGISTRY, name)
         return table.value if table else {}
-
-    def _local_because(self) -> Traced | None:
-        if not self.traits.has_transfer_pull:
-            return None
-        for key, usual in _FOR_TRANSFER.items():
-            traced = self.load.find(*REGISTRY[:2], *key)
-            if traced and traced.value != usual:
-                return traced
-        return None
 
     @property
     def config_path_origin(self) -> Origin:

@@ -21,7 +21,7 @@ from ..._model.keys import Key
 from ..._model.merge import Layers
 from ..._model.policies import Policy
 from ..._model.record import Outcome, Record, Skipped
-from ..._model.rules import Rules
+from ..._model.rules import RuleSet
 from ..._model.sources import Source
 from ..._model.strategies import Strategy, TracedMerger, append, merge_tables
 from ..._model.tree import Traced, trace
@@ -90,7 +90,7 @@ def _add_or_clear(merger: TracedMerger, path: Key, earlier: Traced, later: Trace
     return later
 
 
-_RULES = Rules(
+_RULES = RuleSet(
     {".".join(key): Strategy(_add_or_clear, _add_or_clear) for key in (COMMANDS, ENVIRONMENT, FILES, UNSET)}
 )
 
