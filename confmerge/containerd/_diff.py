@@ -74,7 +74,11 @@ def _accepted(load: ContainerdLoad) -> ContainerdLoad:
 
 def tree_changes(before: ContainerdLoad, after: ContainerdLoad) -> list[Change]:
     return [
-        change(group_between_trees(old, new), _shown(key, old, new, after), *_spelt(key, old, new, after))
+        change(
+            group_between_trees(old, new),
+            _shown_key(key, old, new, after),
+            *_in_later_spelling(key, old, new, after),
+        )
         for key, old, new in _differences(before, after, before.settings(), after.settings())
     ]
 
@@ -82,7 +86,7 @@ def tree_changes(before: ContainerdLoad, after: ContainerdLoad) -> list[Change]:
 def _upgrade_changes(before: ContainerdLoad, after: ContainerdLoad) -> Iterator[Change]:
     why_not_before, why_not_after = _reasons(before), _reasons(after)
     for key, old, new in _differences(before, after, acted_on(before, after), acted_on(after, before)):
-        shown, sides = _shown(key, old, new, after), _spelt(key, old, new, after)
+        shown, sides = _shown_key(key, old, new, after), _in_later_spelling(key, old, new, after)
         was_set, is_set = (side if side and not side.traced.is_built_in else None for side in (old, new))
         loses, gains = bool(was_set), bool(is_set)
         if was_set and is_set and (_line(was_set) == _line(is_set) or key[0] in PLUGIN_LISTS):
@@ -142,7 +146,7 @@ def _says_nothing(key: Key, setting: Setting, having: ContainerdLoad, lacking: C
     )
 
 
-def _shown(key: Key, old: Setting | None, new: Setting | None, after: ContainerdLoad) -> Key:
+def _shown_key(key: Key, old: Setting | None, new: Setting | None, after: ContainerdLoad) -> Key:
     """The second release's name for the key; for one that it lacks, the name that the file used."""
     spelt = after.spelling.key(key)
     if old and not new and not old.traced.is_built_in and not after.schema.find(*spelt):
@@ -150,7 +154,7 @@ def _shown(key: Key, old: Setting | None, new: Setting | None, after: Containerd
     return spelt
 
 
-def _spelt(
+def _in_later_spelling(
     key: Key, old: Setting | None, new: Setting | None, after: ContainerdLoad
 ) -> tuple[Setting | None, Setting | None]:
     first, second = (

@@ -182,7 +182,7 @@ def _pull_of(name: str, load: ContainerdLoad) -> Pull:
     if failure := route.failure or registries.certificate_failure(image.registry):
         raise to_error(relocated(from_error(failure), original))
     by, needed = ("digest", frozenset({"pull"})) if image.has_digest else ("tag", FOR_TAGS)
-    endpoints, skipped = [], list(_unread(registries, route, image.registry))
+    endpoints, skipped = [], list(_unused_settings(registries, route, image.registry))
     for host in route.hosts:
         lacking = " and ".join(sorted(needed - host.capabilities))
         if host.flaw:
@@ -238,7 +238,7 @@ def _endpoint(
     )
 
 
-def _unread(registries: Registries, route: PullPath, registry: str) -> Iterator[UnusedHost]:
+def _unused_settings(registries: Registries, route: PullPath, registry: str) -> Iterator[UnusedHost]:
     for path, reason in unread_for(registries, registry):
         yield UnusedHost(path, Origin(path), reason)
     if route.folder and (file := route.folder.file):

@@ -71,7 +71,7 @@ class Machine:
 
     def runtimes(self):
         """Those of the daemon, or None if its CRI does not answer."""
-        answer = cri.ask(f"{self.root}{SOCKET}")
+        answer = cri.ask_cri(f"{self.root}{SOCKET}")
         return sorted(cri.runtimes_in(answer)) if hasattr(answer, "data") else None
 
     def await_cri(self):

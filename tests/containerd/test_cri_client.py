@@ -209,17 +209,17 @@ def test_a_missing_status_is_made_of_the_http_status(serve, http, status):
 
 def test_a_silent_server_is_given_up(serve, monkeypatch):
     monkeypatch.setattr(sockets, "_CALL_SECONDS", 0.05)
-    assert cri.ask(serve([])).cause == "CRI does not answer: it timed out"
+    assert cri.ask_cri(serve([])).cause == "CRI does not answer: it timed out"
 
 
 def test_a_reset_is_a_trouble_that_may_pass(serve):
-    trouble = cri.ask(serve([reset(ErrorCodes.INTERNAL_ERROR)]))
+    trouble = cri.ask_cri(serve([reset(ErrorCodes.INTERNAL_ERROR)]))
     assert trouble.cause == "CRI answers with an error: the server reset the call with INTERNAL_ERROR"
     assert not trouble.is_final
 
 
 def test_a_missing_cri_is_final_though_the_daemon_does_not_say_why(serve):
-    trouble = cri.ask(serve([only_headers(*GRPC, ("grpc-status", "12"))], [hang_up]))
+    trouble = cri.ask_cri(serve([only_headers(*GRPC, ("grpc-status", "12"))], [hang_up]))
     assert (trouble.cause, trouble.is_final) == ("the daemon runs without CRI", True)
 
 
@@ -232,6 +232,6 @@ def test_a_real_daemon_answers_with_more_than_8_mib(binary):
     runtime = f'[{CRI}.containerd.runtimes.big]\nruntime_type = "a.b"\npod_annotations = ["{annotation}"]'
     try:
         machine.reset(PLAIN + runtime)
-        assert cri.runtimes_in(cri.ask(SOCKET))["big"]["PodAnnotations"] == [annotation]
+        assert cri.runtimes_in(cri.ask_cri(SOCKET))["big"]["PodAnnotations"] == [annotation]
     finally:
         machine.stop()

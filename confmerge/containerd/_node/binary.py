@@ -41,22 +41,22 @@ _NOT_DEFAULTS = ("uid", "gid", "imports", "version")
 
 def find_binary(files: Files, main: str | None, distro: str | None) -> str:
     """The node's containerd. Where Docker's runs beside a distribution's, the one that reads `main`."""
-    daemon = discover(files, distro)
-    if daemon.distro and not distro and main and (plain := discover(files, NO_DISTRO)).binary:
-        daemon = plain if plain.main == files.absolute(main) else daemon
-    if not daemon.binary:
-        named = daemon.arguments[0] if daemon.arguments else None
-        where = f"at {named.value}" if named and "/" in named.value else f"in {', '.join(daemon.path)}"
+    launch = discover(files, distro)
+    if launch.distro and not distro and main and (plain := discover(files, NO_DISTRO)).binary:
+        launch = plain if plain.main == files.absolute(main) else launch
+    if not launch.binary:
+        named = launch.arguments[0] if launch.arguments else None
+        where = f"at {named.value}" if named and "/" in named.value else f"in {', '.join(launch.path)}"
         raise ConfigError(
             f"there is no containerd binary {where}" + f" under {files.root}" * (files.root is not None),
             named.origin if named else None,
             code=NO_BINARY,
             help=f"mount the host's root and pass --root, give the binary's path, {_INSTEAD}",
         )
-    return daemon.binary
+    return launch.binary
 
 
-def ask(files: Files, path: str, distro: str | None) -> Build:
+def ask_binary(files: Files, path: str, distro: str | None) -> Build:
     files, path = _located(files, path)
     line = _output(files, path, "--version").decode(errors="replace").strip().partition("\n")[0]
     # A binary that was renamed or wrapped still prints its own name.

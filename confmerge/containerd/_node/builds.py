@@ -33,9 +33,11 @@ def build_for(
     if isinstance(release, Release):
         return with_additions(upstream_build(release), vendor_of("", distro))
     if isinstance(release, os.PathLike) or release == AUTO or _is_path(release):
-        from .binary import ask, find_binary  # brings in subprocess, systemd and the search of a node
+        from .binary import ask_binary, find_binary  # brings in subprocess, systemd and the search of a node
 
-        return ask(files, find_binary(files, main, distro) if release == AUTO else os.fspath(release), distro)
+        return ask_binary(
+            files, find_binary(files, main, distro) if release == AUTO else os.fspath(release), distro
+        )
     build = upstream_build(release)
     vendor = vendor_of(release, distro) or (successor_of.vendor if successor_of else None)
     return with_additions(build, vendor)

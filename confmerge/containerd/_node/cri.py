@@ -27,7 +27,7 @@ _IMAGES = "/runtime.v1.ImageService/ListImages", b""
 _PLUGINS = "/containerd.services.introspection.v1.Introspection/Plugins", b""
 
 
-def ask(socket: str) -> Source | Trouble:
+def ask_cri(socket: str) -> Source | Trouble:
     """CRI's settings as the daemon holds them. On 1.x they include registry passwords, hence a `Source`."""
     try:
         messages = []

@@ -53,31 +53,31 @@ def discover(files: Files, distro: str | None = None) -> Launch:
     """The containerd that serves Kubernetes, where Docker's runs beside a distribution's."""
     search = _Search(files)
     if distro and distro != NO_DISTRO:
-        return search.of_distro(search.located(distro_named(distro)))
-    present = [] if distro else search.present()
+        return search.launch_of_distro(search.with_data_dir(distro_named(distro)))
+    present = [] if distro else search.likeliest_distros()
     if len(present) > 1:
         raise ArgumentError(
             f"the node has the files of {' and '.join(each.name for each in present)}",
             help="name the one that runs with --distro",
         )
-    return search.of_distro(present[0]) if present else search.of_unit()
+    return search.launch_of_distro(present[0]) if present else search.launch_of_unit()
 
 
 def find_main(files: Files, distro: str | None = None) -> Launch:
     """As `discover`, for a command that goes on with the main file: its doubts become warnings."""
-    daemon = discover(files, distro)
-    for doubt in daemon.doubts:
-        message = f"{doubt.origin}: {doubt.message}; assuming that containerd reads {daemon.main}"
+    launch = discover(files, distro)
+    for doubt in launch.doubts:
+        message = f"{doubt.origin}: {doubt.message}; assuming that containerd reads {launch.main}"
         warnings.warn(message, stacklevel=3)
-    return daemon
+    return launch
 
 
 def find_cni_folder(files: Files, distro: str | None = None) -> str:
     """The folder that the main file or a drop-in names, under whichever release."""
-    daemon = find_main(files, distro)
-    if not files.exists(daemon.main):
-        return daemon.distro.networks if daemon.distro else CNI_FOLDER
-    tree = tree_of(load(daemon.main, root=files.root))
+    launch = find_main(files, distro)
+    if not files.exists(launch.main):
+        return launch.distro.networks if launch.distro else CNI_FOLDER
+    tree = tree_of(load(launch.main, root=files.root))
     named = (tree.find("plugins", plugin, "cni", "conf_dir") for plugin in (RUNTIME, CRI, "cri"))
     return next((each.value for each in named if each and isinstance(each.value, str)), "") or CNI_FOLDER
 
@@ -116,11 +116,11 @@ class _Search:
         units = sorted(distro.units, key=self._is_enabled, reverse=True)
         return next(filter(None, map(self._service, units)), None)
 
-    def present(self) -> list[Distro]:
+    def likeliest_distros(self) -> list[Distro]:
         """The distributions with the best claim: an enabled unit, any unit, or only their files."""
         claims: dict[int, list[Distro]] = {}
         with naming_failures(self._files.root, DEFAULT_MAIN):
-            for distro in map(self.located, DISTROS.values()):
+            for distro in map(self.with_data_dir, DISTROS.values()):
                 service = self._service_of(distro)
                 has_files = self._files.is_file(distro.main)
                 # A k0s controller runs no containerd, unless it is a worker too.
@@ -141,7 +141,7 @@ class _Search:
             self._option(distro, name) for name in ("container-runtime-endpoint", "cri-socket", "docker")
         )
 
-    def located(self, distro: Distro) -> Distro:
+    def with_data_dir(self, distro: Distro) -> Distro:
         data = self._option(distro, "data-dir", "d")
         return distro_named(distro.name, clean(data) if isinstance(data, str) and data[:1] == "/" else None)
 
@@ -170,7 +170,7 @@ class _Search:
         except ConfigError as error:
             self._doubt(error)
 
-    def of_distro(self, distro: Distro) -> Launch:
+    def launch_of_distro(self, distro: Distro) -> Launch:
         service = self._service_of(distro)
         path = [*distro.programs, *_path_of(service)]
         self._doubts += service.version.doubts if service else []
@@ -199,14 +199,14 @@ class _Search:
             words.append(trace(text, Statement(file, ("flag",), text, {(): span})))
         return {name: flag for name, flag in _flags_in(words).items() if name != "config"}
 
-    def of_unit(self) -> Launch:
+    def launch_of_unit(self) -> Launch:
         service = self._service(UNIT)
         path = _path_of(service)
         words: list[Traced] = []
         arguments: list[Traced] = []
         if service and service.executable and service.arguments:
             words = [service.executable, *service.arguments[1:]]
-            before, arguments = _own_arguments(words)
+            before, arguments = _split_at_containerd(words)
             path = next((word[5:].split(":") for word in before if word.startswith("PATH=")), path)
             if not arguments:
                 message = "this program starts containerd with flags that cannot be seen"
@@ -237,7 +237,7 @@ def _path_of(service: Service | None) -> list[str]:
     return [folder for folder in given.value.split(":") if folder[:1] == "/"] if given else list(SYSTEM_PATH)
 
 
-def _own_arguments(words: list[Traced]) -> tuple[list[str], list[Traced]]:
+def _split_at_containerd(words: list[Traced]) -> tuple[list[str], list[Traced]]:
     """Split a command at containerd's name, so that `env`, `nice` or a plain `sh -c` may come before."""
     if os.path.basename(words[0].value) in _SHELLS and words[2:] and words[1].value.endswith("c"):
         script = words[2]

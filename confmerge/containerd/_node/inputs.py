@@ -63,13 +63,13 @@ class FileTimes:
 
     An inode's change time counts, since `mv`, `cp -p` and `rsync -a` put back the time of the content.
     The undo record moves that time of a folder as it comes and goes. So for the folders that may hold
-    one, it counts only if `sees_past_record`: writers leave a note, which is then asked instead.
+    one, it counts only if `writers_leave_note`: writers leave a note, which is then asked instead.
     """
 
-    def __init__(self, load: ContainerdLoad, *, sees_past_record: bool) -> None:
+    def __init__(self, load: ContainerdLoad, *, writers_leave_note: bool) -> None:
         self._load = load
         self._files = load.files
-        self._sees_past_record = sees_past_record
+        self._writers_leave_note = writers_leave_note
 
     def __iter__(self) -> Iterator[tuple[str, int]]:
         files, read, listed = self._files, files_read(self._load), self._listed_folders()
@@ -83,7 +83,7 @@ class FileTimes:
                 yield folder, gone
         seen: set[str] = set()
         for path in [*read, *listed]:
-            yield from self._along(files.absolute(path), seen)
+            yield from self._times_along(files.absolute(path), seen)
 
     def would_move(self, changes: Iterable[str], after: ContainerdLoad) -> bool:
         """Whether these writes, which lead to `after`, would leave a time that counts."""
@@ -129,14 +129,14 @@ class FileTimes:
             for name in filter(is_match, self._files.names(folder))
         ]
 
-    def _along(self, path: str, seen: set[str]) -> Iterator[tuple[str, int]]:
+    def _times_along(self, path: str, seen: set[str]) -> Iterator[tuple[str, int]]:
         """When each symlink on the way to a path was made, and each folder was moved into its place."""
         while (above := os.path.dirname(path)) != path and path not in seen:
             seen.add(path)
             if status := self._status(path, follow=False):
                 if target := self._files.link(path):
                     yield path, status.st_ctime_ns
-                    yield from self._along(os.path.join(self._files.resolved(above), target), seen)
+                    yield from self._times_along(os.path.join(self._files.resolved(above), target), seen)
                 elif self._was_moved(path, status):
                     yield path, status.st_ctime_ns
             path = above
@@ -153,7 +153,7 @@ class FileTimes:
     def _time_of_deletion(self, folder: str) -> int | None:
         """The last change to the folder above a missing one, unless an entry that is there explains it."""
         above = os.path.dirname(self._files.resolved(folder))
-        if self._may_hold_record(above) and not self._sees_past_record:
+        if self._may_hold_record(above) and not self._writers_leave_note:
             return None
         if not self._may_be_deleted(folder) or not (status := self._status(above)):
             return None
@@ -167,7 +167,7 @@ class FileTimes:
         return self._files.resolved(folder).count("/") > 2
 
     def _last_change(self, folder: str, status: os.stat_result) -> int:
-        if self._may_hold_record(folder) and not self._sees_past_record:
+        if self._may_hold_record(folder) and not self._writers_leave_note:
             return min(status.st_mtime_ns, status.st_ctime_ns)
         return status.st_ctime_ns
 

@@ -38,7 +38,7 @@ class Loaded(NamedTuple):
         except ArgumentError:  # a later confmerge knows more releases
             return False
 
-    def named(self, load: ContainerdLoad) -> Loaded:
+    def with_named_release(self, load: ContainerdLoad) -> Loaded:
         """With what a writer adds who names the release. That ends a guess, but overrules no other writer."""
         release = load.release.name
         if not self.is_guessed:

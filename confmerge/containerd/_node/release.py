@@ -22,15 +22,15 @@ class Installed(NamedTuple):
     doubt: ConfigError | None = None
 
 
-def installed_build(files: Files, daemon: Launch) -> Installed:
+def installed_build(files: Files, launch: Launch) -> Installed:
     """Ask this machine's own binary, and otherwise the package manager. Nothing under a root is run."""
-    distro, doubt = daemon.distro.name if daemon.distro else NO_DISTRO, None
-    if files.root is None and daemon.binary:
+    distro, doubt = launch.distro.name if launch.distro else NO_DISTRO, None
+    if files.root is None and launch.binary:
         try:
             return Installed(build_for(AUTO, files, distro=distro), "binary")
         except ConfigError as error:
             doubt = error
-    if daemon.binary and files.resolved(daemon.binary) == "/usr/bin/containerd":
+    if launch.binary and files.resolved(launch.binary) == "/usr/bin/containerd":
         version = installed_version(files, "containerd", "containerd.io") or ""
         if _is_release(version):
             return Installed(build_for(version, files, distro=distro), "package", doubt)

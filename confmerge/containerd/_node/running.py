@@ -22,7 +22,7 @@ from .._facts.distros import NO_DISTRO, distro_owning
 from .._facts.plugins import RUNTIMES, SERVER
 from .._facts.schema import Build
 from .._load.load import ContainerdLoad, load_of_node
-from .cri import CRI_DOWN, ask, runtimes_in
+from .cri import CRI_DOWN, ask_cri, runtimes_in
 from .discovery import discover
 from .inputs import FileTimes
 from .loaded import Loaded, loaded_from
@@ -118,7 +118,7 @@ class Running:
         return next((path for path, changed in self._times() if listener.started < changed <= now), None)
 
     def _times(self) -> FileTimes:
-        return FileTimes(self._load, sees_past_record=self._notes.can_keep(self.address))
+        return FileTimes(self._load, writers_leave_note=self._notes.can_keep(self.address))
 
     def is_outdated(self, listener: Listener) -> bool:
         """Whether a restart is pending: by the note if there is one, and otherwise by file times."""
@@ -146,7 +146,7 @@ class Running:
 
     def _loaded(self, listener: Listener, is_guessed: bool) -> Loaded:
         if self._note:
-            return self._note.loaded if is_guessed else self._note.loaded.named(self._load)
+            return self._note.loaded if is_guessed else self._note.loaded.with_named_release(self._load)
         if self.newer_file(listener):
             return Loaded({})
         return loaded_from(self._load, is_guessed=is_guessed)
@@ -156,7 +156,7 @@ class Running:
 
     def ask(self) -> Source | Trouble | None:
         """CRI's answer. None if the files turn CRI off, so that none is owed."""
-        return None if self._load.cri_disabled_by else ask(self._files.real(self.address))
+        return None if self._load.cri_disabled_by else ask_cri(self._files.real(self.address))
 
     def mismatch(self, answer: Source) -> str | None:
         """How the daemon's runtimes differ from those of the files."""
@@ -217,32 +217,32 @@ class ContainerdDaemon(Daemon):
     def is_outdated(self, changes: Changes) -> bool | None:
         # To write files takes no right to use the socket, nor a node that can be made sense of.
         with suppress(ConfigError, OSError):
-            daemon = Running(self._load_now())
-            if listener := daemon.find_own():
+            running = Running(self._load_now())
+            if listener := running.find_own():
                 if changes:
-                    return daemon.would_be_outdated(listener, changes, is_guessed=self._is_guessed)
-                return daemon.is_outdated(listener)
+                    return running.would_be_outdated(listener, changes, is_guessed=self._is_guessed)
+                return running.is_outdated(listener)
         return None
 
     def take_note(self, changes: Changes) -> None:
         with suppress(ConfigError, OSError):
-            daemon = Running(self._load_now())
-            if listener := daemon.find_own():
-                daemon.take_note(listener, changes, is_guessed=self._is_guessed)
+            running = Running(self._load_now())
+            if listener := running.find_own():
+                running.take_note(listener, changes, is_guessed=self._is_guessed)
 
     def trouble(self) -> Trouble | None:
-        daemon = Running(self._load_now())
-        daemon.find()
-        return self._look(daemon, None, as_in_files=False)[1]
+        running = Running(self._load_now())
+        running.find()
+        return self._probe(running, None, as_in_files=False)[1]
 
     def wait(self, old: str | None, timeout: float, *, as_in_files: bool = True) -> Trouble | None:
-        daemon, deadline = Running(self._load_now()), time.monotonic() + timeout
+        running, deadline = Running(self._load_now()), time.monotonic() + timeout
         died = False
         while True:
-            instance, trouble = self._look(daemon, old, as_in_files and not self._is_guessed)
+            instance, trouble = self._probe(running, old, as_in_files and not self._is_guessed)
             if not trouble:
                 time.sleep(STEADY_SECONDS)
-                if self._look(daemon, old, as_in_files=False) == (instance, None):
+                if self._probe(running, old, as_in_files=False) == (instance, None):
                     return None
                 trouble, died = Trouble(""), True
             if trouble.is_final:
@@ -252,17 +252,19 @@ class ContainerdDaemon(Daemon):
                 return Trouble(f"after {timeout:g} s, {cause}")
             time.sleep(_POLL_SECONDS)
 
-    def _look(self, daemon: Running, old: str | None, as_in_files: bool) -> tuple[str | None, Trouble | None]:
-        if not (listener := daemon.listener()):
-            return None, Trouble(f"nothing listens on {daemon.address}")
+    def _probe(
+        self, running: Running, old: str | None, as_in_files: bool
+    ) -> tuple[str | None, Trouble | None]:
+        if not (listener := running.listener()):
+            return None, Trouble(f"nothing listens on {running.address}")
         if listener.instance == old:
-            return old, Trouble(f"the daemon on {daemon.address} is still the old one")
-        answer = daemon.ask()
+            return old, Trouble(f"the daemon on {running.address} is still the old one")
+        answer = running.ask()
         if not isinstance(answer, Source):
             return listener.instance, answer
         self.answers.append(answer)
         # What another tool has written since the daemon started says nothing about our change.
-        if as_in_files and not daemon.newer_file(listener) and (mismatch := daemon.mismatch(answer)):
+        if as_in_files and not running.newer_file(listener) and (mismatch := running.mismatch(answer)):
             return listener.instance, Trouble(f"{mismatch}; does it read {self._main}?", is_final=True)
         return listener.instance, None
 

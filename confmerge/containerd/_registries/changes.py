@@ -41,7 +41,7 @@ def _changes_between(old: Registries, new: Registries) -> list[Change]:
     changes = []
     for name in [*sorted({*old.named, *new.named} - {DEFAULT}), DEFAULT]:
         first, second = old.route(name), new.route(name)
-        if _on_node(first, old.files) != _on_node(second, new.files):
+        if _comparable_hosts(first, old.files) != _comparable_hosts(second, new.files):
             reason = _reason(new, name, second) or (
                 (why := _reason(old, name, first)) and f"until now, {why}"
             )
@@ -52,7 +52,7 @@ def _changes_between(old: Registries, new: Registries) -> list[Change]:
     return changes
 
 
-def _on_node(route: PullPath, files: Files) -> list[Host]:
+def _comparable_hosts(route: PullPath, files: Files) -> list[Host]:
     """Its behaviour. Two copies of a tree have two names for what is one certificate on the node."""
 
     def moved(pem: PemFile) -> PemFile:

@@ -73,22 +73,22 @@ class SharedFile:
     @property
     def mirrors(self) -> list[Block]:
         """Those that were added for this very registry."""
-        return [one for one in self.blocks if one.owner and not one.is_copy]
+        return [block for block in self.blocks if block.owner and not block.is_copy]
 
     @property
     def copies(self) -> list[Block]:
-        return [one for one in self.blocks if one.is_copy]
+        return [block for block in self.blocks if block.is_copy]
 
     @property
     def has_unedited_copy(self) -> bool:
         return bool(self.copies) and all(
-            one.body is not None and one.fields["sum"] == _sum(one.body) for one in self.copies
+            block.body is not None and block.fields["sum"] == _sum(block.body) for block in self.copies
         )
 
     @property
     def made(self) -> int | None:
         """If we made the file, how many parts of its path were new: 1 is itself, 2 its folder too."""
-        first = next((one.fields for one in self.blocks if one.fields["kind"] == INHERITED), {})
+        first = next((block.fields for block in self.blocks if block.fields["kind"] == INHERITED), {})
         made, root = first.get("made", 0), root_of(self.source.name)
         if not first or type(made) is not int or made < 0:
             return None
@@ -98,32 +98,37 @@ class SharedFile:
     @property
     def is_all_ours(self) -> bool:
         """Whether it holds only whole blocks, and nobody has edited a copy."""
-        ends, starts = [0, *(one.end for one in self.blocks)], [*(one.start for one in self.blocks), None]
+        ends, starts = (
+            [0, *(block.end for block in self.blocks)],
+            [*(block.start for block in self.blocks), None],
+        )
         return (
             self.has_unedited_copy
             and self.blocks[0].fields["kind"] == INHERITED
-            and all(one.body is not None for one in self.blocks)
+            and all(block.body is not None for block in self.blocks)
             and not any(self.text[end:start].strip() for end, start in zip(ends, starts))
         )
 
     def block_at(self, line: int | None) -> Block | None:
         offset = self.source.line_starts[line - 1] if line else -1
-        return next((one for one in self.blocks if one.start <= offset < one.end), None)
+        return next((block for block in self.blocks if block.start <= offset < block.end), None)
 
     def without(self, blocks: list[Block]) -> SharedFile:
         """Every other byte stays, and must mean what it did."""
         if not blocks:
             return self
         edit = TomlEdit(self.source)
-        for one in blocks:
-            if one.body is None:
-                raise self._refusal(one.start, "the mark that ends this block is missing", "delete the block")
-            edit.remove_lines(one.start, one.end)
-        hosts = [self._host_in(one) for one in blocks]
+        for block in blocks:
+            if block.body is None:
+                raise self._refusal(
+                    block.start, "the mark that ends this block is missing", "delete the block"
+                )
+            edit.remove_lines(block.start, block.end)
+        hosts = [self._host_in(block) for block in blocks]
         wanted = {key: value for key, value in flattened(self.source.data).items() if key[:2] not in hosts}
         help = "move them above the block, or under a header of their own"
         refusal = self._refusal(blocks[0].start, "somebody has added keys in or below this block", help)
-        return self._holding(edit.content(wanted, emptied=[_HOSTS], refusal=refusal))
+        return self._with_content(edit.content(wanted, emptied=[_HOSTS], refusal=refusal))
 
     def _host_in(self, block: Block) -> Key | None:
         """The table that a block was written for. Any further host in the block is a person's."""
@@ -137,19 +142,19 @@ class SharedFile:
         wanted = flattened(self.source.data) | flattened(TomlSource.load("", new.encode()).data)
         help = 'give each host a [host."URL"] header'
         refusal = self._refusal(at, "no table can be added to the hosts of this file", help)
-        return self._holding(edit.content(wanted, emptied=[_HOSTS], refusal=refusal))
+        return self._with_content(edit.content(wanted, emptied=[_HOSTS], refusal=refusal))
 
     def with_host_table(self) -> SharedFile:
         edit = TomlEdit(self.source)
         edit.insert_lines(len(self.text), EMPTY_HOST_TABLE)
-        return self._holding(edit.content(flattened(self.source.data), emptied=[_HOSTS]))
+        return self._with_content(edit.content(flattened(self.source.data), emptied=[_HOSTS]))
 
     def _before_tables(self) -> int:
         """A comment stays with the header below it, unless it opens the file."""
         if not self.source.scan.headers:
             return len(self.text)
         header = at = self.text.rfind("\n", 0, self.source.scan.headers[0][1].start) + 1
-        edges = {edge for one in self.blocks for edge in (one.start, one.end)}
+        edges = {edge for block in self.blocks for edge in (block.start, block.end)}
         while at not in edges:
             if not at:
                 return header
@@ -163,7 +168,7 @@ class SharedFile:
     def content(self) -> bytes:
         return TomlEdit(self.source).content(flattened(self.source.data))
 
-    def _holding(self, content: bytes) -> SharedFile:
+    def _with_content(self, content: bytes) -> SharedFile:
         return SharedFile(TomlSource.load(self.source.name, content))
 
     def _refusal(self, offset: int, message: str, help: str) -> ConfigError:

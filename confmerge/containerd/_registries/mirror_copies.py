@@ -64,7 +64,7 @@ def stale_copies(folders: HostsFolders) -> Iterator[StaleCopy]:
 
 def _differs(folders: HostsFolders, file: SharedFile, original: Folder | None) -> bool:
     """Hosts are compared rather than texts, since a release passes over the keys that it does not know."""
-    text = "".join(one.body or "" for one in file.copies)
+    text = "".join(block.body or "" for block in file.copies)
     text += "" if EMPTY_HOST_TABLE in text else EMPTY_HOST_TABLE
     copy = HostsFile(TomlSource.load(file.source.name, text.encode()), folders.release)
     hosts = original.hosts if original else [Host()]

@@ -31,7 +31,7 @@ class OwnFile(NamedTuple):
 def as_own(file: SharedFile) -> OwnFile | None:
     if file.made is None or not file.is_all_ours:
         return None
-    mirrors = [with_lf(file.text[one.start : one.end]).rstrip() + "\n" for one in file.mirrors]
+    mirrors = [with_lf(file.text[mirror.start : mirror.end]).rstrip() + "\n" for mirror in file.mirrors]
     return OwnFile(str(file.registry), file.made, mirrors)
 
 

@@ -143,8 +143,8 @@ class AddedMirror(NamedTuple):
 
 def added_mirrors(registries: Registries) -> Iterator[AddedMirror]:
     for path, file in marked_files(every_root(registries)).items():
-        for one in file.mirrors:
-            yield AddedMirror(str(one.owner), str(file.registry), str(one.fields.get("url", "")), path)
+        for block in file.mirrors:
+            yield AddedMirror(str(block.owner), str(file.registry), str(block.fields.get("url", "")), path)
 
 
 def owners_of_hosts(registries: Registries, name: str) -> list[tuple[Host, str | None]]:
@@ -156,4 +156,4 @@ def owners_of_hosts(registries: Registries, name: str) -> list[tuple[Host, str |
 
 def with_owners(hosts: list[Host], file: SharedFile | None) -> list[tuple[Host, str | None]]:
     blocks = (file.block_at(host.origin.line) if file else None for host in hosts)
-    return [(host, one.owner if one else None) for host, one in zip(hosts, blocks)]
+    return [(host, block.owner if block else None) for host, block in zip(hosts, blocks)]
