@@ -59,7 +59,7 @@ _USUAL_SOCKET = "/run/containerd/containerd.sock"
     needs=has_loaded,
 )
 def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
-    kubelet, distro, disabled = node.kubelet, node.daemon.distro, node.load.cri_disabled_by
+    kubelet, distro, disabled = node.kubelet, node.launch.distro, node.load.cri_disabled_by
     if disabled and node.serves_kubelet:
         message = "this disables CRI, through which the kubelet reaches containerd, so the kubelet exits"
         help = "take it out of disabled_plugins; Docker's package of containerd comes with this line"
@@ -90,7 +90,7 @@ def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
 
 def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
     endpoint, address = kubelet.endpoint, node.in_force("address")
-    if endpoint and any(find_program(node.files, name, node.daemon.path) for name in kubelet.other_runtime):
+    if endpoint and any(find_program(node.files, name, node.launch.path) for name in kubelet.other_runtime):
         message = "the kubelet uses another runtime, so it was not compared with containerd"
         yield finding(
             NOT_CHECKED, endpoint.origin, message, f"to use containerd, write unix://{address.value}"

@@ -28,7 +28,7 @@ def gaps(node: ExaminedNode) -> Iterator[Finding]:
 @check(CANNOT_CHECK, in_proofs=False)
 def check_config(node: ExaminedNode) -> Iterator[Finding]:
     merged = node.load.record.imported_by.get(K0S_MERGED)
-    is_rewritten = merged and node.daemon.distro and node.daemon.distro.regenerates(node.files)
+    is_rewritten = merged and node.launch.distro and node.launch.distro.regenerates(node.files)
     shipped = {loss.traced.origin for loss in unknown_keys(node) if loss.key[-1] in SHIPPED_DEAD_KEYS}
     findings = findings_of(node.load, CHECKS)
     node.sources += node.load.other_sources

@@ -40,13 +40,13 @@ _ABOUT_THE_VALUE = (BAD_VALUE, BAD_ADDRESS, ADDRESS_IN_USE, RELATIVE_SOCKET)
 def check_flags(node: ExaminedNode) -> Iterator[Finding]:
     yield from _check_flag_names(node)
     for name, key in FLAG_KEYS.items():
-        flag, written = node.daemon.flags.get(name), node.load.find(*key)
+        flag, written = node.launch.flags.get(name), node.load.find(*key)
         default = node.load.schema.default.find(*node.load.spell(key))
         # A line that repeats the default comes from `containerd config default`, and means nothing.
         if not flag or not written or written.is_built_in or written.value in ("", default and default.value):
             continue
         if on_node(written.value) != on_node(flag.value):
-            distro = node.daemon.distro
+            distro = node.launch.distro
             starter = distro.name if distro else "its unit"
             given = f"--{name} {quote(flag.value)}" if flag.value else f"--{name}"
             yield finding(
@@ -58,20 +58,20 @@ def check_flags(node: ExaminedNode) -> Iterator[Finding]:
                 else "change the flag, or remove one of the two",
                 lines((flag, "the flag")),
             )
-    level = node.daemon.flags.get("log-level")
+    level = node.launch.flags.get("log-level")
     if level and level.value.lower() not in ("", *LOG_LEVELS):
         message = f"{quote(level.value)} is no log level; containerd will not start"
         yield finding(BAD_FLAG, level.origin, message, f"write one of {', '.join(LOG_LEVELS)}")
     root, state = node.in_force("root"), node.in_force("state")
     if (
-        flag := node.daemon.flags.get("state") or node.daemon.flags.get("root")
+        flag := node.launch.flags.get("state") or node.launch.flags.get("root")
     ) and root.value == state.value:
         message = "root and state are one path; containerd will not start"
         yield finding(BAD_FLAG, node.origin(flag), message, "keep root on a disk, and state under /run")
 
 
 def _check_flag_names(node: ExaminedNode) -> Iterator[Finding]:
-    words = iter(node.daemon.arguments[1:])
+    words = iter(node.launch.arguments[1:])
     for word in words:
         name, equals, _ = word.value.lstrip("-").partition("=")
         if not word.value.startswith("-") or not name:
@@ -88,14 +88,14 @@ def _check_flag_names(node: ExaminedNode) -> Iterator[Finding]:
 
 def is_moot(node: ExaminedNode, found: Finding) -> bool:
     """Whether one of `check`'s findings is about a value that the unit replaces."""
-    if found.code == PLUGIN_NOT_CONFIGURED and node.daemon.service:
-        variables = node.daemon.service.variables
+    if found.code == PLUGIN_NOT_CONFIGURED and node.launch.service:
+        variables = node.launch.service.variables
         names = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
         required = listed(node.load.before_defaults, "required_plugins")
         tracers = [item.origin for name, item in required.items() if short_name(name) in ("otlp", "tracing")]
         return found.origin in tracers and any(name in variables for name in names)
     if found.code == ROOT_IS_STATE:
-        return "root" in node.daemon.flags or "state" in node.daemon.flags
-    beaten = (node.load.find(*key) for name, key in FLAG_KEYS.items() if name in node.daemon.flags)
+        return "root" in node.launch.flags or "state" in node.launch.flags
+    beaten = (node.load.find(*key) for name, key in FLAG_KEYS.items() if name in node.launch.flags)
     places = [found.origin, *(origin for origin, _ in found.related)]
     return found.code in _ABOUT_THE_VALUE and any(each and each.origin in places for each in beaten)

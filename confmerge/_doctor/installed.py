@@ -21,7 +21,7 @@ def check_startup_files(node: ExaminedNode) -> Iterator[Finding]:
 @check(MISSING_PROGRAM, NOT_CHECKED, subject="shims and runtimes", needs=has_loaded)
 def check_programs(node: ExaminedNode) -> Iterator[Finding]:
     if node.shows_programs:
-        yield from missing_programs(node.load, node.daemon)
+        yield from missing_programs(node.load, node.launch)
     else:
         message = (
             "no folder of containerd's PATH is there, so shims, runtimes and CNI plugins were not looked for"

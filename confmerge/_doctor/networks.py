@@ -134,7 +134,7 @@ class _Folder:
             yield finding(NOT_CHECKED, Origin(self._path), message, "run doctor again after that")
             return
         found = from_error(no_network(node.files, self._path))
-        others = [CNI_FOLDER, *([node.daemon.distro.networks] if node.daemon.distro else [])]
+        others = [CNI_FOLDER, *([node.launch.distro.networks] if node.launch.distro else [])]
         astray = [path for other in others for path in network_files(node.files, other)]
         related = [*lines((self._setting, "names the folder")), *found.related]
         related += [Related(Origin(path), "is in another folder") for path in astray]

@@ -40,7 +40,7 @@ class ExaminedNode(LoadOnNode):
     @cached_property
     def template(self) -> Source | None:
         """What the distribution makes the main file from. One that cannot be read has no text."""
-        distro = self.daemon.distro
+        distro = self.launch.distro
         if not distro or not (path := distro.template(self.files, self.load.release)):
             return None
         self.sources.append(source := Source(path))
@@ -55,7 +55,7 @@ class ExaminedNode(LoadOnNode):
 
     @property
     def serves_kubelet(self) -> bool:
-        return bool(self.daemon.distro or (self.kubelet and not self.kubelet.other_runtime))
+        return bool(self.launch.distro or (self.kubelet and not self.kubelet.other_runtime))
 
 
 def has_loaded(node: ExaminedNode) -> bool:

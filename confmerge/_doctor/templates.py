@@ -33,7 +33,7 @@ def at_templates(findings: Iterable[Finding], node: ExaminedNode) -> Iterator[Fi
         if place := places.get((found.file, found.line)):
             generated = Related(found.origin, "the line that is generated from it")
             yield replace(found, origin=place, related=(generated, *found.related))
-        elif template and found.file == node.daemon.main and found.severity != "note":
+        elif template and found.file == node.launch.main and found.severity != "note":
             hint = Related(Origin(template.name), "the file is made from this template, so change that")
             yield replace(found, related=(*found.related, hint))
         else:
@@ -42,7 +42,7 @@ def at_templates(findings: Iterable[Finding], node: ExaminedNode) -> Iterator[Fi
 
 @check(FROZEN_TEMPLATE, UNUSED_FILE, subject="the template", refine=at_templates)
 def check_template(node: ExaminedNode) -> Iterator[Finding]:
-    distro, template = node.daemon.distro, node.template
+    distro, template = node.launch.distro, node.template
     if not distro:
         return
     for path in distro.templates:
@@ -95,7 +95,7 @@ def _check_misnamed(node: ExaminedNode, distro: Distro) -> Iterator[Finding]:
 
 def _made_from(node: ExaminedNode) -> dict[tuple[str, int | None], Origin]:
     """By file and line. Where several lines could be meant, the last is the one that counts."""
-    distro, template = node.daemon.distro, node.template
+    distro, template = node.launch.distro, node.template
     sources = {source.name: source for source in node.load.record.sources}
     places: dict[tuple[str, int | None], Origin] = {}
     if distro and (merged := sources.get(K0S_MERGED)):
@@ -103,7 +103,7 @@ def _made_from(node: ExaminedNode) -> dict[tuple[str, int | None], Origin]:
             node.sources.append(drop_in)
             for key in (key for key in drop_in.spans if key in merged.spans):
                 places[K0S_MERGED, merged.origin(key).line] = drop_in.origin(key)
-    if template and (made := sources.get(node.daemon.main)):
+    if template and (made := sources.get(node.launch.main)):
         # A value may be a placeholder, so lines are matched by their header and key.
         numbers = {key: number for number, key in _keys_by_line(template).items()}
         for number, key in _keys_by_line(made).items():

@@ -26,7 +26,7 @@ UNUSED_FILE = Code(
 
 @check(MISSING_PROGRAM, NOT_CHECKED, subject="containerd's unit")
 def check_unit(node: ExaminedNode) -> Iterator[Finding]:
-    daemon = node.daemon
+    daemon = node.launch
     if not (service := daemon.service):
         absent = Service(node.files, UNIT) if not daemon.distro else None
         if absent and absent.search.unit_file and node.serves_kubelet:  # it is masked
@@ -46,7 +46,7 @@ def check_unit(node: ExaminedNode) -> Iterator[Finding]:
 
 @check(UNUSED_FILE, subject="unused files")
 def check_unused_main(node: ExaminedNode) -> Iterator[Finding]:
-    files, daemon = node.files, node.daemon
+    files, daemon = node.files, node.launch
     loaded = {files.real(source.name) for source in node.load.record.sources}
     if files.is_file(DEFAULT_MAIN) and files.real(DEFAULT_MAIN) not in loaded:
         whose = f"{daemon.distro.name}'s containerd" if daemon.distro else "containerd"

@@ -89,7 +89,7 @@ def _folders(node: LoadOnNode) -> Iterator[Fault]:
 
 
 def _sockets(node: LoadOnNode) -> Iterator[Fault]:
-    written, flag = node.load.find(*FLAG_KEYS["address"]), node.daemon.flags.get("address")
+    written, flag = node.load.find(*FLAG_KEYS["address"]), node.launch.flags.get("address")
     for socket in sockets_of(node.load):
         traced = socket.address
         # The flag takes the place of gRPC's path, also within the one that ttrpc derives from it.
@@ -116,7 +116,7 @@ def _cgroups(node: LoadOnNode) -> Iterator[Fault]:
 
 def _erofs_differ(node: LoadOnNode) -> Iterator[Fault]:
     """It skips itself without its program, which does harm only where a setting names it."""
-    path = daemon_path(node.load, node.daemon)
+    path = daemon_path(node.load, node.launch)
     for need in named_needs(node.load) if node.shows_programs else ():
         if need.needed == DIFFER + "erofs" and not find_program(node.files, "mkfs.erofs", path):
             message = "the erofs differ needs mkfs.erofs, which is not on containerd's PATH"

@@ -39,25 +39,25 @@ def on_node(path: str) -> str:
 class LoadOnNode:
     """`sources` gathers the files that findings may quote."""
 
-    def __init__(self, load: ContainerdLoad, daemon: Launch) -> None:
+    def __init__(self, load: ContainerdLoad, launch: Launch) -> None:
         self.load = load
         self.files = load.files
         self.main = load.main
         self.release_name = load.release_name
-        self.daemon = daemon
+        self.launch = launch
         self.sources: list[Source] = list(load.record.sources)
 
     @cached_property
     def shows_programs(self) -> bool:
         """An init container often mounts /etc alone, and then every program would seem to be missing."""
-        return any(map(self.files.is_folder, self.daemon.path))
+        return any(map(self.files.is_folder, self.launch.path))
 
     def editable(self, origin: Origin) -> Origin:
         return self.load.editable(origin)
 
     def in_force(self, flag: str) -> Traced:
         """A setting that a flag can beat."""
-        traced = self.daemon.flags.get(flag) or self.load.find(*FLAG_KEYS[flag])
+        traced = self.launch.flags.get(flag) or self.load.find(*FLAG_KEYS[flag])
         return traced or self.load.tree.holding("")
 
     def origin(self, traced: Traced) -> Origin:
