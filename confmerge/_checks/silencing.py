@@ -32,11 +32,11 @@ def without_silenced(
     Also return the files that those new findings point into.
     """
     documents = [*_first_lines(findings, files), *files.documents()]
-    documents = [one for one in documents if "confmerge:" in one.text and not one.faults]
+    documents = [document for document in documents if "confmerge:" in document.text and not document.faults]
     silenced, faults = set(), []
     for document in documents:
         for origin, lines, code in _comments(document):
-            if fault := _fault(origin, code):
+            if fault := _bad_comment(origin, code):
                 faults.append(fault)
             else:
                 silenced |= {(document.name, line, code) for line in lines}
@@ -67,7 +67,7 @@ def _files_of(found: Finding) -> list[str]:
 def _comments(document: Document) -> Iterator[tuple[Origin, set[int | None], str]]:
     """Each code, with its comment's line. A comment by itself is also about the next line with a setting."""
     text, comments = document.text, list(re.finditer(_COMMENT, document.text))
-    is_in_value = _values(document) if comments else bytearray()
+    is_in_value = _scalar_mask(document) if comments else bytearray()
     gap_end = 0
     for comment in (comment for comment in comments if not is_in_value[comment.start()]):
         origin = document.origin_at(comment.start())
@@ -80,7 +80,7 @@ def _comments(document: Document) -> Iterator[tuple[Origin, set[int | None], str
         yield from ((origin, lines, code.strip()) for code in (comment[1] or "").split(","))
 
 
-def _values(document: Document) -> bytearray:
+def _scalar_mask(document: Document) -> bytearray:
     """1 for each character of a string or other scalar, where # starts no comment."""
     marks = bytearray(len(document.text))
     for spans in [document.spans, *(earlier for _, _, earlier in document.shadowed)]:
@@ -91,7 +91,7 @@ def _values(document: Document) -> bytearray:
     return marks
 
 
-def _fault(origin: Origin, code: str) -> Finding | None:
+def _bad_comment(origin: Origin, code: str) -> Finding | None:
     known = finding_codes()
     if not code:
         message, help = "this comment names no code", "write # confmerge: ignore[CODE]"

@@ -31,7 +31,7 @@ def with_advice(findings: Iterable[Finding], load: ContainerdLoad) -> Iterator[F
         if found.code == UNKNOWN_KEY and not found.help:
             lost = (loss.traced for loss in load.record.losses if loss.outcome == "unknown-key")
             unknown = unknown or {(traced.origin, unknown_key_message(traced)): traced for traced in lost}
-            found = replace(found, help=_for_key(load, unknown[found.origin, found.message]))
+            found = replace(found, help=_help_for_key(load, unknown[found.origin, found.message]))
         yield found
 
 
@@ -39,7 +39,7 @@ def unknown_key_message(traced: Traced) -> str:
     return f"containerd ignores the unknown key {format_key(traced.path)}"
 
 
-def _for_key(load: ContainerdLoad, traced: Traced) -> str:
+def _help_for_key(load: ContainerdLoad, traced: Traced) -> str:
     """Help for an unknown key, in the spelling of the file that has it."""
     written = traced.path
     if name := _unquoted_name(load, traced):
@@ -48,27 +48,29 @@ def _for_key(load: ContainerdLoad, traced: Traced) -> str:
         return f"containerd 2.4 removed it; write bin_dirs = {format_value([traced.plain()])} in its place"
     if not load.schema.find(*load.spell(written)) and (help := _in_other_releases(load.release, written)):
         return help
-    return _for_misplaced(load, written) or "remove it, or check containerd's documentation"
+    return _help_for_misplaced(load, written) or "remove it, or check containerd's documentation"
 
 
-def _for_misplaced(load: ContainerdLoad, written: Key) -> str | None:
+def _help_for_misplaced(load: ContainerdLoad, written: Key) -> str | None:
     name, table = str(written[-1]), tuple(part for part in written[:-1] if isinstance(part, str))
     spelling = _spelling_of(load, written)
     beside, related, unrelated = _places_seen_from(load.release, spelling, table)
     if fold(name) in _SWITCHES and (not table or (table[0] == "plugins" and len(table) == 2)):
-        return _for_switch(load, table, beside)
+        return _help_for_switch(load, table, beside)
     # The same name is a better guess than a similar one, and this table better than another.
     for cutoff, places in ((1, beside), (1, related), (0.75, beside), (0.85, related)):
         if found := places.get(fold(name) if cutoff == 1 else nearest_name(name, places, cutoff) or ""):
             return (
-                f"did you mean {format_key(found[0][-1:])}?" if places is beside else _where(found, written)
+                f"did you mean {format_key(found[0][-1:])}?"
+                if places is beside
+                else _where_it_belongs(found, written)
             )
     if found := unrelated.get(fold(name)):
-        return f"remove it, unless it is under the wrong header; then {_where(found, written)}"
+        return f"remove it, unless it is under the wrong header; then {_where_it_belongs(found, written)}"
     return None
 
 
-def _for_switch(load: ContainerdLoad, table: Key, beside: _Places) -> str:
+def _help_for_switch(load: ContainerdLoad, table: Key, beside: _Places) -> str:
     if "disable" in beside:
         return "this plugin's switch is disable = true, or false"
     help = "a plugin runs unless disabled_plugins, at the top of the file, lists it"
@@ -82,7 +84,7 @@ def _places_seen_from(release: Release, spelling: Spelling, table: Key) -> tuple
     related: _Places = {}
     unrelated: _Places = {}
     owner, written = _owner(table), (*table, "")
-    telling = _telling_names(release, spelling)
+    distinctive = _distinctive_names(release, spelling)
     for name, place, place_owner in _known_keys(release, spelling):
         if len(place) == len(written) and _filled(place, written)[:-1] == table:
             beside.setdefault(name, []).append(place)
@@ -90,11 +92,11 @@ def _places_seen_from(release: Release, spelling: Spelling, table: Key) -> tuple
             related.setdefault(name, []).append(place)
         else:
             unrelated.setdefault(name, []).append(place)
-    return beside, related, {name: places for name, places in unrelated.items() if name in telling}
+    return beside, related, {name: places for name, places in unrelated.items() if name in distinctive}
 
 
 @cache
-def _telling_names(release: Release, spelling: Spelling) -> set[str]:
+def _distinctive_names(release: Release, spelling: Spelling) -> set[str]:
     """Names of several words that only one plugin has. A `path` or a `root_path` could be anyone's."""
     owners: dict[str, set[Key]] = {}
     for name, place, owner in _known_keys(release, spelling):
@@ -170,7 +172,7 @@ def _filled(place: Key, key: Key) -> Key:
     )
 
 
-def _where(places: list[Key], written: Key) -> str:
+def _where_it_belongs(places: list[Key], written: Key) -> str:
     filled = (_filled(place, written) for place in places)
     best = max(filled, key=lambda place: ("NAME" not in place, len(set(place) & set(written)), -len(place)))
     if len(best) == 1:
@@ -178,7 +180,7 @@ def _where(places: list[Key], written: Key) -> str:
     return f"it belongs at {format_key(best)}"
 
 
-def for_plugin(load: ContainerdLoad, name: str) -> str | None:
+def help_for_plugin(load: ContainerdLoad, name: str) -> str | None:
     if name == "io":
         return """put the plugin's whole name in quotes: [plugins."io.containerd.grpc.v1.cri"]"""
     if right := load.misnames_plugin(name):

@@ -108,7 +108,7 @@ class Causes:
             return None
         if _is_lost_for_being_empty(entry, loss):
             return (EMPTY_VALUE_IGNORED, entry) if winner and self._meant_to_clear(entry, winner) else None
-        if entry.value == {} and not (loss.outcome == "replaced" and self._is_entry(entry)):
+        if entry.value == {} and not (loss.outcome == "replaced" and self._is_lost_map_entry(entry)):
             return None  # a bare header is only layout
         rival = winner if winner and not winner.is_built_in else None
         if rival and not rival.is_table and self._renamed(entry, rival):
@@ -118,7 +118,7 @@ class Causes:
         return self._never_read(entry, loss, winner)
 
     def _never_read(self, entry: Assignment, loss: Loss, winner: Traced | None) -> Cause | None:
-        if not winner and self._repeats_a_default(entry) and not self._is_in_entry(entry):
+        if not winner and self._repeats_a_default(entry) and not self._is_in_map_entry(entry):
             return None
         if loss.outcome == "plugin-disabled":
             return PLUGIN_DISABLED, loss.by
@@ -171,12 +171,12 @@ class Causes:
         is_case = str(entry.written_key).lower() == str(rival.path).lower()
         return names_differ and not is_case and spell(rival.path) == entry.key
 
-    def _is_entry(self, entry: Assignment) -> bool:
+    def _is_lost_map_entry(self, entry: Assignment) -> bool:
         """Whether the key is a free one, such as a runtime's name, whose mere presence counts."""
         table = self._load.schema.find(*entry.key[:-1])
         return bool(table and table.kind == "map") and not self._load.in_effect.find(*entry.key)
 
-    def _is_in_entry(self, entry: Assignment) -> bool:
+    def _is_in_map_entry(self, entry: Assignment) -> bool:
         tables = (self._load.schema.find(*entry.key[:depth]) for depth in range(len(entry.key)))
         return bool(entry.value) and any(table and table.kind == "map" for table in tables)
 

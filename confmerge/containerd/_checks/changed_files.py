@@ -21,7 +21,7 @@ _is_named_main = re.compile(r"(?:^|/)containerd(?:/config)?\.toml\Z").search
 _is_in_drop_in_folder = re.compile(r"\.d/").search
 _is_in_own_folder = re.compile(r"(?:^|/)containerd/").search
 # config.toml and conf.d are also the names of Cargo's, Hugo's and many other programs' files.
-_has_our_keys = re.compile(
+_has_containerd_keys = re.compile(
     rb"io\.containerd\.|/etc/containerd/|(?m:^[ \t]*(?:\[plugins\.cri\b|imports[ \t]*=[^]]*\.toml))"
 ).search
 _has_hosts = re.compile(rb"(?m)^[ \t]*(?:\[host\.|server[ \t]*=)").search
@@ -46,11 +46,11 @@ def trees_of(changed: Iterable[str], deleted: Iterable[str], node_path: str | No
         owners = _owners(files, path, given)
         if _is_part(path):
             trees |= {main: place(main) for main in owners}
-            if not any(_lies_beside(main, path) for main in owners) and _is_ours(files, path):
+            if not any(_lies_beside(main, path) for main in owners) and _is_containerds(files, path):
                 trees[path] = None
         elif importers := [main for main in owners if path in imported_by(main)]:
             trees |= {main: place(main) for main in importers}
-        elif not _is_bystander(files, path):
+        elif not _is_other_programs(files, path):
             trees[path] = place(path)
     for path in map(clean, deleted):
         trees |= {main: place(main) for main in _owners(files, path, given)}
@@ -76,10 +76,10 @@ def _is_part(path: str) -> bool:
     return bool(is_in_folder) or os.path.basename(path) == HOSTS_FILE
 
 
-def _is_bystander(files: Files, path: str) -> bool:
+def _is_other_programs(files: Files, path: str) -> bool:
     """Whether it is another program's file, which the hook was given only for its folder's name."""
     is_in_folder = _is_in_own_folder(path) and not _is_named_main(path)
-    return bool(is_in_folder) and files.is_file(path) and not _is_ours(files, path)
+    return bool(is_in_folder) and files.is_file(path) and not _is_containerds(files, path)
 
 
 def _lies_beside(main: str, part: str) -> bool:
@@ -96,18 +96,18 @@ def _owners(files: Files, path: str, given: list[str]) -> list[str]:
         usual = [clean(os.path.join(folder, name)) for name in MAIN_NAMES]
         named = [main for main in given if clean(os.path.dirname(main)) == clean(folder)]
         mains = [main for main in dict.fromkeys(usual + named) if main != path and files.is_file(main)]
-        mains = [main for main in mains if _is_named_main(main) or _is_ours(files, main)]
+        mains = [main for main in mains if _is_named_main(main) or _is_containerds(files, main)]
         if mains or os.path.abspath(folder) == top:
             return mains
         folder = clean(os.path.join(folder, ".."))
 
 
-def _is_ours(files: Files, path: str) -> bool:
+def _is_containerds(files: Files, path: str) -> bool:
     content = _content(files, path)
     if os.path.basename(path) == HOSTS_FILE:
         return "certs.d/" in path or bool(_has_hosts(content))
     has_version = _is_in_own_folder(path) and re.search(rb"(?m)^version[ \t]*=[ \t]*\d", content)
-    return bool(has_version or _has_our_keys(content))
+    return bool(has_version or _has_containerd_keys(content))
 
 
 def _content(files: Files, path: str) -> bytes:
@@ -123,10 +123,16 @@ def _usual_place(files: Files, main: str) -> str | None:
     """
     settings = re.sub(rb"(?m)^[ \t]*#.*", b"", _content(files, main))
     places = [DEFAULT_MAIN, *(distro.main for distro in DISTROS.values())]
-    place = next((one for one in places if f"{os.path.dirname(one)}/".encode() in settings), DEFAULT_MAIN)
+    place = next(
+        (candidate for candidate in places if f"{os.path.dirname(candidate)}/".encode() in settings),
+        DEFAULT_MAIN,
+    )
     there = files_for(main, None, place, None)
     record = _imports(there, main)
-    imports = [*record.imported_by.items(), *((there.name_of(one.pattern), one.item) for one in record.globs)]
+    imports = [
+        *record.imported_by.items(),
+        *((there.name_of(glob.pattern), glob.item) for glob in record.globs),
+    ]
     leaves = any(not item.value.startswith("/") and not there.sees(name) for name, item in imports)
     return None if leaves else place
 

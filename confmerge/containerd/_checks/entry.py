@@ -57,7 +57,7 @@ def check(
         if builds:
             loads: Iterable[ContainerdLoad] = (ContainerdLoad(files, main, build) for build in builds)
         else:
-            recorded = [build_for(each, files, main, distro) for each in RECORDED_RELEASES]
+            recorded = [build_for(known, files, main, distro) for known in RECORDED_RELEASES]
             loads = on_fitting_builds(recorded, lambda build: ContainerdLoad(files, main, build))
         return run_checks(loads, CHECKS, ignore=ignore, show_secrets=show_secrets)
     pairs = [(build, build_for(upgrade_to, files, main, distro, successor_of=build)) for build in builds]

@@ -51,10 +51,10 @@ RUN_SYNC = "run `confmerge sync`"
     in_proofs=False,
 )
 def check_imports(load: ContainerdLoad) -> Iterator[Finding]:
-    files, astray = load.files, False
+    files, has_relative_glob = load.files, False
     for item, pattern, matches in load.record.globs:
         if load.release.globs_from_working_directory and not item.value.startswith("/"):
-            astray = True
+            has_relative_glob = True
             absolute = files.absolute(
                 os.path.join(os.path.dirname(files.on_node(item.source.name)), item.value)
             )
@@ -69,16 +69,16 @@ def check_imports(load: ContainerdLoad) -> Iterator[Finding]:
         elif not matches:
             help = "nothing to do if the folder is meant to be empty"
             yield finding(GLOB_MATCHES_NOTHING, item.origin, f"{item.value} matches no file", help)
-    if not astray and not is_stream(load.main):
+    if not has_relative_glob and not is_stream(load.main):
         with suppress(OSError):  # a folder that nothing imports may well be closed to us
-            yield from _check_unreached_files(load)
+            yield from _unreached_files(load)
 
 
-def _check_unreached_files(load: ContainerdLoad) -> Iterator[Finding]:
+def _unreached_files(load: ContainerdLoad) -> Iterator[Finding]:
     files, beside = load.files, os.path.dirname(load.main)
     distro = distro_owning(files, load.main)
     if distro and distro.merges_drop_ins(files, load.release):
-        yield from _check_merged_by_k0s(load, distro)
+        yield from _drop_ins_not_merged_by_k0s(load, distro)
         return
     reached = {files.absolute(name) for name in load.record.imported_by}
     real_paths: set[str] = set()
@@ -96,7 +96,7 @@ def _check_unreached_files(load: ContainerdLoad) -> Iterator[Finding]:
                 f'add "{pattern}" to imports in {load.main}; '
                 "containerd follows only imports that a file writes, whatever its dump shows"
             )
-            if meant := _on_its_node(load, folder):
+            if meant := _likely_node_path(load, folder):
                 help = f"if these files are a copy of a node's, add --as {meant}"
             elif distro and load.record.globs:
                 help = f"move them to {os.path.dirname(load.record.globs[-1].pattern)}"
@@ -111,12 +111,12 @@ def _check_unreached_files(load: ContainerdLoad) -> Iterator[Finding]:
             )
 
 
-def _check_merged_by_k0s(load: ContainerdLoad, distro: Distro) -> Iterator[Finding]:
+def _drop_ins_not_merged_by_k0s(load: ContainerdLoad, distro: Distro) -> Iterator[Finding]:
     """Up to 1.35, k0s imports no drop-in with a CRI table. It merges them into one file of its own."""
     merged = next((source for source in load.record.sources if source.name == K0S_MERGED), None)
     held = dict(trace(merged.data, merged).settings()) if merged else {}
     last: dict[Key, Traced] = {}
-    behind: dict[str, Origin] = {}
+    unmerged: dict[str, Origin] = {}
     for source in k0s_drop_ins(load, distro):
         tree = trace(source.data, source)
         if source.name in load.record.imported_by:
@@ -127,16 +127,16 @@ def _check_merged_by_k0s(load: ContainerdLoad, distro: Distro) -> Iterator[Findi
         elif tree.find("plugins", CRI):
             last |= {key: traced for key, traced in tree.settings() if not traced.is_table}
         else:
-            behind[source.name] = source.origin(())
+            unmerged[source.name] = source.origin(())
     for key, traced in last.items():
         if merged and (key not in held or not same(held[key].plain(), traced.plain())):
-            behind.setdefault(traced.source.name, traced.origin)
-    for origin in behind.values():
+            unmerged.setdefault(traced.source.name, traced.origin)
+    for origin in unmerged.values():
         message = "k0s has not yet taken this drop-in into the files that it writes for containerd"
         yield finding(FILE_NOT_IMPORTED, origin, message, "restart k0s")
 
 
-def _on_its_node(load: ContainerdLoad, folder: str) -> str | None:
+def _likely_node_path(load: ContainerdLoad, folder: str) -> str | None:
     """Where the main file belongs, if it imports a folder of this one's name from somewhere else."""
     if not load.files.is_node:
         for glob in load.record.globs:

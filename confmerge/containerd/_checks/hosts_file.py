@@ -71,7 +71,7 @@ _INSTEAD = {
 }
 
 
-def check_file(files: Files, file: HostsFile, is_on_node: bool) -> Iterator[Finding]:
+def hosts_file_findings(files: Files, file: HostsFile, is_on_node: bool) -> Iterator[Finding]:
     """Away from its node, a file may name certificates that are not at hand."""
     if fault := file.fault:
         message = f"containerd ignores this whole file, and pulls from the registry itself: {fault.message}"
@@ -90,7 +90,7 @@ def check_file(files: Files, file: HostsFile, is_on_node: bool) -> Iterator[Find
         is_of_fork = traced.path[-1] == "rewrite" and "/rancher/" in file.source.name
         if traced.path[:2] not in split and not is_of_fork:
             message = f"containerd ignores the unknown key {format_key(traced.path)}"
-            yield finding(IGNORED_HOSTS_KEY, traced.origin, message, _for_key(traced))
+            yield finding(IGNORED_HOSTS_KEY, traced.origin, message, _help_for_key(traced))
     for tables, fate in ((file.dropped, "never tried"), (file.unordered, "tried in a random order")):
         for table in tables:
             help = f"write [host.{format_key(table.path[1:])}] on a line by itself, with its keys below"
@@ -98,9 +98,9 @@ def check_file(files: Files, file: HostsFile, is_on_node: bool) -> Iterator[Find
             yield finding(HOST_WITHOUT_HEADER, table.origin, message, help)
     for host, fields in zip(file.hosts, file.fields):
         if host.origin.line:
-            yield from _check_host(host, fields, file)
-        yield from _check_certificates(files, host, is_on_node)
-    yield from _check_server(file)
+            yield from _host_findings(host, fields, file)
+        yield from _certificate_findings(files, host, is_on_node)
+    yield from _server_findings(file)
 
 
 def _unquoted_name(traced: Traced) -> str | None:
@@ -112,7 +112,7 @@ def _unquoted_name(traced: Traced) -> str | None:
     return "https://" + ".".join(map(str, traced.path[1:]))
 
 
-def _for_key(traced: Traced) -> str:
+def _help_for_key(traced: Traced) -> str:
     name = str(traced.path[-1])
     near = nearest_name(name, HOST_KEYS if traced.path[1:] else TOP_KEYS)
     if fold(name) in _INSTEAD and fold(near or "") != fold(name):
@@ -120,7 +120,7 @@ def _for_key(traced: Traced) -> str:
     return f"did you mean {near}?" if near else f"remove it; a host's keys are {', '.join(HOST_KEYS)}"
 
 
-def check_address(host: Host) -> Iterator[Finding]:
+def bad_addresses(host: Host) -> Iterator[Finding]:
     """What holds for an endpoint of `mirrors` too."""
     help = "start it with https:// or http://, in lower case"
     if host.flaw:
@@ -137,12 +137,12 @@ def check_address(host: Host) -> Iterator[Finding]:
         yield finding(WRONG_SERVER, host.origin, message, f"write https://{HUB_HOST}")
 
 
-def _check_host(host: Host, fields: Fields, file: HostsFile) -> Iterator[Finding]:
+def _host_findings(host: Host, fields: Fields, file: HostsFile) -> Iterator[Finding]:
     # MicroK8s names the website as server, after the registry. A pull gets there only once that has failed.
     earlier = takewhile(lambda other: other is not host, file.hosts)
     follows_hub = any(other.host == HUB_HOST and other.capabilities >= FOR_TAGS for other in earlier)
     if not (follows_hub and host.host in _WEBSITES):
-        yield from check_address(host)
+        yield from bad_addresses(host)
     overrides = "override_path" in fields and fields["override_path"].value
     if "/v2/" in host.path and not overrides:
         message = f"containerd appends /v2 to this path, and asks {host.url}"
@@ -154,7 +154,7 @@ def _check_host(host: Host, fields: Fields, file: HostsFile) -> Iterator[Finding
         yield finding(HOST_SKIPPED_FOR_TAGS, fields["capabilities"].origin, message, help)
 
 
-def _check_certificates(files: Files, host: Host, is_on_node: bool) -> Iterator[Finding]:
+def _certificate_findings(files: Files, host: Host, is_on_node: bool) -> Iterator[Finding]:
     faults = list(certificate_faults(files, host))
     failing = {pem for pem, _ in faults}
     singles = [cert for cert, key in host.client if cert == key and cert in failing]
@@ -170,7 +170,7 @@ def _is_named_as_key(path: str) -> bool:
     return "key" in posixpath.basename(path).lower()
 
 
-def _check_server(file: HostsFile) -> Iterator[Finding]:
+def _server_findings(file: HostsFile) -> Iterator[Finding]:
     server, fields = file.hosts[-1], file.fields[-1]
     if not server.host:
         overrides = "override_path" in fields and fields["override_path"].value

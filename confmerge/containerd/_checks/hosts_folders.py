@@ -19,7 +19,7 @@ from .._registries.names import DEFAULT, meant_registry, registry_of
 from .._registries.presence import HOSTS_FILE, REGISTRY
 from .._registries.unread_folders import ONE_FOLDER, unread_roots, why_misnamed
 from .._registries.urls import split_port
-from .hosts_file import check_file
+from .hosts_file import hosts_file_findings
 
 UNREAD_HOSTS_FOLDER = Code(
     "unread-hosts-folder",
@@ -53,13 +53,13 @@ _MEANT_AS_HOSTS = re.compile(r"(?i).*\.toml(\.txt)?|hosts?(\.(ya?ml|tml|json|con
 _STRAY_FILES = (".crt", ".cert", ".key", ".pem", ".md", ".txt", ".bak", ".gz", "README", "LICENSE")
 
 
-def check_roots(registries: Registries, folders: HostsFolders) -> Iterator[Finding]:
+def unread_root_findings(registries: Registries, folders: HostsFolders) -> Iterator[Finding]:
     """`folders` are those that are judged as read."""
     path, load = registries.config_path, registries.load
     unread = {
         root: (reason, held)
         for root, reason in unread_roots(registries).items()
-        if root not in folders.roots and (held := _held(registries.folders_in([root])))
+        if root not in folders.roots and (held := _files_for_containerd(registries.folders_in([root])))
     }
     in_list = [place for reason, held in unread.values() if reason is ONE_FOLDER for place in held]
     # `config default` of some releases prints the default list, which does no harm until it is needed.
@@ -79,14 +79,14 @@ def check_roots(registries: Registries, folders: HostsFolders) -> Iterator[Findi
             yield finding(UNREAD_HOSTS_FOLDER, registries.config_path_origin, message, help, related)
 
 
-def _held(folders: HostsFolders) -> list[str]:
+def _files_for_containerd(folders: HostsFolders) -> list[str]:
     """The files in a root that are meant for containerd."""
     inside = (posixpath.join(path, name) for path in folders.paths for name in folders.files.names(path))
     misplaced = [path for path in folders.paths if path.endswith(".toml")]
     return [*misplaced, *(path for path in inside if path.endswith((f"/{HOSTS_FILE}", ".crt", ".cert")))]
 
 
-def check_folders(registries: Registries, folders: HostsFolders, is_on_node: bool) -> Iterator[Finding]:
+def folder_findings(registries: Registries, folders: HostsFolders, is_on_node: bool) -> Iterator[Finding]:
     files = folders.files
     for root in filter(files.is_file, folders.roots):
         message = f"{root} is a file, so every pull fails"
@@ -108,15 +108,15 @@ def check_folders(registries: Registries, folders: HostsFolders, is_on_node: boo
     named = {pem.path for folder in read for host in folder.hosts for pem in host.pem_files}
     for folder in read:
         if folder.file:
-            yield from check_file(files, folder.file, is_on_node)
-            yield from _check_loose_certificates(folder, named)
-            yield from _check_port(folders, folder)
+            yield from hosts_file_findings(files, folder.file, is_on_node)
+            yield from _unused_certificates(folder, named)
+            yield from _doubtful_port(folders, folder)
         elif folder.failure:
             yield as_finding(folder.failure)
         else:
             yield from (as_finding(fault) for _, fault in certificate_faults(files, folder.loose))
-            yield from _check_file_names(folders, folder)
-            yield from _check_hiding(folders, folder)
+            yield from _misplaced_hosts_files(folders, folder)
+            yield from _hidden_default(folders, folder)
 
 
 def _never_read(path: str, origin: Origin, why: str, help: str) -> Finding:
@@ -131,7 +131,7 @@ def _holds_settings(folders: HostsFolders, path: str) -> bool:
     return HOSTS_FILE in names or bool(meant and names) or any(HOSTS_FILE in deeper for deeper in inside)
 
 
-def _check_file_names(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
+def _misplaced_hosts_files(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
     for name in folders.files.names(folder.path):
         if name != HOSTS_FILE and _MEANT_AS_HOSTS.fullmatch(name):
             path = posixpath.join(folder.path, name)
@@ -142,7 +142,7 @@ def _check_file_names(folders: HostsFolders, folder: Folder) -> Iterator[Finding
             yield _never_read(inner, Origin(f"{inner}/{HOSTS_FILE}"), why, help)
 
 
-def _check_hiding(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
+def _hidden_default(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
     default = next(map(folders.read, folders.matches(DEFAULT)), None)
     if default and default is not folder and any(host.host for host in default.hosts):
         message = f"this folder has no {HOSTS_FILE}, and hides the hosts of {DEFAULT} all the same"
@@ -150,7 +150,7 @@ def _check_hiding(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
         yield finding(DEFAULT_HIDDEN, folder.origin, message, help, [Related(default.origin, "is hidden")])
 
 
-def _check_loose_certificates(folder: Folder, named: set[str]) -> Iterator[Finding]:
+def _unused_certificates(folder: Folder, named: set[str]) -> Iterator[Finding]:
     hosts, loose = folder.hosts, folder.loose
     lost = [] if any(host.ca or host.skip_verify for host in hosts) else [(ca, "ca") for ca in loose.ca or ()]
     lost += [] if any(host.client for host in hosts) else [(cert, "client") for cert, _ in loose.client]
@@ -162,7 +162,7 @@ def _check_loose_certificates(folder: Folder, named: set[str]) -> Iterator[Findi
             yield finding(UNUSED_CERTIFICATE, folder.origin, message, help, related)
 
 
-def _check_port(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
+def _doubtful_port(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
     """Only the images can tell whether the folder's port is right, so this is a note."""
     registry = registry_of(posixpath.basename(folder.path)) or ""
     name, port = split_port(registry)

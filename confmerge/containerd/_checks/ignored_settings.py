@@ -151,7 +151,7 @@ def _unknown_plugin(load: ContainerdLoad, table: Traced, entries: list[Assignmen
     name = str(table.path[1])
     message = f'there is no plugin "{name}", so containerd ignores {_names(entries)}'
     otherwise = "remove it, unless your build of containerd adds this plugin"
-    return _Report(table.origin, message, advice.for_plugin(load, name) or otherwise)
+    return _Report(table.origin, message, advice.help_for_plugin(load, name) or otherwise)
 
 
 def _unknown_key(load: ContainerdLoad, traced: Traced, entries: list[Assignment]) -> _Report:

@@ -28,7 +28,7 @@ UNUSABLE_VALUE = Code(
 _SECCOMP = "|runtime/default|docker/default|unconfined|localhost/.*"
 
 
-def check_late_values(load: ContainerdLoad) -> Iterator[Finding]:
+def unusable_values(load: ContainerdLoad) -> Iterator[Finding]:
     image = load.find("plugins", IMAGES, "pinned_images", "sandbox")
     if image and not image.is_built_in and not _is_sandbox_image(load, image.value):
         help = 'write it without a scheme or spaces, as in "registry.k8s.io/pause:3.10"'

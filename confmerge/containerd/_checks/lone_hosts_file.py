@@ -17,4 +17,4 @@ def lone_hosts_file(load: ContainerdLoad) -> Iterator[Finding]:
     files, source = load.files, load.record.sources[0]
     if isinstance(source, TomlSource) and (source.text or source.faults):  # an empty file is as good as none
         is_on_node = files.is_node or files.absolute(source.name).startswith(("/etc/", "/var/lib/"))
-        yield from hosts_file.check_file(files, HostsFile(source, load.release), is_on_node)
+        yield from hosts_file.hosts_file_findings(files, HostsFile(source, load.release), is_on_node)

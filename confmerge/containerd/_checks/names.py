@@ -13,7 +13,7 @@ from ..._model.suggestions import nearest_name
 from .._facts.key_history import RECORDED_RELEASES, releases_with
 from .._facts.schema import schema_of
 from .._load.load import ContainerdLoad
-from .advice import for_plugin
+from .advice import help_for_plugin
 from .causes import UNKNOWN_PLUGIN, WRONG_VERSION_NAME
 from .needs import is_read
 
@@ -38,7 +38,7 @@ def check_disabled(load: ContainerdLoad) -> Iterator[Finding]:
             yield finding(WRONG_VERSION_NAME, item.origin, message, f'list "{right}"')
         # A name that is close to none may be a plugin that a distribution adds.
         elif not (name in load.plugin_names or releases_with(("plugins", name))) and (
-            help := for_plugin(load, name)
+            help := help_for_plugin(load, name)
         ):
             yield finding(UNKNOWN_PLUGIN, item.origin, f'there is no plugin "{name}" to disable', help)
 

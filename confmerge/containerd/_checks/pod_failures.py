@@ -18,7 +18,7 @@ from .._facts.releases import in_range
 from .._facts.startup import OWN_SHIMS, SANDBOXER, SNAPSHOTTER, TRANSFER
 from .._load.load import ContainerdLoad
 from .._registries.puller import uses_transfer_service
-from .late_values import check_late_values
+from .late_values import unusable_values
 
 RUNC_REMOVED = Code(
     "runc-removed", "warning", "On 1.x, other runtimes took the place of the built-in `runc`."
@@ -52,22 +52,22 @@ NO_UNPACK_CONFIG = Code(
 _PLATFORM_SNAPSHOTTERS = ("plugins", IMAGES, "runtime_platforms", "*", "snapshotter")
 
 
-def check_usable(load: ContainerdLoad, boot: Boot) -> Iterator[Finding]:
-    yield from _check_socket_paths(load)
+def failures_after_startup(load: ContainerdLoad, boot: Boot) -> Iterator[Finding]:
+    yield from _relative_sockets(load)
     section = load.find(*RUNTIMES[:-1])
     if not section or not boot.is_on(CRI):
         return
     runtimes, default_name = runtimes_in_use(section)
     if default_name in runtimes and not legacy_runtime(section, "default_runtime"):
-        yield from _check_runc_is_kept(load, section.value["runtimes"])
+        yield from _removed_runc(load, section.value["runtimes"])
     for name, runtime in runtimes.items():
-        yield from _check_shim(load, name, runtime)
-        yield from _check_plugins(load, boot, name, runtime)
-    yield from _check_unpacking(load, boot)
-    yield from check_late_values(load)
+        yield from _missing_shim(load, name, runtime)
+        yield from _missing_runtime_plugins(load, boot, name, runtime)
+    yield from _missing_unpack_configs(load, boot)
+    yield from unusable_values(load)
 
 
-def _check_socket_paths(load: ContainerdLoad) -> Iterator[Finding]:
+def _relative_sockets(load: ContainerdLoad) -> Iterator[Finding]:
     proxies = matches(load, ("proxy_plugins", "*", "address"))
     paths = [(socket.name, socket.address) for socket in sockets_of(load)]
     paths += [(format_key(key), path) for key, path in proxies]
@@ -79,7 +79,7 @@ def _check_socket_paths(load: ContainerdLoad) -> Iterator[Finding]:
         yield finding(RELATIVE_SOCKET, path.origin, message, "write an absolute path, without unix://")
 
 
-def _check_runc_is_kept(load: ContainerdLoad, runtimes: Traced) -> Iterator[Finding]:
+def _removed_runc(load: ContainerdLoad, runtimes: Traced) -> Iterator[Finding]:
     if "runc" not in runtimes.value:
         runc = load.spell((*RUNTIMES, "runc"))
         # If a file did declare it, the finding about that file's table says so.
@@ -88,7 +88,7 @@ def _check_runc_is_kept(load: ContainerdLoad, runtimes: Traced) -> Iterator[Find
             yield finding(RUNC_REMOVED, runtimes.origin, message, KEEP_RUNC)
 
 
-def _check_shim(load: ContainerdLoad, name: str, runtime: Traced) -> Iterator[Finding]:
+def _missing_shim(load: ContainerdLoad, name: str, runtime: Traced) -> Iterator[Finding]:
     """`resolveRuntimePath` in core/runtime/v2 makes `containerd-shim-NAME-VERSION` of a type's last parts."""
     traced = runtime.value["runtime_type"]
     written = traced.value
@@ -110,7 +110,9 @@ def _check_shim(load: ContainerdLoad, name: str, runtime: Traced) -> Iterator[Fi
     )
 
 
-def _check_plugins(load: ContainerdLoad, boot: Boot, name: str, runtime: Traced) -> Iterator[Finding]:
+def _missing_runtime_plugins(
+    load: ContainerdLoad, boot: Boot, name: str, runtime: Traced
+) -> Iterator[Finding]:
     for key, plugin_type in (("snapshotter", SNAPSHOTTER), ("sandboxer", SANDBOXER)):
         traced = runtime.find(key)
         if not traced or traced.value in ("", "podsandbox") or load.record.faults:
@@ -126,7 +128,7 @@ def _check_plugins(load: ContainerdLoad, boot: Boot, name: str, runtime: Traced)
         )
 
 
-def _check_unpacking(load: ContainerdLoad, boot: Boot) -> Iterator[Finding]:
+def _missing_unpack_configs(load: ContainerdLoad, boot: Boot) -> Iterator[Finding]:
     """`getSupportedPlatform` in core/transfer/local/pull.go knows only those in `unpack_config`."""
     if not in_range("2.1-", load.release.number) or not boot.starts(TRANSFER):
         return

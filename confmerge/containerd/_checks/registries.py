@@ -15,9 +15,14 @@ from .._registries.mirror_copies import check_copies
 from .._registries.presence import folder_beside
 from .._registries.unread_folders import is_copy
 from . import hosts_file, hosts_folders, registry_logins, registry_settings
-from .hosts_folders import check_folders, check_roots
-from .registry_logins import check_logins
-from .registry_settings import check_contacted, check_deprecated, check_mirrors, check_tls
+from .hosts_folders import folder_findings, unread_root_findings
+from .registry_logins import unusable_logins
+from .registry_settings import (
+    deprecated_registry_settings,
+    hosts_never_contacted,
+    mirror_findings,
+    tls_findings,
+)
 
 
 @check(*codes_in(registry_settings, registry_logins, hosts_folders, hosts_file, mirror_copies))
@@ -28,11 +33,13 @@ def check_registries(load: ContainerdLoad) -> list[Finding]:
         folders = registries.folders_in([folder_beside(load.main)])
     if (registries.mirrors or registries.tls) and not registries.is_legacy:
         return []  # CRI does not start, which is the one thing to say
-    checks = (check_mirrors, check_tls, check_logins, check_deprecated)
-    findings = [found for check in checks for found in check(registries)]
+    finders = (mirror_findings, tls_findings, unusable_logins, deprecated_registry_settings)
+    findings = [found for find in finders for found in find(registries)]
     try:
-        findings += chain(check_roots(registries, folders), check_folders(registries, folders, is_on_node))
-        findings += check_contacted(registries)
+        findings += chain(
+            unread_root_findings(registries, folders), folder_findings(registries, folders, is_on_node)
+        )
+        findings += hosts_never_contacted(registries)
         if is_on_node:  # a copy names its certificates by their paths on the node
             findings += check_copies(folders)
     except OSError as error:

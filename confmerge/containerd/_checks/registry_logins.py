@@ -25,7 +25,7 @@ _BASE64 = r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"
 _ENCODE = "write the output of `printf %s USER:PASSWORD | base64 -w0`, or use username and password"
 
 
-def check_logins(registries: Registries) -> Iterator[Finding]:
+def unusable_logins(registries: Registries) -> Iterator[Finding]:
     for _, login in registries.logins:
         if flaw := _flaw(login):
             line, problem, help = flaw

@@ -14,7 +14,7 @@ from .._registries.hosts import BAD_CERTIFICATE, Host, certificate_faults
 from .._registries.legacy import BAD_ENDPOINT, WILDCARD, endpoint_host, with_tls
 from .._registries.names import HUB, HUB_HOST, is_registry, meant_registry
 from .._registries.urls import split_port
-from .hosts_file import check_address
+from .hosts_file import bad_addresses
 
 UNMATCHED_MIRROR = Code(
     "unmatched-mirror", "warning", "A name in `mirrors` must be exactly the image's registry, or `*`."
@@ -33,7 +33,7 @@ DEPRECATED_REGISTRY_SETTING = Code(
 )
 
 
-def check_mirrors(registries: Registries) -> Iterator[Finding]:
+def mirror_findings(registries: Registries) -> Iterator[Finding]:
     for name, mirror in registries.mirrors.items():
         meant, items = meant_registry(name), mirror.value["endpoint"].value
         is_unmatched = name != WILDCARD and (not is_registry(name) or name == HUB_HOST)
@@ -47,13 +47,13 @@ def check_mirrors(registries: Registries) -> Iterator[Finding]:
             except ConfigError as error:
                 yield as_finding(error)
                 continue
-            yield from check_address(host)
+            yield from bad_addresses(host)
             if host.path == "/":
                 message = "a path takes the place of /v2, even a lone /, so the requests lack /v2"
                 yield finding(BAD_ENDPOINT, host.origin, message, "remove the last slash")
 
 
-def check_tls(registries: Registries) -> Iterator[Finding]:
+def tls_findings(registries: Registries) -> Iterator[Finding]:
     for tls in registries.tls.values():
         try:
             host = with_tls(Host(), tls)
@@ -72,7 +72,7 @@ def check_tls(registries: Registries) -> Iterator[Finding]:
                 yield finding(BAD_CERTIFICATE, pem.origin, message, fault.help)
 
 
-def check_deprecated(registries: Registries) -> Iterator[Finding]:
+def deprecated_registry_settings(registries: Registries) -> Iterator[Finding]:
     mirrors = (mirror for mirror in registries.mirrors.values() if mirror.value["endpoint"].value)
     if lines := [*mirrors, *registries.tls.values()]:
         message = "registry.mirrors and registry.configs.*.tls are deprecated in favour of hosts.toml files"
@@ -80,7 +80,7 @@ def check_deprecated(registries: Registries) -> Iterator[Finding]:
         yield finding(DEPRECATED_REGISTRY_SETTING, lines[0].origin, message, help)
 
 
-def check_contacted(registries: Registries) -> Iterator[Finding]:
+def hosts_never_contacted(registries: Registries) -> Iterator[Finding]:
     """Credentials and TLS settings are looked up by the host of the request, with its port."""
     tables = {"credentials": registries.logins, "TLS settings": list(registries.tls.items())}
     if not any(tables.values()):

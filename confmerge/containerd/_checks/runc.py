@@ -58,13 +58,13 @@ def check_runtimes(load: ContainerdLoad) -> Iterator[Finding]:
                 f'no file gives runtime "{name}" a runtime_type, so pods that ask for it fail',
                 'set runtime_type, as in runtime_type = "io.containerd.runc.v2"',
             )
-        yield from _check_letter_case(load, runtime)
+        yield from _options_in_losing_case(load, runtime)
         if runtime_type.value in RUNC_TYPES:
-            yield from _check_options(load, runtime)
-            yield from _check_cgroup_driver(load, name, runtimes)
+            yield from _bad_runc_options(load, runtime)
+            yield from _cgroup_driver_mismatch(load, name, runtimes)
 
 
-def _check_letter_case(load: ContainerdLoad, runtime: Traced) -> Iterator[Finding]:
+def _options_in_losing_case(load: ContainerdLoad, runtime: Traced) -> Iterator[Finding]:
     options, sources = runtime.value["options"].value, load.record.sources
     for written, winning in shadowed_options(runtime, load.release).items():
         traced, winner = options[written], options[winning]
@@ -82,7 +82,7 @@ def _check_letter_case(load: ContainerdLoad, runtime: Traced) -> Iterator[Findin
             )
 
 
-def _check_options(load: ContainerdLoad, runtime: Traced) -> Iterator[Finding]:
+def _bad_runc_options(load: ContainerdLoad, runtime: Traced) -> Iterator[Finding]:
     options, shadowed = runtime.value["options"], shadowed_options(runtime, load.release)
     for written, traced in options.value.items():
         name = declared_name(written, options, RUNC_BY_LOWER_NAME, load.release)
@@ -115,7 +115,7 @@ def _systemd_cgroup(load: ContainerdLoad, runtime: Traced) -> Traced | None:
     return found[-1] if found and not found[-1].is_built_in else None
 
 
-def _check_cgroup_driver(load: ContainerdLoad, name: str, runtimes: Traced) -> Iterator[Finding]:
+def _cgroup_driver_mismatch(load: ContainerdLoad, name: str, runtimes: Traced) -> Iterator[Finding]:
     runc, default_name = runtimes.value.get("runc"), load.find(*DEFAULT_RUNTIME_NAME)
     if not runc or runc.value["runtime_type"].value not in RUNC_TYPES:
         return

@@ -13,7 +13,7 @@ from .._boot import boot, cri, daemon, faults, listeners, values
 from .._load.load import ContainerdLoad
 from .._load.versions import listed
 from . import late_values, pod_failures
-from .advice import for_plugin
+from .advice import help_for_plugin
 from .needs import is_read, misses_an_import
 
 REQUIRED_PLUGIN_MISSING = Code(
@@ -33,7 +33,7 @@ def check_required_plugins(load: ContainerdLoad) -> Iterator[Finding]:
             yield finding(REQUIRED_PLUGIN_MISSING, item.origin, message, "remove one of the two", related)
         elif name not in load.plugin_names and not load.record.faults:
             message = f'the required plugin "{name}" does not exist, so containerd will not start'
-            help = for_plugin(load, name) or "remove it, unless your build of containerd adds it"
+            help = help_for_plugin(load, name) or "remove it, unless your build of containerd adds it"
             yield finding(REQUIRED_PLUGIN_MISSING, item.origin, message, help)
 
 
@@ -42,7 +42,9 @@ def check_startup(load: ContainerdLoad) -> Iterator[Finding]:
     start = boot.Boot(load)
     findings = list(start.findings())
     faulty = {found.origin for found in findings}
-    findings += (found for found in pod_failures.check_usable(load, start) if found.origin not in faulty)
+    findings += (
+        found for found in pod_failures.failures_after_startup(load, start) if found.origin not in faulty
+    )
     if _is_for_windows(load):
         findings = [found for found in findings if found.code not in Tag.LINUX_ONLY]
     if misses_an_import(load):

@@ -38,8 +38,8 @@ def check_upgrade(upgrade: Upgrade) -> list[Finding]:
     before, after = upgrade.before, upgrade.after
     both_load = not (before.record.faults or after.record.faults)
     changes = changes_between(before, after, is_upgrade=True) if both_load else []
-    losses = [one for one in changes if one.group == "lost"]
-    lost_lines = {one.before_origin.short for one in losses if one.before_origin}
+    losses = [change for change in changes if change.group == "lost"]
+    lost_lines = {change.before_origin.short for change in losses if change.before_origin}
     if both_load:  # a release may accept these keys and not obey them, so their author may not know yet
         lost_lines |= tracing_lines(before) - tracing_lines(after)
     helps = UpgradeHelp(before, after)
@@ -59,9 +59,9 @@ def check_upgrade(upgrade: Upgrade) -> list[Finding]:
             help = earlier.help if earlier and found.code not in Tag.NO_EFFECT else helps.of(found)
             findings.append(replace(found, help=help))
     explained = {line for found in findings for line in _lines(found)}
-    more = [_loss(one, helps) for one in losses]
+    more = [_loss(change, helps) for change in losses]
     more = [found for found in more if found.origin.short not in explained]
-    more += (_elsewhere(one, before, after) for one in changes if _is_elsewhere(one))
+    more += (_elsewhere(change, before, after) for change in changes if _is_elsewhere(change))
     return findings + more
 
 

@@ -11,7 +11,7 @@ from ...._load.load import Load
 from ...._writes.blame import Blame
 from ...._writes.draft import Draft
 from ...._writes.judge import Judge, as_shown
-from ..._checks.registry_settings import check_deprecated
+from ..._checks.registry_settings import deprecated_registry_settings
 from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from ..._registries.endpoints import Registries
@@ -60,7 +60,7 @@ def draft_version_change(files: Files, readers: Readers, version: int, prune: bo
             not_by_the_move.update(difference for difference in differences if not intent(difference))
         writes, after = _merged(files, writes, move.writes), after.after(changes_of(move.writes))
     else:
-        warnings += as_shown(check_deprecated(Registries(before)), before)
+        warnings += as_shown(deprecated_registry_settings(Registries(before)), before)
     if prune:
         pruning = pruning_writes([as_loaded_by(build, after) for build in builds], files)
         writes, after = _merged(files, writes, pruning), after.after(changes_of(pruning))
