@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from .._formats.key_files import KeyFileSource
 from .._formats.render import format_value
 from .._load.system_load import SystemLoad
-from .._model.assignments import EFFECTIVE, Assignment, loss_of, traced_of
+from .._model.assignments import Assignment, loss_of
 from .._model.codes import Code
 from .._model.credentials import redact
 from .._model.errors import Related
@@ -37,7 +35,6 @@ LINE_DROPPED = Code(
     "A `+=` that does nothing there, the kubelet's second YAML document, or "
     "`mergeDefaultEvictionSettings` in a drop-in.",
 )
-COMMENT_IN_VALUE = Code("comment-in-value", "warning", "A `# remark` in a key file is a part of the value.")
 MAIN_FILE_WINS = Code("main-file-wins", "warning", "The main file beats a drop-in under `/run`.")
 LIST_OVERRIDDEN = Code(
     "list-overridden", "note", "A list loses the items of a main file, or of another folder's drop-in."
@@ -177,20 +174,3 @@ def _conflict(load: SystemLoad, key: Key, lost: list[Assignment]) -> Iterator[Fi
         return
     message = f"drop-ins disagree about {format_key(key)}, and this one loads last"
     yield finding(DROP_IN_CONFLICT, winner.origin, message, "set it in one file only", related)
-
-
-@check(LINE_DROPPED, COMMENT_IN_VALUE, needs=is_sound)
-def key_file_traps(load: SystemLoad) -> Iterator[Finding]:
-    """A key file takes any text for a value or a comment, so these give no error."""
-    key_files = {source for source in load.record.sources if isinstance(source, KeyFileSource)}
-    for source in key_files:
-        if found := re.search(r"\r(?=[^\r\n])", source.text):
-            message = "a carriage return by itself ends no line, so what follows it is not read as one"
-            help = "save the file with LF or CRLF line ends"
-            yield finding(LINE_DROPPED, source.origin_at(found.start()), message, help)
-    for entry in load.config.assignments:
-        counts = entry.outcome in (EFFECTIVE, "deletes", "empty-ignored")
-        if counts and traced_of(entry).source in key_files and re.search(r"\s#|.#\s", str(entry.value)):
-            message = f"a key file has no comments after a value, so this is part of {format_key(entry.key)}"
-            help = "put the remark on a line of its own"
-            yield finding(COMMENT_IN_VALUE, entry.origin, message, help)

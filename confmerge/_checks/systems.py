@@ -10,6 +10,7 @@ from .check import Check, checks_in, common_checks
 _MODULES = [
     ".skipped_files",
     ".lost_settings",
+    ".key_file_traps",
 ]
 
 
