@@ -1,4 +1,4 @@
-"""The checks that hold for any program: its faults, and drop-ins that nobody meant to be read."""
+"""The checks that hold for any program: the faults of its load, and stray files that it reads as drop-ins."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ STRAY_FILE = Code(
 )
 _PUT_ASIDE = "bak|backup|old|new|orig|save|sav|tmp|rej|disabled|off|example|sample|dist"
 _STRAY_NAMES = (
-    r"(#|\.sw[a-p])\Z",  # an editor's, in forms that `is_editor_file` is not sure of
-    r"\.(rpm(save|new|orig)|(dpkg|ucf)-\w+|pac(new|save)|apk-new)([._-]?\d[\w.-]*)?\Z",  # a package manager's
+    r"(#|\.sw[a-p])\Z",  # editors' files, in forms that `is_editor_file` does not match
+    r"\.(rpm(save|new|orig)|(dpkg|ucf)-\w+|pac(new|save)|apk-new)([._-]?\d[\w.-]*)?\Z",  # left by a package
     rf"\.(\w+[_-])?({_PUT_ASIDE})([._-]?\d[\w.-]*)?\Z",  # a.conf.bak2, a.conf_old
     r"(\.conf[._-]\d[\w.-]*|(\.backup|[.-]bak|[.-]orig| copy( \d+)?)\.\w+)\Z",  # a.conf.1, a.bak.conf
     r"\.(md|txt|rst)\Z|(^|/)(readme|license\Z)",  # notes
@@ -33,19 +33,20 @@ def is_stray(name: str) -> bool:
 
 
 def is_sound(load: Load) -> bool:
-    """While a file has a fault, what the other files do to each other is not worth reporting."""
+    """Whether the load has no fault. While it has one, how the files override each other is not reported."""
     return not load.record.faults
 
 
 @check()
 def load_faults(load: Load) -> Iterator[Finding]:
+    """Each fault of the load, as an error."""
     return map(from_error, load.record.faults)
 
 
 @check(STRAY_FILE)
 def stray_files(load: Load) -> Iterator[Finding]:
     for source in load.record.sources:
-        # Below `..2026_01_01`, a walk meets the real files of a mounted ConfigMap, which its links repeat.
+        # A mounted ConfigMap keeps its real files in a hidden folder such as `..2026_01_01`.
         if is_stray(name := load.drop_in_names.get(source.name, "")) and not name.startswith(".."):
             message = (
                 f"this looks like a backup, a note or a hidden file, but {load.name} reads it as a drop-in"

@@ -16,7 +16,7 @@ from .findings import Finding
 
 
 class Context(Protocol):
-    """What a check looks at. That is a `Load`, which documents these members, or something built on loads."""
+    """What a check looks at: a `Load`, or an object built on loads. `Load` documents these members."""
 
     @property
     def files(self) -> Files: ...
@@ -42,7 +42,7 @@ def _always(context: Any) -> bool:
 
 @dataclass(frozen=True)
 class Check(Generic[AnyContext]):
-    """What `check` makes of a function. Calling it calls the function."""
+    """A function that `@check` has decorated, with the decorator's arguments. It can still be called."""
 
     find: Callable[[AnyContext], Iterable[Finding]]
     codes: tuple[Code, ...]
@@ -55,7 +55,7 @@ class Check(Generic[AnyContext]):
         return self.find(context)
 
     def only_if(self, condition: Callable[[AnyContext], bool]) -> Check[AnyContext]:
-        """The same check, with one more need."""
+        """The same check, run only on a context for which `condition` is true as well."""
         return replace(self, needs=lambda context: condition(context) and self.needs(context))
 
 
@@ -68,13 +68,15 @@ def check(
 ) -> Callable[[Callable[[AnyContext], Iterable[Finding]]], Check[AnyContext]]:
     """Make a check of a function that takes a context and yields findings.
 
-    `codes`: those that the function gives. Faults and findings that it only passes on need not be listed.
+    `codes`: the codes of the findings that the function makes. Those that it only passes on, such as a
+    load's faults, need not be listed.
     `needs`: the check runs only on a context for which this is true.
     `subject`: what the check reads from the node, such as "the CNI folder". If reading fails, that becomes
     a `cannot-check` finding about the subject, and the other checks go on.
     `refine`: a last step for the findings of all checks, such as advice that is slow to work out. It gets
-    only those that will be shown.
-    `in_proofs`: whether each write is held to this check. Say False if it judges the files' surroundings.
+    only the findings that will be shown.
+    `in_proofs`: whether the proof of each write runs this check. Give False for a check of the files'
+    surroundings, such as which files are not imported.
     """
     return lambda find: Check(find, codes, needs, subject, refine, in_proofs)
 
@@ -92,7 +94,7 @@ def checks_in(*modules: str, package: str | None = None) -> list[Check[Any]]:
 class DeferredChecks(NamedTuple):
     """A module of checks that is slow to import, and that most contexts have no use for.
 
-    Put it in a list of checks. The module is imported and run only for a context that `needs` is true of.
+    Put it in a list of checks. The module is imported and run only if `needs` is true of the context.
     """
 
     module: str
@@ -127,7 +129,7 @@ def all_checks(listed: Iterable[ListedCheck[AnyContext]]) -> list[Check[AnyConte
 
 
 def codes_in(*modules: ModuleType) -> list[Code]:
-    """The codes that some modules use, for a check that is one analysis spread over all of them."""
+    """The codes that some modules declare or import, for a check whose helpers are in those modules."""
     members = (member for module in modules for member in vars(module).values())
     return list(dict.fromkeys(member for member in members if isinstance(member, Code)))
 

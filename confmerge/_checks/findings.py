@@ -65,6 +65,7 @@ class Finding:
         }
 
     def _related_lines(self) -> list[str]:
+        """The first few related lines as text, and a count of the rest."""
         lines = [f"{origin}: {message}" for origin, message in self.related[:_RELATED_LINES]]
         hidden = len(self.related) - len(lines)
         return [*lines, f"and {hidden} more, which --format json lists"] if hidden else lines
@@ -80,7 +81,7 @@ class Finding:
 
 
 class Redacted(str):
-    """A text for a finding, in which a value is hidden. With `show_secrets`, `revealed` is shown."""
+    """A finding's text in which a credential is hidden. With `show_secrets`, `revealed` is shown instead."""
 
     revealed: str
 
@@ -104,21 +105,24 @@ def finding(
 
 
 def from_error(error: ConfigError) -> Finding:
+    """A `ConfigError` as a finding of severity `error`."""
     imported = (Related(error.imported_by, "imported here"),) if error.imported_by else ()
     origin = error.origin or Origin("<input>")
     return Finding(error.code, "error", origin, error.message, error.help, error.related + imported)
 
 
 def as_finding(error: ConfigError) -> Finding:
-    """As `from_error`, for a fault that stops less than the whole program: the code gives the severity."""
+    """A `ConfigError` as a finding with its code's severity, for a fault that does not stop the program."""
     return replace(from_error(error), severity=code_named(error.code).severity)
 
 
 def to_error(found: Finding) -> ConfigError:
+    """A finding as a `ConfigError`, to be raised."""
     return ConfigError(found.message, found.origin, code=found.code, help=found.help, related=found.related)
 
 
 def relocated(finding: Finding, move: Callable[[Origin], Origin]) -> Finding:
+    """The finding with `move` applied to its own line and to each related line."""
     related = tuple(Related(move(origin), message) for origin, message in finding.related)
     return replace(finding, origin=move(finding.origin), related=related)
 
@@ -146,7 +150,7 @@ def with_source_lines(
 
 
 def github_annotation(finding: Finding) -> str:
-    """A workflow command on one line, which no file name or value can break out of."""
+    """A finding as a GitHub workflow command. It is escaped, so no file name or value can start another."""
 
     def data(text: str) -> str:
         return "%0A".join(printable(line) for line in text.replace("%", "%25").split("\n"))
@@ -163,9 +167,10 @@ def github_annotation(finding: Finding) -> str:
 
 
 def at_editable_lines(findings: Iterable[Finding], load: Load) -> Iterator[Finding]:
+    """The findings, with each line of a generated file replaced by the line that it was copied from."""
     return (relocated(found, load.editable) for found in findings)
 
 
 def some_of(names: Sequence[str], most: int = 6) -> str:
-    """A list short enough for a message. The related lines hold the rest."""
+    """The first few names, joined for a message, and a count of the rest."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -15,12 +15,16 @@ from .check import check
 from .findings import Finding, finding
 from .lost_settings import LINE_DROPPED
 
-COMMENT_IN_VALUE = Code("comment-in-value", "warning", "A `# remark` in a key file is a part of the value.")
+COMMENT_IN_VALUE = Code(
+    "comment-in-value",
+    "warning",
+    "In a key file, a `# remark` after a value is no comment, but a part of the value.",
+)
 
 
 @check(LINE_DROPPED, COMMENT_IN_VALUE, needs=is_sound)
 def key_file_traps(load: SystemLoad) -> Iterator[Finding]:
-    """A key file takes any text for a value or a comment, so these give no error."""
+    """Lone carriage returns, and remarks after values. The program takes both as text, without an error."""
     key_files = {source for source in load.record.sources if isinstance(source, KeyFileSource)}
     for source in key_files:
         if found := re.search(r"\r(?=[^\r\n])", source.text):

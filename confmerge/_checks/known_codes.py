@@ -10,16 +10,18 @@ from .._model.errors import ArgumentError
 from .._model.suggestions import nearest_name
 from .code_index import INDEX
 
-# What a comment can do about a code: silence it, or nothing because it is an error or an upgrade's verdict.
+# "comment" if a comment can silence a code. Otherwise the reason why it cannot: the code is an error on any
+# node, or it belongs to the verdict on an upgrade.
 Silencing = Literal["comment", "error", "upgrade"]
 
 
 def finding_codes() -> dict[str, Silencing]:
-    """Every code that a report can hold. The index stands in for the modules that are not imported."""
+    """Every code that a report can hold. The generated index adds the codes of modules not yet imported."""
     return silencing_by_name(declared_codes()) | INDEX
 
 
 def silencing_by_name(declared: dict[str, list[Code]]) -> dict[str, Silencing]:
+    """Whether a comment can silence each code. The codes that only a write gives are left out."""
     result: dict[str, Silencing] = {}
     for name, codes in declared.items():
         reported = [code for code in codes if not code.tags & {Tag.REFUSAL, Tag.OF_PLAN}]
@@ -33,13 +35,13 @@ def silencing_by_name(declared: dict[str, list[Code]]) -> dict[str, Silencing]:
 
 
 def did_you_mean(name: str) -> str:
-    """The help for a name that is no code. It is empty if no code is near."""
+    """Help that suggests the code nearest to a misspelt name. It is empty if no code is near."""
     near = nearest_name(name, list(finding_codes()), 0.6)
     return f"did you mean {near}?" if near else ""
 
 
 def codes_to_ignore(names: Iterable[str]) -> set[str]:
-    """Raise `ArgumentError` for a name that is no finding's code."""
+    """The names given for `ignore`, as a set. Raises `ArgumentError` for a name that is not a code."""
     given = {names} if isinstance(names, str) else set(names)
     if given and (unknown := given.difference(finding_codes())):
         name = min(unknown)

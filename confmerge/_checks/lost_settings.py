@@ -1,4 +1,4 @@
-"""Lines of a `System`'s files that have no effect, or another effect than their author meant."""
+"""Lines of a `System`'s files that have no effect, because they are dropped or a later line beats them."""
 
 from __future__ import annotations
 
@@ -22,22 +22,30 @@ from .shared_codes import DROP_IN_CONFLICT, TABLE_REPLACED
 LIST_REPLACED = Code(
     "list-replaced",
     "warning",
-    "A list loses the items of a drop-in in the same folder; or NetworkManager's `=` erases devices, as "
-    "`none` and an empty value do too. To replace a list that has `*` with `*`, `none` or nothing is no "
-    "fault.",
+    "A later list replaces the list of a drop-in in the same folder, and items are lost. In "
+    "NetworkManager, `=` erases the devices that an earlier file lists, and so do `none` and an empty "
+    "value. It is no fault to replace a list that has `*` with `*`, `none` or nothing.",
 )
 REPEATED_KEY = Code(
-    "repeated-key", "warning", "A later line of the same file undoes this one, as with two `key+=`."
+    "repeated-key",
+    "warning",
+    "A line has no effect, because a later line of the same file sets its key again, as with two `key+=`.",
 )
 LINE_DROPPED = Code(
     "line-dropped",
     "warning",
-    "A `+=` that does nothing there, the kubelet's second YAML document, or "
-    "`mergeDefaultEvictionSettings` in a drop-in.",
+    "The program drops a line without a word. Examples are a `+=` that does nothing in its place, the "
+    "kubelet's second YAML document, and `mergeDefaultEvictionSettings` in a drop-in.",
 )
-MAIN_FILE_WINS = Code("main-file-wins", "warning", "The main file beats a drop-in under `/run`.")
+MAIN_FILE_WINS = Code(
+    "main-file-wins",
+    "warning",
+    "The main file loads after a drop-in under `/run`, and overrides its setting.",
+)
 LIST_OVERRIDDEN = Code(
-    "list-overridden", "note", "A list loses the items of a main file, or of another folder's drop-in."
+    "list-overridden",
+    "note",
+    "A later list replaces the list of a main file or of another folder's drop-in, and items are lost.",
 )
 
 
@@ -52,8 +60,9 @@ LIST_OVERRIDDEN = Code(
     needs=is_sound,
 )
 def lost_settings(load: SystemLoad) -> Iterator[Finding]:
-    tables: dict[Traced, list[Assignment]] = {}
-    rivals: dict[Key, list[Assignment]] = {}
+    """Lines that the program drops, or whose values are lost to a later line."""
+    tables: dict[Traced, list[Assignment]] = {}  # a replacing table -> the lines that are lost to it
+    rivals: dict[Key, list[Assignment]] = {}  # a key -> its lines that lose to another file
     for entry in load.config.assignments:
         if entry.outcome == "invalid":
             message = f"{load.name} drops this line without a word: {entry.reason}"
@@ -78,7 +87,7 @@ def lost_settings(load: SystemLoad) -> Iterator[Finding]:
 
 @check(TABLE_REPLACED, needs=is_sound)
 def blank_deletions(load: SystemLoad) -> Iterator[Finding]:
-    """In YAML, a key whose members are all commented out is a null."""
+    """Tables and lists that a YAML key with no value deletes, as when its members are all commented out."""
     for traced, key, outcome, _, null in load.record.losses:
         if outcome != "deleted" or not null or not (traced.is_table or traced.is_array) or not traced.value:
             continue
@@ -90,6 +99,7 @@ def blank_deletions(load: SystemLoad) -> Iterator[Finding]:
 
 
 def _restates(table: Traced, key: Key, entry: Assignment) -> bool:
+    """Whether the table that replaces the one at `key` has the entry's key too."""
     return table.find(*entry.key[len(key) :]) is not None
 
 
@@ -112,7 +122,7 @@ def _table_replaced(by: Traced, lost: list[Assignment]) -> Finding:
 
 
 def _lost_lists(load: SystemLoad, key: Key, lost: list[Assignment]) -> list[Finding]:
-    """For each line that replaced a list, the items that are gone for good."""
+    """A finding for each line that replaces a list, if some earlier items are not in the final list."""
     winner = load.tree.find(*key)
     final = winner.plain() if winner else None
     kept = set(map(fingerprint, final)) if isinstance(final, list) else None
@@ -121,12 +131,10 @@ def _lost_lists(load: SystemLoad, key: Key, lost: list[Assignment]) -> list[Find
         by = loss_of(entry).by
         if isinstance(entry.value, list) and kept:  # an empty list clears on purpose
             items = [item for item in entry.value if fingerprint(item) not in kept]
+        elif str(entry.written_key[-1]).endswith("-"):
+            items = []  # a `key-=` line adds no items, so it has none to lose
         else:
-            items = (
-                []
-                if str(entry.written_key[-1]).endswith("-")
-                else load.dropped_items(key, entry.value, final)
-            )
+            items = load.dropped_items(key, entry.value, final)
         if by and items and entry.outcome != "deleted":
             gone.setdefault(by, []).append((entry, items))
     return [_list_replaced(load, key, by, losers) for by, losers in gone.items()]
@@ -136,12 +144,11 @@ def _list_replaced(
     load: SystemLoad, key: Key, by: Traced, losers: list[tuple[Assignment, list[Any]]]
 ) -> Finding:
     items = list(dict.fromkeys(format_value(item) for _, items in losers for item in items))
-    help = (
-        "repeat the earlier items here"
-        if by.is_array
-        else f"write {key[-1]}+= to add, and {key[-1]}-= to remove"
-    )
-    # To override a main file or a vendor's drop-in is what drop-ins are for, where a list cannot be added to.
+    if by.is_array:
+        help = "repeat the earlier items here"
+    else:
+        help = f"write {key[-1]}+= to add, and {key[-1]}-= to remove"
+    # Where the format cannot add to a list, it is normal to replace a main file's or a vendor's list.
     among_peers = any(_folder(load, entry.file) == _folder(load, by.source.name) for entry, _ in losers)
     return finding(
         LIST_REPLACED if among_peers or not by.is_array else LIST_OVERRIDDEN,
@@ -153,10 +160,12 @@ def _list_replaced(
 
 
 def _folder(load: SystemLoad, path: str) -> str:
+    """The drop-in folder in which a file was found. A main file counts as a folder of its own."""
     return path.removesuffix(load.names[path]) if path in load.names else os.path.join(path, "")
 
 
 def _conflict(load: SystemLoad, key: Key, lost: list[Assignment]) -> Iterator[Finding]:
+    """A finding if a drop-in's value for a key loses to another drop-in, or to the main file."""
     lost = [entry for entry in lost if entry.file not in load.main_files]
     null = loss_of(lost[-1]).by if lost and lost[-1].outcome == "deleted" else None
     winner = load.tree.find(*key) or null

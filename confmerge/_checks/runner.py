@@ -1,4 +1,4 @@
-"""The one runner of checks. A check only finds; all that happens to a finding afterwards happens here."""
+"""The one runner of checks. A check only finds; the runner merges, orders, silences and redacts."""
 
 from __future__ import annotations
 
@@ -32,10 +32,11 @@ def run_checks(
     """Report on one set of files, given a context for each release that may read them.
 
     Each finding comes once, with its releases and its source line, in the order of the files.
-    `contexts` may be a generator: a load that cannot go on at all then gives one finding, and no exception.
+    `contexts` may be a generator. If it raises `ConfigError`, that error becomes the only finding.
     `weigh` may change severities once each finding's releases are known.
     With `keeps_order`, findings stay in the order of the checks, for a report that spans several programs.
-    With `is_whole_node`, no other file can mend an error, so no comment silences one.
+    With `obeys_comments`, a `# confmerge: ignore[CODE]` comment silences a finding.
+    With `is_whole_node`, no comment silences an error, since there is no other file that could mend it.
     """
     ignored = codes_to_ignore(ignore)
     try:
@@ -56,7 +57,7 @@ def run_checks(
 
 
 def raw_findings(context: AnyContext, checks: Iterable[ListedCheck[AnyContext]]) -> list[Finding]:
-    """What the checks yield, as they yield it. Credentials are not hidden yet."""
+    """The findings of the checks on one context, neither merged nor sorted. Credentials are not hidden."""
     findings: list[Finding] = []
     for check in checks_for(context, checks):
         if not check.needs(context):
@@ -66,7 +67,7 @@ def raw_findings(context: AnyContext, checks: Iterable[ListedCheck[AnyContext]])
             continue
         try:
             with naming_failures(context.files.root, context.main):
-                for found in check(context):  # one by one, to keep those before a failure
+                for found in check(context):  # one by one, to keep the findings from before a failure
                     findings.append(found)
         except ConfigError as error:
             findings.append(cannot_check(check.subject, error))
@@ -90,6 +91,7 @@ def findings_of(context: AnyContext, checks: Sequence[ListedCheck[AnyContext]]) 
 
 
 def cannot_check(subject: str, error: ConfigError) -> Finding:
+    """The finding for a subject that could not be checked because of an error."""
     message = f"{subject} could not be checked: {error.message}"
     help = error.help or "mend it, or look at that by hand"
     return finding(CANNOT_CHECK, from_error(error).origin, message, help)
@@ -104,6 +106,7 @@ class _Gathered(NamedTuple):
 def _gather(
     contexts: Iterable[AnyContext], checks: Sequence[ListedCheck[AnyContext]], ignored: Collection[str]
 ) -> _Gathered:
+    """Run the checks on each context, and merge the findings that several releases share."""
     merged: dict[tuple[object, ...], Finding] = {}
     sources: dict[str, Source] = {}
     files = None
@@ -127,7 +130,7 @@ def _merge(merged: dict[tuple[object, ...], Finding], found: Finding, release: s
 
 
 def _without_echoes(findings: list[Finding]) -> list[Finding]:
-    """Leave out what only follows from another finding at the same place, as `Code.echo_of` declares."""
+    """Leave out each finding that only follows from another at the same place. See `Code.echo_of`."""
     faults_at: dict[Origin, set[str]] = {}
     for found in findings:
         if found.severity != "note":
@@ -141,14 +144,14 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
 
 
 def _in_file_order(findings: list[Finding], loaded: Iterable[Source]) -> list[Finding]:
-    """By line, in the files that were loaded and then in the others."""
+    """Sort by file and line. Loaded files come first, in load order."""
     names = dict.fromkeys([*(source.name for source in loaded), *(found.file for found in findings)])
     rank = {name: index for index, name in enumerate(names)}
     return sorted(findings, key=lambda found: (rank[found.file], found.line or 0, found.column or 0))
 
 
 def _unread_texts(findings: list[Finding], files: Files) -> list[Finding]:
-    """A text that the caller gave under a wrong name must not pass for checked."""
+    """A finding for each `rendered` text that nothing read, so that a wrong name does not pass for clean."""
     if any(found.severity == "error" for found in findings):
         return []  # the load may have stopped before it came to the text
     reported = {found.file for found in findings}

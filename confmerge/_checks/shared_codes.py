@@ -40,7 +40,7 @@ DROP_IN_CONFLICT = Code(
 GLOB_MATCHES_NOTHING = Code(
     "glob-matches-nothing",
     "note",
-    "A glob matches no file, or a drop-in folder that was named by hand is not there.",
+    "A glob matches no file, or a drop-in folder that the user has named does not exist.",
 )
 ASSUMED_VERSION = Code(
     "assumed-version",
@@ -60,12 +60,14 @@ MISSING_FILE = Code(
 CANNOT_CHECK = Code(
     "cannot-check",
     "warning",
-    "Something is there and could not be read, most often for want of root.",
+    "A file or folder that a check needs exists but could not be read, most often because the user is not "
+    "root.",
     tags=[Tag.NOT_JUDGED],
 )
 NOT_CHECKED = Code(
     "not-checked",
     "note",
-    "Something is not there to look at: a unit, the kubelet, the programs, the release, a running daemon.",
+    "A check was skipped because its subject was not found: a unit, the kubelet, the programs, the release "
+    "or a running daemon.",
     tags=[Tag.NOT_JUDGED],
 )

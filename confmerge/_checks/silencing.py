@@ -1,4 +1,7 @@
-"""`# confmerge: ignore[CODE]`. Only reports obey it: no proof and no upgrade's verdict comes through here."""
+"""Comments of the form `# confmerge: ignore[CODE]`, which silence a finding.
+
+Only reports obey them. The proof of a write and the verdict on an upgrade do not.
+"""
 
 from __future__ import annotations
 
@@ -27,9 +30,9 @@ BAD_IGNORE_COMMENT = Code(
 def without_silenced(
     findings: list[Finding], files: Files, *, is_whole_node: bool
 ) -> tuple[list[Finding], list[Document]]:
-    """Drop the findings that a comment silences, and add one for each comment that cannot work.
+    """Drop the findings that a comment silences, and add a finding for each comment that cannot work.
 
-    Also return the files that those new findings point into.
+    Also return the files that have such comments, so that the new findings can quote their lines.
     """
     documents = [*_first_lines(findings, files), *files.documents()]
     documents = [document for document in documents if "confmerge:" in document.text and not document.faults]
@@ -51,7 +54,10 @@ def without_silenced(
 
 
 def _first_lines(findings: list[Finding], files: Files) -> Iterator[Document]:
-    """Of the files that are reported as unread, whose format is not known."""
+    """The first line of each file that is reported as unread, where a comment may silence that finding.
+
+    Only the first line counts, since the format of such a file is not known.
+    """
     for found in findings:
         for name in _files_of(found) if found.code in Tag.UNREAD_FILE else ():
             with suppress(OSError, ConfigError):
@@ -59,13 +65,19 @@ def _first_lines(findings: list[Finding], files: Files) -> Iterator[Document]:
 
 
 def _files_of(found: Finding) -> list[str]:
-    """One finding names all the files of a folder that no import reaches. Each needs its own comment."""
+    """The files that each need a comment to silence a finding.
+
+    That is the finding's own file, except that `file-not-imported` is about all the files of a folder.
+    """
     others = found.related if found.code == FILE_NOT_IMPORTED else ()
     return [found.file, *(line.origin.file for line in others)]
 
 
 def _comments(document: Document) -> Iterator[tuple[Origin, set[int | None], str]]:
-    """Each code, with its comment's line. A comment by itself is also about the next line with a setting."""
+    """For each code in a comment: the comment's place, the lines that it covers, and the code.
+
+    A comment covers its own line. A comment that stands alone also covers the next line with a setting.
+    """
     text, comments = document.text, list(re.finditer(_COMMENT, document.text))
     is_in_value = _scalar_mask(document) if comments else bytearray()
     gap_end = 0
@@ -81,7 +93,7 @@ def _comments(document: Document) -> Iterator[tuple[Origin, set[int | None], str
 
 
 def _scalar_mask(document: Document) -> bytearray:
-    """1 for each character of a string or other scalar, where # starts no comment."""
+    """A byte for each character of the text: 1 inside a string or other scalar, where # starts no comment."""
     marks = bytearray(len(document.text))
     for spans in [document.spans, *(earlier for _, _, earlier in document.shadowed)]:
         holders = {key[:-1] for key in spans}
@@ -92,6 +104,7 @@ def _scalar_mask(document: Document) -> bytearray:
 
 
 def _bad_comment(origin: Origin, code: str) -> Finding | None:
+    """The finding for a comment that cannot silence this code, or None if it can."""
     known = finding_codes()
     if not code:
         message, help = "this comment names no code", "write # confmerge: ignore[CODE]"

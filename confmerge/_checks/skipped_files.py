@@ -15,8 +15,8 @@ from .shared_codes import GLOB_MATCHES_NOTHING
 FILE_NOT_READ = Code(
     "file-not-read",
     "warning",
-    "A file has the wrong suffix, lies in a folder that is not walked, or is a kubelet's main file that "
-    "no `--config` names.",
+    "The program does not read a file: it has the wrong suffix, lies in a folder that is not searched, or "
+    "is a kubelet's main file that no `--config` names.",
     tags=[Tag.UNREAD_FILE],
 )
 FILE_SKIPPED = Code("file-skipped", "note", "A file is masked or disabled, or is a backup that is not read.")
@@ -35,7 +35,7 @@ def skipped_files(load: SystemLoad) -> Iterator[Finding]:
 
 @check(GLOB_MATCHES_NOTHING, needs=is_sound, in_proofs=False)
 def missing_folders(load: SystemLoad) -> Iterator[Finding]:
-    """A drop-in folder may be missing, but one that the caller has named may be a typo."""
+    """Drop-in folders that the caller has named, and that do not exist. The name may be a typo."""
     for folder in load.definition.drop_ins:
         if not load.files.is_folder(folder):
             help = "nothing to do if there are no drop-ins yet"

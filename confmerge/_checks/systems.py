@@ -16,7 +16,7 @@ _MODULES = [
 
 @cache
 def checks_of(load_class: type[SystemLoad]) -> list[Check[SystemLoad]]:
-    """The checks of every `System`, and those in the modules of a program's own load classes."""
+    """The checks of every `System`, followed by the checks in the modules that define this load class."""
     own_modules = dict.fromkeys(
         base.__module__ for base in load_class.__mro__ if issubclass(base, SystemLoad)
     )

@@ -1,4 +1,4 @@
-"""Where the undo record of a main file lies, and the finding that there is one."""
+"""Where a main file's undo record lies, and the check for one, which shows that a change is unfinished."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ UNFINISHED_CHANGE = Code(
 
 
 def record_places(files: Files, main: str) -> Iterator[str]:
-    """Paths on the node, the best first: beside the main file, then in each folder above it."""
+    """The paths on the node at which the undo record may lie: beside the main file, then in each parent."""
     folder, name = os.path.split(on_node(files, files.entry(main)))
     while True:
         yield os.path.join(folder, f".confmerge-{name.replace('.', '-')}.undo")
@@ -37,11 +37,13 @@ def on_node(files: Files, real: str) -> str:
 
 
 def find_record(files: Files, main: str) -> str | None:
+    """The path of the main file's undo record, or None if there is none."""
     return next(filter(files.exists, record_places(files, main)), None)
 
 
 def unfinished(files: Files, main: str) -> list[Finding]:
-    with suppress(OSError):  # a symlink loop is for the load to report
+    """A finding if the main file has an undo record."""
+    with suppress(OSError):  # such as a symlink loop, which the load reports
         if not is_stream(main) and (path := find_record(files, main)):
             message = "a change was interrupted or is still under way, so the files may hold a part of it"
             help = "run the same confmerge command again; it finishes the change, or undoes it"

@@ -1,1 +1,1 @@
-"""The checks. Each reads one release's prediction, and none loads in a way of its own."""
+"""containerd's checks. Each reads a `ContainerdLoad`; none loads the config in a way of its own."""

@@ -20,12 +20,12 @@ from .._facts.schema import schema_of
 from .._load.load import ContainerdLoad
 from .._load.runtime_options import RUNC_OPTIONS
 
-_Places = dict[str, list[Key]]  # a folded name -> the keys that have it
+_Places = dict[str, list[Key]]  # a name, as `fold` gives it -> the keys that end in that name
 _SWITCHES = ("disable", "disabled", "enable", "enabled")
 
 
 def with_advice(findings: Iterable[Finding], load: ContainerdLoad) -> Iterator[Finding]:
-    """Fill in the help for unknown keys. It takes a search, so it is left until a finding is to be shown."""
+    """Fill in the help of `unknown-key` findings. The search is slow, so it is done only for those shown."""
     unknown = None
     for found in findings:
         if found.code == UNKNOWN_KEY and not found.help:
@@ -52,12 +52,13 @@ def _help_for_key(load: ContainerdLoad, traced: Traced) -> str:
 
 
 def _help_for_misplaced(load: ContainerdLoad, written: Key) -> str | None:
+    """Help for a key that is misspelt or in the wrong table, or None if no known key is like it."""
     name, table = str(written[-1]), tuple(part for part in written[:-1] if isinstance(part, str))
     spelling = _spelling_of(load, written)
     beside, related, unrelated = _places_seen_from(load.release, spelling, table)
     if fold(name) in _SWITCHES and (not table or (table[0] == "plugins" and len(table) == 2)):
         return _help_for_switch(load, table, beside)
-    # The same name is a better guess than a similar one, and this table better than another.
+    # The same name is a better guess than a similar one, and the key's own table is better than another.
     for cutoff, places in ((1, beside), (1, related), (0.75, beside), (0.85, related)):
         if found := places.get(fold(name) if cutoff == 1 else nearest_name(name, places, cutoff) or ""):
             return (
@@ -71,6 +72,7 @@ def _help_for_misplaced(load: ContainerdLoad, written: Key) -> str | None:
 
 
 def _help_for_switch(load: ContainerdLoad, table: Key, beside: _Places) -> str:
+    """Help for a key such as `enabled = false`, which was meant to switch a plugin on or off."""
     if "disable" in beside:
         return "this plugin's switch is disable = true, or false"
     help = "a plugin runs unless disabled_plugins, at the top of the file, lists it"
@@ -79,7 +81,10 @@ def _help_for_switch(load: ContainerdLoad, table: Key, beside: _Places) -> str:
 
 @lru_cache(maxsize=256)
 def _places_seen_from(release: Release, spelling: Spelling, table: Key) -> tuple[_Places, _Places, _Places]:
-    """The known keys in three groups: this table's, its plugin's, and those that only another plugin has."""
+    """The known keys in three groups: those of `table`, those of its plugin, and those of other plugins.
+
+    The second group includes top-level keys. The third has only distinctive names.
+    """
     beside: _Places = {}
     related: _Places = {}
     unrelated: _Places = {}
@@ -97,7 +102,7 @@ def _places_seen_from(release: Release, spelling: Spelling, table: Key) -> tuple
 
 @cache
 def _distinctive_names(release: Release, spelling: Spelling) -> set[str]:
-    """Names of several words that only one plugin has. A `path` or a `root_path` could be anyone's."""
+    """Names of several words that only one plugin has. Many plugins have a `path` or a `root_path`."""
     owners: dict[str, set[Key]] = {}
     for name, place, owner in _known_keys(release, spelling):
         if str(place[-1]).lower() != name or not str(place[-1]).islower():
@@ -114,7 +119,7 @@ def _owner(table: Key) -> Key:
 
 
 def _unquoted_name(load: ContainerdLoad, traced: Traced) -> str | None:
-    """The name of the entry that was meant, if its dots split it, as in `mirrors.docker.io`."""
+    """The entry's name that was meant, if a lack of quotes has split it, as in `mirrors.docker.io`."""
     entries = load.schema.find(*load.spell(traced.path[:-2]))
     if not entries or entries.kind != "map":
         return None
@@ -128,6 +133,7 @@ def _unquoted_name(load: ContainerdLoad, traced: Traced) -> str | None:
 
 
 def _spelling_of(load: ContainerdLoad, written: Key) -> Spelling:
+    """The spelling in which to give advice: that of the config version which the written key fits."""
     versions = range(load.release.highest_version, 0, -1)
     if written[0] != "plugins":
         return Spelling.of(load.release, max(load.versions.merged, 2))
@@ -138,7 +144,10 @@ def _spelling_of(load: ContainerdLoad, written: Key) -> Spelling:
 
 @cache
 def _known_keys(release: Release, spelling: Spelling) -> list[tuple[str, Key, Key]]:
-    """Each key worth advising and its owner, under its present name and under that of version 2."""
+    """The keys worth suggesting, each as its folded name, its key in `spelling`, and its `_owner`.
+
+    A renamed key is listed under its name of version 2 as well.
+    """
     options = [(*RUNTIMES, "*", "options", name) for name in RUNC_OPTIONS]
     keys = [
         key
@@ -154,6 +163,7 @@ def _known_keys(release: Release, spelling: Spelling) -> list[tuple[str, Key, Ke
 
 
 def _in_other_releases(release: Release, key: Key) -> str | None:
+    """Help for a key that other releases have, or None if no release has it."""
     others = releases_with(key)
     for other in others:
         if other.number[:2] == release.number[:2] and not has_key(release, key):
@@ -165,14 +175,17 @@ def _in_other_releases(release: Release, key: Key) -> str | None:
 
 
 def _filled(place: Key, key: Key) -> Key:
-    """Take each free key, such as a runtime's name, from where the key stands now."""
-    return tuple(
-        part if part != "*" else key[at] if key[:at] == place[:at] and at < len(key) - 1 else "NAME"
-        for at, part in enumerate(place)
-    )
+    """`place` with each `*`, such as a runtime's name, taken from the written `key`, or else as NAME."""
+    filled = list(place)
+    for at, part in enumerate(place):
+        if part == "*":
+            is_written = key[:at] == place[:at] and at < len(key) - 1
+            filled[at] = key[at] if is_written else "NAME"
+    return tuple(filled)
 
 
 def _where_it_belongs(places: list[Key], written: Key) -> str:
+    """Help that names the place, among `places`, that is most like the written key."""
     filled = (_filled(place, written) for place in places)
     best = max(filled, key=lambda place: ("NAME" not in place, len(set(place) & set(written)), -len(place)))
     if len(best) == 1:
@@ -181,13 +194,14 @@ def _where_it_belongs(places: list[Key], written: Key) -> str:
 
 
 def help_for_plugin(load: ContainerdLoad, name: str) -> str | None:
+    """Help for a plugin name that the release does not know, or None if no known name is like it."""
     if name == "io":
         return """put the plugin's whole name in quotes: [plugins."io.containerd.grpc.v1.cri"]"""
     if right := load.misnames_plugin(name):
         return f'this release knows the plugin as "{right}" here; write that'
     if help := _in_other_releases(load.release, ("plugins", name)):
         return help
-    # Every name starts alike, which would make any two look close.
+    # Compare without `io.containerd.`, which would make any two names look close.
     spellings = {Spelling(version).plugin(known) for known in load.plugin_names for version in (2, 3)}
     tails = {known.removeprefix("io.containerd."): known for known in sorted(spellings)}
     near = nearest_name(long_name(name).removeprefix("io.containerd."), tails, 0.8)

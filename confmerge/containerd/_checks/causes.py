@@ -21,13 +21,15 @@ from .._load.load import ContainerdLoad
 MISSING_VERSION = Code(
     "missing-version",
     "warning",
-    "A file without a version, or of version 1, uses plugin names that are then not looked up.",
+    "A file has no version, or version 1, and uses the plugin names of a later version. containerd ignores "
+    "those tables.",
     tags=[Tag.NO_EFFECT],
 )
 MIXED_VERSIONS = Code(
     "mixed-versions",
     "warning",
-    "One file's version decides how the names in all files are read.",
+    "The files have different config versions. One file's version decides how the names in all files are "
+    "read, so settings of the others are ignored.",
     tags=[Tag.NO_EFFECT],
 )
 WRONG_VERSION_NAME = Code(
@@ -45,11 +47,14 @@ DROPPED_BY_MIGRATION = Code(
 EMPTY_VALUE_IGNORED = Code(
     "empty-value-ignored",
     "warning",
-    "An empty value was meant to undo an earlier one, and cannot.",
+    "An empty value was meant to clear an earlier value or a default, but containerd keeps the earlier one.",
     tags=[Tag.NO_EFFECT],
 )
 PLUGIN_DISABLED = Code(
-    "plugin-disabled", "warning", "The settings are for a disabled plugin.", tags=[Tag.NO_EFFECT]
+    "plugin-disabled",
+    "warning",
+    "Settings have no effect, because their plugin is disabled.",
+    tags=[Tag.NO_EFFECT],
 )
 UNKNOWN_PLUGIN = Code(
     "unknown-plugin",
@@ -60,18 +65,19 @@ UNKNOWN_PLUGIN = Code(
 UNUSED_DEFAULT = Code(
     "unused-default",
     "note",
-    "Keys that the release lacks, but which only repeat another release's defaults.",
+    "A file has keys that the release lacks. They do no harm, since they only repeat another release's "
+    "defaults.",
     tags=[Tag.ONCE_PER_FILE, Tag.NO_EFFECT],
 )
 
 
 _BEATEN = ("overridden", "replaced")
-# A finding code, and what the settings under it have in common.
+# A finding code, and what the settings of one finding have in common, such as their file.
 Cause = tuple[Code, Hashable]
 
 
 class Causes:
-    """`groups` maps each cause to its assignments, in load order."""
+    """Groups the lines that have no effect. `groups` maps each cause to its assignments, in load order."""
 
     def __init__(self, load: ContainerdLoad) -> None:
         self._load = load
@@ -92,7 +98,7 @@ class Causes:
             entries.sort(key=lambda entry: (self._order[traced_of(entry).source], entry.origin))
 
     def _is_option(self, entry: Assignment) -> bool:
-        """Whether it reached a runtime's merged options. What is lost from there, runc.py reports."""
+        """Whether a line reached a runtime's merged options. runc.py reports those that are lost later on."""
         return (
             entry.key[:4] == self._load.spell(RUNTIMES)
             and entry.key[5:6] == ("options",)
@@ -101,6 +107,7 @@ class Causes:
         )
 
     def _cause(self, entry: Assignment, loss: Loss) -> Cause | None:
+        """The cause for which a line is lost, or None if the loss does no harm."""
         winner = self._load.in_effect.find(*entry.key)
         if loss.outcome in ("unknown-key", "unknown-plugin"):
             return self._unknown(entry, loss, winner)
@@ -118,6 +125,7 @@ class Causes:
         return self._never_read(entry, loss, winner)
 
     def _never_read(self, entry: Assignment, loss: Loss, winner: Traced | None) -> Cause | None:
+        """The cause for a line that nothing reads: its plugin is disabled, or it is misnamed or dropped."""
         if not winner and self._repeats_a_default(entry) and not self._is_in_map_entry(entry):
             return None
         if loss.outcome == "plugin-disabled":
@@ -127,6 +135,7 @@ class Causes:
         return DROPPED_BY_MIGRATION, (entry.file, loss.reason, loss.by)
 
     def _unknown(self, entry: Assignment, loss: Loss, winner: Traced | None) -> Cause | None:
+        """The cause for a key or a plugin that the release does not have."""
         is_harmless = self._repeats_a_default(entry) and (not winner or self._agrees(entry, winner))
         is_harmless = is_harmless or is_idle(entry.written_key, entry.value)
         if entry.value == {} and (is_harmless or loss.outcome == "unknown-plugin"):
@@ -139,7 +148,7 @@ class Causes:
         return repeats_a_default(self._load.release, entry.written_key, entry.value)
 
     def _agrees(self, entry: Assignment, winner: Traced) -> bool:
-        """Whether the value that it asked for is in effect all the same."""
+        """Whether the value that a lost line asks for is in effect all the same."""
         wanted: Any = self._load.spelling.setting(entry.written_key, entry.value)[1]
         field = self._load.schema.find(*entry.key)
         is_duration = field and field.kind in ("duration", "nanoseconds")
@@ -148,9 +157,10 @@ class Causes:
         return same(wanted, winner.plain())
 
     def _meant_to_clear(self, entry: Assignment, winner: Traced) -> bool:
+        """Whether an empty value was meant to clear the winner: a default, or an earlier file's value."""
         source = traced_of(entry).source
         if entry.key[0] == "timeouts":
-            return False  # an empty one is an error, with a finding of its own
+            return False  # an empty timeout is an error, with a finding of its own
         if entry.value == {} and not traced_of(entry).is_inline_table:
             return False  # a bare header is only layout
         if winner.is_built_in:
@@ -164,7 +174,7 @@ class Causes:
     def _renamed(self, entry: Assignment, rival: Traced) -> bool:
         """Whether the winner is the same setting, written for another config version."""
         if is_generated(rival.source.name):
-            return False  # nobody chose that name, and the line may even stand for a built-in default
+            return False  # no person chose the generated name, and its line may only repeat a default
         first, second = (Spelling(2).key(key)[:2] == key[:2] for key in (entry.written_key, rival.path))
         names_differ = entry.written_key[2:] != rival.path[2:] or first != second
         spell = self._load.spell
@@ -172,11 +182,12 @@ class Causes:
         return names_differ and not is_case and spell(rival.path) == entry.key
 
     def _is_lost_map_entry(self, entry: Assignment) -> bool:
-        """Whether the key is a free one, such as a runtime's name, whose mere presence counts."""
+        """Whether the key names an entry of a map, such as a runtime, and that entry is not in effect."""
         table = self._load.schema.find(*entry.key[:-1])
         return bool(table and table.kind == "map") and not self._load.in_effect.find(*entry.key)
 
     def _is_in_map_entry(self, entry: Assignment) -> bool:
+        """Whether a line has a value, and lies inside an entry of a map, such as a runtime."""
         tables = (self._load.schema.find(*entry.key[:depth]) for depth in range(len(entry.key)))
         return bool(entry.value) and any(table and table.kind == "map" for table in tables)
 
@@ -190,6 +201,7 @@ class Causes:
         return None
 
     def _misnamed(self, entry: Assignment) -> Cause:
+        """The cause for a line whose name does not fit the config version in which it is read."""
         versions = self._load.versions
         declared = versions.declared.get(entry.file)
         fits_own_file = declared and Spelling(declared.value).key(entry.written_key) == entry.written_key
@@ -201,7 +213,10 @@ class Causes:
         return WRONG_VERSION_NAME, (entry.file, table)
 
     def _under_disabled_cri(self, entry: Assignment) -> Cause | None:
-        """2.x still loads the CRI's two helper plugins, but nothing uses them."""
+        """The cause for a line that loads, but is for CRI's images or runtime plugin while CRI is disabled.
+
+        2.x still loads these two plugins, but nothing uses them.
+        """
         item = self._load.cri_disabled_by
         in_helper = entry.key[:2] in (("plugins", IMAGES), ("plugins", RUNTIME))
         if item and in_helper and not self._repeats_a_default(entry):
@@ -210,13 +225,13 @@ class Causes:
 
 
 def _is_lost_for_being_empty(entry: Assignment, loss: Loss) -> bool:
-    """Outside `plugins`, Go cannot tell a zero from an unset key, whichever step drops it."""
+    """Whether a line is lost because it is empty. Outside `plugins`, Go takes a zero value for unset."""
     is_zero = not entry.value and entry.written_key[0] != "plugins"
     return loss.outcome == "empty-ignored" or (is_zero and loss.outcome not in _BEATEN)
 
 
 def _parts(whole: Assignment) -> list[Assignment]:
-    """An array that is in effect can still hold tables with unknown keys."""
+    """An assignment, followed by the unknown keys in its tables if it is an array that is in effect."""
     return [
         whole,
         *(item for item in whole.items if whole.outcome == EFFECTIVE and item.outcome == "unknown-key"),

@@ -1,4 +1,4 @@
-"""From the files that a commit changes to the main files whose trees hold them."""
+"""For the pre-commit hook: find the main files to check, given the files that a commit changes."""
 
 from __future__ import annotations
 
@@ -28,8 +28,12 @@ _has_hosts = re.compile(rb"(?m)^[ \t]*(?:\[host\.|server[ \t]*=)").search
 
 
 def trees_of(changed: Iterable[str], deleted: Iterable[str], node_path: str | None) -> dict[str, str | None]:
-    """The files to check, each with its path on a node. That is None for one that has no main file."""
-    files, trees = Files(), dict[str, "str | None"]()
+    """The files to check, each with the path that it would have on a node.
+
+    The path is None for a file that is checked where it lies, such as a drop-in without a main file.
+    """
+    files = Files()
+    trees: dict[str, str | None] = {}
     changed = list(dict.fromkeys(map(clean, changed)))
 
     @cache
@@ -58,7 +62,10 @@ def trees_of(changed: Iterable[str], deleted: Iterable[str], node_path: str | No
 
 
 def trees_under(root: str, changed: Iterable[str]) -> list[str | None]:
-    """The same for a folder that is laid out like a node. None is that node's own main file."""
+    """The main files to check under a `root` that is laid out like a node, by their paths on that node.
+
+    None stands for the node's own main file.
+    """
     trees: list[str | None] = []
     for path in changed:
         on_node = "/" + os.path.relpath(path, root)
@@ -71,19 +78,19 @@ def trees_under(root: str, changed: Iterable[str]) -> list[str | None]:
 
 
 def _is_part(path: str) -> bool:
-    """Whether it is a drop-in or a registry's file, by its place."""
+    """Whether a path is that of a drop-in or a hosts.toml, and so is not a main file."""
     is_in_folder = _is_in_drop_in_folder(os.path.relpath(path)) and not _is_named_main(path)
     return bool(is_in_folder) or os.path.basename(path) == HOSTS_FILE
 
 
 def _is_other_programs(files: Files, path: str) -> bool:
-    """Whether it is another program's file, which the hook was given only for its folder's name."""
+    """Whether a file is another program's, and reached the hook only by lying in a `containerd` folder."""
     is_in_folder = _is_in_own_folder(path) and not _is_named_main(path)
     return bool(is_in_folder) and files.is_file(path) and not _is_containerds(files, path)
 
 
 def _lies_beside(main: str, part: str) -> bool:
-    """Whether a check of the main file reads a part, or else reports that nothing does."""
+    """Whether a drop-in's folder or a hosts root is beside the main file, whose check then covers it."""
     steps = 3 if os.path.basename(part) == HOSTS_FILE else 2
     return os.path.abspath(os.path.join(part, *[".."] * steps)) == os.path.abspath(os.path.dirname(main))
 
@@ -103,6 +110,7 @@ def _owners(files: Files, path: str, given: list[str]) -> list[str]:
 
 
 def _is_containerds(files: Files, path: str) -> bool:
+    """Whether a file looks like containerd's, by its content and its path."""
     content = _content(files, path)
     if os.path.basename(path) == HOSTS_FILE:
         return "certs.d/" in path or bool(_has_hosts(content))
@@ -111,15 +119,16 @@ def _is_containerds(files: Files, path: str) -> bool:
 
 
 def _content(files: Files, path: str) -> bytes:
-    with suppress(OSError, ConfigError):  # for the check to report
+    with suppress(OSError, ConfigError):  # the check reports these
         return files.read(path)
     return b""
 
 
 def _usual_place(files: Files, main: str) -> str | None:
-    """A distribution's main file if it names that one's folder, or else containerd's own.
+    """The path that a main file most likely has on a node.
 
-    None if a relative import leaves the folder, since such a tree fits only where it lies.
+    That is containerd's default path, unless the file names only a distribution's folder. It is None if a
+    relative import leaves the file's folder, since such a config works only where it lies.
     """
     settings = re.sub(rb"(?m)^[ \t]*#.*", b"", _content(files, main))
     places = [DEFAULT_MAIN, *(distro.main for distro in DISTROS.values())]
@@ -138,8 +147,9 @@ def _usual_place(files: Files, main: str) -> str | None:
 
 
 def _imports(files: Files, main: str) -> Record:
+    """The record of following a main file's imports, as far as they can be read."""
     record = Record()
-    with suppress(ConfigError, OSError):  # for the check to report
+    with suppress(ConfigError, OSError):  # the check reports these
         walk = ImportWalk(files, record)
         walk.add(main)
         list(walk.trees())

@@ -31,12 +31,14 @@ def check_deprecated(load: ContainerdLoad) -> Iterator[Finding]:
     for releases, pattern, only, help in DEPRECATED_SETTINGS:
         if not in_range(releases, load.release.number):
             continue
-        # Only the table is respelt, or 1.x's `bin_dir` and 2.1's `bin_dirs` would count as well.
+        # Translate the table's name but not the key's, or 1.x's `bin_dir` and 2.1's `bin_dirs` would match.
         for key, table in matches(load, pattern[:-1]):
             traced = table.find(pattern[-1])
             if not traced or traced.is_built_in:
                 continue
-            if traced.value if only is None else same(traced.value, only):
+            # `only` is the one value that is deprecated, or None if any value is.
+            is_deprecated = bool(traced.value) if only is None else same(traced.value, only)
+            if is_deprecated:
                 name = inside_plugin((*key, pattern[-1]))
                 message = f"{name}{'' if only is None else ' = ' + format_value(only)} is deprecated"
                 yield finding(DEPRECATED, traced.origin, message, help or replacement(pattern) or "")

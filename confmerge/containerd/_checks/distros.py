@@ -1,4 +1,4 @@
-"""What a distribution does with the files before containerd sees them."""
+"""Files with which a distribution would not start containerd. So far only k0s has such rules."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`containerd.check`: which releases to check a tree on, and which findings to leave out."""
+"""`containerd.check`: choose the releases to check a config on, and run the checks."""
 
 from __future__ import annotations
 
@@ -32,12 +32,13 @@ def check(
 ) -> list[Finding]:
     """Find what stops containerd or its CRI plugin, and what it silently ignores.
 
-    `release` is as for `load`, or a list of such. Without one, each recorded release that accepts the
-    main file's version is checked. A finding lists those that it affects. A tree that cannot be
-    loaded gives findings, not an exception.
+    `release` is a release as `load` takes it, or a list of releases. Without it, the files are checked on
+    each recorded release that accepts the main file's version. A finding lists the releases that it
+    affects. Files that cannot be loaded give findings, not an exception.
 
     With `upgrade_to`, the findings are only what would stop, be lost, be removed or pull from
-    elsewhere on that release, so none means that the upgrade is safe. No comment silences these.
+    elsewhere on that release, so an empty list means that the upgrade is safe. Comments do not silence
+    these findings.
 
     >>> [(finding.code, finding.releases) for finding in check("config.toml")]
     [('table-replaced', ('1.6.39', '1.7.34'))]
@@ -75,7 +76,10 @@ def check(
 def on_fitting_builds(
     builds: Sequence[Build], load: Callable[[Build], ContainerdLoad]
 ) -> Iterator[ContainerdLoad]:
-    """A load by each build that accepts the main file's config version. The last and newest always loads."""
+    """A load by each build that accepts the main file's config version.
+
+    `builds` are in order of age. The newest is always included, so that it can report a version too high.
+    """
     newest = load(builds[-1])
     version = newest.versions.declared.get(newest.main)
     for older in builds[:-1]:

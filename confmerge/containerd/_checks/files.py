@@ -28,7 +28,9 @@ from .distros import DISTRO_REFUSES, k0s_drop_ins
 from .needs import is_read_whole
 
 RELATIVE_GLOB = Code(
-    "relative-glob", "warning", "This patch release expands the glob against the daemon's working directory."
+    "relative-glob",
+    "warning",
+    "An import is a relative glob, which this patch release expands against the daemon's working directory.",
 )
 STALE_GENERATED_FILE = Code(
     "stale-generated-file",
@@ -70,11 +72,12 @@ def check_imports(load: ContainerdLoad) -> Iterator[Finding]:
             help = "nothing to do if the folder is meant to be empty"
             yield finding(GLOB_MATCHES_NOTHING, item.origin, f"{item.value} matches no file", help)
     if not has_relative_glob and not is_stream(load.main):
-        with suppress(OSError):  # a folder that nothing imports may well be closed to us
+        with suppress(OSError):  # we may lack the right to read a folder that nothing imports
             yield from _unreached_files(load)
 
 
 def _unreached_files(load: ContainerdLoad) -> Iterator[Finding]:
+    """A finding for each `*.d` folder beside the main file that has TOML files which no import reaches."""
     files, beside = load.files, os.path.dirname(load.main)
     distro = distro_owning(files, load.main)
     if distro and distro.merges_drop_ins(files, load.release):
@@ -112,7 +115,10 @@ def _unreached_files(load: ContainerdLoad) -> Iterator[Finding]:
 
 
 def _drop_ins_not_merged_by_k0s(load: ContainerdLoad, distro: Distro) -> Iterator[Finding]:
-    """Up to 1.35, k0s imports no drop-in with a CRI table. It merges them into one file of its own."""
+    """Drop-ins that k0s cannot parse, or has not yet taken into the files that it writes.
+
+    Up to 1.35, k0s does not import a drop-in with a CRI table. It merges those into one file of its own.
+    """
     merged = next((source for source in load.record.sources if source.name == K0S_MERGED), None)
     held = dict(trace(merged.data, merged).settings()) if merged else {}
     last: dict[Key, Traced] = {}
@@ -137,7 +143,7 @@ def _drop_ins_not_merged_by_k0s(load: ContainerdLoad, distro: Distro) -> Iterato
 
 
 def _likely_node_path(load: ContainerdLoad, folder: str) -> str | None:
-    """Where the main file belongs, if it imports a folder of this one's name from somewhere else."""
+    """The main file's likely path on a node, if it imports a folder of this name from another place."""
     if not load.files.is_node:
         for glob in load.record.globs:
             above, name = os.path.split(os.path.dirname(glob.item.value))
@@ -148,7 +154,7 @@ def _likely_node_path(load: ContainerdLoad, folder: str) -> str | None:
 
 
 def _without_echoes_of_stale_file(findings: Iterable[Finding], load: ContainerdLoad) -> list[Finding]:
-    """What a stale file of ours does to the other files follows from that one finding."""
+    """Drop the findings that only follow from a stale file of ours, which has a finding of its own."""
     findings = list(findings)
     with suppress(ConfigError):  # `check_generated_file` reports it
         echoes = [found for found in findings if found.code in (TABLE_REPLACED, MIXED_VERSIONS)]
@@ -164,11 +170,12 @@ def check_generated_file(load: ContainerdLoad) -> Iterator[Finding]:
     try:
         if stale := stale_file(load):
             yield stale_finding(load, stale)
-    except ConfigError as error:  # only a mark in a format that we cannot read
+    except ConfigError as error:  # raised only for a mark in a format that we cannot read
         yield as_finding(error)
 
 
 def stale_finding(load: ContainerdLoad, stale: Source) -> Finding:
+    """The finding for a generated file or an installed drop-in that is out of date."""
     if header_of(stale)["kind"] == DROP_IN:
         message = "this drop-in's config version is no longer that of the other files, and overrides theirs"
     elif load.release.merges_plugin_tables:

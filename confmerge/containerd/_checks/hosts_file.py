@@ -22,34 +22,46 @@ from .._registries.urls import split_port
 REJECTED_HOSTS_FILE = Code(
     "rejected-hosts-file",
     "warning",
-    "After one fault of syntax, type or capability, containerd ignores the whole file. Before 1.7.32, a "
-    "file without a `host` table is one.",
+    "containerd ignores a whole `hosts.toml` that has one wrong piece of syntax, type or capability. "
+    "Before 1.7.32, it also ignores a file without a `host` table.",
 )
 IGNORED_HOSTS_KEY = Code(
-    "ignored-hosts-key", "warning", "The key is unknown or misplaced, as `server` is below a header."
+    "ignored-hosts-key",
+    "warning",
+    "A key of a `hosts.toml` is unknown or misplaced, such as `server` below a table's header.",
 )
 HOST_WITHOUT_HEADER = Code(
     "host-without-header",
     "warning",
-    "2.x finds hosts by their headers, and so misses inline tables and dotted keys. 1.x shuffles inline "
-    "tables.",
+    "A host has no header of its own. 2.x finds hosts by their headers, and so misses inline tables and "
+    "dotted keys. 1.x tries inline tables in a random order.",
 )
 DOUBLED_API_PATH = Code(
-    "doubled-api-path", "warning", "The path has `/v2/` in it, and containerd appends another."
+    "doubled-api-path",
+    "warning",
+    "A host's URL has `/v2/` in its path, and containerd appends another `/v2`.",
 )
 WRONG_SERVER = Code(
     "wrong-server",
     "warning",
-    "The URL is Docker's website, or `_default` sends every registry's pulls to Docker Hub.",
+    "A URL names Docker's website in place of its registry, or `_default` sends every registry's pulls to "
+    "Docker Hub.",
 )
-NO_ENDPOINT = Code("no-endpoint", "warning", "No host may both resolve and pull.")
+NO_ENDPOINT = Code(
+    "no-endpoint",
+    "warning",
+    "No host of a registry has both the `resolve` and the `pull` capability, so no image can be pulled by "
+    "its tag.",
+)
 FLAT_CLIENT_PAIR = Code(
     "flat-client-pair",
     "warning",
-    "A certificate and its key are two items of `client`, where they must be one.",
+    "A certificate and its key are two items of `client`. They must be one item, which is a list of the two.",
 )
 HOST_SKIPPED_FOR_TAGS = Code(
-    "host-skipped-for-tags", "note", "A host needs both `pull` and `resolve` to be asked for a tag."
+    "host-skipped-for-tags",
+    "note",
+    "A host lacks the `pull` or the `resolve` capability, so it is not asked for a tag.",
 )
 DEFAULT_SERVER = Code(
     "default-server", "note", "`server` in `_default` takes the place of every registry that has no folder."
@@ -58,7 +70,7 @@ DEFAULT_SERVER = Code(
 
 _WEBSITES = (HUB, "www.docker.io", "hub.docker.com", "docker.com", "www.docker.com")
 _NO_LOGIN = "for credentials, use a pull secret, or registry.configs.HOST.auth in the config"
-# Keys of the older settings, and of other programs, that people carry over.
+# Help for keys that people copy from the older registry settings, or from other programs.
 _INSTEAD = {
     **dict.fromkeys(("insecure", "insecureskipverify", "tlsverify"), "write skip_verify = true"),
     **dict.fromkeys(("auth", "username", "password", "token", "identitytoken"), _NO_LOGIN),
@@ -72,14 +84,17 @@ _INSTEAD = {
 
 
 def hosts_file_findings(files: Files, file: HostsFile, is_on_node: bool) -> Iterator[Finding]:
-    """Away from its node, a file may name certificates that are not at hand."""
+    """All findings about one hosts.toml.
+
+    A missing certificate is reported only if `is_on_node`, since a copy of the file may come without it.
+    """
     if fault := file.fault:
-        message = f"containerd ignores this whole file, and pulls from the registry itself: {fault.message}"
-        yield (
-            as_finding(fault)
-            if fault.code == PANIC
-            else finding(REJECTED_HOSTS_FILE, fault.origin or NOWHERE, message, fault.help, fault.related)
-        )
+        if fault.code == PANIC:
+            yield as_finding(fault)
+        else:
+            message = "containerd ignores this whole file, and pulls from the registry itself: "
+            message += fault.message
+            yield finding(REJECTED_HOSTS_FILE, fault.origin or NOWHERE, message, fault.help, fault.related)
         return
     split = {traced.path[:2]: name for traced in file.unknown if (name := _unquoted_name(traced))}
     for key, name in split.items():
@@ -121,7 +136,7 @@ def _help_for_key(traced: Traced) -> str:
 
 
 def bad_addresses(host: Host) -> Iterator[Finding]:
-    """What holds for an endpoint of `mirrors` too."""
+    """A finding if a host's URL is malformed or wrong. The host may also be an endpoint of `mirrors`."""
     help = "start it with https:// or http://, in lower case"
     if host.flaw:
         help = "correct it" if host.host and host.scheme in ("http", "https") else help
@@ -138,7 +153,8 @@ def bad_addresses(host: Host) -> Iterator[Finding]:
 
 
 def _host_findings(host: Host, fields: Fields, file: HostsFile) -> Iterator[Finding]:
-    # MicroK8s names the website as server, after the registry. A pull gets there only once that has failed.
+    # MicroK8s lists Docker Hub's registry first, and Docker's website as `server`. That does no harm, since
+    # a pull reaches the website only once the registry has failed.
     earlier = takewhile(lambda other: other is not host, file.hosts)
     follows_hub = any(other.host == HUB_HOST and other.capabilities >= FOR_TAGS for other in earlier)
     if not (follows_hub and host.host in _WEBSITES):
@@ -171,10 +187,15 @@ def _is_named_as_key(path: str) -> bool:
 
 
 def _server_findings(file: HostsFile) -> Iterator[Finding]:
+    """Findings about `server` and the other keys at the top of the file."""
     server, fields = file.hosts[-1], file.fields[-1]
     if not server.host:
-        overrides = "override_path" in fields and fields["override_path"].value
-        for name in ["capabilities"] * (not server.capabilities >= FOR_TAGS) + ["override_path"] * overrides:
+        ignored = []
+        if not server.capabilities >= FOR_TAGS:
+            ignored.append("capabilities")
+        if "override_path" in fields and fields["override_path"].value:
+            ignored.append("override_path")
+        for name in ignored:
             message = f"{name} at the top of the file is for server, and is ignored without one"
             help = 'set server, or move the key under a [host."URL"] header'
             yield finding(IGNORED_HOSTS_KEY, fields[name].origin, message, help)

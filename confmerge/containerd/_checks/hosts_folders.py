@@ -1,4 +1,7 @@
-"""Findings about the folders of hosts: those that nothing reads, and what the others hold."""
+"""Findings about hosts folders: those that no pull reads, and the contents of the others.
+
+A root is a folder such as certs.d, which has a hosts folder for each registry.
+"""
 
 from __future__ import annotations
 
@@ -24,9 +27,9 @@ from .hosts_file import hosts_file_findings
 UNREAD_HOSTS_FOLDER = Code(
     "unread-hosts-folder",
     "warning",
-    "No pull reads this: `config_path` is unset or names another folder, an earlier folder hides it, or "
-    "its name is no registry's (`*`, `host_5000`, a URL, or `registry-1.docker.io` in place of "
-    "`docker.io`).",
+    "No pull reads a hosts folder or file: `config_path` is unset or names another folder, an earlier "
+    "folder hides it, or its name is not a registry's (`*`, `host_5000`, a URL, or `registry-1.docker.io` "
+    "in place of `docker.io`).",
 )
 CONFIG_PATH_LIST = Code(
     "config-path-list",
@@ -44,17 +47,21 @@ DEFAULT_HIDDEN = Code(
 HOSTS_FOLDER_PORT = Code(
     "hosts-folder-port",
     "note",
-    "The folder's name has another port than its URLs, or one that images seldom spell out.",
+    "A hosts folder's name has another port than the URLs in it, or has port 80 or 443, which image names "
+    "seldom spell out.",
 )
 
 
-# Not hosts.toml.bak or hosts.toml.off, which somebody has put aside on purpose.
+# Misspellings of hosts.toml. Names such as hosts.toml.bak do not match: those were put aside on purpose.
 _MEANT_AS_HOSTS = re.compile(r"(?i).*\.toml(\.txt)?|hosts?(\.(ya?ml|tml|json|conf|cfg|ini|txt))?")
 _STRAY_FILES = (".crt", ".cert", ".key", ".pem", ".md", ".txt", ".bak", ".gz", "README", "LICENSE")
 
 
 def unread_root_findings(registries: Registries, folders: HostsFolders) -> Iterator[Finding]:
-    """`folders` are those that are judged as read."""
+    """Findings for roots that hold files for containerd, and that no pull reads.
+
+    The roots in `folders` count as read.
+    """
     path, load = registries.config_path, registries.load
     unread = {
         root: (reason, held)
@@ -62,7 +69,7 @@ def unread_root_findings(registries: Registries, folders: HostsFolders) -> Itera
         if root not in folders.roots and (held := _files_for_containerd(registries.folders_in([root])))
     }
     in_list = [place for reason, held in unread.values() if reason is ONE_FOLDER for place in held]
-    # `config default` of some releases prints the default list, which does no harm until it is needed.
+    # Some releases print the default list in `config default`. It does no harm while its folders are empty.
     is_split = registries.puller == "transfer" and ":" in path.value and not path.is_built_in
     if is_split and (in_list or path.value != DEFAULT_CONFIG_PATH) and not registries.folders.paths:
         help = "name one folder, or set use_local_image_pull = true"
@@ -87,6 +94,7 @@ def _files_for_containerd(folders: HostsFolders) -> list[str]:
 
 
 def folder_findings(registries: Registries, folders: HostsFolders, is_on_node: bool) -> Iterator[Finding]:
+    """Findings about each entry of the roots that pulls read."""
     files = folders.files
     for root in filter(files.is_file, folders.roots):
         message = f"{root} is a file, so every pull fails"
@@ -124,14 +132,19 @@ def _never_read(path: str, origin: Origin, why: str, help: str) -> Finding:
 
 
 def _holds_settings(folders: HostsFolders, path: str) -> bool:
-    """A folder of certificates alone may be Docker's, or a place that hosts.toml files point into."""
+    """Whether a misnamed folder seems to be meant for containerd.
+
+    A folder with only certificates may be Docker's, or a place that hosts.toml files point into.
+    """
     names = folders.files.names(path)
     meant = not path.startswith("/etc/docker/") and meant_registry(posixpath.basename(path))
-    inside = (folders.files.names(posixpath.join(path, name)) for name in names)  # https://host makes two
+    # A folder that was named with a URL, as in https://host, is two folders deep.
+    inside = (folders.files.names(posixpath.join(path, name)) for name in names)
     return HOSTS_FILE in names or bool(meant and names) or any(HOSTS_FILE in deeper for deeper in inside)
 
 
 def _misplaced_hosts_files(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
+    """In a folder without a hosts.toml: files with a similar name, and hosts.toml files one folder deeper."""
     for name in folders.files.names(folder.path):
         if name != HOSTS_FILE and _MEANT_AS_HOSTS.fullmatch(name):
             path = posixpath.join(folder.path, name)
@@ -151,9 +164,13 @@ def _hidden_default(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
 
 
 def _unused_certificates(folder: Folder, named: set[str]) -> Iterator[Finding]:
+    """Certificates beside a hosts.toml that are ignored. `named` has the paths that any hosts.toml names."""
     hosts, loose = folder.hosts, folder.loose
-    lost = [] if any(host.ca or host.skip_verify for host in hosts) else [(ca, "ca") for ca in loose.ca or ()]
-    lost += [] if any(host.client for host in hosts) else [(cert, "client") for cert, _ in loose.client]
+    lost = []
+    if not any(host.ca or host.skip_verify for host in hosts):
+        lost += [(ca, "ca") for ca in loose.ca or ()]
+    if not any(host.client for host in hosts):
+        lost += [(cert, "client") for cert, _ in loose.client]
     for pem, key in lost:
         if pem.path not in named:
             message = f"{posixpath.basename(pem.path)} is ignored, since this {HOSTS_FILE} does not name it"
@@ -163,7 +180,7 @@ def _unused_certificates(folder: Folder, named: set[str]) -> Iterator[Finding]:
 
 
 def _doubtful_port(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
-    """Only the images can tell whether the folder's port is right, so this is a note."""
+    """A note if the port in a folder's name seems wrong. Only the names of the images can tell for sure."""
     registry = registry_of(posixpath.basename(folder.path)) or ""
     name, port = split_port(registry)
     usual = ("", "80", "443")

@@ -36,15 +36,17 @@ from .causes import (
 from .files import RUN_SYNC
 from .needs import has_usable_version, is_read_whole
 
-# With its type, since on 1.x a declared runtime gets none from the built-in one.
+# The advice includes the type, since on 1.x a declared runtime does not inherit the built-in runtime's type.
 DECLARE_RUNC = 'add containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2" to this file\'s CRI table'
 
 
 class _Report(NamedTuple):
+    """The place and the texts of the finding for one cause."""
+
     origin: Origin
     message: str
     help: str
-    related: Related | None = None  # a line beside those of its settings
+    related: Related | None = None  # one more related line, beside the lines of the lost settings
 
 
 def _settings_line(label: str, key: Key, value: Any) -> Redacted:
@@ -173,6 +175,7 @@ def _drop_in_conflict(load: ContainerdLoad, key: Key, entries: list[Assignment])
     return _Report(winner.origin, message, "nothing to do if that is meant; otherwise set it in one file")
 
 
+# Each function takes the load, the second part of the `Cause`, and the lines that have this cause.
 _REPORTS: dict[Code, Callable[[ContainerdLoad, Any, list[Assignment]], _Report]] = {
     TABLE_REPLACED: _table_replaced,
     MISSING_VERSION: _missing_version,
@@ -195,7 +198,7 @@ def check_settings(load: ContainerdLoad) -> Iterator[Finding]:
     faulty = {fault.origin for fault in load.record.faults}
     for (code, shared), entries in Causes(load).groups.items():
         if not is_whole and code != UNKNOWN_KEY:
-            continue  # only that a key is unknown does not depend on the files that were not read
+            continue  # every other cause may depend on the files that could not be read
         origin, message, help, related = _REPORTS[code](load, shared, entries)
         if code == TABLE_REPLACED and origin in faulty:
             continue

@@ -24,7 +24,7 @@ UNUSABLE_VALUE = Code(
 )
 
 
-# `generateSecurityProfile` in the CRI plugin
+# The profiles that `generateSecurityProfile` in the CRI plugin accepts. The first is the empty name.
 _SECCOMP = "|runtime/default|docker/default|unconfined|localhost/.*"
 
 
@@ -49,7 +49,7 @@ def _unusable(traced: Traced, message: str, help: str) -> Finding:
 
 def _is_sandbox_image(load: ContainerdLoad, name: str) -> bool:
     if not name:
-        return in_range("2.0-", load.release.number)  # these then take their default
+        return in_range("2.0-", load.release.number)  # 2.x then takes its default image
     try:
         parse_image(name, pull_traits(load.release.number))
     except ArgumentError:

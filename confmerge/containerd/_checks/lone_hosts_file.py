@@ -1,4 +1,4 @@
-"""A hosts.toml that was given in place of a main file."""
+"""Check a hosts.toml that was given in place of a main file."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from .._load.load import ContainerdLoad
 from .._registries.presence import has_registry_settings, is_lone_hosts_file
 from .needs import is_read
 
-# Of two findings at one place, that of the earlier module comes first.
+# If two findings are at one place, the finding of the earlier module is listed first.
 _MODULES = [
     ".files",
     ".startup",

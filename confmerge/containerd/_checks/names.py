@@ -1,4 +1,4 @@
-"""Names that containerd takes on trust: those in `disabled_plugins`, and those of timeouts."""
+"""Names that containerd does not validate: those in `disabled_plugins`, and those of timeouts."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ from .advice import help_for_plugin
 from .causes import UNKNOWN_PLUGIN, WRONG_VERSION_NAME
 from .needs import is_read
 
-CRI_DISABLED = Code("cri-disabled", "note", "Kubernetes cannot use this containerd.")
+CRI_DISABLED = Code(
+    "cri-disabled", "note", "The CRI plugin is disabled, so Kubernetes cannot use this containerd."
+)
 
 
 _TIMEOUT = "io.containerd.timeout."
@@ -33,10 +35,10 @@ def check_disabled(load: ContainerdLoad) -> Iterator[Finding]:
     for name, item in load.disabled.items():
         if right := load.misnames_plugin(name):
             if right in load.disabled:
-                continue  # to list both names is the way to serve two releases
+                continue  # listing both names is how one file serves two releases
             message = f'this release knows the plugin as "{right}" here, so "{name}" disables nothing'
             yield finding(WRONG_VERSION_NAME, item.origin, message, f'list "{right}"')
-        # A name that is close to none may be a plugin that a distribution adds.
+        # Report only a near miss: any other name may be a plugin that a distribution adds.
         elif not (name in load.plugin_names or releases_with(("plugins", name))) and (
             help := help_for_plugin(load, name)
         ):
@@ -45,10 +47,10 @@ def check_disabled(load: ContainerdLoad) -> Iterator[Finding]:
 
 @check(UNKNOWN_KEY, needs=is_read)
 def check_timeout_names(load: ContainerdLoad) -> Iterator[Finding]:
-    """Only a near miss: another release or a distribution may have a timeout that this one lacks."""
+    """Misspelt timeouts. A name that is like no known one may be a timeout that a distribution adds."""
     timeouts = load.tree.value["timeouts"].value
     if timeouts.keys() <= load.schema.fields["timeouts"].default.value.keys():
-        return  # spares reading every release's keys
+        return  # all names are known, so the other releases' keys need not be read
     tables = (schema_of(release.number).fields["timeouts"].default for release in RECORDED_RELEASES)
     tails = {name.removeprefix(_TIMEOUT): name for table in tables for name in table.value}
     for name, traced in timeouts.items():

@@ -1,4 +1,4 @@
-"""What a load must be like for a check to make sense. Otherwise its findings would only echo a fault."""
+"""Conditions for `@check(needs=...)`. On a load that fails them, a check would only echo a fault."""
 
 from __future__ import annotations
 
@@ -22,5 +22,5 @@ def is_read(load: ContainerdLoad) -> bool:
 
 
 def misses_an_import(load: ContainerdLoad) -> bool:
-    """If so, a runtime or a type that seems to be missing is most likely in that file."""
+    """Whether an imported file is missing. A runtime or a type that is not found may be in that file."""
     return any(fault.code == MISSING_IMPORT for fault in load.record.faults)

@@ -21,12 +21,15 @@ from .._registries.puller import uses_transfer_service
 from .late_values import unusable_values
 
 RUNC_REMOVED = Code(
-    "runc-removed", "warning", "On 1.x, other runtimes took the place of the built-in `runc`."
+    "runc-removed",
+    "warning",
+    "On 1.x, a file declares runtimes, which take the place of the built-in `runc`. Pods that ask for "
+    "`runc` fail.",
 )
 RELATIVE_SOCKET = Code(
     "relative-socket",
     "warning",
-    "A socket's path is relative, which is also what `unix://` makes it.",
+    "A socket's path is relative. An address that starts with `unix://` counts as a relative path too.",
     tags=[Tag.LINUX_ONLY],
 )
 NO_SUCH_SHIM = Code(
@@ -43,8 +46,8 @@ RUNTIME_PLUGIN_MISSING = Code(
 NO_UNPACK_CONFIG = Code(
     "no-unpack-config",
     "warning",
-    "From 2.1, CRI pulls through the transfer service, which unpacks only for the snapshotters in its "
-    "`unpack_config`.",
+    "A snapshotter is not in the transfer service's `unpack_config`, so pulls for it fail. From 2.1, CRI "
+    "pulls through that service.",
     tags=[Tag.LINUX_ONLY],
 )
 
@@ -71,10 +74,9 @@ def _relative_sockets(load: ContainerdLoad) -> Iterator[Finding]:
     proxies = matches(load, ("proxy_plugins", "*", "address"))
     paths = [(socket.name, socket.address) for socket in sockets_of(load)]
     paths += [(format_key(key), path) for key, path in proxies]
-    # The ttrpc socket may follow from the line for gRPC's, which comes later.
-    for name, path in {
-        path.origin: (name, path) for name, path in paths if path.value[:1] not in "/@"
-    }.values():
+    # One finding for each line. If the ttrpc socket follows from gRPC's line, the later name, gRPC's, stays.
+    relative = {path.origin: (name, path) for name, path in paths if path.value[:1] not in "/@"}
+    for name, path in relative.values():
         message = f"{name} is not an absolute path, so the socket is not where its clients look"
         yield finding(RELATIVE_SOCKET, path.origin, message, "write an absolute path, without unix://")
 
@@ -82,14 +84,17 @@ def _relative_sockets(load: ContainerdLoad) -> Iterator[Finding]:
 def _removed_runc(load: ContainerdLoad, runtimes: Traced) -> Iterator[Finding]:
     if "runc" not in runtimes.value:
         runc = load.spell((*RUNTIMES, "runc"))
-        # If a file did declare it, the finding about that file's table says so.
+        # If a file declares runc and its table is lost, the finding about that table is enough.
         if not any(entry.key[: len(runc)] == runc for entry in load.config.assignments):
             message = "these runtimes replace the built-in runc, so pods that ask for runc fail"
             yield finding(RUNC_REMOVED, runtimes.origin, message, KEEP_RUNC)
 
 
 def _missing_shim(load: ContainerdLoad, name: str, runtime: Traced) -> Iterator[Finding]:
-    """`resolveRuntimePath` in core/runtime/v2 makes `containerd-shim-NAME-VERSION` of a type's last parts."""
+    """A finding if a runtime's type is malformed, or names one of containerd's shims that the release lacks.
+
+    `resolveRuntimePath` in core/runtime/v2 makes `containerd-shim-NAME-VERSION` of a type's last two parts.
+    """
     traced = runtime.value["runtime_type"]
     written = traced.value
     if not written or written.startswith("/") or runtime.value["runtime_path"].value:
@@ -99,8 +104,10 @@ def _missing_shim(load: ContainerdLoad, name: str, runtime: Traced) -> Iterator[
         problem = "is neither a type, such as io.containerd.runc.v2, nor a shim's absolute path"
     else:
         releases = OWN_SHIMS.get(written) or OWN_SHIMS.get(".".join(["io.containerd", *parts[-2:]]))
-        if in_range(releases, load.release.number) if releases else parts[-2] != "runc":
-            return  # it comes with the release, or is another project's
+        if releases and in_range(releases, load.release.number):
+            return  # the shim comes with the release
+        if not releases and parts[-2] != "runc":
+            return  # the shim is another project's
         problem = "has no shim in this release"
     yield finding(
         NO_SUCH_SHIM,
@@ -129,7 +136,10 @@ def _missing_runtime_plugins(
 
 
 def _missing_unpack_configs(load: ContainerdLoad, boot: Boot) -> Iterator[Finding]:
-    """`getSupportedPlatform` in core/transfer/local/pull.go knows only those in `unpack_config`."""
+    """A finding for each snapshotter that pulls use, and that the transfer service cannot unpack for.
+
+    `getSupportedPlatform` in core/transfer/local/pull.go knows only the snapshotters in `unpack_config`.
+    """
     if not in_range("2.1-", load.release.number) or not boot.starts(TRANSFER):
         return
     pulled_for = [cri_snapshotter(load), *dict(matches(load, _PLATFORM_SNAPSHOTTERS)).values()]
@@ -142,10 +152,15 @@ def _missing_unpack_configs(load: ContainerdLoad, boot: Boot) -> Iterator[Findin
         if traced and traced.value not in unpacked and boot.starts(SNAPSHOTTER + traced.value):
             if not uses_transfer_service(load):
                 return
-            table = load.in_effect.value["plugins"].value[TRANSFER]
+            if not traced.is_built_in:
+                line = traced
+            elif entries:
+                line = entries[0]
+            else:
+                line = load.in_effect.value["plugins"].value[TRANSFER]
             yield finding(
                 NO_UNPACK_CONFIG,
-                (traced if not traced.is_built_in else entries[0] if entries else table).origin,
+                line.origin,
                 f'the transfer service has no unpack_config for "{traced.value}", so pulls fail',
                 f'add [[plugins."{TRANSFER}".unpack_config]] with platform = "linux" and this snapshotter, '
                 "or set use_local_image_pull = true",

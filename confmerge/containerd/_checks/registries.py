@@ -1,4 +1,4 @@
-"""Gather the findings about registries. None keeps containerd from starting, so they go unseen."""
+"""The check of registry settings and hosts folders. containerd starts despite these faults."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def check_registries(load: ContainerdLoad) -> list[Finding]:
     if not is_on_node and folders.roots == registries.listed:
         folders = registries.folders_in([folder_beside(load.main)])
     if (registries.mirrors or registries.tls) and not registries.is_legacy:
-        return []  # CRI does not start, which is the one thing to say
+        return []  # CRI does not start, and `check_startup` reports that
     finders = (mirror_findings, tls_findings, unusable_logins, deprecated_registry_settings)
     findings = [found for find in finders for found in find(registries)]
     try:

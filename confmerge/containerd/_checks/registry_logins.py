@@ -14,13 +14,13 @@ from .._registries.endpoints import Registries
 UNUSABLE_CREDENTIALS = Code(
     "unusable-credentials",
     "warning",
-    "containerd takes the first that is set of `username`, `identitytoken` and `auth`. It cannot log in "
-    "with a `username` or a `password` alone, nor with an `auth` that is not `USER:PASSWORD` in padded "
-    "base64.",
+    "containerd cannot log in with these credentials: a `username` or a `password` stands alone, or `auth` "
+    "is not `USER:PASSWORD` in padded base64. Of `username`, `identitytoken` and `auth`, it takes the "
+    "first that is set.",
 )
 
 
-# What Go's `base64.StdEncoding` takes. Python's decoder is laxer about padding, by version.
+# What Go's `base64.StdEncoding` takes. Some versions of Python's decoder are laxer about padding.
 _BASE64 = r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"
 _ENCODE = "write the output of `printf %s USER:PASSWORD | base64 -w0`, or use username and password"
 
@@ -34,7 +34,10 @@ def unusable_logins(registries: Registries) -> Iterator[Finding]:
 
 
 def _flaw(login: Traced) -> tuple[Traced, str, str] | None:
-    """`ParseAuth` in the CRI plugin's image_pull.go takes the first of username, identitytoken and auth."""
+    """What makes a login unusable, as its line, the problem and the help. None if the login is usable.
+
+    `ParseAuth` in the CRI plugin's image_pull.go takes the first of username, identitytoken and auth.
+    """
     given = {name: line for name, line in login.children() if line.value}
     if "username" in given:
         if "password" in given:

@@ -17,18 +17,21 @@ from .._registries.urls import split_port
 from .hosts_file import bad_addresses
 
 UNMATCHED_MIRROR = Code(
-    "unmatched-mirror", "warning", "A name in `mirrors` must be exactly the image's registry, or `*`."
+    "unmatched-mirror",
+    "warning",
+    "A name in `mirrors` matches no image. It must be exactly an image's registry, or `*`.",
 )
 HOST_NEVER_CONTACTED = Code(
     "host-never-contacted",
     "warning",
-    "Credentials and TLS settings are looked up by the host and port of the request, which for Docker Hub "
-    "is `registry-1.docker.io`.",
+    "Credentials or TLS settings are filed under a host that no pull contacts. They are looked up by the "
+    "host and port of the request, which for Docker Hub is `registry-1.docker.io`.",
 )
 DEPRECATED_REGISTRY_SETTING = Code(
     "deprecated-registry-setting",
     "note",
-    "`mirrors`, and on 1.x `configs.*.tls`, still work. `confmerge registry migrate` converts them.",
+    "`mirrors`, and on 1.x `configs.*.tls`, still work but are deprecated. `confmerge registry migrate` "
+    "converts them.",
     echo_of=ANY_FAULT,
 )
 
@@ -60,7 +63,7 @@ def tls_findings(registries: Registries) -> Iterator[Finding]:
         except ConfigError as error:
             yield as_finding(error)
             continue
-        # `getTLSConfig` passes over a CA file that holds no certificate, where hosts.toml fails the pull.
+        # `getTLSConfig` passes over a CA file without a certificate. In a hosts.toml it would fail the pull.
         fatal = dict(certificate_faults(registries.files, host, allows_empty_ca=True))
         for pem, fault in certificate_faults(registries.files, host):
             if not registries.files.is_file(pem.path):
@@ -81,7 +84,10 @@ def deprecated_registry_settings(registries: Registries) -> Iterator[Finding]:
 
 
 def hosts_never_contacted(registries: Registries) -> Iterator[Finding]:
-    """Credentials and TLS settings are looked up by the host of the request, with its port."""
+    """Credentials and TLS settings that are filed under a host which no pull contacts.
+
+    containerd looks them up by the host of the request, with its port.
+    """
     tables = {"credentials": registries.logins, "TLS settings": list(registries.tls.items())}
     if not any(tables.values()):
         return
@@ -100,16 +106,17 @@ def hosts_never_contacted(registries: Registries) -> Iterator[Finding]:
             near = near if near and near.host not in by_host else None
             if name == HUB_HOST or (not near and any(host.host == name for host in hosts)):
                 continue
-            right = near.host if near else hosts[-1].host if hosts else None
+            contacted = [near] if near else hosts[-1:]
+            right = contacted[0].host if contacted else None
             shown = quote(name or str(table.path[-1]))
             message = f"these {kind} are for requests to {shown}, but pulls go to {right or 'no such host'}"
             help = f"file them under configs.{quote(right or 'HOST:PORT')}, with no scheme, path or pattern"
-            lines = [host.origin for host in ([near] if near else hosts[-1:]) if host.origin.line]
+            lines = [host.origin for host in contacted if host.origin.line]
             related = [Related(line, "the endpoint") for line in lines]
             yield finding(HOST_NEVER_CONTACTED, table.origin, message, help, related)
 
 
 def _is_repeated(table: Traced, hosts: list[Host], by_host: dict[str, Traced]) -> bool:
-    """Whether the same values are filed under a host that is contacted, as well."""
+    """Whether the same values are also filed under one of the `hosts` that pulls do contact."""
     others = (by_host.get(host.host) for host in hosts)
     return any(other and other is not table and same(other.plain(), table.plain()) for other in others)

@@ -27,7 +27,11 @@ UNKNOWN_RUNC_OPTION = Code(
 RUNC_OPTION_TYPE = Code(
     "runc-option-type", "warning", "A runc option has the wrong type, so its pods fail to start."
 )
-MISSING_RUNTIME_TYPE = Code("missing-runtime-type", "warning", "No file gives a runtime its type.")
+MISSING_RUNTIME_TYPE = Code(
+    "missing-runtime-type",
+    "warning",
+    "No file gives a runtime its `runtime_type`, so pods that ask for the runtime fail.",
+)
 SYSTEMD_CGROUP_MISMATCH = Code(
     "systemd-cgroup-mismatch",
     "warning",
@@ -47,11 +51,8 @@ def check_runtimes(load: ContainerdLoad) -> Iterator[Finding]:
     for name, runtime in runtimes.value.items():
         runtime_type = runtime.value["runtime_type"]
         written = runtime.source.data and runtime.source.spans.get((*runtime.path, "runtime_type"))
-        if (
-            not runtime_type.value
-            and not (runtime_type.is_built_in and written)
-            and not misses_an_import(load)
-        ):
+        is_type_dropped = runtime_type.is_built_in and written  # a file does write the key
+        if not runtime_type.value and not is_type_dropped and not misses_an_import(load):
             yield finding(
                 MISSING_RUNTIME_TYPE,
                 (runtime if runtime_type.is_built_in else runtime_type).origin,
@@ -65,6 +66,7 @@ def check_runtimes(load: ContainerdLoad) -> Iterator[Finding]:
 
 
 def _options_in_losing_case(load: ContainerdLoad, runtime: Traced) -> Iterator[Finding]:
+    """Options that a runtime never gets, because the same option in another letter case wins."""
     options, sources = runtime.value["options"].value, load.record.sources
     for written, winning in shadowed_options(runtime, load.release).items():
         traced, winner = options[written], options[winning]
@@ -83,6 +85,7 @@ def _options_in_losing_case(load: ContainerdLoad, runtime: Traced) -> Iterator[F
 
 
 def _bad_runc_options(load: ContainerdLoad, runtime: Traced) -> Iterator[Finding]:
+    """Options that runc does not have, or whose values have the wrong type."""
     options, shadowed = runtime.value["options"], shadowed_options(runtime, load.release)
     for written, traced in options.value.items():
         name = declared_name(written, options, RUNC_BY_LOWER_NAME, load.release)
@@ -106,6 +109,7 @@ def _bad_runc_options(load: ContainerdLoad, runtime: Traced) -> Iterator[Finding
 
 
 def _systemd_cgroup(load: ContainerdLoad, runtime: Traced) -> Traced | None:
+    """The line of a file that decides a runtime's `SystemdCgroup`, in any letter case, or None."""
     options = runtime.value["options"]
     found = [
         traced

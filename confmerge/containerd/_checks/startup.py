@@ -1,4 +1,4 @@
-"""What `config dump` passes, and then stops the daemon or its CRI plugin."""
+"""Faults that `containerd config dump` accepts, and that then stop the daemon, its CRI plugin or pods."""
 
 from __future__ import annotations
 
@@ -53,6 +53,9 @@ def check_startup(load: ContainerdLoad) -> Iterator[Finding]:
 
 
 def _is_for_windows(load: ContainerdLoad) -> bool:
-    """Only a Windows node listens on a named pipe. A binary that answered us is for this system."""
+    """Whether the config is a Windows node's, which shows in a named pipe as its gRPC address.
+
+    A build that comes from asking a binary is for this system, so it is not for Windows.
+    """
     address = load.find("grpc", "address")
     return bool(address and address.value.startswith("\\\\.\\pipe\\") and not load.build.platform)

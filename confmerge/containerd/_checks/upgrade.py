@@ -34,13 +34,14 @@ PULLS_ELSEWHERE = Code(
 
 @check(LOST_ON_UPGRADE, PULLS_ELSEWHERE)
 def check_upgrade(upgrade: Upgrade) -> list[Finding]:
-    """The later release's errors, its new warnings, and the losses that none of those explains."""
+    """The later release's errors and new warnings, then any other lost settings and changed endpoints."""
     before, after = upgrade.before, upgrade.after
     both_load = not (before.record.faults or after.record.faults)
     changes = changes_between(before, after, is_upgrade=True) if both_load else []
     losses = [change for change in changes if change.group == "lost"]
     lost_lines = {change.before_origin.short for change in losses if change.before_origin}
-    if both_load:  # a release may accept these keys and not obey them, so their author may not know yet
+    if both_load:
+        # A release may accept the tracing keys and not obey them, so a dump does not show their loss.
         lost_lines |= tracing_lines(before) - tracing_lines(after)
     helps = UpgradeHelp(before, after)
     findings = []
@@ -50,12 +51,12 @@ def check_upgrade(upgrade: Upgrade) -> list[Finding]:
         if found.severity == "error" or found.code in Tag.NOT_JUDGED:
             is_reported = True
         elif found.code in Tag.NO_EFFECT:
-            # That a line has no effect is the upgrade's doing only if the line has one now.
+            # A line without effect counts against the upgrade only if it has an effect now.
             is_reported = found.severity == "warning" and bool(lost_lines & _lines(found))
         else:
             is_reported = found.severity == "warning" and not earlier
         if is_reported:
-            # A fault that the running release has too is mended as that release needs.
+            # If the running release has the fault too, its help applies, since it can be followed now.
             help = earlier.help if earlier and found.code not in Tag.NO_EFFECT else helps.of(found)
             findings.append(replace(found, help=help))
     explained = {line for found in findings for line in _lines(found)}
@@ -66,10 +67,10 @@ def check_upgrade(upgrade: Upgrade) -> list[Finding]:
 
 
 def _paired(later: list[Finding], earlier: list[Finding]) -> Iterator[tuple[Finding, Finding | None]]:
-    """Each later finding, with the earlier error or warning that is the same fault.
+    """Each later finding, with the earlier error or warning that is the same fault, if there is one.
 
-    A message may name its release, so one code at one place is enough. But there may be two faults
-    at a place, so equal messages pair first, and no earlier finding pairs twice.
+    A message may name its release, so the same code at the same place is enough for a pair. There may be
+    two faults at one place, so equal messages pair first, and no earlier finding pairs twice.
     """
     unpaired: dict[tuple[str, Origin], dict[str, Finding]] = {}
     for found in earlier:
@@ -83,11 +84,12 @@ def _paired(later: list[Finding], earlier: list[Finding]) -> Iterator[tuple[Find
 
 
 def _lines(found: Finding) -> set[str]:
+    """The finding's own line and its related lines, each as FILE:LINE."""
     return {origin.short for origin in (found.origin, *(line.origin for line in found.related))}
 
 
 def _is_elsewhere(change: Change) -> bool:
-    """To try one endpoint twice, as 1.x may, changes no pull's outcome."""
+    """Whether a change sends pulls to other endpoints. Trying one endpoint twice, as 1.x may, does not."""
     return change.group == ENDPOINTS and not _only_repeats(change.before, change.after)
 
 
@@ -95,8 +97,12 @@ def _only_repeats(old: list[str], new: list[str]) -> bool:
     return old != new and list(dict.fromkeys(old)) == list(dict.fromkeys(new))
 
 
+def _with_reason(message: str, change: Change) -> str:
+    return f"{message}: {change.reason}" if change.reason else message
+
+
 def _loss(change: Change, helps: UpgradeHelp) -> Finding:
-    message = f"{change.key} is in effect now, and would be lost" + f": {change.reason}" * bool(change.reason)
+    message = _with_reason(f"{change.key} is in effect now, and would be lost", change)
     origin = change.before_origin or Origin("<built-in>")
     return finding(LOST_ON_UPGRADE, origin, message, helps.of_loss(origin))
 
@@ -111,8 +117,7 @@ def _elsewhere(change: Change, before: ContainerdLoad, after: ContainerdLoad) ->
     return finding(
         PULLS_ELSEWHERE,
         lines[0] if lines else Origin(before.main, 1, 1),
-        f"pulls for {registry} go to {old} now, and would go to {new}"
-        + f": {change.reason}" * bool(change.reason),
+        _with_reason(f"pulls for {registry} go to {old} now, and would go to {new}", change),
         help,
         [Related(origin, "would be used") for origin in lines[1:] if origin != lines[0]],
     )

@@ -13,7 +13,7 @@ from .._load.load import ContainerdLoad
 
 
 class Upgrade(NamedTuple):
-    """Two releases' loads of the same files, each with all that is found on that release by itself."""
+    """Two releases' loads of the same files, and the findings of the usual checks on each load."""
 
     before: ContainerdLoad
     after: ContainerdLoad
@@ -38,4 +38,4 @@ class Upgrade(NamedTuple):
         return self.after.release_name
 
     def editable(self, origin: Origin) -> Origin:
-        return origin  # the findings and the changes are at such lines already
+        return origin  # the findings and the changes point at editable lines already

@@ -1,7 +1,7 @@
 """Help that can be followed before an upgrade, while the old release still runs and may restart.
 
-A finding's own help is for the release that has the fault. Where following it would stop the old
-release or take a setting from it, this gives a change that both read, or says that the change must wait.
+A finding's own help is for the release that has the fault. Following it may stop the old release, or take
+a setting from it. The help here gives a change that both releases read, or says that the change must wait.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ _LINUX_V1_KEYS = (
 
 
 class UpgradeHelp:
-    """`now` is the load of the release that runs, and `later` that of the one to come."""
+    """Gives the help for an upgrade's findings, from the loads of the running and the later release."""
 
     def __init__(self, now: ContainerdLoad, later: ContainerdLoad) -> None:
         self._now, self._later = now, later
@@ -100,12 +100,12 @@ class UpgradeHelp:
         return f"run `confmerge migrate --to-version {version} --containerd {load.release.name}`"
 
     def _assignment(self, *origins: Origin) -> Assignment | None:
-        """What becomes of a line on the later release."""
+        """The later release's assignment for one of these lines, which says what becomes of the line."""
         lines = {origin.short for origin in origins}
         return next((entry for entry in self._later.config.assignments if entry.origin.short in lines), None)
 
     def _lost_line(self, found: Finding) -> Assignment | None:
-        """The first of a finding's settings. The finding may stand at their table's header."""
+        """The first of a finding's lines that is lost. The finding itself may point at a table's header."""
         for origin in (found.origin, *(line.origin for line in found.related)):
             if (entry := self._assignment(origin)) and entry.outcome != EFFECTIVE:
                 return entry
@@ -157,6 +157,7 @@ class UpgradeHelp:
         return "take it out of required_plugins"
 
     def _removed(self, found: Finding) -> str:
+        """The help for a key or a plugin that the later release no longer has."""
         entry = self._lost_line(found)
         if not entry:
             return self._must_wait(found)
@@ -177,6 +178,7 @@ class UpgradeHelp:
         return f"{replacement(entry.key)}, and remove the keys after the upgrade"
 
     def _linux_v1_settings(self) -> list[Traced]:
+        """The settings of the running release that only work with the runtime type `LINUX_V1`."""
         return [traced for key in _LINUX_V1_KEYS for _, traced in matches(self._now, key) if traced.value]
 
     def _leave_linux_v1(self) -> str:
