@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, Union
 
 from . import limits
+from .misspellings import has_misspelt_secret
 from .secret_names import ends_in_secret, is_secret, is_secret_name
 
 HIDDEN = "<hidden>"
@@ -40,15 +41,31 @@ _TOKEN_PREFIXES = (
 _PREFIXED_TOKEN = rf"(?<![\w./-])(?:{'|'.join(_TOKEN_PREFIXES)})[\w.-]{{20,}}"
 _PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----\s*(\S.*?)(?=-----END|\Z)"
 _NEXT_ARGUMENT = rf"""(?<=["'])(-[\w-]+)["']\s*,[^"'\]]{{0,200}}(?!.--)(?=({_STRING}))"""
+# In lower case, what the text of a file holds if the file has a credential. An escape could spell anything.
+_HINTS = (
+    "@",
+    "\\",
+    "pass",
+    "pw",
+    "secret",
+    "token",
+    "auth",
+    "cred",
+    "key",
+    "header",
+    "bearer",
+    "psk",
+    "pin",
+    "mka-cak",
+)
 
 
 def may_hold_secrets(text: str) -> bool:
     """A quick test that spares most files a closer look. An escape could spell anything."""
     if any(prefix in text for prefix in _TOKEN_PREFIXES):
         return True
-    text = text.lower()
-    hints = ("@", "\\", "pass", "pw", "secret", "token", "auth", "cred", "key", "header", "bearer")
-    return any(hint in text for hint in (*hints, "psk", "pin", "mka-cak"))
+    lower_case = text.lower()
+    return any(hint in lower_case for hint in _HINTS) or has_misspelt_secret(text)
 
 
 def redact(key: Key, value: Any, is_announced: bool = False) -> Any:

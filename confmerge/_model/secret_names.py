@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from .misspellings import with_secrets_respelt
+
 _KINDS_OF_KEY = (
     "api|access|account|admin|app|auth|client|deploy|encrypt(?:ion)?|etcd|hmac|jwt|licen[cs]e|master"
     "|priv(?:ate)?|secret|session|shared|sign(?:ing)?|ssh|ssl|subscription|tls"
@@ -66,6 +68,15 @@ class _Name(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _read_name(written: str) -> _Name:
+    """What a name says of its value. A misspelt name of a credential says what the right spelling would."""
+    as_written = _read_as_spelt(written)
+    respelt = with_secrets_respelt(written)
+    if respelt == written or as_written.mentions_secret:
+        return as_written
+    return _read_as_spelt(respelt)
+
+
+def _read_as_spelt(written: str) -> _Name:
     name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]", "_", written.strip("+-;")).lower()
     is_switch = written.startswith(("--no-", "--show-"))
     # A second look, without the breaks at capitals, finds `PassWord`.
