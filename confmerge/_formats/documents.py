@@ -30,7 +30,7 @@ DUPLICATE_KEY = Code("duplicate-key", "error", "A key is set twice in one file."
 
 Parsed = TypeVar("Parsed", bound="Document")
 # Characters that editors and web pages leave behind, and that are hard to see in an error.
-_CULPRITS = {
+_ODD_CHARACTERS = {
     "\0": ("a NUL character", "save the file as UTF-8"),
     "\r": ("a carriage return by itself", "save the file with LF or CRLF line ends"),
     "\u00a0\u200b\u202f\u3000\ufeff": ("a no-break or invisible space", "type a plain space, or delete it"),
@@ -146,9 +146,9 @@ class _Excerpt(Source):
         return self._document.lines(show_secrets)
 
 
-def culprit(char: str) -> tuple[str, str] | None:
+def describe_odd_character(char: str) -> tuple[str, str] | None:
     """What to call such a character where a parser has stumbled over it, and what to do about it."""
-    return next((words for chars, words in _CULPRITS.items() if char and char in chars), None)
+    return next((words for chars, words in _ODD_CHARACTERS.items() if char and char in chars), None)
 
 
 def decode_text(name: str, content: bytes) -> str:

@@ -13,25 +13,29 @@ def parse_duration(text: str) -> int | None:
     """Nanoseconds, or None where Go's `time.ParseDuration` fails."""
     negative = text.startswith("-")
     body = text[1:] if text.startswith(("+", "-")) else text
-    if body in ("", "0"):
-        return 0 if body else None
+    if not body:
+        return None
+    if body == "0":
+        return 0
     total = 0
+    largest = 2**63 if negative else 2**63 - 1
     for term in re.finditer(r"(?=[\s\S])([0-9]*)(?:\.([0-9]*))?([^0-9.]*)", body):
         whole, fraction, unit = term[1].lstrip("0"), (term[2] or "")[:18], term[3]
         if not (term[1] or fraction) or unit not in _UNITS or len(whole) > 19:
             return None
         total += int(whole or 0) * _UNITS[unit]
         total += int(int(fraction or 0) * (_UNITS[unit] / 10 ** len(fraction)))  # Go uses floats here too
-        if total > 2**63 - (not negative):
+        if total > largest:
             return None
     return -total if negative else total
 
 
 def format_duration(nanoseconds: int) -> str:
     """As Go prints it: `1m30s`, `1.5ms`, `0s`."""
-    sign, size = "-" * (nanoseconds < 0), abs(nanoseconds)
+    sign = "-" if nanoseconds < 0 else ""
+    size = abs(nanoseconds)
     if 0 < size < _SECOND:
-        unit = "ns" if size < 1000 else "µs" if size < 10**6 else "ms"
+        unit = next(unit for unit in ("ms", "µs", "ns") if size >= _UNITS[unit])
         return sign + _decimal(size, unit)
     minutes, rest = divmod(size, _UNITS["m"])
     hours = f"{minutes // 60}h" if minutes >= 60 else ""

@@ -43,7 +43,7 @@ class Embedded(JsonSource):
         """Where the outer file writes each credential, however it folds or escapes it."""
         if self.data is None:
             return
-        before = self._solid_before
+        before = self._visible_before
         written = self._written_offsets(before[-1])
         for key, (_, start, end) in self.spans.items():
             if self.text[start] == '"' and before[end] <= len(written):
@@ -53,14 +53,14 @@ class Embedded(JsonSource):
 
     def origin_at(self, offset: int) -> Origin:
         # Quoting and folding change white space freely, but keep all other characters in order.
-        index = self._solid_before[offset]
+        index = self._visible_before[offset]
         written = self._written_offsets(index + 1)
         if not written:
             return self._string.origin
         return self._string.source.origin_at(written[min(index, len(written) - 1)])
 
     @cached_property
-    def _solid_before(self) -> Sequence[int]:
+    def _visible_before(self) -> Sequence[int]:
         """For each offset, how many characters before it are not white space."""
         return array("I", accumulate(map(not_, map(str.isspace, self.text)), initial=0))
 
@@ -72,10 +72,10 @@ class Embedded(JsonSource):
     @cached_property
     def _unscanned(self) -> Iterator[int]:
         _, start, end = self._string.source.spans[self._string.path]
-        return _solid_characters(self._string.source.text, start, end)
+        return _visible_characters(self._string.source.text, start, end)
 
 
-def _solid_characters(text: str, start: int, end: int) -> Iterator[int]:
+def _visible_characters(text: str, start: int, end: int) -> Iterator[int]:
     """Where a JSON or YAML scalar writes each character of its value that is not white space."""
     head = re.compile(rf"""{_ANCHOR_AND_TAG}(["']|[|>].*|)""").match(text, start, end)
     assert head  # every part of it is optional

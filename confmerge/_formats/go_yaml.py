@@ -51,13 +51,14 @@ class GoYamlSource(YamlSource):
         return partial(next, self._as_in_go(super().events(disguised), disguised != text), None)
 
     def _as_in_go(self, next_event: Callable[[], Any], is_disguised: bool) -> Iterator[Any]:
-        brackets = 0
+        brackets = 0  # how many [ ] and { } are open
         has_slash_escape = "\\/" in self.text
         for event in iter(next_event, None):
             if isinstance(event, yaml.CollectionStartEvent):
-                brackets += bool(brackets or event.flow_style)
+                if brackets or event.flow_style:
+                    brackets += 1
             elif isinstance(event, yaml.CollectionEndEvent):
-                brackets -= bool(brackets)
+                brackets = max(brackets - 1, 0)
             elif isinstance(event, yaml.DocumentStartEvent) and event.version not in (None, (1, 1)):
                 raise _refusal("Kubernetes reads only YAML 1.1", event, "remove the %YAML line")
             elif isinstance(event, yaml.ScalarEvent):
@@ -156,15 +157,17 @@ def _binary(text: str) -> str:
 
 def _float_key(number: float) -> str:
     """Go's `FormatFloat(number, 'g', -1, 32)`: the fewest digits that give the same 32-bit float."""
-    single = _single(number)
-    if not math.isfinite(single):
-        return ".nan" if math.isnan(single) else ".inf" if single > 0 else "-.inf"
+    single = _as_float32(number)
+    if math.isnan(single):
+        return ".nan"
+    if math.isinf(single):
+        return ".inf" if single > 0 else "-.inf"
     spellings = (f"{single:.{places}e}" for places in range(9))
-    shortest = next(text for text in spellings if _single(float(text)) == single)
+    shortest = next(text for text in spellings if _as_float32(float(text)) == single)
     return f"{Decimal(shortest):f}" if -4 <= int(shortest.partition("e")[2]) < 6 else shortest
 
 
-def _single(number: float) -> float:
+def _as_float32(number: float) -> float:
     try:
         return float(struct.unpack("<f", struct.pack("<f", number))[0])
     except OverflowError:

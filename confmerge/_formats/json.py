@@ -12,7 +12,7 @@ from .._model.errors import ConfigError
 from .._model.keys import Key, quote
 from .._model.sources import Span
 from .._model.tree import Traced
-from .documents import SYNTAX_ERROR, Document, culprit
+from .documents import SYNTAX_ERROR, Document, describe_odd_character
 from .render import to_json
 
 _GAP = re.compile(r"[ \t\r\n]*")
@@ -75,7 +75,7 @@ class _JsonParser:
         self._count += 1
         if self._count > self._budget.values_left:
             self._budget.spend(self._count, self._document.origin_at(offset))
-        depth = len(key) - self._document.has_many
+        depth = len(key) - 1 if self._document.has_many else len(key)
         if self._text.startswith(("{", "["), offset):
             check_value(self._document, None, depth + 1, offset)
             value, end = self._container(key, offset)
@@ -134,7 +134,7 @@ class _JsonParser:
         found = self._text[offset : offset + 1]
         if found in ("#", "/"):
             return self.fault("a comment", offset, "remove it; JSON has no comments")
-        if words := culprit(found):
+        if words := describe_odd_character(found):
             return self.fault(words[0], offset, words[1])
         if not found:
             return self.fault(f"expected {wanted}, but the text ends", len(self._text.rstrip()))

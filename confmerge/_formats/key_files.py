@@ -43,13 +43,13 @@ class KeyFileSource(Document):
             if not line or line[0] == "#":
                 continue
             if binary := _find_binary(line):
-                raise self._binary(start + binary.start())
+                raise self._binary_fault(start + binary.start())
             if header := _HEADER.fullmatch(line):
-                section = self._open(header[1], start)
+                section = self._open_section(header[1], start)
             else:
                 self._assign(section, line, start)
 
-    def _open(self, section: str, start: int) -> str:
+    def _open_section(self, section: str, start: int) -> str:
         if not _is_section_name(section):
             raise self._fault("a section's name cannot be empty, or hold [ or a control character", start)
         self.data.setdefault(section, {})
@@ -78,7 +78,7 @@ class KeyFileSource(Document):
         self.layout[section, name] = Span(start, end - len(value), end)
         self.keys.append((section, name))
 
-    def _binary(self, offset: int) -> ConfigError:
+    def _binary_fault(self, offset: int) -> ConfigError:
         if self.text[offset] != "\0":  # leave the wording to the one who says it for every format
             line_start = self.text.rfind("\n", 0, offset) + 1
             blanked = "\n" * self.text.count("\n", 0, offset) + self.text[line_start:]
@@ -102,7 +102,7 @@ class KeyFileSource(Document):
         for section, table in tree.children():
             if not table.is_table or not section.isprintable() or not re.fullmatch(r"[^\[\]]+", section):
                 raise _unwritable((section,), table)
-            lines = (_line((section, name), traced) for name, traced in table.children())
+            lines = (_render_line((section, name), traced) for name, traced in table.children())
             blocks.append(f"[{section}]\n{''.join(lines)}")
         return "\n".join(blocks)
 
@@ -112,10 +112,11 @@ def is_edit(name: str) -> bool:
     return len(name) > 1 and name[-1] in "+-"
 
 
-def _line(key: Key, traced: Traced) -> str:
+def _render_line(key: Key, traced: Traced) -> str:
     items: list[Any] = traced.plain() if traced.is_array else [traced.plain()]
     texts = [item if isinstance(item, str) else format_value(item) for item in items]
-    name, value = str(key[-1]), COMMAS.join(texts) if traced.is_array else texts[0]
+    name = str(key[-1])
+    value = COMMAS.join(texts) if traced.is_array else texts[0]
     is_nested = any(item is None or isinstance(item, (dict, list)) for item in items)
     is_name = name.isprintable() and re.fullmatch(r"[^ #=](?:[^=]*[^ =])?", name)
     if is_nested or not is_name or re.search("^[ \t\f]|[\r\n\ud800-\udfff]", value):
@@ -162,7 +163,12 @@ class ListSyntax(NamedTuple):
 
 
 def unescaped(text: str) -> str:
-    return re.sub(r"\\(.?)", lambda found: _ESCAPES.get(found[1], found[1] and found[0]), text)
+    """Replace each known escape by its character. An unknown escape stays, and a last lone backslash goes."""
+
+    def replacement(escape: re.Match[str]) -> str:
+        return _ESCAPES.get(escape[1], escape[0]) if escape[1] else ""
+
+    return re.sub(r"\\(.?)", replacement, text)
 
 
 COMMAS = ListSyntax(",", trims=False)

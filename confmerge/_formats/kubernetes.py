@@ -29,9 +29,11 @@ class KubernetesSource(GoYamlSource):
     @property
     def second_document_at(self) -> int | None:
         """The offset of what follows the first document, but for comments and separators."""
+        if self.first_ends_at is None:
+            return None
         content = re.compile(r"(?m)^(?:---|\.\.\.|(?!---|\.\.\.))[ \t]*([^\s#])")
-        found = None if self.first_ends_at is None else content.search(self.text, self.first_ends_at)
-        return found and found.start(1)
+        found = content.search(self.text, self.first_ends_at)
+        return found.start(1) if found else None
 
     def later_documents(self) -> list[tuple[Key, Traced]]:
         """The settings after the first document, which Kubernetes never reads. They may not even parse."""
@@ -41,7 +43,9 @@ class KubernetesSource(GoYamlSource):
         tables = [] if whole.faults else list(whole.tree().children())[1:]
         settings = []
         for number, table in tables:
-            for key, traced in table.settings() if table.is_table else ():
+            if not table.is_table:
+                continue
+            for key, traced in table.settings():
                 spans = {inner: whole.spans[(number, *inner)] for inner, _ in traced.walk(key)}
                 settings.append((key, self.excerpt(key, traced.plain(), spans)))
         return settings

@@ -29,7 +29,9 @@ def format_value(value: Any) -> str:
 
 def to_toml(tree: Traced, show_origin: bool = False) -> str:
     text = "".join(f"{line}\n" for line in _table_lines(tree, (), show_origin)).lstrip("\n")
-    for key, traced in tree.walk() if "null" in text else ():
+    if "null" not in text:
+        return text
+    for key, traced in tree.walk():
         if traced.value is None:
             message = f"{format_key(key)} is null, which TOML cannot hold"
             raise ConfigError(message, traced.origin, help="use JSON, as with --format json")

@@ -17,7 +17,7 @@ from .._model.keys import Key, format_key
 from .._model.secret_names import is_secret
 from .._model.sources import Span
 from .._model.tree import Traced
-from .documents import DUPLICATE_KEY, SYNTAX_ERROR, Document, culprit
+from .documents import DUPLICATE_KEY, SYNTAX_ERROR, Document, describe_odd_character
 from .render import to_toml
 from .toml_positions import STRING, Layout
 
@@ -57,8 +57,8 @@ class TomlSource(Document):
         try:
             self.data = tomli.loads(self.text)
         except tomli.TOMLDecodeError as error:
-            self.faults = self._describe(error)
-            self.data = self._before_fault()
+            self.faults = self._faults_for(error)
+            self.data = self._top_level_before_fault()
         except RecursionError:
             raise too_deep(self.origin(max(self.spans, key=len, default=()))) from None
         except ValueError:  # Python can be set to refuse an integer of a few hundred digits
@@ -73,21 +73,23 @@ class TomlSource(Document):
         """This cannot wait for tomli, whose memory grows with the square of a dotted key's length."""
         if b"." * limits.DEPTH in marks or b"[" * (limits.DEPTH + 1) in marks:
             key = rf"(?<![^=,\[\]{{}}\n])(?:[^.=,\[\]{{}}\n]*\.){{{limits.DEPTH}}}"
-            if found := re.search(rf"{key}|(?:\[[ \t]*){{{limits.DEPTH + 1}}}", self._code()):
+            if found := re.search(
+                rf"{key}|(?:\[[ \t]*){{{limits.DEPTH + 1}}}", self._without_strings_and_comments()
+            ):
                 raise too_deep(self.origin_at(found.start()))
 
     def _refuse_long_integer(self, content: bytes) -> None:
         """Refuse it before tomli does, whose pattern for a number takes over 100 bytes for each digit."""
         if len(content) > _LONG_INTEGER and b"0" * _LONG_INTEGER in content.translate(_HEX_DIGITS_TO_ZERO):
             digits = rf"[-+]?[0-9_]{{{_LONG_INTEGER}}}|0[xob][0-9a-fA-F_]{{{_LONG_INTEGER}}}"
-            if found := re.search(rf"[=\[,]\s*({digits})", self._code()):
+            if found := re.search(rf"[=\[,]\s*({digits})", self._without_strings_and_comments()):
                 raise too_large(self.origin_at(found.start(1)))
 
-    def _code(self) -> str:
+    def _without_strings_and_comments(self) -> str:
         """The text, with spaces in place of its strings and comments."""
         return re.sub(rf"{STRING}|#.*", lambda found: " " * len(found[0]), self.text)
 
-    def _before_fault(self) -> dict[str, Any]:
+    def _top_level_before_fault(self) -> dict[str, Any]:
         """With `version` and `imports`, the load can go on and find the faults of the other files too."""
         ends = [self.line_starts[(fault.line or 1) - 1] for fault in self.faults]
         ends += [header.start for _, header in self.scan.headers[:1]]
@@ -115,12 +117,13 @@ class TomlSource(Document):
         if not self.faults:
             return spans
         # Where a string is broken, nobody can say at which quote it was meant to end.
-        line_ends = (self.text.find("\n", span.end - 1) % (len(self.text) + 1) for span in spans)
-        return [
-            span._replace(end=end) if span.end > span.value else span for span, end in zip(spans, line_ends)
-        ]
+        return [self._to_end_of_line(span) if span.end > span.value else span for span in spans]
 
-    def _describe(self, error: tomli.TOMLDecodeError) -> tuple[ConfigError, ...]:
+    def _to_end_of_line(self, span: Span) -> Span:
+        newline = self.text.find("\n", span.end - 1)
+        return span._replace(end=newline if newline >= 0 else len(self.text))
+
+    def _faults_for(self, error: tomli.TOMLDecodeError) -> tuple[ConfigError, ...]:
         faults = []
         for key, first, later in self.scan.repeats:
             is_table = self.text[later] == "["
@@ -137,9 +140,10 @@ class TomlSource(Document):
         if not faults or not error.msg.startswith(("Cannot declare", "Cannot overwrite", "Duplicate")):
             # tomli counts from the text with LF line ends.
             char = self.text.replace("\r\n", "\n")[error.pos :][:1]
-            cause, help = culprit(char) or (error.msg, "correct the TOML at this position")
+            cause, help = describe_odd_character(char) or (error.msg, "correct the TOML at this position")
             origin = Origin(self.name, error.lineno, error.colno)
             faults.append(ConfigError(f"invalid TOML: {cause}", origin, code=SYNTAX_ERROR, help=help))
         # A block that was appended twice repeats its keys too; its header is the one cause.
-        tables = [fault for fault in faults if fault.code != DUPLICATE_KEY]
-        return tuple(tables if any(fault.code == DUPLICATE_TABLE for fault in faults) else faults)
+        if any(fault.code == DUPLICATE_TABLE for fault in faults):
+            return tuple(fault for fault in faults if fault.code != DUPLICATE_KEY)
+        return tuple(faults)

@@ -72,11 +72,13 @@ class TomlEdit:
 
     def insert_lines(self, at: int, lines: str) -> None:
         """Insert whole lines, at the start of a line or the end of the file."""
-        at = self._past_lent_newline(at)
+        at = self._past_added_newline(at)
         self._splices.append(_Splice(at, at, lines.replace("\n", self._newline_before(at)), False))
 
     def remove_lines(self, start: int, end: int) -> None:
-        self._splices.append(_Splice(self._past_lent_newline(start), self._past_lent_newline(end), "", False))
+        self._splices.append(
+            _Splice(self._past_added_newline(start), self._past_added_newline(end), "", False)
+        )
 
     def replace_all(self, text: str) -> None:
         """Lay the whole file out anew. Lines and strings that were there before keep their line ends."""
@@ -101,13 +103,15 @@ class TomlEdit:
 
     def _edited_text(self) -> str:
         pieces, done = [], 0
-        for splice in sorted(self._splices, key=lambda one: (one.start, one.end, one.is_inside_line)):
+        for splice in sorted(
+            self._splices, key=lambda splice: (splice.start, splice.end, splice.is_inside_line)
+        ):
             pieces += [self._text[done : splice.start], splice.text]
             done = max(done, splice.end)
         text = "".join(pieces) + self._text[done:]
         return text.removesuffix("\n").removesuffix("\r") if self._lacks_last_newline else text
 
-    def _past_lent_newline(self, offset: int) -> int:
+    def _past_added_newline(self, offset: int) -> int:
         return len(self._text) if offset == len(self.source.text) else offset
 
     def _newline_before(self, offset: int) -> str:

@@ -37,7 +37,7 @@ def edit_keys(
     wanted = {
         key: value
         for key, value in flattened(source.data).items()
-        if not _is_in(key, gone) and not _is_in(key, add) and not (value == {} and key in around_new)
+        if not _is_within(key, gone) and not _is_within(key, add) and not (value == {} and key in around_new)
     }
     for key, value in add.items():
         wanted |= flattened({str(key[-1]): value}, key[:-1])
@@ -91,12 +91,12 @@ class _Editor:
         self._remove, self._around_removed = remove, _tables_around(remove)
         self._commented = as_comments | _tables_around(as_comments)
         self._pairs = dict(_pairs(source, 0, len(source.text)))
-        self._headers = {key: span for key, span in source.scan.headers if not _is_in(key, remove)}
+        self._headers = {key: span for key, span in source.scan.headers if not _is_within(key, remove)}
 
     def remove_statements(self, tidy: bool) -> None:
         whole_lines: dict[int, int] = {}  # start -> end
         for key, span in [*self._source.scan.headers, *self._pairs.items()]:
-            if not _is_in(key, self._remove):
+            if not _is_within(key, self._remove):
                 continue
             if key in self._commented:
                 self._comment_out(span)
@@ -105,8 +105,8 @@ class _Editor:
             else:
                 whole_lines[self.edit.line_start(span.start)] = self.edit.line_end(span.end)
         if tidy:
-            self._add_bare_headers(whole_lines)
-        for start, end in self._joined(whole_lines):
+            self._remove_emptied_headers(whole_lines)
+        for start, end in self._merged_ranges(whole_lines):
             self.edit.remove_lines(*(self._with_spare_blanks(start, end) if tidy else (start, end)))
 
     def _comment_out(self, span: Span) -> None:
@@ -114,7 +114,7 @@ class _Editor:
         for newline in re.finditer("\n", self._text[span.start : span.end]):
             self.edit.replace(span.start + newline.end(), span.start + newline.end(), "# ")
 
-    def _add_bare_headers(self, whole_lines: dict[int, int]) -> None:
+    def _remove_emptied_headers(self, whole_lines: dict[int, int]) -> None:
         """Add each header around a removed key that is now followed at once by a header inside it."""
         headers = list(self._headers.items())
         for (key, span), (next_key, next_span) in zip(headers, headers[1:]):
@@ -127,7 +127,7 @@ class _Editor:
                 whole_lines[self.edit.line_start(span.start)] = end
                 del self._headers[key]
 
-    def _joined(self, whole_lines: dict[int, int]) -> list[tuple[int, int]]:
+    def _merged_ranges(self, whole_lines: dict[int, int]) -> list[tuple[int, int]]:
         """Blank lines between two lines that go are removed with them."""
         ranges: list[tuple[int, int]] = []
         for start, end in sorted(whole_lines.items()):
@@ -155,7 +155,7 @@ class _Editor:
     def _change_pairs(self, pairs: dict[Key, Span], add: Settings) -> Settings:
         left = dict(add)
         for key, span in pairs.items():
-            if _is_in(key, self._remove):
+            if _is_within(key, self._remove):
                 continue
             inside = {inner: left.pop(inner) for inner in add if is_under(inner, key)}
             if key in inside:
@@ -167,7 +167,7 @@ class _Editor:
 
     def _change_inline_table(self, table: Key, span: Span, add: Settings) -> None:
         members = dict(_pairs(self._source, span.value, span.end))
-        kept = {key: member for key, member in members.items() if not _is_in(key, self._remove)}
+        kept = {key: member for key, member in members.items() if not _is_within(key, self._remove)}
         dotted = _tables_around(kept)
         new: dict[Key, Any] = {}
         for key, value in self._change_pairs(members, add).items():
@@ -196,7 +196,7 @@ class _Editor:
         if not table:
             self.edit.insert_lines(self._end_of_top_level(), "".join(lines))
             return
-        removed = (span for key, span in self._source.scan.headers if _is_in(key, self._remove))
+        removed = (span for key, span in self._source.scan.headers if _is_within(key, self._remove))
         span = self._headers.get(table) or next(removed, None)
         start = self.edit.line_start(span.start) if span else len(self._text)
         indent = self._text[start : span.start] if span else ""
@@ -218,7 +218,7 @@ def _rest_of_line(edit: TomlEdit, offset: int) -> str:
     return edit.source.text[offset : edit.line_end(offset)]
 
 
-def _is_in(key: Key, tables: Collection[Key]) -> bool:
+def _is_within(key: Key, tables: Collection[Key]) -> bool:
     return any(key[:depth] in tables for depth in range(len(key) + 1))
 
 

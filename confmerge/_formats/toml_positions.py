@@ -72,7 +72,7 @@ class Layout:
 
     def _scan_header(self, start: int) -> tuple[Key, int]:
         is_array = self._text.startswith("[[", start)
-        key, offset = self._scan_key((), start, start + 1 + is_array)
+        key, offset = self._scan_key((), start, start + len("[[" if is_array else "["))
         span = Span(start, start, self._match(re.compile(_HEADER_END), offset).end())
         if is_array:
             index = self._array_lengths.get(key, 0)
@@ -87,7 +87,9 @@ class Layout:
     def _scan_pair(self, table: Key, start: int) -> int:
         key, offset = self._scan_key(table, start, start)
         equals = self._equals.match(self._text, offset)
-        return self._scan_value(key, start, equals.end()) if equals else self._give_up(key, start, offset)
+        if not equals:
+            self._give_up(key, start, offset)
+        return self._scan_value(key, start, equals.end())
 
     def _give_up(self, key: Key, start: int, offset: int) -> NoReturn:
         self.strays.append((key, Span(start, offset, offset + 1)))
@@ -103,7 +105,9 @@ class Layout:
         elif opener == "{":
             end = self._scan_inline_table(key, offset)
         else:
-            scalar = self._scalar.match(self._text, offset) or self._give_up(key, start, offset)
+            scalar = self._scalar.match(self._text, offset)
+            if not scalar:
+                self._give_up(key, start, offset)
             end = scalar.end()
             self._note_escapes(scalar[0], offset)
             if opener.isdigit() and re.match(r"(?:\S{10}[Tt ])?\d\d:\d\d(?!:)", scalar[0]):
@@ -116,7 +120,8 @@ class Layout:
         offset = self._skip_gap(offset + 1)
         while not self._text.startswith("]", offset):
             offset = self._skip_gap(self._scan_value((*key, index), offset, offset))
-            offset = self._skip_gap(offset + self._text.startswith(",", offset))
+            if self._text.startswith(",", offset):
+                offset = self._skip_gap(offset + 1)
             index += 1
         return offset + 1
 

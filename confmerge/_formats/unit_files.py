@@ -42,7 +42,7 @@ class Line(NamedTuple):
     words: list[Word]
 
 
-class _Lines(Document):
+class _LineFile(Document):
     """`data` holds the words of each line, by which credentials are found and hidden."""
 
     entries: list[Line]
@@ -74,7 +74,7 @@ class _Lines(Document):
         raise NotImplementedError
 
 
-class UnitFile(_Lines):
+class UnitFile(_LineFile):
     """`config_parse` in src/shared/conf-parser.c."""
 
     def _split(self) -> Iterator[Line]:
@@ -87,7 +87,7 @@ class UnitFile(_Lines):
             goes_on = (len(text) - len(text.rstrip("\\"))) % 2
             pieces.append((found.start(), text[:-1] + " " if goes_on else text))
             if not goes_on:
-                yield from _joined(pieces)
+                yield from _join_continued(pieces)
                 pieces = []
 
 
@@ -96,7 +96,7 @@ def is_utf_8(text: str) -> bool:
     return text.isascii() or not re.search("[\ud800-\udfff]", text)
 
 
-def _joined(pieces: list[tuple[int, str]]) -> Iterator[Line]:
+def _join_continued(pieces: list[tuple[int, str]]) -> Iterator[Line]:
     starts = [0]
     for _, piece in pieces:
         starts.append(starts[-1] + len(piece))
@@ -130,7 +130,8 @@ def split_words(text: str, *, c_escapes: bool) -> Iterator[Word]:
         for piece in re.finditer(_PIECE, found[0]):
             part = piece[0]
             if part in ('"', "'") and quote in ("", part):
-                quote, part = "" if quote else part, ""
+                quote = "" if quote else part
+                part = ""
             elif part[0] == "\\" and not c_escapes:
                 part = part[1:]
             elif piece[1]:
@@ -158,7 +159,7 @@ _ASSIGNMENT = (
 )
 
 
-class EnvironmentFile(_Lines):
+class EnvironmentFile(_LineFile):
     """`parse_env_file_internal` in src/basic/env-file.c. It looks like a shell script, and is none."""
 
     _comment = r"[#;][^\r\n]*"
@@ -203,7 +204,10 @@ class Statement(Source):
         for part in reversed(key):
             value = {part: value}
         super().__init__(file.name, value)
-        self.file, self.key, self.text, self.line_starts = file, key, file.text, file.line_starts
+        self.file = file
+        self.key = key
+        self.text = file.text
+        self.line_starts = file.line_starts
         self._spans = {key[:depth]: spans[()] for depth in range(len(key))}
         self._spans |= {(*key, *below): span for below, span in spans.items()}
 

@@ -25,7 +25,7 @@ class YamlSource(YamlDocument):
 
     @staticmethod
     def render(tree: Traced) -> str:
-        return "".join(f"{line}\n" for line in _block(tree.plain()))
+        return "".join(f"{line}\n" for line in _block_lines(tree.plain()))
 
     def key_name(self, event: Any) -> str:
         if event.tag:
@@ -70,7 +70,7 @@ def _unusable_tag(tag: str) -> UnreadableError:
     return UnreadableError("this tag (!) has no meaning here")
 
 
-def _block(value: Any) -> Iterator[str]:
+def _block_lines(value: Any) -> Iterator[str]:
     """Every string is in quotes, since YAML's readers disagree about words such as `n` and `1e3`."""
     members = value.items() if isinstance(value, dict) else [(None, item) for item in value]
     for name, item in members:
@@ -78,7 +78,7 @@ def _block(value: Any) -> Iterator[str]:
         head = "-" if name is None else f"{name if is_bare else format_value(name)}:"
         if item and isinstance(item, (dict, list)):
             yield head
-            yield from (f"  {line}" for line in _block(item))
+            yield from (f"  {line}" for line in _block_lines(item))
         elif isinstance(item, float):
             yield f"{head} {yaml.representer.SafeRepresenter().represent_float(item).value}"
         else:

@@ -86,4 +86,4 @@ def count_values(events: Callable[[], Callable[[], Any]], most: int, first_only:
                 break
             if values > most:
                 break
-    return Count(values, len(unfinished) > limits.DEPTH, event and event.start_mark)
+    return Count(values, len(unfinished) > limits.DEPTH, event.start_mark if event else None)

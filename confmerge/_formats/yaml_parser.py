@@ -17,7 +17,7 @@ from .._model.errors import ConfigError, Origin
 from .._model.keys import Key
 from .._model.sources import Span
 from .._model.tree import trace
-from .documents import SYNTAX_ERROR, Document, culprit, decode_text
+from .documents import SYNTAX_ERROR, Document, decode_text, describe_odd_character
 from .yaml_count import count_values, count_written
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -30,7 +30,7 @@ _MOST_PER_CHARACTER = 3  # values that a text without aliases can hold: `[?,?]` 
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 # Errors with this help never repeat the word, which may be a password that starts with * or !.
 _QUOTE_IT = "put it in quotes if it is text"
-_resolve: Any = yaml.resolver.Resolver().resolve
+_resolve_tag: Any = yaml.resolver.Resolver().resolve
 
 
 class UnreadableError(ValueError):
@@ -101,7 +101,8 @@ class YamlDocument(Document):
                 raise parser.fault("a tab", offset, "indent with spaces") from None
             # After a colon, a no-break space makes the key run on, and the parser stumbles only later.
             suspect = re.compile(r"(?<=:)[^\x00-\x7f]").search(self.text, parser.reached, offset)
-            if words := culprit(self.text[(at := suspect.start() if suspect else offset) :][:1]):
+            at = suspect.start() if suspect else offset
+            if words := describe_odd_character(self.text[at : at + 1]):
                 raise parser.fault(words[0], at, words[1]) from None
             raise parser.fault(", ".join(filter(None, [error.context, error.problem])), offset) from None
         except yaml.reader.ReaderError as error:
@@ -240,7 +241,7 @@ class _YamlParser:
             start = self.reached = self._offset(event.start_mark)
             name = self._name(event, key, start)
             if name == "<<" and type(event) is yaml.ScalarEvent and tag_of(event) == MERGE:
-                self._merge_into(table, key, start, depth, written)
+                self._apply_merge_key(table, key, start, depth, written)
                 continue
             here = (*key, name)
             if name in written:
@@ -260,7 +261,7 @@ class _YamlParser:
             raise self.fault("a key must be a scalar; is this a template that is not rendered?", start)
         return self._source.key_name(anchor.scalar)
 
-    def _merge_into(
+    def _apply_merge_key(
         self, table: dict[str, Any], key: Key, start: int, depth: int, written: dict[str, int]
     ) -> None:
         """`<<` brings the keys of other mappings. In a list of them, the first with a key gives it."""
@@ -298,8 +299,8 @@ class _YamlParser:
 
 def tag_of(event: Any) -> str:
     is_specific = event.tag and event.tag != "!"
-    return str(event.tag if is_specific else _resolve(yaml.ScalarNode, event.value, event.implicit))
+    return str(event.tag if is_specific else _resolve_tag(yaml.ScalarNode, event.value, event.implicit))
 
 
 def plain_tag(text: str) -> str:
-    return str(_resolve(yaml.ScalarNode, text, (True, False)))
+    return str(_resolve_tag(yaml.ScalarNode, text, (True, False)))

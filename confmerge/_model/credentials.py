@@ -76,10 +76,10 @@ def redact(key: Key, value: Any, is_announced: bool = False) -> Any:
     if not isinstance(value, (dict, list)):
         if _is_hidden_whole(key, value, is_announced):
             return HIDDEN
-        if (inner := _embedded(value)) is not None:
+        if (inner := _embedded_json(value)) is not None:
             hidden = redact(key, inner)
             return value if hidden == inner else json.dumps(hidden)
-        return hide(value, _in_value(value)) if isinstance(value, str) else value
+        return hide(value, _ranges_in_value(value)) if isinstance(value, str) else value
     if len(key) > limits.DEPTH:  # such data is refused, but the error is redacted too
         return HIDDEN
     children = _children(value, is_announced)
@@ -100,15 +100,15 @@ def credentials(value: Any, key: Key = (), is_announced: bool = False) -> Iterat
             yield from credentials(item, (*key, part), announced)
     elif _is_hidden_whole(key, value, is_announced):
         yield key, str(value), HIDDEN
-    elif (inner := _embedded(value)) is not None:
+    elif (inner := _embedded_json(value)) is not None:
         shown = redact(key, value)
         yield from ((key, secret, shown) for _, secret, _ in credentials(inner, key))
-    elif isinstance(value, str) and (ranges := _in_value(value)):
+    elif isinstance(value, str) and (ranges := _ranges_in_value(value)):
         shown = hide(value, ranges)
         yield from ((key, value[start:end], shown) for start, end in ranges)
 
 
-def _embedded(value: Any) -> Any:
+def _embedded_json(value: Any) -> Any:
     """The JSON object that a string holds, as a network's config or a Docker login does."""
     if isinstance(value, str) and value.lstrip().startswith("{"):
         with suppress(ValueError, RecursionError):
@@ -143,7 +143,7 @@ def _children(value: dict[str, Any] | list[Any], is_announced: bool) -> Iterator
         flag = word if re.fullmatch(r"-[\w-]+", word) else ""
 
 
-def _in_value(text: str) -> list[Range]:
+def _ranges_in_value(text: str) -> list[Range]:
     """The credentials inside one string. Nobody can say where `password=a b` ends, so the rest goes too."""
     if not may_hold_secrets(text):
         return []
@@ -212,8 +212,10 @@ def logins(text: str, word: str = r'(?:[^\s"\\]|\\.)+') -> Iterator[Range]:
 def _is_login(before: str, after: str) -> bool:
     """Whether what stands before an `@` is a login, and not a host with a path such as `/@scope`."""
     first, slash, _ = before.partition("/")
-    if not slash or ":" not in first:
-        return bool(before) and not slash
+    if not slash:
+        return bool(before)
+    if ":" not in first:
+        return False
     host, _, port = first.rpartition(":")
     is_address = ("." in host or host == "localhost" or host.startswith("[")) and port.isdigit()
     return not is_address or bool(re.match(r"[A-Za-z][\w-]*\.[A-Za-z]", after))
@@ -248,8 +250,8 @@ def redact_message(text: str) -> str:
     done = 0
     for found in re.finditer(rf"""{_NAME}(?:["']? ?= ?(?=["'])|["']: ?(?=["'])|=(?!true\b|false\b))""", text):
         if found.start() >= done and _assigns_secret(found) and (secret := value.match(text, found.end())):
-            quote = int(bool(secret[1]))
-            ranges.append((secret.start() + quote, secret.end() - quote))
+            is_quoted = bool(secret[1])
+            ranges.append((secret.start() + 1, secret.end() - 1) if is_quoted else secret.span())
             done = secret.end()
     return hide(text, ranges)
 

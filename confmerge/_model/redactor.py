@@ -15,7 +15,7 @@ from .sources import Source
 
 _SHORTEST = 6  # a shorter string turns up by chance, as a line number or a version
 _HEAD = 64  # a longer one is known by its start, which bounds the work at each position
-_OWN_WORDS = ("code", "severity", "outcome", "group")  # JSON fields that programs branch on
+_FIXED_FIELDS = ("code", "severity", "outcome", "group")  # JSON fields that programs branch on
 
 
 class Redactor:
@@ -28,20 +28,20 @@ class Redactor:
 
     def __init__(self, sources: Sequence[Source]) -> None:
         self._sources = sources
-        self._studied = 0
+        self._sources_learnt = 0
         self._secrets: set[str] = set()
         self._spellings: set[str] = set()
         self._lengths: dict[str, list[int]] = {}  # by the first characters of a spelling
 
     def text(self, text: str) -> str:
         """The text with its credentials hidden."""
-        self._study()
+        self._learn_new_sources()
         text = redact_message(text)
         return hide(text, self._occurrences(text)) if self._secrets else text
 
     def data(self, value: Any, key: Key = ()) -> Any:
         """A copy of JSON data with its credentials hidden, and its shape kept."""
-        self._study()
+        self._learn_new_sources()
         if isinstance(value, dict):
             return {self.text(name): self.data(item, (*key, name)) for name, item in value.items()}
         if isinstance(value, list):
@@ -50,8 +50,8 @@ class Redactor:
             return redact(key, value)
         if not isinstance(value, str):
             return value
-        is_own_word = bool(key) and key[-1] in _OWN_WORDS
-        return HIDDEN if value in self._secrets and not is_own_word else self.text(value)
+        is_fixed_field = bool(key) and key[-1] in _FIXED_FIELDS
+        return HIDDEN if value in self._secrets and not is_fixed_field else self.text(value)
 
     def _occurrences(self, text: str) -> Iterator[tuple[int, int]]:
         rest_of_word = re.compile(r"""[^\s"']*""")
@@ -69,19 +69,23 @@ class Redactor:
                     yield start, done
                 else:
                     done = start + length
-                    in_quotes = spelling[0] == spelling[-1] and spelling[0] in "\"'"
-                    yield start + in_quotes, done - in_quotes
+                    if spelling[0] == spelling[-1] and spelling[0] in "\"'":
+                        yield start + 1, done - 1
+                    else:
+                        yield start, done
                 break
 
-    def _study(self) -> None:
-        if self._studied == len(self._sources):
+    def _learn_new_sources(self) -> None:
+        if self._sources_learnt == len(self._sources):
             return
-        sources = [source for source in self._sources[self._studied :] if source.credentials]
-        self._studied = len(self._sources)
+        sources = [source for source in self._sources[self._sources_learnt :] if source.credentials]
+        self._sources_learnt = len(self._sources)
         for source in sources:
             shown = {source.name, *_strings(redact((), source.data))}
             shown |= {word for text in shown for word in re.split(r"[/\s]+", text)}
-            for secret in {part for _, whole, _ in source.credentials for part in _parts(whole)} - shown:
+            for secret in {
+                part for _, whole, _ in source.credentials for part in _quotable_parts(whole)
+            } - shown:
                 self._learn(secret)
 
     def _learn(self, secret: str) -> None:
@@ -94,23 +98,24 @@ class Redactor:
             repr(secret)[1:-1],
         }
         for text in escaped:
-            for spelling in [text[:_HEAD]] if _stands_out(secret) else [f'"{text}"', f"'{text}'"]:
+            spellings = [text[:_HEAD]] if _is_distinctive(secret) else [f'"{text}"', f"'{text}'"]
+            for spelling in spellings:
                 self._spellings.add(spelling)
                 lengths = self._lengths.get(spelling[:3], [])
                 self._lengths[spelling[:3]] = sorted({*lengths, len(spelling)}, reverse=True)
 
 
-def _stands_out(secret: str) -> bool:
+def _is_distinctive(secret: str) -> bool:
     """Whether this could not be a word of a sentence."""
     return len(secret) >= _SHORTEST and not re.fullmatch(r"[A-Za-z][a-z]{0,15}", secret)
 
 
-def _parts(secret: str) -> Iterator[str]:
+def _quotable_parts(secret: str) -> Iterator[str]:
     """A credential, and what may be quoted of it: a line, a token after `Basic`, a login's password."""
     if secret := secret.strip().strip("\"'"):
         yield secret
         words = [*map(str.strip, secret.splitlines()), *secret.split()[:2], secret.partition(":")[2].strip()]
-        yield from (word for word in words if _stands_out(word) and not word.startswith(("-", "/")))
+        yield from (word for word in words if _is_distinctive(word) and not word.startswith(("-", "/")))
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -30,7 +30,7 @@ _HEADER_TABLES = {"header", "headers", "staticpodurlheader"}
 _LOGIN_TABLES = {"auth", "auths", "credentials", "secrets"}
 
 # The last word of a name that is about a credential: `token_file` says where one is kept.
-_ABOUT = r"(?:file|path|dir|directory|folder|stdin|ttl|timeout|expiry|name|namespace|type)s?$"
+_DESCRIPTIVE_ENDING = r"(?:file|path|dir|directory|folder|stdin|ttl|timeout|expiry|name|namespace|type)s?$"
 # After these last words it takes a value of the right form too, as in `token_algorithm = "HS256"`.
 _CHOICES = (
     "alg|algo|algorithm|audience|backend|driver|encoding|engine|env|field|format|hasher|header|helper|issuer"
@@ -57,7 +57,7 @@ _KEY_FILE = r"[\w./~@-]+\.(?:pem|key|crt|der|p8|p12|pfx|jks|json|txt|gpg|asc)"
 _MODEL_TOKEN = r"(?:^|_)(?:bos|eos|pad|unk|sep|cls|mask|stop|special)_tokens?(?:_ids?)?$"
 
 
-class _Name(NamedTuple):
+class _NameTraits(NamedTuple):
     """What a name says of its value."""
 
     words: tuple[str, ...]
@@ -67,7 +67,7 @@ class _Name(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _read_name(written: str) -> _Name:
+def _read_name(written: str) -> _NameTraits:
     """What a name says of its value. A misspelt name of a credential says what the right spelling would."""
     as_written = _read_as_spelt(written)
     respelt = with_secrets_respelt(written)
@@ -76,7 +76,7 @@ def _read_name(written: str) -> _Name:
     return _read_as_spelt(respelt)
 
 
-def _read_as_spelt(written: str) -> _Name:
+def _read_as_spelt(written: str) -> _NameTraits:
     name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]", "_", written.strip("+-;")).lower()
     is_switch = written.startswith(("--no-", "--show-"))
     # A second look, without the breaks at capitals, finds `PassWord`.
@@ -84,10 +84,12 @@ def _read_as_spelt(written: str) -> _Name:
     has_secret_ending = bool(re.search(_SECRET_ENDING, name)) or written.lower().endswith(".pin")
     is_last = bool(found) and not found[-1].string[found[-1].end() :].strip("_0123456789")
     is_plural = is_last and found[-1][0].endswith("s")
-    is_about = is_switch or re.search(_ABOUT, name) or re.search(_MODEL_TOKEN, name)
+    only_describes = is_switch or re.search(_DESCRIPTIVE_ENDING, name) or re.search(_MODEL_TOKEN, name)
     words = re.findall(r"[a-z0-9]+", re.sub(_SECRET_WORD, r"_\g<0>_", name))
-    mentions_secret = (bool(found) or has_secret_ending) and not is_about
-    return _Name(tuple(words), mentions_secret, has_secret_ending or (is_last and not is_plural), is_plural)
+    mentions_secret = (bool(found) or has_secret_ending) and not only_describes
+    return _NameTraits(
+        tuple(words), mentions_secret, has_secret_ending or (is_last and not is_plural), is_plural
+    )
 
 
 def is_secret_name(name: str, value: Any = None) -> bool:
@@ -135,14 +137,14 @@ def _is_secret_in_login(name: str, value: Any, tables: set[str]) -> bool:
         return read.ends_in_secret or not (_is_measure(read) or "tokens" in read.words)
     if re.fullmatch(_SWITCH, text) or re.fullmatch(_PATH, text):
         return name.lower() == "password"
-    if re.search(_ABOUT, name.lower()) and re.search(_SECRET_WORD, name.lower()):
+    if re.search(_DESCRIPTIVE_ENDING, name.lower()) and re.search(_SECRET_WORD, name.lower()):
         return False
     # In `secrets`, an address can be the secret, as a webhook's is.
     is_address = _is_address(read, text) and not tables & {"credentials", "secrets"}
     return not (is_address or _is_choice(read, text))
 
 
-def _is_harmless(name: _Name, value: Any) -> bool:
+def _is_harmless(name: _NameTraits, value: Any) -> bool:
     """Whether the value shows that a name which mentions a credential does not hold one."""
     if value is None:
         return False
@@ -150,7 +152,9 @@ def _is_harmless(name: _Name, value: Any) -> bool:
     if re.fullmatch(_NUMBER, text):
         # People do choose digits as a password or a PIN. Tokens in digits are counted ones.
         is_count = bool({"token", "tokens"} & set(name.words)) or not re.fullmatch(r"\d{4,}", text)
-        return (_is_measure(name) and is_count) if name.ends_in_secret else (_is_measure(name) or is_count)
+        if name.ends_in_secret:
+            return _is_measure(name) and is_count
+        return _is_measure(name) or is_count
     if re.fullmatch(_WORD_FOR_NUMBER, text) and _is_measure(name) and not name.ends_in_secret:
         return True
     if re.fullmatch(_SWITCH, text) or re.fullmatch(_PATH, text):
@@ -160,11 +164,11 @@ def _is_harmless(name: _Name, value: Any) -> bool:
     return _is_choice(name, text) or ("secret" not in name.words and _is_address(name, text))
 
 
-def _is_measure(name: _Name) -> bool:
+def _is_measure(name: _NameTraits) -> bool:
     return any(re.fullmatch(_MEASURES, word) for word in name.words)
 
 
-def _is_choice(name: _Name, text: str) -> bool:
+def _is_choice(name: _NameTraits, text: str) -> bool:
     """Whether the setting chooses how credentials are handled, by a plain word or an algorithm's name."""
     if name.words[-1] == "header":  # the name of a header, or else its value
         return bool(re.fullmatch(r"Authorization|[Xx](?:-[A-Za-z]+)+", text))
@@ -172,6 +176,6 @@ def _is_choice(name: _Name, text: str) -> bool:
     return bool(is_choice and re.fullmatch(f"{_CHOICE}|{_ALGORITHM}", text))
 
 
-def _is_address(name: _Name, text: str) -> bool:
+def _is_address(name: _NameTraits, text: str) -> bool:
     """Whether the setting says where to ask for a credential. A login in the URL is hidden all the same."""
     return bool(re.fullmatch(_ADDRESSES, name.words[-1]) and re.fullmatch(r"https?://[^\s?#]+", text))

@@ -23,20 +23,20 @@ def fold(name: str) -> str:
 
 def nearest_keys(key: Key, keys: Iterable[Key]) -> list[Key]:
     """Up to three keys, best first. Parts are compared joined, since a shell strips their quotes."""
-    wanted = _joined(key)
+    wanted = _dotted(key)
     last = wanted.rpartition(".")[2]
     by_last: dict[str, list[Key]] = {}
     for candidate in dict.fromkeys(keys):
-        by_last.setdefault(_joined(candidate).rpartition(".")[2], []).append(candidate)
+        by_last.setdefault(_dotted(candidate).rpartition(".")[2], []).append(candidate)
     close = [candidate for name in get_close_matches(last, by_last, 5, 0.65) for candidate in by_last[name]]
     words = set(wanted.split("."))
-    close.sort(key=lambda candidate: -len(words.intersection(_joined(candidate).split("."))))
+    close.sort(key=lambda candidate: -len(words.intersection(_dotted(candidate).split("."))))
     scores = {
-        candidate: SequenceMatcher(None, wanted, _joined(candidate)).ratio() for candidate in close[:100]
+        candidate: SequenceMatcher(None, wanted, _dotted(candidate)).ratio() for candidate in close[:100]
     }
     best = sorted(scores, key=lambda candidate: -scores[candidate])[:3]
     return best[:1] if best and scores[best[0]] == 1 else best
 
 
-def _joined(key: Key) -> str:
+def _dotted(key: Key) -> str:
     return ".".join(map(str, key))[-300:].lower()
