@@ -1,1 +1,1 @@
-"""Text to traced values, and back."""
+"""The file formats: each parses a text into values with positions, and writes values as text."""

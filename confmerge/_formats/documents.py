@@ -16,20 +16,20 @@ from .._model.keys import Key
 from .._model.sources import Source, Span
 from .._model.tree import Traced, trace
 
-BAD_ENCODING = Code("bad-encoding", "error", "The text is not UTF-8.", tags=[Tag.STOPS_READING])
+BAD_ENCODING = Code("bad-encoding", "error", "The file's text is not UTF-8.", tags=[Tag.STOPS_READING])
 BYTE_ORDER_MARK = Code(
     "byte-order-mark",
     "error",
     "The file starts with a byte order mark, which containerd 2.x and NetworkManager refuse.",
 )
 SYNTAX_ERROR = Code(
-    "syntax-error", "error", "The text does not follow the syntax of its format.", tags=[Tag.STOPS_READING]
+    "syntax-error", "error", "The file does not follow the syntax of its format.", tags=[Tag.STOPS_READING]
 )
 DUPLICATE_KEY = Code("duplicate-key", "error", "A key is set twice in one file.", tags=[Tag.STOPS_READING])
 
 
 Parsed = TypeVar("Parsed", bound="Document")
-# Characters that editors and web pages leave behind, and that are hard to see in an error.
+# Characters that editors and web pages leave behind and that are hard to see, each with a name and a help.
 _ODD_CHARACTERS = {
     "\0": ("a NUL character", "save the file as UTF-8"),
     "\r": ("a carriage return by itself", "save the file with LF or CRLF line ends"),
@@ -40,9 +40,12 @@ _ODD_CHARACTERS = {
 
 
 class Document(Source):
-    """A text, and the data in it."""
+    """A file's text, with the data and the positions that were parsed from it.
 
-    has_many = False  # whether `data` lists several documents that follow one another
+    A subclass implements `parse`, and `render` if files of its format can be installed.
+    """
+
+    has_many = False  # whether the text may hold several documents, so that `data` is a list of them
     has_comments = True  # whether `#` starts a comment; `install` needs one to mark a file as ours
     holds_only_strings = False  # whether `render` writes a value of any type as a string
     allows_repeats = False  # whether a key may be set twice
@@ -51,17 +54,22 @@ class Document(Source):
         super().__init__(name, {})
         self.text = text
         self.has_bom = False
-        self.layout: dict[Key, Span] = {}
+        self.layout: dict[Key, Span] = {}  # the position of each key and array item
         self.repeats: list[tuple[Key, int, int]] = []  # a key that is set twice, and both offsets
-        self.shadowed: list[tuple[Key, Any, dict[Key, Span]]] = []  # its earlier value, with the positions
-        self.inner_secrets: list[Callable[[], Iterable[Span]]] = []  # of strings that hold documents
+        # For each key that is set twice: the key, its earlier value, and the positions in that value.
+        self.shadowed: list[tuple[Key, Any, dict[Key, Span]]] = []
+        # For each string that holds a document of its own, a function that finds the credentials in it.
+        self.inner_secrets: list[Callable[[], Iterable[Span]]] = []
 
     @classmethod
     def load(cls: type[Parsed], name: str, content: bytes, budget: Budget | None = None) -> Parsed:
-        """Parse a file's bytes. If that fails, `faults` says why. Only a limit raises, as `LimitError`."""
+        """Parse a file's bytes. If parsing fails, the document's `faults` say why.
+
+        The only error that is raised is `LimitError`, for input that is past a limit.
+        """
         document = cls(name)
         document.has_bom = content.startswith(codecs.BOM_UTF8)
-        if budget is None:  # a caller that keeps a budget has measured the file on reading it
+        if budget is None:  # a caller that passes a budget has called `measure` already
             budget = Budget()
             cls.measure(name, content, budget)
         try:
@@ -76,39 +84,47 @@ class Document(Source):
 
     @staticmethod
     def decode(name: str, content: bytes) -> str:
+        """The text of a file's bytes. `name` is the file's name, for errors."""
         return decode_text(name, content)
 
     @staticmethod
     def measure(name: str, content: bytes, budget: Budget) -> None:
-        """Refuse what can be seen to be too large without parsing."""
+        """Raise `LimitError` if the bytes alone show that the file is too large. This runs before parsing."""
         if max(content.count(b"\n"), content.count(b"\r")) > limits.LINES:
             raise LimitError(f"the file has more than {limits.LINES:,} lines", Origin(name))
 
     def parse(self, budget: Budget) -> None:
-        """Fill in `data` and the positions, counting values against the budget."""
+        """Fill in `data` and `layout` from `text`, and count the values against the budget.
+
+        Raises `ConfigError` if the text is not valid.
+        """
         raise NotImplementedError
 
     @staticmethod
     def render(tree: Traced) -> str:
-        """A table as a text of this format."""
+        """Write a table as a text of this format."""
         raise NotImplementedError
 
     def tree(self) -> Traced:
+        """The data, with each value traced to this document."""
         return trace(self.data, self)
 
     def setting_for(self, written: Key) -> Key:
-        """The key that a line is about, where an operator is a part of its name."""
+        """The key of the setting that a written key changes. In a key file, `plugins+` changes `plugins`."""
         return written
 
     def note_repeat(self, key: Key, earlier: Any, first: int, offset: int) -> None:
-        """Call this before the later value takes the place of the one whose key is at `first`."""
+        """Record that a key is set again at `offset`, after it was set to `earlier` at the offset `first`.
+
+        Call this before the later value's positions replace those of the earlier value in `layout`.
+        """
         inside = (inner for inner, _ in trace(earlier, self, key).walk(key) if inner in self.layout)
         spans = {key: Span(first, first, first)} | {inner: self.layout[inner] for inner in inside}
         self.repeats.append((key, first, offset))
         self.shadowed.append((key, earlier, spans))
 
     def excerpt(self, key: Key, value: Any, spans: Mapping[Key, Span]) -> Traced:
-        """A setting that is in the text but not in `data`, so that its loss can be recorded."""
+        """Trace a setting that is in the text but not in `data`, so that its loss can be recorded."""
         return trace(value, _Excerpt(self, key, value, spans), key)
 
     @property
@@ -121,6 +137,8 @@ class Document(Source):
 
 
 class _Excerpt(Source):
+    """A source that holds a single setting of a document, and shares the document's text."""
+
     def __init__(self, document: Document, key: Key, value: Any, spans: Mapping[Key, Span]) -> None:
         for name in reversed(key):
             value = {name: value}
@@ -132,7 +150,7 @@ class _Excerpt(Source):
 
     @cached_property
     def credentials(self) -> list[tuple[Key, str, str]]:
-        return list(credentials(self.data))  # without another look at the whole text
+        return list(credentials(self.data))  # the base class would first search the whole text
 
     @property
     def whole(self) -> Source:
@@ -147,7 +165,7 @@ class _Excerpt(Source):
 
 
 def describe_odd_character(char: str) -> tuple[str, str] | None:
-    """What to call such a character where a parser has stumbled over it, and what to do about it."""
+    """The name of a character that is hard to see, and the help for it. None for any other character."""
     return next((words for chars, words in _ODD_CHARACTERS.items() if char and char in chars), None)
 
 

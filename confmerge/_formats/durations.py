@@ -1,4 +1,4 @@
-"""Go's durations."""
+"""Parse and print durations such as `1m30s`, as Go does."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _UNITS |= {"m": 60 * _SECOND, "h": 3600 * _SECOND}
 
 
 def parse_duration(text: str) -> int | None:
-    """Nanoseconds, or None where Go's `time.ParseDuration` fails."""
+    """A duration in nanoseconds, or None if Go's `time.ParseDuration` refuses the text."""
     negative = text.startswith("-")
     body = text[1:] if text.startswith(("+", "-")) else text
     if not body:
@@ -31,7 +31,7 @@ def parse_duration(text: str) -> int | None:
 
 
 def format_duration(nanoseconds: int) -> str:
-    """As Go prints it: `1m30s`, `1.5ms`, `0s`."""
+    """A duration as Go's `Duration.String` prints it: `1m30s`, `1.5ms`, `0s`."""
     sign = "-" if nanoseconds < 0 else ""
     size = abs(nanoseconds)
     if 0 < size < _SECOND:

@@ -1,4 +1,8 @@
-"""The JSON that a manifest holds inside a string, with its positions in the manifest."""
+"""Read JSON that a manifest holds inside a string, and give positions in the manifest.
+
+Quoting and folding change a string's white space freely, but keep all other characters in order. So the nth
+visible character of the JSON is the nth that the manifest writes for the string.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +30,7 @@ _ANCHOR_AND_TAG = r"(?:[&!]\S*\s+(?:#.*\s+)*)*"
 
 
 class Embedded(JsonSource):
-    """The text of a string in another document. Its positions are those in the outer file."""
+    """The JSON in a string of another document. Its origins are positions in that outer document."""
 
     def __init__(self, string: Traced) -> None:
         if len(string.value) > limits.EMBEDDED_CHARACTERS:
@@ -40,7 +44,7 @@ class Embedded(JsonSource):
             string.source.inner_secrets.append(self._secret_spans_outside)
 
     def _secret_spans_outside(self) -> Iterator[Span]:
-        """Where the outer file writes each credential, however it folds or escapes it."""
+        """The position of each credential in the outer file, however that file folds or escapes it."""
         if self.data is None:
             return
         before = self._visible_before
@@ -52,7 +56,6 @@ class Embedded(JsonSource):
                     yield Span(written[before[start]], written[before[start]], written[before[end] - 1] + 1)
 
     def origin_at(self, offset: int) -> Origin:
-        # Quoting and folding change white space freely, but keep all other characters in order.
         index = self._visible_before[offset]
         written = self._written_offsets(index + 1)
         if not written:
@@ -61,11 +64,14 @@ class Embedded(JsonSource):
 
     @cached_property
     def _visible_before(self) -> Sequence[int]:
-        """For each offset, how many characters before it are not white space."""
+        """For each offset in the JSON, the number of characters before it that are not white space."""
         return array("I", accumulate(map(not_, map(str.isspace, self.text)), initial=0))
 
     def _written_offsets(self, wanted: int) -> Sequence[int]:
-        """Scans no further than it must, so that a fault early in a long string is named at once."""
+        """The outer file's offsets of at least the first `wanted` visible characters, if there are that many.
+
+        The scan goes no further than it must, so a fault early in a long string is reported at once.
+        """
         self._written.extend(islice(self._unscanned, max(wanted - len(self._written), 0)))
         return self._written
 
@@ -76,9 +82,9 @@ class Embedded(JsonSource):
 
 
 def _visible_characters(text: str, start: int, end: int) -> Iterator[int]:
-    """Where a JSON or YAML scalar writes each character of its value that is not white space."""
+    """The offset at which a JSON or YAML scalar writes each character of its value, white space aside."""
     head = re.compile(rf"""{_ANCHOR_AND_TAG}(["']|[|>].*|)""").match(text, start, end)
-    assert head  # every part of it is optional
+    assert head  # every part of the pattern is optional
     if head[1] == '"':
         for found in _ESCAPE_OR_CHARACTER.finditer(text, head.end(), end - 1):
             code = found[1] or found[2] or found[3]

@@ -1,11 +1,12 @@
-"""Which strings Go's parsers take for a size or a TCP address."""
+"""Parse sizes and TCP addresses as Go programs do."""
 
 from __future__ import annotations
 
 import re
 from ipaddress import IPv6Address
 
-# Ports by name: Go's own table (net/lookup.go). /etc/services may add more, which nobody serves metrics on.
+# Ports by name, after Go's own table (net/lookup.go). A node's /etc/services may name more ports,
+# but they are unlikely choices for serving metrics.
 _PORTS = {"ftp": 21, "ssh": 22, "telnet": 23, "smtp": 25, "gopher": 70, "http": 80, "pop3": 110, "imap2": 143}
 _PORTS |= {"imap3": 220, "https": 443, "submissions": 465, "ftps": 990, "imaps": 993, "pop3s": 995}
 _PORTS |= {"www": 80, "http-alt": 8080, "webcache": 8080}
@@ -13,27 +14,30 @@ _BYTE = "(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 
 
 def parse_size(text: str) -> float | None:
-    """The number of a size such as `8GB`, or None where `RAMInBytes` of docker/go-units fails."""
+    """The number in a size such as `8GB`, unit aside. None if `RAMInBytes` of docker/go-units refuses it."""
     number = r"(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?)"
     found = re.fullmatch(number + r" ?(b|[kmgtp](i?b)?)?", text, re.IGNORECASE | re.ASCII)
     return float(found[1]) if found else None
 
 
 def split_host_port(address: str) -> tuple[str, str] | None:
-    """As `net.SplitHostPort`."""
+    """The host and the port of an address, or None if Go's `net.SplitHostPort` refuses it."""
     found = re.fullmatch(r"(?:\[([^\[\]]*)\]|([^:\[\]]*)):([^:\[\]]*)", address)
     return (found[1] or found[2] or "", found[3]) if found else None
 
 
 def parse_port(text: str) -> int | None:
-    """As `net.LookupPort`. 0 is any free port."""
+    """A port's number, or None if Go's `net.LookupPort` refuses it. Port 0 means any free port."""
     if found := re.fullmatch(r"(?:\+?0*([0-9]{0,5})|-0*)", text):
         return port if (port := int(found[1] or 0)) < 65536 else None
     return _PORTS.get(text.lower())
 
 
 def parse_host(text: str) -> str | None:
-    """One spelling for a host to listen on, empty for all addresses. None if no machine resolves it."""
+    """The host to listen on, in a spelling that can be compared. It is empty for all addresses.
+
+    Returns None if the text is neither an IP address nor a valid name, so that no machine can resolve it.
+    """
     if ":" in text:
         try:
             address = IPv6Address(text)

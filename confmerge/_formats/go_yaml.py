@@ -32,17 +32,19 @@ _CLOCK = r"(?:[01]?[0-9]|2[0-3]):[0-5]?[0-9]:[0-5]?[0-9](?:[.,][0-9]+)?"
 _TIMESTAMP = rf"([0-9]{{4}})-([0-9]{{1,2}})-([0-9]{{1,2}})(?:[Tt]{_CLOCK}(?:Z|[-+]\d\d:\d\d)| {_CLOCK})?"
 
 # libyaml refuses or misreads two things that go-yaml takes for text: the escape \' and, inside brackets,
-# the colon of `[a:]`. While it scans, a private character stands in for the backslash and for the colon.
+# the colon of `[a:]`. While libyaml scans, private-use characters stand in for that backslash and colon.
 _BACKSLASH, _COLON = "\U0010fffc", "\U0010fffd"
 _ESCAPE_OR_COLON = re.compile(r"""\\[\\']|(?<![\s"'\[\]{},]):(?=[,?\[\]{}])""")
 _STAND_INS = {"\\'": f"{_BACKSLASH}'", ":": _COLON}
 
 
 class GoYamlSource(YamlSource):
+    """YAML with the syntax and the types of go-yaml 2, where those differ from PyYAML's."""
+
     merges_in_order = True
 
     def events(self, text: str) -> Callable[[], Any]:
-        """The events of scannerc.go in go-yaml, which was ported from an older libyaml than PyYAML's."""
+        """The events that go-yaml's scannerc.go would give. It was ported from an older libyaml than ours."""
         if not re.search(r"\\['/]|[?%]|:[,\[\]{}]", text):
             return super().events(text)
         disguised = text
@@ -51,6 +53,7 @@ class GoYamlSource(YamlSource):
         return partial(next, self._as_in_go(super().events(disguised), disguised != text), None)
 
     def _as_in_go(self, next_event: Callable[[], Any], is_disguised: bool) -> Iterator[Any]:
+        """Pass on libyaml's events, but refuse what go-yaml refuses, and undo the stand-in characters."""
         brackets = 0  # how many [ ] and { } are open
         has_slash_escape = "\\/" in self.text
         for event in iter(next_event, None):
@@ -74,7 +77,10 @@ class GoYamlSource(YamlSource):
             yield event
 
     def key_name(self, event: Any) -> str:
-        """`convertToJSONableObject` in sigs.k8s.io/yaml: a key is typed as a value is, then made text."""
+        """A key is typed as a value is and then turned into text, so `on` becomes `true`.
+
+        This follows `convertToJSONableObject` in sigs.k8s.io/yaml.
+        """
         name = _resolve(event)
         if name is None:
             raise UnreadableError("Kubernetes takes no null for a key")
@@ -102,7 +108,7 @@ def _refusal(problem: str, event: Any, help: str) -> yaml.MarkedYAMLError:
 
 
 def _resolve(event: Any) -> Any:
-    """`resolve` in resolve.go. A scalar with a tag that go-yaml does not know is text."""
+    """A scalar's value, by `resolve` in go-yaml's resolve.go. With an unknown tag, a scalar is text."""
     text = event.value
     if not event.tag:
         return _untagged(text) if event.implicit[0] else text
@@ -121,7 +127,11 @@ def _resolve(event: Any) -> Any:
 
 
 def _untagged(text: str) -> Any:
-    """Unlike PyYAML, go-yaml knows `y`, `0o17` and `1e3`, and gives no dates or `1:30`."""
+    """The value of a scalar that has no tag and no quotes.
+
+    Unlike PyYAML, go-yaml reads `y` as true and `0o17` and `1e3` as numbers, and leaves dates and `1:30` as
+    text.
+    """
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789":
@@ -148,7 +158,7 @@ def _is_timestamp(text: str) -> bool:
 
 
 def _binary(text: str) -> str:
-    """The bytes become a string, in which JSON replaces each byte that is not UTF-8."""
+    """Decode a `!!binary` scalar to a string. As in Go's JSON, each byte that is not UTF-8 becomes U+FFFD."""
     code = re.sub(r"[\r\n]", "", text)
     if len(code) % 4 or not re.fullmatch(r"[A-Za-z0-9+/]*={0,2}", code):
         raise UnreadableError("this is not valid base64")
@@ -156,7 +166,10 @@ def _binary(text: str) -> str:
 
 
 def _float_key(number: float) -> str:
-    """Go's `FormatFloat(number, 'g', -1, 32)`: the fewest digits that give the same 32-bit float."""
+    """The text of a key that is a float: the fewest digits that give the same 32-bit float.
+
+    This follows Go's `FormatFloat(number, 'g', -1, 32)`.
+    """
     single = _as_float32(number)
     if math.isnan(single):
         return ".nan"

@@ -1,4 +1,4 @@
-"""Read strict JSON, as Go does, with a position for every key and item. `json` gives none."""
+"""Read strict JSON, as Go does, with a position for every key and item. Python's `json` gives none."""
 
 from __future__ import annotations
 
@@ -17,11 +17,13 @@ from .render import to_json
 
 _GAP = re.compile(r"[ \t\r\n]*")
 _SCALAR_START = re.compile(r'"|-?[0-9]|true|false|null')
-_VALUE = r"""(?:"[^"]*"\s*:\s*)?(?:"[^"]*"?|[\[{]|[^\s,:\[\]{}"]+)"""  # with its key, if it has one
+_VALUE = r"""(?:"[^"]*"\s*:\s*)?(?:"[^"]*"?|[\[{]|[^\s,:\[\]{}"]+)"""  # a value, with its key if any
 _decode_scalar = json.JSONDecoder().raw_decode
 
 
 class JsonSource(Document):
+    """A JSON text."""
+
     has_comments = False
 
     @staticmethod
@@ -33,15 +35,19 @@ class JsonSource(Document):
 
 
 def parse_json(document: Document, budget: Budget) -> Any:
-    """The data of a document's text. Its positions go in the document."""
-    if len(document.text) > budget.values_left:  # a position for each value takes far more than counting
+    """Parse a document's text as JSON. Return the data, and store the positions in its `layout`."""
+    # A text that may have too many values is counted first, which costs far less than finding positions.
+    if len(document.text) > budget.values_left:
         unescaped = document.text.replace("\\\\", "__").replace('\\"', "__")
         budget.foresee(re.finditer(_VALUE, unescaped), document)
     return _JsonParser(document, budget).document()
 
 
 class _JsonParser:
-    """One pass, which counts as it goes. Each method returns the offset of the next token."""
+    """Parses a text in one pass, counting its values against the budget.
+
+    A method that reads something takes the offset at which it starts, and returns the offset after it.
+    """
 
     def __init__(self, document: Document, budget: Budget) -> None:
         self._document = document
@@ -72,6 +78,7 @@ class _JsonParser:
         return gap.end() if gap else offset
 
     def value(self, key: Key, start: int, offset: int) -> tuple[Any, int]:
+        """Read the value at `offset`. `start` is the offset of its key, or else its own offset."""
         self._count += 1
         if self._count > self._budget.values_left:
             self._budget.spend(self._count, self._document.origin_at(offset))
@@ -131,6 +138,7 @@ class _JsonParser:
         return self.skip_gap(offset + 1)
 
     def unexpected(self, wanted: str, offset: int) -> ConfigError:
+        """The error for finding something other than `wanted` at an offset."""
         found = self._text[offset : offset + 1]
         if found in ("#", "/"):
             return self.fault("a comment", offset, "remove it; JSON has no comments")

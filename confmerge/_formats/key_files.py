@@ -23,18 +23,18 @@ _find_binary = re.compile("[\0\udc80-\udcff]").search
 
 
 class KeyFileSource(Document):
-    """`data` holds each section's keys. Of a key that is set twice, the last value counts."""
+    """A key file. `data` maps each section to its keys. If a key is set twice, the last value counts."""
 
     holds_only_strings = True
     allows_repeats = True
 
     @staticmethod
     def decode(name: str, content: bytes) -> str:
-        """A comment may be in any encoding."""
+        """Keep bytes that are not UTF-8, since GLib accepts a comment in any encoding."""
         return content.decode("utf-8-sig", "surrogateescape")
 
     def parse(self, budget: Budget) -> None:
-        self.keys: list[tuple[str, str]] = []  # in the order of their lines, repeats included
+        self.keys: list[tuple[str, str]] = []  # each line's section and key, in order, repeats included
         budget.spend(self.text.count("\n") + 1, self.origin_at(0), "lines and values")
         section = None
         for found in _LINE.finditer(self.text):
@@ -79,7 +79,9 @@ class KeyFileSource(Document):
         self.keys.append((section, name))
 
     def _binary_fault(self, offset: int) -> ConfigError:
-        if self.text[offset] != "\0":  # leave the wording to the one who says it for every format
+        """The error for a NUL at an offset. For a byte that is not UTF-8, `decode_text` raises its own."""
+        if self.text[offset] != "\0":
+            # Earlier lines are emptied, since a comment among them may hold such a byte without harm.
             line_start = self.text.rfind("\n", 0, offset) + 1
             blanked = "\n" * self.text.count("\n", 0, offset) + self.text[line_start:]
             decode_text(self.name, blanked.encode(errors="surrogateescape"))
@@ -135,9 +137,10 @@ _WRITTEN = {ord(char): "\\" + letter for letter, char in _ESCAPES.items()}
 
 
 class ListSyntax(NamedTuple):
-    """How a value is a list. Without `trims`, it is GLib's `g_key_file_get_string_list`.
+    """The rules by which a string is split into a list, and a list is joined into a string.
 
-    Without `may_be_empty`, an emptied list is unset.
+    With `trims`, spaces around an item and empty items are dropped. Without it, the rules are those of GLib's
+    `g_key_file_get_string_list`. If `may_be_empty` is false, a list that loses its last item becomes unset.
     """
 
     separators: str
@@ -154,9 +157,11 @@ class ListSyntax(NamedTuple):
         return [unescaped(piece) for piece in (pieces if pieces[-1] else pieces[:-1])]
 
     def trimmed(self, piece: str) -> str:
+        """The item that a piece of text stands for, without its trailing spaces and its escapes."""
         return unescaped(piece.rstrip(_SPACE))
 
     def join(self, items: list[str]) -> str:
+        """Join items with commas, escaping each character that `split` would cut at or drop."""
         ends = r"^[ \t]|[ \t]\Z" if self.trims else r"(?:^|(?<=,))[ \t\n\r]+"
         special = re.compile(rf"{ends}|[\\\n\r{self.separators}]")
         return ",".join(special.sub(lambda found: found[0].translate(_WRITTEN), item) for item in items)

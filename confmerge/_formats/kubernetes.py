@@ -1,5 +1,4 @@
-"""Read a file as Kubernetes does (apimachinery's `recognizer.Decode`): JSON if it starts with a brace, and
-otherwise the first YAML document."""
+"""Read a file as Kubernetes does, after `recognizer.Decode` in apimachinery."""
 
 from __future__ import annotations
 
@@ -13,6 +12,8 @@ from .json import parse_json
 
 
 class KubernetesSource(GoYamlSource):
+    """A file that is JSON if it starts with a brace. Otherwise it is YAML, and only its first document counts."""
+
     reads_first_only = True
     merged_keys_repeat = True
 
@@ -28,7 +29,7 @@ class KubernetesSource(GoYamlSource):
 
     @property
     def second_document_at(self) -> int | None:
-        """The offset of what follows the first document, but for comments and separators."""
+        """The offset of the first content after the first document, if any. Comments and `---` are no content."""
         if self.first_ends_at is None:
             return None
         content = re.compile(r"(?m)^(?:---|\.\.\.|(?!---|\.\.\.))[ \t]*([^\s#])")
@@ -36,7 +37,7 @@ class KubernetesSource(GoYamlSource):
         return found.start(1) if found else None
 
     def later_documents(self) -> list[tuple[Key, Traced]]:
-        """The settings after the first document, which Kubernetes never reads. They may not even parse."""
+        """The settings after the first document, which Kubernetes never reads. Empty if they do not parse."""
         if self.second_document_at is None:
             return []
         whole = _AllDocuments.load(self.name, self.text.encode())

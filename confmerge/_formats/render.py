@@ -1,4 +1,4 @@
-"""TOML 1.0, which every containerd reads, and JSON."""
+"""Write values as JSON, or as TOML 1.0, which every containerd release reads."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .._model.tree import Traced
 
 
 def format_value(value: Any) -> str:
-    """A plain value as TOML on one line. JSON's null is for messages only."""
+    """A plain value as TOML on one line. None gives `null`, which is not TOML and is meant for messages."""
     if isinstance(value, str):
         return quote(value)
     if isinstance(value, dict):
@@ -28,6 +28,7 @@ def format_value(value: Any) -> str:
 
 
 def to_toml(tree: Traced, show_origin: bool = False) -> str:
+    """A table as a TOML file. With `show_origin`, a comment after each value says where it was set."""
     text = "".join(f"{line}\n" for line in _table_lines(tree, (), show_origin)).lstrip("\n")
     if "null" not in text:
         return text
@@ -73,7 +74,7 @@ def _table_lines(table: Traced, key: Key, show_origin: bool, is_item: bool = Fal
 
 
 def jsonable(value: Any) -> Any:
-    """JSON has no dates, `inf` or `nan`, so those become their TOML text."""
+    """A copy of a value that JSON can hold. Dates, times, `inf` and `nan` become their TOML text."""
     if isinstance(value, dict):
         return {name: jsonable(item) for name, item in value.items()}
     if isinstance(value, list):
@@ -87,7 +88,7 @@ def to_json(value: Any) -> str:
 
 
 def origins(tree: Traced) -> list[dict[str, Any]]:
-    """The origin of each scalar and each empty table or array, for JSON."""
+    """The key and origin of each scalar, empty table and empty array, as entries for JSON output."""
     return [
         {"key": format_key(key), **traced.origin._asdict()}
         for key, traced in tree.walk()

@@ -1,4 +1,4 @@
-"""Read TOML with tomli. It gives no positions, so they are found in the text when first asked for."""
+"""Read TOML with tomli. tomli gives no positions, so we scan the text for them when they are first needed."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from .toml_positions import STRING, Layout
 DUPLICATE_TABLE = Code(
     "duplicate-table",
     "error",
-    "A table is declared twice, often by appended text. Both places are named.",
+    "A table is declared twice in one file, often because text was appended. The finding names both places.",
     tags=[Tag.STOPS_READING],
 )
 
@@ -37,7 +37,7 @@ _DIGITS_TO_ZERO = bytes.maketrans(b"123456789_", b"0" * 10)
 
 
 class TomlSource(Document):
-    """If the text cannot be parsed, `data` has at most its top-level keys."""
+    """A TOML text. If it cannot be parsed, `data` holds at most the top-level keys above the fault."""
 
     @staticmethod
     def render(tree: Traced) -> str:
@@ -45,7 +45,7 @@ class TomlSource(Document):
 
     @staticmethod
     def measure(name: str, content: bytes, budget: Budget) -> None:
-        # tomli cannot count as it parses. But every value follows one of these marks.
+        # tomli cannot count values as it parses, so we count the marks that a value can follow.
         marks = len(content) - len(content.translate(None, b"=,[.\n"))
         budget.spend(marks, Origin(name), "keys, items and lines, at a rough count")
 
@@ -64,13 +64,13 @@ class TomlSource(Document):
         except ValueError:  # Python can be set to refuse an integer of a few hundred digits
             longest = max(re.finditer(r"[\d_]+", self.text), key=lambda digits: len(digits[0]))
             raise too_large(self.origin_at(longest.start())) from None
-        # A typical drop-in has too few marks to nest deeply, and no number long enough to overflow.
+        # Most drop-ins need no check: they have too few marks to nest deeply, and no long number.
         digits = content.translate(_DIGITS_TO_ZERO)
         if len(marks) >= limits.DEPTH or b"0" * 19 in digits or b"0x" in digits:
             check_values(self, self.data)
 
     def _refuse_deep_key_or_array(self, marks: bytes) -> None:
-        """This cannot wait for tomli, whose memory grows with the square of a dotted key's length."""
+        """Refuse deep nesting before tomli runs: its memory is quadratic in a dotted key's length."""
         if b"." * limits.DEPTH in marks or b"[" * (limits.DEPTH + 1) in marks:
             key = rf"(?<![^=,\[\]{{}}\n])(?:[^.=,\[\]{{}}\n]*\.){{{limits.DEPTH}}}"
             if found := re.search(
@@ -79,7 +79,7 @@ class TomlSource(Document):
                 raise too_deep(self.origin_at(found.start()))
 
     def _refuse_long_integer(self, content: bytes) -> None:
-        """Refuse it before tomli does, whose pattern for a number takes over 100 bytes for each digit."""
+        """Refuse a very long integer before tomli runs: tomli needs over 100 bytes for each digit."""
         if len(content) > _LONG_INTEGER and b"0" * _LONG_INTEGER in content.translate(_HEX_DIGITS_TO_ZERO):
             digits = rf"[-+]?[0-9_]{{{_LONG_INTEGER}}}|0[xob][0-9a-fA-F_]{{{_LONG_INTEGER}}}"
             if found := re.search(rf"[=\[,]\s*({digits})", self._without_strings_and_comments()):
@@ -90,7 +90,11 @@ class TomlSource(Document):
         return re.sub(rf"{STRING}|#.*", lambda found: " " * len(found[0]), self.text)
 
     def _top_level_before_fault(self) -> dict[str, Any]:
-        """With `version` and `imports`, the load can go on and find the faults of the other files too."""
+        """The top-level keys above the first fault.
+
+        If `version` and `imports` are among them, the load can go on and find the faults of the other files
+        too.
+        """
         ends = [self.line_starts[(fault.line or 1) - 1] for fault in self.faults]
         ends += [header.start for _, header in self.scan.headers[:1]]
         try:
@@ -100,6 +104,7 @@ class TomlSource(Document):
 
     @cached_property
     def scan(self) -> Layout:
+        """The positions of the text's keys and headers."""
         return Layout(self.text)
 
     @property
@@ -108,7 +113,7 @@ class TomlSource(Document):
 
     @property
     def toml_1_1(self) -> list[tuple[str, int]]:
-        """Each use of what TOML 1.0 lacks, with its offset. Most files need no scan to tell."""
+        """Each use of syntax that is new in TOML 1.1, with its offset. Most files need no scan for this."""
         text = self.text
         return self.scan.toml_1_1 if "{" in text or "\\" in text or re.search(_TIME, text) else []
 
@@ -116,7 +121,7 @@ class TomlSource(Document):
         spans = super().secret_spans() + [span for key, span in self.scan.strays if is_secret(key)]
         if not self.faults:
             return spans
-        # Where a string is broken, nobody can say at which quote it was meant to end.
+        # In a broken file a string may not end at its first closing quote, so hide the rest of the line too.
         return [self._to_end_of_line(span) if span.end > span.value else span for span in spans]
 
     def _to_end_of_line(self, span: Span) -> Span:
@@ -124,6 +129,7 @@ class TomlSource(Document):
         return span._replace(end=newline if newline >= 0 else len(self.text))
 
     def _faults_for(self, error: tomli.TOMLDecodeError) -> tuple[ConfigError, ...]:
+        """The errors for a text that tomli refused: repeated keys and tables, and any syntax error."""
         faults = []
         for key, first, later in self.scan.repeats:
             is_table = self.text[later] == "["
@@ -138,12 +144,12 @@ class TomlSource(Document):
                 )
             )
         if not faults or not error.msg.startswith(("Cannot declare", "Cannot overwrite", "Duplicate")):
-            # tomli counts from the text with LF line ends.
+            # tomli's offset is in the text with each CRLF replaced by LF.
             char = self.text.replace("\r\n", "\n")[error.pos :][:1]
             cause, help = describe_odd_character(char) or (error.msg, "correct the TOML at this position")
             origin = Origin(self.name, error.lineno, error.colno)
             faults.append(ConfigError(f"invalid TOML: {cause}", origin, code=SYNTAX_ERROR, help=help))
-        # A block that was appended twice repeats its keys too; its header is the one cause.
+        # A block that was appended twice repeats its keys too. Report only its header, which is the cause.
         if any(fault.code == DUPLICATE_TABLE for fault in faults):
             return tuple(fault for fault in faults if fault.code != DUPLICATE_KEY)
         return tuple(faults)

@@ -1,4 +1,4 @@
-"""`TomlEdit`, the one way to change the text of a person's TOML file."""
+"""Change the text of a person's TOML file. Every such edit goes through `TomlEdit`."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ _STRING_OR_COMMENT = re.compile(rf"{STRING}|#.*")
 
 
 class _Splice(NamedTuple):
+    """New text that replaces a range of the original text."""
+
     start: int
     end: int
     text: str
@@ -37,10 +39,11 @@ class _Splice(NamedTuple):
 
 
 class TomlEdit:
-    """Collects changes to a file's text. `content` gives the result, once it has parsed back as wanted.
+    """Collects changes to a file's text. `content` checks that the result parses as wanted, and returns it.
 
-    Offsets are those of `source.text`, whatever was changed before. New text is given with LF line ends,
-    and gets those of the line before it. The byte order mark stays, and so does the lack of a last newline.
+    Every offset refers to the original `source.text`, whatever changes came before. Give new text with LF
+    line ends: they are converted to match the line before. A byte order mark is kept, and a file that has
+    no final newline gets none.
 
     >>> source = TomlSource.load("config.toml", b"a = 1 # why\\r\\nb = 2")
     >>> edit = TomlEdit(source)
@@ -53,7 +56,7 @@ class TomlEdit:
         self.source = source
         self._bom = "\ufeff" if source.has_bom and keep_bom else ""
         self._splices: list[_Splice] = []
-        # The last line is lent a line end, so that it can be edited like any other.
+        # A missing final newline is added while we edit, so that the last line is like any other.
         self._text = source.text
         self._lacks_last_newline = bool(source.text) and not source.text.endswith("\n")
         if self._lacks_last_newline:
@@ -63,7 +66,7 @@ class TomlEdit:
         return self.source.text.rfind("\n", 0, offset) + 1
 
     def line_end(self, offset: int) -> int:
-        """The offset after the line's newline."""
+        """The offset just after the end of the line that holds `offset`, its newline included."""
         return self.source.text.find("\n", offset) + 1 or len(self.source.text)
 
     def replace(self, start: int, end: int, text: str) -> None:
@@ -81,17 +84,17 @@ class TomlEdit:
         )
 
     def replace_all(self, text: str) -> None:
-        """Lay the whole file out anew. Lines and strings that were there before keep their line ends."""
+        """Replace the whole text. Lines and strings that the file had before keep their line ends."""
         text = _with_strings_of(self._text, _with_line_ends_of(self._text, text))
         self._splices = [_Splice(0, len(self._text), text, False)]
 
     def content(
         self, wanted: Settings, *, emptied: Collection[Key] = (), refusal: ConfigError | None = None
     ) -> bytes:
-        """The edited file. Raises `refusal` unless it holds exactly the `wanted` settings.
+        """The bytes of the edited file. Raises `refusal` unless they hold exactly the `wanted` settings.
 
-        The tables in `emptied` may be either empty or absent. A file that never parsed has no settings to
-        compare, so the only edit that it allows is to remove lines.
+        The tables in `emptied` may be either empty or absent. If the original file did not parse, there are
+        no settings to compare, so the only edit that is allowed is to remove lines.
         """
         content = (self._bom + self._edited_text()).encode()
         if self.source.faults:
@@ -112,23 +115,27 @@ class TomlEdit:
         return text.removesuffix("\n").removesuffix("\r") if self._lacks_last_newline else text
 
     def _past_added_newline(self, offset: int) -> int:
+        """Move an offset at the end of the file past the newline that `__init__` may have added."""
         return len(self._text) if offset == len(self.source.text) else offset
 
     def _newline_before(self, offset: int) -> str:
-        """The line end before an offset. On the first line, that line's own."""
+        """The line end, LF or CRLF, of the line before an offset. On the first line, that line's own end."""
         at = max(self._text.rfind("\n", 0, offset), self._text.find("\n"))
         return "\r\n" if self._text.endswith("\r\n", 0, at + 1) else "\n"
 
 
 def flattened(data: Mapping[str, Any], table: Key = ()) -> dict[Key, Any]:
-    """The settings in a table's data."""
+    """Each scalar, whole array and empty table in `data`, by its full key. `table` is the key of `data`."""
     return {key: traced.plain() for key, traced in trace(data, Source("")).settings(table)}
 
 
 def parses_as(
     format: type[Document], name: str, content: bytes, wanted: Settings, emptied: Collection[Key] = ()
 ) -> bool:
-    """Whether `content` is valid and holds exactly the `wanted` settings, but for empty `emptied` tables."""
+    """Whether `content` is valid and holds exactly the `wanted` settings.
+
+    The tables in `emptied` may be either empty or absent.
+    """
     result = format.load(name, content)
     if result.faults or not isinstance(result.data, dict):
         return False
@@ -140,6 +147,7 @@ def parses_as(
 
 
 def cannot_edit(source: TomlSource, key: Key) -> ConfigError:
+    """The error for a file that cannot be edited safely, placed at a key."""
     message = "this file cannot be edited safely"
     return ConfigError(message, source.origin(key), code=CANNOT_REWRITE, help="edit it by hand")
 
@@ -151,6 +159,7 @@ def with_lf(text: str) -> str:
 
 
 def _with_line_ends_of(old: str, new: str) -> str:
+    """The new text, in which each line has the line end of its counterpart in the old text."""
     if old.count("\r\n") in (0, old.count("\n")):
         return new.replace("\n", "\r\n") if "\r\n" in old else new
     old_ends = re.findall(r"\r?\n", old)
@@ -166,7 +175,11 @@ def _counterparts(old: list[str], new: list[str]) -> Iterator[int]:
 
 
 def _with_strings_of(old: str, new: str) -> str:
-    """containerd keeps a CRLF in a multi-line string. tomli does not, so the comparison is blind to it."""
+    """The new text, in which each multi-line string that the old text had too keeps its old line ends.
+
+    containerd keeps a CRLF inside such a string. tomli turns it into LF, so parsing the result back would not
+    show that the value had changed.
+    """
     written: dict[str, deque[str]] = defaultdict(deque)
     for token in _STRING_OR_COMMENT.findall(old):
         if "\n" in token:

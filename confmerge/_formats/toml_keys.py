@@ -28,10 +28,10 @@ def edit_keys(
     *,
     tidy: bool = False,
 ) -> bytes:
-    """The file without the keys or whole tables in `remove`, and with the values in `add`.
+    """The bytes of the file without the keys or whole tables in `remove`, and with the values in `add`.
 
-    A key that the file has already changes in place. `tidy` also takes out the headers and blank lines
-    that the removals leave with no purpose.
+    A key that the file has already is changed in place. Removed keys that are in `keep_as_comments` are
+    commented out. `tidy` also takes out the headers and blank lines that the removals leave with no purpose.
     """
     gone, around_new = set(remove), _tables_around(add)
     wanted = {
@@ -41,7 +41,8 @@ def edit_keys(
     }
     for key, value in add.items():
         wanted |= flattened({str(key[-1]): value}, key[:-1])
-    # New keys get a header of their own. Dotted keys can forbid that, and then they go under the nearest.
+    # First try a header for each table of new keys. TOML forbids one for a table that dotted keys declared,
+    # so the second try writes dotted keys under the nearest header that exists.
     for own_headers in (True, False):
         editor = _Editor(source, gone, set(keep_as_comments))
         editor.remove_statements(tidy)
@@ -61,9 +62,13 @@ def remove_statement(edit: TomlEdit, span: Span) -> None:
 
 
 def remove_items(edit: TomlEdit, items: Sequence[Span], gone: Collection[Span]) -> None:
-    """Remove some of the `items` of an array or inline table, each with one comma. Comments stay."""
+    """Remove the `gone` items of an array or inline table, each with one comma. Comments stay.
+
+    `items` holds the spans of all its items, in order.
+    """
     text = edit.source.text
-    runs: list[tuple[int, int, int]] = []  # neighbours on one line: the end of the item before, start, end
+    # Each run of removed neighbours on one line: the end of the item before it, its start, and its end.
+    runs: list[tuple[int, int, int]] = []
     for previous, item in zip([None, *items], items):
         if item not in gone:
             continue
@@ -85,6 +90,8 @@ def remove_items(edit: TomlEdit, items: Sequence[Span], gone: Collection[Span]) 
 
 
 class _Editor:
+    """One attempt at the edit that `edit_keys` was asked for. A statement is a header or a `key = value`."""
+
     def __init__(self, source: TomlSource, remove: set[Key], as_comments: set[Key]) -> None:
         self.edit = TomlEdit(source)
         self._source, self._text = source, source.text
@@ -115,7 +122,7 @@ class _Editor:
             self.edit.replace(span.start + newline.end(), span.start + newline.end(), "# ")
 
     def _remove_emptied_headers(self, whole_lines: dict[int, int]) -> None:
-        """Add each header around a removed key that is now followed at once by a header inside it."""
+        """Add to `whole_lines` each header that the removals leave directly above a subtable's header."""
         headers = list(self._headers.items())
         for (key, span), (next_key, next_span) in zip(headers, headers[1:]):
             if key not in self._around_removed or not is_under(next_key, key):
@@ -128,7 +135,7 @@ class _Editor:
                 del self._headers[key]
 
     def _merged_ranges(self, whole_lines: dict[int, int]) -> list[tuple[int, int]]:
-        """Blank lines between two lines that go are removed with them."""
+        """Merge the ranges of removed lines that have only blank lines between them, so that those go too."""
         ranges: list[tuple[int, int]] = []
         for start, end in sorted(whole_lines.items()):
             if ranges and not self._text[ranges[-1][1] : start].strip():
@@ -138,7 +145,7 @@ class _Editor:
         return ranges
 
     def _with_spare_blanks(self, start: int, end: int) -> tuple[int, int]:
-        """Widen a removal so that it leaves one gap and not two, and none at the end of the file."""
+        """Widen a removed range over blank lines, to leave no double gap and none at the file's end."""
         before, after = start, end
         while before and not self._text[self.edit.line_start(before - 1) : before].strip():
             before = self.edit.line_start(before - 1)
@@ -187,12 +194,16 @@ class _Editor:
             depth = max(depth for depth in range(len(key)) if not depth or key[:depth] in self._headers)
             table = key[: len(key) - 1 if own_headers else depth]
             tables.setdefault(table, []).append(f"{format_key(key[len(table) :])} = {format_value(value)}\n")
-        # Where both go to one place, keys for an existing table must come before any new header.
+        # Existing tables go first: at the same offset, their keys must not end up under a new header.
         for table in sorted(tables, key=lambda table: bool(table) and table not in self._headers):
             self._add_to_table(table, tables[table])
 
     def _add_to_table(self, table: Key, lines: list[str]) -> None:
-        """A new header takes the place of the first one that was removed, or else ends the file."""
+        """Insert lines into a table.
+
+        If the table has no header yet, its header takes the place of the first removed header, or else goes
+        at the end of the file.
+        """
         if not table:
             self.edit.insert_lines(self._end_of_top_level(), "".join(lines))
             return
@@ -207,7 +218,7 @@ class _Editor:
             self.edit.insert_lines(start, f"{indent}[{format_key(table)}]\n{body}")
 
     def _end_of_top_level(self) -> int:
-        """After the last key that is under no header, or else after the comments that open the file."""
+        """The offset for a new top-level key: after the last such key, or else above the first header."""
         headers = self._source.scan.headers
         limit = self.edit.line_start(headers[0][1].start) if headers else len(self._text)
         ends = [span.end for span in self._pairs.values() if span.start < limit]
@@ -219,10 +230,12 @@ def _rest_of_line(edit: TomlEdit, offset: int) -> str:
 
 
 def _is_within(key: Key, tables: Collection[Key]) -> bool:
+    """Whether the key is one of `tables`, or lies inside one."""
     return any(key[:depth] in tables for depth in range(len(key) + 1))
 
 
 def _tables_around(keys: Iterable[Key]) -> set[Key]:
+    """The key of every table that holds one of these keys, at any depth."""
     return {key[:depth] for key in keys for depth in range(len(key))}
 
 

@@ -19,14 +19,17 @@ _HEADER_END = r"\]\]?"
 
 
 class Layout:
-    """The spans in one text. On text that is not valid TOML, those before the fault."""
+    """The positions in one TOML text. If the text is not valid, the scan stops at the fault.
+
+    Each `_scan_` method takes the offset at which its part starts, and returns the offset after it.
+    """
 
     def __init__(self, text: str) -> None:
         self.spans: dict[Key, Span] = {}
         self.headers: list[tuple[Key, Span]] = []
         self.repeats: list[tuple[Key, int, int]] = []  # key, first offset, later offset
-        self.strays: list[tuple[Key, Span]] = []  # repeated values, and one that does not parse
-        self.toml_1_1: list[tuple[str, int]] = []  # what TOML 1.0 lacks, and its offset
+        self.strays: list[tuple[Key, Span]] = []  # values that repeat a key or do not parse
+        self.toml_1_1: list[tuple[str, int]] = []  # each use of syntax new in TOML 1.1, and its offset
         self._text = text
         # The patterns are compiled here and not at import, since most commands never ask for a position.
         self._gap, self._key_part = re.compile(_GAP), re.compile(_KEY_PART)
@@ -92,6 +95,7 @@ class Layout:
         return self._scan_value(key, start, equals.end())
 
     def _give_up(self, key: Key, start: int, offset: int) -> NoReturn:
+        """End the scan at a value that does not parse. Its position is kept, since it may be a credential."""
         self.strays.append((key, Span(start, offset, offset + 1)))
         raise ValueError("not TOML")
 
@@ -142,6 +146,7 @@ class Layout:
         return gap.end()
 
     def _note_escapes(self, token: str, offset: int) -> None:
+        """Record each escape in a key or string that is new in TOML 1.1."""
         if token[0] == '"' and "\\" in token:
             for escape in re.finditer(r"\\.", token):
                 if escape[0] in ("\\e", "\\x"):

@@ -1,7 +1,7 @@
-"""A person's TOML file as sections and entries, each with its comments and its value as written.
+"""Split a person's TOML file into sections and entries, each with its comments and its value as written.
 
-tomlkit reads one section at a time. On a whole file it regroups tables, and gives a header's
-comments to the table before it.
+tomlkit is given one section at a time. Given a whole file, it would regroup the tables, and attach the
+comments above a header to the table before.
 """
 
 from __future__ import annotations
@@ -62,7 +62,7 @@ def read_sections(source: TomlSource) -> tuple[list[Section], str]:
 
 
 def members(entry: KeyValue) -> list[KeyValue]:
-    """An inline table's keys as entries of their own. The first takes over the comments."""
+    """The keys of an inline table as entries of their own. The first entry gets the table's comments."""
     parts = list(_parts(entry.item.value, entry.key))
     entries = [part for part in parts if isinstance(part, KeyValue)]
     for member in entries:
@@ -74,6 +74,7 @@ def members(entry: KeyValue) -> list[KeyValue]:
 
 
 def _parts(container: Container, prefix: Key) -> Iterator[KeyValue | str]:
+    """Each `key = value` in a tomlkit container, and as text the comments and blank lines between them."""
     for key, item in container.body:
         if key is None:
             yield item.as_string()

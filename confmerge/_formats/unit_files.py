@@ -1,4 +1,4 @@
-"""The syntax of systemd's unit files and environment files. A key may come many times, so both are lines."""
+"""Read systemd's unit files and environment files. A key may repeat, so a file is a list of lines."""
 
 from __future__ import annotations
 
@@ -23,18 +23,21 @@ _LETTERS = dict(zip("abfnrtvs", "\a\b\f\n\r\t\v "))
 
 
 class Word(NamedTuple):
-    """A word without its quotes and escapes, and where it is `written`."""
+    """A word of a value. `text` is without quotes and escapes, and `written` is as the file has it."""
 
     text: str
     written: str
     start: int
     end: int
-    is_closed: bool = True  # it ends outside quotes
+    is_closed: bool = True  # false if a quote is still open at the word's end
     has_unknown_escape: bool = False
 
 
 class Line(NamedTuple):
-    """`key=value` with its continuations. A header, or a line without `=`, has the whole of it as `key`."""
+    """A `key=value` line, joined with its continuation lines.
+
+    For a header or a line without `=`, `key` is the whole line and `value` is None.
+    """
 
     key: str
     value: str | None
@@ -43,7 +46,10 @@ class Line(NamedTuple):
 
 
 class _LineFile(Document):
-    """`data` holds the words of each line, by which credentials are found and hidden."""
+    """A file that is a list of lines, which `entries` holds.
+
+    `data` repeats each line's key and words, so that credentials are found and hidden as in any other format.
+    """
 
     entries: list[Line]
 
@@ -56,7 +62,7 @@ class _LineFile(Document):
 
     def parse(self, budget: Budget) -> None:
         self.entries, self.data = [], []
-        budget.foresee(re.finditer(r"\S+", self.text), self)  # one line can hold all of the words
+        budget.foresee(re.finditer(r"\S+", self.text), self)  # count first: one line may hold every word
         for index, line in enumerate(self._split()):
             budget.spend(1 + len(line.words), self.origin_at(line.span.start))
             self.entries.append(line)
@@ -66,7 +72,10 @@ class _LineFile(Document):
 
     @property
     def unparsed_from(self) -> int | None:
-        """A line without `=` may be the rest of a credential whose backslash is missing."""
+        """Treat the whole text as unparsed if a line has no `=`.
+
+        Such a line may be the rest of a credential, after a line that lacks its continuation backslash.
+        """
         has_stray = any(line.value is None and not line.key.startswith("[") for line in self.entries)
         return 0 if has_stray else None
 
@@ -75,7 +84,7 @@ class _LineFile(Document):
 
 
 class UnitFile(_LineFile):
-    """`config_parse` in src/shared/conf-parser.c."""
+    """A unit file or its drop-in, read as by `config_parse` in systemd's src/shared/conf-parser.c."""
 
     def _split(self) -> Iterator[Line]:
         self.text = self.text.removeprefix("\ufeff")
@@ -92,11 +101,12 @@ class UnitFile(_LineFile):
 
 
 def is_utf_8(text: str) -> bool:
-    """Whether a text that was read from one of these files was valid UTF-8. Other bytes became surrogates."""
+    """Whether a text from one of these files was valid UTF-8. Reading turns other bytes into surrogates."""
     return text.isascii() or not re.search("[\ud800-\udfff]", text)
 
 
 def _join_continued(pieces: list[tuple[int, str]]) -> Iterator[Line]:
+    """Join a line and its continuations, each given with its offset. Yields one `Line`, or none if blank."""
     starts = [0]
     for _, piece in pieces:
         starts.append(starts[-1] + len(piece))
@@ -124,7 +134,10 @@ def _join_continued(pieces: list[tuple[int, str]]) -> Iterator[Line]:
 
 
 def split_words(text: str, *, c_escapes: bool) -> Iterator[Word]:
-    """`extract_first_word` in src/basic/extract-word.c. Without `c_escapes`, `\\x` is just `x`."""
+    """Split a value into words, as `extract_first_word` in systemd's src/basic/extract-word.c does.
+
+    With `c_escapes`, `\\n` is a newline, as in C. Without it, a backslash only protects the next character.
+    """
     for found in re.finditer(_WORD, text):
         parts, quote, unknown = [], "", False
         for piece in re.finditer(_PIECE, found[0]):
@@ -160,12 +173,15 @@ _ASSIGNMENT = (
 
 
 class EnvironmentFile(_LineFile):
-    """`parse_env_file_internal` in src/basic/env-file.c. It looks like a shell script, and is none."""
+    """An environment file, read as by `parse_env_file_internal` in systemd's src/basic/env-file.c.
+
+    Such a file looks like a shell script, but no shell reads it.
+    """
 
     _comment = r"[#;][^\r\n]*"
 
     def variables_lost_in(self, other: EnvironmentFile) -> list[Line]:
-        """The assignments of this parse that another parse of the same text does not have."""
+        """The assignments in this file that `other`, the same text read by other rules, does not have."""
         starts = {line.span.start for line in other.entries}
         lost = (line for line in self.entries if line.span.start not in starts)
         return [line for line in lost if line.value is not None and line.key.isidentifier()]
@@ -187,7 +203,7 @@ class EnvironmentFile(_LineFile):
 
 
 class OldEnvironmentFile(EnvironmentFile):
-    """Before systemd 254, a backslash at the end of a comment makes the next line a part of the comment."""
+    """An environment file as read before systemd 254, where a trailing backslash continues a comment."""
 
     _comment = r"[#;](?:[^\\\r\n]+|\\.?)*"
 
@@ -200,7 +216,7 @@ class Statement(Source):
     """One assignment of a file as a source of its own, so that it can be merged as a layer."""
 
     def __init__(self, file: Source, key: Key, value: Any, spans: Mapping[Key, Span]) -> None:
-        """`spans` has the positions at and below `key`, relative to it."""
+        """`spans` holds the positions at and below `key`, under keys that are relative to `key`."""
         for part in reversed(key):
             value = {part: value}
         super().__init__(file.name, value)
@@ -213,7 +229,7 @@ class Statement(Source):
 
     @cached_property
     def credentials(self) -> list[tuple[Key, str, str]]:
-        return list(credentials(self.data))  # the quick test would search the whole file for each line
+        return list(credentials(self.data))  # the base class would search the whole file for each line
 
     @property
     def spans(self) -> Mapping[Key, Span]:

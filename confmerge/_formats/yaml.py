@@ -57,7 +57,7 @@ class YamlSource(YamlDocument):
 
 
 def _is_long_base_60(text: str) -> bool:
-    """Whether a number such as `1:30:00` has so many places that PyYAML's pattern would fill the memory."""
+    """Whether a base-60 number such as `1:30:00` has so many places that PyYAML would fill the memory."""
     return text.count(":") > limits.INTEGER_DIGITS and bool(
         re.fullmatch(r"[-+]?[0-9_:]+(?:\.[0-9_]*)?", text)
     )
@@ -71,7 +71,10 @@ def _unusable_tag(tag: str) -> UnreadableError:
 
 
 def _block_lines(value: Any) -> Iterator[str]:
-    """Every string is in quotes, since YAML's readers disagree about words such as `n` and `1e3`."""
+    """The lines of a table or list in block style.
+
+    Every string value is in quotes, since YAML's readers disagree about words such as `n` and `1e3`.
+    """
     members = value.items() if isinstance(value, dict) else [(None, item) for item in value]
     for name, item in members:
         is_bare = name and re.fullmatch(r"[A-Za-z][\w./-]+", name) and plain_tag(name) not in _TYPED

@@ -1,4 +1,4 @@
-"""Count a YAML text's values without building them, so that one past a limit is refused cheaply."""
+"""Count a YAML text's values without building them, so that a text past a limit is refused cheaply."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ import yaml
 
 from .._model import limits
 
-# libyaml reads a text to its end. Past this many characters for each allowed value, Python stops sooner.
+# libyaml always reads to the end, and `count_values` stops at the limit. So libyaml is quicker only for a
+# text with at most this many characters for each allowed value.
 _QUICKER_BELOW = 5
 _FEW_VALUES = 500_000  # Python counts this many in about a second, and can then name the line
 _LINE_ENDS = "\r\n\x85\u2028\u2029"
@@ -21,9 +22,11 @@ _DOCUMENT_MARK = rf"[{_LINE_ENDS}](?:---|\.\.\.)"
 
 
 def count_written(loader: Any, text: str, most: int) -> int | None:
-    """The values of one well-formed document, with an alias as one. None where `count_values` must tell.
+    """Let libyaml count the values of a text that is one well-formed document. An alias counts as one value.
 
-    libyaml counts its own events several times as fast as Python can take them, but it cannot stop early.
+    `most` is the number of values allowed. libyaml counts several times as fast as `count_values`, but it
+    cannot stop early or name a line. Returns None if libyaml cannot count this text, or `count_values` suits
+    it better.
     """
     if most < _FEW_VALUES or len(text) > most * _QUICKER_BELOW or _may_hold_several(text):
         return None
@@ -31,19 +34,19 @@ def count_written(loader: Any, text: str, most: int) -> int | None:
     if not hasattr(loader, "raw_parse") or import_module("yaml._yaml").get_version() < (0, 2, 6):
         return None
     try:
-        return int(loader(text).raw_parse()) - 4  # the starts and ends of the stream and the document
+        return int(loader(text).raw_parse()) - 4  # less the starts and ends of the stream and document
     except yaml.YAMLError:
         return None
 
 
 def _may_hold_several(text: str) -> bool:
-    """Whether a second document may follow. A `---` with only comments above it starts the first."""
+    """Whether the text may hold a second document. A `---` with only comments above it starts the first."""
     content = re.search(_FIRST_CONTENT, text)
     return bool(content and re.compile(_DOCUMENT_MARK).search(text, content.end()))
 
 
 class Count(NamedTuple):
-    """`last_mark` is the position at which counting stopped, if any value was read."""
+    """The result of `count_values`. `last_mark` is the position at which counting stopped, if it began."""
 
     values: int
     is_too_deep: bool
@@ -51,17 +54,18 @@ class Count(NamedTuple):
 
 
 def count_values(events: Callable[[], Callable[[], Any]], most: int, first_only: bool) -> Count:
-    """Stop as soon as there are more than `most` values, or at a syntax error, which the parser reports.
+    """Count a text's values. A scalar counts once, a list or mapping twice, and an alias as all it repeats.
 
-    A scalar counts once, a list or a mapping twice, and an alias as all that it repeats.
+    Counting stops as soon as there are more than `most` values or they nest too deeply. It also stops at a
+    syntax error, which is left for the parser to report.
     """
     values = 0
-    bulk = 0  # long strings, which count only where an alias repeats them
+    bulk = 0  # the extra weight of long strings, which counts only where an alias repeats them
     weights: dict[str, int] = {}  # what an alias of each anchor adds
     # Each open list or mapping: its anchor, and the count before it.
     unfinished: list[tuple[str | None, int]] = []
     event = None
-    scalar, characters = yaml.ScalarEvent, limits.ALIASED_CHARACTERS  # the loop may run millions of times
+    scalar, characters = yaml.ScalarEvent, limits.ALIASED_CHARACTERS  # looked up once, for speed
     with suppress(yaml.YAMLError, ValueError, OverflowError):
         for event in iter(events(), None):
             kind = type(event)

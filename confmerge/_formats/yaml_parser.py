@@ -1,6 +1,6 @@
-"""Read YAML from the events of PyYAML's safe parser. Only a YAML file makes this module load.
+"""Build data and positions from the events of PyYAML's safe parser. Imported only for a YAML file.
 
-The composer is not used: it recurses without a limit, and gives no say over aliases.
+PyYAML's composer is not used: it recurses without a limit, and offers no way to limit aliases.
 """
 
 from __future__ import annotations
@@ -26,7 +26,8 @@ if type(_LOADER("").get_event()) is not yaml.StreamStartEvent:
     _LOADER = yaml.SafeLoader
 STANDARD = "tag:yaml.org,2002:"
 MERGE = f"{STANDARD}merge"
-_MOST_PER_CHARACTER = 3  # values that a text without aliases can hold: `[?,?]` has two mappings of two nulls
+# The most values that one character can stand for, aliases aside: `[?,?]` has two mappings of two nulls.
+_MOST_PER_CHARACTER = 3
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 # Errors with this help never repeat the word, which may be a password that starts with * or !.
 _QUOTE_IT = "put it in quotes if it is text"
@@ -34,7 +35,7 @@ _resolve_tag: Any = yaml.resolver.Resolver().resolve
 
 
 class UnreadableError(ValueError):
-    """Why a node has no value. The text never repeats the node, which may be a password."""
+    """Says why a YAML node has no value. The message never quotes the node, which may be a password."""
 
     def __init__(self, cause: str, help: str = _QUOTE_IT) -> None:
         super().__init__(cause)
@@ -44,23 +45,23 @@ class UnreadableError(ValueError):
 class YamlDocument(Document):
     """The structure of a YAML text, with its positions. A subclass says what each scalar means."""
 
-    reads_first_only = False  # whether a second document is passed over, where otherwise it is a fault
-    merged_keys_repeat = False  # whether a key that `<<` brings counts as set
+    reads_first_only = False  # whether a second document is ignored; if not, it is a fault
+    merged_keys_repeat = False  # whether a key that both `<<` and a line give counts as set twice
     merges_in_order = False  # whether `<<` sets keys as any line does, and so overrides the lines above it
 
     def __init__(self, name: str, text: str = "") -> None:
         super().__init__(name, text)
-        self.aliases: dict[Key, tuple[Key, int]] = {}  # key -> its anchor's key, and its own offset
-        self.first_ends_at: int | None = None  # if only the first document was read
+        self.aliases: dict[Key, tuple[Key, int]] = {}  # an alias's key -> its anchor's key, its offset
+        self.first_ends_at: int | None = None  # the first document's end, if `reads_first_only`
 
     @staticmethod
     def decode(name: str, content: bytes) -> str:
-        """To YAML, a carriage return by itself ends a line, so positions must count it as one."""
+        """Turn each lone carriage return into LF: in YAML it ends a line, so positions must count it."""
         return re.sub("\r(?!\n)", "\n", decode_text(name, content))
 
     @staticmethod
     def measure(name: str, content: bytes, budget: Budget) -> None:
-        """YAML has three line ends more than other formats."""
+        """Count YAML's three further line ends (NEL, LS and PS) towards the limit on lines."""
         for line_end in "\x85\u2028\u2029":
             content = content.replace(line_end.encode(), b"\n")
         Document.measure(name, content, budget)
@@ -79,7 +80,7 @@ class YamlDocument(Document):
             budget.spend(written, Origin(self.name))
 
     def _count(self, budget: Budget) -> None:
-        """Spend the budget on the text's values, before any memory goes to them."""
+        """Count the text's values against the budget, before any memory is spent on building them."""
         first_only = self.reads_first_only and not self.has_many
         count = count_values(lambda: self.events(self.text), budget.values_left, first_only)
         origin = self.origin_at(self.offset(count.last_mark) if count.last_mark else 0)
@@ -88,6 +89,7 @@ class YamlDocument(Document):
         budget.spend(count.values, origin)
 
     def _read_data(self) -> None:
+        """Fill in `data` and the positions, and turn each error of PyYAML into a `ConfigError`."""
         parser = _YamlParser(self)
         try:
             self.data = parser.documents()
@@ -95,11 +97,11 @@ class YamlDocument(Document):
             offset = self.offset(error.problem_mark)
             if error.note:
                 raise parser.fault(str(error.problem), offset, error.note) from None
-            if "maximum nesting depth" in str(error.problem):  # libyaml looks ahead, and so meets it first
+            if "maximum nesting depth" in str(error.problem):  # libyaml reads ahead of our own check
                 raise too_deep(self.origin_at(offset)) from None
             if self.text.startswith("\t", offset):
                 raise parser.fault("a tab", offset, "indent with spaces") from None
-            # After a colon, a no-break space makes the key run on, and the parser stumbles only later.
+            # After a colon, a no-break space makes the key run on, and the parser fails only further on.
             suspect = re.compile(r"(?<=:)[^\x00-\x7f]").search(self.text, parser.reached, offset)
             at = suspect.start() if suspect else offset
             if words := describe_odd_character(self.text[at : at + 1]):
@@ -134,7 +136,7 @@ class YamlDocument(Document):
         raise NotImplementedError
 
     def offset(self, mark: Any) -> int:
-        """Where in the text a mark of the parser is."""
+        """The offset in the text of a mark, which is PyYAML's form of a position."""
         if self.text.isascii():
             return int(mark.index)
         # A mark's index counts bytes in some builds of libyaml; its line and column never do.
@@ -147,7 +149,7 @@ class YamlDocument(Document):
 
     @cached_property
     def spans(self) -> dict[Key, Span]:
-        """What an alias repeats stands where its anchor does."""
+        """The position of each value. A value that an alias repeats has its position inside the anchor."""
         spans = dict(self.layout)
         if self.faults:
             return spans
@@ -160,14 +162,19 @@ class YamlDocument(Document):
 
 
 class _Anchor(NamedTuple):
+    """A value that was named with `&`, and the key at which it stands."""
+
     value: Any
     key: Key
-    height: int  # what an alias of it adds to the depth of values
+    height: int  # how many levels of lists and mappings the value has
     scalar: Any  # its event, if it is a scalar
 
 
 class _YamlParser:
-    """One pass over a text's events, whose values have been counted. Aliases share their anchor's data."""
+    """Builds the data in one pass over a text's events. The caller has counted the values already.
+
+    An alias shares the data of its anchor, and does not copy it.
+    """
 
     def __init__(self, source: YamlDocument) -> None:
         self._source = source
@@ -178,7 +185,7 @@ class _YamlParser:
         self.reached = 0  # the offset of the last value
 
     def documents(self) -> Any:
-        """A list of all documents if the source takes many, or else the only one."""
+        """The data of the only document, or a list of all documents if the source `has_many`."""
         documents: list[Any] = []
         self._next = self._source.events(self._source.text)
         events: Iterator[Any] = iter(self._next, None)
@@ -187,7 +194,7 @@ class _YamlParser:
                 start = self._offset(event.start_mark)
                 if documents and not self._source.has_many:
                     if type(event) is yaml.ScalarEvent and self._offset(event.end_mark) == start:
-                        continue  # nothing follows a last ---
+                        continue  # a final --- with nothing after it is no second document
                     raise self.fault("a second document", start, "put it in a file of its own")
                 self._anchors.clear()
                 key = (len(documents),) if self._source.has_many else ()
@@ -198,9 +205,10 @@ class _YamlParser:
         return documents if self._source.has_many else next(iter(documents), None)
 
     def _value(self, event: Any, key: Key, start: int, depth: int) -> Any:
+        """Read the value that `event` opens. `start` is the offset of its key, or else its own offset."""
         self.reached = begin = self._offset(event.start_mark)
         deepest_before, self._deepest = self._deepest, depth
-        self._source.aliases.pop(key, None)  # one that an earlier value of this key held
+        self._source.aliases.pop(key, None)  # if the key is repeated, forget its earlier alias
         kind = type(event)
         if kind is yaml.AliasEvent:
             value = self._alias(event.anchor, key, start)
@@ -264,7 +272,10 @@ class _YamlParser:
     def _apply_merge_key(
         self, table: dict[str, Any], key: Key, start: int, depth: int, written: dict[str, int]
     ) -> None:
-        """`<<` brings the keys of other mappings. In a list of them, the first with a key gives it."""
+        """Read the value after `<<`, a mapping or a list of mappings, and add their keys to `table`.
+
+        If several mappings in the list have a key, the first one gives its value.
+        """
         in_order = self._source.merges_in_order
         merged: set[str] = set()
         value = self._value(self._next(), (*key, "<<"), start, depth - 1)
@@ -298,9 +309,11 @@ class _YamlParser:
 
 
 def tag_of(event: Any) -> str:
+    """The tag of a scalar's event: the one that is written, or else the one that PyYAML infers."""
     is_specific = event.tag and event.tag != "!"
     return str(event.tag if is_specific else _resolve_tag(yaml.ScalarNode, event.value, event.implicit))
 
 
 def plain_tag(text: str) -> str:
+    """The tag that PyYAML infers for a text that is written without quotes."""
     return str(_resolve_tag(yaml.ScalarNode, text, (True, False)))

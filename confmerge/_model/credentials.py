@@ -1,4 +1,4 @@
-"""What a credential looks like, in data and in text. All of it runs in linear time."""
+"""Find and hide credentials, in plain data and in text. Every function takes time linear in its input."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from .misspellings import has_misspelt_secret
 from .secret_names import ends_in_secret, is_secret, is_secret_name
 
 HIDDEN = "<hidden>"
-IN_KEY = ""  # in place of what may be shown of a value, where the credential is in its key
+IN_KEY = ""  # `credentials` gives this as the text to show when the credential is in a key, not a value
 Range = tuple[int, int]
-Key = tuple[Union[str, int], ...]  # as in keys.py, whose errors need this module
+Key = tuple[Union[str, int], ...]  # repeated from keys.py, which cannot be imported: it needs this module
 
-# A name is matched as a whole word and judged afterwards, so a long word is not searched from each letter.
+# Any whole word matches and is judged afterwards. Searching from each letter would be slow on a long word.
 _NAME = r"(?<![\w-])([\w-]+)"
 _STRING = r""""(?:[^"\\\n]|\\.)+"|'[^'\n]+\'"""
 _VALUE_END = r"""(?:\\?["'])?(?:[\]}]|,?(?:\s|$)|,\\?["'])"""
@@ -25,7 +25,7 @@ _SHORT_VALUE = rf"""(\\?["']|)([^\s"'\\,\]}}]{{1,256}})\1(?={_VALUE_END})"""
 _BARE_USER = r"(?<![\w.%+~$@/-])(?!mailto:)[\w.%+~$@-]+:[^:]"
 _LOGIN_WITH_SPACES = r"""://([\w.%-]{1,99}:(?!\d+\b)[^\s/@"']{1,99}(?: [^\s/@"']{1,99}){1,4})@"""
 _BEARER = r"\bBearer +(?=[\w.~+/=-]{0,40}[\d_])([\w.~+/=-]{8,})"
-# Tokens that their own form gives away, under any name: a JWT, and those with their issuer's prefix.
+# A token with one of these prefixes is a credential under any name. `eyJ` starts a JWT.
 _TOKEN_PREFIXES = (
     "eyJ",
     "sk-",
@@ -41,37 +41,25 @@ _TOKEN_PREFIXES = (
 _PREFIXED_TOKEN = rf"(?<![\w./-])(?:{'|'.join(_TOKEN_PREFIXES)})[\w.-]{{20,}}"
 _PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----\s*(\S.*?)(?=-----END|\Z)"
 _NEXT_ARGUMENT = rf"""(?<=["'])(-[\w-]+)["']\s*,[^"'\]]{{0,200}}(?!.--)(?=({_STRING}))"""
-# In lower case, what the text of a file holds if the file has a credential. An escape could spell anything.
-_HINTS = (
-    "@",
-    "\\",
-    "pass",
-    "pw",
-    "secret",
-    "token",
-    "auth",
-    "cred",
-    "key",
-    "header",
-    "bearer",
-    "psk",
-    "pin",
-    "mka-cak",
-)
+# A text with a credential holds one of these hints, a token's prefix or a misspelt name. A backslash is a
+# hint because an escape could spell any name.
+_HINTS = ("@", "\\", "pass", "pw", "secret", "token", "auth", "cred", "key", "header", "bearer")
+_NETWORKMANAGER_HINTS = ("psk", "pin", "mka-cak")
 
 
 def may_hold_secrets(text: str) -> bool:
-    """A quick test that spares most files a closer look. An escape could spell anything."""
+    """A quick test of a text. If it is false, the text holds no credential and needs no closer look."""
     if any(prefix in text for prefix in _TOKEN_PREFIXES):
         return True
     lower_case = text.lower()
-    return any(hint in lower_case for hint in _HINTS) or has_misspelt_secret(text)
+    return any(hint in lower_case for hint in _HINTS + _NETWORKMANAGER_HINTS) or has_misspelt_secret(text)
 
 
 def redact(key: Key, value: Any, is_announced: bool = False) -> Any:
-    """Copy a plain value with its credentials hidden. Empty ones stay, since they tell nothing.
+    """Copy a plain value with its credentials hidden. An empty credential stays, since it reveals nothing.
 
-    A value is announced if its neighbour names it as a credential, as `--password` does.
+    `is_announced` means that a neighbour marks the value as a credential, as `--password` marks the next
+    argument.
     """
     if not isinstance(value, (dict, list)):
         if _is_hidden_whole(key, value, is_announced):
@@ -80,7 +68,7 @@ def redact(key: Key, value: Any, is_announced: bool = False) -> Any:
             hidden = redact(key, inner)
             return value if hidden == inner else json.dumps(hidden)
         return hide(value, _ranges_in_value(value)) if isinstance(value, str) else value
-    if len(key) > limits.DEPTH:  # such data is refused, but the error is redacted too
+    if len(key) > limits.DEPTH:  # data this deep is refused, but may still appear in the error
         return HIDDEN
     children = _children(value, is_announced)
     items = [(part, redact((*key, part), item, announced)) for part, item, announced in children]
@@ -90,7 +78,7 @@ def redact(key: Key, value: Any, is_announced: bool = False) -> Any:
 
 
 def credentials(value: Any, key: Key = (), is_announced: bool = False) -> Iterator[tuple[Key, str, str]]:
-    """Each credential in plain data: its key, itself, and what may be shown of the value that holds it."""
+    """Each credential in plain data: its key, its text, and what may be shown of the value that holds it."""
     if isinstance(value, (dict, list)):
         if len(key) > limits.DEPTH:
             return
@@ -109,7 +97,7 @@ def credentials(value: Any, key: Key = (), is_announced: bool = False) -> Iterat
 
 
 def _embedded_json(value: Any) -> Any:
-    """The JSON object that a string holds, as a network's config or a Docker login does."""
+    """The JSON object that a string holds, if any, such as a network's config or a Docker login."""
     if isinstance(value, str) and value.lstrip().startswith("{"):
         with suppress(ValueError, RecursionError):
             return json.loads(value, strict=False, parse_constant=str)
@@ -121,7 +109,7 @@ def _is_hidden_whole(key: Key, value: Any, is_announced: bool) -> bool:
 
 
 def announced_keys(table: dict[str, Any]) -> list[str]:
-    """The keys that hold credentials because of the table's `kind` or `name`."""
+    """The keys of a table that hold credentials because of its `kind: Secret`, or of its `name`."""
     label = table.get("name")
     announced = ["data", "stringData"] if table.get("kind") == "Secret" else []
     if isinstance(label, str) and is_secret_name(label, table.get("value")):
@@ -130,7 +118,10 @@ def announced_keys(table: dict[str, Any]) -> list[str]:
 
 
 def _children(value: dict[str, Any] | list[Any], is_announced: bool) -> Iterator[tuple[str | int, Any, bool]]:
-    """Each item, and whether a neighbour names it as a credential: a flag, a `name`, or `kind: Secret`."""
+    """Each member's key or index, its value, and whether a neighbour marks it as a credential.
+
+    The neighbour is the flag before it in a list, or the `name` or `kind: Secret` beside it in a table.
+    """
     if isinstance(value, dict):
         announced = announced_keys(value)
         yield from ((name, item, is_announced or name in announced) for name, item in value.items())
@@ -144,7 +135,10 @@ def _children(value: dict[str, Any] | list[Any], is_announced: bool) -> Iterator
 
 
 def _ranges_in_value(text: str) -> list[Range]:
-    """The credentials inside one string. Nobody can say where `password=a b` ends, so the rest goes too."""
+    """The ranges of the credentials inside one string.
+
+    After `password=`, the range goes to the end of the string, since the password may contain spaces.
+    """
     if not may_hold_secrets(text):
         return []
     ranges = [*logins(text, r"\S+"), *_tokens(text), *_private_keys(text)]
@@ -161,7 +155,7 @@ def _ranges_in_value(text: str) -> list[Range]:
 
 
 def _assigns_secret(found: re.Match[str]) -> bool:
-    """Whether a match of a name and its separator is followed by a credential."""
+    """Whether a credential follows `found`, which is a match of a name and its separator."""
     text, name = found.string, found[1]
     is_folder = name == "PWD" and text.startswith("/", found.end())
     is_file_name = text.endswith("/", 0, found.start()) and text.startswith(":", found.end(1))
@@ -169,22 +163,28 @@ def _assigns_secret(found: re.Match[str]) -> bool:
 
 
 def value_at(text: str, offset: int, name: str) -> str | None:
-    """The short string or word that raw text gives a name at an offset. None if that is not clear."""
+    """The short string or word that starts at an offset of raw text, as the value of `name`.
+
+    Returns None if it is not clear where the value ends.
+    """
     found = re.compile(_SHORT_VALUE).match(text, offset)
     if not found:
         return None
-    # In `password=no way` the value is not `no`. A flag, a variable or a comment may follow it, though.
+    # In `password=no way` the value is not just `no`. It does end before a flag, a variable or a comment.
     goes_on = not found[1] and re.compile(r"[ \t]+(?![\s#}\]-]|\w+=|$)").match(text, found.end())
     return None if goes_on and ends_in_secret(name) else found[2]
 
 
 def _private_keys(text: str) -> list[Range]:
-    """What stands between the first and the last line of each PEM private key."""
+    """The range between the BEGIN line and the END line of each PEM private key."""
     return [found.span(1) for found in re.finditer(_PRIVATE_KEY, text)] if "PRIVATE KEY" in text else []
 
 
 def _tokens(text: str) -> Iterator[Range]:
-    """Each token after `Bearer`, or with a known prefix. A name such as `sk-prod-eu-1` is not random."""
+    """The range of each token that follows `Bearer` or has a well-known prefix.
+
+    A prefixed token must look random, so that a name such as `sk-prod-eu-1` is not taken for one.
+    """
     if "Bearer" in text:
         yield from (found.span(1) for found in re.finditer(_BEARER, text))
     if any(prefix in text for prefix in _TOKEN_PREFIXES):
@@ -195,7 +195,11 @@ def _tokens(text: str) -> Iterator[Range]:
 
 
 def logins(text: str, word: str = r'(?:[^\s"\\]|\\.)+') -> Iterator[Range]:
-    """The `user:password` of each URL, with or without its scheme. People do not escape their passwords."""
+    """The range of the `user:password` in each URL, with or without a scheme.
+
+    A password may hold any character, since people do not escape them. `word` is the pattern for a run of
+    text that may be a URL.
+    """
     if "@" not in text:
         return
     yield from (found.span(1) for found in re.finditer(_LOGIN_WITH_SPACES, text))
@@ -222,6 +226,7 @@ def _is_login(before: str, after: str) -> bool:
 
 
 def hide(text: str, ranges: Iterable[Range]) -> str:
+    """The text with each range replaced by `<hidden>`. Ranges may overlap."""
     pieces, done = [], 0
     for start, end in sorted(ranges):
         if start >= done:
@@ -236,13 +241,14 @@ def redact_urls(text: str) -> str:
 
 
 def _next_arguments(text: str) -> Iterator[Range]:
+    """The range of each quoted argument that follows a credential's flag, as in `["--password", "x"]`."""
     for found in re.finditer(_NEXT_ARGUMENT, text):
         if is_secret_name(found[1], found[2][1:-1]):
             yield found.start(2) + 1, found.end(2) - 1
 
 
 def redact_message(text: str) -> str:
-    """Hide what can only be a credential. Prose such as "cannot get a token: timeout" stays."""
+    """Hide what can only be a credential in a message. Prose such as "cannot get a token: timeout" stays."""
     if not may_hold_secrets(text):
         return text
     ranges = [*logins(text), *_tokens(text), *_next_arguments(text), *_private_keys(text)]
@@ -257,13 +263,16 @@ def redact_message(text: str) -> str:
 
 
 def redacted_repr(value: object, *attributes: str) -> str:
-    """A dataclass's kind of `repr` for these attributes, with credentials hidden."""
+    """A `repr` of these attributes in the style of a dataclass, with credentials hidden."""
     shown = ", ".join(f"{name}={getattr(value, name)!r}" for name in attributes)
     return f"{type(value).__name__}({redact_message(shown)})"
 
 
 def redact_lines(text: str) -> list[str]:
-    """Split raw text, and hide what looks like a credential: in a comment, or a line that does not parse."""
+    """Split raw text into lines, and hide whatever looks like a credential.
+
+    This needs no parser, so it also covers comments and lines that do not parse.
+    """
     if not may_hold_secrets(text):
         return re.split(r"\r?\n", text)
     ranges = [*logins(text), *_tokens(text), *_next_arguments(text)]

@@ -13,17 +13,18 @@ from .keys import Key, quote
 from .secret_names import is_secret
 from .sources import Source
 
-_SHORTEST = 6  # a shorter string turns up by chance, as a line number or a version
-_HEAD = 64  # a longer one is known by its start, which bounds the work at each position
-_FIXED_FIELDS = ("code", "severity", "outcome", "group")  # JSON fields that programs branch on
+_SHORTEST = 6  # a shorter credential could match by chance, such as a line number or a version
+_HEAD = 64  # a longer credential is matched by its start only, which bounds the work at each position
+_FIXED_FIELDS = ("code", "severity", "outcome", "group")  # JSON fields of our own that programs branch on
 
 
 class Redactor:
-    """Knows the credentials of `sources`, a list that may still grow.
+    """Hides the credentials of `sources` in any text. The list of sources may still grow.
 
-    A message may quote a value without its key, so patterns alone would miss it. A password that is a
-    plain word is hidden only in quotes, and one that the files also hold openly only at its key: to blank
-    "containerd" in every sentence and path would garble the output, and give the password away.
+    A message may quote a value without its key, so patterns alone would miss it. There are two exceptions. A
+    credential that is a plain word is hidden only where it stands in quotes. A credential that its file also
+    has as an ordinary key or value is hidden only at its own key. If the password is "containerd", hiding
+    that word in every sentence and path would garble the output, and give the password away.
     """
 
     def __init__(self, sources: Sequence[Source]) -> None:
@@ -54,6 +55,7 @@ class Redactor:
         return HIDDEN if value in self._secrets and not is_fixed_field else self.text(value)
 
     def _occurrences(self, text: str) -> Iterator[tuple[int, int]]:
+        """The range of each known credential in a text."""
         rest_of_word = re.compile(r"""[^\s"']*""")
         done = 0
         for found in re.finditer(r"[^\W_]+|\S", text):
@@ -89,6 +91,7 @@ class Redactor:
                 self._learn(secret)
 
     def _learn(self, secret: str) -> None:
+        """Remember a credential, in each spelling that escaping may give it in a message."""
         self._secrets.add(secret)
         escaped = {
             secret,
@@ -106,12 +109,12 @@ class Redactor:
 
 
 def _is_distinctive(secret: str) -> bool:
-    """Whether this could not be a word of a sentence."""
+    """Whether a credential is unlike an ordinary word, so that it can be hidden wherever it appears."""
     return len(secret) >= _SHORTEST and not re.fullmatch(r"[A-Za-z][a-z]{0,15}", secret)
 
 
 def _quotable_parts(secret: str) -> Iterator[str]:
-    """A credential, and what may be quoted of it: a line, a token after `Basic`, a login's password."""
+    """A credential, and each part that a message may quote: a line, a token after `Basic`, or a password."""
     if secret := secret.strip().strip("\"'"):
         yield secret
         words = [*map(str.strip, secret.splitlines()), *secret.split()[:2], secret.partition(":")[2].strip()]

@@ -1,7 +1,7 @@
-"""Which settings are credentials, judged by their name and value.
+"""Decide from a setting's name and value whether it is a credential.
 
-A setting that mentions a credential counts as one, unless its name or value shows that it is not:
-to hide too much is a nuisance, and to hide too little is a leak.
+A setting whose name mentions a credential counts as one, unless its name or value shows that it is not.
+Hiding too much is a nuisance, but hiding too little is a leak.
 """
 
 from __future__ import annotations
@@ -17,11 +17,12 @@ _KINDS_OF_KEY = (
     "api|access|account|admin|app|auth|client|deploy|encrypt(?:ion)?|etcd|hmac|jwt|licen[cs]e|master"
     "|priv(?:ate)?|secret|session|shared|sign(?:ing)?|ssh|ssl|subscription|tls"
 )
-# These are found anywhere in a name, since people also write `dbpassword` and `tokenfile`.
+# Words for a credential. They count anywhere in a name, since people also write `dbpassword` and `tokenfile`.
 _SECRET_WORD = (
     rf"(?:(?:{_KINDS_OF_KEY})[_-]?key(?!board|word|map|ring)|pass(?:word|wd|phrase|code)|secret(?!ar)"
     r"|token(?!i[sz])|authorization|credential)s?"
 )
+# Short words for a credential, which count only at the end of a name or as the whole name.
 _SECRET_ENDING = (
     r"^auth$|(?:^|_)(?:pass|pwd|pw|creds|_auth)$"
     r"|(?:^|_)(?:psk|wep_key\d|preshared_key|mka_cak)$|^pin$"  # NetworkManager's
@@ -29,9 +30,10 @@ _SECRET_ENDING = (
 _HEADER_TABLES = {"header", "headers", "staticpodurlheader"}
 _LOGIN_TABLES = {"auth", "auths", "credentials", "secrets"}
 
-# The last word of a name that is about a credential: `token_file` says where one is kept.
+# A name with one of these endings only describes a credential: `token_file` says where a token is kept.
 _DESCRIPTIVE_ENDING = r"(?:file|path|dir|directory|folder|stdin|ttl|timeout|expiry|name|namespace|type)s?$"
-# After these last words it takes a value of the right form too, as in `token_algorithm = "HS256"`.
+# A name that ends in one of these words is harmless only if its value is a plain word or the name of an
+# algorithm, as in `token_algorithm = "HS256"`.
 _CHOICES = (
     "alg|algo|algorithm|audience|backend|driver|encoding|engine|env|field|format|hasher|header|helper|issuer"
     "|kind|label|level|location|manager|method|mode|param|policy|prefix|prompt|provider|realm|ref|scheme"
@@ -49,7 +51,8 @@ _MEASURES = (
 _NUMBER = r"[-+]?\d[\d_]{0,11}(?:\.\d+)?[kKM]?|(?:\d{1,9}(?:\.\d+)?(?:[num]?s|[mhdw])){1,4}"
 _WORD_FOR_NUMBER = r"(?i:auto|default|inf|infinite|infinity|max|unlimited)"
 _SWITCH = r"(?i:true|false|yes|no|on|off|null|none)"
-# A key in base64 can start with a slash too, so a path must start in a usual folder or end as a key file.
+# A key in base64 can start with a slash too, so a value counts as a path only if it starts in a usual
+# folder, or ends in the suffix of a key file.
 _USUAL_FOLDER = r"(?:file://)?(?:~|\.\.?|/(?:etc|run|var|usr|opt|home|root|srv|mnt|tmp|data|app|secrets))"
 _PATH = rf"{_USUAL_FOLDER}/[\w./@-]+"
 _KEY_FILE = r"[\w./~@-]+\.(?:pem|key|crt|der|p8|p12|pfx|jks|json|txt|gpg|asc)"
@@ -58,7 +61,7 @@ _MODEL_TOKEN = r"(?:^|_)(?:bos|eos|pad|unk|sep|cls|mask|stop|special)_tokens?(?:
 
 
 class _NameTraits(NamedTuple):
-    """What a name says of its value."""
+    """What a setting's name says about its value."""
 
     words: tuple[str, ...]
     mentions_secret: bool  # as `db_password` and `password_prod` do, and `password_file` does not
@@ -68,7 +71,7 @@ class _NameTraits(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _read_name(written: str) -> _NameTraits:
-    """What a name says of its value. A misspelt name of a credential says what the right spelling would."""
+    """What a name says about its value. A misspelt name of a credential is read as if spelt right."""
     as_written = _read_as_spelt(written)
     respelt = with_secrets_respelt(written)
     if respelt == written or as_written.mentions_secret:
@@ -79,7 +82,7 @@ def _read_name(written: str) -> _NameTraits:
 def _read_as_spelt(written: str) -> _NameTraits:
     name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]", "_", written.strip("+-;")).lower()
     is_switch = written.startswith(("--no-", "--show-"))
-    # A second look, without the breaks at capitals, finds `PassWord`.
+    # The second search is in the name without the breaks at capitals, so that it finds `PassWord`.
     found = list(re.finditer(_SECRET_WORD, name)) or list(re.finditer(_SECRET_WORD, written.lower()))
     has_secret_ending = bool(re.search(_SECRET_ENDING, name)) or written.lower().endswith(".pin")
     is_last = bool(found) and not found[-1].string[found[-1].end() :].strip("_0123456789")
@@ -93,13 +96,13 @@ def _read_as_spelt(written: str) -> _NameTraits:
 
 
 def is_secret_name(name: str, value: Any = None) -> bool:
-    """Whether a setting, variable or flag of this name holds a credential. None is an unknown value."""
+    """Whether a setting, variable or flag of this name holds a credential. An unknown value is None."""
     read = _read_name(name)
     return read.mentions_secret and not _is_harmless(read, value)
 
 
 def ends_in_secret(name: str) -> bool:
-    """Whether this is the name of a credential itself, as `db_password` is and `max_tokens` is not."""
+    """Whether a name ends in a word for one credential, as `db_password` does and `max_tokens` does not."""
     return _read_name(name).ends_in_secret
 
 
@@ -110,7 +113,7 @@ def holds_secrets(table: str) -> bool:
 
 
 def is_secret(key: Sequence[str | int], value: Any = None) -> bool:
-    """Whether the value at this key is a credential, under any spelling of its tables."""
+    """Whether the value at a key is a credential, judged by its name and by the tables around it."""
     names = [part for part in key if isinstance(part, str)]
     if not names:
         return False
@@ -126,7 +129,11 @@ def is_secret(key: Sequence[str | int], value: Any = None) -> bool:
 
 
 def _is_secret_in_login(name: str, value: Any, tables: set[str]) -> bool:
-    """A misspelt key beside `username` is still somebody's password, so the value must show otherwise."""
+    """Whether a setting in a table such as `auth` is a credential.
+
+    Any key but `username` may be a misspelt `password`, so it is one unless its name and value show
+    otherwise.
+    """
     if name.lower() == "username":
         return False
     read = _read_name(name)
@@ -150,7 +157,7 @@ def _is_harmless(name: _NameTraits, value: Any) -> bool:
         return False
     text = str(value)
     if re.fullmatch(_NUMBER, text):
-        # People do choose digits as a password or a PIN. Tokens in digits are counted ones.
+        # Four or more digits may well be a password or a PIN. But a number of tokens is a count.
         is_count = bool({"token", "tokens"} & set(name.words)) or not re.fullmatch(r"\d{4,}", text)
         if name.ends_in_secret:
             return _is_measure(name) and is_count
@@ -165,17 +172,18 @@ def _is_harmless(name: _NameTraits, value: Any) -> bool:
 
 
 def _is_measure(name: _NameTraits) -> bool:
+    """Whether a name has a word for a count, size or duration, such as `max` or `ttl`."""
     return any(re.fullmatch(_MEASURES, word) for word in name.words)
 
 
 def _is_choice(name: _NameTraits, text: str) -> bool:
     """Whether the setting chooses how credentials are handled, by a plain word or an algorithm's name."""
-    if name.words[-1] == "header":  # the name of a header, or else its value
+    if name.words[-1] == "header":  # the value may be a header's name, or the credential itself
         return bool(re.fullmatch(r"Authorization|[Xx](?:-[A-Za-z]+)+", text))
     is_choice = re.fullmatch(f"(?:{_CHOICES})s?", name.words[-1])
     return bool(is_choice and re.fullmatch(f"{_CHOICE}|{_ALGORITHM}", text))
 
 
 def _is_address(name: _NameTraits, text: str) -> bool:
-    """Whether the setting says where to ask for a credential. A login in the URL is hidden all the same."""
+    """Whether the setting is a URL at which to ask for a credential. A login inside it is hidden anyway."""
     return bool(re.fullmatch(_ADDRESSES, name.words[-1]) and re.fullmatch(r"https?://[^\s?#]+", text))

@@ -1,4 +1,4 @@
-"""The real keys nearest to a mistyped one."""
+"""Find the real names and keys that are nearest to a mistyped one, for "did you mean"."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .keys import Key
 
 
 def nearest_name(name: str, names: Iterable[str], cutoff: float = 0.75) -> str | None:
-    """The closest name, ignoring letter case and the choice of `_`, `-` or neither."""
+    """The closest of `names`, or None if none is as similar as `cutoff`. Letter case, `_` and `-` are ignored."""
     folded = {fold(candidate): candidate for candidate in names}
     matches = get_close_matches(fold(name), folded, 1, cutoff)
     return folded[matches[0]] if matches else None
@@ -18,11 +18,15 @@ def nearest_name(name: str, names: Iterable[str], cutoff: float = 0.75) -> str |
 
 @lru_cache(maxsize=2048)
 def fold(name: str) -> str:
+    """A name in the form in which names are compared: in lower case, without `_` and `-`, and cut short."""
     return name[:200].lower().replace("_", "").replace("-", "")
 
 
 def nearest_keys(key: Key, keys: Iterable[Key]) -> list[Key]:
-    """Up to three keys, best first. Parts are compared joined, since a shell strips their quotes."""
+    """Up to three of `keys` that are closest to `key`, best first.
+
+    Keys are compared as dotted text, since a shell strips the quotes that tell where their parts end.
+    """
     wanted = _dotted(key)
     last = wanted.rpartition(".")[2]
     by_last: dict[str, list[Key]] = {}

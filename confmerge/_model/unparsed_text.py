@@ -1,4 +1,4 @@
-"""Hide the credentials of a text that does not parse, where no parser can say which key a line is for."""
+"""Hide the credentials in a text that does not parse, where no parser can say which key a line belongs to."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ import re
 from .credentials import HIDDEN, value_at
 from .secret_names import holds_secrets, is_secret, is_secret_name
 
+# What may stand before the first name in a line: indentation, list and comment marks, brackets and quotes.
 _MARKS = r"""[\s\-#;,?{\["'\u2018\u201c]*"""
-# A line that clearly starts a setting. Base64 that ends in `=` does not.
+# A line that clearly starts a setting. A line of base64 that ends in `=` does not match.
 _SETTING = r"""[\s\-{,]*(?:"[^"]*"\s*[:=]|'[^']*'\s*[:=]|[\w.][\w.+-]*(?::(?!\S)|\s+=|=(?=[^=\s])))"""
 _HEADER = r"""\s*\[\[?((?:[\w .-]|"[^"]*"|'[^']*')+)(?:\]\]?\s*)?(?:#.*)?"""
 _NAME = r"""(?<![\w-])([\w-]+)(?:\\?["'\u2019\u201d])?[^\S\n]*([:=\uff1a]?)[^\S\n]*"""
@@ -16,7 +17,7 @@ _STRING = r""""(?:[^"\\]|\\.)*"?|'[^']*'"""
 
 
 def hide_unparsed(lines: list[str]) -> list[str]:
-    """Hide all that may belong to a credential: the rest of its line, and the lines that continue it."""
+    """Hide all that may be part of a credential: the rest of its line, and the lines that may continue it."""
     shown: list[str] = []
     in_login = False  # whether the last [header] opened a table of credentials
     is_manifest = any(re.search(r"""\bkind["']?:\s*["']?Secret\b""", line) for line in lines)
@@ -49,12 +50,13 @@ class _OpenSecret:
     def __init__(self, line: str, name: re.Match[str] | None) -> None:
         rest = line[name.end() :] if name else ""
         self.is_table = bool(name and holds_secrets(name[1])) or rest.startswith("{")
-        # Only after a colon does indentation mean anything.
+        # A line that is indented past this column continues the value. After `=`, indentation means nothing.
         self._column = name.start() if name and name[2] != "=" else len(line)
         self._brackets = _open_brackets(rest)
         self._quotes = next((mark for mark in ('"""', "'''") if rest.count(mark) % 2), "")
 
     def continues_in(self, line: str) -> bool:
+        """Whether the credential may go on in this line. Call it once for each following line, in order."""
         if self._quotes:
             self._quotes = "" if self._quotes in line else self._quotes
             return True
@@ -67,7 +69,11 @@ class _OpenSecret:
 
 
 def _first_secret(line: str, labels: set[str], in_login: bool) -> re.Match[str] | None:
-    """The first name in a line that a credential follows, with its separator if it has one."""
+    """The match of the first name in a line that a credential follows, with its separator if it has one.
+
+    `labels` are further names that count as credentials here. `in_login` says whether the line is in a table
+    of credentials.
+    """
     start = len(line) - len(re.sub(f"^{_MARKS}", "", line))
     is_comment = bool(re.match(r"\s*[#;]", line))
     for found in re.finditer(_NAME, line):
@@ -85,12 +91,13 @@ def _first_secret(line: str, labels: set[str], in_login: bool) -> re.Match[str] 
 
 
 def _names_secret(line: str) -> bool:
-    """Whether this is the `name` of a variable whose `value` is a credential."""
+    """Whether a line sets `name` to a credential's name, so that the `value` beside it must be hidden."""
     found = re.search(r"""\bname["']?\s*[:=]\s*["']?([\w-]+)""", line)
     return bool(found and is_secret_name(found[1]))
 
 
 def _open_brackets(text: str) -> int:
+    """How many more brackets and braces a text opens than it closes, outside strings."""
     code = re.sub(_STRING, "", text)
     return code.count("[") + code.count("{") - code.count("]") - code.count("}")
 
@@ -101,7 +108,7 @@ def _without_value(line: str, keeps_key: bool = False) -> str:
 
 
 def _hidden_from(line: str, start: int) -> str:
-    """The line with all after `start` hidden, unless that is only punctuation."""
+    """The line with everything after `start` hidden, unless only punctuation follows."""
     rest = line[start:].lstrip()
     if re.fullmatch(r"""[\s\[\]{},|>+-]*""", rest):
         return line
