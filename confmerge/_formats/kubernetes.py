@@ -12,7 +12,7 @@ from .json import parse_json
 
 
 class KubernetesSource(GoYamlSource):
-    """A file that is JSON if it starts with a brace. Otherwise it is YAML, and only its first document counts."""
+    """JSON if the file starts with a brace. Otherwise YAML, of which only the first document counts."""
 
     reads_first_only = True
     merged_keys_repeat = True
@@ -29,7 +29,7 @@ class KubernetesSource(GoYamlSource):
 
     @property
     def second_document_at(self) -> int | None:
-        """The offset of the first content after the first document, if any. Comments and `---` are no content."""
+        """The offset of whatever follows the first document, not counting comments and `---`."""
         if self.first_ends_at is None:
             return None
         content = re.compile(r"(?m)^(?:---|\.\.\.|(?!---|\.\.\.))[ \t]*([^\s#])")

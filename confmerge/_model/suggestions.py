@@ -10,7 +10,7 @@ from .keys import Key
 
 
 def nearest_name(name: str, names: Iterable[str], cutoff: float = 0.75) -> str | None:
-    """The closest of `names`, or None if none is as similar as `cutoff`. Letter case, `_` and `-` are ignored."""
+    """The closest of `names`, if any is as similar as `cutoff`. Letter case, `_` and `-` are ignored."""
     folded = {fold(candidate): candidate for candidate in names}
     matches = get_close_matches(fold(name), folded, 1, cutoff)
     return folded[matches[0]] if matches else None
