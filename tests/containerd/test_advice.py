@@ -27,7 +27,7 @@ def test_a_suggestion_is_the_closest_match_of_difflib(name, names, cutoff):
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 def test_only_a_finding_that_is_shown_costs_a_search(tmp_path, monkeypatch, release):
     searched = []
-    monkeypatch.setattr(advice, "_for_key", lambda _, node: searched.append(node.path) or "help")
+    monkeypatch.setattr(advice, "_help_for_key", lambda _, node: searched.append(node.path) or "help")
     host = Host(tmp_path, release, "typo = 1\n" + BASE)
     host.config()
     host.node.install("50-a", REGISTRY)
