@@ -1,4 +1,4 @@
-"""What changes in effect between two releases, or between two trees."""
+"""Compare the effective settings of two releases, or of two config trees."""
 
 from __future__ import annotations
 
@@ -31,26 +31,28 @@ def diff(
     node_path: StrPath | None = None,
     rendered: Rendered | None = None,
 ) -> list[Change]:
-    """What a change of release changes in effect. A key that only moved is no change.
+    """Return the effective settings that differ between two releases. A key that only moved is not a change.
 
-    With `to_path`, the second release loads that tree instead. `node_path` holds for both.
+    With `to_path`, the second release loads that tree instead of `path`. `node_path` applies to both trees.
 
     >>> [change.key for change in diff("config.toml", "1.7", "2.1") if change.group == "alive"]
     ['plugins."io.containerd.cri.v1.runtime".enable_selinux']
     """
     paths = [path, to_path] if to_path else [path]
     trees = [
-        files_for(one, root, node_path, texts) for one, texts in zip(paths, split_between(paths, rendered))
+        files_for(tree_path, root, node_path, texts)
+        for tree_path, texts in zip(paths, split_between(paths, rendered))
     ]
-    # One snapshot serves both if it can, since standard input can be read only once.
+    # Use one snapshot for both loads where possible, since standard input can be read only once.
     files, later = trees[0], trees[-1] if node_path or rendered else trees[0]
     main = files.main_name(path)
     old = build_for(from_release, files, main)
     new = old if to_release == from_release else build_for(to_release, files, main, successor_of=old)
     before = _accepted(ContainerdLoad(files, main, old))
     after = _accepted(ContainerdLoad(later, later.main_name(paths[-1]), new))
-    for side in (before, after) if to_path else ():
-        refuse_unplaced_copy(side.files, side.main, side.record)
+    if to_path:
+        for side in (before, after):
+            refuse_unplaced_copy(side.files, side.main, side.record)
     changes = changes_between(before, after, is_upgrade=not to_path)
     for tree in trees:
         warn_of_unread(tree)
@@ -58,6 +60,7 @@ def diff(
 
 
 def changes_between(before: ContainerdLoad, after: ContainerdLoad, *, is_upgrade: bool) -> list[Change]:
+    """Return the changes of settings and of endpoints between two loads, at the lines that people edit."""
     settings = _upgrade_changes(before, after) if is_upgrade else tree_changes(before, after)
     return changes_at_editable_lines(
         [*settings, *endpoint_changes(before, after, takes_copies=True)], before, after
@@ -73,6 +76,7 @@ def _accepted(load: ContainerdLoad) -> ContainerdLoad:
 
 
 def tree_changes(before: ContainerdLoad, after: ContainerdLoad) -> list[Change]:
+    """Return the settings that differ between the loads of two trees."""
     return [
         change(
             group_between_trees(old, new),
@@ -84,6 +88,7 @@ def tree_changes(before: ContainerdLoad, after: ContainerdLoad) -> list[Change]:
 
 
 def _upgrade_changes(before: ContainerdLoad, after: ContainerdLoad) -> Iterator[Change]:
+    """Yield what an upgrade changes: settings that are lost, settings that come alive, and new defaults."""
     why_not_before, why_not_after = _reasons(before), _reasons(after)
     for key, old, new in _differences(before, after, acted_on(before, after), acted_on(after, before)):
         shown, sides = _shown_key(key, old, new, after), _in_later_spelling(key, old, new, after)
@@ -104,7 +109,10 @@ def _upgrade_changes(before: ContainerdLoad, after: ContainerdLoad) -> Iterator[
 
 
 def _loses_and_gains(old: Any, new: Any) -> tuple[bool, bool]:
-    """For one setting that two releases take differently. Of an array, only some parts may differ."""
+    """Return whether a line that two releases read differently loses something, and gains something.
+
+    An array may do both, since only some of its parts may differ. Any other value counts as lost.
+    """
     if not (isinstance(old, list) and isinstance(new, list)):
         return True, False
     old_parts, new_parts = _parts(old), _parts(new)
@@ -113,7 +121,7 @@ def _loses_and_gains(old: Any, new: Any) -> tuple[bool, bool]:
 
 
 def _parts(items: list[Any]) -> list[Any]:
-    """An array's items, with each field of a table counted by itself."""
+    """Return an array's items, with each field of a table as an item of its own."""
     parts: list[Any] = []
     for position, item in enumerate(items):
         parts += [(position, field) for field in item.items()] if isinstance(item, dict) else [item]
@@ -126,6 +134,7 @@ def _differences(
     old_settings: Mapping[Key, Setting],
     new_settings: Mapping[Key, Setting],
 ) -> Iterator[tuple[Key, Setting | None, Setting | None]]:
+    """Yield the settings that differ, except the defaults of disabled plugins and values that say nothing."""
     for key, old, new in differing(old_settings, new_settings):
         is_default = all(side.traced.is_built_in for side in (old, new) if side)
         if is_default and (is_disabled(key, before) or is_disabled(key, after)):
@@ -138,7 +147,7 @@ def _differences(
 
 
 def _says_nothing(key: Key, setting: Setting, having: ContainerdLoad, lacking: ContainerdLoad) -> bool:
-    """Whether a value on one side only is a blank, or the default of a key that the other lacks."""
+    """Whether a value that only one load has is blank, or is the default of a key that the other lacks."""
     if lacking.schema.find(*lacking.spelling.key(key)):
         return setting.traced.is_built_in and not setting.value and key[-1] != "runtime_type"
     return setting.traced.is_built_in or having.schema.is_default(
@@ -147,7 +156,10 @@ def _says_nothing(key: Key, setting: Setting, having: ContainerdLoad, lacking: C
 
 
 def _shown_key(key: Key, old: Setting | None, new: Setting | None, after: ContainerdLoad) -> Key:
-    """The second release's name for the key; for one that it lacks, the name that the file used."""
+    """Return the second release's name for a key.
+
+    If that release lacks the key, use the file's name for it.
+    """
     spelt = after.spelling.key(key)
     if old and not new and not old.traced.is_built_in and not after.schema.find(*spelt):
         return old.traced.path
@@ -157,6 +169,7 @@ def _shown_key(key: Key, old: Setting | None, new: Setting | None, after: Contai
 def _in_later_spelling(
     key: Key, old: Setting | None, new: Setting | None, after: ContainerdLoad
 ) -> tuple[Setting | None, Setting | None]:
+    """Return the old and the new setting, with their values as the second load would write them."""
     first, second = (
         side and Setting(after.spelling.setting(key, side.value)[1], side.traced) for side in (old, new)
     )
@@ -164,11 +177,15 @@ def _in_later_spelling(
 
 
 def _line(setting: Setting) -> tuple[str, Key]:
+    """Identify the line that a setting comes from, by its file and its key as written."""
     return setting.traced.source.name, setting.traced.path
 
 
 def _reasons(load: ContainerdLoad) -> dict[tuple[str, Key], str]:
-    """Why each line has no effect. For an array of tables, why one of their keys has none."""
+    """Map each line without effect to the reason.
+
+    An array of tables gets the reason for an unknown key in it.
+    """
     reasons = {}
     for entry in load.config.assignments:
         parts = [entry, *(item for item in entry.items if item.outcome == "unknown-key")]

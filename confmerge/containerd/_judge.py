@@ -17,7 +17,7 @@ from ._registries.presence import has_registry_settings
 
 
 class ContainerdJudge(Judge):
-    """Settings are compared in one spelling for all config versions, and so are registries' endpoints."""
+    """Compares settings in one spelling for all config versions, and also compares registries' endpoints."""
 
     def __init__(self) -> None:
         super().__init__(CHECKS, NODE_CHECK_MODULES)

@@ -1,4 +1,4 @@
-"""`containerd.load`"""
+"""`containerd.load`: load a config as a given release of containerd does."""
 
 from __future__ import annotations
 
@@ -19,14 +19,15 @@ def load(
     node_path: StrPath | None = None,
     rendered: Rendered | None = None,
 ) -> Config:
-    """What a containerd release makes of a main file and its imports.
+    """Load a main file and its imports as a containerd release does.
 
-    With `defaults`, the result is that of `containerd config dump`. Without, it holds what the
-    files set and the release applies. What the daemon would refuse raises `ConfigError`.
+    With `defaults`, the result matches `containerd config dump`. Without it, the result holds only the
+    settings that the files set and the release applies. If the daemon would refuse the files, `ConfigError`
+    is raised.
 
-    `release` may be `"auto"` or a binary's path, which is then run. `distro` brings the plugins
-    that a distribution's build adds, for a file that is not in its usual place.
-    `node_path` and `rendered` are as for `confmerge.load`.
+    `release` may also be `"auto"` or the path of a binary; that binary is then run. `distro` adds the plugins
+    of a distribution's build, and is needed if the file is not in the distribution's usual place. `node_path`
+    and `rendered` are as for `confmerge.load`.
 
     >>> load("config.toml", "2.1").value('plugins."io.containerd.cri.v1.runtime".enable_selinux')
     True

@@ -1,4 +1,4 @@
-"""Without a release, files are merged as 2.x does it. This says where 1.x would end up with another value."""
+"""Point out where containerd 1.x would differ from a load without a release, which merges as 2.x does."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _KEPT = (EFFECTIVE, "duplicate", "unknown-option")
 
 
 def older_answer(config: Config, files: Files, main: str, key: Key) -> str | None:
-    """A sentence on the first value at or below a key that 1.x loses, if it loads these files at all."""
+    """Return a sentence about the first value at or below `key` that 1.x would lose.
+
+    Return None if 1.x loses no such value, or would not load these files at all.
+    """
     try:
         older = ContainerdLoad(files, main, build_for(_LAST, files, main)).accepted()
     except ConfigError:
@@ -44,4 +47,5 @@ def older_answer(config: Config, files: Files, main: str, key: Key) -> str | Non
 
 
 def _overlap(one: Key, other: Key) -> bool:
+    """Whether two keys are equal, or one lies inside the other."""
     return all(a == b for a, b in zip(one, other))

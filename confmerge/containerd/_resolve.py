@@ -1,4 +1,4 @@
-"""Where a kubelet's pull of one image goes."""
+"""Work out which URLs a kubelet's pull of an image tries, and why."""
 
 from __future__ import annotations
 
@@ -30,10 +30,11 @@ from ._registries.unread_folders import unread_for
 
 @dataclass(frozen=True)
 class Endpoint:
-    """One request for an image's manifest. `origin` has no line for the registry's own address.
+    """One request for an image's manifest.
 
-    `http_fallback` says that the request is repeated in plain HTTP if the host does not speak TLS.
-    `credentials` answer a challenge, unless the pod brings a pull secret.
+    `origin` is the line that names the host; for the registry's own address it has no line. `http_fallback`
+    says that the request is repeated in plain HTTP if the host does not speak TLS. `credentials` are sent if
+    the host asks for a login, unless the pod has a pull secret.
 
     >>> first = resolve_image("nginx", "/etc/containerd/config.toml", "2.1", root="mirrored").endpoints[0]
     >>> first.origin.short, first.skip_verify
@@ -51,10 +52,10 @@ class Endpoint:
     credentials_origin: Origin | None
 
     def __repr__(self) -> str:
-        return redacted_repr(self, *(one.name for one in fields(self) if one.repr))
+        return redacted_repr(self, *(member.name for member in fields(self) if member.repr))
 
     def to_dict(self, *, show_secrets: bool = False) -> dict[str, Any]:
-        """The JSON form."""
+        """Return the endpoint as JSON data. Credentials are hidden unless `show_secrets` is set."""
         secrets = {"headers": dict(self.headers), "credentials": dict(self.credentials)}
         return {
             "url": _shown(self.url, show_secrets),
@@ -68,11 +69,13 @@ class Endpoint:
         }
 
     def _details(self, show_secrets: bool) -> Iterator[str]:
+        """Yield the lines that `Pull.to_text` prints below the endpoint's URL."""
         shown = self.to_dict(show_secrets=show_secrets)
         yield f"from: {self.origin.short}" if self.origin.line else "from: the image's name"
         tls = ["not verified" if self.skip_verify else "verified", *(f"trusts {path}" for path in self.ca)]
         tls += [f"presents {cert}" for cert, _ in self.client]
-        tls += ["plain HTTP if the host speaks no TLS"] * self.http_fallback
+        if self.http_fallback:
+            tls.append("plain HTTP if the host speaks no TLS")
         yield f"tls: {', '.join(tls) if self.url.startswith('https:') else 'none'}"
         if self.headers:
             yield f"headers: {format_value(shown['headers'])}"
@@ -81,7 +84,7 @@ class Endpoint:
 
 
 class UnusedHost(NamedTuple):
-    """A host, file or folder that looks as if it applied to a pull, and why it does not."""
+    """A host, file or folder that seems to apply to a pull but does not, with the reason."""
 
     name: str
     origin: Origin
@@ -93,7 +96,9 @@ class UnusedHost(NamedTuple):
 
 @dataclass(frozen=True)
 class Pull:
-    """What `resolve_image` found. `puller_origin` is the line that chose the local puller, if one did.
+    """The result of `resolve_image`: the endpoints that a pull tries, in order, and the hosts that it skips.
+
+    `puller_origin` is the config line that made containerd use the local puller, if there is such a line.
 
     >>> pull = resolve_image("nginx", "/etc/containerd/config.toml", "2.1", root="mirrored")
     >>> pull.image, pull.puller, len(pull.endpoints)
@@ -108,7 +113,7 @@ class Pull:
     skipped: list[UnusedHost]
 
     def to_dict(self, *, show_secrets: bool = False) -> dict[str, Any]:
-        """The JSON form."""
+        """Return the pull as JSON data. Credentials are hidden unless `show_secrets` is set."""
         return {
             "image": self.image,
             "puller": self.puller,
@@ -126,13 +131,14 @@ class Pull:
         }
 
     def to_text(self, *, show_secrets: bool = False) -> str:
-        """The form that `confmerge registry resolve` prints."""
+        """Return the text that `confmerge registry resolve` prints."""
         chosen = f"  # {self.puller_origin.short}" if self.puller_origin else ""
         lines = [f"image: {self.image}", f"puller: {self.puller}, {self.puller_reason}{chosen}", ""]
         for number, endpoint in enumerate(self.endpoints, 1):
             lines.append(f"{number}. {endpoint.url}")
             lines += [f"   {line}" for line in endpoint._details(show_secrets)]
-        lines += [] if self.endpoints else ["no host is tried, so the pull fails"]
+        if not self.endpoints:
+            lines.append("no host is tried, so the pull fails")
         for name, origin, reason in self.skipped:
             place = f"  # {origin.short}" if origin.short != name else ""
             lines += ["", f"skipped: {name}{place}", f"   why: {reason}"]
@@ -155,9 +161,9 @@ def resolve_image(
     node_path: StrPath | None = None,
     rendered: Rendered | None = None,
 ) -> Pull:
-    """The URLs that a kubelet's pull of an image tries on a release, in order. Only files are read.
+    """Return the URLs that a kubelet's pull of an image tries on a release, in order. Only files are read.
 
-    Raises `ConfigError` if the pull cannot start, as when CRI does not, or a certificate is missing.
+    Raises `ConfigError` if the pull cannot start, as when CRI does not start or a certificate is missing.
 
     >>> pull = resolve_image("nginx", "/etc/containerd/config.toml", "2.1", root="mirrored")
     >>> pull.endpoints[0].url
@@ -170,7 +176,10 @@ def resolve_image(
 
 
 def load_for_pulls(files: Files, main: str, build: Build) -> ContainerdLoad:
-    """Without a file at its default path, containerd runs on its defaults."""
+    """Load the config.
+
+    The main file may be missing at its default path: containerd then uses its defaults.
+    """
     return load_of_node(files, main, build, has_main=main != DEFAULT_MAIN or files.exists(main))
 
 
@@ -196,31 +205,30 @@ def _pull_of(name: str, load: ContainerdLoad) -> Pull:
         reason = f"because of {format_key(line.path[-1:])}"
     else:
         reason = "the default" if registries.traits.has_transfer_pull else "the only one in this release"
-    skipped = [one._replace(origin=original(one.origin)) for one in skipped]
+    skipped = [unused._replace(origin=original(unused.origin)) for unused in skipped]
     chosen_at = original(line.origin) if line else None
     return Pull(str(image), registries.puller, reason, chosen_at, endpoints, skipped)
 
 
 def refuse_without_cri(load: ContainerdLoad) -> None:
+    """Raise `ConfigError` if the config has an error or disables CRI, so that a kubelet can pull nothing."""
     for found in at_editable_lines(JUDGE.errors(load.accepted()), load):
-        if found.code != PANIC:  # that takes a pull from one registry
+        if found.code != PANIC:  # that crash comes only with a pull from the registry concerned
             raise to_error(found)
     if item := load.cri_disabled_by:
-        message, help = (
-            "CRI is disabled, so a kubelet pulls nothing",
-            "take it out of disabled_plugins",
-        )
+        message = "CRI is disabled, so a kubelet pulls nothing"
+        help = "take it out of disabled_plugins"
         raise ConfigError(message, item.origin, code=CRI_DISABLED, help=help)
 
 
 def _endpoint(
     registries: Registries, host: Host, image: Image, original: Callable[[Origin], Origin]
 ) -> Endpoint:
-    """As `request` and `addNamespace` in remotes/docker/resolver.go."""
+    """Build the request to one host, as `request` and `addNamespace` in remotes/docker/resolver.go do."""
     server = host._replace(path="").url
     path = quote(host.url.removeprefix(server), safe="%/$&+,:;=@!'()*[]")
     is_proxy = host.host not in (image.registry, upstream_host(image.registry))
-    query = f"?ns={quote(image.registry, safe='')}" * is_proxy
+    query = f"?ns={quote(image.registry, safe='')}" if is_proxy else ""
     headers = {name: values.plain() for name, values in registries.headers.items()}
     for name, values in host.header:
         headers.setdefault(name, []).extend(values)
@@ -239,6 +247,7 @@ def _endpoint(
 
 
 def _unused_settings(registries: Registries, route: PullPath, registry: str) -> Iterator[UnusedHost]:
+    """Yield the folders, files, mirrors and credentials that seem meant for a registry but are not used."""
     for path, reason in unread_for(registries, registry):
         yield UnusedHost(path, Origin(path), reason)
     if route.folder and (file := route.folder.file):

@@ -1,1 +1,1 @@
-"""Changing a node: `install`, `remove` and `sync`."""
+"""The containerd of a node: how it is started, which build it is, and the state of the running daemon."""

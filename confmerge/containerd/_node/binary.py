@@ -22,7 +22,7 @@ from .discovery import discover
 NO_BINARY = Code(
     "no-binary",
     "error",
-    "The release was to be asked of containerd's binary, and there is none.",
+    "confmerge was told to ask containerd's binary for its release, but the binary was not found.",
     tags=[Tag.REFUSAL],
 )
 UNUSABLE_BINARY = Code(
@@ -35,20 +35,28 @@ UNUSABLE_BINARY = Code(
 
 _SECONDS = 10
 _INSTEAD = "or name the release, as in --containerd 2.1"
-# `config default` prints the user who runs it, and an import that the daemon does not follow.
+# `config default` prints these keys, but they are not the daemon's defaults. For example, it prints the IDs
+# of the user who runs it, and an import that the daemon does not follow.
 _NOT_DEFAULTS = ("uid", "gid", "imports", "version")
 
 
 def find_binary(files: Files, main: str | None, distro: str | None) -> str:
-    """The node's containerd. Where Docker's runs beside a distribution's, the one that reads `main`."""
+    """Return the path of the node's containerd binary, or raise `ConfigError` if there is none.
+
+    If Docker's containerd runs beside a distribution's, choose the one that reads `main`.
+    """
     launch = discover(files, distro)
-    if launch.distro and not distro and main and (plain := discover(files, NO_DISTRO)).binary:
-        launch = plain if plain.main == files.absolute(main) else launch
+    if launch.distro and not distro and main:
+        plain = discover(files, NO_DISTRO)
+        if plain.binary and plain.main == files.absolute(main):
+            launch = plain
     if not launch.binary:
         named = launch.arguments[0] if launch.arguments else None
         where = f"at {named.value}" if named and "/" in named.value else f"in {', '.join(launch.path)}"
+        if files.root is not None:
+            where += f" under {files.root}"
         raise ConfigError(
-            f"there is no containerd binary {where}" + f" under {files.root}" * (files.root is not None),
+            f"there is no containerd binary {where}",
             named.origin if named else None,
             code=NO_BINARY,
             help=f"mount the host's root and pass --root, give the binary's path, {_INSTEAD}",
@@ -57,6 +65,7 @@ def find_binary(files: Files, main: str | None, distro: str | None) -> str:
 
 
 def ask_binary(files: Files, path: str, distro: str | None) -> Build:
+    """Run the binary at `path`, and return its `Build`: the release, its plugins and their defaults."""
     files, path = _located(files, path)
     line = _output(files, path, "--version").decode(errors="replace").strip().partition("\n")[0]
     # A binary that was renamed or wrapped still prints its own name.
@@ -70,7 +79,8 @@ def ask_binary(files: Files, path: str, distro: str | None) -> Build:
     plugins = printed.data.get("plugins")
     if printed.faults or not isinstance(plugins, dict):
         raise _unusable(path, "`config default` printed no containerd config")
-    # A plugin that has settings is printed if it is built in. Those without cannot be seen.
+    # A plugin with settings is printed only if the build has it, so drop those that were not printed.
+    # A plugin without settings is never printed, so assume that the build has it.
     schema = build.schema
     for name, field in schema.fields["plugins"].fields.items():
         if name not in plugins and field.kind != "nothing":
@@ -81,7 +91,11 @@ def ask_binary(files: Files, path: str, distro: str | None) -> Build:
 
 
 def _located(files: Files, path: str) -> tuple[Files, str]:
-    """An absolute path is the node's. One that only this machine has, as a new build, is run here."""
+    """Return the file tree that holds the binary, and the binary's path in that tree.
+
+    An absolute path is looked for under the node's root first. A binary that only this machine has, such as a
+    new build, is run from this machine.
+    """
     if "\0" in path:
         raise ArgumentError("a path cannot hold a NUL character")
     here, local = Files(), os.path.abspath(os.path.expanduser(path))
@@ -101,6 +115,7 @@ def _located(files: Files, path: str) -> tuple[Files, str]:
 
 
 def _output(files: Files, path: str, *arguments: str) -> bytes:
+    """Run the binary with these arguments and return its output. Raise `ConfigError` if it fails."""
     asked = f"`{' '.join(arguments)}`"
     try:
         executable, words = command_for(files, path)
@@ -112,8 +127,10 @@ def _output(files: Files, path: str, *arguments: str) -> bytes:
     if code is None:
         raise _unusable(path, f"{asked} gave no complete answer within {_SECONDS} seconds")
     if code:
-        last = errors.strip().rpartition("\n")[2][-300:]
-        raise _unusable(path, f"{asked} ended with code {code}" + f": {last}" * bool(last))
+        why = f"{asked} ended with code {code}"
+        if last_line := errors.strip().rpartition("\n")[2][-300:]:
+            why += f": {last_line}"
+        raise _unusable(path, why)
     return output
 
 
@@ -123,7 +140,10 @@ def _unusable(path: str, why: str) -> ConfigError:
 
 
 def _with_defaults(field: Field | None, printed: Any) -> Field:
-    """A field whose default is what the binary printed. A key that is new to us may have any type."""
+    """Return the field with the defaults that the binary printed.
+
+    A key that we do not know may have any type.
+    """
     if field is None or field.kind == "nothing":
         return open_table(printed) if isinstance(printed, dict) else Field("any", printed)
     if field.kind == "table" and isinstance(printed, dict):

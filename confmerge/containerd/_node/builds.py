@@ -1,4 +1,4 @@
-"""From what a user calls a release to a `Build`: a number, a vendor's string, `auto` or a binary's path."""
+"""Turn a user's name for a release into a `Build`: a number, a vendor's string, `auto` or a binary's path."""
 
 from __future__ import annotations
 
@@ -22,9 +22,10 @@ def build_for(
     *,
     successor_of: Build | None = None,
 ) -> Build:
-    """Only `auto` or a path runs a program. Unless named, the distribution is the one that owns `main`.
+    """Return the `Build` that `release` names. Only `auto` or a path runs a program.
 
-    A node keeps its vendor through an upgrade, so a bare number has that of the build before it.
+    Without `distro`, the distribution is the one that owns `main`. A node keeps its vendor through an
+    upgrade, so a bare release number takes the vendor of `successor_of`, the build before the upgrade.
     """
     if distro and distro != NO_DISTRO:
         distro_named(distro)
@@ -44,5 +45,5 @@ def build_for(
 
 
 def _is_path(text: object) -> bool:
-    """A Node's `containerd://1.7.27` and a `--version` line have slashes too."""
+    """Whether a text is a path. Kubernetes' `containerd://1.7.27` and a `--version` line have slashes too."""
     return isinstance(text, str) and "/" in text and not re.match(r"\s*([\w-]+://|containerd\s)", text)

@@ -28,12 +28,16 @@ _PLUGINS = "/containerd.services.introspection.v1.Introspection/Plugins", b""
 
 
 def ask_cri(socket: str) -> Source | Trouble:
-    """CRI's settings as the daemon holds them. On 1.x they include registry passwords, hence a `Source`."""
+    """Return CRI's settings as the daemon holds them, or the reason why CRI does not work.
+
+    The settings come as a `Source`, so that their credentials can be hidden: on 1.x they include registry
+    passwords.
+    """
     try:
         messages = []
         for request in (_STATUS, _IMAGES):
             reply = call(socket, *request)
-            if reply.status == UNIMPLEMENTED:  # services are registered before the daemon listens
+            if reply.status == UNIMPLEMENTED:  # final: services are registered before the daemon listens
                 return Trouble(f"the daemon runs without CRI{_why_no_cri(socket)}", is_final=True)
             if reply.status:
                 return Trouble(f"CRI answers with an error: {unquote(reply.complaint)}")
@@ -47,15 +51,20 @@ def ask_cri(socket: str) -> Source | Trouble:
 
 
 def runtimes_in(answer: Source) -> dict[str, Any] | None:
-    """None if the daemon does not say."""
+    """Return the runtimes in CRI's answer by name, or None if the answer does not list them."""
     value = answer.data
     for name in ("containerd", "runtimes"):
         value = value.get(name) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) and all(isinstance(one, dict) for one in value.values()) else None
+    if isinstance(value, dict) and all(isinstance(runtime, dict) for runtime in value.values()):
+        return value
+    return None
 
 
 def _why_no_cri(socket: str) -> str:
-    """Plugins are listed as they start, so the first of CRI's to fail holds the cause."""
+    """Return ": PLUGIN: ERROR" for the plugin whose failure stopped CRI, or "" if the daemon names none.
+
+    Plugins are listed in the order in which they start, so the first CRI plugin that failed holds the cause.
+    """
     with suppress(OSError):  # CRI is missing, whether or not the daemon says why
         for plugin in _repeated(call(socket, *_PLUGINS).message, 1):
             name = (_field(plugin, 1) + b"." + _field(plugin, 2)).decode(errors="replace")
@@ -69,7 +78,7 @@ def _field(message: bytes, number: int) -> bytes:
 
 
 def _repeated(message: bytes, number: int) -> Iterator[bytes]:
-    """The strings or inner messages in one field of a protobuf message."""
+    """Yield the strings or nested messages in the field `number` of a protobuf message."""
     offset = 0
     while offset < len(message):
         tag, offset = _varint(message, offset)
@@ -84,6 +93,7 @@ def _repeated(message: bytes, number: int) -> Iterator[bytes]:
 
 
 def _varint(message: bytes, offset: int) -> tuple[int, int]:
+    """Decode the protobuf varint at `offset`. Return its value and the offset after it."""
     value = 0
     for place in range(10):
         value |= (message[offset + place] & 127) << 7 * place

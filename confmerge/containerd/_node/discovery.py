@@ -22,13 +22,14 @@ from .._facts.plugins import CRI, DEFAULT_MAIN, RUNTIME
 CNI_FOLDER = "/etc/cni/net.d"
 UNIT = "containerd.service"
 SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")  # systemd's
+# containerd's flags, each with its short form. A flag that has none repeats its long name.
 FLAGS = {
     "config": "c",
     "address": "a",
     "log-level": "l",
     "root": "root",
     "state": "state",
-}  # with short forms
+}
 
 
 _BINARY = re.compile(r"containerd(-v?[0-9.]+)?")
@@ -37,7 +38,11 @@ _SNAP = {"DATA": "current", "COMMON": "common"}
 
 
 class Launch(NamedTuple):
-    """`flags` is by long name. `doubts` holds what could not be read, so that a usual path stands in."""
+    """How a node starts its containerd.
+
+    `path` is the daemon's PATH, and `flags` holds its flags by their long names. `doubts` holds an error for
+    each thing that could not be read; in its place, the usual default is assumed.
+    """
 
     main: str
     distro: Distro | None
@@ -45,26 +50,29 @@ class Launch(NamedTuple):
     binary: str | None
     path: list[str]
     flags: dict[str, Traced]
-    arguments: list[Traced]  # from containerd's own name on, where a unit gives them
+    arguments: list[Traced]  # the unit's command from containerd's name on, or empty if it is not known
     doubts: list[ConfigError]
 
 
 def discover(files: Files, distro: str | None = None) -> Launch:
-    """The containerd that serves Kubernetes, where Docker's runs beside a distribution's."""
+    """Find out how the node starts containerd.
+
+    If Docker's containerd runs beside a distribution's, choose the distribution's, which serves Kubernetes.
+    """
     search = _Search(files)
     if distro and distro != NO_DISTRO:
         return search.launch_of_distro(search.with_data_dir(distro_named(distro)))
     present = [] if distro else search.likeliest_distros()
     if len(present) > 1:
         raise ArgumentError(
-            f"the node has the files of {' and '.join(each.name for each in present)}",
+            f"the node has the files of {' and '.join(found.name for found in present)}",
             help="name the one that runs with --distro",
         )
     return search.launch_of_distro(present[0]) if present else search.launch_of_unit()
 
 
 def find_main(files: Files, distro: str | None = None) -> Launch:
-    """As `discover`, for a command that goes on with the main file: its doubts become warnings."""
+    """Do as `discover` does, and issue each doubt as a warning, for a command that needs the main file."""
     launch = discover(files, distro)
     for doubt in launch.doubts:
         message = f"{doubt.origin}: {doubt.message}; assuming that containerd reads {launch.main}"
@@ -73,22 +81,28 @@ def find_main(files: Files, distro: str | None = None) -> Launch:
 
 
 def find_cni_folder(files: Files, distro: str | None = None) -> str:
-    """The folder that the main file or a drop-in names, under whichever release."""
+    """Return the CNI config folder that containerd's config names, in any spelling, or else the default."""
     launch = find_main(files, distro)
     if not files.exists(launch.main):
         return launch.distro.networks if launch.distro else CNI_FOLDER
     tree = tree_of(load(launch.main, root=files.root))
     named = (tree.find("plugins", plugin, "cni", "conf_dir") for plugin in (RUNTIME, CRI, "cri"))
-    return next((each.value for each in named if each and isinstance(each.value, str)), "") or CNI_FOLDER
+    folders = (traced.value for traced in named if traced and isinstance(traced.value, str))
+    return next(folders, "") or CNI_FOLDER
 
 
 def find_program(files: Files, name: str, folders: Iterable[str]) -> str | None:
-    """Go's `exec.LookPath`. It does not follow the link, since k3s tells by its name what to be."""
+    """Find a program as Go's `exec.LookPath` does.
+
+    A symlink is not resolved, since the k3s binary decides what to be from the name that it is run under.
+    """
     paths = [name] if "/" in name else (f"{folder}/{name}" for folder in folders)
     return next((clean(path) for path in paths if "\0" not in path and files.is_program(path)), None)
 
 
 class _Search:
+    """One search of a node for its containerd. It reads each unit once, and gathers the doubts."""
+
     def __init__(self, files: Files) -> None:
         self._files = files
         self._services: dict[str, Service | None] = {}
@@ -112,12 +126,12 @@ class _Search:
         return self._files.exists(f"/etc/systemd/system/multi-user.target.wants/{unit}.service")
 
     def _service_of(self, distro: Distro) -> Service | None:
-        """RKE2 ships a unit for each role, and the node enables one."""
+        """Return a distribution's service, preferring an enabled unit: RKE2 ships one unit for each role."""
         units = sorted(distro.units, key=self._is_enabled, reverse=True)
         return next(filter(None, map(self._service, units)), None)
 
     def likeliest_distros(self) -> list[Distro]:
-        """The distributions with the best claim: an enabled unit, any unit, or only their files."""
+        """Return the distributions with the strongest evidence: an enabled unit, any unit, or only files."""
         claims: dict[int, list[Distro]] = {}
         with naming_failures(self._files.root, DEFAULT_MAIN):
             for distro in map(self.with_data_dir, DISTROS.values()):
@@ -134,6 +148,7 @@ class _Search:
         return claims[min(claims)] if claims else []
 
     def _takes_another_runtime(self, distro: Distro) -> bool:
+        """Whether the distribution is set up to use Docker or an external runtime, not its own containerd."""
         service = self._service_of(distro)
         if service and any(word.value in ("--docker", "--docker=true") for word in service.arguments):
             return True
@@ -142,11 +157,12 @@ class _Search:
         )
 
     def with_data_dir(self, distro: Distro) -> Distro:
+        """Return the distribution with its paths moved to the data directory that the node configures."""
         data = self._option(distro, "data-dir", "d")
         return distro_named(distro.name, clean(data) if isinstance(data, str) and data[:1] == "/" else None)
 
     def _option(self, distro: Distro, name: str, *others: str) -> object:
-        """One of the distribution's own options: a flag, else a variable, else a key of its config."""
+        """Return a distribution's own option: from a flag, else a variable, else its config files."""
         service = self._service_of(distro)
         variable = f"{distro.name}_{name}".upper().replace("-", "_")
         if service and (given := service.flag(name, *others) or service.variables.get(variable)):
@@ -154,7 +170,7 @@ class _Search:
         return next((data[name] for data in self._configs(distro) if name in data), None)
 
     def _configs(self, distro: Distro) -> Iterator[dict[str, object]]:
-        """The config files of k3s or RKE2, the last first."""
+        """Yield the data of each config file of k3s or RKE2, starting with the file that takes precedence."""
         first = f"/etc/rancher/{distro.name}/config.yaml"
         try:
             with naming_failures(self._files.root, first):
@@ -171,6 +187,7 @@ class _Search:
             self._doubt(error)
 
     def launch_of_distro(self, distro: Distro) -> Launch:
+        """Return how a distribution starts its own containerd."""
         service = self._service_of(distro)
         path = [*distro.programs, *_path_of(service)]
         self._doubts += service.version.doubts if service else []
@@ -182,7 +199,10 @@ class _Search:
         return Launch(distro.main, distro, service, binary, path, flags, [], self._doubts)
 
     def _microk8s_flags(self, distro: Distro) -> dict[str, Traced]:
-        """People move containerd's folders by editing this file, which a shell script splits."""
+        """Read containerd's flags from MicroK8s' arguments file, which a shell script splits into words.
+
+        People edit that file to move containerd's folders.
+        """
         path, content = os.path.join(os.path.dirname(distro.main), "containerd"), None
         try:
             content = self._files.read_optional(path)
@@ -200,6 +220,7 @@ class _Search:
         return {name: flag for name, flag in _flags_in(words).items() if name != "config"}
 
     def launch_of_unit(self) -> Launch:
+        """Return how containerd.service starts containerd, or the defaults if there is no such unit."""
         service = self._service(UNIT)
         path = _path_of(service)
         words: list[Traced] = []
@@ -211,12 +232,13 @@ class _Search:
             if not arguments:
                 message = "this program starts containerd with flags that cannot be seen"
                 self._doubts.append(ConfigError(message, service.executable.origin))
-                words = [] if os.path.basename(words[0].value) in _SHELLS else words  # its -c is no --config
+                if os.path.basename(words[0].value) in _SHELLS:
+                    words = []  # a shell's -c must not be read as containerd's --config
         elif service:
             several = ConfigError("the service has no single command", Origin(service.documents[0].name))
             self._doubts.append([*service.record.faults, service.start_fault or several][0])
         self._doubts += service.version.doubts if service else []
-        flags = _flags_in(arguments or words)  # a script most likely hands its own flags on
+        flags = _flags_in(arguments or words)  # a wrapper script most likely passes its flags on
         named = flags.get("config")
         main = clean(service.absolute(named.value)) if service and named else DEFAULT_MAIN
         binary = find_program(self._files, arguments[0].value if arguments else "containerd", path)
@@ -224,7 +246,7 @@ class _Search:
 
 
 def _flags_in(arguments: list[Traced]) -> dict[str, Traced]:
-    """An empty value counts as none, but for `--config`."""
+    """Return the last value of each known flag. An empty value counts as unset, except for `--config`."""
     return {
         name: values[-1]
         for name, short in FLAGS.items()
@@ -233,12 +255,16 @@ def _flags_in(arguments: list[Traced]) -> dict[str, Traced]:
 
 
 def _path_of(service: Service | None) -> list[str]:
+    """Return the absolute folders in the service's PATH, or systemd's default PATH."""
     given = service.variables.get("PATH") if service else None
     return [folder for folder in given.value.split(":") if folder[:1] == "/"] if given else list(SYSTEM_PATH)
 
 
 def _split_at_containerd(words: list[Traced]) -> tuple[list[str], list[Traced]]:
-    """Split a command at containerd's name, so that `env`, `nice` or a plain `sh -c` may come before."""
+    """Split a command into the words before containerd's name, and the words from that name on.
+
+    `env`, `nice` or a simple `sh -c` may come first. Both lists are empty if the name is not found.
+    """
     if os.path.basename(words[0].value) in _SHELLS and words[2:] and words[1].value.endswith("c"):
         script = words[2]
         if not set(script.value) & set("$`;|&<>(*?"):
@@ -246,5 +272,5 @@ def _split_at_containerd(words: list[Traced]) -> tuple[list[str], list[Traced]]:
     for index, word in enumerate(words):
         is_value = index and words[index - 1].value.lstrip("-") in (*FLAGS, *FLAGS.values())
         if _BINARY.fullmatch(os.path.basename(word.value)) and "=" not in word.value and not is_value:
-            return [each.value for each in words[:index]], words[index:]
+            return [earlier.value for earlier in words[:index]], words[index:]
     return [], []

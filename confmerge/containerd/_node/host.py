@@ -1,4 +1,4 @@
-"""A load on its node: the config together with the daemon's flags, and the files around it."""
+"""A load on its node: the config, together with the daemon's flags and the node's other files."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .._facts.plugins import SERVER
 from .._load.load import ContainerdLoad
 from .discovery import Launch, discover
 
-# The setting that each of containerd's flags beats (`applyFlags` in cmd/containerd/command/main.go).
+# The setting that each of containerd's flags overrides (`applyFlags` in cmd/containerd/command/main.go).
 FLAG_KEYS: dict[str, Key] = {
     "root": ("root",),
     "state": ("state",),
@@ -27,17 +27,20 @@ FLAG_KEYS: dict[str, Key] = {
 
 
 def lines(*places: tuple[Traced | None, str]) -> list[Related]:
-    """Those of the values that a file sets."""
+    """Return a `Related` line for each value that a file sets. Defaults and missing values are left out."""
     return [Related(traced.origin, text) for traced, text in places if traced and traced.origin.line]
 
 
 def on_node(path: str) -> str:
-    """A daemon runs in /. No file has a NUL in its name."""
+    """Return the absolute path that the daemon opens for a path in its config.
+
+    The daemon runs in /. A NUL, which no file name can hold, is escaped so that the path can be looked up.
+    """
     return clean(os.path.join("/", path.replace("\0", "\\0")))
 
 
 class LoadOnNode:
-    """`sources` gathers the files that findings may quote."""
+    """A load, with how the node starts containerd. `sources` gathers the files that findings may quote."""
 
     def __init__(self, load: ContainerdLoad, launch: Launch) -> None:
         self.load = load
@@ -49,23 +52,29 @@ class LoadOnNode:
 
     @cached_property
     def shows_programs(self) -> bool:
-        """An init container often mounts /etc alone, and then every program would seem to be missing."""
+        """Whether any folder of the daemon's PATH exists, so that a missing program means something.
+
+        An init container often mounts /etc alone, and then every program would seem to be missing.
+        """
         return any(map(self.files.is_folder, self.launch.path))
 
     def editable(self, origin: Origin) -> Origin:
         return self.load.editable(origin)
 
     def in_force(self, flag: str) -> Traced:
-        """A setting that a flag can beat."""
+        """Return the value that the daemon uses for a flag: the flag's own, or else the config's setting."""
         traced = self.launch.flags.get(flag) or self.load.find(*FLAG_KEYS[flag])
         return traced or self.load.tree.holding("")
 
     def origin(self, traced: Traced) -> Origin:
-        """A default is put right in the main file."""
+        """Return where to report a value: at its line, or at the main file if it is a default."""
         return traced.origin if traced.origin.line else Origin(self.load.main)
 
     def kind(self, path: str) -> str | None:
-        """`folder`, `file` or None. Unlike `Files.is_file`, it raises for a path that is closed to us."""
+        """Return `folder`, `file`, or None for a missing path.
+
+        Unlike `Files.is_file`, this raises for a path that we have no permission to see.
+        """
         try:
             status = self.files.status(on_node(path))
         except NotADirectoryError:
@@ -74,19 +83,19 @@ class LoadOnNode:
 
 
 def launch_beside(load: ContainerdLoad) -> Launch:
-    """How the node starts its containerd, or that of the distribution which owns the load's main file."""
+    """Return how the node starts containerd. If a distribution owns the main file, use that distribution."""
     owner = distro_owning(load.files, load.main)
     return discover(load.files, owner.name if owner else NO_DISTRO)
 
 
 def is_read_by(load: ContainerdLoad, launch: Launch) -> bool:
-    """Whether the load is of the main file that this containerd starts with."""
+    """Whether this launch of containerd starts with the load's main file."""
     return load.files.entry(launch.main) == load.files.entry(load.main)
 
 
 def kubelet_beside(files: Files, launch: Launch) -> Kubelet | None:
-    """The kubelet that uses this containerd, as far as files show it."""
+    """Return the kubelet that uses this containerd, if the node's files show one."""
     if launch.distro and launch.service:
-        return None  # only without its unit may the usual files of a kubelet be a distribution's
+        return None  # the distribution's unit runs its own kubelet, which does not use the usual files
     with naming_failures(files.root, "kubelet.service"):
         return find_kubelet(files, bool(launch.distro))

@@ -1,4 +1,4 @@
-"""What containerd reads as it starts: when that last changed, and digests of what it holds."""
+"""The files that containerd reads as it starts: when they last changed, and digests of their content."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _TICK = 20 * 10**6  # in nanoseconds; the times that one operation leaves on two
 
 
 def files_read(load: ContainerdLoad) -> list[str]:
-    """The config files, and the OCI specs that CRI reads once, in `loadBaseOCISpecs`."""
+    """Return the config files, and the OCI specs that CRI reads once as it starts, in `loadBaseOCISpecs`."""
     return [*(source.name for source in load.record.sources), *_base_specs(load)]
 
 
@@ -27,14 +27,20 @@ def _base_specs(load: ContainerdLoad) -> list[str]:
 
 
 def data_digest(load: ContainerdLoad) -> str:
-    """Equal for files that differ only in comments and layout. It holds for any build of a release."""
+    """Return a digest of the files' parsed data, which ignores comments and layout.
+
+    The digest is the same for every build of a release.
+    """
     record = load.record
     data = [(load.files.absolute(source.name), source.data) for source in record.sources]
     return _digest(load, [data, [fault.code for fault in record.faults]])
 
 
 def settings_digest(load: ContainerdLoad) -> str:
-    """Equal for files that give a build the same settings. A build with other keys has other digests."""
+    """Return a digest of the settings in effect, which ignores how the files arrive at them.
+
+    The digest also covers the keys that the build knows, so it differs between builds with different keys.
+    """
     if load.record.faults:
         return data_digest(load)
     settings = sorted(repr((key, _ordered(setting.value))) for key, setting in load.settings().items())
@@ -59,11 +65,14 @@ def _content(files: Files, path: str) -> bytes | None:
 
 
 class FileTimes:
-    """The moments at which a load's result may have changed, as the file system shows them.
+    """The times at which a load's inputs changed, as the file system shows them.
 
-    An inode's change time counts, since `mv`, `cp -p` and `rsync -a` put back the time of the content.
-    The undo record moves that time of a folder as it comes and goes. So for the folders that may hold
-    one, it counts only if `writers_leave_note`: writers leave a note, which is then asked instead.
+    Iterating yields pairs of a path and a time in nanoseconds. The inode's change time (ctime) is used, since
+    `mv`, `cp -p` and `rsync -a` preserve the modification time.
+
+    Creating and deleting our undo record also moves a folder's ctime. So the ctime of a folder that may hold
+    the record counts only with `writers_leave_note`: after one of our writes, the note is consulted instead
+    of these times.
     """
 
     def __init__(self, load: ContainerdLoad, *, writers_leave_note: bool) -> None:
@@ -86,7 +95,7 @@ class FileTimes:
             yield from self._times_along(files.absolute(path), seen)
 
     def would_move(self, changes: Iterable[str], after: ContainerdLoad) -> bool:
-        """Whether these writes, which lead to `after`, would leave a time that counts."""
+        """Whether writing these paths, which gives the load `after`, would change any of the times."""
         files = self._files
         read = {files.real(path) for load in (self._load, after) for path in files_read(load)}
         listed = {files.real(folder) for folder in self._listed_folders()}
@@ -99,7 +108,7 @@ class FileTimes:
         return False
 
     def _listed_folders(self) -> list[str]:
-        """The folders from which a file may have gone, or to which an old one may have come."""
+        """Return the folders whose own time matters, since files may have left or entered them."""
         load = self._load
         folders = [
             folder
@@ -112,7 +121,7 @@ class FileTimes:
         return list(dict.fromkeys(folders))
 
     def _folders_searched(self, pattern: str) -> list[str]:
-        """The folders that a glob lists. With a wildcard in a folder's name there are several."""
+        """Return the folders that a glob lists. There are several if a folder's name has a wildcard."""
         above = os.path.dirname(pattern)
         if (folder := literal(above)) is not None:
             return [self._files.absolute(folder)]
@@ -130,7 +139,7 @@ class FileTimes:
         ]
 
     def _times_along(self, path: str, seen: set[str]) -> Iterator[tuple[str, int]]:
-        """When each symlink on the way to a path was made, and each folder was moved into its place."""
+        """Yield when each symlink on the way to a path was made, and when each folder was moved there."""
         while (above := os.path.dirname(path)) != path and path not in seen:
             seen.add(path)
             if status := self._status(path, follow=False):
@@ -142,16 +151,21 @@ class FileTimes:
             path = above
 
     def _was_moved(self, path: str, status: os.stat_result) -> bool:
-        """A rename sets the change time alone, and that of the folder above with it."""
+        """Whether a path seems renamed: a rename sets its ctime and its parent's, but not its mtime."""
         above = self._status(os.path.dirname(path))
         if not above or status.st_ctime_ns == status.st_mtime_ns:
             return False
-        # The folder above may have changed again since. Where the record does the same, that is too weak.
+        # The parent may have changed again since the rename, so a later time is accepted too. But the undo
+        # record leaves the same traces, so in a folder that may hold the record the two times must match.
         lag = above.st_ctime_ns - status.st_ctime_ns
         return lag >= -_TICK and (lag <= _TICK or not self._may_hold_record(path))
 
     def _time_of_deletion(self, folder: str) -> int | None:
-        """The last change to the folder above a missing one, unless an entry that is there explains it."""
+        """Estimate when a missing folder was deleted, as the last change to its parent.
+
+        Return None if there is no sign of a deletion, as when another entry of the parent explains that
+        change.
+        """
         above = os.path.dirname(self._files.resolved(folder))
         if self._may_hold_record(above) and not self._writers_leave_note:
             return None
@@ -163,7 +177,7 @@ class FileTimes:
         return status.st_ctime_ns
 
     def _may_be_deleted(self, folder: str) -> bool:
-        """A folder such as /etc or /run changes all the time, which says nothing about one in it."""
+        """Whether the parent's time can show this folder's deletion. /etc and /run change too often."""
         return self._files.resolved(folder).count("/") > 2
 
     def _last_change(self, folder: str, status: os.stat_result) -> int:
@@ -172,6 +186,7 @@ class FileTimes:
         return status.st_ctime_ns
 
     def _may_hold_record(self, folder: str) -> bool:
+        """Whether this is the main file's folder or one above it, where the undo record may be kept."""
         return self._files.entry(self._load.main).startswith(self._files.real(folder).rstrip("/") + "/")
 
     def _status(self, path: str, *, follow: bool = True) -> os.stat_result | None:

@@ -1,4 +1,4 @@
-"""What a daemon has loaded, as digests: how they are gathered, and whether given files fit them."""
+"""Digests of the config that a running daemon has loaded, and the test of whether files still match them."""
 
 from __future__ import annotations
 
@@ -14,16 +14,17 @@ _MOST_DIGESTS = 8
 
 
 class Loaded(NamedTuple):
-    """For each release that the daemon may be, the digests of files that mean what it has loaded.
+    """What a running daemon has loaded, as digests.
 
-    There are none if the files had changed before anybody took note, and then no files fit.
+    `digests` maps each release that the daemon may be to the digests of file sets that are equivalent to what
+    the daemon loaded. It is empty if the files changed before any writer took note, and then no files fit.
     """
 
     digests: dict[str, list[str]]
     is_guessed: bool = False  # nobody has named the release
 
     def fits(self, load: ContainerdLoad) -> bool:
-        """Whether the daemon would start on these files as it runs now, whichever release it is."""
+        """Whether a restart on these files would leave the daemon as it is, whichever release it may be."""
         return bool(self.digests) and all(self._fits_on(release, load) for release in self.digests)
 
     def _fits_on(self, release: str, load: ContainerdLoad) -> bool:
@@ -35,11 +36,14 @@ class Loaded(NamedTuple):
             return True
         try:
             return is_known(_load_by(release, load))
-        except ArgumentError:  # a later confmerge knows more releases
+        except ArgumentError:  # a newer confmerge noted a release that this version does not know
             return False
 
     def with_named_release(self, load: ContainerdLoad) -> Loaded:
-        """With what a writer adds who names the release. That ends a guess, but overrules no other writer."""
+        """Return these digests, updated by a writer who was told the release: that of `load`.
+
+        A guess is narrowed to that release. A release that an earlier writer named is never dropped.
+        """
         release = load.release.name
         if not self.is_guessed:
             return self.including(load) if self.fits(load) else self
@@ -47,24 +51,28 @@ class Loaded(NamedTuple):
         return Loaded({}).including(load) if narrowed.fits(load) else narrowed
 
     def including(self, load: ContainerdLoad) -> Loaded:
-        """With the digests of a load that is known to mean what the daemon has loaded."""
+        """Add the digests of a load that is known to be equivalent to what the daemon has loaded."""
         release, own = load.release.name, [data_digest(load), settings_digest(load)]
         earlier = [digest for digest in self.digests.get(release, []) if digest not in own]
         return self._replace(digests=self.digests | {release: [*earlier, *own][-_MOST_DIGESTS:]})
 
 
 def loaded_from(load: ContainerdLoad, *, is_guessed: bool) -> Loaded:
-    """What a daemon has loaded that started on these files."""
+    """Return the digests for a daemon that started on these files.
+
+    With `is_guessed`, the daemon's release is unknown, so every recorded release is covered.
+    """
     loads = [_load_by(release.name, load) for release in RECORDED_RELEASES] if is_guessed else []
     loaded = Loaded({}, is_guessed)
-    # The daemon runs, so it is none of the releases that refuse the files.
-    for each in [each for each in loads if not each.record.faults] or [load]:
-        loaded = loaded.including(each)
+    # The daemon is running, so it cannot be a release that refuses these files.
+    accepted = [candidate for candidate in loads if not candidate.record.faults]
+    for candidate in accepted or [load]:
+        loaded = loaded.including(candidate)
     return loaded
 
 
 def _load_by(release: str, load: ContainerdLoad) -> ContainerdLoad:
-    """The same files, as the recorded build of a release loads them."""
+    """Load the same files as the recorded build of another release would."""
     files, main = load.files, load.main
     build = build_for(release, files, main)
     if files.overlay.get(files.real(main)) == blank_main(load.build):

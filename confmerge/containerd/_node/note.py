@@ -1,4 +1,4 @@
-"""The note of what one running daemon has loaded. It lies under /run, and holds digests but no setting."""
+"""The note: a file under /run that records what one running daemon has loaded, as digests only."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ FORMAT = 1
 
 
 class Note(NamedTuple):
-    """It holds only while this `instance` listens on `address`."""
+    """What one daemon has loaded. The note is valid only while this `instance` listens on `address`."""
 
     address: str
     instance: str
@@ -26,7 +26,11 @@ class Note(NamedTuple):
 
 
 class Notes:
-    """Where the note for one main file lies. `usual_address` does not depend on what that file says."""
+    """Reads and saves the note for one main file.
+
+    `usual_address` is the socket that the daemon has unless the config moves it. The note is kept beside that
+    socket if possible, so that it is still found after the config has changed.
+    """
 
     def __init__(self, files: Files, main: str, usual_address: str) -> None:
         self._files = files
@@ -35,23 +39,24 @@ class Notes:
         self._usual_folders = [os.path.dirname(usual_address), "/run"]
 
     def read(self, address: str) -> list[Note]:
-        """A note that cannot be read is as none, and file times then decide."""
+        """Return the notes that exist. An unreadable note counts as missing, and file times then decide."""
         notes = []
         for folder in self._folders(address):
             with suppress(OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
                 stored = version_of(self._files.entry(os.path.join(folder, self._name)))
                 fields = json.loads(stored.content) if stored else {}
                 if (fields["format"], fields["main"]) == (FORMAT, self._main):
-                    digests = {name: list(each) for name, each in fields["digests"].items()}
+                    digests = {name: list(known) for name, known in fields["digests"].items()}
                     noted = os.path.join("/", fields["address"].replace("\0", ""))
                     notes.append(Note(noted, fields["instance"], Loaded(digests, bool(fields["is_guessed"]))))
         return notes
 
     def can_keep(self, address: str) -> bool:
+        """Whether there is a folder in which to save a note for the daemon at this address."""
         return self._folder_for(address) is not None
 
     def save(self, note: Note) -> None:
-        """If the note cannot be kept, an earlier one stays true, or else file times decide."""
+        """Save the note, ignoring failure: an earlier note then stays valid, or else file times decide."""
         if folder := self._folder_for(note.address):
             fields = {
                 "format": FORMAT,
@@ -76,6 +81,10 @@ class Notes:
         return None
 
     def _is_above_a_mount(self, folder: str, address: str) -> bool:
-        """A container that is given the socket's folder alone has a /run of its own, which goes with it."""
+        """Whether the socket's folder is a separate mount inside `folder`.
+
+        A container that mounts only the socket's folder has its own /run, and a note there would be lost with
+        the container.
+        """
         outer, inner = self._files.status(folder), self._files.status(os.path.dirname(address))
         return bool(address.startswith(f"{folder}/") and outer and inner and outer.st_dev != inner.st_dev)

@@ -1,4 +1,4 @@
-"""Which containerd a node has, where the user has not said."""
+"""Find out which build of containerd a node has, when the user has not named it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,11 @@ from .discovery import Launch
 
 
 class Installed(NamedTuple):
-    """`source` is `binary` or `package`, and None if neither tells. `doubt` is why the binary did not."""
+    """The build that is installed on a node, and how it was found.
+
+    `source` is `binary` or `package`, or None if neither gave the build. `doubt` is the error that came from
+    asking the binary, if that failed.
+    """
 
     build: Build | None
     source: str | None
@@ -23,7 +27,10 @@ class Installed(NamedTuple):
 
 
 def installed_build(files: Files, launch: Launch) -> Installed:
-    """Ask this machine's own binary, and otherwise the package manager. Nothing under a root is run."""
+    """Find the installed build by running the binary, or else from the package manager's records.
+
+    Only this machine's own binary is run, never one under a root.
+    """
     distro, doubt = launch.distro.name if launch.distro else NO_DISTRO, None
     if files.root is None and launch.binary:
         try:

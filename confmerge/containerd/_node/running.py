@@ -1,4 +1,4 @@
-"""The containerd that runs on a node, held against its files."""
+"""The containerd that runs on a node, and how it compares with the node's config files."""
 
 from __future__ import annotations
 
@@ -36,15 +36,19 @@ MISSING_EXTRA = Code(
 )
 
 
-STEADY_SECONDS = 1.0  # some boots die just after they report ready; the latest seen, 0.2 s after
+STEADY_SECONDS = 1.0  # a daemon may die just after it reports ready; 0.2 s is the longest delay seen
 _POLL_SECONDS = 0.05
-_DERIVED = {"default", "untrusted"}  # 1.x makes them of default_runtime and untrusted_workload_runtime
+# The runtimes that 1.x derives from the tables default_runtime and untrusted_workload_runtime.
+_DERIVED = {"default", "untrusted"}
 _DEFAULT_SOCKET = "/run/containerd/containerd.sock"
 _ADDRESS_KEYS = ("grpc", "address"), ("plugins", SERVER + "grpc", "address")
 
 
 class Running:
-    """Whatever listens on one socket, held against the files. By default it is the socket that they name."""
+    """The daemon that listens on a load's socket, for comparison with that load.
+
+    `address` starts as the socket that the daemon's flags or the files name, or else the default.
+    """
 
     def __init__(self, load: ContainerdLoad) -> None:
         self._load = load
@@ -56,9 +60,9 @@ class Running:
         self._note: Note | None = None
 
     def find(self) -> Listener | None:
-        """Look for the daemon, also where it listens if the files have moved its socket since it started.
+        """Find the running daemon, and set `address` to its socket. Return None if no daemon is found.
 
-        If there is one, `address` is where it listens from now on.
+        Earlier addresses are tried too, in case the files have moved the socket since the daemon started.
         """
         notes = self._notes.read(self.address)
         for note in notes:
@@ -69,14 +73,14 @@ class Running:
             return listener
         for address in dict.fromkeys([*(note.address for note in notes), *self._former_addresses()]):
             with suppress(ConfigError):
-                # If it is younger than these files, it has read others.
+                # A daemon that started after these files last changed, yet listens here, reads other files.
                 if (listener := self._listener_at(address)) and self.newer_file(listener):
                     self.address = address
                     return listener
         return None
 
     def find_own(self) -> Listener | None:
-        """As `find`, but a copy of a config has nothing to do with the daemon that its machine runs."""
+        """Do the same as `find`, but ignore the machine's daemon if the load is only a copy of a config."""
         listener = self.find()
         if listener and self.address == _DEFAULT_SOCKET and not self._start.may_own_default:
             main = os.fsencode(self._files.absolute(self._load.main))
@@ -85,7 +89,7 @@ class Running:
         return listener
 
     def _former_addresses(self) -> Iterator[str]:
-        """What the socket was before the line that names it now: an overridden line, or the default."""
+        """Yield the addresses that the socket may have had: those that any file names, and the default."""
         if self._start.address or not self._start.may_own_default:
             return
         for source in reversed(self._load.record.sources):
@@ -98,6 +102,7 @@ class Running:
         yield _DEFAULT_SOCKET
 
     def listener(self) -> Listener | None:
+        """Return the process that listens on `address`, if there is one."""
         return self._listener_at(self.address)
 
     def _listener_at(self, address: str) -> Listener | None:
@@ -112,8 +117,8 @@ class Running:
             ) from None
 
     def newer_file(self, listener: Listener) -> str | None:
-        """A file that has changed since the daemon started, or a folder that a file has left or entered."""
-        # A time yet to come is from a clock that was wrong, and no restart would ever catch up with it.
+        """Return a file that has changed since the daemon started, or a folder whose entries have."""
+        # Ignore a time in the future: it comes from a wrong clock, and no restart would ever clear it.
         now = time.time_ns()
         return next((path for path, changed in self._times() if listener.started < changed <= now), None)
 
@@ -121,13 +126,13 @@ class Running:
         return FileTimes(self._load, writers_leave_note=self._notes.can_keep(self.address))
 
     def is_outdated(self, listener: Listener) -> bool:
-        """Whether a restart is pending: by the note if there is one, and otherwise by file times."""
+        """Whether a restart is pending, judged by the note if there is one, and otherwise by file times."""
         if self._note:
             return not self._note.loaded.fits(self._load)
         return bool(self.newer_file(listener))
 
     def would_be_outdated(self, listener: Listener, changes: Changes, *, is_guessed: bool) -> bool:
-        """What `is_outdated` will say once a writer has taken note, and has made these changes."""
+        """Predict what `is_outdated` will say once a writer has taken note and made these changes."""
         after = self._after(changes)
         if self._notes.can_keep(self.address):
             return not self._loaded(listener, is_guessed).fits(after)
@@ -136,15 +141,17 @@ class Running:
         return self.is_outdated(listener) or self._times().would_move(changes, after)
 
     def take_note(self, listener: Listener, changes: Changes, *, is_guessed: bool) -> None:
-        """Keep what the daemon has loaded, before these changes hide it."""
+        """Save a note of what the daemon has loaded, before these changes overwrite the evidence."""
         loaded = self._loaded(listener, is_guessed)
-        # A reader who lacks this writer's build cannot compare settings, but can recognise the files.
+        # If the changed files are equivalent, add their digests too. A later reader who does not know this
+        # writer's build cannot compare settings, but can still recognise the files.
         if changes and not is_guessed and loaded.fits(after := self._after(changes)):
             loaded = loaded.including(after)
         if (note := Note(self.address, listener.instance, loaded)) != self._note:
             self._notes.save(note)
 
     def _loaded(self, listener: Listener, is_guessed: bool) -> Loaded:
+        """Return what the daemon has loaded, from its note or else from files that predate its start."""
         if self._note:
             return self._note.loaded if is_guessed else self._note.loaded.with_named_release(self._load)
         if self.newer_file(listener):
@@ -155,11 +162,11 @@ class Running:
         return self._load.after(changes)
 
     def ask(self) -> Source | Trouble | None:
-        """CRI's answer. None if the files turn CRI off, so that none is owed."""
+        """Return CRI's answer, or the trouble with CRI. Return None if the files turn CRI off."""
         return None if self._load.cri_disabled_by else ask_cri(self._files.real(self.address))
 
     def mismatch(self, answer: Source) -> str | None:
-        """How the daemon's runtimes differ from those of the files."""
+        """Describe the first difference between the daemon's runtimes and those in the files, if any."""
         table, reported = self._load.find(*RUNTIMES), runtimes_in(answer)
         if not table or reported is None:
             return None
@@ -182,10 +189,12 @@ class Running:
 
 
 class ContainerdDaemon(Daemon):
-    """Each question reads the files anew, since a change or its undoing may move the socket.
+    """A node's containerd, which is asked through its socket.
 
-    Releases merge the same files into different runtimes. So if nobody has named the node's release, and
-    `build` `is_guessed`, the daemon's runtimes are not held against it.
+    Each method loads the files anew, since a change or its undoing may move the socket.
+
+    `is_guessed` says that nobody has named the node's release, so `build` is a guess. The daemon's runtimes
+    are then not compared with the files, since releases merge the same files into different runtimes.
     """
 
     can_be_asked = True
@@ -215,7 +224,7 @@ class ContainerdDaemon(Daemon):
         return listener.instance if listener else None
 
     def is_outdated(self, changes: Changes) -> bool | None:
-        # To write files takes no right to use the socket, nor a node that can be made sense of.
+        # A write must work even if the socket is closed to us, or the node's setup cannot be understood.
         with suppress(ConfigError, OSError):
             running = Running(self._load_now())
             if listener := running.find_own():
@@ -255,6 +264,7 @@ class ContainerdDaemon(Daemon):
     def _probe(
         self, running: Running, old: str | None, as_in_files: bool
     ) -> tuple[str | None, Trouble | None]:
+        """Check the daemon once. Return its instance, and the trouble unless it is new and working."""
         if not (listener := running.listener()):
             return None, Trouble(f"nothing listens on {running.address}")
         if listener.instance == old:
@@ -263,13 +273,14 @@ class ContainerdDaemon(Daemon):
         if not isinstance(answer, Source):
             return listener.instance, answer
         self.answers.append(answer)
-        # What another tool has written since the daemon started says nothing about our change.
+        # If another tool has written since the daemon started, a mismatch says nothing about our change.
         if as_in_files and not running.newer_file(listener) and (mismatch := running.mismatch(answer)):
             return listener.instance, Trouble(f"{mismatch}; does it read {self._main}?", is_final=True)
         return listener.instance, None
 
 
 def has_client() -> bool:
+    """Whether h2, the package that is needed to ask CRI, is installed."""
     return find_spec("h2") is not None
 
 
@@ -278,7 +289,9 @@ def _absolute(address: object) -> str:
 
 
 class _Start(NamedTuple):
-    address: str | None  # a unit's or a distribution's --address, which beats the file
+    """What the way that the node starts containerd says about the socket of one main file."""
+
+    address: str | None  # a unit's or a distribution's --address, which overrides the config
     may_own_default: bool  # False if the node starts a containerd on another main file
 
 

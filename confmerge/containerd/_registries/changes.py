@@ -1,4 +1,4 @@
-"""The registries whose endpoints differ between two loads."""
+"""Find the registries whose endpoints differ between two loads."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from .unread_folders import as_on_its_node, in_unread_roots
 LOOPBACK_REGISTRIES = Code(
     "loopback-registries",
     "note",
-    "Once `config_path` is set, other registries on localhost are tried with HTTPS first, and no longer "
-    "with HTTP.",
+    "Once `config_path` is set, a registry on localhost that has no folder of its own is tried over HTTPS "
+    "first, instead of plain HTTP.",
     tags=[Tag.OF_PLAN],
 )
 
@@ -26,10 +26,11 @@ LOOPBACK_REGISTRIES = Code(
 def endpoint_changes(
     before: ContainerdLoad, after: ContainerdLoad, *, takes_copies: bool = False
 ) -> list[Change]:
-    """One change for each registry whose endpoints, their order or their TLS settings differ.
+    """Return one change for each registry whose endpoints, their order or their TLS settings differ.
 
-    Its key is the registry, or `_default` for all that have no settings of their own. With
-    `takes_copies`, a config away from its node is compared with the certs.d beside it, as `check` judges it.
+    A change's key is the registry, or `_default` for all registries without settings of their own. With
+    `takes_copies`, a config that was copied off its node is read with the certs.d beside it, as `check` reads
+    it.
     """
     if before.cri_disabled_by or after.cri_disabled_by:
         return []
@@ -42,9 +43,9 @@ def _changes_between(old: Registries, new: Registries) -> list[Change]:
     for name in [*sorted({*old.named, *new.named} - {DEFAULT}), DEFAULT]:
         first, second = old.route(name), new.route(name)
         if _comparable_hosts(first, old.files) != _comparable_hosts(second, new.files):
-            reason = _reason(new, name, second) or (
-                (why := _reason(old, name, first)) and f"until now, {why}"
-            )
+            reason = _reason(new, name, second)
+            if not reason and (old_reason := _reason(old, name, first)):
+                reason = f"until now, {old_reason}"
             if not reason and _tls_tables(old, first) and not new.tls:
                 reason = "the registry.configs.*.tls settings are no longer applied"
             shown, origins = (_shown(first), _shown(second)), (_origin(old, first), _origin(new, second))
@@ -53,7 +54,10 @@ def _changes_between(old: Registries, new: Registries) -> list[Change]:
 
 
 def _comparable_hosts(route: PullPath, files: Files) -> list[Host]:
-    """Its behaviour. Two copies of a tree have two names for what is one certificate on the node."""
+    """Return a route's behaviour, with each certificate under its path on the node.
+
+    Two copies of a tree would otherwise have different paths for the same certificate.
+    """
 
     def moved(pem: PemFile) -> PemFile:
         return pem._replace(path=files.on_node(pem.path))
@@ -72,18 +76,24 @@ def _shown(route: PullPath) -> list[str]:
 
 
 def _origin(registries: Registries, route: PullPath) -> Origin:
+    """Return the best place to report a route at: its first line in any file, or else its folder."""
     lines = [host.origin for host in route.hosts if host.origin.line] + _tls_tables(registries, route)
-    return lines[0] if lines else route.folder.origin if route.folder else NOWHERE
+    if lines:
+        return lines[0]
+    return route.folder.origin if route.folder else NOWHERE
 
 
 def _tls_tables(registries: Registries, route: PullPath) -> list[Origin]:
-    """The `configs.*.tls` that a route's hosts get."""
+    """Return the origins of the `configs.*.tls` tables that apply to a route's hosts."""
     tables = (entry_for(host.host, registries.tls) for host in route.used if registries.is_legacy)
     return [table.origin for table in tables if table]
 
 
 def _reason(registries: Registries, name: str, route: PullPath) -> str:
-    """What keeps a load from using the hosts that are written for a registry."""
+    """Explain why a load does not use the hosts that are written for a registry.
+
+    Return "" if nothing is amiss.
+    """
     file = route.folder.file if route.folder else None
     if route.failure:
         return route.failure.message
@@ -97,7 +107,10 @@ def _reason(registries: Registries, name: str, route: PullPath) -> str:
 
 
 def loopback_note(before: Registries, after: Registries, help: str) -> list[Finding]:
-    """Nothing in the files tells which registries on this machine itself are in use."""
+    """Return a note if a change alters how registries on localhost are contacted by default.
+
+    The files do not tell which such registries are in use, so the note is about all of them.
+    """
     urls = (registries.route("localhost:1").used[-1:] for registries in (before, after))
     old, new = ([host.url for host in hosts if not host.origin.line] for hosts in urls)
     if not old or old == new:

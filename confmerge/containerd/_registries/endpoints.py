@@ -22,7 +22,11 @@ from .urls import is_loopback, parse_url, split_port
 
 
 class PullPath(NamedTuple):
-    """The hosts of one registry in order, the folder that they are from, and why no pull can start."""
+    """Where the pulls from one registry go.
+
+    `hosts` are in the order tried, and `folder` is where they were read from. `failure`, if set, is the
+    reason why no pull can start.
+    """
 
     hosts: list[Host]
     folder: Folder | None = None
@@ -30,16 +34,23 @@ class PullPath(NamedTuple):
 
     @property
     def used(self) -> list[Host]:
-        """Those that some pull sends a request to."""
+        """The hosts that a pull can send a request to."""
         return [host for host in self.hosts if "pull" in host.capabilities and not host.flaw]
 
     @property
     def behaviour(self) -> list[Host]:
+        """The used hosts, in a form that is equal for routes on which pulls behave alike."""
         return [host.behaviour for host in self.used]
 
 
 class Registries:
-    """What one load means for pulls. Folders are read when they are first needed."""
+    """The registry settings of one load, and the route that they give each registry.
+
+    `listed` holds the roots that `config_path` lists, and `folders` the roots that the puller really reads.
+    `local_because` is the setting that rules out the transfer service, if any. `is_legacy` says that
+    `mirrors` and `configs` decide the hosts, rather than hosts.toml files. Folders are read when they are
+    first needed.
+    """
 
     def __init__(self, load: ContainerdLoad, files: Files | None = None) -> None:
         self.load, self.files = load, files or load.files
@@ -69,31 +80,34 @@ class Registries:
 
     @property
     def config_path_origin(self) -> Origin:
-        """The line that sets it, or else the main file."""
+        """The line that sets `config_path`, or else the main file."""
         return Origin(self.load.main) if self.config_path.is_built_in else self.config_path.origin
 
     def folders_in(self, roots: list[str]) -> HostsFolders:
+        """Return the folders under these roots. The result is cached, so each file is read once."""
         return self._folders.setdefault(tuple(roots), HostsFolders(self.files, roots, self.load.release))
 
     @cached_property
     def logins(self) -> list[tuple[str, Traced]]:
-        """Each table of credentials under the host that it is for, as `ValidateImageConfig` files them."""
+        """Each table of credentials, with the host that `ValidateImageConfig` files it under."""
         logins = [(host, auth) for host, config in self.configs.items() if (auth := config.find("auth"))]
         for written, auth in self.auths.items():
-            with suppress(ValueError):  # CRI does not start then
+            with suppress(ValueError):  # an invalid URL stops CRI from starting at all
                 url = parse_url(written)
                 logins.append((url.host if url.scheme else written, auth))
         return [(host, auth) for host, auth in logins if any(auth.plain().values())]
 
     @cached_property
     def named(self) -> list[str]:
-        """Each registry that may fare otherwise than `_default`, which stands for all the rest."""
+        """The registries that may have a route of their own, followed by `_default` for all the rest."""
         folders = (registry_of(path.rpartition("/")[2]) for path in self.folders.paths)
-        names = [*self.mirrors, *self.tls, *[HUB] * (HUB_HOST in self.tls), *folders]
+        names = [*self.mirrors, *self.tls, *folders]
+        if HUB_HOST in self.tls:
+            names.append(HUB)
         return [*sorted({name for name in names if name and is_registry(name)}), DEFAULT]
 
     def route(self, registry: str) -> PullPath:
-        """No certificate is opened; `certificate_failure` does that."""
+        """Return a registry's route. No certificate is opened; `certificate_failure` does that."""
         if registry not in self._routes:
             self._routes[registry] = self._find_route(registry)
         return self._routes[registry]
@@ -110,17 +124,22 @@ class Registries:
         return PullPath(self.completed(folder.hosts if folder else [Host()], registry), folder)
 
     def certificate_failure(self, registry: str) -> ConfigError | None:
+        """Return the error for the first unusable certificate or key on a registry's route, if any."""
         for host in self.route(registry).hosts:
             for _, fault in certificate_faults(self.files, host, allows_empty_ca=self.is_legacy):
                 return fault
         return None
 
     def completed(self, hosts: list[Host], registry: str) -> list[Host]:
-        """A folder's hosts as `ConfigureHosts` in remotes/docker/config/hosts.go finishes them."""
+        """Fill in the hosts' defaults, as `ConfigureHosts` in remotes/docker/config/hosts.go does."""
         last = hosts[-1] if hosts[-1].host else self._upstream(hosts[-1], registry)
         return [self._https_first(host) for host in [*hosts[:-1], last]]
 
     def _upstream(self, top: Host, registry: str) -> Host:
+        """Return the registry's own host, for a folder that names no `server`.
+
+        `top` has the top-level keys.
+        """
         host = top._replace(
             scheme="https",
             host=upstream_host(registry),
@@ -137,6 +156,7 @@ class Registries:
         return host._replace(scheme=scheme, skip_verify=True)
 
     def _https_first(self, host: Host) -> Host:
+        """Make an http:// host with a TLS setting try HTTPS first, on the releases and ports that do so."""
         timeout_counts = host.dial_timeout and self.traits.dial_timeout == "tls-key"
         has_tls_key = host.skip_verify is not None or host.ca is not None or host.client or timeout_counts
         ports = self.traits.plain_ports
@@ -146,5 +166,8 @@ class Registries:
 
 
 def _roots(written: list[str]) -> list[str]:
-    """A relative path starts at the daemon's working directory, which systemd makes /."""
+    """Return the roots as absolute paths.
+
+    They are relative to the daemon's working directory, / under systemd.
+    """
     return list(dict.fromkeys(clean("/" + path) for path in written if path and "\0" not in path))

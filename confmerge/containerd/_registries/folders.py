@@ -1,4 +1,4 @@
-"""The folders under `config_path`: which one a registry gets, and the hosts in it."""
+"""The folders under `config_path`: which folder a registry uses, and the hosts in that folder."""
 
 from __future__ import annotations
 
@@ -22,24 +22,30 @@ from .presence import HOSTS_FILE
 UNREADABLE_HOSTS_FILE = Code(
     "unreadable-hosts-file",
     "warning",
-    "A file stands where a folder should, or the reverse, which fails the pull. Or the folder is closed "
-    "to you.",
+    "A registry's `hosts.toml` cannot be read. Either a file is where a folder should be, or the reverse, "
+    "which makes the pull fail; or you have no permission to read it, so it cannot be judged.",
 )
 
 
-SPEGEL_BACKUP = "_backup"  # where that mirror keeps the folders that it found, until it is uninstalled
+# The Spegel mirror moves a root's existing folders into this subfolder, until Spegel is uninstalled.
+SPEGEL_BACKUP = "_backup"
 
 
 class Folder(NamedTuple):
-    """`file` is None if hosts.toml is absent or empty. With a `failure`, every pull fails."""
+    """One registry's folder under a root.
+
+    `file` is None if hosts.toml is absent or empty. If `failure` is set, every pull that uses the folder
+    fails.
+    """
 
     path: str
     file: HostsFile | None
-    loose: Host  # the certificates that lie in it, as Docker has them
+    loose: Host  # the certificate files that lie in the folder, in Docker's layout
     failure: ConfigError | None = None
 
     @property
     def hosts(self) -> list[Host]:
+        """The hosts of hosts.toml. Without a usable file, one unnamed host with the loose certificates."""
         return self.file.hosts if self.file and self.file.hosts else [self.loose]
 
     @property
@@ -48,7 +54,7 @@ class Folder(NamedTuple):
 
 
 class HostsFolders:
-    """Some roots such as /etc/containerd/certs.d, in the order searched. Each folder is read once."""
+    """The registry folders under some roots, which are searched in order. Each folder is read once."""
 
     def __init__(self, files: Files, roots: list[str], release: Release) -> None:
         self.files, self.roots, self.release = files, roots, release
@@ -56,17 +62,18 @@ class HostsFolders:
         self._read: dict[str, Folder] = {}
 
     def after(self, changes: Mapping[str, bytes | None]) -> HostsFolders:
-        """The same roots once these files are written. None deletes."""
+        """Return the same roots as they would be after these writes. None deletes a file."""
         return HostsFolders(self.files.with_changes(changes), self.roots, self.release) if changes else self
 
     @cached_property
     def paths(self) -> dict[str, None]:
-        """Every entry of every root, in order. Raises `OSError` for a root that is closed to us."""
+        """Every entry of every root, in order. Raises `OSError` for a root that we may not read."""
         named = (posixpath.join(root, name) for root in self.roots for name in self.files.names(root))
         return dict.fromkeys(path for path in named if self._is_there(path))
 
     def _is_there(self, path: str) -> bool:
-        try:  # a broken link is not, and a folder that is yet to be written is
+        """Whether an entry counts: a broken link does not, and a folder that is only planned does."""
+        try:
             return bool(self.files.status(path)) or not self.files.exists(path)
         except OSError:
             return True
@@ -77,12 +84,12 @@ class HostsFolders:
         return [folder.file.source for folder in self._read.values() if folder.file]
 
     def matches(self, registry: str) -> list[str]:
-        """The folders that fit a registry. The first one counts, whatever it holds."""
+        """Return the folders that match a registry, in order. The first is used, whatever it holds."""
         names = [*folder_names(registry), DEFAULT]
         if not pull_traits(self.release.number).reads_default_folder:
             names = [name for name in names if name != DEFAULT]
         paths = dict.fromkeys(posixpath.join(root, name) for root in self.roots for name in names)
-        # Looking inside a root that is a file is an error, which ends the search.
+        # A root that is a file matches too: containerd fails when it looks inside, and searches no further.
         return [path for path in paths if path in self.paths or posixpath.dirname(path) in self._plain_files]
 
     @cached_property
@@ -95,7 +102,7 @@ class HostsFolders:
         return self._read[path]
 
     def _load(self, path: str) -> Folder:
-        """As `loadHostDir` in remotes/docker/config/hosts.go."""
+        """Read a folder as `loadHostDir` in remotes/docker/config/hosts.go does."""
         name = posixpath.join(path, HOSTS_FILE)
         try:
             loose = self._loose_certificates(path)
@@ -119,7 +126,7 @@ class HostsFolders:
         return Folder(path, file, loose, file.fault if file.fault and file.fault.code == PANIC else None)
 
     def _loose_certificates(self, folder: str) -> Host:
-        """As `loadCertFiles`."""
+        """Collect a folder's .crt, .cert and .key files, as `loadCertFiles` does."""
         paths = [posixpath.join(folder, name) for name in self.files.names(folder)]
         found = {path: PemFile(path, Origin(path)) for path in paths if not self.files.is_folder(path)}
         return Host(

@@ -1,4 +1,4 @@
-"""One place to pull from, and the certificates that it needs."""
+"""`Host`: one server to pull from, and the certificates that it needs."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from .urls import split_port
 BAD_CERTIFICATE = Code(
     "bad-certificate",
     "warning",
-    "One certificate or key that is not PEM fails the pull from every host. So does one that a node's "
-    "`hosts.toml` names and that is absent. On 1.x, a `ca_file` under `registry.configs` that is not PEM "
-    "is passed over instead, so only the system's CAs are trusted.",
+    "A certificate or key is not in PEM format, or a node's `hosts.toml` names one that does not exist. "
+    "The whole pull then fails, from the other hosts too. On 1.x, a `ca_file` under `registry.configs` that "
+    "is not PEM is ignored instead, so only the system's CAs are trusted.",
 )
 
 
@@ -30,14 +30,17 @@ _KEY = rb"(?m)^-----BEGIN (?:\w+ )?(?<!ENCRYPTED )PRIVATE KEY-----\s+M[A-Za-z0-9
 
 
 class PemFile(NamedTuple):
-    """A path on the node, and the line that names it."""
+    """The path of a certificate or key on the node, and the line that names it."""
 
     path: str
     origin: Origin
 
 
 class Host(NamedTuple):
-    """As `hostConfig` in remotes/docker/config/hosts.go. None is a key that is not set."""
+    """One server to pull from, like `hostConfig` in remotes/docker/config/hosts.go.
+
+    None means an unset key.
+    """
 
     scheme: str = ""
     host: str = ""
@@ -50,7 +53,7 @@ class Host(NamedTuple):
     header: tuple[tuple[str, tuple[str, ...]], ...] = ()
     dial_timeout: str = ""
     http_fallback: bool = False
-    has_login: bool = False  # in the URL as written
+    has_login: bool = False  # the URL was written with a user, which containerd drops
 
     @property
     def url(self) -> str:
@@ -59,7 +62,7 @@ class Host(NamedTuple):
 
     @property
     def flaw(self) -> str | None:
-        """Why Go's HTTP client sends no request to it."""
+        """The reason why Go's HTTP client would send no request to this host, or None."""
         if self.scheme not in ("http", "https") or not self.host:
             return "it is not read as an http:// or https:// URL with a host"
         if not re.fullmatch(r"0*[0-9]{0,5}", port := split_port(self.host)[1]) or int(port[-5:] or 0) > 65535:
@@ -78,7 +81,7 @@ class Host(NamedTuple):
 
     @property
     def behaviour(self) -> Host:
-        """Equal for hosts that a pull treats alike, wherever and however they are written."""
+        """A normalised copy, which is equal for hosts that a pull treats alike, however they are written."""
         is_tls = self.scheme == "https"
         return Host(
             path=self.url,
@@ -97,22 +100,31 @@ class Host(NamedTuple):
     def __str__(self) -> str:
         """The URL and its settings. A header's value may be a credential, so it is left out."""
         alike = self.behaviour
-        settings = ["then HTTP"] * self.http_fallback + ["skip_verify"] * bool(alike.skip_verify)
+        settings = []
+        if self.http_fallback:
+            settings.append("then HTTP")
+        if alike.skip_verify:
+            settings.append("skip_verify")
         settings += [f"ca {file.path}" for file in alike.ca or ()]
         settings += [f"client {cert.path}" for cert, _ in alike.client]
         settings += [f"header {name}" for name, _ in alike.header]
-        settings += ["not for tags"] * ("resolve" not in self.capabilities)
+        if "resolve" not in self.capabilities:
+            settings.append("not for tags")
         return f"{self.url} ({', '.join(settings)})" if settings else self.url
 
 
 def pem_file(written: str, folder: str, origin: Origin) -> PemFile:
+    """Return the `PemFile` for a path as written. A relative path starts at `folder`."""
     return PemFile(clean(posixpath.join(folder, written)), origin)
 
 
 def certificate_faults(
     files: Files, host: Host, *, allows_empty_ca: bool = False
 ) -> Iterator[tuple[PemFile, ConfigError]]:
-    """What `updateTLSConfigFromHost` fails on. Only the PEM armour is looked at, not what it holds."""
+    """Yield each certificate or key of a host that `updateTLSConfigFromHost` would fail on, with the error.
+
+    Only the PEM framing is checked, not the data inside it.
+    """
     needs = [(file, b"" if allows_empty_ca else _CERTIFICATE) for file in host.ca or ()]
     needs += [need for cert, key in host.client for need in ((cert, _CERTIFICATE), (key, _KEY))]
     for file, pattern in needs:
@@ -122,7 +134,7 @@ def certificate_faults(
             if re.search(pattern, files.read(file.path)):
                 continue
             cause = f"it holds no {'unencrypted private key' if pattern is _KEY else 'certificate'} in PEM"
-        except PermissionError:  # containerd runs as root
+        except PermissionError:  # containerd runs as root, and can read what we cannot
             continue
         except OSError as error:
             if not files.sees(file.path, is_secret=any(file == key for _, key in host.client)):

@@ -22,12 +22,12 @@ from .urls import parse_url
 HOSTS_FILE_PANIC = Code(
     "hosts-file-panic",
     "error",
-    "On 1.x, a plain value directly under `[host]`, beside a host, crashes containerd at the first pull "
-    "that reads it.",
+    "The `[host]` table of a `hosts.toml` holds a plain value as well as a host. containerd 1.x crashes at "
+    "the first pull that reads the file.",
 )
 
 
-PANIC = HOSTS_FILE_PANIC  # the one fault that containerd does not get over
+PANIC = HOSTS_FILE_PANIC  # after any other fault, containerd ignores the file and goes on
 HOST_KEYS = {"capabilities": "[string]", "ca": "any", "client": "any", "skip_verify": "bool"}
 HOST_KEYS |= {"header": "table", "override_path": "bool", "dial_timeout": "string"}
 TOP_KEYS = HOST_KEYS | {"server": "string", "host": "table"}
@@ -37,16 +37,16 @@ Fields = dict[str, Traced]
 
 
 class HostsFile:
-    """What one release makes of one file. With a `fault`, it uses none of it."""
+    """One hosts.toml as one release reads it. If `fault` is set, containerd uses nothing from the file."""
 
     def __init__(self, source: TomlSource, release: Release) -> None:
         self.source = source
         self._release, self._traits = release, pull_traits(release.number)
-        self.hosts: list[Host] = []  # the last is `server`, and has no host name if that is unset
+        self.hosts: list[Host] = []  # the last is `server`, which has no host name if the key is unset
         self.fields: list[Fields] = []  # the known keys of each host
         self.unknown: list[Traced] = []
         self.dropped: list[Traced] = []  # hosts that the release does not find
-        self.unordered: list[Traced] = []  # hosts that it tries in a random order
+        self.unordered: list[Traced] = []  # hosts that the release tries in a random order
         self.fault: ConfigError | None = None
         try:
             self._parse()
@@ -55,7 +55,7 @@ class HostsFile:
 
     def _parse(self) -> None:
         for fault in self.source.faults or refused_syntax(self.source, self._release):
-            if fault.code == BRACKET_IN_HEADER:  # dotted keys would do, but 2.x drops such hosts
+            if fault.code == BRACKET_IN_HEADER:  # dotted keys would parse, but 2.x drops such hosts
                 fault.help = "give the host a name in place of its IPv6 address"
             raise fault
         tree = trace(self.source.data, self.source)
@@ -71,7 +71,7 @@ class HostsFile:
         self._add(server.value if server else "", server, top)
 
     def _order(self, tree: Traced) -> list[str]:
-        """As `getSortedHosts`."""
+        """Return the names of the hosts in the order tried, as `getSortedHosts` does."""
         if self._traits.finds_hosts_by_header:
             keys = (key for key, _ in self.source.scan.headers if key[0] == "host" and key[1:])
             names = (key[1] for key in keys if isinstance(key[-1], str))  # [[arrays]] do not count
@@ -83,19 +83,20 @@ class HostsFile:
                 raise ConfigError("it has no [host] table", self.source.origin(("server",)), help=help)
             return []
         for _, entry in table.children():
-            if not entry.is_table and len(table.value) > 1:  # sorting one entry looks at none
+            if not entry.is_table and len(table.value) > 1:  # the crash is in the sort, so it takes two
                 raise ConfigError(
                     f"{format_key(entry.path)} is not a table, so a pull that reads it crashes containerd",
                     entry.origin,
                     code=PANIC,
                     help='move it under a [host."URL"] header, or to the top of the file',
                 )
-        # The sort is by line, and an inline table has none.
+        # containerd sorts the hosts by line number, and its parser gives an inline table no line number.
         inline = [entry for _, entry in table.children() if entry.is_inline_table]
         self.unordered = inline if len(inline) > 1 else []
         return sorted(table.value, key=lambda name: not table.value[name].is_inline_table)
 
     def _fields(self, table: Traced, kinds: dict[str, str]) -> Fields:
+        """Return a table's known keys, type-checked against `kinds`. Other keys are added to `unknown`."""
         fields = {}
         by_lower_name = {name: name for name in kinds}
         for written, traced in _typed(table, "table").children():
@@ -107,7 +108,7 @@ class HostsFile:
         return fields
 
     def _add(self, written: str, line: Traced | None, fields: Fields) -> None:
-        """As `parseHostConfig`."""
+        """Add the host whose URL is `written`, as `parseHostConfig` builds it."""
         values = {name: traced.value for name, traced in fields.items()}
         host = Host(
             skip_verify=values.get("skip_verify"),
@@ -163,6 +164,7 @@ class HostsFile:
 
 
 def _typed(traced: Traced, kind: str) -> Traced:
+    """Return the value if it is of this kind, and otherwise raise `ConfigError`."""
     if not isinstance(traced.value, _TYPES[kind]):
         raise wrong_type(traced, kind)
     if kind == "[string]":
@@ -172,5 +174,5 @@ def _typed(traced: Traced, kind: str) -> Traced:
 
 
 def _strings(traced: Traced) -> list[Traced]:
-    """The items of an array of strings, for which one string can stand."""
+    """Return the items of an array of strings. A single string counts as an array of one."""
     return list(_typed(traced, "[string]").value) if traced.is_array else [_typed(traced, "string")]

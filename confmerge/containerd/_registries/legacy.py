@@ -1,4 +1,4 @@
-"""The endpoints that `mirrors` and `configs.*.tls` give, as in CRI's image_pull.go."""
+"""The endpoints that the older `mirrors` and `configs.*.tls` settings give, as in CRI's image_pull.go."""
 
 from __future__ import annotations
 
@@ -14,8 +14,9 @@ from .urls import is_loopback, parse_url
 BAD_ENDPOINT = Code(
     "bad-endpoint",
     "warning",
-    "The URL is not read as it was meant: it is unquoted, has `HTTP://`, or has no scheme and starts with "
-    "`http`. A user and password in it are dropped. In `mirrors`, a last slash takes the place of `/v2`.",
+    "containerd does not read a host's URL as it was meant. The URL is unquoted, has `HTTP://`, or has no "
+    "scheme and starts with `http`. Or it holds a user and password, which are dropped. Or, in `mirrors`, "
+    "it ends in a slash, which takes the place of `/v2`.",
 )
 
 
@@ -23,7 +24,10 @@ WILDCARD = "*"
 
 
 def legacy_hosts(registry: str, mirrors: Mapping[str, Traced], tls: Mapping[str, Traced]) -> list[Host]:
-    """As `registryEndpoints` and `registryHosts`. Raises `ConfigError` where the whole pull fails."""
+    """Return a registry's hosts, as `registryEndpoints` and `registryHosts` do.
+
+    Raises `ConfigError` if the whole pull would fail.
+    """
     mirror = entry_for(registry, mirrors) or mirrors.get(WILDCARD)
     hosts = [endpoint_host(item) for item in mirror.value["endpoint"].value] if mirror else []
     if all(host.host != registry for host in hosts):
@@ -32,11 +36,19 @@ def legacy_hosts(registry: str, mirrors: Mapping[str, Traced], tls: Mapping[str,
 
 
 def entry_for(host: str, entries: Mapping[str, Traced]) -> Traced | None:
-    """We call any other registry `_default`, but in the config that is a name which nothing matches."""
+    """Return a host's entry in `mirrors` or `configs`.
+
+    `_default` is our name for any other registry. It has no entry, since in these tables that name matches
+    nothing.
+    """
     return None if host == DEFAULT else entries.get(host)
 
 
 def endpoint_host(item: Traced) -> Host:
+    """Return the host for one item of a mirror's `endpoint`.
+
+    Raises `ConfigError` if the item is not a URL.
+    """
     try:
         url = parse_url(item.value if "://" in item.value else f"none://{item.value}")
     except ValueError as error:
@@ -52,7 +64,10 @@ def _default_scheme(host: str) -> str:
 
 
 def with_tls(host: Host, tls: Traced) -> Host:
-    """As `getTLSConfig`. A relative path starts at the daemon's working directory, taken to be /."""
+    """Apply a `configs.*.tls` table to a host, as `getTLSConfig` does.
+
+    A relative path starts at the daemon's working directory, which is taken to be /.
+    """
     lines = map(tls.find, ("ca_file", "cert_file", "key_file"))
     ca, cert, key = (pem_file(str(at.value), "/", at.origin) if at and at.value else None for at in lines)
     if bool(cert) != bool(key):

@@ -1,4 +1,7 @@
-"""Our marked blocks in a hosts.toml, which has no drop-ins. docs/registries.md documents the marks."""
+"""Read and edit our marked blocks in a hosts.toml. docs/registries.md documents the marks.
+
+A hosts.toml has no drop-ins, so our mirrors share the file with other people's text.
+"""
 
 from __future__ import annotations
 
@@ -16,13 +19,17 @@ from .names import registry_of, root_of
 from .rendering import EMPTY_HOST_TABLE
 
 MIRROR, INHERITED, END = "mirror", "inherited", "end"
-WITH_ROOT = 3  # `made` for a file that came with its folder and its root
+WITH_ROOT = 3  # the value of `SharedFile.made` if we created the file, its folder and its root
 _HOSTS = ("host",)
 _INDENTED_MARK = re.compile(MARK.pattern.replace("^", "^[ \t]*", 1), re.MULTILINE)
 
 
 class Block(NamedTuple):
-    """`body` lies between the two marks, and has LF line ends. It is None if the second mark is gone."""
+    """The text from one of our marks to its end mark. `start` and `end` are offsets in the file.
+
+    `fields` are those of the opening mark. `body` is the text between the two marks, with LF line ends, or
+    None if the end mark is missing.
+    """
 
     fields: dict[str, Any]
     start: int
@@ -31,20 +38,25 @@ class Block(NamedTuple):
 
     @property
     def owner(self) -> str | None:
+        """The name under which the mirror was added, or None if the block is not a mirror."""
         return self.fields.get("name") if self.fields["kind"] == MIRROR else None
 
     @property
     def is_copy(self) -> bool:
-        """Whether it repeats what the registry had before there was this file."""
+        """Whether the block repeats settings that the registry had before this file was made."""
         return "sum" in self.fields
 
 
 def block(kind: str, body: str, **fields: Any) -> str:
+    """Return the text of a block: an opening mark with these fields, the body, and an end mark."""
     return mark(kind, **fields) + body + mark(END)
 
 
 def copied_block(kind: str, body: str, **fields: Any) -> str:
-    """The sum tells whether a person has edited the copy, which is then theirs."""
+    """Return a block with a checksum.
+
+    If a person edits the copy, the sum shows it, and the copy is theirs.
+    """
     return block(kind, body, **fields, sum=_sum(body))
 
 
@@ -53,14 +65,18 @@ def _sum(body: str) -> str:
 
 
 class SharedFile:
-    """A hosts.toml as text. Blocks that were copied from another registry's folder are a person's text."""
+    """The text of a hosts.toml, with our blocks in it.
+
+    A block that is marked for another registry was copied here by a person. It goes into `strays`, and is
+    treated as that person's text.
+    """
 
     def __init__(self, source: TomlSource) -> None:
         self.source, self.text = source, source.text
         self.registry = registry_of(posixpath.basename(posixpath.dirname(source.name)))
         marks = [(found, read_mark(source, found)) for found in _INDENTED_MARK.finditer(self.text)]
         self.blocks: list[Block] = []
-        self.strays: list[Block] = []  # those that were written for another registry
+        self.strays: list[Block] = []  # blocks that are marked for another registry
         for (found, fields), (later, next_fields) in zip(marks, [*marks[1:], (None, {})]):
             if fields.get("kind") in (MIRROR, INHERITED):
                 blocks = self.blocks if fields.get("registry") == self.registry else self.strays
@@ -72,7 +88,7 @@ class SharedFile:
 
     @property
     def mirrors(self) -> list[Block]:
-        """Those that were added for this very registry."""
+        """The mirrors that were added for this registry itself, as opposed to copied ones."""
         return [block for block in self.blocks if block.owner and not block.is_copy]
 
     @property
@@ -81,13 +97,17 @@ class SharedFile:
 
     @property
     def has_unedited_copy(self) -> bool:
+        """Whether the file has copied blocks, and all of them still match their checksums."""
         return bool(self.copies) and all(
             block.body is not None and block.fields["sum"] == _sum(block.body) for block in self.copies
         )
 
     @property
     def made(self) -> int | None:
-        """If we made the file, how many parts of its path were new: 1 is itself, 2 its folder too."""
+        """How many parts of the file's path we created, or None if we did not write the file.
+
+        0 means that an empty file was there before, 1 the file alone, 2 its folder too, and so on.
+        """
         first = next((block.fields for block in self.blocks if block.fields["kind"] == INHERITED), {})
         made, root = first.get("made", 0), root_of(self.source.name)
         if not first or type(made) is not int or made < 0:
@@ -97,7 +117,7 @@ class SharedFile:
 
     @property
     def is_all_ours(self) -> bool:
-        """Whether it holds only whole blocks, and nobody has edited a copy."""
+        """Whether the file holds nothing but our complete blocks, and nobody has edited a copy."""
         ends, starts = (
             [0, *(block.end for block in self.blocks)],
             [*(block.start for block in self.blocks), None],
@@ -114,7 +134,7 @@ class SharedFile:
         return next((block for block in self.blocks if block.start <= offset < block.end), None)
 
     def without(self, blocks: list[Block]) -> SharedFile:
-        """Every other byte stays, and must mean what it did."""
+        """Return the file without these blocks. Every other byte stays; raise if its meaning would change."""
         if not blocks:
             return self
         edit = TomlEdit(self.source)
@@ -131,12 +151,15 @@ class SharedFile:
         return self._with_content(edit.content(wanted, emptied=[_HOSTS], refusal=refusal))
 
     def _host_in(self, block: Block) -> Key | None:
-        """The table that a block was written for. Any further host in the block is a person's."""
+        """Return the key of the host that a block was written for.
+
+        Any later host in it was added by a person.
+        """
         inside = (key for key, span in self.source.scan.headers if block.start <= span.start < block.end)
         return next((key[:2] for key in inside if key[:-1] == _HOSTS), None)
 
     def with_first(self, new: str) -> SharedFile:
-        """A block put before every table, and below the keys of the top level."""
+        """Return the file with the block `new` inserted below the top-level keys, and before every table."""
         edit, at = TomlEdit(self.source), self._before_tables()
         edit.insert_lines(at, new)
         wanted = flattened(self.source.data) | flattened(TomlSource.load("", new.encode()).data)
@@ -145,12 +168,16 @@ class SharedFile:
         return self._with_content(edit.content(wanted, emptied=[_HOSTS], refusal=refusal))
 
     def with_host_table(self) -> SharedFile:
+        """Return the file with an empty `[host]` table at its end."""
         edit = TomlEdit(self.source)
         edit.insert_lines(len(self.text), EMPTY_HOST_TABLE)
         return self._with_content(edit.content(flattened(self.source.data), emptied=[_HOSTS]))
 
     def _before_tables(self) -> int:
-        """A comment stays with the header below it, unless it opens the file."""
+        """Return the offset at which to insert a first table.
+
+        A comment above the first header stays with that header, unless the comment opens the file.
+        """
         if not self.source.scan.headers:
             return len(self.text)
         header = at = self.text.rfind("\n", 0, self.source.scan.headers[0][1].start) + 1

@@ -1,4 +1,7 @@
-"""What a hosts.toml that was made for a mirror repeats, and whether that copy has gone stale."""
+"""Find the stale copies in hosts.toml files that were made for a mirror.
+
+Such a file repeats what its registry had before, and that original may have changed since.
+"""
 
 from __future__ import annotations
 
@@ -23,15 +26,15 @@ from .rendering import EMPTY_HOST_TABLE, host_table, top_keys, written_url
 STALE_HOSTS_COPY = Code(
     "stale-hosts-copy",
     "warning",
-    "A `hosts.toml` that [`registry add`](registries.md#copies-of-_default) made repeats `_default`, or "
-    "the certificates in its folder, and those have changed since. Run `confmerge sync`.",
+    "A `hosts.toml` made by [`registry add`](registries.md#copies-of-_default) holds a copy of `_default`, "
+    "or of the certificates in its folder, and the original has changed since. Run `confmerge sync`.",
 )
 
 
 def originals(folders: HostsFolders, made: dict[str, OwnFile]) -> dict[str, Folder | None]:
-    """For each of these files, the folder that its registry would get without the file."""
+    """Map each of our files to the folder that its registry would use without the file."""
     found = {}
-    # The other registries repeat `_default` as it is, our file there included.
+    # Take `_default` separately: other registries copy `_default` as it is, including our own file there.
     for is_default in (True, False):
         group = {path: file for path, file in made.items() if (file.registry == DEFAULT) == is_default}
         bare = folders.after(without_own(group))
@@ -41,12 +44,14 @@ def originals(folders: HostsFolders, made: dict[str, OwnFile]) -> dict[str, Fold
 
 
 class StaleCopy(NamedTuple):
+    """A file whose copy no longer matches its original folder. `original` is None if that folder is gone."""
+
     file: SharedFile
     original: Folder | None
 
 
 def stale_copies(folders: HostsFolders) -> Iterator[StaleCopy]:
-    """The files that pulls read, whose copy nobody has edited, and whose original has changed."""
+    """Yield each file that pulls read, whose copy nobody has edited, and whose original has changed."""
     marked = marked_files(folders)
     made = {
         path: OwnFile(str(file.registry), file.made, [])
@@ -63,15 +68,21 @@ def stale_copies(folders: HostsFolders) -> Iterator[StaleCopy]:
 
 
 def _differs(folders: HostsFolders, file: SharedFile, original: Folder | None) -> bool:
-    """Hosts are compared rather than texts, since a release passes over the keys that it does not know."""
+    """Whether a file's copy differs from the original.
+
+    Hosts are compared rather than texts, since a release ignores the keys that it does not know.
+    """
     text = "".join(block.body or "" for block in file.copies)
-    text += "" if EMPTY_HOST_TABLE in text else EMPTY_HOST_TABLE
+    if EMPTY_HOST_TABLE not in text:
+        text += EMPTY_HOST_TABLE
     copy = HostsFile(TomlSource.load(file.source.name, text.encode()), folders.release)
     hosts = original.hosts if original else [Host()]
     return not copy.hosts or _rendered(folders.files, copy.hosts) != _rendered(folders.files, hosts)
 
 
 def _rendered(files: Files, hosts: Iterable[Host]) -> list[str]:
+    """Render hosts as text for comparison, with each certificate under its path on the node."""
+
     def on_node(pem: PemFile) -> PemFile:
         return pem._replace(path=files.on_node(pem.path))
 
@@ -88,7 +99,7 @@ def _rendered(files: Files, hosts: Iterable[Host]) -> list[str]:
 def check_copies(folders: HostsFolders) -> Iterator[Finding]:
     try:
         yield from map(stale_finding, stale_copies(folders))
-    except ConfigError as error:  # only a mark in a format that we cannot read
+    except ConfigError as error:  # raised only for a mark in a newer format
         yield as_finding(error)
 
 

@@ -1,7 +1,7 @@
 """The hosts.toml files that confmerge makes for mirrors.
 
-A new file takes the place of what the registry had: the hosts of `_default`, or the certificates in its
-folder. So it repeats those behind the mirrors, and goes away with the last mirror.
+A new hosts.toml hides what the registry used before: the hosts of `_default`, or the certificates in its
+folder. So the file repeats those settings after the mirrors, and is deleted with its last mirror.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from .rendering import EMPTY_HOST_TABLE, host_table, top_keys, written_url
 
 
 class OwnFile(NamedTuple):
-    """`made` counts as in `SharedFile`, and `mirrors` holds whole blocks."""
+    """A hosts.toml that is entirely ours. `made` is as in `SharedFile`; `mirrors` holds each block's text."""
 
     registry: str
     made: int
@@ -29,6 +29,7 @@ class OwnFile(NamedTuple):
 
 
 def as_own(file: SharedFile) -> OwnFile | None:
+    """Return the file as an `OwnFile`, or None if we did not write it or somebody has edited it."""
     if file.made is None or not file.is_all_ours:
         return None
     mirrors = [with_lf(file.text[mirror.start : mirror.end]).rstrip() + "\n" for mirror in file.mirrors]
@@ -36,17 +37,19 @@ def as_own(file: SharedFile) -> OwnFile | None:
 
 
 def mirror_block(owner: str, registry: str, host: Host, taken: Iterable[str]) -> str:
+    """Return the block for one mirror. `taken` holds the URLs that already name a table in the file."""
     body = host_table(host, written_url(host, set(taken)))
     return block(MIRROR, body, name=owner, registry=registry, url=written_url(host))
 
 
 def urls_in(text: str) -> list[str]:
+    """Return the URLs of the hosts in a hosts.toml text."""
     hosts = TomlSource.load("", text.encode()).data.get("host")
     return list(hosts) if isinstance(hosts, dict) else []
 
 
 def without_own(own: Mapping[str, OwnFile]) -> Contents:
-    """The changes that give each of these registries what it would have without our file."""
+    """Return the changes that take our files away, so that each registry gets what it had before."""
     contents: Contents = {}
     for path, file in own.items():
         contents[path] = None if file.made else b""
@@ -56,7 +59,7 @@ def without_own(own: Mapping[str, OwnFile]) -> Contents:
 
 
 def own_content(path: str, file: OwnFile, before: Folder | None) -> bytes:
-    """`before` is the folder that the registry would get without this file."""
+    """Render one of our files: its mirrors, and a copy of `before`, the folder that the file hides."""
     if before and before.failure:
         raise before.failure
     *hosts, server = before.hosts if before else [Host()]
@@ -67,8 +70,9 @@ def own_content(path: str, file: OwnFile, before: Folder | None) -> bytes:
     needs_table = bool(top)
     for host in (host for host in hosts if not host.flaw):
         taken.add(url := written_url(host, taken))
-        # Another owner's mirror stays under that name, so that its removal finds the copy too.
-        owner = one.owner if shared and (one := shared.block_at(host.origin.line)) else None
+        # A copied mirror keeps its owner's name, so that removing the mirror finds the copy too.
+        source_block = shared.block_at(host.origin.line) if shared else None
+        owner = source_block.owner if source_block else None
         kind = MIRROR if owner else INHERITED
         parts.append(copied_block(kind, host_table(host, url), name=owner, registry=file.registry))
         needs_table &= bool(owner)

@@ -1,6 +1,6 @@
-"""The list of roots that hold added mirrors, by which they are found once `config_path` names another.
+"""The list of roots that hold added mirrors, so that the mirrors are still found after `config_path` changes.
 
-It lies beside the main file, and leaves out the certs.d there, which is always searched.
+The list is a file beside the main file. It leaves out the certs.d there, which is always searched.
 """
 
 from __future__ import annotations
@@ -17,6 +17,8 @@ _NOTICE = "# Written by `confmerge registry add`, so that `registry remove` find
 
 
 class ListedRoot(NamedTuple):
+    """An entry of the list: a root in which `owner` has added a mirror."""
+
     owner: str
     root: str
 
@@ -41,6 +43,9 @@ def listed_roots(files: Files, main: str) -> list[str]:
 
 
 def list_content(entries: Collection[ListedRoot]) -> bytes | None:
-    """Only comments, so the file does no harm if an import takes it for a drop-in."""
+    """Render the list, or return None if it is empty.
+
+    The file holds only comments, so it does no harm if an import takes it for a drop-in.
+    """
     marks = "".join(mark(_KIND, name=owner, path=root) for owner, root in sorted(entries))
     return (marks + _NOTICE).encode() if entries else None

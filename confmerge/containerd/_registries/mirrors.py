@@ -1,4 +1,4 @@
-"""A mirror that an operator brings, and the hosts.toml files that hold such mirrors."""
+"""`Mirror`, which an operator adds, and the search for the hosts.toml files that hold such mirrors."""
 
 from __future__ import annotations
 
@@ -26,9 +26,9 @@ _ARGUMENT = Origin("<mirror>")
 
 @dataclass(frozen=True)
 class Mirror:
-    """A mirror's URL with its settings in hosts.toml. Certificates are absolute paths on the node.
+    """A mirror's URL, with its settings for hosts.toml. Certificates are absolute paths on the node.
 
-    `client_key` is needed only if the key is not in `client_cert`.
+    `client_key` is needed only if the key is not in the file `client_cert`.
 
     >>> mirror = Mirror("https://cache.example/v2/hub", override_path=True)
     >>> containerd.Node("2.1", "mirrored").add_mirror("cache", "docker.io", mirror).restart_required
@@ -44,11 +44,11 @@ class Mirror:
     override_path: bool = False
 
     def __repr__(self) -> str:
-        return redacted_repr(self, *(one.name for one in fields(self)))
+        return redacted_repr(self, *(field.name for field in fields(self)))
 
 
 def mirror_host(mirror: Mirror | str) -> Host:
-    """Raises `ArgumentError` for what containerd would misread, or pass over in silence."""
+    """Turn a mirror into a `Host`. Raises `ArgumentError` for what containerd would misread or ignore."""
     mirror = mirror if isinstance(mirror, Mirror) else Mirror(mirror)
     scheme, name, path, _ = _checked_url(mirror.url)
     if not mirror.override_path and not clean(path).endswith("/v2"):
@@ -72,7 +72,7 @@ def mirror_host(mirror: Mirror | str) -> Host:
 
 
 def _checked_url(text: str) -> Url:
-    """The text stays out of the message, since it may hold a password."""
+    """Parse and validate a mirror's URL. An error never quotes the URL, which may hold a password."""
     try:
         if not isinstance(text, str) or not text.startswith(("http://", "https://")):
             raise ValueError("it must start with https:// or http://")
@@ -99,13 +99,14 @@ def _checked_path(path: str | None) -> PemFile | None:
 
 
 def checked_owner(name: str) -> str:
+    """Return the name under which a mirror is added, or raise `ArgumentError` if it is not valid."""
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", name):
         raise ArgumentError(f"{name!r} cannot name a mirror", help="use letters, digits, dots, - and _")
     return name
 
 
 def every_root(registries: Registries) -> HostsFolders:
-    """Wherever our marks may be, whether or not config_path leads there still."""
+    """Return every root that may hold our marks, whether or not `config_path` still names it."""
     files, load = registries.files, registries.load
     roots = [
         *registries.folders.roots,
@@ -119,14 +120,17 @@ def every_root(registries: Registries) -> HostsFolders:
 
 
 def roots_named_in(source: Source) -> Iterator[str]:
-    """The roots in one file's config_path, even if another file overrides it."""
+    """Yield the roots in one file's `config_path`, even if another file overrides that setting."""
     for key, value in flattened(source.data).items():
         if key[-2:] == (REGISTRY[-1], "config_path") and isinstance(value, str):
             yield from (clean(f"/{root}") for root in value.split(":") if root and "\0" not in root)
 
 
 def marked_files(folders: HostsFolders) -> dict[str, SharedFile]:
-    """Each hosts.toml that has a block of ours, once."""
+    """Return each hosts.toml that has one of our blocks, by path.
+
+    A file with several links is listed once.
+    """
     found: dict[str, SharedFile] = {}
     for folder in map(folders.read, folders.paths):
         if folder.file and (file := SharedFile(folder.file.source)).blocks:
@@ -135,6 +139,8 @@ def marked_files(folders: HostsFolders) -> dict[str, SharedFile]:
 
 
 class AddedMirror(NamedTuple):
+    """A mirror that `registry add` wrote under `name`, and the hosts.toml that holds it."""
+
     name: str
     registry: str
     url: str
@@ -148,12 +154,13 @@ def added_mirrors(registries: Registries) -> Iterator[AddedMirror]:
 
 
 def owners_of_hosts(registries: Registries, name: str) -> list[tuple[Host, str | None]]:
-    """A registry's hosts, each with whoever added it."""
+    """Return a registry's hosts, each with the name that it was added under, or None if it is not ours."""
     route = registries.route(name)
     file = SharedFile(route.folder.file.source) if route.folder and route.folder.file else None
     return with_owners(route.used, file)
 
 
 def with_owners(hosts: list[Host], file: SharedFile | None) -> list[tuple[Host, str | None]]:
+    """Pair each host with the owner of the block in `file` that defines it, or with None."""
     blocks = (file.block_at(host.origin.line) if file else None for host in hosts)
     return [(host, block.owner if block else None) for host, block in zip(hosts, blocks)]

@@ -13,7 +13,7 @@ from .legacy import with_tls
 
 
 class NamedPath(NamedTuple):
-    """A path that pulls need. `is_checked` says that `check` already reports it if it is absent."""
+    """A path that pulls need. `is_checked` says that `check` already reports the path if it is missing."""
 
     kind: Literal["folder", "certificate"]
     path: str
@@ -22,7 +22,7 @@ class NamedPath(NamedTuple):
 
 
 def named_paths(load: ContainerdLoad) -> list[NamedPath]:
-    """The folders that config_path names, and the certificates that the config and hosts.toml files do."""
+    """Return the roots in `config_path`, and the certificates that the config or a hosts.toml names."""
     registries = Registries(load)
     line, folders = registries.config_path, registries.folders
     paths = [NamedPath("folder", root, line.origin, False) for root in registries.listed if line.origin.line]

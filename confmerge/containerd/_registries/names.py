@@ -9,7 +9,8 @@ from typing import NamedTuple
 from ..._model.errors import ArgumentError
 from .._facts.pulls import PullTraits
 
-DEFAULT = "_default"  # the folder for each registry that has none; to us also the name of such a registry
+# The folder for every registry that has no folder of its own. We also use it as the name of such a registry.
+DEFAULT = "_default"
 HUB, HUB_HOST, HUB_ALIAS = "docker.io", "registry-1.docker.io", "index.docker.io"
 
 _LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
@@ -20,7 +21,7 @@ _LONGEST = 255
 
 
 class Image(NamedTuple):
-    """`reference` is the digest if there is one, and else the tag."""
+    """A parsed image name. `reference` is the digest if there is one, and otherwise the tag."""
 
     registry: str
     repository: str
@@ -35,7 +36,7 @@ class Image(NamedTuple):
 
 
 def parse_image(text: str, traits: PullTraits) -> Image:
-    """As `ParseDockerRef` in github.com/distribution/reference."""
+    """Parse an image name as `ParseDockerRef` in github.com/distribution/reference does."""
 
     def refuse(cause: str) -> ArgumentError:
         help = "write it as in a pod: nginx, team/app:1 or registry.example:5000/team/app@sha256:..."
@@ -67,56 +68,65 @@ def parse_image(text: str, traits: PullTraits) -> Image:
 
 
 def _is_host(name: str) -> bool:
-    """A name with an underscore passes as part of a repository, and containerd then takes it for the host."""
+    """Whether a name can be the host in an image name.
+
+    A name with an underscore is valid as part of a repository, and containerd then takes it for the host.
+    """
     return len(name) <= _LONGEST and bool(_REGISTRY.fullmatch(name) or re.fullmatch(_PART, name))
 
 
 def _starts_with_registry(first: str, by_capital: bool) -> bool:
+    """Whether the first part of an image name is a registry.
+
+    With `by_capital`, a capital letter makes it one.
+    """
     return "." in first or ":" in first or first == "localhost" or (by_capital and first.lower() != first)
 
 
 def is_registry(name: str) -> bool:
-    """Whether any image can have this registry. Such a name is also safe as a folder's."""
-    is_host = _is_host(name) and not re.search(r"_[0-9]+$", name)  # no domain ends so; that is a port
+    """Whether an image can have this registry. Such a name is also safe to use as a folder's name."""
+    is_host = _is_host(name) and not re.search(r"_[0-9]+$", name)  # `_5000` is a misspelt port, not a domain
     return is_host and _starts_with_registry(name, True) and name != HUB_ALIAS
 
 
 def meant_registry(name: str) -> str | None:
-    """The registry that somebody who wrote a URL, an alias or a pattern probably had in mind."""
+    """Return the registry that somebody probably meant by a URL, an alias or a folder's name."""
     host = re.sub(r"^\w+://", "", name.strip()).partition("/")[0].rpartition("@")[2]
     host = re.sub(r"_([0-9]+)_?$", r":\1", host)
-    return HUB if host in (HUB_ALIAS, HUB_HOST) else host if is_registry(host) else None
+    if host in (HUB_ALIAS, HUB_HOST):
+        return HUB
+    return host if is_registry(host) else None
 
 
 def upstream_host(registry: str) -> str:
+    """Return the host that serves a registry. It differs from the registry's name only for Docker Hub."""
     return HUB_HOST if registry == HUB else registry
 
 
 def folder_names(registry: str) -> list[str]:
-    """A registry's own folders, in the order of `hostPaths` in remotes/docker/config/config_unix.go."""
+    """A registry's own folder names, in the order of `hostPaths` in remotes/docker/config/config_unix.go."""
     host, _, port = registry.rpartition(":")
     return [f"{host}_{port}_", registry] if host else [registry]
 
 
 def registry_of(folder: str) -> str | None:
-    """The registry that a folder of this name is for, if there can be one."""
+    """Return the registry that uses a folder of this name, or None if no registry would."""
     name = re.sub(r"_([^_]+)_$", r":\1", folder)
     return name if name == DEFAULT or (is_registry(name) and folder in folder_names(name)) else None
 
 
 def root_of(path: str) -> str:
-    """The folder, such as certs.d, in which a hosts.toml's folder lies."""
+    """Return the root, such as certs.d, that holds the folder of the hosts.toml at `path`."""
     return posixpath.dirname(posixpath.dirname(path))
 
 
 def checked_registry(name: str) -> str:
-    """Only such a name ever becomes part of a path."""
+    """Return a registry's name, or raise `ArgumentError`. Only a checked name may become part of a path."""
     if isinstance(name, str) and (name == DEFAULT or is_registry(name)):
         return name
     meant = meant_registry(name) if isinstance(name, str) else None
-    help = (
-        f"write {meant}"
-        if meant
-        else f"write it as in an image, such as docker.io or apps.example:5000, or {DEFAULT}"
-    )
+    if meant:
+        help = f"write {meant}"
+    else:
+        help = f"write it as in an image, such as docker.io or apps.example:5000, or {DEFAULT}"
     raise ArgumentError(f"{name!r} is not a registry's name", help=help)

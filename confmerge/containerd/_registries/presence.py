@@ -1,4 +1,7 @@
-"""Whether a tree has anything to do with registries. Most have not, and skip importing the rest."""
+"""Quick tests of whether a config has registry settings at all.
+
+Most have none, and skip the registry model.
+"""
 
 from __future__ import annotations
 
@@ -15,15 +18,17 @@ _HOSTS_KEYS = {"host", "server", "capabilities", "ca", "client", "skip_verify", 
 
 
 def folder_beside(main: str) -> str:
-    """The usual place for hosts."""
+    """Return the certs.d beside a main file, which is the usual root for hosts.toml files."""
     return posixpath.join(posixpath.dirname(main), "certs.d")
 
 
 def mirror_list_beside(main: str) -> str:
+    """Return the path of the list in which `registry add` records the roots that it has written to."""
     return posixpath.join(posixpath.dirname(main), "confmerge-mirrors.list")
 
 
 def has_registry_settings(load: ContainerdLoad) -> bool:
+    """Whether CRI is on, and the config sets a registry key or has a certs.d or mirror list beside it."""
     table = load.find(*REGISTRY)
     if not table or load.cri_disabled_by:
         return False
@@ -39,7 +44,7 @@ def is_lone_hosts_file(load: ContainerdLoad) -> bool:
 
 
 def is_hosts_file(source: Source) -> bool:
-    """Whether what was given as a main file is a hosts.toml, by its name or else by its keys."""
+    """Whether a file that was given as a main file is really a hosts.toml, by its name or its keys."""
     keys = source.data.keys()
     looks_so = posixpath.basename(source.name) == HOSTS_FILE or (
         keys & {"host", "server"} and keys <= _HOSTS_KEYS

@@ -7,7 +7,8 @@ from .._facts.plugins import IMAGES
 from .._facts.pulls import pull_traits
 from .._load.load import ContainerdLoad
 
-# Any other value selects the local puller: `CheckLocalImagePullConfigs` in internal/cri/config/config.go.
+# The values that the transfer service needs. Any other value selects the local puller
+# (`CheckLocalImagePullConfigs` in internal/cri/config/config.go).
 _FOR_TRANSFER: dict[tuple[str, ...], object] = {
     ("use_local_image_pull",): False,
     ("disable_snapshot_annotations",): True,
@@ -25,7 +26,7 @@ def uses_transfer_service(load: ContainerdLoad) -> bool:
 
 
 def local_puller_cause(load: ContainerdLoad) -> Traced | None:
-    """The setting that selects the local puller, on a release that would use the transfer service."""
+    """Return the setting that selects the local puller on a release that has the transfer service, if any."""
     if not pull_traits(load.release.number).has_transfer_pull:
         return None
     for key, usual in _FOR_TRANSFER.items():

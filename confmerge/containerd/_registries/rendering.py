@@ -11,11 +11,14 @@ from ..._host.files import clean
 from ..._model.keys import format_key
 from .hosts import CAPABILITIES, Host
 
-EMPTY_HOST_TABLE = "[host]\n"  # before 1.7.32, a file without any is rejected
+EMPTY_HOST_TABLE = "[host]\n"  # before 1.7.32, containerd rejects a file that has no `host` table
 
 
 def written_url(host: Host, taken: Collection[str] = ()) -> str:
-    """TOML has one table for a name, but containerd takes a URL with more slashes for the same."""
+    """Return the URL to write for a host, with slashes appended until it is not among the `taken` URLs.
+
+    TOML allows only one table of a name, but containerd ignores the extra slashes.
+    """
     scheme, path = "http" if host.http_fallback else host.scheme, clean("/" + host.path)
     url = f"{scheme}://{host.host.replace('%', '%25')}{'' if path == '/v2' else quote(path, safe='/:@')}"
     while url in taken:
@@ -28,11 +31,12 @@ def host_table(host: Host, url: str) -> str:
 
 
 def top_keys(server: Host) -> str:
-    """The start of a file. A host without a name stands for the registry itself."""
+    """Render the top-level keys of a hosts.toml. A `server` without a host name means the registry itself."""
     return (f"server = {format_value(written_url(server))}\n" if server.host else "") + _keys(server)
 
 
 def whole_file(hosts: Sequence[Host]) -> str:
+    """Render a complete hosts.toml. The last of the `hosts` becomes its `server`."""
     tables: dict[str, str] = {}
     for host in hosts[:-1]:
         url = written_url(host, tables)

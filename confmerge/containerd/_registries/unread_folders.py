@@ -21,7 +21,7 @@ ONE_FOLDER = "the transfer service takes the whole of config_path, colons and al
 
 
 def unread_roots(registries: Registries) -> dict[str, str]:
-    """Each root that looks as if it were read and is not, with the reason."""
+    """Return each root that seems to be in use but that pulls do not read, with the reason."""
     files, path = registries.files, registries.config_path
     roots = {} if path.is_built_in else dict.fromkeys(registries.listed, ONE_FOLDER)
     if (other := registries.load.find(*TRANSFER_PATH)) and other.value.startswith("/"):
@@ -42,7 +42,7 @@ def unread_roots(registries: Registries) -> dict[str, str]:
 
 
 def is_copy(registries: Registries) -> bool:
-    """Whether the config lies away from its node, and means the certs.d that has come along with it."""
+    """Whether the config was copied off its node, along with the certs.d that its `config_path` means."""
     files, path = registries.files, registries.config_path
     if files.is_node or (path.is_built_in and registries.puller == "transfer"):
         return False
@@ -55,7 +55,7 @@ def _usual_root(registries: Registries) -> str | None:
 
 
 def as_on_its_node(load: ContainerdLoad) -> Registries:
-    """A copy's certs.d takes the place of the one that the config names."""
+    """Return a load's `Registries`. For a copied config, the certs.d beside it stands in for the node's."""
     registries = Registries(load)
     if is_stream(load.main) or not is_copy(registries):
         return registries
@@ -64,7 +64,7 @@ def as_on_its_node(load: ContainerdLoad) -> Registries:
 
 
 def unread_for(registries: Registries, registry: str) -> Iterator[tuple[str, str]]:
-    """The folders that somebody may have meant for a registry and that it does not get, with the reasons."""
+    """Yield each folder that may be meant for a registry but is not used for it, with the reason."""
     folders = registries.folders
     matches = folders.matches(registry)
     yield from ((path, f"{matches[0]} is found first") for path in matches[1:])
@@ -77,6 +77,7 @@ def unread_for(registries: Registries, registry: str) -> Iterator[tuple[str, str
 
 
 def in_unread_roots(registries: Registries, registry: str) -> Iterator[tuple[str, str]]:
+    """Yield the folder that a registry would use in each unread root, with the reason why it is not read."""
     for root, reason in unread_roots(registries).items():
         if is_copy(registries) and root == folder_beside(registries.load.main):
             reason = "config_path names another; to take the files as a node's, use --as or --root"
@@ -84,7 +85,7 @@ def in_unread_roots(registries: Registries, registry: str) -> Iterator[tuple[str
 
 
 def why_misnamed(folders: HostsFolders, path: str) -> str | None:
-    """Why no pull that people make is led to a folder."""
+    """Explain why no ordinary pull uses the folder at `path`. Return None if a pull does use it."""
     name = posixpath.basename(path)
     registry, meant = registry_of(name), meant_registry(name)
     if name.endswith(".toml"):
@@ -92,7 +93,9 @@ def why_misnamed(folders: HostsFolders, path: str) -> str | None:
     if not registry:
         if meant:
             return f"the folder for {meant} is {' or '.join(folder_names(meant)[::-1])}"
-        return "no registry has that name" + (f"; {DEFAULT} is the only pattern" if "*" in name else "")
+        if "*" in name:
+            return f"no registry has that name; {DEFAULT} is the only pattern"
+        return "no registry has that name"
     if not (matches := folders.matches(registry)):
         return f"this release is older than {DEFAULT}"
     if folders.files.real(matches[0]) != folders.files.real(path):

@@ -1,4 +1,4 @@
-"""URLs and host names as Go's net/url and net read them. Python's own parser accepts much more."""
+"""Parse URLs and host names as Go's net/url and net do. Python's own parser accepts much more."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ _USER = re.compile(r"[\w.~!$&'()*+,;=:%@-]*", re.ASCII)
 
 
 class Url(NamedTuple):
-    """`host` holds the port too. containerd drops a URL's user, query and fragment."""
+    """The parts of a URL that containerd keeps. It drops the user, the query and the fragment.
+
+    `host` includes the port. `has_login` says that the URL was written with a user.
+    """
 
     scheme: str
     host: str
@@ -22,7 +25,10 @@ class Url(NamedTuple):
 
 
 def parse_url(text: str) -> Url:
-    """As `url.Parse`. Raises `ValueError` with the cause, which never quotes the text."""
+    """Parse a URL as Go's `url.Parse` does.
+
+    Raises `ValueError` with the cause, which never quotes the text.
+    """
     text, _, fragment = text.partition("#")
     if re.search(r"[\x00-\x1f\x7f]", text):
         raise ValueError("it holds a control character")
@@ -53,13 +59,16 @@ def _unescaped(text: str) -> str:
 
 
 def split_port(host: str) -> tuple[str, str]:
-    """As `net.SplitHostPort`, but where that fails, the whole host and no port."""
+    """Split a host and its port as `net.SplitHostPort` does.
+
+    Where that fails, return the whole host and "".
+    """
     found = re.fullmatch(r"(?:\[([^\[\]]*)\]|([^:\[\]]*)):([^:\[\]]*)", host)
     return (found[1] or found[2] or "", found[3]) if found else (host, "")
 
 
 def is_loopback(host: str) -> bool:
-    """As `IsLocalhost` in remotes/docker/resolver.go."""
+    """Whether a host is this machine, as `IsLocalhost` in remotes/docker/resolver.go decides."""
     name = split_port(host)[0]
     if not name.startswith("127.") and ":" not in name:
         return name == "localhost"
