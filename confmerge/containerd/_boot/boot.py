@@ -1,4 +1,7 @@
-"""One start of the daemon: a plugin that fails takes those that need it along (`New` in server.go)."""
+"""Simulate the daemon's start, in which a failing plugin also stops the plugins that need it.
+
+Follows `New` in containerd's server.go.
+"""
 
 from __future__ import annotations
 
@@ -23,16 +26,20 @@ from .values import value_faults
 NEEDED_PLUGIN_DISABLED = Code(
     "needed-plugin-disabled",
     "error",
-    "CRI or a required plugin needs a disabled plugin, itself or through others.",
+    "A plugin is in `disabled_plugins`, but CRI or a required plugin needs it, directly or through "
+    "other plugins.",
 )
 PLUGIN_NOT_CONFIGURED = Code(
     "plugin-not-configured",
     "error",
-    "A plugin that is required, or that a setting names, skips itself for want of settings.",
+    "A plugin skips itself at start-up because it lacks settings, but it is required, or another "
+    "setting names it.",
     tags=[Tag.MENDED_BY_NODE],
 )
 PLUGIN_FAILS = Code(
-    "plugin-fails", "warning", "A plugin refuses its settings, and the daemon and CRI start without it."
+    "plugin-fails",
+    "warning",
+    "A plugin refuses its settings and does not start. The daemon and CRI still start without the plugin.",
 )
 
 
@@ -40,7 +47,10 @@ _GRPC_SERVER = SERVER + "grpc"
 
 
 class Boot:
-    """What starts and what does not. `more` are faults that lie outside the config, as in a missing file."""
+    """Works out which plugins start, and why the others do not.
+
+    `more` holds faults that the config alone does not show, such as a missing file.
+    """
 
     def __init__(self, load: ContainerdLoad, more: Iterable[Fault] = ()) -> None:
         self._load = load
@@ -70,14 +80,19 @@ class Boot:
         return not self._registered.get(plugin) and plugin not in self._skipped
 
     def starts(self, plugin: str) -> bool:
+        """Whether a plugin exists, is tried, and starts without a fault."""
         return plugin in self._registered and self.is_on(plugin) and not self._why_not(plugin)
 
     def _listens(self, plugin: str) -> bool:
-        """A server that fails never comes to its address. CRI's failure is an error anyway, so say both."""
+        """Whether a plugin gets as far as listening on its address, which a failing server does not.
+
+        CRI counts even if it fails. That failure is an error anyway, so a fault in its address is reported
+        too.
+        """
         return self.is_on(plugin) and (plugin in (DAEMON, CRI) or not self._why_not(plugin))
 
     def _why_not(self, plugin: str) -> list[Fault]:
-        """Every fault that makes a plugin fail, be it its own or that of one it needs."""
+        """Every fault that makes a plugin fail: its own faults, and those of the plugins that it needs."""
         if plugin not in self._causes:
             causes = [fault for fault in self._own.get(plugin, ()) if fault.effect == "fails"]
             for name in self._needs.get(plugin, ()):
@@ -85,13 +100,14 @@ class Boot:
             for need in self._named.get(plugin, ()):
                 if need.needed in self._registered:
                     causes += self._lacks(plugin, need.needed, need.setting)
-                elif not self._load.record.faults:  # or it may be in a file that did not load
+                elif not self._load.record.faults:  # a file that failed to load may declare the plugin
                     texts = absent(self._load, need.type, need.setting.value)
                     causes.append(Fault(plugin, MISSING_PLUGIN, need.setting.origin, *texts))
             self._causes[plugin] = list(dict.fromkeys(causes))
         return self._causes[plugin]
 
     def _of_type(self, plugin: str, pattern: str) -> list[Fault]:
+        """The faults that keep `plugin` from getting the plugins of a `TYPE.*` or `TYPE.*?` pattern."""
         members = [name for name in self._registered if name.startswith(pattern.rstrip("*?"))]
         running = [name for name in members if self.is_on(name)]
         if not running and not pattern.endswith("?"):
@@ -99,7 +115,7 @@ class Boot:
         return [cause for name in running for cause in self._lacks(plugin, name)]
 
     def _lacks(self, plugin: str, needed: str, setting: Traced | None = None) -> list[Fault]:
-        """Why `plugin` cannot have one that it needs, perhaps because a setting names it."""
+        """The faults that keep `plugin` from getting `needed`. `setting` is any line that names `needed`."""
         naming = written((setting, "names it")) if setting else ()
         if item := self._registered.get(needed):
             message = f'the plugin "{item.value}" is disabled, but {plugin.removeprefix(PREFIX)} needs it'
@@ -112,6 +128,7 @@ class Boot:
         return self._why_not(needed) if needed in self._registered else []
 
     def _stop_the_daemon(self) -> Iterator[tuple[Fault, tuple[Related, ...]]]:
+        """Yield each fault that keeps the daemon from starting, with related lines for its finding."""
         for plugin, faults in self._own.items():
             if self.is_on(plugin):
                 yield from ((fault, ()) for fault in faults if fault.effect == "exits" or plugin == DAEMON)
@@ -125,8 +142,9 @@ class Boot:
                     yield cause._replace(origin=item.origin) if at_item else cause, lines
 
     def _errors(self) -> Iterator[tuple[Fault, str, tuple[Related, ...]]]:
+        """Yield each fault that is an error, with its consequence and related lines for its finding."""
         yield from ((fault, "containerd will not start", lines) for fault, lines in self._stop_the_daemon())
-        # Without CRI, as under Docker, a daemon is still there to run containers.
+        # With CRI disabled, as under Docker, the daemon must still be able to run containers.
         has_cri = not self._load.cri_disabled_by
         service = CRI if has_cri else TASKS
         consequence = "the CRI plugin will not start" if has_cri else "containerd cannot run containers"
@@ -134,7 +152,10 @@ class Boot:
         yield from ((fault, "no client can reach it", ()) for fault in self._lacks(DAEMON, _GRPC_SERVER))
 
     def findings(self, only: Collection[Fault] | None = None) -> Iterator[Finding]:
-        """An error for each fault that stops the daemon or its CRI, and a warning for each other one."""
+        """Yield an error for each fault that stops the daemon or CRI, and a warning for the other faults.
+
+        If `only` is given, just those faults are reported.
+        """
         seen = set()
         for fault, consequence, lines in self._errors():
             if _identity(fault) not in seen and (only is None or fault in only):
@@ -146,7 +167,7 @@ class Boot:
             if not self.is_on(plugin) or plugin in unused:
                 continue
             for fault in self._why_not(plugin):
-                # To switch a plugin off is a choice, and nobody wrote a default.
+                # Do not warn about a plugin that someone chose to disable, or about a built-in default.
                 is_meant = fault.code == NEEDED_PLUGIN_DISABLED or not fault.origin.line
                 is_new = fault.plugin == plugin and _identity(fault) not in seen
                 if is_new and not is_meant and (only is None or fault in only):
@@ -155,7 +176,7 @@ class Boot:
 
 
 def _identity(fault: Fault) -> tuple[object, ...]:
-    """A disabled plugin is one fault, however many need it."""
+    """A key to deduplicate faults by. A disabled plugin is one fault, however many plugins need it."""
     return fault.code, fault.origin, fault.code == NEEDED_PLUGIN_DISABLED or fault.message
 
 

@@ -1,4 +1,4 @@
-"""CRI's settings that are each well formed, but do not go together (internal/cri/config)."""
+"""CRI settings that are valid one by one, but conflict with each other (containerd's internal/cri/config)."""
 
 from __future__ import annotations
 
@@ -17,27 +17,38 @@ from .._load.load import ContainerdLoad
 from .faults import INCOMPLETE_TLS, Fault, fault_at, plugin_at, written
 
 UNTRUSTED_RUNTIME_TWICE = Code(
-    "untrusted-runtime-twice", "error", "On 1.x, the untrusted runtime is declared in both ways."
+    "untrusted-runtime-twice",
+    "error",
+    "Both `untrusted_workload_runtime` and `runtimes.untrusted` are set, which CRI in containerd 1.x "
+    "refuses.",
 )
 CONFIG_PATH_CONFLICT = Code(
     "config-path-conflict",
     "error",
-    "`registry.config_path` is set beside `mirrors`, or on 1.x beside `configs.*.tls`.",
+    "`registry.config_path` is set together with `registry.mirrors`, which CRI refuses. On containerd "
+    "1.x, CRI also refuses it together with `registry.configs.*.tls`.",
 )
 BIN_DIR_CONFLICT = Code(
     "bin-dir-conflict",
     "error",
-    "On 2.1 to 2.3, `cni.bin_dir` is set beside a `bin_dirs` that is neither empty nor the default.",
+    "`cni.bin_dir` is set together with a `cni.bin_dirs` that is neither empty nor the default. CRI in "
+    "containerd 2.1 to 2.3 refuses this.",
 )
 ALL_DEVICES_CONFLICT = Code(
-    "all-devices-conflict", "error", "From 1.7, this option needs `privileged_without_host_devices`."
+    "all-devices-conflict",
+    "error",
+    "A runtime sets `privileged_without_host_devices_all_devices_allowed` without "
+    "`privileged_without_host_devices`. CRI refuses this from containerd 1.7 on.",
 )
 LEGACY_RUNTIME_OPTION = Code(
     "legacy-runtime-option",
     "error",
-    "On 1.x, `systemd_cgroup`, `no_pivot`, `runtime_engine` and `runtime_root` need the old Linux runtime.",
+    "`systemd_cgroup`, `no_pivot`, `runtime_engine` or `runtime_root` is set for a runtime whose type "
+    "is not `io.containerd.runtime.v1.linux`. CRI in containerd 1.x refuses this.",
 )
-BAD_IO_TYPE = Code("bad-io-type", "error", "`io_type` is neither `fifo` nor `streaming`.")
+BAD_IO_TYPE = Code(
+    "bad-io-type", "error", "A runtime's `io_type` is neither `fifo` nor `streaming`, so CRI does not start."
+)
 
 
 KEEP_RUNC = "on 1.x, declaring any runtime removes the built-in runc; "
@@ -53,9 +64,10 @@ def cri_faults(load: ContainerdLoad) -> Iterator[Fault]:
 
 
 def runtimes_in_use(section: Traced) -> tuple[dict[str, Traced], str]:
-    """The runtimes that pods can ask for, and the name of the default one. `section` is CRI's `containerd`.
+    """The runtimes that pods can ask for, and the default runtime's name.
 
-    On 1.x, `ValidatePluginConfig` adds the two legacy tables to the runtimes before it judges any of them.
+    `section` is CRI's `containerd` table. On 1.x, `ValidatePluginConfig` adds the two legacy tables to the
+    runtimes before it validates any runtime.
     """
     runtimes: dict[str, Traced] = dict(section.value["runtimes"].value)
     default_name: str = section.value[DEFAULT_RUNTIME_NAME[-1]].value
@@ -67,7 +79,7 @@ def runtimes_in_use(section: Traced) -> tuple[dict[str, Traced], str]:
 
 
 def legacy_runtime(section: Traced, name: str) -> Traced | None:
-    """One of the two runtimes that 1.x has outside `runtimes`. It counts only if it has a type."""
+    """The 1.x table `default_runtime` or `untrusted_workload_runtime`, if it has a `runtime_type`."""
     runtime = section.find(name)
     return runtime if runtime and runtime.value["runtime_type"].value else None
 
@@ -160,7 +172,10 @@ def _bin_dirs(load: ContainerdLoad) -> Iterator[Fault]:
 
 
 def _streaming(load: ContainerdLoad) -> Iterator[Fault]:
-    """`getStreamListenerMode`. With neither file, CRI signs a certificate itself."""
+    """Check the streaming server's TLS settings, as `getStreamListenerMode` does.
+
+    If neither the certificate nor the key is set, CRI makes a self-signed certificate.
+    """
     if not (cri := load.in_effect.find("plugins", CRI)):
         return
     pair = cri.value["x509_key_pair_streaming"].value

@@ -1,4 +1,4 @@
-"""Settings outside CRI that are each well formed, but do not go together."""
+"""Settings outside CRI that are valid one by one, but conflict with each other."""
 
 from __future__ import annotations
 
@@ -17,14 +17,19 @@ from .faults import BAD_VALUE, DAEMON, INCOMPLETE_TLS, MISSING_PLUGIN, Fault, fa
 from .platforms import parse_platform
 from .plugins import is_optional, proxy_name, registered, unpack_entries
 
-ROOT_IS_STATE = Code("root-is-state", "error", "`root` and `state` are the same path.")
+ROOT_IS_STATE = Code(
+    "root-is-state", "error", "`root` and `state` are the same path, so containerd does not start."
+)
 TWO_CONTENT_STORES = Code(
-    "two-content-stores", "error", "On 2.x, a proxy content store stands beside the built-in one."
+    "two-content-stores",
+    "error",
+    "More than one content store is enabled, as when a proxy content store is added and the built-in "
+    "store is not disabled. containerd 2.x needs exactly one.",
 )
 
 
 def daemon_faults(load: ContainerdLoad) -> Iterator[Fault]:
-    # The daemon reads the files' own timeouts; only the dump puts a default in place of an empty one.
+    # The daemon reads the timeouts as written. Only a dump replaces an empty timeout with its default.
     if timeouts := load.before_defaults.find("timeouts"):
         for _, timeout in timeouts.children():
             if parse_duration(timeout.value) is None:
@@ -47,7 +52,7 @@ def daemon_faults(load: ContainerdLoad) -> Iterator[Fault]:
 
 
 def _content_stores(load: ContainerdLoad) -> Iterator[Fault]:
-    """plugins/metadata/plugin.go asks for the only one, where 1.x takes any."""
+    """Refuse a second content store. On 2.x plugins/metadata/plugin.go needs exactly one; 1.x takes any."""
     proxies = load.tree.value["proxy_plugins"].value
     if not proxies or not in_range("2.0-", load.release.number):
         return
@@ -65,7 +70,10 @@ def _content_stores(load: ContainerdLoad) -> Iterator[Fault]:
 
 
 def _unpack_differs(load: ContainerdLoad) -> Iterator[Fault]:
-    """An entry without a `differ` needs one for its platform, and the built-in ones have the machine's."""
+    """Refuse an `unpack_config` entry that names no `differ`, if no differ serves the entry's platform.
+
+    The built-in differs serve only the machine's own platform.
+    """
     entries = [one for one in unpack_entries(load) if not one.value["differ"].value]
     if not entries:
         return
@@ -81,7 +89,7 @@ def _unpack_differs(load: ContainerdLoad) -> Iterator[Fault]:
         wanted = parse_platform(platform.value, release)
         if not wanted or wanted in served or is_optional(entry):
             continue
-        # Where no binary has told the architecture, the first that an entry names may be the machine's.
+        # If the machine's architecture is unknown, assume the first architecture that an entry names.
         machine = (machine[0], machine[1] or wanted[1]) if wanted[0] == machine[0] else machine
         if wanted not in (machine, (machine[0], "")):
             own = "/".join(filter(None, machine))
@@ -90,7 +98,7 @@ def _unpack_differs(load: ContainerdLoad) -> Iterator[Fault]:
 
 
 def _layer_caches(load: ContainerdLoad) -> Iterator[Fault]:
-    """`NewSnapshotter` in plugins/snapshots/erofs."""
+    """Check `layer_content_caches`, as `NewSnapshotter` in plugins/snapshots/erofs does."""
     erofs = load.find("plugins", EROFS)
     if not erofs or not (caches := erofs.find("layer_content_caches")) or not caches.value:
         return
@@ -99,5 +107,5 @@ def _layer_caches(load: ContainerdLoad) -> Iterator[Fault]:
     problems += [(item, "has a relative path") for item in caches.value if not item.value.startswith("/")]
     for traced, problem in problems:
         fault = Fault(EROFS, BAD_VALUE, traced.origin, f"layer_content_caches {problem}", "remove it")
-        # Without a size, a kernel that lacks EROFS has the plugin skip itself before it gets this far.
+        # Without a `default_size`, the plugin skips itself before this check if the kernel lacks EROFS.
         yield fault if parse_size(erofs.value["default_size"].value) else fault._replace(effect="skips")

@@ -1,4 +1,4 @@
-"""A fault is one reason why a plugin, or the daemon, does not start. boot.py works out what follows."""
+"""A fault is one reason why a plugin or the daemon does not start. boot.py works out the consequences."""
 
 from __future__ import annotations
 
@@ -12,17 +12,24 @@ from ..._model.tree import Traced
 from .._facts.startup import Effect
 from .._load.load import ContainerdLoad
 
-BAD_VALUE = Code("bad-value", "error", "A value is not of the [kind that its key needs](startup.md#values).")
+BAD_VALUE = Code(
+    "bad-value",
+    "error",
+    "A setting has the right TOML type, but is not the [kind of value that its key "
+    "needs](startup.md#values).",
+)
 BAD_ADDRESS = Code(
     "bad-address",
     "error",
-    "A TCP address is not `host:port`, or a socket's path is too long or is a folder.",
+    "An address in the config is unusable. A TCP address is not `host:port`, or a socket's path is too "
+    "long or names a folder.",
     tags=[Tag.LINUX_ONLY],
 )
 INCOMPLETE_TLS = Code(
     "incomplete-tls",
     "error",
-    "A certificate lacks its key, or a streaming certificate lacks `enable_tls_streaming`.",
+    "A TLS setup is incomplete. A certificate is set without its key, or CRI's streaming certificate is "
+    "set without `enable_tls_streaming`.",
 )
 MISSING_PLUGIN = Code(
     "missing-plugin",
@@ -36,7 +43,10 @@ DAEMON = "containerd"
 
 
 class Fault(NamedTuple):
-    """`plugin` is a long name, or `DAEMON`. `message` gives the cause, and leaves out the consequence."""
+    """One reason why a plugin or the daemon does not start.
+
+    `plugin` is a full plugin name, or `DAEMON`. `message` gives the cause; `Boot` adds the consequence.
+    """
 
     plugin: str
     code: Code
@@ -48,7 +58,7 @@ class Fault(NamedTuple):
 
 
 def plugin_at(load: ContainerdLoad, key: Key) -> str:
-    """Who reads a key of any spelling on this release."""
+    """The plugin that reads a key on this release, or `DAEMON`. The key may have any spelling."""
     spelt = load.spell(key)
     return str(spelt[1]) if spelt[0] == "plugins" else DAEMON
 
@@ -68,12 +78,12 @@ def fault_at(
 
 
 def matches(load: ContainerdLoad, pattern: Key) -> list[tuple[Key, Traced]]:
-    """The values in effect at a key of any spelling, under the release's own keys."""
+    """The values in effect that match a key pattern of any spelling, with their keys on this release."""
     return below(load.in_effect, load.spell(pattern))
 
 
 def below(tree: Traced, pattern: Iterable[str | int]) -> list[tuple[Key, Traced]]:
-    """The values at a key in which `*` is every entry or item."""
+    """The values in `tree` that match a key pattern, with their keys. `*` matches every entry or item."""
     found: list[tuple[Key, Traced]] = [((), tree)]
     for part in pattern:
         if part == "*":
@@ -84,5 +94,5 @@ def below(tree: Traced, pattern: Iterable[str | int]) -> list[tuple[Key, Traced]
 
 
 def written(*lines: tuple[Traced, str]) -> tuple[Related, ...]:
-    """Those of the lines that a file has."""
+    """Turn (value, message) pairs into a finding's related lines, leaving out built-in values."""
     return tuple(Related(traced.origin, message) for traced, message in lines if not traced.is_built_in)

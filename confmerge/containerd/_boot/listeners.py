@@ -1,4 +1,4 @@
-"""The sockets and ports that the daemon listens on. It exits if it cannot have one of them."""
+"""The sockets and ports that the daemon listens on. The daemon exits if it cannot open one of them."""
 
 from __future__ import annotations
 
@@ -21,29 +21,32 @@ from .faults import BAD_ADDRESS, Fault, plugin_at, written
 ADDRESS_IN_USE = Code(
     "address-in-use",
     "error",
-    "Two servers have one port, or another server takes the path of the gRPC socket.",
+    "Two of containerd's servers are set to listen on the same port, or another of its servers takes "
+    "the path of the gRPC socket.",
 )
 
 
 _GRPC = SERVER + "grpc"
 # Up to 2.2, cmd/containerd/command/main.go starts the servers. From 2.3, `Server.Start` does, in the order in
-# which Go initializes their packages. That follows from their imports, and shows in the daemon's log.
+# which Go initializes their packages. That order follows from their imports, and shows in the daemon's log.
 _ORDER_IN_MAIN = ("debug", "metrics", "ttrpc", "grpc-tcp", "grpc")
 _ORDER_OF_PLUGINS = ("metrics", "ttrpc", "grpc", "grpc-tcp", "debug")
 _STREAM_KEYS = ("stream_server_address", "stream_server_port")
-# `CreateUnixSocket` in pkg/sys has a limit of its own. NRI meets only the kernel's.
+# The longest socket path. `CreateUnixSocket` in pkg/sys has its own limit; NRI has only the kernel's.
 _SOCKET_BYTES, _NRI_SOCKET_BYTES = 104, 107
 
 
 class ListenAddress(NamedTuple):
-    server: str  # its plugin's name in the newest release
-    plugin: str  # who starts it on this one
-    name: str
+    """An address that one of the daemon's servers listens on."""
+
+    server: str  # the name of the server's plugin in the newest release
+    plugin: str  # the plugin that starts the server on this release, or `DAEMON`
+    name: str  # what messages call the address
     address: Traced
 
 
 def _listeners(load: ContainerdLoad, is_on: Callable[[str], bool]) -> Iterator[ListenAddress]:
-    """In the order in which they start. NRI races with the servers, so it may come last."""
+    """Yield the addresses in the order in which the servers start. NRI races with them, and is put last."""
     is_one_function = load.release.reads_server_tables
     for server in _ORDER_IN_MAIN if is_one_function else _ORDER_OF_PLUGINS:
         key = ("plugins", SERVER + server, "address")
@@ -77,7 +80,7 @@ def listener_faults(load: ContainerdLoad, is_on: Callable[[str], bool]) -> Itera
 def _exits(
     listener: ListenAddress, problem: str, help: str, *lines: tuple[Traced, str], code: Code = BAD_ADDRESS
 ) -> Fault:
-    """At the address, or if that is a default, at the line that clashes with it."""
+    """A fault that ends the daemon. It points at the address or, for a default, at the clashing line."""
     related = written((listener.address, "the address"), *lines)
     origin = related[0].origin if related else listener.address.origin
     message = f"{listener.name} {problem}"
@@ -85,7 +88,7 @@ def _exits(
 
 
 def _place(path: str) -> str:
-    """/var/run is a link to /run on every distribution."""
+    """Normalize a path for comparison, with a final slash. /var/run links to /run on every distribution."""
     cleaned = clean(path) + "/"
     return cleaned.removeprefix("/var") if cleaned.startswith("/var/run/") else cleaned
 
@@ -112,7 +115,7 @@ def _socket_faults(load: ContainerdLoad, sockets: list[ListenAddress]) -> Iterat
         if _place(first.address.value) == _place(later.address.value):
             problem, help = f"takes the socket of {first.name}", "give each a path of its own"
             fault = _exits(later, problem, help, (first.address, "the same path"), code=ADDRESS_IN_USE)
-            # The later one unlinks the earlier one's socket, so the daemon lives on without that server.
+            # The later server unlinks the earlier server's socket, and the daemon runs on without it.
             lost = CRI if first.server == _GRPC else first.server
             yield fault._replace(plugin=lost, effect="fails")
 
@@ -148,5 +151,5 @@ def _port_faults(listeners: list[ListenAddress], cri: Traced | None) -> Iterator
 
 
 def sockets_of(load: ContainerdLoad) -> Iterator[ListenAddress]:
-    """Each socket that the config asks for."""
+    """Yield each Unix socket that the config asks for, whether or not its plugin is enabled."""
     return filter(_is_socket, _listeners(load, lambda _: True))

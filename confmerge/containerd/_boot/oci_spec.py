@@ -8,12 +8,13 @@ from typing import Any
 
 from ..._model.keys import Key, format_key
 
-# The types of specs-go/config.go in github.com/opencontainers/runtime-spec, for Linux. A range is an
-# integer, a list an array, and "*" any key. Go passes over other keys, and takes null for anything.
+# The types of specs-go/config.go in github.com/opencontainers/runtime-spec, for Linux. Below, a range stands
+# for an integer, a list for an array, and "*" for any key. Go ignores other keys, and accepts null anywhere.
 _U16, _U32, _U64, _I64 = range(2**16), range(2**32), range(2**64), range(-(2**63), 2**63)
 
 
 def _fields(kind: object, names: str, **others: object) -> dict[str, object]:
+    """An object type in which each of the space-separated `names` has the type `kind`, plus `others`."""
     return dict.fromkeys(names.split(), kind) | others
 
 
@@ -74,7 +75,10 @@ _NOUNS = {str: "a string", bool: "true or false", list: "an array", dict: "an ob
 
 
 def why_not_a_spec(text: str) -> tuple[str, int | Key] | None:
-    """The cause, and its offset or key. Go stops after the first value, so what follows does no harm."""
+    """Return why Go cannot decode `text` as a spec, with the fault's offset or key. None if it can.
+
+    Go stops reading after the first JSON value, so any text after that value is harmless.
+    """
 
     def refuse(word: str) -> None:
         raise json.JSONDecodeError("Expecting value", text, text.find(word))

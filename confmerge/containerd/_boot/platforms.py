@@ -17,7 +17,10 @@ _FAMILIES |= dict.fromkeys(("arm64", "aarch64", "arm", "armhf", "armel"), "arm64
 
 
 def parse_platform(text: str, release: Release) -> tuple[str, str] | None:
-    """The system and the architecture's family, which is empty for the machine's own. None if refused."""
+    """Return a platform's operating system and architecture family, or None if containerd refuses it.
+
+    The family is "" if the text names no architecture, which means the machine's own.
+    """
     first, other = next(row[1:] for row in PLATFORM_PARTS if in_range(row[0], release.number))
     if not re.fullmatch(f"{first}(/{other}){{0,2}}", text, re.ASCII):
         return None

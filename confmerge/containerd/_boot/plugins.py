@@ -21,7 +21,10 @@ _SNAPSHOTTER_KEY = ("plugins", IMAGES, "snapshotter")
 
 
 class Need(NamedTuple):
-    """`plugin` needs the plugin of a type (a prefix of names) that a setting names."""
+    """A plugin's need for another plugin that a setting names, such as CRI's need for its snapshotter.
+
+    `type` is the prefix of the needed plugin's full name, and the value of `setting` is the rest.
+    """
 
     plugin: str
     type: str
@@ -33,39 +36,41 @@ class Need(NamedTuple):
 
 
 def proxy_name(load: ContainerdLoad, name: str) -> str:
+    """The full plugin name of an entry in `proxy_plugins`."""
     written = load.tree.value["proxy_plugins"].value[name].value["type"].value
     return f"{PROXY_PLUGIN_TYPES.get(written, written)}.{name}"
 
 
 def registered(load: ContainerdLoad) -> dict[str, Traced | None]:
-    """Every plugin's long name, with the item of `disabled_plugins` that switches it off."""
+    """Map every plugin's full name to the item of `disabled_plugins` that disables it, or to None."""
     proxies = (proxy_name(load, name) for name in load.tree.value["proxy_plugins"].value)
     names = [*load.schema.fields["plugins"].fields, *proxies]
     return {name: load.disabled.get(listed_name(load, name)) for name in names}
 
 
 def listed_name(load: ContainerdLoad, plugin: str) -> str:
-    """A plugin's name in `disabled_plugins` and `required_plugins`. Several may share a short one."""
+    """A plugin's name in `disabled_plugins` and `required_plugins`. Plugins may share a short name."""
     return short_name(plugin) if load.versions.merged == 1 else plugin
 
 
 def cri_snapshotter(load: ContainerdLoad) -> Traced | None:
+    """The setting that names CRI's snapshotter."""
     name = load.find(*_SNAPSHOTTER_KEY)
-    # 1.x asks its client for the snapshotter, and the client has a default of its own.
+    # On 1.x, CRI gets the snapshotter through its client, which takes an empty name for overlayfs.
     if name and not name.value and in_range("-1.7", load.release.number):
         return name.holding("overlayfs")
     return name
 
 
 def unpack_entries(load: ContainerdLoad) -> list[Traced]:
-    """The transfer service's `unpack_config`, or what `defaultUnpackConfig` puts in its place."""
+    """The entries of the transfer service's `unpack_config`, or those of `defaultUnpackConfig` if unset."""
     table = load.find(*UNPACK_CONFIG[:-1])
     if not table or not load.schema.find(*UNPACK_CONFIG):
         return []
     if entries := table.find(UNPACK_CONFIG[-1]):
         return list(entries.value)
     if any(loss.key == UNPACK_CONFIG and loss.outcome == "empty-ignored" for loss in load.record.losses):
-        return []  # the dump leaves an empty array out, but the plugin tells it from none
+        return []  # a dump omits an empty array, but the plugin uses its defaults only for an absent key
     default = [{"platform": "linux", "snapshotter": "overlayfs", "differ": "walking", "optional": False}]
     if in_range("2.3-", load.release.number):
         default.append({"platform": "linux", "snapshotter": "erofs", "differ": "erofs", "optional": True})
@@ -73,10 +78,12 @@ def unpack_entries(load: ContainerdLoad) -> list[Traced]:
 
 
 def is_optional(entry: Traced) -> bool:
+    """Whether an entry of `unpack_config` has `optional = true`."""
     return bool((optional := entry.find("optional")) and optional.value)
 
 
 def named_needs(load: ContainerdLoad) -> Iterator[Need]:
+    """Yield a `Need` for each snapshotter and differ that a setting names."""
     if snapshotter := cri_snapshotter(load):
         yield Need(plugin_at(load, _SNAPSHOTTER_KEY), SNAPSHOTTER, snapshotter)
     for _, differ in matches(load, ("plugins", _DIFF_SERVICE, "default", "*")):
@@ -90,7 +97,7 @@ def named_needs(load: ContainerdLoad) -> Iterator[Need]:
 
 
 def absent(load: ContainerdLoad, plugin_type: str, name: str) -> tuple[str, str]:
-    """The message and the help for a setting that names a plugin which the daemon lacks."""
+    """The message and the help for a setting that names a plugin that the daemon does not have."""
     noun = {SNAPSHOTTER: "snapshotter", DIFFER: "differ"}.get(plugin_type, "sandboxer")
     known = [short.removeprefix(plugin_type) for short in registered(load) if short.startswith(plugin_type)]
     message = f'there is no {noun} "{name}"' if name else f"no {noun} is named"

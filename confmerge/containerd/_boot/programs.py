@@ -20,9 +20,9 @@ from .cri import runtimes_in_use
 MISSING_PROGRAM = Code(
     "missing-program",
     "error",
-    "containerd, the default runtime's shim or binary, or `mkfs.erofs` where a setting names the erofs "
-    "differ, is not executable on the daemon's PATH. For another runtime or a stream processor it is a "
-    "warning.",
+    "A program that the node needs is missing from the daemon's PATH, or is not executable. This is an "
+    "error for containerd itself, for the default runtime's shim or binary, and for `mkfs.erofs` if a "
+    "setting names the erofs differ. It is a warning for another runtime or a stream processor.",
     echo_of=["no-such-shim"],
 )
 
@@ -31,13 +31,13 @@ _OTHER_FOLDERS = ("/opt/bin", "/opt/kata/bin", "/usr/local/nvidia/toolkit", "/sn
 
 
 def daemon_path(load: ContainerdLoad, daemon: Launch) -> list[str]:
-    """The `opt` plugin puts a folder of its own first."""
+    """The folders on the daemon's PATH. The `opt` plugin puts its own `bin` folder first."""
     opt = load.find("plugins", OPT, "path")
     return [os.path.join("/", opt.value, "bin"), *daemon.path] if opt and opt.value else daemon.path
 
 
 def option_of(load: ContainerdLoad, runtime: Traced, name: str) -> Traced | None:
-    """A runtime's option, in the letter case that wins."""
+    """The value of a runtime's option. If it is set in several letter cases, the value that wins."""
     shadowed = shadowed_options(runtime, load.release)
     forms = (name, name.lower(), name.upper(), name[0].lower() + name[1:])
     options: Traced = runtime.value["options"]
@@ -56,7 +56,7 @@ def cgroup_driver_switch(load: ContainerdLoad, runtime: Traced) -> Traced | None
 
 
 def runtimes_of(load: ContainerdLoad) -> tuple[dict[str, Traced], str]:
-    """The runtimes with their defaults, and the name of the one that pods get unasked."""
+    """CRI's runtimes with their defaults, and the default runtime's name. Empty if CRI is disabled."""
     section = load.tree.find(*load.spell(RUNTIMES[:-1]))
     if not section or load.cri_disabled_by:
         return {}, ""
@@ -64,7 +64,10 @@ def runtimes_of(load: ContainerdLoad) -> tuple[dict[str, Traced], str]:
 
 
 def missing_programs(load: ContainerdLoad, daemon: Launch) -> Iterator[Finding]:
-    """An error where no ordinary pod can start, and a warning where only some cannot."""
+    """Report the missing programs of runtimes and stream processors.
+
+    A missing program is an error if no ordinary pod can start, and a warning if only some pods fail.
+    """
     path = daemon_path(load, daemon)
     runtimes, default = runtimes_of(load)
     for name, runtime in runtimes.items():
@@ -89,7 +92,10 @@ def missing_programs(load: ContainerdLoad, daemon: Launch) -> Iterator[Finding]:
 def _needs(
     load: ContainerdLoad, daemon: Launch, runtime: Traced, path: list[str]
 ) -> Iterator[tuple[Traced, str, list[str]]]:
-    """`resolveRuntimePath` in core/runtime/v2 also looks for a shim beside containerd itself."""
+    """Yield each program that a runtime needs, as (the setting behind it, its name, the folders to search).
+
+    `resolveRuntimePath` in core/runtime/v2 also looks for a shim in the folder of containerd's own binary.
+    """
     kind, own = runtime.value["runtime_type"], runtime.value["runtime_path"]
     named = own if own.value else kind
     beside = [os.path.dirname(load.files.resolved(daemon.binary))] if daemon.binary else []
@@ -111,6 +117,7 @@ def _needs(
 def _look_up(
     load: ContainerdLoad, traced: Traced, program: str, path: list[str], problem: str, severity: Severity
 ) -> Iterator[Finding]:
+    """Yield a finding if a program is not found. The cause replaces the last `{}` in `problem`."""
     files = load.files
     if not find_program(files, os.path.join("/", program) if "/" in program else program, path):
         why, help = why_missing(files, program, path, [*SYSTEM_PATH, *_OTHER_FOLDERS])
@@ -120,7 +127,11 @@ def _look_up(
 
 
 def why_missing(files: Files, program: str, path: list[str], others: list[str]) -> tuple[str, str]:
-    """The cause, and help if the node shows any. A folder that is closed to us raises `PermissionError`."""
+    """Return why a program cannot be run, and help if the node's files suggest any.
+
+    `others` are further folders where the program may be. A folder that this user may not read raises
+    `PermissionError`.
+    """
     places = [os.path.join("/", program)] if "/" in program else [f"{folder}/{program}" for folder in path]
     for place in places:
         with suppress(NotADirectoryError, ValueError):

@@ -32,18 +32,19 @@ from .programs import MISSING_PROGRAM, daemon_path, runtimes_of
 UNUSABLE_FILE = Code(
     "unusable-file",
     "error",
-    "A base spec is no OCI spec, a certificate and key are no pair, a socket's path is a folder, or an "
-    "NRI plugin's name lacks its index. A CDI spec that does not parse is a warning.",
+    "A file that containerd needs exists, but is unusable. A `base_runtime_spec` is not an OCI spec, a "
+    "certificate and its key do not match, a socket's path is a folder, or an NRI plugin's name lacks "
+    "its two-digit index. For a CDI spec that does not parse, this is a warning.",
 )
 NOT_A_FOLDER = Code(
     "not-a-folder",
     "error",
-    "A file or a broken link is where `root`, `state`, `temp`, a snapshotter's root, a socket's folder, a "
-    "CNI folder or NRI's folder belongs.",
+    "containerd needs a folder where the node has a file or a broken link. This applies to `root`, "
+    "`state`, `temp`, a snapshotter's root, a socket's folder, a CNI folder and NRI's plugin folder.",
 )
 
 
-# The others skip themselves on any trouble with their folder, or have a rule of their own.
+# The other snapshotters skip themselves on any trouble with their folder, or have a check of their own below.
 _SNAPSHOTTERS_THAT_MAKE_FOLDERS = ("overlayfs", "native", "devmapper", "blockfile", "erofs")
 
 
@@ -54,10 +55,10 @@ def check_startup_files(node: LoadOnNode) -> Iterator[Finding]:
 
 
 def _obstacle(node: LoadOnNode, path: str) -> str | None:
-    """Why Go's `os.MkdirAll` fails on a path."""
+    """Why Go's `os.MkdirAll` would fail on a path, or None if it would succeed."""
     while (kind := node.kind(path)) is None:
         with suppress(NotADirectoryError):
-            # /var/run leads nowhere only in a root that lacks the node's /run.
+            # A broken /var/run link only means that the given root lacks the node's /run.
             if path != "/var/run" and (target := node.files.link(path)):
                 return f"{path} is a link to {target}, which does not exist"
         path = os.path.dirname(path)
@@ -67,6 +68,7 @@ def _obstacle(node: LoadOnNode, path: str) -> str | None:
 def _folder(
     node: LoadOnNode, plugin: str, name: str, traced: Traced, path: str, effect: Effect = "fails"
 ) -> Iterator[Fault]:
+    """Yield a fault if the folder `path` cannot be created. `name` says what the folder is for."""
     if path and (why := _obstacle(node, on_node(path))):
         message, help = f"the folder for {name} cannot be made: {why}", "name a folder, or mend that path"
         yield Fault(plugin, NOT_A_FOLDER, node.origin(traced), message, help, effect=effect)
@@ -92,7 +94,7 @@ def _sockets(node: LoadOnNode) -> Iterator[Fault]:
     written, flag = node.load.find(*FLAG_KEYS["address"]), node.launch.flags.get("address")
     for socket in sockets_of(node.load):
         traced = socket.address
-        # The flag takes the place of gRPC's path, also within the one that ttrpc derives from it.
+        # --address replaces the gRPC socket's path, also in the ttrpc path that is derived from it.
         if flag and written and traced.path == written.path:
             traced = flag.holding(flag.value + traced.value.removeprefix(written.value))
         path = on_node(traced.value)
@@ -105,7 +107,7 @@ def _sockets(node: LoadOnNode) -> Iterator[Fault]:
 
 
 def _cgroups(node: LoadOnNode) -> Iterator[Fault]:
-    """Under cgroup v1, /sys/fs/cgroup holds a folder for each controller."""
+    """Refuse `cgroup_writable` under cgroup v1, where /sys/fs/cgroup has a folder for each controller."""
     if not node.files.is_folder("/sys/fs/cgroup/memory") or node.kind("/sys/fs/cgroup/cgroup.controllers"):
         return
     for runtime in runtimes_of(node.load)[0].values():
@@ -115,7 +117,7 @@ def _cgroups(node: LoadOnNode) -> Iterator[Fault]:
 
 
 def _erofs_differ(node: LoadOnNode) -> Iterator[Fault]:
-    """It skips itself without its program, which does harm only where a setting names it."""
+    """Require mkfs.erofs if a setting names the erofs differ, which skips itself without that program."""
     path = daemon_path(node.load, node.launch)
     for need in named_needs(node.load) if node.shows_programs else ():
         if need.needed == DIFFER + "erofs" and not find_program(node.files, "mkfs.erofs", path):
@@ -134,7 +136,7 @@ def _snapshotters(node: LoadOnNode) -> Iterator[Fault]:
 
     for name in _SNAPSHOTTERS_THAT_MAKE_FOLDERS:
         traced, path = folder_of(name)
-        # Their usual folders are closed to all but root, and are containerd's own.
+        # Skip the default folders: containerd manages them, and only root can read them.
         if traced and traced.value:
             yield from _folder(node, SNAPSHOTTER + name, f"the {name} snapshotter", traced, path)
     traced, path = folder_of("btrfs")
@@ -157,7 +159,7 @@ def _unreadable(node: LoadOnNode, plugin: str, traced: Traced) -> Fault | None:
     try:
         node.files.read(on_node(traced.value))
     except PermissionError:
-        raise  # the daemon can read it
+        raise  # not a fault of the node: the daemon may read what this user cannot
     except OSError as error:
         message = f"{traced.path[-1]} names {traced.value}, but {why_unreadable(error)}"
         return Fault(plugin, MISSING_FILE, traced.origin, message, "put the file there, or remove the key")
@@ -186,10 +188,11 @@ def _base_specs(node: LoadOnNode) -> Iterator[Fault]:
 
 
 def _place(node: LoadOnNode, path: str, content: bytes, place: int | Key) -> Origin:
+    """The origin of an offset or a key in a base spec. Also keeps the file's text, for findings to quote."""
     source = Source(path)
     source.text = content.decode(errors="replace")
     if not isinstance(place, int):
-        with suppress(LimitError):  # an unlimited rlimit is larger than any integer that we keep
+        with suppress(LimitError):  # an unlimited rlimit is a larger integer than our parser accepts
             source = node.files.parse(path, content, JsonSource)
     node.sources.append(source)
     return source.origin_at(place) if isinstance(place, int) else source.origin(place)
@@ -208,7 +211,7 @@ def _key_pair(
     node: LoadOnNode, plugin: str, certificate: Traced | None, key: Traced | None, authority: Traced | None
 ) -> Iterator[Fault]:
     if not (certificate and certificate.value and key and key.value):
-        return  # half a pair is `check`'s to report
+        return  # `check` reports a certificate or key that is set alone
     named = [certificate, key, *([authority] if authority and authority.value else [])]
     if faults := [fault for traced in named if (fault := _unreadable(node, plugin, traced))]:
         yield from faults
@@ -220,12 +223,13 @@ def _key_pair(
 
 
 def nri_plugins(node: LoadOnNode, folder: str) -> list[str]:
+    """The paths of the executable files in NRI's plugin folder."""
     paths = (on_node(f"{folder}/{name}") for name in node.files.names(on_node(folder)))
     return [path for path in paths if node.files.is_program(path)]
 
 
 def _nri(node: LoadOnNode) -> Iterator[Fault]:
-    """`discoverPlugins` in github.com/containerd/nri/pkg/adaptation."""
+    """Check NRI's plugin folder, as `discoverPlugins` in github.com/containerd/nri/pkg/adaptation does."""
     nri = node.load.find("plugins", NRI)
     if not nri or nri.value["disable"].value:
         return

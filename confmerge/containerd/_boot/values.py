@@ -1,4 +1,4 @@
-"""Hold each value to its rule in _facts/startup.py."""
+"""Check each value against its rule in _facts/startup.py."""
 
 from __future__ import annotations
 
@@ -28,8 +28,10 @@ _SHIM_SOCKET_FOLDER_BYTES = 42
 
 
 class _Kind(NamedTuple):
+    """A kind of value that a rule asks for: its test, and the texts for a value that fails the test."""
+
     accepts: Callable[[Any, ContainerdLoad], object]
-    problem: str  # follows the key's name; {} is the value
+    problem: str  # the message after the key's name; {} stands for the value
     help: str
     code: Code = BAD_VALUE
 
@@ -43,11 +45,11 @@ def _is_url(text: str) -> bool:
 
 def _is_period(text: str, _: ContainerdLoad) -> bool:
     length = parse_duration(text)
-    return length is None or length > 0  # what is no duration breaks another rule
+    return length is None or length > 0  # another rule reports text that is not a duration
 
 
 def _is_period_in_seconds(seconds: int, _: ContainerdLoad) -> bool:
-    """Go makes nanoseconds of it, in 64 bits that wrap around."""
+    """Whether a number of seconds is positive once Go has made it nanoseconds, in 64 bits that wrap."""
     return 0 < seconds * 10**9 % 2**64 < 2**63
 
 
@@ -56,7 +58,7 @@ def _is_shim_socket_folder(path: str, _: ContainerdLoad) -> bool:
 
 
 def _has_scratch_file(path: str, load: ContainerdLoad) -> bool:
-    """The snapshotter keeps a copy, and from then on needs the original no more."""
+    """Whether `scratch_file` is set, or the snapshotter already has its own copy and needs no original."""
     name = SNAPSHOTTER + "blockfile"
     own = load.in_effect.value["plugins"].value[name].value["root_path"].value
     return bool(path or (own and load.files.is_file(f"{own}/scratch")))
@@ -154,7 +156,10 @@ def value_faults(load: ContainerdLoad) -> Iterator[Fault]:
 
 
 def _values(load: ContainerdLoad, pattern: Key) -> Iterator[tuple[Key, Traced]]:
-    """What the files set, and the defaults that can break a rule, which stand at their table's line."""
+    """Yield the values to check for a rule's key: those that the files set, and defaults that can break it.
+
+    Such a default gets the origin of its table.
+    """
     *table, name = load.spell(pattern)
     if (plugin := load.schema.find(*table)) and plugin.kind == "nothing":
         yield (*table, name), trace("", BUILT_IN)  # the release has dropped the key, so it is never set

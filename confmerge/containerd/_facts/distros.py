@@ -1,4 +1,4 @@
-"""Kubernetes distributions that write containerd's main file, and start containerd, themselves."""
+"""Kubernetes distributions that write containerd's main file and start containerd themselves."""
 
 from __future__ import annotations
 
@@ -18,7 +18,11 @@ BASE_TEMPLATE = '{{ template "base" . }}'
 
 
 class Distro(NamedTuple):
-    """`drop_ins` and `templates` have one path for containerd 1.x, and one for 2.x."""
+    """Where a Kubernetes distribution keeps containerd's files, and how it starts containerd.
+
+    `drop_ins` has one folder for containerd 1.x and one for 2.x. `templates` lists the templates of the
+    main file in the same order; MicroK8s has a single template, and k0s has none.
+    """
 
     name: str
     main: str
@@ -27,37 +31,48 @@ class Distro(NamedTuple):
     units: tuple[str, ...]  # the services that start its containerd
     data: str  # where it keeps its state
     programs: tuple[str, ...]  # the folders that it puts first on containerd's PATH
-    flags: tuple[tuple[str, str], ...]  # with which it starts containerd
+    flags: tuple[tuple[str, str], ...]  # the flags that it starts containerd with, as (name, value)
     networks: str  # its CNI folder, unless the main file names another
 
     def template(self, files: Files, release: Release) -> str | None:
-        """The template that it renders, if the node has one. On 2.x the older serves while it is alone."""
+        """The template that the distribution renders the main file from, if the node has a template.
+
+        With containerd 2.x, the template for 1.x is still used if the template for 2.x does not exist.
+        """
         usable = self.templates[: 1 + (release.highest_version > 2)]
         return next((path for path in reversed(usable) if files.is_file(path)), None)
 
     def drop_in_folder(self, files: Files, release: Release) -> str:
+        """The drop-in folder that goes with the template in use, or else with the release."""
         template = self.template(files, release)
         return self.drop_ins[self.templates.index(template) if template else release.highest_version > 2]
 
     def regenerates(self, files: Files) -> bool:
-        """`isK0sManagedConfig` in k0s's pkg/component/worker/containerd/component.go. Others always do."""
+        """Whether the distribution overwrites the main file when it starts.
+
+        k0s does so only if the file is missing or has its `k0s_managed` line (`isK0sManagedConfig` in k0s's
+        pkg/component/worker/containerd/component.go). The other distributions always do.
+        """
         content = files.read_optional(self.main) if self.name == "k0s" else None
         return content is None or bool(re.search(rb"(?m)^# k0s_managed=true\r?$", content))
 
     def merges_drop_ins(self, files: Files, release: Release) -> bool:
-        """k0s up to 1.35, with containerd 1.x, lists the drop-ins itself and merges their CRI tables."""
+        """Whether the distribution lists the drop-ins itself and merges their CRI tables.
+
+        k0s does so up to its release 1.35, which has containerd 1.x.
+        """
         if self.name != "k0s" or not self.regenerates(files):
             return False
         return release.highest_version <= 2 or K0S_MERGED.encode() in (files.read_optional(self.main) or b"")
 
     def drops_imports(self, files: Files, release: Release) -> bool:
-        """Whether the main file that it next makes from its template is sure to import nothing."""
+        """Whether the next main file that is rendered from the template is sure to have no `imports`."""
         template = self.template(files, release)
         content = files.read_optional(template) if template else None
         return content is not None and not re.search(rb'imports|template\s+"base"', content)
 
     def how_to_import(self, files: Files, release: Release, pattern: str) -> str:
-        """Advice that keeps all else that the distribution writes."""
+        """Advice on making containerd import `pattern` without losing what the distribution writes."""
         line, restart = f'imports = ["{pattern}"]', f"then restart {self.name}"
         if not self.regenerates(files):
             return f"add {line} to {self.main}, above its first table"
@@ -66,7 +81,8 @@ class Distro(NamedTuple):
         template = self.template(files, release)
         if self.name == "microk8s":
             return f"add {line} to {self.templates[0]}, above its first table, {restart}"
-        # A second `imports` is a syntax error, and their own template gained one in February 2026.
+        # A second `imports` is a syntax error, and the built-in template of k3s and RKE2 gained
+        # an `imports` line in February 2026.
         upgrade = f"; take that line out before you upgrade to a {self.name} whose own template has imports"
         if template:
             return (
@@ -76,7 +92,7 @@ class Distro(NamedTuple):
         return f"create {template} with the two lines {line} and {BASE_TEMPLATE}, {restart}{upgrade}"
 
     def how_to_change(self, files: Files, release: Release) -> str:
-        """Where an edit of the main file belongs."""
+        """Advice on where to make a change that would otherwise go into the main file."""
         if not self.regenerates(files):
             return f"change it by hand; without its k0s_managed line, {self.name} leaves it alone"
         # MicroK8s has no built-in template to fall back on.
@@ -142,7 +158,7 @@ DISTROS = {name: layout(name, data) for name, (layout, data) in _LAYOUTS.items()
 
 
 def distro_named(name: str, data: str | None = None) -> Distro:
-    """`data` is the folder that its data-dir option names."""
+    """Look a distribution up by name. `data` is the folder that its data-dir option names, if set."""
     if name not in DISTROS:
         help = f"use one of {', '.join(DISTROS)}, or {NO_DISTRO}"
         raise ArgumentError(f"{name!r} is not a known distribution", help=help)
@@ -150,8 +166,8 @@ def distro_named(name: str, data: str | None = None) -> Distro:
 
 
 def distro_owning(files: Files, main: str) -> Distro | None:
-    """The distribution whose main file is at this path, whether or not the caller named it."""
-    with suppress(OSError):  # a symlink loop is for the load to report
+    """The distribution that keeps its main file at the path `main`, if any."""
+    with suppress(OSError):  # the load reports a symlink loop later
         for distro in DISTROS.values():
             is_alike = os.path.basename(main) == os.path.basename(distro.main)
             if is_alike and files.entry(distro.main) == files.entry(main):

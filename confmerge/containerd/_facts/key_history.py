@@ -1,4 +1,4 @@
-"""Keys across releases: who has one, and what replaces those that went away."""
+"""The history of keys: which releases have a key, and what replaces a key that was dropped."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _DROPPED_BY_2_4 = {
     TRACING: "set OTEL_SERVICE_NAME and OTEL_TRACES_SAMPLER in containerd's unit instead",
     OTLP: "set OTEL_EXPORTER_OTLP_ENDPOINT and the like in containerd's unit instead",
 }
-# Values that some `config default` printed, and that ask for what the daemon does without them.
+# Values that some release's `config default` printed, and that change nothing about what the daemon does.
 _IDLE_VALUES: dict[Key, Any] = {
     BIN_DIR: "",
     ("plugins", TRACING, "service_name"): "containerd",
@@ -37,16 +37,17 @@ RECORDED_RELEASES = tuple(map(parse_release, RECORDED))
 
 
 def has_key(release: Release, key: Key) -> bool:
-    """Whether a release reads a setting, under whichever name."""
+    """Whether a release reads a setting, under its own name for `key`."""
     return schema_of(release.number).find(*Spelling.of(release).key(key)) is not None
 
 
 def releases_with(key: Key) -> list[Release]:
+    """The recorded releases that read a setting, oldest first."""
     return [release for release in RECORDED_RELEASES if has_key(release, key)]
 
 
 def in_each_spelling(key: Key, value: Any) -> dict[Key, Any]:
-    """A setting as each config version writes it. Its own spelling comes last."""
+    """A setting as each config version writes it. The given key and value come last."""
     spellings = (
         Spelling(version, has_bin_dirs) for version in (1, 2, 3, 4) for has_bin_dirs in (False, True)
     )
@@ -56,7 +57,7 @@ def in_each_spelling(key: Key, value: Any) -> dict[Key, Any]:
 
 
 def span_of(releases: list[Release]) -> str:
-    """Such as `containerd 1.7 and later`."""
+    """Describe a run of releases for a message, as in `containerd 1.7 and later`."""
     first, last = (".".join(map(str, release.number[:2])) for release in (releases[0], releases[-1]))
     if releases[-1] is RECORDED_RELEASES[-1]:
         return f"containerd {first} and later"
@@ -64,13 +65,13 @@ def span_of(releases: list[Release]) -> str:
 
 
 def is_idle(key: Key, value: Any) -> bool:
-    """Whether a value asks for nothing on any release, although it is not each one's printed default."""
+    """Whether a value changes nothing on any release, although not every release prints it as a default."""
     spelt = key if key == BIN_DIR else Spelling(2).key(key)
     return spelt in _IDLE_VALUES and value == _IDLE_VALUES[spelt]
 
 
 def repeats_a_default(release: Release, key: Key, value: Any) -> bool:
-    """Whether a line says only what is the default anyway, in the nearest release that has its key."""
+    """Whether a line only repeats the default, judged by the nearest release that has its key."""
     if is_idle(key, value):
         return True
     having = releases_with(key)
@@ -82,11 +83,11 @@ def repeats_a_default(release: Release, key: Key, value: Any) -> bool:
 
 
 def is_only_in_1_x(key: Key) -> bool:
-    """Whether this is one of the legacy keys that 2.0 replaced."""
+    """Whether a key is one of the legacy keys that containerd 2.0 dropped."""
     return any(part in _DROPPED_BY_2_0 for part in Spelling(2).key(key))
 
 
 def replacement(key: Key) -> str | None:
-    """What to write in place of a key that newer releases dropped."""
+    """Advice on what to write in place of a key that newer releases dropped, if there is any."""
     helps = _DROPPED_BY_2_0 | _DROPPED_BY_2_4
     return next((helps[part] for part in Spelling(2).key(key) if part in helps), None)

@@ -1,4 +1,4 @@
-"""Plugin names, short and long, and the places that several modules speak of."""
+"""Plugin names, short and long, and the paths and keys that several modules need."""
 
 from __future__ import annotations
 
@@ -44,7 +44,10 @@ _TYPES_OF_SHORT_NAMES = {
 
 
 def long_name(name: str) -> str:
-    """As `v1MigratePluginName` in cmd/containerd/server/config/config.go."""
+    """Expand a short plugin name of config version 1 to the full name.
+
+    Follows `v1MigratePluginName` in cmd/containerd/server/config/config.go.
+    """
     if "." in name:
         return name
     otherwise = "service.v1" if name.endswith("-service") else "grpc.v1"
@@ -57,5 +60,5 @@ def short_name(name: str) -> str:
 
 
 def inside_plugin(key: Key) -> str:
-    """A key for a message, without its plugin's long name."""
+    """Format a key for a message, leaving out the leading `plugins."<name>"`."""
     return format_key(key[2:] if key[0] == "plugins" and key[2:] else key)

@@ -11,19 +11,20 @@ DEFAULT_CONFIG_PATH = "/etc/containerd/certs.d:/etc/docker/certs.d"
 
 
 class PullTraits(NamedTuple):
-    """The defaults are those of the newest release."""
+    """How one release finds a registry's endpoints. The defaults are the newest release's behaviour."""
 
     has_transfer_pull: bool = True
-    fills_config_path: bool = True  # at start-up, if neither it nor `mirrors` is set
+    fills_config_path: bool = True  # with a default at start-up, unless config_path or mirrors is set
     reads_default_folder: bool = True
     loopback_default: Literal["https", "http", "by-port"] = "by-port"
-    # An http:// host with a TLS key is tried over HTTPS first, except on these ports. None: never.
+    # An http:// host with a TLS setting is tried over HTTPS first, except on these ports.
+    # None means that the release never tries HTTPS for such a host.
     plain_ports: tuple[str, ...] | None = ("80",)
     needs_host_table: bool = False
-    finds_hosts_by_header: bool = True  # or by the keys of the `host` table
+    finds_hosts_by_header: bool = True  # if false, by the keys of the `host` table
     dial_timeout: Literal["unknown", "tls-key", "known"] = "known"
     capabilities: tuple[str, ...] = ("pull", "resolve", "push", "referrers")
-    takes_wide_names: bool = True  # an IPv6 address, or one word with a capital letter, as a registry
+    takes_wide_names: bool = True  # a registry may be an IPv6 address, or one word with a capital letter
 
 
 # From remotes/docker/config/hosts.go and config_unix.go, plugins/cri/images/plugin.go and reference/docker.

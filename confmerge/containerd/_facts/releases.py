@@ -1,4 +1,4 @@
-"""Releases as data: how each one behaves, and how one is named."""
+"""The behaviour of each containerd release, as data, and the parsing of release names."""
 
 from __future__ import annotations
 
@@ -11,44 +11,44 @@ from ..._model.errors import ArgumentError
 
 Number = tuple[int, ...]
 
-# The release that stands for each minor, oldest first. keys.txt records their keys and defaults.
+# One release to represent each minor version, oldest first. keys.txt records their keys and defaults.
 RECORDED = ("1.6.39", "1.7.34", "2.0.11", "2.1.9", "2.2.7", "2.3.4", "2.4.0")
 # 2.4.0 dropped keys after its last release candidate, so its pre-releases count as a release of their
-# own. Its patch number sorts before 0, and a range writes it as `2.4.pre`.
+# own. That release has a patch number below 0, and is written `2.4.pre` in a range of releases.
 PRERELEASE = "2.4.0-beta"
 _PRERELEASE_PATCH = -1
 
 
 class Release(NamedTuple):
-    """A release's name and number, and its traits."""
+    """A release's name and number, and the traits in which its handling of configs differs from others'."""
 
     name: str
     number: Number
-    highest_version: int
+    highest_version: int  # the newest config version that it reads
     starting_version: int  # the merged config version before the first file
     migrates: Literal["never", "after-merging", "each-file"]
-    merges_plugin_tables: bool  # or the last file's table replaces the others
-    merges_free_keys: bool  # or declaring one runtime removes the built-in ones
+    merges_plugin_tables: bool  # if false, the last file's table for a plugin replaces the earlier ones
+    merges_free_keys: bool  # if false, declaring one runtime removes the built-in runtimes
     drops_repeated_names: bool  # in disabled_plugins and required_plugins
     ignores_letter_case: bool
     dumps_unread_tables: bool
     dumps_empty_maps: bool
-    plugin_name_pattern: str  # what a name must match from config version 2
-    checks_table_names: bool  # against that pattern, as it does the names in the two lists
+    plugin_name_pattern: str  # what a plugin's name must match, from config version 2 on
+    checks_table_names: bool  # whether the pattern applies to plugin tables, or only to the plugin lists
     accepts_bom: bool
     accepted_toml_1_1: tuple[str, ...]
-    coercions: tuple[str, ...]  # values of another type that its TOML decoder lets through
+    coercions: tuple[str, ...]  # the values of a wrong type that its TOML decoder accepts
     proxy_types: tuple[str, ...]
     missing_runc_options: tuple[str, ...]
     globs_from_working_directory: bool = False
     accepts_brackets_in_headers: bool = True
     refuses_unknown_version: bool = True
     refuses_version_above_first: bool = False
-    migration_keeps_streaming_keys: bool = True  # or only disable_tcp_service
-    migration_keeps_new_runtime_keys: bool = True  # or the old CRI table replaces them all
-    migration_fills_config_path: bool = False  # an empty one gets the default
+    migration_keeps_streaming_keys: bool = True  # if false, it keeps only disable_tcp_service
+    migration_keeps_new_runtime_keys: bool = True  # if false, the old CRI table replaces them all
+    migration_fills_config_path: bool = False  # whether an empty config_path gets the default
     reads_server_tables: bool = True  # [grpc], [ttrpc], [metrics] and [debug]'s socket
-    obeys_tracing_keys: bool = True  # or only the OTEL_* environment variables
+    obeys_tracing_keys: bool = True  # if false, only the OTEL_* environment variables set up tracing
 
     def __str__(self) -> str:
         return f"containerd {self.name}"

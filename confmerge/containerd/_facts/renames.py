@@ -1,7 +1,7 @@
-"""One setting's key in each config version, in both directions.
+"""Translate a setting's key between config versions, in both directions.
 
-This is what a setting means. What containerd's own migration does, losses included, is in
-_load/builtin_migration.py, which takes its lists of keys from here.
+The translation keeps the setting's meaning. containerd's own migration, which loses some settings, is
+modelled in _load/builtin_migration.py. That module takes its lists of keys from here.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ RENAMED_PLUGINS = {
     "io.containerd.internal.v1.restart": "io.containerd.monitor.container.v1.restart",
 }
 SCHED_CORE_ENV = "SCHED_CORE=1"
-# 1.7 finds these by their short names too, but containerd's migration never learnt them.
+# 1.7 finds these plugins by their short names too, but containerd's migration does not know those names.
 _LATER_SHORT_NAMES = {
     "nri": "io.containerd.nri.v1.nri",
     "local": "io.containerd.transfer.v1.local",
@@ -64,7 +64,7 @@ BIN_DIRS = (*_RUNTIME, "cni", "bin_dirs")
 ENABLE_CDI = (*_RUNTIME, "enable_cdi")
 _SCHED_CORE, _SHIM_ENV = ("plugins", TASK, "sched_core"), ("plugins", SHIM_MANAGER, "env")
 
-# The config version that brought each move -> {old prefix: new prefix}. The longest prefix counts.
+# The keys that each config version moved, as {old prefix: new prefix}. The longest matching prefix wins.
 _MOVES: dict[int, dict[Key, Key]] = {
     3: {
         _CRI: _RUNTIME,
@@ -103,10 +103,12 @@ def _runtime_key_renamed(key: Key, old: str, new: str) -> Key:
 
 
 def _up(key: Key, version: int) -> Key:
+    """Translate a key from the previous config version to `version`."""
     return _runtime_key_renamed(_moved(key, _MOVES[version]), "sandbox_mode", "sandboxer")
 
 
 def _down(key: Key, version: int) -> Key:
+    """Translate a key from `version` to the previous config version."""
     renamed = _runtime_key_renamed(key, "sandboxer", "sandbox_mode") if version == 3 else key
     older = _moved(renamed, _MOVES_BACK[version])
     # A key that is new in this version keeps its name, or it would turn into another setting.
@@ -114,9 +116,10 @@ def _down(key: Key, version: int) -> Key:
 
 
 class Spelling(NamedTuple):
-    """The names of one config version.
+    """The names that one config version has for keys and plugins.
 
-    In versions 3 and 4, 2.0 has only CNI's `bin_dir`, 2.1 to 2.3 have `bin_dirs` too, and 2.4 has only that.
+    Within config versions 3 and 4, releases differ in CNI's program folder: 2.0 has only `bin_dir`, 2.1 to
+    2.3 have both `bin_dir` and `bin_dirs`, and 2.4 has only `bin_dirs`.
     """
 
     version: int
@@ -126,7 +129,7 @@ class Spelling(NamedTuple):
 
     @classmethod
     def of(cls, release: Release, version: int | None = None) -> Spelling:
-        """For a file of `version` on a release, or by default for that release's dump."""
+        """The spelling that a release expects in a file of `version`. The default is that of its dump."""
         schema = schema_of(release.number)
         return cls(
             version or release.highest_version,
@@ -136,8 +139,9 @@ class Spelling(NamedTuple):
         )
 
     def key(self, key: Key) -> Key:
-        """This spelling of a key that is written for any config version."""
-        # A runtime's or registry's name never matters, so thousands of keys share a few answers.
+        """Translate a key from any config version into this spelling."""
+        # The name of a runtime or registry never affects the result. Replacing it with "*" lets
+        # thousands of keys share a few cached answers.
         if len(key) > 4:
             spelt = self._respell((*key[:4], "*", *key[5:]))
             at = len(spelt) - len(key) + 4
@@ -162,11 +166,12 @@ class Spelling(NamedTuple):
         return key
 
     def _short(self, name: str) -> str:
+        """A plugin's short name, or its full name if the short name would not expand back to it."""
         lengthen = _long if self.has_later_short_names else long_name
         return short_name(name) if lengthen(short_name(name)) == name else name
 
     def plugin(self, name: str) -> str:
-        """This spelling of a name in `disabled_plugins` or `required_plugins`."""
+        """Translate a name in `disabled_plugins` or `required_plugins` into this spelling."""
         if self.version == 1:
             return self._short(Spelling(2).plugin(name))
         name = _long(name)
@@ -175,7 +180,10 @@ class Spelling(NamedTuple):
         return next((old for old, new in RENAMED_PLUGINS.items() if new == name), name)
 
     def setting(self, key: Key, value: Any) -> tuple[Key, Any]:
-        """A key with its value. One whose value the other key cannot hold stays as it is."""
+        """Translate a key and its value into this spelling.
+
+        If the translated key cannot hold the value, the key and the value are returned unchanged.
+        """
         if len(key) == 1 and key[0] in PLUGIN_LISTS and isinstance(value, list):
             return key, [self.plugin(name) if isinstance(name, str) else name for name in value]
         new_key = self.key(key)

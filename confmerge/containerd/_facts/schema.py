@@ -16,11 +16,12 @@ _ZEROS = {"string": "", "int": 0, "float": 0.0, "bool": False, "duration": "0s",
 
 
 class Field:
-    """The type of one key.
+    """The type and the default of one key.
 
-    `kind` is a scalar's, `table`, `map` (free keys, typed by the field `*`), `any`, `[kind]` for an
-    array, or `nothing` for a plugin without settings. A dump omits an `optional` key while it is unset.
-    A table with a field `*` takes any further keys.
+    `kind` is a scalar type such as `string`, or `table`, `map`, `any`, `[kind]` for an array, or `nothing`
+    for a plugin without settings. A `map` has keys of the user's choice, and its field `*` gives the type
+    of their values. A `table` with a field `*` accepts unknown keys too. A dump omits an `optional` key
+    while it is unset.
     """
 
     def __init__(self, kind: str, written_default: Any = None) -> None:
@@ -31,7 +32,7 @@ class Field:
 
     @cached_property
     def default(self) -> Traced:
-        """Shared by every load, so never to be changed."""
+        """The default value. Every load shares this object, so it must never be changed."""
         if self.kind == "table":
             shown = {name: field for name, field in self.fields.items() if field.kind != "nothing"}
             table = {name: field.default for name, field in shown.items() if not field.optional}
@@ -44,13 +45,16 @@ class Field:
         return trace(_ZEROS.get(self.kind, []) if is_zero else self.written_default, BUILT_IN)
 
     def copy(self, kind: str, written_default: Any = None) -> Field:
-        """A field with the same children, whose list of them may be changed."""
+        """A new field with the same children, in a `fields` dict of its own that may be changed."""
         field = Field(kind, written_default)
         field.fields = dict(self.fields)
         return field
 
     def having(self, key: Key, field: Field | None) -> Field:
-        """A copy with another field at a key below, or with none. A release's own are shared."""
+        """A copy of this field with `field` at `key` below it, or without that key if `field` is None.
+
+        The original stays unchanged, since all loads of a release share its fields.
+        """
         changed, name = self.copy(self.kind + "?" * self.optional, self.written_default), str(key[0])
         if new := self.fields[name].having(key[1:], field) if key[1:] else field:
             changed.fields[name] = new
@@ -70,6 +74,7 @@ class Field:
         return {name.lower(): name for name in self.fields}
 
     def child(self, part: str | int) -> Field | None:
+        """The type of a key or an array index directly below this field, or None if it is unknown."""
         if self.kind == "any":
             return self
         if self.kind.startswith("["):
@@ -83,7 +88,7 @@ class Field:
         return field
 
     def is_default(self, key: Key, value: Any) -> bool:
-        """Whether a value is the built-in one at a key below, or in a new entry, its type's zero."""
+        """Whether `value` is the default at `key`. In a map's new entry, the default is the type's zero."""
         default = self.default.find(*key) or ((field := self.find(*key)) and field.default)
         return bool(default and same(default.plain(), value))
 
@@ -99,7 +104,7 @@ class Field:
         return tuple(parts)
 
     def known_keys(self, key: Key = ()) -> Iterator[Key]:
-        """Every key below this one, with `*` for a free key."""
+        """Yield every key below this field. `*` stands for a map's keys, which the user chooses."""
         if self.kind == "map" and self.fields["*"].kind != "table":
             yield from ((*key, name) for name in self.written_default or ())
         for name, field in self.fields.items():
@@ -108,7 +113,7 @@ class Field:
 
 
 def open_table(defaults: dict[str, Any], kind: str = "table") -> Field:
-    """A table of which we know the defaults at most: any key and any type will do."""
+    """A table that accepts any key of any type, for a plugin of which at most the defaults are known."""
     field = Field(kind)
     for name, value in defaults.items():
         field.fields[name] = open_table(value) if isinstance(value, dict) else Field("any", value)
@@ -118,14 +123,15 @@ def open_table(defaults: dict[str, Any], kind: str = "table") -> Field:
 
 @cache
 def schema_of(number: Number) -> Field:
-    """The root table of a release."""
-    loader: Any = __spec__.loader  # it reads from a zip too, as pkgutil would after a slow import
+    """Read a release's root table from keys.txt."""
+    loader: Any = __spec__.loader  # this also reads from a zip file; pkgutil would too, but is slow to import
     text = loader.get_data(__file__.rpartition("/")[0] + "/keys.txt").decode()
     parents = [Field("table")]
     for row in text.split("\n"):
         cells = row.lstrip()
         depth = (len(row) - len(cells)) // 2
-        if not cells or cells[0] == "#" or depth >= len(parents):  # or its parent is not in this release
+        # Skip blank rows, comments, and rows whose parent this release lacks.
+        if not cells or cells[0] == "#" or depth >= len(parents):
             continue
         del parents[depth + 1 :]
         name, kind, *rest = cells.split(None, 3)
@@ -142,15 +148,15 @@ def schema_of(number: Number) -> Field:
 
 
 class Build(NamedTuple):
-    """All that a load needs to know of one containerd binary."""
+    """Everything that a load needs to know about one containerd binary."""
 
     release: Release
     schema: Field
-    platform: str | None = None  # such as linux/arm64, where the binary has told
+    platform: str | None = None  # such as linux/arm64; known only if the binary was asked
     vendor: str | None = None
 
 
 def upstream_build(release: Release | str) -> Build:
-    """A release, or its name, with the keys and defaults of containerd's own build."""
+    """The upstream project's build of a release, without a vendor's additions."""
     known = release if isinstance(release, Release) else parse_release(release)
     return Build(known, schema_of(known.number))

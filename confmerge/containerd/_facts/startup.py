@@ -30,13 +30,14 @@ SMALLEST_MESSAGE = 2048  # in bytes; less than CRI's verbose Status takes with t
 DEVMAPPER, EROFS = SNAPSHOTTER + "devmapper", SNAPSHOTTER + "erofs"
 
 _SERVICES = "containers content diff images introspection leases namespaces snapshots tasks"
-# Those that make an in-process client (`WithInMemoryServices` in client/services.go).
+# The plugins that make an in-process client (`WithInMemoryServices` in client/services.go).
 _CLIENTS = """grpc.v1.cri cri.v1.images podsandbox.controller.v1.podsandbox
     internal.v1.restart monitor.container.v1.restart"""
 
-# (releases, plugins, what each of them needs), from the `ic.Get...` calls of their `InitFn`. `Requires` only
-# orders the plugins. A name that a release lacks is no need. `TYPE.*` is every plugin of a type that is
-# switched on, and at least one. With `?`, none is fine too, but one that fails is not.
+# Rows of (releases, plugins, the plugins that each of them needs). The needs come from the `ic.Get...` calls
+# in each plugin's `InitFn`; `Requires` only sets the start order. A plugin that a release lacks is not
+# needed. `TYPE.*` needs every enabled plugin of that type, and at least one of them.
+# `TYPE.*?` also needs every enabled plugin of that type, but is satisfied if there is none.
 _NEEDS = (
     ("all", "metadata.v1.bolt", "content.v1.*"),
     ("2.0-", "metadata.v1.bolt", "snapshotter.v1.*? event.v1.exchange"),
@@ -92,7 +93,7 @@ _NEEDS = (
 
 @cache
 def needs_of(number: Number) -> dict[str, list[str]]:
-    """Each plugin of a release that needs others, with their names."""
+    """Map the full name of each plugin of a release to the plugins, or patterns of plugins, that it needs."""
     needs: dict[str, list[str]] = {}
     for releases, plugins, needed in _NEEDS:
         if in_range(releases, number):
@@ -102,19 +103,22 @@ def needs_of(number: Number) -> dict[str, list[str]]:
     return needs
 
 
-# A plugin that `fails` takes those that need it along. One that `skips` counts as switched off.
-# `exits` ends the whole process, as soon as the plugin runs.
+# What a fault does to a plugin. If the plugin `fails`, so do the plugins that need it. If it `skips`
+# itself, it counts as disabled. If it `exits`, the whole daemon ends as soon as the plugin runs.
 Effect = Literal["fails", "skips", "exits"]
 
 
 class ValueRule(NamedTuple):
-    """A key whose value must be of a kind, or one of some words. `*` is every entry or item."""
+    """A rule for the value of one key. In `key`, `*` stands for every entry or item.
+
+    `accepts` is the name of a kind of value in _boot/values.py, or a tuple of the allowed strings.
+    """
 
     releases: str
     key: Key
     accepts: str | tuple[str, ...]
     effect: Effect = "fails"
-    plugin: str | None = None  # the one that refuses the value, if not the one that holds it
+    plugin: str | None = None  # the plugin that refuses the value, if the key is in another plugin's table
 
 
 def _in(plugin: str, *key: str) -> Key:
@@ -163,7 +167,8 @@ VALUE_RULES = (
     ValueRule("-1.7", ("proxy_plugins", "*", "address"), "proxy address"),
 )
 
-# `Parse` in github.com/containerd/platforms: the first part of a platform, and the others.
+# Rows of (releases, the pattern for a platform's first part, the pattern for its later parts),
+# from `Parse` in github.com/containerd/platforms.
 PLATFORM_PARTS = (
     ("-1.7.18", r"[\w-]+", r"[\w-]+"),
     ("1.7.19-1.7", r"[\w-]+(\([\w.-]*\))?", r"[\w-]+"),
@@ -171,16 +176,16 @@ PLATFORM_PARTS = (
     ("2.3-", r"[\w-]+(\([\w.%-]*(\+[\w.%-]+)*\))?", r"[\w.-]+"),
 )
 
-# These make /run/containerd even if `state` is elsewhere (`CreateTopLevelDirectories`).
+# These releases create /run/containerd even if `state` is elsewhere (`CreateTopLevelDirectories`).
 MAKES_USUAL_STATE = "1.6.35-1.6,1.7.21-2.2"
 
-# The runtime types whose shims come with a release.
+# The runtime types whose shims ship with containerd, each with the releases that ship the shim.
 OWN_SHIMS = {"io.containerd.runc.v2": "all", "io.containerd.runc.v1": "-1.7", LINUX_V1: "-1.7"}
 
 _OLD = _in(CRI, "containerd")
 _OTEL = "set the OTEL_* environment variables in containerd's unit"
-# (releases, key, the value if only one is deprecated, what to do instead), from pkg/deprecation.
-# Without advice, it is that for the key's removal. The registry's keys have checks of their own.
+# Rows of (releases, key, the deprecated value or None for any value, advice), from pkg/deprecation.
+# A row without advice uses `replacement` in key_history.py. The registry's keys have checks of their own.
 DEPRECATED_SETTINGS: tuple[tuple[str, Key, object, str | None], ...] = (
     ("-1.7", _in(RUNTIME, "systemd_cgroup"), None, None),
     ("-1.7", (*_OLD, "default_runtime", "runtime_type"), None, None),

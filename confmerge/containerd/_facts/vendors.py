@@ -1,4 +1,4 @@
-"""What vendors' builds add to containerd's own, as far as it is known without asking the binary."""
+"""What vendors' builds add to upstream containerd, as far as that is known without asking the binary."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class _Addition(NamedTuple):
     vendor: str
     releases: str
     key: Key
-    kind: str  # a field's, `plugin` for one with any settings, or `map` for one of strings
+    kind: str  # a `Field` kind, `plugin` for a plugin with any settings, or `map` for a map of strings
     default: Any = None
 
 
@@ -30,7 +30,7 @@ _ADDITIONS = (
     _Addition("microk8s", "all", ("plugins", "io.containerd.service.v1.sideload-images"), "plugin"),
     _Addition("debian", "1.7.24-1.7", ("plugins", RUNTIME, "cni", "bin_dir"), "string", "/usr/lib/cni"),
 )
-_MARKS = {"k3s": r"[-+](k3s|rke2)", "debian": r"[0-9]~ds[0-9]"}  # in a release string
+_MARKS = {"k3s": r"[-+](k3s|rke2)", "debian": r"[0-9]~ds[0-9]"}  # what marks a vendor's release string
 _OF_DISTRO = {"k3s": "k3s", "rke2": "k3s", "microk8s": "microk8s"}
 
 
@@ -40,11 +40,13 @@ SHIPPED_DEAD_KEYS = ("tolerate_missing_hugepages_controller", "subreaper")
 
 
 def vendor_of(release: str, distro: str | None) -> str | None:
+    """The vendor of a build, judged by its release string or else by the node's distribution."""
     marked = (vendor for vendor, mark in _MARKS.items() if re.search(mark, release))
     return next(marked, _OF_DISTRO.get(distro or ""))
 
 
 def with_additions(build: Build, vendor: str | None) -> Build:
+    """A copy of `build` whose schema also has the vendor's keys and defaults."""
     schema = build.schema
     for addition in _ADDITIONS:
         if addition.vendor == vendor and in_range(addition.releases, build.release.number):
@@ -54,7 +56,7 @@ def with_additions(build: Build, vendor: str | None) -> Build:
 
 def _field(addition: _Addition) -> Field:
     if addition.kind == "plugin":
-        # Optional, since not each of a vendor's releases has it: a proxy plugin may take its name.
+        # Optional, since some of the vendor's releases lack the plugin, and a proxy plugin may take its name.
         return open_table({}, "table?")
     if addition.kind == "map":
         return Field("map?").having(("*",), Field("string"))

@@ -1,4 +1,7 @@
-"""The settings that a daemon acts on. Two releases' dumps can agree on a setting that only one obeys."""
+"""The settings that a daemon really acts on.
+
+Two releases can print the same setting in their dumps although only one of them obeys it.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,10 @@ _TRACING_TABLES = (("plugins", OTLP), ("plugins", TRACING))
 
 
 def acted_on(load: ContainerdLoad, other: ContainerdLoad) -> dict[Key, Setting]:
-    """One side of a comparison of two releases' loads of the same files."""
+    """The settings that the daemon obeys under `load`, for comparison with `other`.
+
+    `other` is another release's load of the same files.
+    """
     unknown_options = {loss.traced for loss in load.record.losses if loss.outcome == "unknown-option"}
     ignores_tracing = not load.release.obeys_tracing_keys
     settings = {}
@@ -46,10 +52,11 @@ def tracing_lines(load: ContainerdLoad) -> set[str]:
 
 
 def _switched_off(load: ContainerdLoad, other: ContainerdLoad) -> list[str]:
-    """The listed names, without those that disable nothing here, although the plugin may run.
+    """The names in `disabled_plugins`, without a CRI plugin that is listed although CRI still runs.
 
-    A release that lacks a plugin does not run it, so there its name counts as obeyed. CRI is the
-    exception: 1.x lacks two of its three plugins, and runs it although they are listed.
+    A release that lacks a plugin does not run it, so the plugin's name normally counts as obeyed there. CRI
+    is the exception: 1.x lacks two of the three CRI plugins of 2.x, and runs CRI even if those two are
+    listed.
     """
     names = set(load.settings()[_DISABLED].value)
     if not load.cri_disabled_by and other.cri_disabled_by:
@@ -58,7 +65,10 @@ def _switched_off(load: ContainerdLoad, other: ContainerdLoad) -> list[str]:
 
 
 def why_not_acted_on(key: Key, load: ContainerdLoad, other: ContainerdLoad) -> str:
-    """Why a setting that `other` obeys has no effect here, where the load itself gives no reason."""
+    """Explain why a setting that `other` obeys has no effect under `load`, or return "".
+
+    This covers the cases for which the load's record gives no reason.
+    """
     if key[0] in PLUGIN_LISTS:
         names = load.before_defaults.find(*key)
         for name in names.plain() if names else ():
@@ -77,13 +87,16 @@ def why_not_acted_on(key: Key, load: ContainerdLoad, other: ContainerdLoad) -> s
 
 
 def is_socket_owner(key: Key) -> bool:
-    """Whether this is the uid or gid of the gRPC or the ttrpc socket, in any spelling."""
+    """Whether a key, in any spelling, is the uid or gid of the gRPC or the ttrpc socket."""
     *table, name = CANONICAL.key(key)
     return tuple(table) in _SOCKET_TABLES and name in ("uid", "gid")
 
 
 def is_disabled(key: Key, load: ContainerdLoad) -> bool:
-    """Whether a key's plugin is off. CRI is three plugins in 2.x, and serves no pod without any one."""
+    """Whether the plugin that reads a key is disabled.
+
+    In 2.x CRI is three plugins. Disabling any of them stops all pods, so all three then count as disabled.
+    """
     plugin = load.spelling.key(key)[:2]
     if plugin[0] != "plugins":
         return False

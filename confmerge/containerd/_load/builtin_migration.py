@@ -1,6 +1,7 @@
-"""containerd's own migrations, with all that they lose. They change the tree that they are given.
+"""containerd's own config migrations, including the settings that they lose.
 
-`MigrateConfigTo` in cmd/containerd/server/config/config.go runs the steps outside the plugins.
+Each step changes the given tree in place. In containerd, `MigrateConfigTo` in
+cmd/containerd/server/config/config.go runs the steps that do not belong to a plugin.
 """
 
 from __future__ import annotations
@@ -42,13 +43,13 @@ _Entries = dict[str, Traced]
 
 
 def lacked_runtimes(loss: Loss) -> bool:
-    """Whether this is a snapshot key that was dropped because no table of runtimes stood beside it."""
+    """Whether a loss is a snapshot key that was dropped because its table had no `runtimes`."""
     is_snapshot_key = loss.key[:-1] == ("plugins", IMAGES) and loss.key[-1] in SNAPSHOT_KEYS
     return is_snapshot_key and loss.outcome == DROPPED and loss.by is None
 
 
 class Migration:
-    """The steps for one tree: a file, or the merge of all files."""
+    """The migration steps for one tree, which is a single file or the merge of all files."""
 
     def __init__(self, tree: Traced, record: Record, release: Release) -> None:
         self._tree = tree
@@ -62,7 +63,7 @@ class Migration:
         return plugins
 
     def lengthen_names(self) -> None:
-        """Version 1 to 2: `v1Migrate`."""
+        """Migrate version 1 to 2 by expanding short plugin names, as `v1Migrate` does."""
         plugins = self._plugins
         for name in [name for name in plugins if "." not in name]:
             table = plugins.pop(name)
@@ -73,7 +74,7 @@ class Migration:
             names.value = [item.holding(long_name(item.value)) for item in names.value]
 
     def migrate_plugins(self, disabled: Container[str] = ()) -> None:
-        """Version 2 to 3: each plugin's `ConfigMigration`. A disabled plugin does not run its own."""
+        """Migrate version 2 to 3 with each plugin's `ConfigMigration`, which a disabled plugin skips."""
         plugins = self._plugins
         for old, new in RENAMED_PLUGINS.items():
             if old in plugins and new not in disabled:
@@ -84,23 +85,25 @@ class Migration:
             self._split_cri(cri, disabled)
 
     def _is_table(self, traced: Traced) -> bool:
-        """If it is not, record a fault: the migration would panic."""
+        """Whether a value is a table. If not, also record a fault, since the migration would panic."""
         if not traced.is_table:
             self._record.fault(wrong_type(traced, "table"))
         return traced.is_table
 
     def _overwrite(self, table: _Entries, key: Key, traced: Traced) -> None:
+        """Set a key, and record the loss of any value that it had."""
         name = str(key[-1])
         if name in table:
             self._record.lose(table[name], key, DROPPED, OLD_WINS, traced)
         table[name] = traced
 
     def _fill(self, table: _Entries, key: Key, traced: Traced) -> None:
+        """Set a key unless it has a value already. If it has, record the loss of `traced`."""
         if (kept := table.setdefault(str(key[-1]), traced)) is not traced:
             self._record.lose(traced, key, DROPPED, NEW_WINS, kept)
 
     def _target(self, table: _Entries, key: Key, like: Traced) -> _Entries:
-        """The entries of the table at `key`, which is made if there is none."""
+        """Return the entries of the table at `key`. If it is missing, create it with `like`'s origin."""
         name = str(key[-1])
         if name not in table or not table[name].is_table:
             self._overwrite(table, key, like.holding({}))
@@ -110,7 +113,7 @@ class Migration:
         return entries
 
     def _migrate_sched_core(self, task: Traced) -> None:
-        """As in core/runtime/v2/shim_manager.go."""
+        """Turn `sched_core` into the shim manager's `env`, as core/runtime/v2/shim_manager.go does."""
         manager = task.holding({})
         if flag := task.value.pop("sched_core", None):
             manager = flag.holding({})
@@ -126,7 +129,8 @@ class Migration:
             self._plugins[SHIM_MANAGER] = manager
 
     def _split_cri(self, old: Traced, disabled: Container[str]) -> None:
-        # Each step takes its keys out of `rest`, so what remains there is what nobody moved.
+        """Move the old CRI table's settings to the images plugin and the runtime plugin."""
+        # Each step removes the keys that it moves from `rest`. The keys that remain there are lost.
         staying = STREAMING_KEYS if self._release.migration_keeps_streaming_keys else ("disable_tcp_service",)
         rest = {name: traced for name, traced in old.value.items() if name not in staying}
         if "containerd" in rest and rest["containerd"].is_table:
@@ -142,7 +146,7 @@ class Migration:
             old.value = {name: traced for name, traced in old.value.items() if name in staying}
 
     def _move_image_keys(self, old: Traced, rest: _Entries) -> None:
-        """As `migrateConfig` in plugins/cri/images/plugin.go."""
+        """Move CRI's image settings, as `migrateConfig` in plugins/cri/images/plugin.go does."""
         key: Key = ("plugins", IMAGES)
         if not all(map(self._is_table, filter(None, [self._plugins.get(IMAGES), rest.get("containerd")]))):
             return
@@ -161,7 +165,7 @@ class Migration:
             reason = "the migration puts the built-in default in place of an empty one"
             self._record.lose(path, (*key, "registry", "config_path"), DROPPED, reason)
         section = rest["containerd"].value if "containerd" in rest else {}
-        self._runtimes(section)  # for its faults
+        self._runtimes(section)  # called only to record faults for runtimes that are not tables
         for name in SNAPSHOT_KEYS:
             if name in section and "runtimes" in section:
                 self._overwrite(images, (*key, name), section.pop(name))
@@ -170,7 +174,7 @@ class Migration:
                 self._record.lose(section.pop(name), (*key, name), DROPPED, reason)
 
     def _move_runtime_keys(self, old: Traced, rest: _Entries) -> None:
-        """As `migrateConfig` in plugins/cri/runtime/plugin.go."""
+        """Move CRI's runtime settings, as `migrateConfig` in plugins/cri/runtime/plugin.go does."""
         key: Key = ("plugins", RUNTIME)
         if not self._release.migration_keeps_new_runtime_keys:
             self._overwrite(self._plugins, key, old.holding({}))
@@ -214,7 +218,10 @@ class Migration:
         return [runtime.value for runtime in section["runtimes"].value.values() if self._is_table(runtime)]
 
     def migrate_servers(self) -> None:
-        """Version 3 to 4: `serviceMigrate`. Go cannot tell a zero from an unset key."""
+        """Migrate version 3 to 4 by moving the server tables into plugins, as `serviceMigrate` does.
+
+        Go cannot tell a zero value from an unset key, so a zero counts as unset.
+        """
         grpc, ttrpc, debug, metrics = (
             {name: traced for name, traced in table.value.items() if traced.value} if table else {}
             for table in map(self._tree.find, ("grpc", "ttrpc", "debug", "metrics"))
@@ -241,11 +248,12 @@ class Migration:
         self._move_server("metrics", SERVER + "metrics", _picked(metrics, ("address",)))
 
     def _socket(self, table: str, cause: Traced) -> _Entries:
-        """A socket's address, uid and gid. One that the file lacks is zero, with `cause` as its origin."""
+        """A socket's address, uid and gid. A key that the file lacks is zero, with `cause`'s origin."""
         zeros = {"address": "", "uid": 0, "gid": 0}
         return {name: self._tree.find(table, name) or cause.holding(zero) for name, zero in zeros.items()}
 
     def _move_server(self, table: str, plugin: str, entries: _Entries) -> None:
+        """Move `entries` from a top-level table to a plugin's table, unless the plugin has one already."""
         if not entries or plugin in self._plugins:
             return
         holder = self._tree.find(table) or next(iter(entries.values()))
@@ -260,7 +268,7 @@ class Migration:
 
 
 def _why_left_behind(name: str, grpc: _Entries) -> str:
-    """For a key of `[grpc]` that did not move. `grpc` holds those that are not empty."""
+    """Explain why a key of `[grpc]` was not moved. `grpc` holds the table's non-empty keys."""
     if name not in grpc:
         return "the migration takes an empty value for an unset key"
     if name.startswith("tcp_") and "tcp_address" not in grpc:

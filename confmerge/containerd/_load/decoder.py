@@ -16,7 +16,11 @@ from .._facts.releases import Release
 from .._facts.renames import Spelling
 from .._facts.schema import Build, Field
 
-BAD_DURATION = Code("bad-duration", "error", "A duration lacks its unit, or is otherwise not one.")
+BAD_DURATION = Code(
+    "bad-duration",
+    "error",
+    'A value that must be a duration, such as `"90s"`, lacks its unit or is malformed.',
+)
 
 
 _SCALARS: dict[str, type] = {"string": str, "int": int, "bool": bool, "float": float}
@@ -29,7 +33,7 @@ DURATION_HELP = 'write a number with a unit (ns, us, ms, s, m or h), as in "90s"
 
 
 def wrong_type(traced: Traced, kind: str) -> ConfigError:
-    """The value stays out of the message, since it may be a credential."""
+    """The error for a value that is not a `kind`. It omits the value, which may be a credential."""
     value = traced.value
     found = "a date or time" if isinstance(value, (datetime.date, datetime.time)) else _FOUND[type(value)]
     if kind == "float" and type(value) is int:
@@ -52,7 +56,11 @@ def bad_duration(traced: Traced) -> ConfigError:
 
 
 def declared_name(written: str, table: Traced, by_lower_name: dict[str, str], release: Release) -> str | None:
-    """The known key, if any, for which a release takes this key of a table."""
+    """The declared key that a release matches with the key `written` of `table`, if any.
+
+    2.x ignores letter case. 1.x tries four forms of the declared key, and takes the first that the table
+    has.
+    """
     name = by_lower_name.get(written.lower())
     if not name or release.ignores_letter_case:
         return name
@@ -61,9 +69,10 @@ def declared_name(written: str, table: Traced, by_lower_name: dict[str, str], re
 
 
 class Decoder:
-    """Makes new tables, and never changes the ones that it is given.
+    """Decodes values by a release's schema. It makes new tables, and never changes the given ones.
 
-    `version_line` gives the `version` that decides which names count for a value, if a file has one.
+    `version_line` takes a value, and returns the `version` line that decides which key names apply to the
+    value, or None if no file declares a version.
     """
 
     def __init__(self, build: Build, record: Record, version_line: Callable[[Traced], Traced | None]) -> None:
@@ -80,13 +89,16 @@ class Decoder:
         return self._spelt[key]
 
     def file(self, tree: Traced) -> Traced:
-        """Check what a file sets outside `plugins`, adding no defaults."""
+        """Decode what one file sets outside `plugins`, adding no defaults."""
         return self._table(tree, self.schema, {}, (), per_file=True)
 
     def value(
         self, traced: Traced, field: Field, base: Traced | None, key: Key, per_file: bool = False
     ) -> Traced | None:
-        """Decode a value over `base`. None means that it was refused or skipped."""
+        """Decode a value on top of `base`. Return None if the value is refused or skipped.
+
+        `per_file` is true while a single file is decoded, before the merge. Tables then get no defaults.
+        """
         kind = field.kind
         if kind == "any" or type(traced.value) is _SCALARS.get(kind):
             return traced
@@ -103,7 +115,7 @@ class Decoder:
         return self._other_type(traced, kind, key, per_file)
 
     def _array_items(self, traced: Traced, kind: str) -> list[Traced] | None:
-        """None unless the key is an array, and the release takes this value for one."""
+        """The items of a value, or None unless `kind` is an array and the release takes the value as one."""
         coercions = self._release.coercions
         if kind == "[table]" and traced.is_table and "table as array" in coercions:
             return [traced]
@@ -112,11 +124,11 @@ class Decoder:
         return traced.value if traced.is_array and kind[0] == "[" else None
 
     def _other_type(self, traced: Traced, kind: str, key: Key, per_file: bool) -> Traced | None:
-        """Convert, skip or refuse a value whose type is not its key's."""
+        """Convert, skip or refuse a value that does not have the type that its key needs."""
         coercions = self._release.coercions
         if type(traced.value) is int and kind == "float" and "integer as float" in coercions:
             return traced.holding(float(traced.value))
-        # A plugin's tables are written out again before they are decoded, and so all have headers.
+        # containerd writes a plugin's tables out as TOML again before decoding them, so none is inline.
         is_bare_header = traced.value == {} and not (per_file and traced.is_inline_table)
         if is_bare_header and kind[0] != "[" and "empty table as scalar" in coercions:
             self._record.lose(traced, key, "empty-ignored", "an empty table in place of a value is skipped")
@@ -160,7 +172,7 @@ class Decoder:
         return pairs
 
     def _plugin_tables(self, plugins: Traced, earlier: Traced | None) -> Traced | None:
-        """Plugins are decoded after the merge. Until then, only their shape matters."""
+        """Check only the shape of `plugins`. The plugins' settings are decoded after the merge."""
         tables = dict(plugins.value) if plugins.is_table else {}
         must_be_tables = [plugins, *([] if self._release.merges_plugin_tables else tables.values())]
         misfits = [traced for traced in must_be_tables if not traced.is_table]
@@ -201,10 +213,13 @@ class Decoder:
         return traced.holding(format_duration(nanoseconds))
 
     def unknown(self, traced: Traced, key: Key, outcome: Outcome = "unknown-key") -> None:
-        """Record a key or plugin that the release does not read, and whether another spelling would do."""
+        """Record the loss of a key or plugin that the release does not read.
+
+        If the release would read it under another config version's name, the recorded reason says so.
+        """
         keys = [key, *(below for below, _ in traced.settings(key))] if traced.is_table else [key]
         for written in keys:
-            # A key that this release merely lacks, as 2.0 does bin_dirs and 2.4 bin_dir, is not misnamed.
+            # 2.0 lacks bin_dirs, and 2.4 lacks bin_dir. There the key is unknown, and not misnamed.
             is_misnamed = self.spelling._replace(has_bin_dirs=True, has_bin_dir=True).key(written) != written
             if is_misnamed and self.schema.find(*self.spelling.key(written)):
                 is_old = Spelling(2).key(written) == written or "." not in str(written[1])

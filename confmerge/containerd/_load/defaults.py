@@ -18,15 +18,20 @@ from .versions import listed
 PROXY_PLUGIN_TYPE = Code(
     "proxy-plugin-type",
     "error",
-    "A proxy plugin has no known `type`, often because a drop-in replaced its entry.",
+    "A proxy plugin's `type` is missing or unknown, which makes containerd panic. Often a drop-in has "
+    "replaced the plugin's whole entry without repeating the type.",
 )
-PROXY_PLUGIN_NAME = Code("proxy-plugin-name", "error", "A proxy plugin takes a built-in plugin's name.")
+PROXY_PLUGIN_NAME = Code(
+    "proxy-plugin-name",
+    "error",
+    "A proxy plugin has an empty name, or the name of a built-in plugin, which makes containerd panic.",
+)
 
 
 class Resolver:
-    """Gives what `config dump` prints, and knows which parts of that nothing reads.
+    """Builds the tree that `config dump` prints, and tracks the parts of that tree that nothing reads.
 
-    It follows `outputConfig` in cmd/containerd/command/config.go.
+    Follows `outputConfig` in cmd/containerd/command/config.go.
     """
 
     def __init__(self, release: Release, record: Record, decoder: Decoder, version: int) -> None:
@@ -37,6 +42,7 @@ class Resolver:
         self._unread: set[Key] = set()
 
     def resolve(self, merged: Traced) -> Traced:
+        """Decode the merged files over the defaults. Call this before the other methods."""
         schema = self._decoder.schema
         own = merged.holding({name: traced for name, traced in merged.value.items() if name != "plugins"})
         tree = self._own_table(own, schema, ())
@@ -52,6 +58,7 @@ class Resolver:
         return tree
 
     def _lose_options(self, runtime: Traced, key: Key) -> None:
+        """Record a runtime's options that have no effect: the shadowed and the unknown ones."""
         options = runtime.value["options"].value
         shadowed = shadowed_options(runtime, self._release)
         for name, winner in shadowed.items():
@@ -64,7 +71,7 @@ class Resolver:
                 self._record.lose(options[name], (*key, name), "unknown-option", "runc has no such option")
 
     def _own_table(self, traced: Traced, field: Field, key: Key) -> Traced:
-        """Outside `plugins`, Go merges the files into the defaults, where a zero means "not set"."""
+        """Lay a table outside `plugins` over its defaults. In Go's merge, a zero value means "not set"."""
         table = dict(field.default.value)
         for name, child in traced.value.items():
             here, default = (*key, name), table.get(name)
@@ -85,6 +92,7 @@ class Resolver:
         return traced.holding(_without_empty_optionals(table, field, key, self._record))
 
     def _plugins(self, merged: Traced) -> Traced:
+        """Decode each enabled plugin's table, and record the loss of the tables that no plugin reads."""
         written = merged.find("plugins") or trace({}, BUILT_IN)
         disabled = listed(merged, "disabled_plugins")
         known = self._decoder.schema.fields["plugins"].fields
@@ -119,7 +127,10 @@ class Resolver:
         return written.holding(tables)
 
     def _register_proxy(self, name: str, proxy: Traced, written: Traced) -> None:
-        """`LoadPlugins` in cmd/containerd/server/server.go panics on a proxy that it cannot register."""
+        """Record a fault if containerd cannot register a proxy plugin, and set its exported address.
+
+        `LoadPlugins` in cmd/containerd/server/server.go panics on a proxy plugin that it cannot register.
+        """
         types = {short: PROXY_PLUGIN_TYPES[short] for short in self._release.proxy_types}
         plugin_type = types.get(proxy.value["type"].value, proxy.value["type"].value)
         built_in = self._decoder.schema.find("plugins", f"{plugin_type}.{name}")
@@ -149,6 +160,7 @@ class Resolver:
         )
 
     def without_unread(self, tree: Traced) -> Traced:
+        """The tree without the keys that a dump shows but nothing reads."""
         above = {key[:depth] for key in self._unread for depth in range(len(key))}
 
         def pruned(traced: Traced, key: Key) -> Traced:
@@ -160,6 +172,7 @@ class Resolver:
         return pruned(tree, ())
 
     def as_printed(self, tree: Traced) -> Traced:
+        """The tree without the empty tables that the release's dump leaves out."""
         if self._release.dumps_empty_maps:
             return tree
         printed = _without_empty_maps(tree, self._decoder.schema)
@@ -167,6 +180,7 @@ class Resolver:
         return printed.holding({name: traced for name, traced in printed.value.items() if traced.value != {}})
 
     def without_defaults(self, tree: Traced) -> Traced:
+        """The part of the tree that the files set."""
         applied = _set_by_files(tree, self._decoder.schema)
         if "plugins" in applied.value:
             # Without a version, containerd would read these plugin names differently.
@@ -203,7 +217,7 @@ def _set_by_files(traced: Traced, field: Field) -> Traced:
     for name, child in traced.value.items():
         if not child.is_built_in and (child_field := field.child(name)):
             kept = _set_by_files(child, child_field)
-            # An empty table stays only where its being there means something.
+            # Keep an empty table only where it differs from an absent table.
             if kept.value != {} or field.kind == "map" or child_field.optional or child_field.kind == "map":
                 table[name] = kept
     return traced.holding(table)

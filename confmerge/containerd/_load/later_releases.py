@@ -1,8 +1,8 @@
-"""What keeps an install alive through an upgrade, where the node's files are of config version 1.
+"""Keep installed settings in effect after an upgrade to 2.x, on a node whose files have config version 1.
 
-containerd 2.0 to 2.2 do not move a version 1 file's CRI settings to the two plugins that now hold them.
-A drop-in of version 2 is no way out: it would make 1.x refuse every short plugin name in the other files.
-But 1.x passes over tables that it does not know, so the generated file repeats the settings under both names.
+containerd 2.0 to 2.2 do not move a version 1 file's CRI settings to the two plugins that now hold them. A
+drop-in of version 2 would not help: it would make 1.x refuse every short plugin name in the other files.
+But 1.x ignores tables that it does not know, so the generated file has the settings under both names.
 """
 
 from __future__ import annotations
@@ -20,12 +20,15 @@ from .._facts.plugins import DEFAULT_RUNTIME_NAME, IMAGES, RUNTIME, RUNTIMES
 from .._facts.renames import BIN_DIRS, Spelling
 
 LATER_PLUGINS = (IMAGES, RUNTIME)
-# From 2.3 the other files' bin_dir is moved to bin_dirs, and CRI refuses the two side by side.
+# From 2.3 the other files' bin_dir is moved to bin_dirs, and CRI refuses a config with both keys.
 _LATER = Spelling(3, has_bin_dirs=True)
 
 
 def under_later_names(shared: Traced, drop_ins: Sequence[Source]) -> str:
-    """The text that repeats what the drop-ins set. `shared` is the generated file's `plugins` table."""
+    """The TOML text that repeats the drop-ins' settings under the plugin names of 2.x.
+
+    `shared` is the generated file's `plugins` table.
+    """
     wanted = _needed_by(drop_ins)
     tables: dict[str, Any] = {}
     for written, traced in shared.settings():
@@ -45,7 +48,10 @@ def under_later_names(shared: Traced, drop_ins: Sequence[Source]) -> str:
 
 
 def _needed_by(drop_ins: Sequence[Source]) -> set[Key]:
-    """Their own keys, and each runtime of another file that they build on. runc is there on any release."""
+    """The keys to repeat for 2.x: the drop-ins' own keys, and each runtime that they change or select.
+
+    The runc runtime is not repeated whole, since every release has it built in.
+    """
     keys: set[Key] = set()
     for source in drop_ins:
         for written, traced in trace(source.data, source).settings():
@@ -60,6 +66,6 @@ def _needed_by(drop_ins: Sequence[Source]) -> set[Key]:
 
 
 def is_for_later_releases(entry: Assignment) -> bool:
-    """Whether a line is one of those repeats, which 1.x is meant to pass over."""
+    """Whether a line of the generated file repeats a setting for 2.x, so that 1.x should ignore it."""
     key = entry.written_key
     return is_generated(entry.file) and key[0] == "plugins" and len(key) > 1 and key[1] in LATER_PLUGINS

@@ -51,7 +51,7 @@ class ContainerdLoad(Load):
         self.build = build
         self.release = release = build.release
         self.record = Record()
-        self.is_misread = False  # `imports` or `version` has the wrong type, so the result is unreliable
+        self.is_misread = False  # true if `imports` or `version` has a wrong type: the load is unreliable
         self.versions = Versions(release, self.record)
         self._decoder = Decoder(build, self.record, self.versions.deciding_line)
         self.schema = self._decoder.schema
@@ -82,7 +82,7 @@ class ContainerdLoad(Load):
         return self
 
     def after(self, changes: Mapping[str, bytes | None]) -> ContainerdLoad:
-        """To delete the main file leaves containerd on its defaults."""
+        """Load the files again with `changes`. Deleting the main file leaves containerd on its defaults."""
         main = self.files.real(self.main)
         with_stand_in = {
             path: blank_main(self.build) if content is None and self.files.entry(path) == main else content
@@ -91,7 +91,7 @@ class ContainerdLoad(Load):
         return ContainerdLoad(self.files.with_changes(with_stand_in), self.main, self.build)
 
     def settings(self) -> Mapping[Key, Setting]:
-        """Defaults are included, and keys are in one spelling for all releases."""
+        """Every setting in effect, defaults included, under keys that are spelt alike for all releases."""
         return self._settings
 
     @cached_property
@@ -99,7 +99,7 @@ class ContainerdLoad(Load):
         return canonical_settings(self.in_effect, self.release, self.misnames_plugin)
 
     def editable(self, origin: Origin) -> Origin:
-        """For a line of the file that confmerge generates, the line that it was copied from."""
+        """Map a line of the generated file to the line that it was copied from. Other lines stay."""
         return self._original_of(origin)
 
     @cached_property
@@ -115,12 +115,12 @@ class ContainerdLoad(Load):
         return self.release.name
 
     def find(self, *key: str | int) -> Traced | None:
-        """What is in effect at a key of any spelling."""
+        """The value in effect at a key, which may be spelt for any config version."""
         return self.in_effect.find(*self.spell(key))
 
     @cached_property
     def plugin_names(self) -> set[str]:
-        """The names that count in `disabled_plugins` and `required_plugins`."""
+        """The names that refer to a plugin when listed in `disabled_plugins` or `required_plugins`."""
         names = set(self.schema.fields["plugins"].fields)
         for name, proxy in self.tree.value["proxy_plugins"].value.items():
             written = proxy.value["type"].value
@@ -128,12 +128,13 @@ class ContainerdLoad(Load):
         return set(map(short_name, names)) if self.versions.merged == 1 else names
 
     def misnames_plugin(self, name: str) -> str | None:
-        """The right name, if this is one that the plugin has only in another config version."""
+        """If `name` is a plugin's name only in another config version, return the name to use instead."""
         right = Spelling(1 if self.versions.merged == 1 else self.release.highest_version).plugin(name)
         return right if name not in self.plugin_names and right in self.plugin_names else None
 
     @cached_property
     def cri_disabled_by(self) -> Traced | None:
+        """The item of `disabled_plugins` that turns CRI off, if any."""
         names = ["cri"] if self.versions.merged == 1 else [CRI, RUNTIME, IMAGES]
         return next(
             (self.disabled[name] for name in names if name in self.disabled.keys() & self.plugin_names), None
@@ -156,7 +157,7 @@ class ContainerdLoad(Load):
         return self.view_of(self._resolver.without_defaults(self.in_effect))
 
     def view_of(self, part: Traced) -> Config:
-        """A `Config` that shows a part of the tree, and whose `explain` still knows all of it."""
+        """A `Config` that shows only `part`, but whose `explain` still knows the whole tree."""
         return Config(
             part,
             self.record,
@@ -178,7 +179,10 @@ class ContainerdLoad(Load):
 
 
 def _fold_options(key: Key) -> Key:
-    """runc takes its options in any letter case, but a dump shows them as written."""
+    """Put the name of a runtime option in lower case, so that keys can be compared.
+
+    runc takes its options in any letter case, but a dump shows them as they were written.
+    """
     return tuple(
         part.lower() if key[depth - 1 : depth] == ("options",) and isinstance(part, str) else part
         for depth, part in enumerate(key)
@@ -195,7 +199,7 @@ def _rules(release: Release) -> RuleSet:
 
 
 def blank_main(build: Build) -> bytes:
-    """Without a main file, containerd runs on its defaults, as it would with this one."""
+    """The content of a main file that acts like a missing one, and leaves containerd on its defaults."""
     return b"version = %d\n" % build.release.highest_version
 
 

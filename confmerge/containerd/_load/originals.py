@@ -1,4 +1,7 @@
-"""Nobody edits a line that confmerge copied, so messages point at the line that it was copied from."""
+"""Trace a line that confmerge copied back to its original.
+
+Messages point at the original line, since that is the line that a person can edit.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from .settings import canonical_key
 
 
 class Originals:
-    """Finds the lines that `copy` was made from. Of equally good `sources`, the first counts."""
+    """Finds the lines that the file `copy` was made from. If several `sources` fit, the first wins."""
 
     def __init__(self, copy: Source, sources: Sequence[Source]) -> None:
         self._copy = copy
@@ -34,12 +37,14 @@ class Originals:
         return twins
 
     def key_at(self, origin: Origin) -> Key:
+        """The key that the copy sets at `origin`, or () if there is none."""
         return self._keys.get(origin, ())
 
     def of(self, origin: Origin, *, if_unedited: bool = False) -> Origin:
-        """The line that sets the same key, by preference to the same value, or else `origin` itself.
+        """The original of the copy's line at `origin`, or `origin` itself if no source sets that key.
 
-        With `if_unedited`, a line does not count once it says something else than its copy.
+        A line with the same value is preferred. With `if_unedited`, a line whose value no longer fits the
+        copy does not count.
         """
         key = self.key_at(origin) if origin.file == self._copy.name else ()
         if key and isinstance(key[-1], int) and canonical_key(key) not in self._twins:
@@ -54,7 +59,7 @@ class Originals:
 
 
 def _may_be_in(value: Any, whole: Any) -> bool:
-    """Whether a value may have gone into a copy, where tables and arrays are merged from several files."""
+    """Whether `value` may be a part of the copied value `whole`, which can merge several files' values."""
     if isinstance(value, dict) and isinstance(whole, dict):
         return all(name in whole for name in value)  # a later file may have overridden a value
     if isinstance(value, list) and isinstance(whole, list):
@@ -63,7 +68,10 @@ def _may_be_in(value: Any, whole: Any) -> bool:
 
 
 def unedited_originals(sources: Sequence[Source]) -> Callable[[Origin], Origin]:
-    """A line stays at the generated file only if it is nowhere else: a default, or a stale line."""
+    """Return a function that maps a line of the generated file to its original.
+
+    A line without an original, such as a default or a stale line, maps to itself.
+    """
     copy = next((source for source in sources if is_generated(source.name)), None)
     if copy is None:
         return lambda origin: origin

@@ -1,7 +1,7 @@
-"""Which keys of a runtime's `options` reach it.
+"""Which keys of a runtime's `options` reach the runtime.
 
-A dump shows the table as written. Only when a pod starts does the CRI plugin decode it, into a struct
-that the runtime's type picks (`GenerateRuntimeOptions` in internal/cri/config/config.go).
+A dump shows the table as written. The CRI plugin decodes the table only when a pod starts, into a struct
+that depends on the runtime's type (`GenerateRuntimeOptions` in internal/cri/config/config.go).
 """
 
 from __future__ import annotations
@@ -22,12 +22,12 @@ RUNC_OPTIONS = {
     for name in names.split()
 }
 RUNC_BY_LOWER_NAME = {name.lower(): name for name in RUNC_OPTIONS}
-# Of another shim's options, containerd knows only these. What the shim makes of the rest is up to it.
+# For a shim other than runc's, containerd knows only these options. The shim itself interprets the rest.
 _SHIM_BY_LOWER_NAME = {"typeurl": "TypeUrl", "configpath": "ConfigPath"}
 
 
 def in_declared_case(key: Key) -> Key:
-    """A key of config version 3 or later, with a runtime's option spelt as containerd declares it."""
+    """Give a runtime option's key its declared letter case. The key must be of config version 3 or later."""
     if len(key) != 7 or key[:4] != RUNTIMES or key[5] != "options":
         return key
     name = str(key[6]).lower()
@@ -35,10 +35,11 @@ def in_declared_case(key: Key) -> Key:
 
 
 def shadowed_options(runtime: Traced, release: Release) -> dict[str, str]:
-    """Each key that loses to the same option in another letter case, with the key that wins.
+    """Map each option that loses to the same option in another letter case to the key that wins.
 
-    1.x takes the first of four forms that it finds. 2.x writes the table out sorted and decodes
-    that, so the last in byte order wins, whichever file it is from, and even if it is a default.
+    1.x tries four forms of the name, and takes the first that it finds. 2.x writes the table out sorted and
+    decodes that text, so the last key in byte order wins, whichever file it is from, and even if it is a
+    default.
     """
     options = runtime.value["options"]
     if len(set(map(str.lower, options.value))) == len(options.value):
@@ -51,7 +52,10 @@ def shadowed_options(runtime: Traced, release: Release) -> dict[str, str]:
 
 
 def unknown_options(runtime: Traced, release: Release) -> list[str]:
-    """The keys that runc lacks, in a runtime of its type. A dump keeps them, so an install only warns."""
+    """The options of a runc-type runtime that runc does not have.
+
+    A dump keeps such options, so an install only warns about them.
+    """
     if runtime.value["runtime_type"].value not in RUNC_TYPES:
         return []
     options, missing = runtime.value["options"], (None, *release.missing_runc_options)

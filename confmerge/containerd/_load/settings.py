@@ -1,4 +1,4 @@
-"""What a config tells the daemon to do, in one spelling for all releases, so that two can be compared."""
+"""A load's settings in one canonical spelling, so that the loads of different releases can be compared."""
 
 from __future__ import annotations
 
@@ -19,12 +19,13 @@ _GRPC, _TCP, _TTRPC = (("plugins", SERVER + name) for name in ("grpc", "grpc-tcp
 def canonical_settings(
     in_effect: Traced, release: Release, is_misnamed_plugin: Callable[[str], object]
 ) -> dict[Key, Setting]:
+    """Flatten the tree in effect to canonical keys, and even out how releases print the same setting."""
     settings = {}
     for key, traced in in_effect.settings():
         if not traced.is_table and key != ("version",):
             canonical, value = CANONICAL.setting(key, traced.plain())
             if traced.is_array and traced.value and traced.value[0].is_table and "options" not in key:
-                # Releases differ in which blank fields they give such tables.
+                # Releases differ in which empty fields they add to the tables in an array.
                 value = [{name: field for name, field in item.items() if field} for item in value]
             settings[in_declared_case(canonical)] = Setting(value, traced)
     for name in PLUGIN_LISTS:
@@ -42,7 +43,7 @@ def canonical_settings(
 
 
 def _add_what_the_daemon_derives(settings: dict[Key, Setting]) -> None:
-    """Before config version 4, the ttrpc and TCP servers follow `[grpc]`."""
+    """Add the ttrpc and TCP servers' settings that come from `[grpc]` before config version 4."""
     if not settings[(*_TTRPC, "address")].value:
         address = settings[(*_GRPC, "address")]
         settings[(*_TTRPC, "address")] = Setting(address.value + ".ttrpc", address.traced)
@@ -53,11 +54,12 @@ def _add_what_the_daemon_derives(settings: dict[Key, Setting]) -> None:
 
 
 def canonical_key(key: Key) -> Key:
+    """Translate a key from any config version into the canonical spelling."""
     key = in_declared_case(CANONICAL.key(key))
     return BIN_DIRS if key == BIN_DIR else key
 
 
 def is_implied(key: Key, setting: Setting) -> bool:
-    """Whether a file's line for another key brought this value about."""
+    """Whether a setting's value comes from a line that sets a different key."""
     written = setting.traced.path
     return not setting.traced.is_built_in and str(canonical_key(written)).lower() != str(key).lower()

@@ -1,7 +1,7 @@
-"""What our files take from the other files, and so can go stale.
+"""The parts of confmerge's own files that depend on the node's other files, and so can go stale.
 
-A drop-in takes its config version. On releases that replace plugin tables whole, a generated file
-also takes the tables that drop-ins share.
+A drop-in takes its config version from the other files. On releases that replace a plugin's table whole,
+the generated file also copies the tables of the plugins that the drop-ins touch.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ _GENERATED_NOTICE = (
 
 
 def spelling_for(base: ContainerdLoad) -> Spelling:
-    """The config version to write a drop-in in. Any other would change how containerd reads the rest."""
+    """The spelling to write a drop-in in. Another config version would change how the other files load."""
     versions, release = base.versions, base.release
     first = next(iter(versions.declared.values()), None)
     version = versions.merged if release.migrates != "each-file" or not first else first.value
@@ -42,9 +42,9 @@ def spelling_for(base: ContainerdLoad) -> Spelling:
 
 
 def shared_tables(base: ContainerdLoad, drop_ins: Sequence[Source], also: Iterable[str] = ()) -> Traced:
-    """For each plugin that a drop-in touches (or `also` names): its table in `base`, plus the drop-ins.
+    """Merge the drop-ins into `base`'s table for each plugin that a drop-in touches or `also` names.
 
-    `base` is the tree without any file of ours.
+    `base` is the load without any of confmerge's own files.
     """
     trees = [trace(source.data, source).find("plugins") for source in drop_ins]
     tables = [tree for tree in trees if tree and tree.is_table]
@@ -65,7 +65,7 @@ def shared_tables(base: ContainerdLoad, drop_ins: Sequence[Source], also: Iterab
 def generated_content(
     base: ContainerdLoad, drop_ins: Sequence[Source], made_folder: bool, also: Iterable[str] = ()
 ) -> bytes | None:
-    """The generated file for these drop-ins, in load order, or None if it would hold no table."""
+    """The content of the generated file, or None if it would hold no table. `drop_ins` is in load order."""
     tables = shared_tables(base, drop_ins, also)
     if not tables.value:
         return None
@@ -78,7 +78,10 @@ def generated_content(
 
 
 def _keep_built_in_entries(table: Traced, addition: Traced, field: Field) -> None:
-    """A free-key table replaces the built-in one, so write `runc` out before a runtime joins it."""
+    """Copy the built-in entries of each map that `addition` adds to into `table`, if it lacks the map.
+
+    On 1.x a written map replaces the built-in map, so `runc` must be written out before a runtime joins it.
+    """
     for name, child in addition.value.items():
         child_field = field.fields.get(name)
         if not child_field or not child.is_table or not table.is_table:
@@ -90,7 +93,7 @@ def _keep_built_in_entries(table: Traced, addition: Traced, field: Field) -> Non
 
 
 def tables_in(generated: Source) -> dict[str, Any]:
-    """The plugin tables that a generated file holds for the release that it was written for."""
+    """The plugin tables in a generated file, without those that are repeated for 2.x."""
     tables = generated.data.get("plugins")
     if not isinstance(tables, dict):
         return {}
@@ -98,6 +101,7 @@ def tables_in(generated: Source) -> dict[str, Any]:
 
 
 def our_files(sources: Iterable[Source], kind: str) -> list[TomlSource]:
+    """The sources that carry confmerge's mark of the given kind."""
     return [
         source
         for source in sources
@@ -106,12 +110,13 @@ def our_files(sources: Iterable[Source], kind: str) -> list[TomlSource]:
 
 
 def without_our_files(load: ContainerdLoad) -> ContainerdLoad:
+    """The load as it would be without any file that carries confmerge's mark."""
     ours = {source.name: None for source in load.record.sources if header_of(source)}
     return load.after(ours) if ours else load
 
 
 def stale_file(load: ContainerdLoad) -> Source | None:
-    """A file of ours that no longer agrees with the other files, or is no longer needed."""
+    """One of confmerge's files that no longer agrees with the other files or is no longer needed, if any."""
     release = load.release
     drop_ins, generated = (our_files(load.record.sources, kind) for kind in (DROP_IN, GENERATED))
     if generated and release.merges_plugin_tables:

@@ -11,12 +11,14 @@ from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin
 from .._facts.releases import Release
 
-TOML_1_1 = Code("toml-1-1", "error", "The release reads only TOML 1.0.")
+TOML_1_1 = Code(
+    "toml-1-1", "error", "A file uses TOML 1.1 syntax, which this containerd release cannot parse."
+)
 BRACKET_IN_HEADER = Code(
     "bracket-in-header",
     "error",
-    "1.x cannot read a table header that holds a bracket, as that of an IPv6 registry does. A dotted key "
-    "can hold it.",
+    "A table header has a bracket inside a name, as in the address of an IPv6 registry. containerd 1.x "
+    "cannot parse such a header, but accepts the same name in a dotted key.",
 )
 
 
@@ -37,7 +39,10 @@ def refused_syntax(source: TomlSource, release: Release) -> Iterator[ConfigError
 
 
 def _brackets_in_headers(source: TomlSource) -> Iterator[ConfigError]:
-    """`lexInsideTableKey` of go-toml v1 looks for the header's end without regard to quotes."""
+    """Yield an error for each table header that has a bracket inside a name.
+
+    `lexInsideTableKey` in go-toml v1 looks for the end of a header without regard to quotes.
+    """
     if not re.search(r"""(?m)^[ \t]*\[\[?[^\[\]\n]+(\[|\][^\[\]\n]*["'])""", source.text):
         return  # most files need no scan
     for _, header in source.scan.headers:

@@ -18,22 +18,28 @@ from .builtin_migration import Migration
 UNSUPPORTED_VERSION = Code(
     "unsupported-version",
     "error",
-    "The merged version is above the highest that the release knows, or is negative on 2.x.",
+    "The config `version` after merging all files is higher than the release supports. containerd 2.x "
+    "also refuses a negative version.",
     tags=[Tag.WRONG_VERSION],
 )
 VERSION_ABOVE_MAIN = Code(
     "version-above-main",
     "error",
-    "2.3.0 to 2.3.4 refuse a file whose version is above the first one seen.",
+    "A file's `version` is higher than the first version that containerd read, usually the main file's. "
+    "containerd 2.3.0 to 2.3.4 refuse such a file.",
     tags=[Tag.WRONG_VERSION],
 )
 SHORT_PLUGIN_NAME = Code(
-    "short-plugin-name", "error", "From version 2, plugins need their full names.", tags=[Tag.WRONG_VERSION]
+    "short-plugin-name",
+    "error",
+    "A plugin is named by a short name, such as `cri`. Config version 2 and later need the full name, "
+    "such as `io.containerd.grpc.v1.cri`.",
+    tags=[Tag.WRONG_VERSION],
 )
 
 
 class Versions:
-    """Follows one load, file by file."""
+    """Tracks the config version through one load, file by file, and runs the migrations when they are due."""
 
     def __init__(self, release: Release, record: Record) -> None:
         self._release = release
@@ -44,7 +50,7 @@ class Versions:
         self.declared: dict[str, Traced] = {}  # file name -> its `version`, unless that is 0
 
     def deciding_line(self, traced: Traced) -> Traced | None:
-        """The `version` that decides whether a value is migrated, and which of its names is read."""
+        """The `version` line that decides whether a value is migrated, and under which name it is read."""
         has_short_name = traced.path[:1] == ("plugins",) and "." not in str(traced.path[1:2])
         is_per_file = self._release.migrates == "each-file" or (
             has_short_name and self._release.migrates != "never"
@@ -52,7 +58,7 @@ class Versions:
         return (self.declared.get(traced.source.name) if is_per_file else None) or self.decided_by
 
     def before_merging(self, tree: Traced) -> None:
-        """Take in one decoded file, and migrate it if this release does so per file."""
+        """Note one decoded file's version, and migrate the file if this release migrates each file."""
         traced = tree.value.get("version")
         version = traced.value if traced else 0
         release = self._release
@@ -63,7 +69,7 @@ class Versions:
             self.declared[tree.source.name] = traced
             self._first = self._first or traced
         if release.migrates == "never" or version < 0 or self.merged < 0:
-            pass  # a file is migrated up to the merged version, so not at all if that is negative
+            pass  # a file is migrated up to the merged version, so a negative version migrates nothing
         elif release.refuses_version_above_first and self._first and version > self._first.value:
             self._refuse_rise(traced, self._first)
         elif version < (self.merged if release.migrates == "each-file" else 2):
@@ -87,10 +93,10 @@ class Versions:
             migration.migrate_plugins()
 
     def after_merging(self, tree: Traced) -> None:
-        """Refuse what the merged version forbids, and run the migration that waits for the last file."""
+        """Refuse what the merged version forbids, and run the migration that follows the merge."""
         release = self._release
         is_too_high = self.merged > release.highest_version and release.refuses_unknown_version
-        # `config dump` passes a negative version, but the daemon panics (`New` in server.go).
+        # `config dump` accepts a negative version, but the daemon panics (`New` in server.go).
         is_too_low = self.merged < 0 and release.migrates != "never"
         if self.decided_by and (is_too_high or is_too_low):
             self._refuse_version(self.decided_by)
@@ -146,6 +152,6 @@ class Versions:
 
 
 def listed(tree: Traced, key: str) -> dict[str, Traced]:
-    """The names in `disabled_plugins` or `required_plugins`, each with its item."""
+    """Map each name in `disabled_plugins` or `required_plugins` to its traced item."""
     items = tree.find(key)
     return {item.value: item for item in items.value} if items else {}
