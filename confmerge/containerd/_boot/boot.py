@@ -18,9 +18,9 @@ from .._load.load import ContainerdLoad
 from .._load.versions import listed
 from .cri import cri_faults
 from .daemon import daemon_faults
-from .faults import DAEMON, MISSING_PLUGIN, Fault, written
+from .faults import DAEMON, MISSING_PLUGIN, Fault, related_lines
 from .listeners import listener_faults
-from .plugins import Need, absent, listed_name, named_needs, registered
+from .plugins import Need, listed_name, missing_plugin_texts, named_needs, registered
 from .values import value_faults
 
 NEEDED_PLUGIN_DISABLED = Code(
@@ -56,10 +56,10 @@ class Boot:
         self._load = load
         self._registered = registered(load)
         self._needs = needs_of(load.release.number)
-        self._named: dict[str, list[Need]] = {}
+        self._named_needs: dict[str, list[Need]] = {}
         for need in named_needs(load):
-            self._named.setdefault(need.plugin, []).append(need)
-        self._own: dict[str, list[Fault]] = {}
+            self._named_needs.setdefault(need.plugin, []).append(need)
+        self._own_faults: dict[str, list[Fault]] = {}
         self._skipped: dict[str, Fault] = {}
         self._causes: dict[str, list[Fault]] = {}
         self._add(chain(daemon_faults(load), value_faults(load), cri_faults(load), more))
@@ -71,7 +71,7 @@ class Boot:
             if fault.effect == "skips":
                 self._skipped.setdefault(fault.plugin, fault)
             else:
-                self._own.setdefault(fault.plugin, []).append(fault)
+                self._own_faults.setdefault(fault.plugin, []).append(fault)
 
     def is_on(self, plugin: str) -> bool:
         """Whether the daemon tries to start a plugin: it is neither disabled nor left unconfigured."""
@@ -81,7 +81,7 @@ class Boot:
 
     def starts(self, plugin: str) -> bool:
         """Whether a plugin exists, is tried, and starts without a fault."""
-        return plugin in self._registered and self.is_on(plugin) and not self._why_not(plugin)
+        return plugin in self._registered and self.is_on(plugin) and not self._why_fails(plugin)
 
     def _listens(self, plugin: str) -> bool:
         """Whether a plugin gets as far as listening on its address, which a failing server does not.
@@ -89,67 +89,75 @@ class Boot:
         CRI counts even if it fails. That failure is an error anyway, so a fault in its address is reported
         too.
         """
-        return self.is_on(plugin) and (plugin in (DAEMON, CRI) or not self._why_not(plugin))
+        return self.is_on(plugin) and (plugin in (DAEMON, CRI) or not self._why_fails(plugin))
 
-    def _why_not(self, plugin: str) -> list[Fault]:
+    def _why_fails(self, plugin: str) -> list[Fault]:
         """Every fault that makes a plugin fail: its own faults, and those of the plugins that it needs."""
         if plugin not in self._causes:
-            causes = [fault for fault in self._own.get(plugin, ()) if fault.effect == "fails"]
+            causes = [fault for fault in self._own_faults.get(plugin, ()) if fault.effect == "fails"]
             for name in self._needs.get(plugin, ()):
-                causes += self._of_type(plugin, name) if "*" in name else self._lacks(plugin, name)
-            for need in self._named.get(plugin, ()):
+                if "*" in name:
+                    causes += self._why_type_unavailable(plugin, name)
+                else:
+                    causes += self._why_unavailable(plugin, name)
+            for need in self._named_needs.get(plugin, ()):
                 if need.needed in self._registered:
-                    causes += self._lacks(plugin, need.needed, need.setting)
+                    causes += self._why_unavailable(plugin, need.needed, need.setting)
                 elif not self._load.record.faults:  # a file that failed to load may declare the plugin
-                    texts = absent(self._load, need.type, need.setting.value)
+                    texts = missing_plugin_texts(self._load, need.type, need.setting.value)
                     causes.append(Fault(plugin, MISSING_PLUGIN, need.setting.origin, *texts))
             self._causes[plugin] = list(dict.fromkeys(causes))
         return self._causes[plugin]
 
-    def _of_type(self, plugin: str, pattern: str) -> list[Fault]:
+    def _why_type_unavailable(self, plugin: str, pattern: str) -> list[Fault]:
         """The faults that keep `plugin` from getting the plugins of a `TYPE.*` or `TYPE.*?` pattern."""
         members = [name for name in self._registered if name.startswith(pattern.rstrip("*?"))]
         running = [name for name in members if self.is_on(name)]
         if not running and not pattern.endswith("?"):
             running = [name for name in members if self._registered[name]]
-        return [cause for name in running for cause in self._lacks(plugin, name)]
+        return [cause for name in running for cause in self._why_unavailable(plugin, name)]
 
-    def _lacks(self, plugin: str, needed: str, setting: Traced | None = None) -> list[Fault]:
+    def _why_unavailable(self, plugin: str, needed: str, setting: Traced | None = None) -> list[Fault]:
         """The faults that keep `plugin` from getting `needed`. `setting` is any line that names `needed`."""
-        naming = written((setting, "names it")) if setting else ()
+        naming = related_lines((setting, "names it")) if setting else ()
         if item := self._registered.get(needed):
             message = f'the plugin "{item.value}" is disabled, but {plugin.removeprefix(PREFIX)} needs it'
-            help = "take it out of disabled_plugins" + ", or name another" * bool(naming)
+            help = "take it out of disabled_plugins"
+            if naming:
+                help += ", or name another"
             return [Fault(plugin, NEEDED_PLUGIN_DISABLED, item.origin, message, help, naming)]
         if skip := self._skipped.get(needed):
             message = f"{needed.removeprefix(PREFIX)} is not loaded, since its {skip.message}"
             origin = naming[0].origin if naming else skip.origin
             return [Fault(plugin, PLUGIN_NOT_CONFIGURED, origin, message, skip.help)]
-        return self._why_not(needed) if needed in self._registered else []
+        return self._why_fails(needed) if needed in self._registered else []
 
-    def _stop_the_daemon(self) -> Iterator[tuple[Fault, tuple[Related, ...]]]:
+    def _fatal_faults(self) -> Iterator[tuple[Fault, tuple[Related, ...]]]:
         """Yield each fault that keeps the daemon from starting, with related lines for its finding."""
-        for plugin, faults in self._own.items():
+        for plugin, faults in self._own_faults.items():
             if self.is_on(plugin):
                 yield from ((fault, ()) for fault in faults if fault.effect == "exits" or plugin == DAEMON)
         for name, item in listed(self._load.before_defaults, "required_plugins").items():
             plugins = [plugin for plugin in self._registered if listed_name(self._load, plugin) == name]
-            causes = [self._lacks(DAEMON, plugin, item) for plugin in plugins]
+            causes = [self._why_unavailable(DAEMON, plugin, item) for plugin in plugins]
             if causes and all(causes) and name not in self._load.disabled:
                 for cause in causes[0]:
-                    at_item = cause.origin == item.origin or not cause.origin.line
-                    lines = () if at_item else (Related(item.origin, "this required plugin then fails"),)
-                    yield cause._replace(origin=item.origin) if at_item else cause, lines
+                    if cause.origin == item.origin or not cause.origin.line:
+                        yield cause._replace(origin=item.origin), ()
+                    else:
+                        yield cause, (Related(item.origin, "this required plugin then fails"),)
 
     def _errors(self) -> Iterator[tuple[Fault, str, tuple[Related, ...]]]:
         """Yield each fault that is an error, with its consequence and related lines for its finding."""
-        yield from ((fault, "containerd will not start", lines) for fault, lines in self._stop_the_daemon())
+        yield from ((fault, "containerd will not start", lines) for fault, lines in self._fatal_faults())
         # With CRI disabled, as under Docker, the daemon must still be able to run containers.
         has_cri = not self._load.cri_disabled_by
         service = CRI if has_cri else TASKS
         consequence = "the CRI plugin will not start" if has_cri else "containerd cannot run containers"
-        yield from ((fault, consequence, ()) for fault in self._lacks(DAEMON, service))
-        yield from ((fault, "no client can reach it", ()) for fault in self._lacks(DAEMON, _GRPC_SERVER))
+        yield from ((fault, consequence, ()) for fault in self._why_unavailable(DAEMON, service))
+        yield from (
+            (fault, "no client can reach it", ()) for fault in self._why_unavailable(DAEMON, _GRPC_SERVER)
+        )
 
     def findings(self, only: Collection[Fault] | None = None) -> Iterator[Finding]:
         """Yield an error for each fault that stops the daemon or CRI, and a warning for the other faults.
@@ -163,10 +171,10 @@ class Boot:
                 message, related = f"{fault.message}; {consequence}", fault.related + lines
                 yield finding(fault.code, fault.origin, message, fault.help, related, severity="error")
         unused = (CRI, IMAGES, RUNTIME) if self._load.cri_disabled_by else ()
-        for plugin in {**self._own, **self._named}:
+        for plugin in {**self._own_faults, **self._named_needs}:
             if not self.is_on(plugin) or plugin in unused:
                 continue
-            for fault in self._why_not(plugin):
+            for fault in self._why_fails(plugin):
                 # Do not warn about a plugin that someone chose to disable, or about a built-in default.
                 is_meant = fault.code == NEEDED_PLUGIN_DISABLED or not fault.origin.line
                 is_new = fault.plugin == plugin and _identity(fault) not in seen
@@ -177,7 +185,9 @@ class Boot:
 
 def _identity(fault: Fault) -> tuple[object, ...]:
     """A key to deduplicate faults by. A disabled plugin is one fault, however many plugins need it."""
-    return fault.code, fault.origin, fault.code == NEEDED_PLUGIN_DISABLED or fault.message
+    if fault.code == NEEDED_PLUGIN_DISABLED:
+        return fault.code, fault.origin
+    return fault.code, fault.origin, fault.message
 
 
 def _noun(plugin: str) -> str:

@@ -14,7 +14,7 @@ from .._facts.plugins import CRI, DEFAULT_RUNTIME_NAME, IMAGES, RUNTIME, RUNTIME
 from .._facts.renames import BIN_DIR, BIN_DIRS
 from .._facts.startup import LINUX_V1
 from .._load.load import ContainerdLoad
-from .faults import INCOMPLETE_TLS, Fault, fault_at, plugin_at, written
+from .faults import INCOMPLETE_TLS, Fault, fault_at, plugin_at, related_lines
 
 UNTRUSTED_RUNTIME_TWICE = Code(
     "untrusted-runtime-twice",
@@ -111,7 +111,7 @@ def _missing_default_runtime(section: Traced, known: list[str], plugin: str) -> 
         (runtimes if name.is_built_in else name).origin,
         f"default_runtime_name {problem}",
         KEEP_RUNC if name.value == "runc" else others,
-        () if name.is_built_in else written((runtimes, "the runtimes")),
+        () if name.is_built_in else related_lines((runtimes, "the runtimes")),
     )
 
 
@@ -148,9 +148,10 @@ def _registry(load: ContainerdLoad) -> Iterator[Fault]:
     }
     for name, nodes in rivals.items():
         if nodes:
-            otherwise = (
-                'set config_path = "" in a version 3 file' if path.is_built_in else "remove config_path"
-            )
+            if path.is_built_in:
+                otherwise = 'set config_path = "" in a version 3 file'
+            else:
+                otherwise = "remove config_path"
             yield fault_at(
                 load,
                 key,
@@ -163,11 +164,13 @@ def _registry(load: ContainerdLoad) -> Iterator[Fault]:
 
 
 def _bin_dirs(load: ContainerdLoad) -> Iterator[Fault]:
-    one, many = load.in_effect.find(*BIN_DIR), load.in_effect.find(*BIN_DIRS)
+    bin_dir, bin_dirs = load.in_effect.find(*BIN_DIR), load.in_effect.find(*BIN_DIRS)
     default = load.schema.find(*BIN_DIRS)
-    if one and many and default and one.value and many.plain() not in ([], default.default.plain()):
+    if not (bin_dir and bin_dirs and default):
+        return
+    if bin_dir.value and bin_dirs.plain() not in ([], default.default.plain()):
         message, help = "cni.bin_dir and cni.bin_dirs are both set", "put every folder in bin_dirs"
-        first, *others = written((one, "sets bin_dir"), (many, "sets bin_dirs"))
+        first, *others = related_lines((bin_dir, "sets bin_dir"), (bin_dirs, "sets bin_dirs"))
         yield Fault(RUNTIME, BIN_DIR_CONFLICT, first.origin, message, help, tuple(others))
 
 

@@ -13,7 +13,7 @@ from .._facts.releases import in_range
 from .._facts.startup import CONTENT, DIFFER, EROFS, METADATA, TRANSFER
 from .._load.decoder import bad_duration
 from .._load.load import ContainerdLoad
-from .faults import BAD_VALUE, DAEMON, INCOMPLETE_TLS, MISSING_PLUGIN, Fault, fault_at, written
+from .faults import BAD_VALUE, DAEMON, INCOMPLETE_TLS, MISSING_PLUGIN, Fault, fault_at, related_lines
 from .platforms import parse_platform
 from .plugins import is_optional, proxy_name, registered, unpack_entries
 
@@ -37,7 +37,7 @@ def daemon_faults(load: ContainerdLoad) -> Iterator[Fault]:
                 yield Fault(DAEMON, code_named(error.code), timeout.origin, error.message, error.help)
     root, state = (load.in_effect.value[name] for name in ("root", "state"))
     if root.value == state.value:  # `CreateTopLevelDirectories` compares them as written
-        first, *others = written((state, "state"), (root, "root"))
+        first, *others = related_lines((state, "state"), (root, "root"))
         help = "keep root on a disk, and state under /run"
         yield Fault(DAEMON, ROOT_IS_STATE, first.origin, "root and state are one path", help, tuple(others))
     key = ("plugins", SERVER + "grpc-tcp", "tls_cert")
@@ -74,7 +74,7 @@ def _unpack_differs(load: ContainerdLoad) -> Iterator[Fault]:
 
     The built-in differs serve only the machine's own platform.
     """
-    entries = [one for one in unpack_entries(load) if not one.value["differ"].value]
+    entries = [entry for entry in unpack_entries(load) if not entry.value["differ"].value]
     if not entries:
         return
     release = load.release
@@ -90,7 +90,8 @@ def _unpack_differs(load: ContainerdLoad) -> Iterator[Fault]:
         if not wanted or wanted in served or is_optional(entry):
             continue
         # If the machine's architecture is unknown, assume the first architecture that an entry names.
-        machine = (machine[0], machine[1] or wanted[1]) if wanted[0] == machine[0] else machine
+        if wanted[0] == machine[0] and not machine[1]:
+            machine = wanted
         if wanted not in (machine, (machine[0], "")):
             own = "/".join(filter(None, machine))
             message = f'on a {own} machine, no differ is for the platform "{platform.value}"'

@@ -79,10 +79,10 @@ def fault_at(
 
 def matches(load: ContainerdLoad, pattern: Key) -> list[tuple[Key, Traced]]:
     """The values in effect that match a key pattern of any spelling, with their keys on this release."""
-    return below(load.in_effect, load.spell(pattern))
+    return matches_in(load.in_effect, load.spell(pattern))
 
 
-def below(tree: Traced, pattern: Iterable[str | int]) -> list[tuple[Key, Traced]]:
+def matches_in(tree: Traced, pattern: Iterable[str | int]) -> list[tuple[Key, Traced]]:
     """The values in `tree` that match a key pattern, with their keys. `*` matches every entry or item."""
     found: list[tuple[Key, Traced]] = [((), tree)]
     for part in pattern:
@@ -93,6 +93,6 @@ def below(tree: Traced, pattern: Iterable[str | int]) -> list[tuple[Key, Traced]
     return found
 
 
-def written(*lines: tuple[Traced, str]) -> tuple[Related, ...]:
+def related_lines(*lines: tuple[Traced, str]) -> tuple[Related, ...]:
     """Turn (value, message) pairs into a finding's related lines, leaving out built-in values."""
     return tuple(Related(traced.origin, message) for traced, message in lines if not traced.is_built_in)

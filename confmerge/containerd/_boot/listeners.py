@@ -16,7 +16,7 @@ from .._facts.plugins import CRI, SERVER, inside_plugin
 from .._facts.releases import in_range
 from .._facts.startup import MAKES_USUAL_STATE, NRI
 from .._load.load import ContainerdLoad
-from .faults import BAD_ADDRESS, Fault, plugin_at, written
+from .faults import BAD_ADDRESS, Fault, plugin_at, related_lines
 
 ADDRESS_IN_USE = Code(
     "address-in-use",
@@ -47,11 +47,11 @@ class ListenAddress(NamedTuple):
 
 def _listeners(load: ContainerdLoad, is_on: Callable[[str], bool]) -> Iterator[ListenAddress]:
     """Yield the addresses in the order in which the servers start. NRI races with them, and is put last."""
-    is_one_function = load.release.reads_server_tables
-    for server in _ORDER_IN_MAIN if is_one_function else _ORDER_OF_PLUGINS:
+    started_by_main = load.release.reads_server_tables
+    for server in _ORDER_IN_MAIN if started_by_main else _ORDER_OF_PLUGINS:
         key = ("plugins", SERVER + server, "address")
         address, name = load.find(*key), format_key(load.spell(key))
-        if server == "ttrpc" and is_one_function and address and not address.value:
+        if server == "ttrpc" and started_by_main and address and not address.value:
             grpc = load.in_effect.value["grpc"].value["address"]
             address, name = grpc.holding(grpc.value + ".ttrpc"), "grpc.address with .ttrpc added"
         if address and address.value and is_on(plugin := plugin_at(load, key)):
@@ -72,22 +72,22 @@ def _is_socket(listener: ListenAddress) -> bool:
 
 def listener_faults(load: ContainerdLoad, is_on: Callable[[str], bool]) -> Iterator[Fault]:
     listeners = list(_listeners(load, is_on))
-    yield from _socket_faults(load, [one for one in listeners if _is_socket(one)])
+    yield from _socket_faults(load, [listener for listener in listeners if _is_socket(listener)])
     stream = load.in_effect.find("plugins", CRI) if is_on(CRI) else None
-    yield from _port_faults([one for one in listeners if not _is_socket(one)], stream)
+    yield from _port_faults([listener for listener in listeners if not _is_socket(listener)], stream)
 
 
-def _exits(
+def _exit_fault(
     listener: ListenAddress, problem: str, help: str, *lines: tuple[Traced, str], code: Code = BAD_ADDRESS
 ) -> Fault:
     """A fault that ends the daemon. It points at the address or, for a default, at the clashing line."""
-    related = written((listener.address, "the address"), *lines)
+    related = related_lines((listener.address, "the address"), *lines)
     origin = related[0].origin if related else listener.address.origin
     message = f"{listener.name} {problem}"
     return Fault(listener.plugin, code, origin, message, help, related[1:], "exits")
 
 
-def _place(path: str) -> str:
+def _comparable_path(path: str) -> str:
     """Normalize a path for comparison, with a final slash. /var/run links to /run on every distribution."""
     cleaned = clean(path) + "/"
     return cleaned.removeprefix("/var") if cleaned.startswith("/var/run/") else cleaned
@@ -95,26 +95,32 @@ def _place(path: str) -> str:
 
 def _socket_faults(load: ContainerdLoad, sockets: list[ListenAddress]) -> Iterator[Fault]:
     tops = [load.in_effect.value[name] for name in ("root", "state", "temp")]
-    folders = [(_place(folder.value), folder) for folder in tops if folder.value]
-    folders += [(_place(os.path.dirname(one.address.value)), one.address) for one in sockets]
+    folders = [(_comparable_path(folder.value), folder) for folder in tops if folder.value]
+    folders += [
+        (_comparable_path(os.path.dirname(listener.address.value)), listener.address) for listener in sockets
+    ]
     if in_range(MAKES_USUAL_STATE, load.release.number):
-        folders.append((_place("/run/containerd"), load.schema.default.value["state"]))
-    for one in sockets:
-        path, place = one.address.value, _place(one.address.value)
-        most = _NRI_SOCKET_BYTES if one.server == NRI else _SOCKET_BYTES
+        folders.append((_comparable_path("/run/containerd"), load.schema.default.value["state"]))
+    for listener in sockets:
+        path, place = listener.address.value, _comparable_path(listener.address.value)
+        max_bytes = _NRI_SOCKET_BYTES if listener.server == NRI else _SOCKET_BYTES
         makers = [(traced, "makes it a folder") for folder, traced in folders if folder.startswith(place)]
-        if len(path.encode()) > most:
-            yield _exits(one, f"is longer than the {most} bytes that a socket's path may have", "shorten it")
-        elif makers:
-            yield _exits(
-                one, "is a folder, not a socket's path", "add a file name, ending in .sock", makers[0]
+        if len(path.encode()) > max_bytes:
+            yield _exit_fault(
+                listener, f"is longer than the {max_bytes} bytes that a socket's path may have", "shorten it"
             )
-        elif path.startswith("@") and one.server != NRI:
-            yield _exits(one, "is an abstract socket, whose mode cannot be set", "write an absolute path")
+        elif makers:
+            yield _exit_fault(
+                listener, "is a folder, not a socket's path", "add a file name, ending in .sock", makers[0]
+            )
+        elif path.startswith("@") and listener.server != NRI:
+            yield _exit_fault(
+                listener, "is an abstract socket, whose mode cannot be set", "write an absolute path"
+            )
     for first, later in combinations(sockets, 2):
-        if _place(first.address.value) == _place(later.address.value):
+        if _comparable_path(first.address.value) == _comparable_path(later.address.value):
             problem, help = f"takes the socket of {first.name}", "give each a path of its own"
-            fault = _exits(later, problem, help, (first.address, "the same path"), code=ADDRESS_IN_USE)
+            fault = _exit_fault(later, problem, help, (first.address, "the same path"), code=ADDRESS_IN_USE)
             # The later server unlinks the earlier server's socket, and the daemon runs on without it.
             lost = CRI if first.server == _GRPC else first.server
             yield fault._replace(plugin=lost, effect="fails")
@@ -122,12 +128,14 @@ def _socket_faults(load: ContainerdLoad, sockets: list[ListenAddress]) -> Iterat
 
 def _port_faults(listeners: list[ListenAddress], cri: Traced | None) -> Iterator[Fault]:
     parts = []
-    for one in listeners:
-        if pair := split_host_port(one.address.value):
-            parts.append((one._replace(address=one.address.holding(pair[0])), one, pair[1]))
+    for listener in listeners:
+        if pair := split_host_port(listener.address.value):
+            parts.append((listener._replace(address=listener.address.holding(pair[0])), listener, pair[1]))
         else:
-            path = ", or a socket's absolute path" * (one.server == SERVER + "debug")
-            yield _exits(one, "is not host:port", f'write it without a scheme, as in "127.0.0.1:1338"{path}')
+            help = 'write it without a scheme, as in "127.0.0.1:1338"'
+            if listener.server == SERVER + "debug":
+                help += ", or a socket's absolute path"
+            yield _exit_fault(listener, "is not host:port", help)
     if cri and not all(cri.value[name].is_built_in for name in _STREAM_KEYS):  # by default, any free port
         host, port = (
             ListenAddress(CRI, CRI, inside_plugin((name,)), cri.value[name]) for name in _STREAM_KEYS
@@ -138,15 +146,22 @@ def _port_faults(listeners: list[ListenAddress], cri: Traced | None) -> Iterator
         name, number = parse_host(host.address.value), parse_port(port_text)
         if name is None:
             help = "write an IP address or a host's name"
-            help += ", without brackets or a port" if host.server == CRI else ""
-            yield _exits(host, f'has "{host.address.value}" for a host, which is no address or name', help)
+            if host.server == CRI:
+                help += ", without brackets or a port"
+            yield _exit_fault(
+                host, f'has "{host.address.value}" for a host, which is no address or name', help
+            )
         elif number is None:
-            yield _exits(port, f'has "{port_text}" for a port', "write a number up to 65535, or 0 for any")
+            yield _exit_fault(
+                port, f'has "{port_text}" for a port', "write a number up to 65535, or 0 for any"
+            )
         elif number:
             for other, other_name, other_number in bound:
                 if number == other_number and (name == other_name or "" in (name, other_name)):
                     problem, help = f"has port {number}, as does {other.name}", "give each a port of its own"
-                    yield _exits(port, problem, help, (other.address, "the same port"), code=ADDRESS_IN_USE)
+                    yield _exit_fault(
+                        port, problem, help, (other.address, "the same port"), code=ADDRESS_IN_USE
+                    )
             bound.append((port, name, number))
 
 

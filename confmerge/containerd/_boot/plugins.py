@@ -96,7 +96,7 @@ def named_needs(load: ContainerdLoad) -> Iterator[Need]:
                 yield Need(TRANSFER, DIFFER, entry.value["differ"])
 
 
-def absent(load: ContainerdLoad, plugin_type: str, name: str) -> tuple[str, str]:
+def missing_plugin_texts(load: ContainerdLoad, plugin_type: str, name: str) -> tuple[str, str]:
     """The message and the help for a setting that names a plugin that the daemon does not have."""
     noun = {SNAPSHOTTER: "snapshotter", DIFFER: "differ"}.get(plugin_type, "sandboxer")
     known = [short.removeprefix(plugin_type) for short in registered(load) if short.startswith(plugin_type)]

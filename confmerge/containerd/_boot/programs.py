@@ -30,10 +30,10 @@ MISSING_PROGRAM = Code(
 _OTHER_FOLDERS = ("/opt/bin", "/opt/kata/bin", "/usr/local/nvidia/toolkit", "/snap/bin", "/root/go/bin")
 
 
-def daemon_path(load: ContainerdLoad, daemon: Launch) -> list[str]:
+def daemon_path(load: ContainerdLoad, launch: Launch) -> list[str]:
     """The folders on the daemon's PATH. The `opt` plugin puts its own `bin` folder first."""
     opt = load.find("plugins", OPT, "path")
-    return [os.path.join("/", opt.value, "bin"), *daemon.path] if opt and opt.value else daemon.path
+    return [os.path.join("/", opt.value, "bin"), *launch.path] if opt and opt.value else launch.path
 
 
 def option_of(load: ContainerdLoad, runtime: Traced, name: str) -> Traced | None:
@@ -42,8 +42,8 @@ def option_of(load: ContainerdLoad, runtime: Traced, name: str) -> Traced | None
     forms = (name, name.lower(), name.upper(), name[0].lower() + name[1:])
     options: Traced = runtime.value["options"]
     for written, traced in options.children():
-        is_it = written.lower() == name.lower() if load.release.ignores_letter_case else written in forms
-        if is_it and written not in shadowed:
+        is_match = written.lower() == name.lower() if load.release.ignores_letter_case else written in forms
+        if is_match and written not in shadowed:
             return traced
     return None
 
@@ -63,22 +63,22 @@ def runtimes_of(load: ContainerdLoad) -> tuple[dict[str, Traced], str]:
     return runtimes_in_use(section)
 
 
-def missing_programs(load: ContainerdLoad, daemon: Launch) -> Iterator[Finding]:
+def missing_programs(load: ContainerdLoad, launch: Launch) -> Iterator[Finding]:
     """Report the missing programs of runtimes and stream processors.
 
     A missing program is an error if no ordinary pod can start, and a warning if only some pods fail.
     """
-    path = daemon_path(load, daemon)
+    path = daemon_path(load, launch)
     runtimes, default = runtimes_of(load)
     for name, runtime in runtimes.items():
         # k3s declares a Windows runtime on every node.
         if (runtime.is_built_in and name != default) or ".runhcs." in runtime.value["runtime_type"].value:
             continue
         severity: Severity = "error" if name == default else "warning"
-        if name != default and daemon.distro and daemon.distro.name == "microk8s":
+        if name != default and launch.distro and launch.distro.name == "microk8s":
             severity = "note"  # its template declares the runtimes of add-ons that are not enabled
         fate = "no pod can start" if name == default else "pods that ask for it fail"
-        for traced, program, folders in _needs(load, daemon, runtime, path):
+        for traced, program, folders in _programs_needed(load, launch, runtime, path):
             problem = f'runtime "{name}" needs {program}, which {{}}, so {fate}'
             yield from _look_up(load, traced, program, folders, problem, severity)
     for name, processor in load.in_effect.value["stream_processors"].children():
@@ -89,8 +89,8 @@ def missing_programs(load: ContainerdLoad, daemon: Launch) -> Iterator[Finding]:
             yield from _look_up(load, traced, traced.value, path, problem, "warning")
 
 
-def _needs(
-    load: ContainerdLoad, daemon: Launch, runtime: Traced, path: list[str]
+def _programs_needed(
+    load: ContainerdLoad, launch: Launch, runtime: Traced, path: list[str]
 ) -> Iterator[tuple[Traced, str, list[str]]]:
     """Yield each program that a runtime needs, as (the setting behind it, its name, the folders to search).
 
@@ -98,7 +98,7 @@ def _needs(
     """
     kind, own = runtime.value["runtime_type"], runtime.value["runtime_path"]
     named = own if own.value else kind
-    beside = [os.path.dirname(load.files.resolved(daemon.binary))] if daemon.binary else []
+    beside = [os.path.dirname(load.files.resolved(launch.binary))] if launch.binary else []
     parts = named.value.split(".")
     if named.value.startswith("/"):
         yield named, named.value, []
@@ -121,7 +121,9 @@ def _look_up(
     files = load.files
     if not find_program(files, os.path.join("/", program) if "/" in program else program, path):
         why, help = why_missing(files, program, path, [*SYSTEM_PATH, *_OTHER_FOLDERS])
-        help = help or f"install it{'' if '/' in program else ' in one of ' + ':'.join(dict.fromkeys(path))}"
+        if not help:
+            folders = ":".join(dict.fromkeys(path))
+            help = "install it" if "/" in program else f"install it in one of {folders}"
         origin = traced.origin._replace(file=load.main) if traced.is_built_in else traced.origin
         yield finding(MISSING_PROGRAM, origin, why.join(problem.rsplit("{}", 1)), help, severity=severity)
 

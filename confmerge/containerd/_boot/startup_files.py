@@ -118,8 +118,10 @@ def _cgroups(node: LoadOnNode) -> Iterator[Fault]:
 
 def _erofs_differ(node: LoadOnNode) -> Iterator[Fault]:
     """Require mkfs.erofs if a setting names the erofs differ, which skips itself without that program."""
+    if not node.shows_programs:
+        return
     path = daemon_path(node.load, node.launch)
-    for need in named_needs(node.load) if node.shows_programs else ():
+    for need in named_needs(node.load):
         if need.needed == DIFFER + "erofs" and not find_program(node.files, "mkfs.erofs", path):
             message = "the erofs differ needs mkfs.erofs, which is not on containerd's PATH"
             yield Fault(need.plugin, MISSING_PROGRAM, need.setting.origin, message, "install erofs-utils")
@@ -147,9 +149,9 @@ def _snapshotters(node: LoadOnNode) -> Iterator[Fault]:
         message = f"the btrfs snapshotter makes only the last folder of its path, and {parent} is none"
         yield Fault(SNAPSHOTTER + "btrfs", MISSING_FILE, traced.origin, message, "create it")
     table = ("plugins", SNAPSHOTTER + "blockfile")
-    scratch, anew = (node.load.find(*table, name) for name in ("scratch_file", "recreate_scratch"))
+    scratch, recreate = (node.load.find(*table, name) for name in ("scratch_file", "recreate_scratch"))
     if scratch and scratch.value and node.kind(scratch.value) != "file":
-        has_copy = node.kind(f"{folder_of('blockfile')[1]}/scratch") and not (anew and anew.value)
+        has_copy = node.kind(f"{folder_of('blockfile')[1]}/scratch") and not (recreate and recreate.value)
         if not has_copy:
             message = f"the blockfile snapshotter's scratch_file, {scratch.value}, is no file"
             yield Fault(table[1], MISSING_FILE, scratch.origin, message, "create it, or remove the key")
@@ -180,14 +182,14 @@ def _base_specs(node: LoadOnNode) -> Iterator[Fault]:
             yield Fault(
                 plugin,
                 UNUSABLE_FILE,
-                _place(node, path, content, problem[1]),
+                _origin_in_spec(node, path, content, problem[1]),
                 f"this is no OCI runtime spec: {problem[0]}",
                 "start from the output of `ctr oci spec`, saved without a byte order mark",
                 tuple(lines((traced, "names it"))),
             )
 
 
-def _place(node: LoadOnNode, path: str, content: bytes, place: int | Key) -> Origin:
+def _origin_in_spec(node: LoadOnNode, path: str, content: bytes, place: int | Key) -> Origin:
     """The origin of an offset or a key in a base spec. Also keeps the file's text, for findings to quote."""
     source = Source(path)
     source.text = content.decode(errors="replace")
@@ -212,7 +214,9 @@ def _key_pair(
 ) -> Iterator[Fault]:
     if not (certificate and certificate.value and key and key.value):
         return  # `check` reports a certificate or key that is set alone
-    named = [certificate, key, *([authority] if authority and authority.value else [])]
+    named = [certificate, key]
+    if authority and authority.value:
+        named.append(authority)
     if faults := [fault for traced in named if (fault := _unreadable(node, plugin, traced))]:
         yield from faults
         return

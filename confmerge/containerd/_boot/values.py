@@ -20,7 +20,7 @@ from .._facts.startup import LOG_LEVELS, SMALLEST_MESSAGE, SNAPSHOTTER, VALUE_RU
 from .._load.decoder import BAD_DURATION, DURATION_HELP
 from .._load.load import ContainerdLoad
 from .._registries.urls import parse_url
-from .faults import BAD_ADDRESS, BAD_VALUE, Fault, below, plugin_at
+from .faults import BAD_ADDRESS, BAD_VALUE, Fault, matches_in, plugin_at
 from .platforms import parse_platform
 from .plugins import proxy_name
 
@@ -164,8 +164,9 @@ def _values(load: ContainerdLoad, pattern: Key) -> Iterator[tuple[Key, Traced]]:
     if (plugin := load.schema.find(*table)) and plugin.kind == "nothing":
         yield (*table, name), trace("", BUILT_IN)  # the release has dropped the key, so it is never set
     field = load.schema.find(*table, name) if name != "*" else None
-    for key, parent in below(load.in_effect, table):
-        for part, child in parent.children() if name == "*" else [(name, parent.find(name))]:
+    for key, parent in matches_in(load.in_effect, table):
+        children = parent.children() if name == "*" else [(name, parent.find(name))]
+        for part, child in children:
             value = child or (field.default if field else None)
             if value and not value.is_built_in:
                 yield (*key, part), value

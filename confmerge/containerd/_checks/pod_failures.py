@@ -12,7 +12,7 @@ from .._boot.boot import Boot
 from .._boot.cri import KEEP_RUNC, legacy_runtime, runtimes_in_use
 from .._boot.faults import matches
 from .._boot.listeners import sockets_of
-from .._boot.plugins import absent, cri_snapshotter, registered, unpack_entries
+from .._boot.plugins import cri_snapshotter, missing_plugin_texts, registered, unpack_entries
 from .._facts.plugins import CRI, IMAGES, RUNTIMES
 from .._facts.releases import in_range
 from .._facts.startup import OWN_SHIMS, SANDBOXER, SNAPSHOTTER, TRANSFER
@@ -125,7 +125,7 @@ def _missing_runtime_plugins(
         if not traced or traced.value in ("", "podsandbox") or load.record.faults:
             continue
         if plugin_type + traced.value not in registered(load):
-            problem, help = absent(load, plugin_type, traced.value)
+            problem, help = missing_plugin_texts(load, plugin_type, traced.value)
         elif not boot.is_on(plugin_type + traced.value):
             problem, help = f'the {key} "{traced.value}" is disabled or not configured', "switch it on"
         else:

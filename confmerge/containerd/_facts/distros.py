@@ -39,13 +39,14 @@ class Distro(NamedTuple):
 
         With containerd 2.x, the template for 1.x is still used if the template for 2.x does not exist.
         """
-        usable = self.templates[: 1 + (release.highest_version > 2)]
+        usable = self.templates[: _major_index(release) + 1]
         return next((path for path in reversed(usable) if files.is_file(path)), None)
 
     def drop_in_folder(self, files: Files, release: Release) -> str:
         """The drop-in folder that goes with the template in use, or else with the release."""
         template = self.template(files, release)
-        return self.drop_ins[self.templates.index(template) if template else release.highest_version > 2]
+        index = self.templates.index(template) if template else _major_index(release)
+        return self.drop_ins[index]
 
     def regenerates(self, files: Files) -> bool:
         """Whether the distribution overwrites the main file when it starts.
@@ -88,7 +89,7 @@ class Distro(NamedTuple):
             return (
                 f"add {line} to {template}, above its first table and any {BASE_TEMPLATE}, {restart}{upgrade}"
             )
-        template = self.templates[release.highest_version > 2]
+        template = self.templates[_major_index(release)]
         return f"create {template} with the two lines {line} and {BASE_TEMPLATE}, {restart}{upgrade}"
 
     def how_to_change(self, files: Files, release: Release) -> str:
@@ -96,11 +97,17 @@ class Distro(NamedTuple):
         if not self.regenerates(files):
             return f"change it by hand; without its k0s_managed line, {self.name} leaves it alone"
         # MicroK8s has no built-in template to fall back on.
-        if template := self.templates[0] if self.name == "microk8s" else self.template(files, release):
+        template = self.templates[0] if self.name == "microk8s" else self.template(files, release)
+        if template:
             return f"change its template, {template}"
         if self.name == "k0s":
             return f"change the drop-ins in {self.drop_ins[0]}, and leave the k0s_managed line as it is"
         return f"leave it to {self.name}, which writes it from its own options for its own containerd"
+
+
+def _major_index(release: Release) -> int:
+    """The index into a `Distro`'s `drop_ins` and `templates`: 0 for containerd 1.x, and 1 for 2.x."""
+    return 1 if release.highest_version > 2 else 0
 
 
 def _rancher(name: str, data: str) -> Distro:

@@ -74,11 +74,11 @@ def repeats_a_default(release: Release, key: Key, value: Any) -> bool:
     """Whether a line only repeats the default, judged by the nearest release that has its key."""
     if is_idle(key, value):
         return True
-    having = releases_with(key)
-    older = [other for other in having if other.number[:2] <= release.number[:2]]
-    if not having or value == {}:
-        return bool(having)
-    nearest = older[-1] if older else having[0]
+    with_key = releases_with(key)
+    older = [other for other in with_key if other.number[:2] <= release.number[:2]]
+    if not with_key or value == {}:
+        return bool(with_key)
+    nearest = older[-1] if older else with_key[0]
     return schema_of(nearest.number).is_default(*Spelling.of(nearest).setting(key, value))
 
 

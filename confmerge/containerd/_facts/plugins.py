@@ -50,8 +50,8 @@ def long_name(name: str) -> str:
     """
     if "." in name:
         return name
-    otherwise = "service.v1" if name.endswith("-service") else "grpc.v1"
-    return f"io.containerd.{_TYPES_OF_SHORT_NAMES.get(name, otherwise)}.{name}"
+    fallback_type = "service.v1" if name.endswith("-service") else "grpc.v1"
+    return f"io.containerd.{_TYPES_OF_SHORT_NAMES.get(name, fallback_type)}.{name}"
 
 
 def short_name(name: str) -> str:

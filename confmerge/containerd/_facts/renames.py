@@ -102,17 +102,17 @@ def _runtime_key_renamed(key: Key, old: str, new: str) -> Key:
     return (*key[:5], new, *key[6:]) if key[:4] == RUNTIMES and key[5:6] == (old,) else key
 
 
-def _up(key: Key, version: int) -> Key:
+def _to_newer(key: Key, version: int) -> Key:
     """Translate a key from the previous config version to `version`."""
     return _runtime_key_renamed(_moved(key, _MOVES[version]), "sandbox_mode", "sandboxer")
 
 
-def _down(key: Key, version: int) -> Key:
+def _to_older(key: Key, version: int) -> Key:
     """Translate a key from `version` to the previous config version."""
     renamed = _runtime_key_renamed(key, "sandboxer", "sandbox_mode") if version == 3 else key
     older = _moved(renamed, _MOVES_BACK[version])
     # A key that is new in this version keeps its name, or it would turn into another setting.
-    return older if _up(older, version) == key else key
+    return older if _to_newer(older, version) == key else key
 
 
 class Spelling(NamedTuple):
@@ -158,9 +158,11 @@ class Spelling(NamedTuple):
         elif key[:4] == BIN_DIRS:
             key = BIN_DIR
         for version in _MOVES:
-            key = _up(key, version) if version <= self.version else key
+            if version <= self.version:
+                key = _to_newer(key, version)
         for version in reversed(_MOVES):
-            key = _down(key, version) if version > self.version else key
+            if version > self.version:
+                key = _to_older(key, version)
         if self.version == 1 and key[:1] == ("plugins",) and len(key) > 1:
             key = ("plugins", self._short(str(key[1])), *key[2:])
         return key
@@ -194,7 +196,9 @@ class Spelling(NamedTuple):
         if change == ("bin_dirs", "bin_dir"):
             return (new_key, value[0]) if isinstance(value, list) and len(value) == 1 else (key, value)
         if change == ("sched_core", "env"):
-            return (new_key, [SCHED_CORE_ENV] * value) if isinstance(value, bool) else (key, value)
+            if not isinstance(value, bool):
+                return key, value
+            return new_key, [SCHED_CORE_ENV] if value else []
         if change == ("env", "sched_core"):
             return (new_key, bool(value)) if value in ([], [SCHED_CORE_ENV]) else (key, value)
         return new_key, value

@@ -55,8 +55,11 @@ class Field:
 
         The original stays unchanged, since all loads of a release share its fields.
         """
-        changed, name = self.copy(self.kind + "?" * self.optional, self.written_default), str(key[0])
-        if new := self.fields[name].having(key[1:], field) if key[1:] else field:
+        kind = f"{self.kind}?" if self.optional else self.kind
+        changed = self.copy(kind, self.written_default)
+        name = str(key[0])
+        new = self.fields[name].having(key[1:], field) if len(key) > 1 else field
+        if new:
             changed.fields[name] = new
         else:
             del changed.fields[name]
@@ -89,7 +92,9 @@ class Field:
 
     def is_default(self, key: Key, value: Any) -> bool:
         """Whether `value` is the default at `key`. In a map's new entry, the default is the type's zero."""
-        default = self.default.find(*key) or ((field := self.find(*key)) and field.default)
+        default = self.default.find(*key)
+        if not default and (field := self.find(*key)):
+            default = field.default
         return bool(default and same(default.plain(), value))
 
     def in_own_case(self, key: Key) -> Key:

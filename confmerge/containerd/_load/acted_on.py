@@ -38,7 +38,7 @@ def acted_on(load: ContainerdLoad, other: ContainerdLoad) -> dict[Key, Setting]:
     has_cdi = has_key(load.release, ("plugins", RUNTIME, "cdi_spec_dirs"))
     if has_cdi and not has_key(load.release, ENABLE_CDI) and not load.cri_disabled_by:
         settings[ENABLE_CDI] = Setting(True, trace(True, BUILT_IN))  # without its switch, CDI is always on
-    settings[_DISABLED] = settings[_DISABLED]._replace(value=_switched_off(load, other))
+    settings[_DISABLED] = settings[_DISABLED]._replace(value=_disabled_names(load, other))
     return settings
 
 
@@ -51,7 +51,7 @@ def tracing_lines(load: ContainerdLoad) -> set[str]:
     }
 
 
-def _switched_off(load: ContainerdLoad, other: ContainerdLoad) -> list[str]:
+def _disabled_names(load: ContainerdLoad, other: ContainerdLoad) -> list[str]:
     """The names in `disabled_plugins`, without a CRI plugin that is listed although CRI still runs.
 
     A release that lacks a plugin does not run it, so the plugin's name normally counts as obeyed there. CRI

@@ -97,12 +97,12 @@ class Migration:
             self._record.lose(table[name], key, DROPPED, OLD_WINS, traced)
         table[name] = traced
 
-    def _fill(self, table: _Entries, key: Key, traced: Traced) -> None:
+    def _set_if_absent(self, table: _Entries, key: Key, traced: Traced) -> None:
         """Set a key unless it has a value already. If it has, record the loss of `traced`."""
         if (kept := table.setdefault(str(key[-1]), traced)) is not traced:
             self._record.lose(traced, key, DROPPED, NEW_WINS, kept)
 
-    def _target(self, table: _Entries, key: Key, like: Traced) -> _Entries:
+    def _table_at(self, table: _Entries, key: Key, like: Traced) -> _Entries:
         """Return the entries of the table at `key`. If it is missing, create it with `like`'s origin."""
         name = str(key[-1])
         if name not in table or not table[name].is_table:
@@ -150,7 +150,7 @@ class Migration:
         key: Key = ("plugins", IMAGES)
         if not all(map(self._is_table, filter(None, [self._plugins.get(IMAGES), rest.get("containerd")]))):
             return
-        images = self._target(self._plugins, key, old)
+        images = self._table_at(self._plugins, key, old)
         if "pinned_images" in images and not self._is_table(images["pinned_images"]):
             return
         if sandbox := rest.pop("sandbox_image", None):
@@ -178,24 +178,24 @@ class Migration:
         key: Key = ("plugins", RUNTIME)
         if not self._release.migration_keeps_new_runtime_keys:
             self._overwrite(self._plugins, key, old.holding({}))
-        runtime = self._target(self._plugins, key, old)
+        runtime = self._table_at(self._plugins, key, old)
         for name, traced in list(rest.items()):
             by_key = name == "containerd" or (name == "cni" and self._has_bin_dirs)
             if name in (*IMAGE_KEYS, *STREAMING_KEYS, "sandbox_image") or (by_key and not traced.is_table):
                 continue
             del rest[name]
             if name == "containerd":
-                self._move_containerd_table(traced, self._target(runtime, (*key, name), traced), rest)
+                self._move_containerd_table(traced, self._table_at(runtime, (*key, name), traced), rest)
             elif by_key:
-                self._move_cni_table(traced, self._target(runtime, (*key, name), traced))
+                self._move_cni_table(traced, self._table_at(runtime, (*key, name), traced))
             else:
-                self._fill(runtime, (*key, name), traced)
+                self._set_if_absent(runtime, (*key, name), traced)
 
     def _move_cni_table(self, old: Traced, new: _Entries) -> None:
         key = ("plugins", RUNTIME, "cni")
         for name, traced in old.value.items():
             if name != "bin_dir":
-                self._fill(new, (*key, name), traced)
+                self._set_if_absent(new, (*key, name), traced)
         if bin_dir := old.value.get("bin_dir"):
             if not isinstance(bin_dir.value, str):
                 self._record.fault(wrong_type(bin_dir, "string"))
@@ -207,7 +207,7 @@ class Migration:
             if name in SNAPSHOT_KEYS:
                 rest.setdefault("containerd", old.holding({})).value[name] = traced
             else:
-                self._fill(new, ("plugins", RUNTIME, "containerd", name), traced)
+                self._set_if_absent(new, ("plugins", RUNTIME, "containerd", name), traced)
         for runtime in self._runtimes(new):
             if "sandbox_mode" in runtime and "sandboxer" not in runtime:
                 runtime["sandboxer"] = runtime.pop("sandbox_mode")

@@ -45,7 +45,9 @@ def wrong_type(traced: Traced, kind: str) -> ConfigError:
     elif kind == "[string]" and type(value) is str:
         help = 'put it in brackets: ["..."]'
     else:
-        help = f"write {_WANTED[kind]}" + (", in quotes" if kind == "string" else "")
+        help = f"write {_WANTED[kind]}"
+        if kind == "string":
+            help += ", in quotes"
     message = f"{format_key(traced.path)} must be {_WANTED[kind]}, not {found}"
     return ConfigError(message, traced.origin, code=WRONG_TYPE, help=help)
 
@@ -103,7 +105,12 @@ class Decoder:
         if kind == "any" or type(traced.value) is _SCALARS.get(kind):
             return traced
         if traced.is_table and kind == "table":
-            start = base.value if base else {} if per_file else field.default.value
+            if base:
+                start = base.value
+            elif per_file:
+                start = {}
+            else:
+                start = field.default.value
             return self._table(traced, field, start, key, per_file)
         if traced.is_table and kind == "map":
             return self._map(traced, field.fields["*"], base, key, per_file)
@@ -174,7 +181,9 @@ class Decoder:
     def _plugin_tables(self, plugins: Traced, earlier: Traced | None) -> Traced | None:
         """Check only the shape of `plugins`. The plugins' settings are decoded after the merge."""
         tables = dict(plugins.value) if plugins.is_table else {}
-        must_be_tables = [plugins, *([] if self._release.merges_plugin_tables else tables.values())]
+        must_be_tables = [plugins]
+        if not self._release.merges_plugin_tables:
+            must_be_tables += tables.values()
         misfits = [traced for traced in must_be_tables if not traced.is_table]
         for traced in misfits:
             self._record.fault(wrong_type(traced, "table"))

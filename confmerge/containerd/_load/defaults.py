@@ -45,7 +45,7 @@ class Resolver:
         """Decode the merged files over the defaults. Call this before the other methods."""
         schema = self._decoder.schema
         own = merged.holding({name: traced for name, traced in merged.value.items() if name != "plugins"})
-        tree = self._own_table(own, schema, ())
+        tree = self._table_outside_plugins(own, schema, ())
         del tree.value["imports"]
         tree.value["version"] = tree.value["version"].holding(self._release.highest_version)
         tree.value["plugins"] = self._plugins(merged)
@@ -70,14 +70,14 @@ class Resolver:
             if name not in shadowed and not options[name].is_built_in:
                 self._record.lose(options[name], (*key, name), "unknown-option", "runc has no such option")
 
-    def _own_table(self, traced: Traced, field: Field, key: Key) -> Traced:
+    def _table_outside_plugins(self, traced: Traced, field: Field, key: Key) -> Traced:
         """Lay a table outside `plugins` over its defaults. In Go's merge, a zero value means "not set"."""
         table = dict(field.default.value)
         for name, child in traced.value.items():
             here, default = (*key, name), table.get(name)
             child_field = field.fields["*" if field.kind == "map" else name]
             if child.is_table and field.kind == "table":
-                table[name] = self._own_table(child, child_field, here)
+                table[name] = self._table_outside_plugins(child, child_field, here)
             elif child.is_table:
                 table[name] = self._decoder.value(child, child_field, None, here)
             elif not child.value and default and default.value:
@@ -139,7 +139,8 @@ class Resolver:
         elif not name or (built_in and not built_in.optional):
             message = f'proxy plugin "{name}" has no name, or that of a built-in plugin; containerd panics'
             self._record.fault(ConfigError(message, written.origin, code=PROXY_PLUGIN_NAME, help="rename it"))
-        if exports := written.value.get("exports") and proxy.value["exports"]:
+        if "exports" in written.value:
+            exports = proxy.value["exports"]
             if earlier := exports.value.get("address"):
                 key = ("proxy_plugins", name, "exports", "address")
                 self._record.lose(earlier, key, "overridden", "containerd exports the plugin's own address")
@@ -149,7 +150,12 @@ class Resolver:
         wrong = written.find("type")
         replaced = (loss.traced for loss in self._record.losses if loss.key == ("proxy_plugins", name))
         lost = [] if wrong else [traced for entry in replaced if (traced := entry.find("type"))]
-        problem = "has an unknown type" if wrong else "lost its type" if lost else "has no type"
+        if wrong:
+            problem = "has an unknown type"
+        elif lost:
+            problem = "lost its type"
+        else:
+            problem = "has no type"
         whole = "; an entry replaces an earlier one whole, so repeat all its keys" if lost else ""
         return ConfigError(
             f'proxy plugin "{name}" {problem}, which makes containerd panic',

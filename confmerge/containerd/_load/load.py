@@ -136,9 +136,10 @@ class ContainerdLoad(Load):
     def cri_disabled_by(self) -> Traced | None:
         """The item of `disabled_plugins` that turns CRI off, if any."""
         names = ["cri"] if self.versions.merged == 1 else [CRI, RUNTIME, IMAGES]
-        return next(
-            (self.disabled[name] for name in names if name in self.disabled.keys() & self.plugin_names), None
-        )
+        for name in names:
+            if name in self.disabled and name in self.plugin_names:
+                return self.disabled[name]
+        return None
 
     @cached_property
     def config(self) -> Config:
@@ -173,8 +174,10 @@ class ContainerdLoad(Load):
         faults = len(self.record.faults)
         decoded = self._decoder.file(tree)
         if new := self.record.faults[faults:]:
-            steering = {source.origin(key) for key in source.spans if key[0] in ("imports", "version")}
-            self.is_misread |= any(fault.origin in steering for fault in new)
+            imports_and_version = {
+                source.origin(key) for key in source.spans if key[0] in ("imports", "version")
+            }
+            self.is_misread |= any(fault.origin in imports_and_version for fault in new)
         return decoded
 
 

@@ -29,12 +29,12 @@ class Originals:
         return {self._copy.origin(key): key for key in sorted(self._copy.spans, key=len)}
 
     @cached_property
-    def _twins(self) -> dict[Key, list[tuple[Source, Key]]]:
-        twins: dict[Key, list[tuple[Source, Key]]] = {}
+    def _lines_by_key(self) -> dict[Key, list[tuple[Source, Key]]]:
+        lines: dict[Key, list[tuple[Source, Key]]] = {}
         for source in (source for source in self._sources if not source.faults):
             for key in source.spans:
-                twins.setdefault(canonical_key(key), []).append((source, key))
-        return twins
+                lines.setdefault(canonical_key(key), []).append((source, key))
+        return lines
 
     def key_at(self, origin: Origin) -> Key:
         """The key that the copy sets at `origin`, or () if there is none."""
@@ -47,15 +47,18 @@ class Originals:
         copy does not count.
         """
         key = self.key_at(origin) if origin.file == self._copy.name else ()
-        if key and isinstance(key[-1], int) and canonical_key(key) not in self._twins:
+        if key and isinstance(key[-1], int) and canonical_key(key) not in self._lines_by_key:
             key = key[:-1]  # the item of bin_dirs that was written as bin_dir
-        if not key or self._copy.faults or not (twins := self._twins.get(canonical_key(key))):
+        if not key or self._copy.faults:
+            return origin
+        lines = self._lines_by_key.get(canonical_key(key))
+        if not lines:
             return origin
         copied = self._copy.value_at(key)
         if if_unedited:
-            twins = [twin for twin in twins if _may_be_in(twin[0].value_at(twin[1]), copied)]
-        twins = sorted(twins, key=lambda twin: twin[0].value_at(twin[1]) != copied)
-        return next((source.origin(written) for source, written in twins), origin)
+            lines = [line for line in lines if _may_be_in(line[0].value_at(line[1]), copied)]
+        lines = sorted(lines, key=lambda line: line[0].value_at(line[1]) != copied)
+        return next((source.origin(written) for source, written in lines), origin)
 
 
 def _may_be_in(value: Any, whole: Any) -> bool:

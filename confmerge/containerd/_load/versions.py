@@ -71,7 +71,7 @@ class Versions:
         if release.migrates == "never" or version < 0 or self.merged < 0:
             pass  # a file is migrated up to the merged version, so a negative version migrates nothing
         elif release.refuses_version_above_first and self._first and version > self._first.value:
-            self._refuse_rise(traced, self._first)
+            self._refuse_version_above_first(traced, self._first)
         elif version < (self.merged if release.migrates == "each-file" else 2):
             self._migrate_file(tree, version)
             return
@@ -119,7 +119,7 @@ class Versions:
         message = f"config version {traced.value} is not supported; {why}"
         self._record.fault(ConfigError(message, traced.origin, code=UNSUPPORTED_VERSION, help=help))
 
-    def _refuse_rise(self, traced: Traced, first: Traced) -> None:
+    def _refuse_version_above_first(self, traced: Traced, first: Traced) -> None:
         self._record.fault(
             ConfigError(
                 f"version {traced.value} is above the version {first.value} at {first.origin.short}, "
