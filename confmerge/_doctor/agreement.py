@@ -23,7 +23,7 @@ from ..containerd._load.shared_tables import spelling_for
 from ..containerd._node.discovery import find_program
 from ..containerd._node.host import lines, on_node
 from ..systems._node_kubelet import Kubelet, socket_path
-from .named_paths import absent
+from .named_paths import absent_file
 from .node import ExaminedNode, has_loaded
 
 KUBELET_WITHOUT_CRI = Code("kubelet-without-cri", "error", "CRI is disabled, and the node has a kubelet.")
@@ -73,7 +73,7 @@ def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
         return
     node.sources += kubelet.sources
     yield from kubelet.findings
-    if not kubelet.is_whole:
+    if not kubelet.is_command_known:
         message = "no unit shows the kubelet's command line, so only its usual files were read"
         yield finding(NOT_CHECKED, Origin("kubelet.service"), message, "under a root, mount /etc and /usr")
     if kubelet.load and kubelet.load.record.faults:
@@ -97,7 +97,7 @@ def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
         )
         return
     wanted = socket_path(endpoint.value) if endpoint else _USUAL_SOCKET
-    if _socket(node, wanted) != _socket(node, address.value):
+    if _real_socket(node, wanted) != _real_socket(node, address.value):
         found = finding(
             KUBELET_SOCKET,
             endpoint.origin if endpoint else node.origin(address),
@@ -106,10 +106,10 @@ def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
             lines((address, "containerd's socket")) if endpoint else (),
         )
         # A flag that we cannot see may put it right.
-        yield found if endpoint or kubelet.is_whole else replace(found, severity="warning")
+        yield found if endpoint or kubelet.is_command_known else replace(found, severity="warning")
 
 
-def _socket(node: ExaminedNode, path: str) -> str:
+def _real_socket(node: ExaminedNode, path: str) -> str:
     """/var/run is a link to /run, even where a root does not show it."""
     return node.files.resolved(re.sub("^/var/run/", "/run/", on_node(path)))
 
@@ -123,17 +123,18 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
         return
     switch = cgroup_driver_switch(load, runtime)
     driver = kubelet.setting("cgroup-driver", "cgroupDriver")
-    theirs = driver.value if driver else "cgroupfs"
-    ours = "systemd" if switch and switch.value is True else "cgroupfs"
+    kubelet_driver = driver.value if driver else "cgroupfs"
+    runtime_driver = "systemd" if switch and switch.value is True else "cgroupfs"
     asks = _asks_the_runtime(node, kubelet)
-    if ours == theirs or asks:
+    if runtime_driver == kubelet_driver or asks:
         return
-    message = f'the kubelet uses the {theirs} cgroup driver, but runtime "{name}" uses {ours}'
-    help = (
-        _how_to_use_systemd(load, name, runtime)
-        if ours == "cgroupfs"
-        else "give the kubelet cgroupDriver: systemd"
+    message = (
+        f'the kubelet uses the {kubelet_driver} cgroup driver, but runtime "{name}" uses {runtime_driver}'
     )
+    if runtime_driver == "cgroupfs":
+        help = _how_to_use_systemd(load, name, runtime)
+    else:
+        help = "give the kubelet cgroupDriver: systemd"
     origin = node.origin(switch if switch and not switch.is_built_in else runtime)
     related = lines((driver, "the kubelet's driver"))
     found = finding(
@@ -145,7 +146,7 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
         )
         yield replace(found, severity="note", message=message)
     else:
-        yield found if driver or kubelet.is_whole else replace(found, severity="warning")
+        yield found if driver or kubelet.is_command_known else replace(found, severity="warning")
 
 
 def _how_to_use_systemd(load: ContainerdLoad, name: str, runtime: Traced) -> str:
@@ -162,7 +163,7 @@ def _asks_the_runtime(node: ExaminedNode, kubelet: Kubelet) -> bool | None:
     """containerd answers CRI's `RuntimeConfig` from 2.0, and the kubelet asks by default from 1.31."""
     if in_range("-1.7", node.load.release.number):
         return False
-    if (gate := kubelet.gate("KubeletCgroupDriverFromCRI")) is not None:
+    if (gate := kubelet.feature_gate("KubeletCgroupDriverFromCRI")) is not None:
         return gate
     minor = re.match(r"1\.(\d{1,3})\b", installed_version(node.files, "kubelet") or "")
     return int(minor[1]) >= 31 if minor else None
@@ -196,16 +197,18 @@ def _check_paths(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
         "the kubelet exits": kubelet.flag("client-ca-file")
         or kubelet.key("authentication", "x509", "clientCAFile"),
     }
-    for fate, traced in named.items():
+    for consequence, traced in named.items():
         if traced and str(traced.value).startswith("/") and node.is_live:
-            yield from absent(node, traced.origin, traced.value, fate)
+            yield from absent_file(node, traced.origin, traced.value, consequence)
     # Another program, as stargz's proxy does, may serve the images.
     if (images := kubelet.setting("image-service-endpoint", "imageServiceEndpoint")) and node.is_live:
-        yield from absent(node, images.origin, _socket(node, socket_path(images.value)), "the kubelet exits")
+        yield from absent_file(
+            node, images.origin, _real_socket(node, socket_path(images.value)), "the kubelet exits"
+        )
 
 
 def _check_swap(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
-    if not kubelet.is_whole or not node.files.is_file("/proc/swaps"):
+    if not kubelet.is_command_known or not node.files.is_file("/proc/swaps"):
         return
     flags = [
         word.value.partition("=")[2] for word in kubelet.arguments if word.value.startswith("--fail-swap-on")

@@ -16,7 +16,7 @@ from ..containerd._checks.modules import CHECKS
 from ..containerd._checks.names import CRI_DISABLED
 from ..containerd._facts.distros import K0S_MERGED
 from ..containerd._facts.vendors import SHIPPED_DEAD_KEYS
-from .flags import is_moot
+from .flags import is_settled_by_unit
 from .node import ExaminedNode, has_loaded
 
 
@@ -38,7 +38,7 @@ def check_config(node: ExaminedNode) -> Iterator[Finding]:
         elif merged and is_rewritten and (found.code, found.origin) == (MISSING_IMPORT, merged.origin):
             message = f"k0s writes {K0S_MERGED} as it starts, and it is not there"
             yield finding(CANNOT_CHECK, found.origin, message, "start k0s; under a root, mount /run too")
-        elif not is_moot(node, found) and not (found.code == CRI_DISABLED and node.serves_kubelet):
+        elif not is_settled_by_unit(node, found) and not (found.code == CRI_DISABLED and node.serves_kubelet):
             yield found
 
 

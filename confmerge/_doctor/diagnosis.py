@@ -77,15 +77,16 @@ def doctor(
                 )
             else:
                 after = visit.after_upgrade(nodes[0], upgrade_to)
-                findings = _verdict(nodes[0], after, ignored, show_secrets)
+                findings = _upgrade_findings(nodes[0], after, ignored, show_secrets)
         except LimitError as error:
-            nodes, findings = [], [] if error.code in ignored else [from_error(error)]
+            nodes = []
+            findings = [] if error.code in ignored else [from_error(error)]
         summary = visit.summary(nodes, builds, source)
     findings.sort(key=lambda found: ("error", "warning", "note").index(found.severity))
     return Diagnosis(summary, findings)
 
 
-def _verdict(
+def _upgrade_findings(
     before: ExaminedNode, after: ExaminedNode, ignored: set[str], show_secrets: bool
 ) -> list[Finding]:
     """The two releases may have different templates, so findings move there only once they are compared."""

@@ -49,13 +49,14 @@ def check_flags(node: ExaminedNode) -> Iterator[Finding]:
             distro = node.launch.distro
             starter = distro.name if distro else "its unit"
             given = f"--{name} {quote(flag.value)}" if flag.value else f"--{name}"
+            help = "change the flag, or remove one of the two"
+            if distro and not flag.origin.line:
+                help = f"remove the line, and use {distro.name}'s own option, such as data-dir"
             yield finding(
                 FLAG_OVERRIDES_FILE,
                 written.origin,
                 f"{format_key(written.path)} has no effect, since {starter} starts containerd with {given}",
-                f"remove the line, and use {distro.name}'s own option, such as data-dir"
-                if distro and not flag.origin.line
-                else "change the flag, or remove one of the two",
+                help,
                 lines((flag, "the flag")),
             )
     level = node.launch.flags.get("log-level")
@@ -63,9 +64,8 @@ def check_flags(node: ExaminedNode) -> Iterator[Finding]:
         message = f"{quote(level.value)} is no log level; containerd will not start"
         yield finding(BAD_FLAG, level.origin, message, f"write one of {', '.join(LOG_LEVELS)}")
     root, state = node.in_force("root"), node.in_force("state")
-    if (
-        flag := node.launch.flags.get("state") or node.launch.flags.get("root")
-    ) and root.value == state.value:
+    flag = node.launch.flags.get("state") or node.launch.flags.get("root")
+    if flag and root.value == state.value:
         message = "root and state are one path; containerd will not start"
         yield finding(BAD_FLAG, node.origin(flag), message, "keep root on a disk, and state under /run")
 
@@ -86,7 +86,7 @@ def _check_flag_names(node: ExaminedNode) -> Iterator[Finding]:
             )
 
 
-def is_moot(node: ExaminedNode, found: Finding) -> bool:
+def is_settled_by_unit(node: ExaminedNode, found: Finding) -> bool:
     """Whether one of `check`'s findings is about a value that the unit replaces."""
     if found.code == PLUGIN_NOT_CONFIGURED and node.launch.service:
         variables = node.launch.service.variables
@@ -98,4 +98,4 @@ def is_moot(node: ExaminedNode, found: Finding) -> bool:
         return "root" in node.launch.flags or "state" in node.launch.flags
     beaten = (node.load.find(*key) for name, key in FLAG_KEYS.items() if name in node.launch.flags)
     places = [found.origin, *(origin for origin, _ in found.related)]
-    return found.code in _ABOUT_THE_VALUE and any(each and each.origin in places for each in beaten)
+    return found.code in _ABOUT_THE_VALUE and any(traced and traced.origin in places for traced in beaten)

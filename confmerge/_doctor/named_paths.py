@@ -60,17 +60,17 @@ _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 @check(ABSENT_PATH, subject="the files that the config names", needs=has_loaded)
 def check_named_paths(node: ExaminedNode) -> Iterator[Finding]:
     load = node.load
-    for pattern, fate in _OPENED_LATER.items():
+    for pattern, consequence in _OPENED_LATER.items():
         for _, traced in matches(load, pattern):
-            yield from absent(node, traced.origin, traced.value, fate)
+            yield from absent_file(node, traced.origin, traced.value, consequence)
     for name, runtime in runtimes_of(load)[0].items():
         config = option_of(load, runtime, "ConfigPath")
         if config and isinstance(config.value, str):
-            yield from absent(node, config.origin, config.value, f'pods that ask for "{name}" may fail')
+            yield from absent_file(node, config.origin, config.value, f'pods that ask for "{name}" may fail')
     seccomp = load.find("plugins", RUNTIME, "unset_seccomp_profile")
     if seccomp and seccomp.value.startswith("localhost/"):
-        fate = "containers that name no seccomp profile fail"
-        yield from absent(node, seccomp.origin, seccomp.value.removeprefix("localhost/"), fate)
+        consequence = "containers that name no seccomp profile fail"
+        yield from absent_file(node, seccomp.origin, seccomp.value.removeprefix("localhost/"), consequence)
     if node.is_live:
         yield from _check_proxies(node)
 
@@ -81,7 +81,9 @@ def _check_proxies(node: ExaminedNode) -> Iterator[Finding]:
     used = {traced.value for key in _SNAPSHOTTER_KEYS for _, traced in matches(load, key)}
     for (_, name, _), traced in matches(load, ("proxy_plugins", "*", "address")):
         is_idle = proxy_name(load, str(name)).startswith(SNAPSHOTTER) and name not in used
-        for found in absent(node, traced.origin, traced.value, f'nothing serves the proxy plugin "{name}"'):
+        for found in absent_file(
+            node, traced.origin, traced.value, f'nothing serves the proxy plugin "{name}"'
+        ):
             yield replace(found, severity="note") if is_idle else found
 
 
@@ -90,14 +92,14 @@ def check_registry_paths(node: ExaminedNode) -> Iterator[Finding]:
     if not has_registry_settings(node.load):
         yield from _check_docker_registries(node)
         return
-    paths = [each for each in named_paths(node.load) if not each.is_checked]
-    for each in paths:
-        if each.kind == "certificate":
-            yield from absent(node, each.origin, each.path, "pulls from this registry fail")
-    folders = [each for each in paths if each.kind == "folder"]
-    if folders and not any(node.kind(each.path) == "folder" for each in folders):
+    paths = [named for named in named_paths(node.load) if not named.is_checked]
+    for named in paths:
+        if named.kind == "certificate":
+            yield from absent_file(node, named.origin, named.path, "pulls from this registry fail")
+    folders = [named for named in paths if named.kind == "folder"]
+    if folders and not any(node.kind(named.path) == "folder" for named in folders):
         message = (
-            f"there is no folder {' or '.join(each.path for each in folders)}, so no registry has settings"
+            f"there is no folder {' or '.join(named.path for named in folders)}, so no registry has settings"
         )
         found = finding(ABSENT_PATH, folders[0].origin, message, "nothing to do if none is meant to have any")
         yield replace(found, severity="note")
@@ -122,9 +124,9 @@ def _check_docker_registries(node: ExaminedNode) -> Iterator[Finding]:
         yield finding(UNUSED_FILE, Origin(path), message, help, [main])
 
 
-def absent(node: ExaminedNode, origin: Origin, path: str, fate: str) -> Iterator[Finding]:
+def absent_file(node: ExaminedNode, origin: Origin, path: str, consequence: str) -> Iterator[Finding]:
     if path and (kind := node.kind(path)) != "file":
-        message = f"{path} {'is a folder' if kind else 'does not exist'}, so {fate}"
+        message = f"{path} {'is a folder' if kind else 'does not exist'}, so {consequence}"
         yield finding(ABSENT_PATH, origin, message, "put it there, or correct the path")
 
 

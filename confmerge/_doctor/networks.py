@@ -54,6 +54,8 @@ _NOT_READY = "the node is NotReady, with `cni plugin not initialized`"
 _USUAL_BIN_FOLDERS = ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni", "/home/kubernetes/bin"]
 # The networks that the packages of Podman, CRI-O and nerdctl bring, by name or by subnet.
 _PACKAGED = r'"(podman|crio|nerdctl)\w*"|"10\.(8[58]\.0\.0/16|4\.0\.0/24)"'
+# Kinds of network, from the least to the most likely to be the cluster's own.
+_LOOPBACK, _PACKAGED_BRIDGE, _BRIDGE, _ADD_ON = range(4)
 
 
 @check(
@@ -69,19 +71,30 @@ def check_networks(node: ExaminedNode) -> Iterator[Finding]:
     cni = node.load.find("plugins", RUNTIME, "cni")
     if not cni or node.load.cri_disabled_by or (node.kubelet and not node.serves_kubelet):
         return
-    yield from _Folder(node, cni, cni.value["conf_dir"], cni.value["max_conf_num"].value).check()
+    yield from _NetworkFolder(node, cni, cni.value["conf_dir"], cni.value["max_conf_num"].value).check()
     for name, runtime in runtimes_of(node.load)[0].items():
         if (own := runtime.value["cni_conf_dir"]).value:
-            most = runtime.value["cni_max_conf_num"].value or cni.value["max_conf_num"].value
-            for found in _Folder(node, cni, own, most, f'pods of runtime "{name}" fail').check():
+            max_networks = runtime.value["cni_max_conf_num"].value or cni.value["max_conf_num"].value
+            for found in _NetworkFolder(
+                node, cni, own, max_networks, f'pods of runtime "{name}" fail'
+            ).check():
                 yield replace(found, severity="warning") if found.severity == "error" else found
 
 
-class _Folder:
+class _NetworkFolder:
     def __init__(
-        self, node: ExaminedNode, cni: Traced, folder: Traced, most: int, fate: str = _NOT_READY
+        self,
+        node: ExaminedNode,
+        cni: Traced,
+        folder: Traced,
+        max_networks: int,
+        consequence: str = _NOT_READY,
     ) -> None:
-        self._node, self._cni, self._setting, self._most, self._fate = node, cni, folder, most, fate
+        self._node = node
+        self._cni = cni
+        self._setting = folder
+        self._max_networks = max_networks
+        self._consequence = consequence
         self._path = on_node(folder.value)
         self._reader = CniReader(node.files.root)
         # Its libcni, 1.1, knows neither CNI 1.1.0 nor `cniVersions`.
@@ -91,7 +104,7 @@ class _Folder:
         if self._node.kind(self._path) == "file":
             return  # that stops CRI, and is reported with the files that it needs to start
         paths = network_files(self._node.files, self._path)
-        used = paths[: self._most] if self._most > 0 else paths
+        used = paths[: self._max_networks] if self._max_networks > 0 else paths
         self._node.networks += used
         if not paths:
             yield from self._check_empty()
@@ -101,7 +114,7 @@ class _Folder:
                 chain, findings = self._chain(path)
             except ConfigError as error:
                 found = from_error(error)
-                message = f"{found.message}; containerd tries no other file, so {self._fate}"
+                message = f"{found.message}; containerd tries no other file, so {self._consequence}"
                 yield replace(found, code=str(CNI_NOT_READY), message=message, help=found.help or "mend it")
                 break
             chains.append(chain)
@@ -123,13 +136,13 @@ class _Folder:
         drop_ins = in_range("2.1-", self._node.load.release.number)
         chain, findings = read_chain(self._reader, path, drop_ins=drop_ins, by_suffix=True)
         if self._is_on_1_x:
-            chain = chain.holding({key: each for key, each in chain.value.items() if key != "cniVersions"})
+            chain = chain.holding({key: value for key, value in chain.value.items() if key != "cniVersions"})
         versions.chosen(chain)
         return chain, [found for found in findings if found.code != DROP_INS_NEED_RUNTIME]
 
     def _check_empty(self) -> Iterator[Finding]:
         node = self._node
-        if self._cni.value["conf_template"].value and self._fate is _NOT_READY:
+        if self._cni.value["conf_template"].value and self._consequence is _NOT_READY:
             message = "containerd writes the network from conf_template once the node has a pod CIDR"
             yield finding(NOT_CHECKED, Origin(self._path), message, "run doctor again after that")
             return
@@ -139,14 +152,16 @@ class _Folder:
         related = [*lines((self._setting, "names the folder")), *found.related]
         related += [Related(Origin(path), "is in another folder") for path in astray]
         help = "point conf_dir, or the network add-on, at the other's folder" if astray else found.help
-        found = finding(CNI_NOT_READY, found.origin, f"{found.message}, so {self._fate}", help, related)
+        found = finding(
+            CNI_NOT_READY, found.origin, f"{found.message}, so {self._consequence}", help, related
+        )
         yield found if node.serves_kubelet else replace(found, severity="note")
 
     def _check_usual_folder(self) -> Iterator[Finding]:
         """Add-ons write there unless they are told otherwise, also on k3s and MicroK8s."""
         files, runtimes = self._node.files, runtimes_of(self._node.load)[0].values()
         named = [self._setting, *(runtime.value["cni_conf_dir"] for runtime in runtimes)]
-        is_read = any(files.real(on_node(each.value)) == files.real(CNI_FOLDER) for each in named)
+        is_read = any(files.real(on_node(setting.value)) == files.real(CNI_FOLDER) for setting in named)
         if is_read or self._setting is not self._cni.value["conf_dir"]:
             return
         message = f"containerd takes its networks from {self._path}, and does not read this file"
@@ -168,15 +183,15 @@ class _Folder:
             yield finding(CNI_NOT_READY, version.origin, message, "write 1.0.0, or upgrade containerd")
         else:
             yield from _check_attaching(chain)
-        if _types(chain) == ["loopback"] and self._most == 1:
+        if _types(chain) == ["loopback"] and self._max_networks == 1:
             message = "this is the pod network, and it gives pods no interface, so none can start"
             yield finding(CNI_NOT_READY, plugins[0].origin, message, "install a network add-on, or remove it")
         if self._node.shows_programs:
             yield from self._check_programs(plugins)
 
     def _check_programs(self, plugins: list[Traced]) -> Iterator[Finding]:
-        node, one, many = self._node, self._cni.find("bin_dir"), self._cni.find("bin_dirs")
-        setting = one if one and (one.value or not many) else many
+        node, bin_dir, bin_dirs = self._node, self._cni.find("bin_dir"), self._cni.find("bin_dirs")
+        setting = bin_dir if bin_dir and (bin_dir.value or not bin_dirs) else bin_dirs
         assert setting
         folders = [on_node(path) for path in (setting.plain() if setting.is_array else [setting.value])]
         needed: dict[str, Origin] = {}
@@ -189,21 +204,21 @@ class _Folder:
             if "/" not in program and find_program(node.files, program, folders):
                 continue
             name = os.path.basename(program)
-            why = why_missing(node.files, name, folders, [])
+            _, chmod_help = why_missing(node.files, name, folders, [])
             elsewhere = find_program(node.files, name, _USUAL_BIN_FOLDERS)
-            help = (
-                f"point bin_dir{'s' * setting.is_array} at {os.path.dirname(elsewhere)}, which has it"
-                if elsewhere
-                else ""
-            )
-            if help and setting.is_built_in and not node.load.build.platform:  # only a binary tells that
-                help += "; if that is your build's default, use --containerd auto"
-            problem = "is not executable" if why[1] else f"is not in {' or '.join(folders)}"
+            help = ""
+            if elsewhere:
+                key = "bin_dirs" if setting.is_array else "bin_dir"
+                help = f"point {key} at {os.path.dirname(elsewhere)}, which has it"
+                # Only the binary can tell what its build's default folder is.
+                if setting.is_built_in and not node.load.build.platform:
+                    help += "; if that is your build's default, use --containerd auto"
+            problem = "is not executable" if chmod_help else f"is not in {' or '.join(folders)}"
             yield finding(
                 MISSING_CNI_PLUGIN,
                 origin,
                 f"the CNI plugin {quote(program)} {problem}, so no pod on this network can start",
-                why[1] or help or "install it there; the usual ones come as the CNI plugins package",
+                chmod_help or help or "install it there; the usual ones come as the CNI plugins package",
                 [line for line in lines((setting, "the folder")) if line.origin != origin],
             )
 
@@ -215,10 +230,12 @@ class _Folder:
                 chain = self._chain(path)[0]
             except ConfigError:
                 continue
-            is_wrapped = _types(winner)[0].startswith("multus") or (
-                _types(chain)[0] in _types(winner) and _claim(chain) == 3
+            is_delegate = _types(winner)[0].startswith("multus")
+            is_chained = _types(chain)[0] in _types(winner) and _likelihood(chain) == _ADD_ON
+            needed = (
+                _PACKAGED_BRIDGE if _likelihood(winner) == _LOOPBACK else max(_likelihood(winner), _BRIDGE)
             )
-            if not is_wrapped and _claim(chain) >= max(_claim(winner), 1 + bool(_claim(winner))):
+            if not (is_delegate or is_chained) and _likelihood(chain) >= needed:
                 rivals.append(path)
         first = winner.source.name
         if rivals:
@@ -249,12 +266,12 @@ def _types(chain: Traced) -> list[str]:
     return [fields.value(plugin, "type", str) for plugin in chain.value["plugins"].value]
 
 
-def _claim(chain: Traced) -> int:
+def _likelihood(chain: Traced) -> int:
     """How surely a file is the cluster's: loopback, a package's network, a plain bridge, an add-on."""
     first = _types(chain)[0]
     if first in ("bridge", "ptp"):
-        return 1 if re.search(_PACKAGED, chain.source.text) else 2
-    return 0 if first == "loopback" else 3
+        return _PACKAGED_BRIDGE if re.search(_PACKAGED, chain.source.text) else _BRIDGE
+    return _LOOPBACK if first == "loopback" else _ADD_ON
 
 
 def _programs_of(plugin: Traced) -> Iterator[Traced]:

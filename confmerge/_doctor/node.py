@@ -25,13 +25,13 @@ class ExaminedNode(LoadOnNode):
     def __init__(
         self,
         load: ContainerdLoad,
-        daemon: Launch,
+        launch: Launch,
         kubelet: Kubelet | None,
         gaps: Sequence[Finding],
         *,
         asks_daemon: bool,
     ) -> None:
-        super().__init__(load, daemon)
+        super().__init__(load, launch)
         self.kubelet = kubelet
         self.gaps = gaps
         self.asks_daemon = asks_daemon

@@ -21,19 +21,19 @@ from ..systems._kubelet import KubeletLoad
 from .modules import CHECKS
 from .visit import Visit, weighed_by_release
 
-_IN_PROOFS = [one for one in CHECKS if one.in_proofs]
+_IN_PROOFS = [node_check for node_check in CHECKS if node_check.in_proofs]
 
 
 @check(needs=lambda load: isinstance(load, ContainerdLoad))
 def around_containerd(load: ContainerdLoad) -> list[Finding]:
     """Where a load of containerd's files does not fit the rest of its node."""
     with suppress(OSError, ConfigError):  # what cannot be seen is not judged
-        daemon = launch_beside(load)
-        if is_read_by(load, daemon):
-            visit = Visit(load.files, daemon, asks_daemon=False)
-            if daemon.service or daemon.binary or visit.kubelet:
+        launch = launch_beside(load)
+        if is_read_by(load, launch):
+            visit = Visit(load.files, launch, asks_daemon=False)
+            if launch.service or launch.binary or visit.kubelet:
                 return run_checks([visit.node_with(load)], _IN_PROOFS, obeys_comments=False, keeps_order=True)
-        return _missing_here(load, daemon)
+        return _missing_on_this_machine(load, launch)
     return []
 
 
@@ -55,10 +55,10 @@ def around_kubelet(load: KubeletLoad) -> list[Finding]:
     return []
 
 
-def _missing_here(load: ContainerdLoad, daemon: Launch) -> list[Finding]:
+def _missing_on_this_machine(load: ContainerdLoad, launch: Launch) -> list[Finding]:
     """Only warnings: no containerd here reads these files, so they may well be meant for another machine."""
-    host = LoadOnNode(load, daemon)
-    if not host.shows_programs:
+    on_node = LoadOnNode(load, launch)
+    if not on_node.shows_programs:
         return []
-    findings = at_editable_lines(chain(missing_programs(load, daemon), check_startup_files(host)), load)
-    return with_source_lines((replace(found, severity="warning") for found in findings), host.sources)
+    findings = at_editable_lines(chain(missing_programs(load, launch), check_startup_files(on_node)), load)
+    return with_source_lines((replace(found, severity="warning") for found in findings), on_node.sources)

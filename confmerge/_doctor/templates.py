@@ -28,7 +28,7 @@ FROZEN_TEMPLATE = Code(
 
 def at_templates(findings: Iterable[Finding], node: ExaminedNode) -> Iterator[Finding]:
     """An edit of a generated file does not last, so a finding moves to the line that it was made from."""
-    places, template = _made_from(node), node.template
+    places, template = _original_lines(node), node.template
     for found in at_editable_lines(findings, node.load):
         if place := places.get((found.file, found.line)):
             generated = Related(found.origin, "the line that is generated from it")
@@ -66,18 +66,20 @@ def check_template(node: ExaminedNode) -> Iterator[Finding]:
             any(path.startswith(f"{folder}/") for path in in_use) or not any(map(node.files.link, links))
         )
         state = "the next upgrade leaves behind" if is_current else "is no longer the one that runs"
+        if distro.name == "microk8s":
+            help = "write ${SNAP} or ${SNAP_DATA}"
+        else:
+            help = f"replace the copied config with {BASE_TEMPLATE} and your own additions"
         frozen = finding(
             FROZEN_TEMPLATE,
             template.origin_at(found.start(1)),
             f"this path is that of one {distro.name} release, which {state}",
-            f"replace the copied config with {BASE_TEMPLATE} and your own additions"
-            if distro.name != "microk8s"
-            else "write ${SNAP} or ${SNAP_DATA}",
+            help,
         )
         yield replace(frozen, severity="note") if is_current else frozen
     registries = f"/etc/rancher/{distro.name}/registries.yaml"
     section = node.load.find("plugins", IMAGES, "registry")
-    sets_any = section and any(not each.is_built_in for _, each in section.walk())
+    sets_any = section and any(not traced.is_built_in for _, traced in section.walk())
     if node.files.is_file(registries) and not sets_any and not re.search(r"\{\{", template.text):
         message = f"this template replaces the whole config, so {registries} does not reach containerd"
         help = f"replace the copied config with {BASE_TEMPLATE} and your own additions"
@@ -93,7 +95,7 @@ def _check_misnamed(node: ExaminedNode, distro: Distro) -> Iterator[Finding]:
             yield finding(UNUSED_FILE, Origin(path), message, f"name it {names}")
 
 
-def _made_from(node: ExaminedNode) -> dict[tuple[str, int | None], Origin]:
+def _original_lines(node: ExaminedNode) -> dict[tuple[str, int | None], Origin]:
     """By file and line. Where several lines could be meant, the last is the one that counts."""
     distro, template = node.launch.distro, node.template
     sources = {source.name: source for source in node.load.record.sources}
@@ -103,13 +105,13 @@ def _made_from(node: ExaminedNode) -> dict[tuple[str, int | None], Origin]:
             node.sources.append(drop_in)
             for key in (key for key in drop_in.spans if key in merged.spans):
                 places[K0S_MERGED, merged.origin(key).line] = drop_in.origin(key)
-    if template and (made := sources.get(node.launch.main)):
+    if template and (generated := sources.get(node.launch.main)):
         # A value may be a placeholder, so lines are matched by their header and key.
         numbers = {key: number for number, key in _keys_by_line(template).items()}
-        for number, key in _keys_by_line(made).items():
+        for number, key in _keys_by_line(generated).items():
             if key in numbers:
                 text = template.lines(show_secrets=True)[numbers[key] - 1]
-                places[made.name, number] = Origin(
+                places[generated.name, number] = Origin(
                     template.name, numbers[key], len(text) - len(text.lstrip()) + 1
                 )
     return places

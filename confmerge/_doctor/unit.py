@@ -26,34 +26,34 @@ UNUSED_FILE = Code(
 
 @check(MISSING_PROGRAM, NOT_CHECKED, subject="containerd's unit")
 def check_unit(node: ExaminedNode) -> Iterator[Finding]:
-    daemon = node.launch
-    if not (service := daemon.service):
-        absent = Service(node.files, UNIT) if not daemon.distro else None
-        if absent and absent.search.unit_file and node.serves_kubelet:  # it is masked
-            yield from map(from_error, absent.record.faults)
-        elif not daemon.distro:
+    launch = node.launch
+    if not (service := launch.service):
+        masked = Service(node.files, UNIT) if not launch.distro else None
+        if masked and masked.search.unit_file and node.serves_kubelet:  # it is masked
+            yield from map(from_error, masked.record.faults)
+        elif not launch.distro:
             message = "there is no unit for containerd, so its flags and PATH are taken to be the usual ones"
             yield finding(NOT_CHECKED, Origin(UNIT), message, "under a root, mount /etc, /usr and /run")
         return
     node.sources += service.documents
     yield from service_findings(service)
-    program = daemon.arguments[0] if daemon.arguments else None
-    if program and not daemon.binary and node.shows_programs:
-        why, help = why_missing(node.files, program.value, daemon.path, daemon.path)
+    program = launch.arguments[0] if launch.arguments else None
+    if program and not launch.binary and node.shows_programs:
+        why, help = why_missing(node.files, program.value, launch.path, launch.path)
         message = f"{program.value} {why}, so containerd cannot start"
         yield finding(MISSING_PROGRAM, program.origin, message, help or "install containerd")
 
 
 @check(UNUSED_FILE, subject="unused files")
 def check_unused_main(node: ExaminedNode) -> Iterator[Finding]:
-    files, daemon = node.files, node.launch
+    files, launch = node.files, node.launch
     loaded = {files.real(source.name) for source in node.load.record.sources}
     if files.is_file(DEFAULT_MAIN) and files.real(DEFAULT_MAIN) not in loaded:
-        whose = f"{daemon.distro.name}'s containerd" if daemon.distro else "containerd"
+        whose = f"{launch.distro.name}'s containerd" if launch.distro else "containerd"
         yield finding(
             UNUSED_FILE,
             Origin(DEFAULT_MAIN),
-            f"{whose} does not read this file, but {daemon.main}",
+            f"{whose} does not read this file, but {launch.main}",
             "make your changes there; nothing to do if this one is for another containerd, such as Docker's",
-            lines((daemon.flags.get("config"), "names the other file")),
+            lines((launch.flags.get("config"), "names the other file")),
         )

@@ -26,38 +26,40 @@ from .node import ExaminedNode
 class Visit:
     """One look at a node: how it starts containerd, its kubelet, and the releases that it may run."""
 
-    def __init__(self, files: Files, daemon: Launch, *, asks_daemon: bool = True) -> None:
-        self._files, self._daemon, self._asks_daemon = files, daemon, asks_daemon
-        self._distro = daemon.distro.name if daemon.distro else NO_DISTRO
-        self._has_main = bool("config" in daemon.flags or files.status(daemon.main, follow=False))
-        if not (self._has_main or daemon.service or daemon.binary or daemon.doubts):
+    def __init__(self, files: Files, launch: Launch, *, asks_daemon: bool = True) -> None:
+        self._files, self._launch, self._asks_daemon = files, launch, asks_daemon
+        self._distro = launch.distro.name if launch.distro else NO_DISTRO
+        self._has_main = bool("config" in launch.flags or files.status(launch.main, follow=False))
+        if not (self._has_main or launch.service or launch.binary or launch.doubts):
             message = "there is no containerd on this node: no unit, binary or main file, and no distribution"
             help = "give --root the folder at which the whole host is mounted"
             raise ConfigError(message, Origin(files.root or "/"), code=UNREADABLE_FILE, help=help)
-        told = [*daemon.service.record.faults, daemon.service.start_fault] if daemon.service else []
+        unit_faults = [*launch.service.record.faults, launch.service.start_fault] if launch.service else []
         self._gaps = [
-            cannot_check("how containerd is started", doubt) for doubt in daemon.doubts if doubt not in told
+            cannot_check("how containerd is started", doubt)
+            for doubt in launch.doubts
+            if doubt not in unit_faults
         ]
         self.kubelet = None
         try:
-            self.kubelet = kubelet_beside(files, daemon)
+            self.kubelet = kubelet_beside(files, launch)
         except ConfigError as error:
             self._gaps.append(cannot_check("the kubelet", error))
 
     def builds(self, release: StrPath | None) -> tuple[list[Build], str | None]:
         """The builds that the node may run, and who says so."""
-        files, daemon = self._files, self._daemon
+        files, launch = self._files, self._launch
         if release is not None:
             return [build_for(release, files, distro=self._distro)], "binary" if release == AUTO else "given"
-        build, source, doubt = installed_build(files, daemon)
+        build, source, doubt = installed_build(files, launch)
         if doubt:  # a broken binary is one more thing to report
             self._gaps.append(cannot_check("the release", doubt))
         if build:
             return [build], source
         message = "the release is not known, so each finding lists those that it holds for, and counts less"
         help = "add --containerd RELEASE, or --containerd auto to run the node's binary"
-        self._gaps.append(finding(NOT_CHECKED, Origin(daemon.binary or daemon.main), message, help))
-        return [build_for(each, files, distro=self._distro) for each in RECORDED_RELEASES], None
+        self._gaps.append(finding(NOT_CHECKED, Origin(launch.binary or launch.main), message, help))
+        return [build_for(recorded, files, distro=self._distro) for recorded in RECORDED_RELEASES], None
 
     def nodes(self, builds: list[Build]) -> list[ExaminedNode]:
         """The node under each build that can read the main file's config version."""
@@ -65,27 +67,26 @@ class Visit:
         return list(map(self.node_with, loads))
 
     def _load(self, build: Build) -> ContainerdLoad:
-        return load_of_node(self._files, self._daemon.main, build, has_main=self._has_main)
+        return load_of_node(self._files, self._launch.main, build, has_main=self._has_main)
 
     def node_with(self, load: ContainerdLoad) -> ExaminedNode:
-        return ExaminedNode(load, self._daemon, self.kubelet, self._gaps, asks_daemon=self._asks_daemon)
+        return ExaminedNode(load, self._launch, self.kubelet, self._gaps, asks_daemon=self._asks_daemon)
 
     def after_upgrade(self, before: ExaminedNode, release: StrPath) -> ExaminedNode:
         build = build_for(release, self._files, distro=self._distro, successor_of=before.load.build)
         return self.node_with(self._load(build))
 
     def summary(self, nodes: list[ExaminedNode], builds: list[Build], source: str | None) -> dict[str, Any]:
-        daemon, node = self._daemon, nodes[-1] if nodes else None
+        launch, node = self._launch, nodes[-1] if nodes else None
+        unit_files = launch.service.documents if launch.service else []
         return {
             "root": self._files.root,
             "release": builds[0].release.name if source else None,
             "release_from": source,
-            "distro": daemon.distro.name if daemon.distro else None,
-            "binary": daemon.binary,
-            "unit": list(dict.fromkeys(each.name for each in daemon.service.documents))
-            if daemon.service
-            else [],
-            "config": daemon.main,
+            "distro": launch.distro.name if launch.distro else None,
+            "binary": launch.binary,
+            "unit": list(dict.fromkeys(document.name for document in unit_files)),
+            "config": launch.main,
             "files": node.load.config.files if node and self._has_main else [],
             "template": node.template.name if node and node.template else None,
             "socket": node.in_force("address").value if node else None,

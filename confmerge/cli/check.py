@@ -38,9 +38,10 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     roots = common.every(options, "root")
     seen: list[tuple[Finding, Files]] = []
-    for options.root in roots:
+    for root in roots:
+        options.root = root
         seen += _check(options).items()
-    findings = [_under_root(finding, files) if roots[1:] else finding for finding, files in seen]
+    findings = [_under_root(finding, files) if len(roots) > 1 else finding for finding, files in seen]
     if options.format == "json":
         output.write(render.to_json([finding.to_dict() for finding in findings]))
     elif options.format == "github":

@@ -122,6 +122,8 @@ def findings_text(findings: Iterable[Finding], stream: TextIO) -> str:
 
 def findings_count(findings: Iterable[Finding]) -> str:
     counts = Counter(finding.severity for finding in findings)
-    return ", ".join(
-        f"{counts[name]} {name}{'s' * (counts[name] != 1)}" for name in ("error", "warning", "note")
-    )
+    parts = []
+    for severity in ("error", "warning", "note"):
+        plural = "" if counts[severity] == 1 else "s"
+        parts.append(f"{counts[severity]} {severity}{plural}")
+    return ", ".join(parts)

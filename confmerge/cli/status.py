@@ -24,11 +24,16 @@ def run(options: Namespace) -> int:
     status = containerd.Node(release, options.root, config=options.config, distro=options.distro).status()
     states = {name: getattr(status, name) for name in ("running", "restart_pending", "unfinished_change")}
     if options.format == "json":
-        lists = {name: [one._asdict() for one in getattr(status, name)] for name in ("drop_ins", "mirrors")}
+        lists = {
+            name: [entry._asdict() for entry in getattr(status, name)] for name in ("drop_ins", "mirrors")
+        }
         output.write(render.to_json(lists | states))
         return 0
-    lines = [f"drop-in {one.name}: {one.file}" for one in status.drop_ins]
-    lines += [f"mirror {one.name}: {one.url} for {one.registry}, in {one.file}" for one in status.mirrors]
+    lines = [f"drop-in {drop_in.name}: {drop_in.file}" for drop_in in status.drop_ins]
+    lines += [
+        f"mirror {mirror.name}: {mirror.url} for {mirror.registry}, in {mirror.file}"
+        for mirror in status.mirrors
+    ]
     lines += [f"{name}: {render.format_value(value)}" for name, value in states.items()]
     output.write("".join(printable(line) + "\n" for line in lines))
     return 0

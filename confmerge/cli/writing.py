@@ -99,11 +99,11 @@ def preview(writer: Writer) -> Plan:
 
 def report(plan: Plan, options: Namespace, result: Result | None = None) -> int:
     """Print a plan, and its result if it was applied."""
-    shown, applied = options.show_secrets, result is not None
+    show_secrets, applied = options.show_secrets, result is not None
     result = result or Result(plan.changed, plan.restart_required, plan.files)
     warnings = [*result.warnings, *plan.warnings]
     # A script must not go on to restart containerd on files that will stop it, or its CRI.
-    code = int(applied and any(finding.severity == "error" for finding in warnings))
+    exit_code = int(applied and any(finding.severity == "error" for finding in warnings))
     summary = {"changed": result.changed, "restart_required": result.restart_required}
     if options.restart is not None:
         summary["restarted"] = result.restarted
@@ -114,22 +114,23 @@ def report(plan: Plan, options: Namespace, result: Result | None = None) -> int:
             "files": result.files,
             "applied": applied,
             "changes": [
-                {"group": change.group, **change.to_dict(show_secrets=shown)} for change in plan.changes
+                {"group": change.group, **change.to_dict(show_secrets=show_secrets)}
+                for change in plan.changes
             ],
             "warnings": [finding.to_dict() for finding in warnings],
         }
-        diff = {} if applied else {"diff": plan.to_diff(show_secrets=shown)}
+        diff = {} if applied else {"diff": plan.to_diff(show_secrets=show_secrets)}
         output.write(render.to_json(summary | details | diff))
-        return code
+        return exit_code
     sys.stderr.write(output.findings_text(warnings, sys.stderr))
     lines = [f"{name}: {render.format_value(value)}\n" for name, value in summary.items()]
     lines += [f"file: {printable(path)}\n" for path in result.files]
     if not applied:
         lines.append("dry run: nothing was written\n")
     blocks = [
-        "" if applied else plan.to_diff(show_secrets=shown),
-        changes_text(plan.changes, shown),
+        "" if applied else plan.to_diff(show_secrets=show_secrets),
+        changes_text(plan.changes, show_secrets),
         "".join(lines),
     ]
     output.write_patch("\n".join(filter(None, blocks)))
-    return code
+    return exit_code

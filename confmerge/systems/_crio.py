@@ -108,7 +108,7 @@ class CrioLoad(ServiceLoad):
         """Most keys of the top tables have a flag and a variable of the same name."""
         if len(key) > 3:
             return None
-        return self.other_value(str(key[-1]), value, f"CONTAINER_{str(key[-1]).upper()}")
+        return self.overriding_value(str(key[-1]), value, f"CONTAINER_{str(key[-1]).upper()}")
 
 
 @check(MISSING_DEFAULT_RUNTIME, needs=is_sound)
@@ -139,10 +139,8 @@ def storage_options(load: CrioLoad) -> Iterator[Finding]:
 def ignored_lines(load: CrioLoad) -> Iterator[Finding]:
     for traced, key, outcome, reason, by in load.record.losses:
         if outcome == "unknown-key":
-            message, help = (
-                f"CRI-O ignores {key[0]}: {reason}",
-                "put it under its header, such as [crio.runtime]",
-            )
+            message = f"CRI-O ignores {key[0]}: {reason}"
+            help = "put it under its header, such as [crio.runtime]"
             yield finding(UNKNOWN_KEY, traced.origin, message, help)
         elif outcome == "combined" and by:
             related = [Related(by.origin, "set here")]

@@ -128,9 +128,9 @@ class KubeletLoad(ServiceLoad):
     def beaten_from_outside(self, key: Key, value: Any) -> Traced | None:
         """`kubeletConfigFlagPrecedence`: flags come last. Each replaces a whole map, but --feature-gates."""
         if len(key) == 1:
-            return self.other_value(str(key[0]), value)
+            return self.overriding_value(str(key[0]), value)
         if known := _OPEN_WITHOUT_CONFIG.get(format_key(key)):
-            return self.other_value(known[0], value)
+            return self.overriding_value(known[0], value)
         flags = self.flags_like(str(key[0]))
         pairs = {
             pair[1]: flag.holding(pair[2].strip())

@@ -98,8 +98,10 @@ class NetworkManagerLoad(ServiceLoad):
         wanted: list[bool] = []
         unwanted: list[bool] = []
         for condition in _DEVICES.split(enable.value):
-            is_exception = _is_exception(condition)
-            (unwanted if is_exception else wanted).append(self._holds(condition[7 * is_exception :]))
+            if _is_exception(condition):
+                unwanted.append(self._holds(condition[len("except:") :]))
+            else:
+                wanted.append(self._holds(condition))
         if (any(wanted) or (unwanted and not wanted)) and not any(unwanted):
             return None
         return f"line {enable.origin.line} says enable={enable.value}"
@@ -111,11 +113,10 @@ class NetworkManagerLoad(ServiceLoad):
             return bool(value and tag and tag.value == value)
         if not re.fullmatch(r"(?i)nm-version(-min|-max)?:\d{1,5}(\.\d{1,5}){0,2}", condition):
             return False
-        *series, last = map(
-            int, value.split(".")
-        )  # only the last number is a bound; the others must be equal
-        ours = self._version[len(series)]
-        holds = {"min": ours >= last, "max": ours <= last}.get(kind[-3:].lower(), ours == last)
+        # Only the last number is a bound. The numbers before it must be equal.
+        *series, last = map(int, value.split("."))
+        installed = self._version[len(series)]
+        holds = {"min": installed >= last, "max": installed <= last}.get(kind[-3:].lower(), installed == last)
         return holds and tuple(series) == self._version[: len(series)]
 
     def prepare(self, tree: Traced) -> None:
@@ -123,16 +124,14 @@ class NetworkManagerLoad(ServiceLoad):
             message, help = "NetworkManager refuses a byte order mark", "save the file as UTF-8 without a BOM"
             self.record.fault(ConfigError(message, tree.source.origin_at(0), code=BYTE_ORDER_MARK, help=help))
         for section, table in list(tree.children()):
-            for name in [
-                name for name in table.value if section.startswith(".intern.") or _is_reserved(name)
-            ]:
+            is_internal = section.startswith(".intern.")
+            for name in [name for name in table.value if is_internal or _is_reserved(name)]:
                 reason = "only its own internal file may hold this name"
                 self.record.lose(table.value.pop(name), (section, name), "invalid", reason)
             if section == ".config":
-                is_main = tree.source.name in self.main_files
-                reason = (
-                    "the main file is always read" if is_main else "it only decides whether its file is read"
-                )
+                reason = "it only decides whether its file is read"
+                if tree.source.name in self.main_files:
+                    reason = "the main file is always read"
                 self.record.lose(tree.value.pop(section), (section,), "not-read", reason)
                 continue
             if _is_global_dns(section):
@@ -216,7 +215,9 @@ def conditions_and_versions(load: NetworkManagerLoad) -> Iterator[Finding]:
     for enable in load.conditions:
         conditions = _DEVICES.split(enable.value)
         is_off = enable.value.strip().lower() in ("false", "no", "off", "0")
-        if not is_off and not (conditions and all(re.fullmatch(known, one) for one in conditions)):
+        if not is_off and not (
+            conditions and all(re.fullmatch(known, condition) for condition in conditions)
+        ):
             message = "NetworkManager does not understand this condition, and takes it for false"
             help = "write true or false, or conditions such as nm-version-min:1.40 or env:TAG"
             yield finding(BAD_CONDITION, enable.origin, message, help)

@@ -26,7 +26,7 @@ _CHECKS = [check for check in checks_of(KubeletLoad) if check.in_proofs]
 
 
 class Kubelet:
-    """`is_whole` says that its command line is known, so that what nothing sets has its default."""
+    """`is_command_known` says that its command line is known, so that what nothing sets has its default."""
 
     def __init__(self, files: Files, service: Service | None, config: str | None, folder: str | None) -> None:
         self._files = files
@@ -34,12 +34,16 @@ class Kubelet:
         self.sources: list[Source] = list(service.documents) if service else []
         self.findings: list[Finding] = service_findings(service) if service else []
         names = [os.path.basename(word.value) for word in service.arguments] if service else []
-        self.is_whole = "kubelet" in names
-        self.arguments = service.arguments if service and self.is_whole else self._usual_flags()
-        if self.is_whole:
+        self.is_command_known = "kubelet" in names
+        self.arguments = service.arguments if service and self.is_command_known else self._usual_flags()
+        if self.is_command_known:
             config, folder = None, None
         self.load = None
-        if config or folder or (self.is_whole and flag_values(self.arguments, "config", "config-dir")):
+        if (
+            config
+            or folder
+            or (self.is_command_known and flag_values(self.arguments, "config", "config-dir"))
+        ):
             self.load = load_system(KUBELET, files, config, [folder] if folder else [])
             self.sources += self.load.record.sources
             faults = (found for found in findings_of(self.load, _CHECKS) if found.severity != "note")
@@ -74,7 +78,7 @@ class Kubelet:
         found = (traced for traced in (self.flag(flag), self.key(key)) if traced)
         return next((traced for traced in found if isinstance(traced.value, str) and traced.value), None)
 
-    def gate(self, name: str) -> bool | None:
+    def feature_gate(self, name: str) -> bool | None:
         pairs = (
             pair for gates in flag_values(self.arguments, "feature-gates") for pair in gates.value.split(",")
         )

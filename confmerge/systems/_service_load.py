@@ -38,9 +38,8 @@ class ServiceLoad(SystemLoad):
         service, config = find_service(self.files, self.unit), self.definition.config
         if service and config is not None:
             usual = next(layer.path for layer in self.definition.layers if isinstance(layer, File))
-            if self.files.absolute(self.files.main_name(config)) != (
-                self._path(service, self.config_flags) or usual
-            ):
+            units_main = self._path(service, self.config_flags) or usual
+            if self.files.absolute(self.files.main_name(config)) != units_main:
                 return None
         if service and config is None:  # with a faulty unit, nobody can say which files the program reads
             for fault in filter(None, [*service.record.faults, service.start_fault]):
@@ -57,14 +56,18 @@ class ServiceLoad(SystemLoad):
 
     def flags_like(self, name: str, is_switch: bool = False) -> list[Traced]:
         """Each value of the flag that is named like a key, as `--max-pods` is like `maxPods`."""
-        words, values = self.service.arguments if self.service else [], []
+        words = self.service.arguments if self.service else []
+        values = []
         for word, following in zip(words, [*words[1:], None]):
             flag, equals, text = word.value.partition("=")
             if flag.startswith("--") and _letters(flag) == _letters(name):
-                values.append(word.holding(text if equals else "true") if equals or is_switch else following)
-        return list(filter(None, values))
+                if equals or is_switch:
+                    values.append(word.holding(text if equals else "true"))
+                elif following:
+                    values.append(following)
+        return values
 
-    def other_value(self, name: str, value: Any, variable: str = "") -> Traced | None:
+    def overriding_value(self, name: str, value: Any, variable: str = "") -> Traced | None:
         """The flag that is named like a key, or else a variable, if it differs. A list may take several."""
         if not self.service or isinstance(value, dict) or value is None:
             return None
@@ -72,7 +75,7 @@ class ServiceLoad(SystemLoad):
         if not given and variable in self.service.variables:
             given = [self.service.variables[variable]]
         counted = given if isinstance(value, list) else given[-1:]
-        differs = ",".join(one.value for one in counted) != as_argument(value)
+        differs = ",".join(word.value for word in counted) != as_argument(value)
         return given[-1] if given and differs else None
 
     def unread_folder(self) -> ConfigError | None:
@@ -97,7 +100,9 @@ class ServiceLoad(SystemLoad):
     def _path(service: Service, names: tuple[str, ...]) -> str | None:
         flags = [name for name in names if name.startswith("-")]
         value = service.flag(*flags) or next(filter(None, map(service.variables.get, names)), None)
-        return value.value and service.absolute(value.value) if value else None  # an empty one stays empty
+        if not value:
+            return None
+        return service.absolute(value.value) if value.value else ""
 
     @property
     def sources(self) -> list[Source]:

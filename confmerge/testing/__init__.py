@@ -26,7 +26,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> Iterator[None]:
     marker = metafunc.definition.get_closest_marker("containerd")
     if marker and _RELEASE not in metafunc.fixturenames and _uses_our_tree(metafunc):
         metafunc.fixturenames.append(_RELEASE)
-    is_ours = _RELEASE in metafunc.fixturenames and not _gave_way(metafunc)
+    is_ours = _RELEASE in metafunc.fixturenames and not _yield_to_other_fixture(metafunc)
     yield
     if is_ours and not any(_RELEASE in call.params for call in metafunc._calls):
         from ..containerd._facts.releases import RECORDED
@@ -41,7 +41,7 @@ def _uses_our_tree(metafunc: pytest.Metafunc) -> bool:
     )
 
 
-def _gave_way(metafunc: pytest.Metafunc) -> bool:
+def _yield_to_other_fixture(metafunc: pytest.Metafunc) -> bool:
     """Drop our fixture if there is another of its name: ours would hide that of a plugin loaded earlier."""
     fixtures = metafunc._arg2fixturedefs  # pytest has no public way to ask
     others = [fixture for fixture in fixtures.get(_RELEASE, ()) if fixture.func.__module__ != __name__]

@@ -12,7 +12,7 @@ from typing import Any, Union
 from .. import containerd
 from .._formats.render import format_value
 from .._host.files import Files, StrPath
-from .._load import plain as loading
+from .._load import plain
 from .._load.changes import changes_text
 from .._load.config import Config, home_of, tree_of
 from .._load.in_memory import merge
@@ -31,6 +31,13 @@ from .system_paths import SystemPaths
 
 Content = Union[str, bytes, Mapping[str, Any]]
 _FOLDER = posixpath.dirname(DEFAULT_MAIN)
+
+
+def _is_on_host(url: str, host: str) -> bool:
+    """`host` is a host with its port, or the start of a URL."""
+    if "://" not in host:
+        url = url.partition("://")[2]
+    return url.startswith(host.rstrip("/") + "/")
 
 
 class _Sandbox:
@@ -67,13 +74,14 @@ class _Sandbox:
             why = str(config.explain(key))
         except ConfigError as error:
             why = str(error)
-        unread = [
-            f"{path} is not read: {config.skipped[path]}"
-            if path in config.skipped
-            else f"no import reaches {path}"
-            for path in self._drop_ins
-            if path not in config.files
-        ]
+        unread = []
+        for path in self._drop_ins:
+            if path in config.files:
+                continue
+            if path in config.skipped:
+                unread.append(f"{path} is not read: {config.skipped[path]}")
+            else:
+                unread.append(f"no import reaches {path}")
         return AssertionError("\n".join([claim, "", why, *unread]))
 
     def _assert_value(self, config: Config, key: Key, expected: Any, where: str = "") -> None:
@@ -101,11 +109,9 @@ class ConfigTree(_Sandbox):
         return super().write(path, content)
 
     def main(self, content: Content) -> Path:
-        return (
-            self.write(SystemPaths(self.system, self.root).main, content)
-            if self.system
-            else super().main(content)
-        )
+        if self.system:
+            return self.write(SystemPaths(self.system, self.root).main, content)
+        return super().main(content)
 
     def drop_in(self, name: str, content: Content) -> Path:
         """With a system, write into its last folder. A main file that it needs and lacks is written too."""
@@ -125,7 +131,7 @@ class ConfigTree(_Sandbox):
             )
         if self.release and not (self.rules and self.release == self._marked_release):  # rules beat a mark
             return containerd.load(DEFAULT_MAIN, self.release, root=self.root, defaults=self.defaults)
-        return loading.load(DEFAULT_MAIN, root=self.root, rules=self.rules)
+        return plain.load(DEFAULT_MAIN, root=self.root, rules=self.rules)
 
     def assert_value(self, key: KeyLike, expected: Any) -> None:
         """`1`, `1.0` and `True` are three values."""
@@ -185,12 +191,7 @@ class ContainerdNode(_Sandbox):
         """A pull tries exactly these, in this order. Each is a host with its port, or the start of a URL."""
         __tracebackhide__ = True
         pull = self.resolve_image(image)
-        fits = (
-            (endpoint.url if "://" in host else endpoint.url.partition("://")[2]).startswith(
-                host.rstrip("/") + "/"
-            )
-            for host, endpoint in zip(hosts, pull.endpoints)
-        )
+        fits = (_is_on_host(endpoint.url, host) for host, endpoint in zip(hosts, pull.endpoints))
         if len(hosts) != len(pull.endpoints) or not all(fits):
             raise AssertionError(f"expected {', '.join(hosts)} on containerd {self.release}\n\n{pull}")
 

@@ -56,4 +56,4 @@ class SystemPaths:
 
     def _holds(self, layer: File | Folders, path: str) -> bool:
         places = [layer.path] if isinstance(layer, File) else layer.paths
-        return any(f"{path}/".startswith(posixpath.join(self._files.absolute(one), "")) for one in places)
+        return any(f"{path}/".startswith(posixpath.join(self._files.absolute(place), "")) for place in places)
