@@ -1,1 +1,1 @@
-"""What needs several programs at once: a whole node, with its units, programs, networks and kubelet."""
+"""The checks that span several programs: a whole node, with its units, programs, networks and kubelet."""

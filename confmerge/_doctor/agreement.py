@@ -1,4 +1,4 @@
-"""Where the kubelet and containerd must agree."""
+"""Checks of the kubelet, above all of the settings on which it must agree with containerd."""
 
 from __future__ import annotations
 
@@ -26,23 +26,34 @@ from ..systems._node_kubelet import Kubelet, socket_path
 from .named_paths import absent_file
 from .node import ExaminedNode, has_loaded
 
-KUBELET_WITHOUT_CRI = Code("kubelet-without-cri", "error", "CRI is disabled, and the node has a kubelet.")
+KUBELET_WITHOUT_CRI = Code(
+    "kubelet-without-cri",
+    "error",
+    "containerd's CRI plugin is disabled, although the node has a kubelet that needs it.",
+)
 KUBELET_SOCKET = Code(
-    "kubelet-socket", "error", "The kubelet connects to another path than containerd listens on."
+    "kubelet-socket",
+    "error",
+    "The kubelet connects to another socket than the one on which containerd listens.",
 )
 CGROUP_DRIVER_MISMATCH = Code(
     "cgroup-driver-mismatch",
     "error",
-    "The kubelet and the default runtime differ. From containerd 2.0 and kubelet 1.31 the kubelet asks "
-    "the runtime; if neither dpkg nor the feature gate tells, it is a note.",
+    "The kubelet and containerd's default runtime use different cgroup drivers. That does no harm from "
+    "containerd 2.0 with kubelet 1.31, which asks the runtime for its driver. The finding is a note if "
+    "neither dpkg nor the feature gate shows whether the kubelet asks.",
 )
 PAUSE_IMAGE_MISMATCH = Code(
     "pause-image-mismatch",
     "warning",
-    "`--pod-infra-container-image` names another registry, while containerd's sandbox image is still from "
-    "Kubernetes' own. Any other difference is a note.",
+    "The kubelet's `--pod-infra-container-image` names another registry, while containerd still takes its "
+    "sandbox image from Kubernetes' own registry. Any other difference between the two images is a note.",
 )
-SWAP_ON = Code("swap-on", "warning", "`/proc/swaps` lists a device, and `failSwapOn` is not false.")
+SWAP_ON = Code(
+    "swap-on",
+    "warning",
+    "The kubelet does not start, since `/proc/swaps` lists a device and `failSwapOn` is not false.",
+)
 
 
 _USUAL_SOCKET = "/run/containerd/containerd.sock"
@@ -59,6 +70,7 @@ _USUAL_SOCKET = "/run/containerd/containerd.sock"
     needs=has_loaded,
 )
 def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
+    """Report the kubelet's own faults, and where its settings do not fit containerd's or the node."""
     kubelet, distro, disabled = node.kubelet, node.launch.distro, node.load.cri_disabled_by
     if disabled and node.serves_kubelet:
         message = "this disables CRI, through which the kubelet reaches containerd, so the kubelet exits"
@@ -82,13 +94,14 @@ def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
         yield from _check_socket(node, kubelet)
     if node.serves_kubelet and not disabled:
         for found in [*_check_cgroup_driver(node, kubelet), *_check_pause_image(node, kubelet)]:
-            # Beside a distribution, these files may be left over from another kubelet.
+            # A distribution runs its own kubelet, so the files may be left over from an earlier install.
             yield replace(found, severity="note") if distro else found
     yield from _check_swap(node, kubelet)
     yield from _check_paths(node, kubelet)
 
 
 def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
+    """Report a kubelet that connects to another socket than containerd's."""
     endpoint, address = kubelet.endpoint, node.in_force("address")
     if endpoint and any(find_program(node.files, name, node.launch.path) for name in kubelet.other_runtime):
         message = "the kubelet uses another runtime, so it was not compared with containerd"
@@ -105,16 +118,17 @@ def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
             f"give the kubelet containerRuntimeEndpoint: unix://{address.value}, or change its flag",
             lines((address, "containerd's socket")) if endpoint else (),
         )
-        # A flag that we cannot see may put it right.
+        # If the command line is not known, a flag that we cannot see may name the right socket.
         yield found if endpoint or kubelet.is_command_known else replace(found, severity="warning")
 
 
 def _real_socket(node: ExaminedNode, path: str) -> str:
-    """/var/run is a link to /run, even where a root does not show it."""
+    """A socket's path with its links resolved. /var/run counts as /run, even if a root lacks that link."""
     return node.files.resolved(re.sub("^/var/run/", "/run/", on_node(path)))
 
 
 def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
+    """Report a kubelet and a default runtime that use different cgroup drivers."""
     load = node.load
     runtimes, name = runtimes_of(load)
     if not (runtime := runtimes.get(name)):
@@ -150,7 +164,11 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
 
 
 def _how_to_use_systemd(load: ContainerdLoad, name: str, runtime: Traced) -> str:
-    """The whole recipe: an option alone leaves a runtime without its type, or is in the wrong spelling."""
+    """Advice on how to give a runtime the systemd cgroup driver.
+
+    It names the table and, if need be, the runtime's type. The option alone could leave the runtime without
+    a type, or be in another config version's spelling.
+    """
     if runtime.value["runtime_type"].value == LINUX_V1:
         return 'give it runtime_type = "io.containerd.runc.v2", and set SystemdCgroup = true in its options'
     if not (declared := runtime.value["runtime_type"]).is_built_in:
@@ -160,7 +178,10 @@ def _how_to_use_systemd(load: ContainerdLoad, name: str, runtime: Traced) -> str
 
 
 def _asks_the_runtime(node: ExaminedNode, kubelet: Kubelet) -> bool | None:
-    """containerd answers CRI's `RuntimeConfig` from 2.0, and the kubelet asks by default from 1.31."""
+    """Whether the kubelet takes its cgroup driver from containerd. None if that is not known.
+
+    containerd answers CRI's `RuntimeConfig` from 2.0, and the kubelet asks by default from 1.31.
+    """
     if in_range("-1.7", node.load.release.number):
         return False
     if (gate := kubelet.feature_gate("KubeletCgroupDriverFromCRI")) is not None:
@@ -170,6 +191,7 @@ def _asks_the_runtime(node: ExaminedNode, kubelet: Kubelet) -> bool | None:
 
 
 def _check_pause_image(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
+    """Report a kubelet's flag that names another pause image than containerd uses."""
     flag = kubelet.flag("pod-infra-container-image")
     image = node.load.find("plugins", IMAGES, "pinned_images", "sandbox")
     if not flag or not flag.value or not image or not image.value or flag.value == image.value:
@@ -181,17 +203,20 @@ def _check_pause_image(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding
         "name the same image here; the kubelet's flag does not choose it",
         lines((flag, "the kubelet's flag")),
     )
-    # Most kubeadm nodes differ in the tag, and EKS and GKE give containerd an image of their own. The harm
-    # is to those who cannot reach the usual registry, and have told only the kubelet.
+    # A difference is common: most kubeadm nodes differ in the tag, and EKS and GKE give containerd an image
+    # of their own. It harms only a node that cannot reach Kubernetes' registry, and whose owner has told
+    # the kubelet alone of another one.
     is_harmful = _is_upstream(image) and not _is_upstream(flag)
     yield found if is_harmful else replace(found, severity="note")
 
 
 def _is_upstream(image: Traced) -> bool:
+    """Whether an image comes from Kubernetes' own registry."""
     return image.value.partition("/")[0] in ("registry.k8s.io", "k8s.gcr.io")
 
 
 def _check_paths(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
+    """Report files and sockets that the kubelet's settings name, and that are not there."""
     named = {
         "no pod can start": kubelet.setting("resolv-conf", "resolvConf"),
         "the kubelet exits": kubelet.flag("client-ca-file")
@@ -200,7 +225,7 @@ def _check_paths(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
     for consequence, traced in named.items():
         if traced and str(traced.value).startswith("/") and node.is_live:
             yield from absent_file(node, traced.origin, traced.value, consequence)
-    # Another program, as stargz's proxy does, may serve the images.
+    # The kubelet may get images from another program than containerd, such as stargz's proxy.
     if (images := kubelet.setting("image-service-endpoint", "imageServiceEndpoint")) and node.is_live:
         yield from absent_file(
             node, images.origin, _real_socket(node, socket_path(images.value)), "the kubelet exits"
@@ -208,6 +233,7 @@ def _check_paths(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
 
 
 def _check_swap(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
+    """Report swap that is on, unless the kubelet is set to tolerate it."""
     if not kubelet.is_command_known or not node.files.is_file("/proc/swaps"):
         return
     flags = [

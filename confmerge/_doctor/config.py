@@ -1,4 +1,4 @@
-"""The findings of `check` about containerd's files, as they weigh on this node."""
+"""The findings of `check` about containerd's files, adjusted to what is known of the node."""
 
 from __future__ import annotations
 
@@ -22,11 +22,17 @@ from .node import ExaminedNode, has_loaded
 
 @check(in_proofs=False)
 def gaps(node: ExaminedNode) -> Iterator[Finding]:
+    """Report what could not be found out about the node."""
     yield from node.gaps
 
 
 @check(CANNOT_CHECK, in_proofs=False)
 def check_config(node: ExaminedNode) -> Iterator[Finding]:
+    """Run `check` on containerd's files, and drop or soften the findings that the node explains.
+
+    An unknown key that a vendor ships is only a note. A disabled CRI that a kubelet needs is left to
+    `check_kubelet`.
+    """
     merged = node.load.record.imported_by.get(K0S_MERGED)
     is_rewritten = merged and node.launch.distro and node.launch.distro.regenerates(node.files)
     shipped = {loss.traced.origin for loss in unknown_keys(node) if loss.key[-1] in SHIPPED_DEAD_KEYS}
@@ -44,9 +50,11 @@ def check_config(node: ExaminedNode) -> Iterator[Finding]:
 
 @check(NOT_CHECKED, needs=lambda node: not has_loaded(node))
 def config_does_not_load(node: ExaminedNode) -> Iterator[Finding]:
+    """Say that the checks which need containerd's config were left out."""
     message = "the config does not load, so it was not compared with the rest of the node"
     yield finding(NOT_CHECKED, Origin(node.main), message, "mend it, and run again")
 
 
 def unknown_keys(node: ExaminedNode) -> list[Loss]:
+    """The settings that the node's release drops because it does not know their keys."""
     return [loss for loss in node.load.record.losses if loss.outcome == "unknown-key"]

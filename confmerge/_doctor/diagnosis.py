@@ -23,7 +23,7 @@ from .visit import Visit, weighed_by_release
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """What `doctor` found on a node, as plain data in `node`, and what is wrong there, in `findings`.
+    """The result of `doctor`. `node` describes the node as plain data, and `findings` says what is wrong.
 
     >>> doctor(root="host", release="2.1").node["config"]
     '/etc/containerd/config.toml'
@@ -48,8 +48,9 @@ def doctor(
 ) -> Diagnosis:
     """Examine a whole node: containerd's files and unit, its programs, the CNI folder and the kubelet.
 
-    It changes nothing. Without `release` it asks this machine's containerd, but under `root` it runs
-    nothing unless `release` is `auto` or a path. With `upgrade_to`, only what that would break is reported.
+    It changes nothing. Without `release`, it asks this machine's containerd for its version. Under `root`,
+    it runs no program unless `release` is `auto` or a path. With `upgrade_to`, it reports only what an
+    upgrade to that release would break.
 
     >>> diagnosis = doctor(root="host", release="2.1")
     >>> [found.code for found in diagnosis.findings if found.severity != "note"]
@@ -89,7 +90,11 @@ def doctor(
 def _upgrade_findings(
     before: ExaminedNode, after: ExaminedNode, ignored: set[str], show_secrets: bool
 ) -> list[Finding]:
-    """The two releases may have different templates, so findings move there only once they are compared."""
+    """What an upgrade would break, given the node under its present release and under the next.
+
+    The two releases may use different templates, so findings are moved to a template's lines only after the
+    two nodes have been compared.
+    """
     found_before, found_after = (
         list(at_editable_lines(raw_findings(node, CHECKS), node.load)) for node in (before, after)
     )

@@ -1,4 +1,4 @@
-"""containerd's flags: those that it refuses, and those that beat its files."""
+"""containerd's flags: those that it refuses, and those that override its files."""
 
 from __future__ import annotations
 
@@ -28,21 +28,23 @@ BAD_FLAG = Code(
 FLAG_OVERRIDES_FILE = Code(
     "flag-overrides-file",
     "warning",
-    "`--root`, `--state`, `--address` or `--log-level`, from the unit or the distribution, beats a line "
-    "that says something else.",
+    "A line has no effect, since the unit or the distribution starts containerd with another value in "
+    "`--root`, `--state`, `--address` or `--log-level`.",
 )
 
 
+# The findings that no longer hold once a flag overrides the value that they are about.
 _ABOUT_THE_VALUE = (BAD_VALUE, BAD_ADDRESS, ADDRESS_IN_USE, RELATIVE_SOCKET)
 
 
 @check(BAD_FLAG, FLAG_OVERRIDES_FILE, subject="containerd's flags", needs=has_loaded)
 def check_flags(node: ExaminedNode) -> Iterator[Finding]:
+    """Report flags that stop containerd, and lines of the config that a flag overrides."""
     yield from _check_flag_names(node)
     for name, key in FLAG_KEYS.items():
         flag, written = node.launch.flags.get(name), node.load.find(*key)
         default = node.load.schema.default.find(*node.load.spell(key))
-        # A line that repeats the default comes from `containerd config default`, and means nothing.
+        # A line that repeats the default was copied from `containerd config default`: nobody chose it.
         if not flag or not written or written.is_built_in or written.value in ("", default and default.value):
             continue
         if on_node(written.value) != on_node(flag.value):
@@ -71,11 +73,12 @@ def check_flags(node: ExaminedNode) -> Iterator[Finding]:
 
 
 def _check_flag_names(node: ExaminedNode) -> Iterator[Finding]:
+    """Report an unknown flag, or a flag that lacks its value."""
     words = iter(node.launch.arguments[1:])
     for word in words:
         name, equals, _ = word.value.lstrip("-").partition("=")
         if not word.value.startswith("-") or not name:
-            return  # Go reads no flag after the first other word
+            return  # Go stops reading flags at the first word that is not a flag
         if name not in (*FLAGS, *FLAGS.values()):
             message = f"containerd does not start with the flag {word.value.partition('=')[0]}"
             yield finding(BAD_FLAG, word.origin, message, f"its flags are --{', --'.join(FLAGS)}")
@@ -87,7 +90,7 @@ def _check_flag_names(node: ExaminedNode) -> Iterator[Finding]:
 
 
 def is_settled_by_unit(node: ExaminedNode, found: Finding) -> bool:
-    """Whether one of `check`'s findings is about a value that the unit replaces."""
+    """Whether a finding of `check` does not hold, since a flag or variable of the unit gives the value."""
     if found.code == PLUGIN_NOT_CONFIGURED and node.launch.service:
         variables = node.launch.service.variables
         names = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")

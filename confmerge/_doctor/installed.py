@@ -20,6 +20,7 @@ def check_startup_files(node: ExaminedNode) -> Iterator[Finding]:
 
 @check(MISSING_PROGRAM, NOT_CHECKED, subject="shims and runtimes", needs=has_loaded)
 def check_programs(node: ExaminedNode) -> Iterator[Finding]:
+    """Report missing shims and runtimes, or say that the root shows no programs at all."""
     if node.shows_programs:
         yield from missing_programs(node.load, node.launch)
     else:

@@ -1,4 +1,7 @@
-"""What only the daemon that runs can tell. A root without one is a copy, an image or a node at rest."""
+"""The checks that ask the running daemon.
+
+A root on which no daemon listens may be a copy, an image or a stopped node, so that is no fault.
+"""
 
 from __future__ import annotations
 
@@ -17,8 +20,8 @@ from .node import ExaminedNode, has_loaded
 RESTART_PENDING = Code(
     "restart-pending",
     "warning",
-    "The daemon [would behave differently after a restart](restart.md#pending-restarts), or that cannot "
-    "be ruled out.",
+    "The running daemon [would behave differently after a restart](restart.md#pending-restarts), or "
+    "confmerge cannot rule that out.",
 )
 
 
@@ -30,6 +33,7 @@ RESTART_PENDING = Code(
     needs=lambda node: node.asks_daemon and has_loaded(node),
 )
 def check_daemon(node: ExaminedNode) -> Iterator[Finding]:
+    """Report a daemon that runs on older files, or whose CRI does not work."""
     daemon = Running(node.load)
     if not (listener := daemon.find()):
         if node.files.root is None or node.is_live:

@@ -1,4 +1,4 @@
-"""Files that the daemon opens only when it needs them, and those of features that are switched off."""
+"""Files that containerd opens only when it needs them, and files for features that are switched off."""
 
 from __future__ import annotations
 
@@ -31,19 +31,20 @@ from .unit import UNUSED_FILE
 ABSENT_PATH = Code(
     "absent-path",
     "warning",
-    "A registry's certificate, a `conf_template`, an RDT or block I/O file, a shim's `ConfigPath`, a "
-    "seccomp profile, or, while containerd's socket is there, a proxy plugin's socket or the kubelet's "
-    "`resolvConf`, client CA or image service is not there. An absent `config_path`, or the socket of a "
-    "snapshotter that CRI does not use, is a note.",
+    "A path that a setting names is not there: a registry's certificate, a `conf_template`, an RDT or block "
+    "I/O file, a shim's `ConfigPath` or a seccomp profile. If containerd's socket is there, this also covers "
+    "a proxy plugin's socket, and the kubelet's `resolvConf`, client CA and image service. An absent "
+    "`config_path`, or the absent socket of a snapshotter that CRI does not use, is a note.",
 )
 FEATURE_OFF = Code(
     "feature-off",
     "warning",
-    "There are CDI specs or NRI plugins that containerd is set not to use. CDI specs are a note without a "
-    "kubelet, and so are NVIDIA's beside its runtime, which reads them itself.",
+    "The node has CDI specs or NRI plugins that containerd is set not to use. For CDI specs this is a note "
+    "if the node has no kubelet, or if the specs are NVIDIA's and NVIDIA's runtime reads them itself.",
 )
 
 
+# The keys that name a file which containerd opens after it has started, with what fails without the file.
 _OPENED_LATER: dict[Key, str] = {
     ("plugins", RUNTIME, "cni", "conf_template"): "containerd cannot write the pod network",
     ("plugins", TASKS, "rdt_config_file"): "pods that ask for an RDT class fail",
@@ -59,6 +60,7 @@ _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 
 @check(ABSENT_PATH, subject="the files that the config names", needs=has_loaded)
 def check_named_paths(node: ExaminedNode) -> Iterator[Finding]:
+    """Report missing files that the config names, but that containerd does not need in order to start."""
     load = node.load
     for pattern, consequence in _OPENED_LATER.items():
         for _, traced in matches(load, pattern):
@@ -76,7 +78,11 @@ def check_named_paths(node: ExaminedNode) -> Iterator[Finding]:
 
 
 def _check_proxies(node: ExaminedNode) -> Iterator[Finding]:
-    """kind declares a snapshotter that it starts only on the nodes that use it."""
+    """Report proxy plugins whose socket is not there.
+
+    A snapshotter that nothing uses gives only a note: kind declares one on every node, and starts it only
+    on the nodes that use it.
+    """
     load = node.load
     used = {traced.value for key in _SNAPSHOTTER_KEYS for _, traced in matches(load, key)}
     for (_, name, _), traced in matches(load, ("proxy_plugins", "*", "address")):
@@ -89,6 +95,7 @@ def _check_proxies(node: ExaminedNode) -> Iterator[Finding]:
 
 @check(ABSENT_PATH, UNUSED_FILE, subject="registry certificates", needs=has_loaded)
 def check_registry_paths(node: ExaminedNode) -> Iterator[Finding]:
+    """Report missing certificates and folders that the registry settings name."""
     if not has_registry_settings(node.load):
         yield from _check_docker_registries(node)
         return
@@ -106,13 +113,16 @@ def check_registry_paths(node: ExaminedNode) -> Iterator[Finding]:
 
 
 def _check_docker_registries(node: ExaminedNode) -> Iterator[Finding]:
-    """`docker pull` works on such a node, and the same pull fails for a pod."""
+    """Report registry settings that only Docker has.
+
+    On such a node `docker pull` works, while the same pull fails for a pod.
+    """
     files, certificates, settings = node.files, "/etc/docker/certs.d", "/etc/docker/daemon.json"
     if not node.serves_kubelet or node.load.cri_disabled_by:
         return
     searched = node.load.find("plugins", IMAGES, "registry", "config_path")
     paths = []
-    with suppress(OSError, ConfigError):  # Docker's files may be closed to us, and are not ours to judge
+    with suppress(OSError, ConfigError):  # a Docker file that we cannot read is no fault of containerd's
         if not (searched and certificates in searched.value):
             paths += [f"{certificates}/{name}" for name in files.names(certificates)]
         if re.search(rb'"(registry-mirrors|insecure-registries)"', files.read_optional(settings) or b""):
@@ -125,6 +135,7 @@ def _check_docker_registries(node: ExaminedNode) -> Iterator[Finding]:
 
 
 def absent_file(node: ExaminedNode, origin: Origin, path: str, consequence: str) -> Iterator[Finding]:
+    """Yield a finding at `origin` if there is no file at `path`. `consequence` ends its message."""
     if path and (kind := node.kind(path)) != "file":
         message = f"{path} {'is a folder' if kind else 'does not exist'}, so {consequence}"
         yield finding(ABSENT_PATH, origin, message, "put it there, or correct the path")
@@ -132,7 +143,11 @@ def absent_file(node: ExaminedNode, origin: Origin, path: str, consequence: str)
 
 @check(FEATURE_OFF, UNUSABLE_FILE, subject="CDI specs", needs=has_loaded)
 def check_cdi(node: ExaminedNode) -> Iterator[Finding]:
-    """Docker, nerdctl and NVIDIA's runtime read the specs themselves, so those need not be for CRI."""
+    """Report CDI specs that containerd does not use, or cannot read.
+
+    Docker, nerdctl and NVIDIA's runtime read the specs themselves, so a spec that may be meant for them
+    gives only a note.
+    """
     if node.load.cri_disabled_by:
         return
     runtimes = runtimes_of(node.load)[0].values()
@@ -144,6 +159,7 @@ def check_cdi(node: ExaminedNode) -> Iterator[Finding]:
 
 
 def _check_cdi_folders(node: ExaminedNode) -> Iterator[Finding]:
+    """For each folder with CDI specs, report why containerd does not search it, or else check the specs."""
     load = node.load
     switch, setting = (load.find("plugins", RUNTIME, name) for name in ("enable_cdi", "cdi_spec_dirs"))
     searched = [on_node(path) for path in setting.plain()] if setting else []
@@ -165,6 +181,7 @@ def _check_cdi_folders(node: ExaminedNode) -> Iterator[Finding]:
 
 
 def _check_specs(node: ExaminedNode, paths: Iterator[str]) -> Iterator[Finding]:
+    """Report CDI specs that do not parse, or that lack a required field."""
     from .._formats.yaml import YamlSource  # PyYAML is slow to import
 
     for path in paths:
@@ -185,6 +202,7 @@ def _check_specs(node: ExaminedNode, paths: Iterator[str]) -> Iterator[Finding]:
 
 @check(FEATURE_OFF, subject="NRI plugins", needs=has_loaded)
 def check_nri(node: ExaminedNode) -> Iterator[Finding]:
+    """Report NRI plugins that are installed while NRI is disabled."""
     nri = node.load.find("plugins", NRI)
     if nri and (switch := nri.value["disable"]).value:
         plugins = nri_plugins(node, nri.value["plugin_path"].value or "/opt/nri/plugins")
@@ -193,6 +211,7 @@ def check_nri(node: ExaminedNode) -> Iterator[Finding]:
 
 
 def _switched_off(paths: list[str], why: str, help: str, switch: Traced | None) -> Finding:
+    """One finding for files that containerd does not use. `switch` is the setting that is to blame."""
     related = [*lines((switch, "the setting")), *(Related(Origin(path), "nor this") for path in paths[1:])]
     message = f"containerd does not use {os.path.basename(paths[0])}, since {why}"
     return finding(FEATURE_OFF, Origin(paths[0]), message, f"{help}, or remove the file", related)

@@ -31,22 +31,23 @@ from .node import ExaminedNode, has_loaded
 CNI_NOT_READY = Code(
     "cni-not-ready",
     "error",
-    "The CNI folder has no config, or the first does not load under its suffix, or has a bad name or "
-    "version, or only `loopback`. 1.x knows no CNI version past 1.0.0. A setting that [a reference plugin "
-    "refuses](cni.md), such as a subnet with host bits, is a warning. Without a kubelet, an empty folder "
-    "is a note.",
+    "Pods get no network: the CNI folder has no config, or its first config does not load as its suffix "
+    "says, has a bad name or version, or holds only `loopback`. containerd 1.x knows no CNI version past "
+    "1.0.0. A setting that [a reference plugin refuses](cni.md), such as a subnet with host bits, is a "
+    "warning. On a node without a kubelet, an empty folder is a note.",
 )
 MISSING_CNI_PLUGIN = Code(
     "missing-cni-plugin",
     "error",
-    "A plugin of the chain, its IPAM plugin, flannel's delegate or `loopback` is not in the bin folders.",
+    "A program that the pod network needs is not in the CNI bin folders: a plugin of the chain, its IPAM "
+    "plugin, flannel's delegate or `loopback`.",
 )
 CNI_FILE_SHADOWED = Code(
     "cni-file-shadowed",
     "warning",
-    "A file that looks like the cluster's network sorts after another. Multus, chained add-ons, and the "
-    "networks of Podman, CRI-O and nerdctl that lose give only the note `cni-file-unused`, as does a file "
-    "in `/etc/cni/net.d` when `conf_dir` is elsewhere.",
+    "A file that looks like the cluster's network is not used, since another file sorts before it. Some "
+    "unused files give only the note `cni-file-unused`: those behind Multus or a chained add-on, the "
+    "networks of Podman, CRI-O and nerdctl, and files in `/etc/cni/net.d` when `conf_dir` is elsewhere.",
 )
 
 
@@ -68,6 +69,10 @@ _LOOPBACK, _PACKAGED_BRIDGE, _BRIDGE, _ADD_ON = range(4)
     needs=has_loaded,
 )
 def check_networks(node: ExaminedNode) -> Iterator[Finding]:
+    """Check containerd's CNI folder, and that of each runtime with its own `cni_conf_dir`.
+
+    A fault in a runtime's own folder stops only that runtime's pods, so it is a warning.
+    """
     cni = node.load.find("plugins", RUNTIME, "cni")
     if not cni or node.load.cri_disabled_by or (node.kubelet and not node.serves_kubelet):
         return
@@ -82,6 +87,13 @@ def check_networks(node: ExaminedNode) -> Iterator[Finding]:
 
 
 class _NetworkFolder:
+    """Checks one folder of CNI configs.
+
+    `cni` is containerd's `cni` table, and `folder` the setting that names the folder. containerd uses the
+    first `max_networks` files, or all of them if that is not above 0. `consequence` says what happens if no
+    network loads.
+    """
+
     def __init__(
         self,
         node: ExaminedNode,
@@ -97,12 +109,12 @@ class _NetworkFolder:
         self._consequence = consequence
         self._path = on_node(folder.value)
         self._reader = CniReader(node.files.root)
-        # Its libcni, 1.1, knows neither CNI 1.1.0 nor `cniVersions`.
+        # containerd 1.x has libcni 1.1, which knows neither CNI 1.1.0 nor `cniVersions`.
         self._is_on_1_x = in_range("-1.7", node.load.release.number)
 
     def check(self) -> Iterator[Finding]:
         if self._node.kind(self._path) == "file":
-            return  # that stops CRI, and is reported with the files that it needs to start
+            return  # a file in place of the folder stops CRI, which `check_startup_files` reports
         paths = network_files(self._node.files, self._path)
         used = paths[: self._max_networks] if self._max_networks > 0 else paths
         self._node.networks += used
@@ -127,10 +139,11 @@ class _NetworkFolder:
         self._node.sources += self._reader.sources.values()
 
     def _chain(self, path: str) -> tuple[Traced, list[Finding]]:
+        """Read a file's plugin chain as this release does. Raises `ConfigError` if it does not load."""
         try:
             self._reader.files.read(path)
         except PermissionError:
-            raise  # the daemon can read it
+            raise  # containerd runs as root and can read the file, so this is only `cannot-check`
         except OSError:
             pass
         drop_ins = in_range("2.1-", self._node.load.release.number)
@@ -141,6 +154,7 @@ class _NetworkFolder:
         return chain, [found for found in findings if found.code != DROP_INS_NEED_RUNTIME]
 
     def _check_empty(self) -> Iterator[Finding]:
+        """Report a folder without a network, and point at networks that lie in another usual folder."""
         node = self._node
         if self._cni.value["conf_template"].value and self._consequence is _NOT_READY:
             message = "containerd writes the network from conf_template once the node has a pod CIDR"
@@ -158,7 +172,10 @@ class _NetworkFolder:
         yield found if node.serves_kubelet else replace(found, severity="note")
 
     def _check_usual_folder(self) -> Iterator[Finding]:
-        """Add-ons write there unless they are told otherwise, also on k3s and MicroK8s."""
+        """Report networks in /etc/cni/net.d if containerd reads another folder.
+
+        Add-ons write to /etc/cni/net.d unless they are told otherwise, even on k3s and MicroK8s.
+        """
         files, runtimes = self._node.files, runtimes_of(self._node.load)[0].values()
         named = [self._setting, *(runtime.value["cni_conf_dir"] for runtime in runtimes)]
         is_read = any(files.real(on_node(setting.value)) == files.real(CNI_FOLDER) for setting in named)
@@ -171,6 +188,7 @@ class _NetworkFolder:
             yield finding(CNI_FILE_UNUSED, Origin(path), message, help, related)
 
     def _check_chain(self, chain: Traced) -> Iterator[Finding]:
+        """Report what keeps pods from starting on a network that loads."""
         plugins, name = chain.value["plugins"].value, chain.find("name")
         if not name or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name.value):
             message = "libcni takes only letters, digits and _.- for a network's name, so no pod can start"
@@ -190,6 +208,7 @@ class _NetworkFolder:
             yield from self._check_programs(plugins)
 
     def _check_programs(self, plugins: list[Traced]) -> Iterator[Finding]:
+        """Report the programs that a chain needs, and that are not in containerd's CNI bin folders."""
         node, bin_dir, bin_dirs = self._node, self._cni.find("bin_dir"), self._cni.find("bin_dirs")
         setting = bin_dir if bin_dir and (bin_dir.value or not bin_dirs) else bin_dirs
         assert setting
@@ -223,7 +242,11 @@ class _NetworkFolder:
             )
 
     def _check_rivals(self, winner: Traced, unused: list[str]) -> Iterator[Finding]:
-        """Some files lose on purpose: Multus's delegate, a chained add-on, Podman's network."""
+        """Report unused files that look as much like the cluster's network as the file that is used.
+
+        Some files lose on purpose, and give only a note: Multus's delegate, the network that an add-on has
+        copied into its own chain, and Podman's network.
+        """
         rivals = []
         for path in unused:
             try:
@@ -252,13 +275,13 @@ class _NetworkFolder:
 
 
 def _check_attaching(chain: Traced) -> Iterator[Finding]:
-    """The reference plugins refuse some settings for every pod, as `cni routes` would say."""
+    """Report settings that the reference plugins refuse for every pod, as `cni routes` would."""
     name = fields.value(chain, "name", str)
     try:
         attach_all([Attachment(Selection(chain.origin, name), CLUSTER_DEVICE, chain)], [])
     except ConfigError as error:
         found = from_error(error)
-        # We have not seen which release of the plugins the node has, and they have grown stricter.
+        # Only a warning: older releases of the plugins are less strict, and the node's release is unknown.
         yield replace(found, code=str(CNI_NOT_READY), severity="warning", help=found.help or "mend it")
 
 
@@ -267,7 +290,7 @@ def _types(chain: Traced) -> list[str]:
 
 
 def _likelihood(chain: Traced) -> int:
-    """How surely a file is the cluster's: loopback, a package's network, a plain bridge, an add-on."""
+    """How likely a chain is to be the cluster's network, from `_LOOPBACK` up to `_ADD_ON`."""
     first = _types(chain)[0]
     if first in ("bridge", "ptp"):
         return _PACKAGED_BRIDGE if re.search(_PACKAGED, chain.source.text) else _BRIDGE
@@ -275,10 +298,11 @@ def _likelihood(chain: Traced) -> int:
 
 
 def _programs_of(plugin: Traced) -> Iterator[Traced]:
+    """The names of the programs that one plugin of a chain runs: itself, its delegate and its IPAM."""
     kind = fields.required(plugin, "type", str, "the plugin")
     yield kind
     ipam = fields.field(fields.field(plugin, "ipam", dict), "type", str)
-    if kind.value == "flannel":  # it hands the work to others
+    if kind.value == "flannel":  # flannel runs a delegate plugin and an IPAM plugin
         named = plugin.find("delegate", "type")
         yield named if named and isinstance(named.value, str) else kind.holding("bridge")
         ipam = ipam or kind.holding("host-local")

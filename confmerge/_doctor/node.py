@@ -1,4 +1,4 @@
-"""One node under one release: what each of doctor's checks starts from."""
+"""One node under one containerd release, which is what each of doctor's checks is given."""
 
 from __future__ import annotations
 
@@ -17,9 +17,11 @@ from ..systems._node_kubelet import Kubelet
 
 
 class ExaminedNode(LoadOnNode):
-    """`gaps` holds what could not be found out about the node, and `networks` gathers the CNI files in use.
+    """containerd's load, together with the node's kubelet.
 
-    Files that are only planned say nothing of the daemon that runs, so for them `asks_daemon` is False.
+    `gaps` holds what could not be found out about the node. The checks add the CNI files in use to
+    `networks`. `asks_daemon` is False for files that are only planned, since the running daemon says
+    nothing about those.
     """
 
     def __init__(
@@ -39,7 +41,7 @@ class ExaminedNode(LoadOnNode):
 
     @cached_property
     def template(self) -> Source | None:
-        """What the distribution makes the main file from. One that cannot be read has no text."""
+        """The template from which the distribution makes the main file. If unreadable, it has no text."""
         distro = self.launch.distro
         if not distro or not (path := distro.template(self.files, self.load.release)):
             return None
@@ -50,16 +52,20 @@ class ExaminedNode(LoadOnNode):
 
     @property
     def is_live(self) -> bool:
-        """Only where containerd's socket can be seen is another that lies under /run really missing."""
+        """Whether containerd's socket can be seen.
+
+        If it cannot, the root may not show /run, so other sockets there must not be reported as missing.
+        """
         return self.kind(self.in_force("address").value) == "file"
 
     @property
     def serves_kubelet(self) -> bool:
+        """Whether a kubelet uses this containerd. On a distribution, one always does."""
         return bool(self.launch.distro or (self.kubelet and not self.kubelet.other_runtime))
 
 
 def has_loaded(node: ExaminedNode) -> bool:
-    """Whether containerd's config is known well enough to be held against the rest of the node."""
+    """Whether containerd's config is known well enough to be compared with the rest of the node."""
     load = node.load
     is_refused = any(fault.code in (UNSUPPORTED_VERSION, VERSION_ABOVE_MAIN) for fault in load.record.faults)
     return is_read_whole(load) and not misses_an_import(load) and not is_refused

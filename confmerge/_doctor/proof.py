@@ -1,4 +1,4 @@
-"""What a write asks `doctor` about the node around the files, above all what it would find afterwards."""
+"""The checks of the whole node that each write is held to, before and after its planned change."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ _IN_PROOFS = [node_check for node_check in CHECKS if node_check.in_proofs]
 
 @check(needs=lambda load: isinstance(load, ContainerdLoad))
 def around_containerd(load: ContainerdLoad) -> list[Finding]:
-    """Where a load of containerd's files does not fit the rest of its node."""
-    with suppress(OSError, ConfigError):  # what cannot be seen is not judged
+    """Report where a load of containerd's files does not fit the rest of its node."""
+    with suppress(OSError, ConfigError):  # a node that cannot be read is not judged
         launch = launch_beside(load)
         if is_read_by(load, launch):
             visit = Visit(load.files, launch, asks_daemon=False)
@@ -38,6 +38,7 @@ def around_containerd(load: ContainerdLoad) -> list[Finding]:
 
 
 def _is_kubelet_of_node(load: Load) -> bool:
+    """Whether the load is of the files that the node's kubelet reads, and not of some other copy."""
     if not isinstance(load, KubeletLoad):
         return False
     return bool(load.service or (load.files.is_node and load.definition.config is None))
@@ -45,8 +46,8 @@ def _is_kubelet_of_node(load: Load) -> bool:
 
 @check(needs=_is_kubelet_of_node)
 def around_kubelet(load: KubeletLoad) -> list[Finding]:
-    """All findings of the node, since any of them may rest on one of the kubelet's settings."""
-    with suppress(OSError, ConfigError):  # as on a node without containerd
+    """Report all findings of the node, since any of them may depend on one of the kubelet's settings."""
+    with suppress(OSError, ConfigError):  # raised, for example, on a node without containerd
         visit = Visit(load.files, discover(load.files), asks_daemon=False)
         nodes = visit.nodes(visit.builds(None)[0])
         return run_checks(
@@ -56,7 +57,10 @@ def around_kubelet(load: KubeletLoad) -> list[Finding]:
 
 
 def _missing_on_this_machine(load: ContainerdLoad, launch: Launch) -> list[Finding]:
-    """Only warnings: no containerd here reads these files, so they may well be meant for another machine."""
+    """Warn of programs and files that the config needs, and that this machine lacks.
+
+    These are only warnings: no containerd here reads the config, so it may be meant for another machine.
+    """
     on_node = LoadOnNode(load, launch)
     if not on_node.shows_programs:
         return []

@@ -1,4 +1,4 @@
-"""A distribution's template: what it has frozen, and which of its lines a finding is about."""
+"""A distribution's template of the main file: its faults, and which of its lines a finding is about."""
 
 from __future__ import annotations
 
@@ -21,13 +21,17 @@ from .unit import UNUSED_FILE
 FROZEN_TEMPLATE = Code(
     "frozen-template",
     "warning",
-    "A template names the folder of one release of its distribution, or keeps `registries.yaml` from "
-    "containerd. The release that runs now is a note.",
+    "A distribution's template names the folder of one release of the distribution, or keeps "
+    "`registries.yaml` from reaching containerd. If the folder is that of the release that runs now, the "
+    "finding is a note.",
 )
 
 
 def at_templates(findings: Iterable[Finding], node: ExaminedNode) -> Iterator[Finding]:
-    """An edit of a generated file does not last, so a finding moves to the line that it was made from."""
+    """Move each finding in a generated file to the line that the generated line was made from.
+
+    An edit of the generated file would not last, since the distribution writes that file again.
+    """
     places, template = _original_lines(node), node.template
     for found in at_editable_lines(findings, node.load):
         if place := places.get((found.file, found.line)):
@@ -42,6 +46,7 @@ def at_templates(findings: Iterable[Finding], node: ExaminedNode) -> Iterator[Fi
 
 @check(FROZEN_TEMPLATE, UNUSED_FILE, subject="the template", refine=at_templates)
 def check_template(node: ExaminedNode) -> Iterator[Finding]:
+    """Report templates that the distribution does not use, and those that are tied to one release."""
     distro, template = node.launch.distro, node.template
     if not distro:
         return
@@ -55,7 +60,7 @@ def check_template(node: ExaminedNode) -> Iterator[Finding]:
         yield from _check_misnamed(node, distro)
     if not template:
         return
-    node.files.read(template.name)  # to say so if it is closed to us
+    node.files.read(template.name)  # raises if we may not read it, which gives `cannot-check`
     # k3s and RKE2 unpack each release into a folder of its own, and snapd does so for each revision.
     releases = rf"{re.escape(distro.data)}/data/(?!current\b|cni\b)[\w.+-]+|(?:/var)?/snap/microk8s/x?\d+"
     links = [f"{distro.data}/data/current", f"{distro.data}/current", *distro.programs]
@@ -87,6 +92,7 @@ def check_template(node: ExaminedNode) -> Iterator[Finding]:
 
 
 def _check_misnamed(node: ExaminedNode, distro: Distro) -> Iterator[Finding]:
+    """Report files beside the main file that look like templates, but have a name that is not rendered."""
     folder = os.path.dirname(distro.main)
     for path in (f"{folder}/{name}" for name in node.files.names(folder)):
         if path.endswith((".tmpl", ".tpl", ".templ", ".template")) and path not in distro.templates:
@@ -96,7 +102,10 @@ def _check_misnamed(node: ExaminedNode, distro: Distro) -> Iterator[Finding]:
 
 
 def _original_lines(node: ExaminedNode) -> dict[tuple[str, int | None], Origin]:
-    """By file and line. Where several lines could be meant, the last is the one that counts."""
+    """For each generated line, by file and line number, the line of a template or drop-in behind it.
+
+    Where several lines could be meant, the last is taken.
+    """
     distro, template = node.launch.distro, node.template
     sources = {source.name: source for source in node.load.record.sources}
     places: dict[tuple[str, int | None], Origin] = {}
@@ -118,6 +127,7 @@ def _original_lines(node: ExaminedNode) -> dict[tuple[str, int | None], Origin]:
 
 
 def _keys_by_line(source: Source) -> dict[int, tuple[str, str]]:
+    """The table header and the key of each line, by line number. A template need not be valid TOML."""
     keys, header = {}, ""
     for number, line in enumerate(source.lines(show_secrets=True), 1):
         bare = re.sub(r"""["'\s]""", "", line.partition("#")[0])

@@ -1,4 +1,4 @@
-"""containerd's unit, and a main file that the unit passes over."""
+"""Checks of containerd's unit, and of a usual main file that containerd is not started with."""
 
 from __future__ import annotations
 
@@ -19,17 +19,18 @@ from .node import ExaminedNode
 UNUSED_FILE = Code(
     "unused-file",
     "note",
-    "containerd does not read `/etc/containerd/config.toml` or Docker's registry settings; or a "
-    "distribution passes over a template.",
+    "A file has no effect on containerd: an `/etc/containerd/config.toml` that it does not read, Docker's "
+    "registry settings, or a template that the distribution does not render.",
 )
 
 
 @check(MISSING_PROGRAM, NOT_CHECKED, subject="containerd's unit")
 def check_unit(node: ExaminedNode) -> Iterator[Finding]:
+    """Report a unit that is missing, masked or faulty, or whose program is not there."""
     launch = node.launch
     if not (service := launch.service):
         masked = Service(node.files, UNIT) if not launch.distro else None
-        if masked and masked.search.unit_file and node.serves_kubelet:  # it is masked
+        if masked and masked.search.unit_file and node.serves_kubelet:  # a unit file, but no service
             yield from map(from_error, masked.record.faults)
         elif not launch.distro:
             message = "there is no unit for containerd, so its flags and PATH are taken to be the usual ones"
@@ -46,6 +47,7 @@ def check_unit(node: ExaminedNode) -> Iterator[Finding]:
 
 @check(UNUSED_FILE, subject="unused files")
 def check_unused_main(node: ExaminedNode) -> Iterator[Finding]:
+    """Report an /etc/containerd/config.toml that this containerd does not read."""
     files, launch = node.files, node.launch
     loaded = {files.real(source.name) for source in node.load.record.sources}
     if files.is_file(DEFAULT_MAIN) and files.real(DEFAULT_MAIN) not in loaded:

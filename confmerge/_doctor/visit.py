@@ -1,4 +1,4 @@
-"""Find out what a node runs, and put the checks to it."""
+"""Find out what a node runs, and build the `ExaminedNode`s that the checks are given."""
 
 from __future__ import annotations
 
@@ -47,7 +47,10 @@ class Visit:
             self._gaps.append(cannot_check("the kubelet", error))
 
     def builds(self, release: StrPath | None) -> tuple[list[Build], str | None]:
-        """The builds that the node may run, and who says so."""
+        """The builds that the node may run, and where that is known from, such as `binary` or `given`.
+
+        If the release is not known, return a build of each recorded release, and None.
+        """
         files, launch = self._files, self._launch
         if release is not None:
             return [build_for(release, files, distro=self._distro)], "binary" if release == AUTO else "given"
@@ -70,13 +73,16 @@ class Visit:
         return load_of_node(self._files, self._launch.main, build, has_main=self._has_main)
 
     def node_with(self, load: ContainerdLoad) -> ExaminedNode:
+        """The node as it is with this load of containerd's files."""
         return ExaminedNode(load, self._launch, self.kubelet, self._gaps, asks_daemon=self._asks_daemon)
 
     def after_upgrade(self, before: ExaminedNode, release: StrPath) -> ExaminedNode:
+        """The node as it would be with its files unchanged, and containerd upgraded to `release`."""
         build = build_for(release, self._files, distro=self._distro, successor_of=before.load.build)
         return self.node_with(self._load(build))
 
     def summary(self, nodes: list[ExaminedNode], builds: list[Build], source: str | None) -> dict[str, Any]:
+        """The plain data of `Diagnosis.node`. `source` is the second result of `builds`."""
         launch, node = self._launch, nodes[-1] if nodes else None
         unit_files = launch.service.documents if launch.service else []
         return {
@@ -96,11 +102,14 @@ class Visit:
 
 
 def weighed_by_release(nodes: list[ExaminedNode], findings: list[Finding]) -> list[Finding]:
-    """What holds for only some of the releases that the node may run is one step less severe."""
+    """Lower the severity of each finding that holds for only some releases that the node may run.
+
+    An error becomes a warning if it holds for a likely release. Every other such finding becomes a note.
+    """
     holding: dict[tuple[object, ...], set[str]] = {}
     for found in findings:
         holding.setdefault((found.code, found.origin, found.severity), set()).update(found.releases)
-    # The node most likely runs a release that knows most of its keys. What holds only on others is a note.
+    # The likely releases are those that know the most of the config's keys.
     fewest = min(len(unknown_keys(node)) for node in nodes)
     likely = {node.release_name for node in nodes if len(unknown_keys(node)) == fewest}
 

@@ -1,4 +1,4 @@
-"""The command line. It parses arguments and prints; the library decides."""
+"""The command line. It only parses arguments and prints results: the library makes every decision."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ from .._model.errors import ConfigError, MissingKeyError, printable
 from .output import Results, Stream, redacted_streams
 from .parser import build_parser
 
-# Python would walk the growing tree for cycles every 700 objects. Most commands end before this many,
-# and those that load a tree again and again still free the old ones.
+# By default Python looks for reference cycles after every 700 new objects, which slows a load down. Most
+# commands end before they make this many. A command that loads many trees still frees the old trees.
 OBJECTS_PER_COLLECTION = 100_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
-    if argv is None:  # the process is ours
+    if argv is None:  # run as a program, so no other code depends on the collector's settings
         gc.set_threshold(OBJECTS_PER_COLLECTION)
-        atexit.register(gc.freeze)  # no last collection on the way out
+        atexit.register(gc.freeze)  # skip the collection at exit
     arguments = sys.argv[1:] if argv is None else list(argv)
-    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 - the caller closed it
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 - None if the caller closed it
     descriptor = sys.stdout.fileno
     with redacted_streams() as (results, messages):
         try:
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             finally:
                 results.flush()
         except OSError as error:
-            # Python flushes again on exit, and would complain a second time.
+            # Point stdout at /dev/null, or Python's own flush at exit would fail with the same error.
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor())
             if isinstance(error, BrokenPipeError):
                 return 141  # what a shell reports for a process that SIGPIPE ended
@@ -47,11 +47,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         except Exception:
             if argv is not None:
                 raise
-            sys.excepthook(*sys.exc_info())  # now, while a value that the traceback quotes is still hidden
+            # Print the traceback here, while the streams still hide any credential that it quotes.
+            sys.excepthook(*sys.exc_info())
             return 1
 
 
 def _run(arguments: list[str], results: Results, messages: Stream) -> int:
+    """Parse the arguments and run the command. Print its error, its warnings and its last line, if any."""
     options = build_parser(arguments).parse_args(arguments)
     results.shows_secrets = messages.shows_secrets = getattr(options, "show_secrets", False)
     results.is_json = getattr(options, "format", None) == "json"
@@ -66,5 +68,5 @@ def _run(arguments: list[str], results: Results, messages: Stream) -> int:
             for message in dict.fromkeys(str(warning.message) for warning in caught):
                 print(f"confmerge: warning: {printable(message)}", file=sys.stderr)
             if "last_line" in options:
-                results.flush()  # so that it comes last where both streams go to one log
+                results.flush()  # keeps the line last when both streams go to one log
                 print(options.last_line, file=sys.stderr)

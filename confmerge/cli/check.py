@@ -73,12 +73,12 @@ def _trees(options: Namespace, program: Program) -> Mapping[str | None, str | No
         if trees is not None:
             return trees
         if not (options.configs or options.drop_ins or options.root):
-            return {}  # a hook must not fall back on this machine's own files
+            return {}  # a commit hook with no files must not check this machine's own config
     paths = (repository.named(options, path) for path in options.configs or [None])
     return dict.fromkeys(paths, options.node_path)
 
 
 def _under_root(finding: Finding, files: Files) -> Finding:
-    """Several nodes have files of the same names, so each is named by where it is on this machine."""
+    """Put the root's folder before each of a finding's paths, to tell the files of several nodes apart."""
     root = str(files.root).rstrip("/")
     return github.renamed(finding, lambda name: root + name if files.absolute(name) == name else name)

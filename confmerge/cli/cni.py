@@ -1,4 +1,4 @@
-"""cni dump and cni routes."""
+"""`confmerge cni dump` and `confmerge cni routes`"""
 
 from __future__ import annotations
 
@@ -57,6 +57,7 @@ def run(options: Namespace) -> int:
 
 
 def _node_folder(options: Namespace) -> str:
+    """The folder in which the node's containerd looks for CNI configs."""
     return find_cni_folder(Files(options.root), options.distro)
 
 

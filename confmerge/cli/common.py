@@ -13,7 +13,7 @@ MAIN_HELP = "default: the one that the program's unit, or the node's distributio
 
 
 class _Remember(Action):
-    """Stores the last value as usual, and keeps them all for `every`."""
+    """An option that may be repeated. The last value is stored as usual, and `every` returns them all."""
 
     def __call__(self, parser: ArgumentParser, options: Namespace, value: Any, flag: object = None) -> None:
         setattr(options, self.dest, value)
@@ -24,7 +24,7 @@ class _Remember(Action):
 
 
 def every(options: Namespace, name: str) -> list[Any]:
-    """Each value that `--root` or `--containerd` was given, or else its default."""
+    """Each value that was given for `--root` or `--containerd`, or else a list of the option's default."""
     return list(getattr(options, f"every_{name}", [getattr(options, name)]))
 
 
@@ -60,7 +60,7 @@ def add_upgrade_to(parser: ArgumentParser) -> None:
 
 
 def add_format(parser: ArgumentParser, *formats: str) -> None:
-    """The first format is the default."""
+    """Add `--format`. The first of `formats` is the default."""
     parser.add_argument("--format", choices=formats, default=formats[0], help=f"default: {formats[0]}")
 
 
@@ -76,4 +76,5 @@ def add_finding_options(parser: ArgumentParser) -> None:
 
 
 def ignored(options: Namespace) -> list[str]:
+    """The codes of all `--ignore` options."""
     return [code.strip() for codes in options.ignore for code in codes.split(",")]

@@ -24,18 +24,21 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     parser = whole_parser()
     _mark_paths(parser)
-    # It holds nothing from any file, and a name such as client_key_COMPGEN would be taken for a credential.
+    # The script holds nothing from a user's files, and redaction would take a name such as
+    # client_key_COMPGEN for a credential.
     output.write_verbatim(shtab.complete(parser, options.shell) + "\n")
     return 0
 
 
 def _mark_paths(parser: ArgumentParser) -> None:
-    for action in parser._actions:  # argparse has no public list of them
+    """Tell shtab which arguments are files or folders, in this parser and in those of its commands."""
+    for action in parser._actions:  # argparse has no public list of a parser's arguments
         if action.metavar in _PATHS:
             vars(action)["complete"] = _PATHS[action.metavar]
         elif isinstance(action.choices, dict):
             for command in action.choices.values():
                 _mark_paths(command)
         elif not action.option_strings and not action.choices:
-            # With no list at all, zsh describes the argument, and then will not complete an option before it.
+            # Give zsh an empty list of values. Without a list it only describes the argument, and then
+            # does not complete an option in front of the argument.
             vars(action)["complete"] = {"zsh": "()"}

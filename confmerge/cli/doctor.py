@@ -51,6 +51,7 @@ def run(options: Namespace) -> int:
 
 
 def _summary(node: dict[str, Any]) -> str:
+    """The table of what was found on the node, which is printed above the findings."""
     rows = {
         "containerd": (node["release"] or "not known") + _SOURCES.get(node["release_from"], ""),
         "distribution": node["distro"] or "none",

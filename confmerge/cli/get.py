@@ -28,7 +28,7 @@ def run(options: Namespace) -> int:
     elif traced.is_table:
         output.write_verbatim(render.to_toml(traced))
     elif isinstance(traced.value, str):
-        # A script needs the exact string, but a terminal must not obey it.
+        # A script needs the exact string, but a terminal would obey its control characters.
         output.write_verbatim((printable(traced.value) if sys.stdout.isatty() else traced.value) + "\n")
     else:
         output.write_verbatim(render.format_value(traced.plain()) + "\n")

@@ -1,4 +1,4 @@
-"""`--format github`, and the other places where a finding must name the file on this machine."""
+"""`--format github`: annotations that name each file by its path in the repository."""
 
 from __future__ import annotations
 
@@ -12,21 +12,26 @@ from .._host.files import Files
 
 
 def renamed(finding: Finding, rename: Callable[[str], str]) -> Finding:
+    """The finding with each of its file names passed through `rename`."""
     return relocated(finding, lambda origin: origin._replace(file=rename(origin.file)))
 
 
 def annotation(finding: Finding, files: Files) -> str:
-    """GitHub shows it beside its line only if the path starts at the top of the repository."""
+    """A finding as one line of a GitHub Actions log.
+
+    GitHub shows an annotation beside its line only if the path starts at the top of the repository.
+    """
     return github_annotation(renamed(finding, lambda name: _in_repository(files, name))) + "\n"
 
 
 def _in_repository(files: Files, name: str) -> str:
+    """A file's path from the top of its repository or workspace, as far as either can be found."""
     if name.startswith("<") or "\0" in name or not files.sees(name):
         return name
     local = Files().absolute(name)
     with suppress(OSError):  # a symlink loop
         local = files.entry(name)
-        local = files.real(name) if files.is_file(name) else local  # a link's lines are its target's
+        local = files.real(name) if files.is_file(name) else local  # the lines are in a link's target
     folder, base = os.path.split(os.path.abspath(local))
     with suppress(OSError):
         folder = Files().real(folder)

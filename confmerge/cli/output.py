@@ -1,4 +1,4 @@
-"""The one way out: while a command runs, both standard streams hide the credentials that reach them."""
+"""All output of a command. While a command runs, both standard streams hide credentials."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ _COLOURS = {"error": "31", "warning": "33", "note": "36"}
 
 
 class Stream(io.TextIOBase):
-    """A standard stream. It has no `buffer` and no `fileno`, so nothing gets past it by accident."""
+    """Stands in for a standard stream, and hides the credentials in all that is written.
+
+    It has no `buffer` and no `fileno`, so that no code can write around it by accident.
+    """
 
     def __init__(self, stream: TextIO, redactor: Redactor) -> None:
         self._stream = stream
@@ -45,14 +48,14 @@ class Stream(io.TextIOBase):
         self._stream.flush()
 
     def close(self) -> None:
-        """The real stream is not ours to close."""
+        """Leave the real stream open, since it belongs to the process."""
 
     def isatty(self) -> bool:
         return self._stream.isatty()
 
 
 class Results(Stream):
-    """Standard output. TOML and JSON are UTF-8, whatever the locale says."""
+    """Standard output. It is written as UTF-8 whatever the locale, as TOML and JSON require."""
 
     is_json = False
 
@@ -62,9 +65,9 @@ class Results(Stream):
             rest = rest[self._stream.buffer.write(rest) :]
 
     def _redacted(self, text: str) -> str:
-        """JSON is redacted as data, so that it stays JSON and an escape conceals nothing."""
+        """Redact JSON as parsed data, so that it stays valid and no escape sequence conceals a credential."""
         if self.is_json:
-            with suppress(json.JSONDecodeError):  # only a part of a document
+            with suppress(json.JSONDecodeError):  # the text is not a whole JSON document
                 value = json.loads(text)
                 hidden = self._redactor.data(value)
                 return text if hidden == value else render.to_json(hidden)
@@ -73,7 +76,7 @@ class Results(Stream):
 
 @contextmanager
 def redacted_streams() -> Iterator[tuple[Results, Stream]]:
-    """Stand in for `sys.stdout` and `sys.stderr`, knowing the credentials of each source read meanwhile."""
+    """Replace `sys.stdout` and `sys.stderr` with streams that hide the credentials of each file read."""
     with ExitStack() as stack:
         redactor = Redactor(stack.enter_context(watching_sources()))
         errors = sys.stderr or stack.enter_context(open(os.devnull, "w"))  # None if the caller closed it
@@ -88,7 +91,7 @@ def write(text: str) -> None:
 
 
 def write_verbatim(text: str) -> None:
-    """Print what a program will read, credentials and all: only for `dump`, `get` and `completion`."""
+    """Print a result without hiding its credentials. Only `dump`, `get` and `completion` may use this."""
     assert isinstance(sys.stdout, Stream)
     sys.stdout.write_verbatim(text)
 
@@ -100,7 +103,11 @@ def write_notes(notes: Iterable[str]) -> None:
 
 
 def write_patch(text: str) -> None:
-    """Print text that holds a diff. `patch` needs every character, but a terminal must not obey any."""
+    """Print text that holds a diff.
+
+    Control characters are escaped on a terminal, which would obey them. Elsewhere they stay, since `patch`
+    needs every character.
+    """
     if sys.stdout.isatty():
         text = re.sub(r"[^\t\r\n]+|\r(?!\n)", lambda part: printable(part[0]), text)
     write(text)
@@ -121,6 +128,7 @@ def findings_text(findings: Iterable[Finding], stream: TextIO) -> str:
 
 
 def findings_count(findings: Iterable[Finding]) -> str:
+    """A line such as `1 error, 0 warnings, 2 notes`."""
     counts = Counter(finding.severity for finding in findings)
     parts = []
     for severity in ("error", "warning", "note"):

@@ -1,4 +1,4 @@
-"""The list of commands. Only the one that is asked for is imported and given its arguments."""
+"""The list of commands. Only the command that is run is imported, and has its arguments declared."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from importlib import import_module
 
 from .. import __version__
 
-# By task. Each command has a module of its name, with `declare(parser)` and `run(options)`.
+# The commands, by task. Each has a module of its name, with `declare(parser)` and `run(options)`.
 _TASKS = {
     "read a config": {
         "dump": "print the effective config",
@@ -57,24 +57,26 @@ class _CommandParser(argparse.ArgumentParser):
         options, left_over = super().parse_known_args(args, namespace)
         if not left_over or self._intermixing or self._subparsers:
             return options, left_over
-        self._intermixing = True  # only now, since it formats the usage and parses twice
+        # Intermixed parsing formats the usage and parses twice, so it is kept for lines that need it.
+        self._intermixing = True
         return self.parse_known_intermixed_args(args, namespace)
 
 
 def build_parser(arguments: list[str]) -> argparse.ArgumentParser:
-    # Without a width, argparse imports shutil to ask for the terminal's, which only the help is worth.
+    """A parser for this command line. It has the arguments of only the command that comes first."""
+    # Without a width, argparse imports shutil to measure the terminal. Only `--help` is worth that time.
     width = None if {"-h", "--help"} & set(arguments) else 78
     asked = [name for name in arguments[:1] if name in _COMMANDS]
     return _parser(asked, width)
 
 
 def whole_parser() -> argparse.ArgumentParser:
-    """Every command with its arguments, which only completion needs."""
+    """A parser with every command's arguments, which only completion needs."""
     return _parser(list(_COMMANDS), None)
 
 
 def _overview() -> str:
-    """argparse would list the commands in one block."""
+    """The commands grouped by task, for `--help`. argparse would list them all in one block."""
     blocks = ["Say what containerd makes of a config and its drop-ins, and why."]
     for task, commands in _TASKS.items():
         blocks.append(f"{task}:" + "".join(f"\n  {name:<12}{text}" for name, text in commands.items()))
@@ -82,6 +84,7 @@ def _overview() -> str:
 
 
 def _parser(asked: list[str], width: int | None) -> argparse.ArgumentParser:
+    """A parser for the commands in `asked`. If that is empty, it knows every command by name only."""
     style = partial(argparse.RawDescriptionHelpFormatter, width=width)
     parser = argparse.ArgumentParser(
         prog="confmerge",

@@ -18,7 +18,11 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def named(options: Namespace, config: str | None) -> str | None:
-    """CONFIG. With --stdin-filename, `-` is that file, and so is none unless a node's own is meant."""
+    """The main file that a CONFIG argument stands for. None stands for the node's own main file.
+
+    With `--stdin-filename`, a CONFIG of `-` stands for that file. So does a missing CONFIG, unless `--root`
+    or `--drop-ins` says where the files are and there is no `--as`.
+    """
     piped: str | None = getattr(options, "stdin_filename", None)
     has_own = options.root or getattr(options, "drop_ins", None)
     if piped and (config == "-" or (config is None and (options.node_path or not has_own))):

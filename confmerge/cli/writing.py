@@ -21,6 +21,7 @@ _NODE = "--root /host --containerd containerd://1.7.27"
 
 
 def declare(parser: ArgumentParser, example: str) -> None:
+    """Add the options of every command that writes."""
     common.add_root(parser)
     common.add_release(parser)
     help = f"how long to wait for another writer (default: {LOCK_TIMEOUT:g})"
@@ -37,12 +38,14 @@ def declare(parser: ArgumentParser, example: str) -> None:
 
 
 def seconds(text: str) -> float:
+    """Parse a timeout for argparse. A negative number and NaN are refused."""
     if not float(text) >= 0:
         raise ValueError(text)
     return float(text)
 
 
 def declare_for_node(parser: ArgumentParser, example: str) -> None:
+    """As `declare`, with CONFIG and `--dry-run`."""
     common.add_config(parser)
     parser.add_argument("--dry-run", action="store_true", help="show the file diff and the change in effect")
     declare(parser, f"{example} {_NODE}")
@@ -55,6 +58,7 @@ def carry_out(writer: Writer, options: Namespace) -> int:
 
 
 def _plan_and_result(writer: Writer, options: Namespace) -> tuple[Plan, Result | None]:
+    """The plan, and the result of applying it. The result is None with `--dry-run`."""
     if getattr(options, "dry_run", False):
         return preview(writer), None
     try:
@@ -92,13 +96,14 @@ def write_or_print(writer: Writer, options: Namespace) -> int:
 
 
 def preview(writer: Writer) -> Plan:
+    """Plan without writing. The plan warns of a change that a killed run left unfinished."""
     plan = writer.plan()
     plan.warnings += unfinished(Files(writer.target.root), writer.target.main)
     return plan
 
 
 def report(plan: Plan, options: Namespace, result: Result | None = None) -> int:
-    """Print a plan, and its result if it was applied."""
+    """Print a plan, and its result if it was applied. Return the exit code."""
     show_secrets, applied = options.show_secrets, result is not None
     result = result or Result(plan.changed, plan.restart_required, plan.files)
     warnings = [*result.warnings, *plan.warnings]

@@ -19,7 +19,11 @@ from .._model.user_rules import Rules
 from ._service_load import ServiceLoad
 from ._system import BuiltInSystem
 
-OPTION_TWICE = Code("option-twice", "warning", "Two values of one storage option both stay.")
+OPTION_TWICE = Code(
+    "option-twice",
+    "warning",
+    "CRI-O gets one storage option twice, since `storage_option` adds to the list of earlier files.",
+)
 
 
 _RUNTIME = ("crio", "runtime")
@@ -27,17 +31,19 @@ _NAMED = ((*_RUNTIME, "runtimes"), (*_RUNTIME, "workloads"))
 _FROM_STORAGE_CONF = ("root", "runroot", "storage_driver")
 _OPTIONS = ("crio", "storage_option")
 _BUILT_IN_RUNTIME = "crun"
-# `TranslateMonitorFieldsForHandler`
+# Each old key, with the runtime's key that it overrides (`TranslateMonitorFieldsForHandler`).
 _OLD_KEYS = {"conmon": "monitor_path", "conmon_cgroup": "monitor_cgroup", "conmon_env": "monitor_env"}
 
 
 class CrioLoad(ServiceLoad):
+    """CRI-O's load. Field names match in any letter case, and some old keys override their successors."""
+
     unit = "crio.service"
     config_flags = ("--config", "-c", "CONTAINER_CONFIG")
     passes_folders = False
 
     def locate(self) -> list[Layer]:
-        """An empty --config or --config-dir turns that layer off."""
+        """The main file and the drop-in folder. An empty `--config` or `--config-dir` turns its layer off."""
         config = self.definition.config or self.path_in_unit(*self.config_flags)
         folder = self.path_in_unit("--config-dir", "-d", "CONTAINER_CONFIG_DIR")
         drop_ins = self.definition.drop_ins or ([folder] if folder else [])
@@ -50,6 +56,7 @@ class CrioLoad(ServiceLoad):
         return layers
 
     def prepare(self, tree: Traced) -> None:
+        """Put field names in lower case, and drop the settings that CRI-O ignores."""
         self._lower_fields(tree, ())
         for name in [name for name in tree.value if name != "crio"]:
             self.record.lose(tree.value.pop(name), (name,), "unknown-key", "it lies outside the table crio")
@@ -59,7 +66,10 @@ class CrioLoad(ServiceLoad):
                 self.record.lose(tree.value["crio"].value.pop(name), ("crio", name), "empty-ignored", reason)
 
     def _lower_fields(self, table: Traced, key: Key) -> None:
-        """A field's name matches in any letter case. A runtime's name, or a key of its maps, does not."""
+        """Put the names of struct fields in lower case, since CRI-O matches them in any letter case.
+
+        The name of a runtime or a workload keeps its case, and so does each key of a map inside one.
+        """
         fields: dict[object, Traced] = {}
         for name, traced in table.children():
             here = (*key, name if key in _NAMED else name.lower())
@@ -70,7 +80,10 @@ class CrioLoad(ServiceLoad):
         table.value = fields
 
     def _merge_spellings(self, first: Traced, other: Traced, key: Key) -> None:
-        """Go takes them in no fixed order."""
+        """Merge two keys of one file that differ only in letter case.
+
+        Go decodes the two in no fixed order. Where they conflict, we keep the first.
+        """
         if not (first.is_table and other.is_table and other.value) or key[:-1] in _NAMED:
             self.record.lose(other, key, "overridden", "this file also sets it in another letter case", first)
             return
@@ -83,6 +96,7 @@ class CrioLoad(ServiceLoad):
         self._drop_repeated_options()
 
     def _apply_old_keys(self) -> None:
+        """Let each old `conmon` key override the matching `monitor` key of every OCI runtime."""
         runtimes = self.tree.find(*_NAMED[0])
         for old_name, new_name in _OLD_KEYS.items():
             old = self.tree.find(*_RUNTIME, old_name)
@@ -96,7 +110,7 @@ class CrioLoad(ServiceLoad):
                     runtime.value[new_name] = old
 
     def _drop_repeated_options(self) -> None:
-        """`removeDupStorageOpts` keeps the last of equal options."""
+        """Of equal storage options keep only the last, as `removeDupStorageOpts` does."""
         if (options := self.tree.find(*_OPTIONS)) and options.is_array:
             last = {fingerprint(item.plain()): item for item in options.value}
             for item in options.value:
@@ -105,7 +119,7 @@ class CrioLoad(ServiceLoad):
             options.value = [item for item in options.value if last[fingerprint(item.plain())] is item]
 
     def beaten_from_outside(self, key: Key, value: Any) -> Traced | None:
-        """Most keys of the top tables have a flag and a variable of the same name."""
+        """Most keys directly in a table such as `crio.runtime` have a flag and a variable of their name."""
         if len(key) > 3:
             return None
         return self.overriding_value(str(key[-1]), value, f"CONTAINER_{str(key[-1]).upper()}")
@@ -113,6 +127,7 @@ class CrioLoad(ServiceLoad):
 
 @check(MISSING_DEFAULT_RUNTIME, needs=is_sound)
 def default_runtime(load: CrioLoad) -> Iterator[Finding]:
+    """Report a `default_runtime` that no file defines."""
     name = load.tree.find(*_RUNTIME, "default_runtime")
     if not name or name.value in ("", _BUILT_IN_RUNTIME) or load.has_flag("--runtimes", "--default-runtime"):
         return
@@ -123,12 +138,13 @@ def default_runtime(load: CrioLoad) -> Iterator[Finding]:
 
 @check(OPTION_TWICE, needs=is_sound)
 def storage_options(load: CrioLoad) -> Iterator[Finding]:
+    """Report a storage option that is given twice with different values."""
     earlier: dict[str, Traced] = {}
     if not (options := load.tree.find(*_OPTIONS)):
         return
     for _, item in options.children():
         name = str(item.plain()).partition("=")[0]
-        if name in earlier and not name.endswith("imagestore"):  # of these there may be several
+        if name in earlier and not name.endswith("imagestore"):  # there may be several image stores
             message = f"storage_option adds to earlier files, so {name} is now given twice"
             related = [Related(earlier[name].origin, "this one stays too")]
             yield finding(OPTION_TWICE, item.origin, message, "give it in one file only", related)
@@ -137,6 +153,7 @@ def storage_options(load: CrioLoad) -> Iterator[Finding]:
 
 @check(UNKNOWN_KEY, OLD_AND_NEW_NAME, needs=is_sound)
 def ignored_lines(load: CrioLoad) -> Iterator[Finding]:
+    """Report keys outside the table `crio`, and new keys that an old key overrides."""
     for traced, key, outcome, reason, by in load.record.losses:
         if outcome == "unknown-key":
             message = f"CRI-O ignores {key[0]}: {reason}"

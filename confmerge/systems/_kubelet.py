@@ -25,30 +25,46 @@ from .._registry import NODE_CHECK_MODULES
 from ._service_load import ServiceLoad, as_argument
 from ._system import BuiltInSystem
 
-WRONG_KIND = Code("wrong-kind", "error", "A file lacks its `apiVersion` or `kind`.")
+WRONG_KIND = Code("wrong-kind", "error", "A kubelet's file lacks the right `apiVersion` or `kind`.")
 SERIAL_PULLS = Code(
     "serial-pulls",
     "error",
-    "`maxParallelImagePulls` above 1 while `serializeImagePulls` is true, as it is by default unless the "
-    "main file has the limit.",
+    "The kubelet does not start, since `maxParallelImagePulls` is above 1 while `serializeImagePulls` is "
+    "true. That is its default, unless the main file sets the limit above 1.",
 )
-MISCASED_KEY = Code("miscased-key", "warning", "A key starts with a capital, or is set in two letter cases.")
-MAIN_FILE_ONLY = Code("main-file-only", "warning", "A drop-in has a relative path.")
+MISCASED_KEY = Code(
+    "miscased-key",
+    "warning",
+    "A key in a kubelet's file starts with a capital, or is set in two letter cases.",
+)
+MAIN_FILE_ONLY = Code(
+    "main-file-only",
+    "warning",
+    "A kubelet's drop-in has a relative path, which is resolved only in the main file.",
+)
 DEFAULTS_DISCARDED = Code(
     "defaults-discarded",
     "warning",
-    "`evictionHard` in the main file, or its null in a drop-in, discards default thresholds.",
+    "The kubelet loses default eviction thresholds, since the main file sets `evictionHard`, or a drop-in "
+    "sets it to null.",
 )
-NO_MAIN_FILE = Code("no-main-file", "warning", "`--config-dir` without `--config` leaves it open to anyone.")
+NO_MAIN_FILE = Code(
+    "no-main-file",
+    "warning",
+    "The kubelet has `--config-dir` but no `--config`, so its API is open to anyone.",
+)
 
 
 _USUAL_FOLDER = "/etc/kubernetes/kubelet.conf.d"
+# The keys that hold a path (`KubeletConfigurationPathRefs`).
 _PATHS = "staticPodPath authentication.x509.clientCAFile tlsCertFile tlsPrivateKeyFile resolvConf"
-_PATHS += " volumePluginDir podLogsDir"  # `KubeletConfigurationPathRefs`
+_PATHS += " volumePluginDir podLogsDir"
+# The tables that are Go structs. In a map, such as featureGates, a name may have any letter case.
 _STRUCTS = "authentication authentication.anonymous authentication.webhook authentication.x509"
-_STRUCTS += " authorization authorization.webhook"  # in a map such as featureGates, any name is right
+_STRUCTS += " authorization authorization.webhook"
 _SIGNALS = "memory.available nodefs.available nodefs.inodesFree imagefs.available imagefs.inodesFree"
 _MERGE_DEFAULTS = "mergeDefaultEvictionSettings"
+# The keys whose default is insecure without a main file, each with its flag and what the kubelet then does.
 _OPEN_WITHOUT_CONFIG = {
     "authentication.anonymous.enabled": ("--anonymous-auth", "lets anonymous users in"),
     "authorization.mode": ("--authorization-mode", "allows every request"),
@@ -57,6 +73,8 @@ _OPEN_WITHOUT_CONFIG = {
 
 
 class KubeletLoad(ServiceLoad):
+    """The kubelet's load: the main file, and the drop-ins of the folder that `--config-dir` names."""
+
     unit = "kubelet.service"
     passes_null_links = passes_folders = False
     main_allows_repeats = True
@@ -65,6 +83,7 @@ class KubeletLoad(ServiceLoad):
     required: ClassVar = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 
     def locate(self) -> list[Layer]:
+        """The layers that the caller or the unit names. With only `--config-dir`, no main file is read."""
         named, folder = self.path_in_unit("--config"), self.path_in_unit("--config-dir")
         config = self.definition.config or named or None
         layers = relocated(
@@ -73,6 +92,7 @@ class KubeletLoad(ServiceLoad):
         return layers[1:] if folder and not config else layers
 
     def prepare(self, tree: Traced) -> None:
+        """Refuse a file without the right `apiVersion` and `kind`, and drop all but its first document."""
         for name, wanted in self.required.items():
             if not (found := tree.find(name)) or found.value != wanted:
                 help = "begin each file with " + " and ".join(map(": ".join, self.required.items()))
@@ -98,7 +118,7 @@ class KubeletLoad(ServiceLoad):
         return traced.source.name not in self.main_files
 
     def _by_letter_case(self) -> Iterator[tuple[Key, Traced, dict[str, Traced]]]:
-        """For each field of a struct: the struct's key and table, and the field's spellings, sorted."""
+        """For each field of a struct: the struct's key, its table, and the field's spellings in order."""
         for key in [(), *(tuple(path.split(".")) for path in _STRUCTS.split())]:
             if (table := self.tree.find(*key)) and table.is_table:
                 fields: dict[str, dict[str, Traced]] = {}
@@ -107,9 +127,11 @@ class KubeletLoad(ServiceLoad):
                 yield from ((key, table, spellings) for spellings in fields.values())
 
     def _settle_spellings(self, key: Key, table: Traced, spellings: dict[str, Traced]) -> None:
-        """Drop-ins merge by exact name. Go then decodes the sorted keys in any case, so the last one wins.
+        """Let the last in sorted order win among keys that differ only in letter case.
 
-        The main file is decoded by exact name, so one of its keys is sure to beat only a capital.
+        The kubelet merges drop-ins by exact name, and Go then decodes the sorted keys without regard to
+        case. The main file is decoded by exact name, so a key from the main file is only sure to beat a
+        spelling that starts with a capital.
         """
         *others, (last, winner) = spellings.items()
         for name, traced in others:
@@ -119,6 +141,7 @@ class KubeletLoad(ServiceLoad):
                 table.value[name] = winner
 
     def _skip_usual_folder(self) -> None:
+        """Record the files in the usual drop-in folder as not read, since no flag names that folder."""
         with suppress(OSError):
             for entry in entries(Folders(_USUAL_FOLDER, pattern="*.conf", recursive=True), self.files):
                 reason = "no --config-dir in its unit names this folder"
@@ -126,7 +149,10 @@ class KubeletLoad(ServiceLoad):
                 self.skip(entry.path, "kubernetes", "wrong-folder", reason)
 
     def beaten_from_outside(self, key: Key, value: Any) -> Traced | None:
-        """`kubeletConfigFlagPrecedence`: flags come last. Each replaces a whole map, but --feature-gates."""
+        """Flags are applied after all files (`kubeletConfigFlagPrecedence`).
+
+        A flag for a map replaces the whole map. Only `--feature-gates` merges with the files' map.
+        """
         if len(key) == 1:
             return self.overriding_value(str(key[0]), value)
         if known := _OPEN_WITHOUT_CONFIG.get(format_key(key)):
@@ -150,6 +176,7 @@ class KubeletLoad(ServiceLoad):
 
 @check(LINE_DROPPED, needs=is_sound)
 def later_documents(load: KubeletLoad) -> Iterator[Finding]:
+    """Report a second YAML document in a file, which the kubelet ignores."""
     for source in load.record.sources:
         if isinstance(source, KubernetesSource) and (start := source.second_document_at) is not None:
             message = "the kubelet reads only a file's first YAML document, and ignores this one"
@@ -159,6 +186,7 @@ def later_documents(load: KubeletLoad) -> Iterator[Finding]:
 
 @check(MISCASED_KEY, needs=is_sound)
 def miscased_keys(load: KubeletLoad) -> Iterator[Finding]:
+    """Report a key that starts with a capital, or that is set in two letter cases."""
     for _, _, spellings in load.spellings:
         odd = next((name for name in spellings if name[:1].isupper()), max(spellings))
         if len(spellings) > 1 or odd[:1].isupper():
@@ -170,6 +198,7 @@ def miscased_keys(load: KubeletLoad) -> Iterator[Finding]:
 
 @check(MAIN_FILE_ONLY, needs=is_sound)
 def relative_paths(load: KubeletLoad) -> Iterator[Finding]:
+    """Report a relative path in a drop-in. The kubelet resolves such paths only in the main file."""
     for key in _PATHS.split():
         found = load.tree.find(*key.split("."))
         if (
@@ -184,7 +213,10 @@ def relative_paths(load: KubeletLoad) -> Iterator[Finding]:
 
 @check(FILE_NOT_READ, needs=is_sound)
 def main_file_unnamed(load: KubeletLoad) -> Iterator[Finding]:
-    """Behind a script, the flags cannot be seen."""
+    """Report a main file that the kubelet does not read, since its unit has no `--config`.
+
+    A unit that runs a wrapper script is not judged, since the script may add the flag.
+    """
     main = load.main_tree
     program = load.service and load.service.executable
     if main and program and os.path.basename(program.value) == "kubelet" and not load.has_flag("--config"):
@@ -194,13 +226,18 @@ def main_file_unnamed(load: KubeletLoad) -> Iterator[Finding]:
 
 
 def _null_in_drop_in(load: KubeletLoad, name: str) -> Traced | None:
-    """It deletes a default too, since those are filled in before the drop-ins."""
+    """A drop-in's null for this top-level key.
+
+    Such a null also deletes the key's default, since the kubelet fills defaults in before it merges the
+    drop-ins.
+    """
     nulls = (loss.traced for loss in load.record.losses if loss.key == (name,) and loss.outcome == "deletes")
     return next((null for null in nulls if load.in_drop_in(null)), None)
 
 
 @check(DEFAULTS_DISCARDED, needs=is_sound)
 def eviction(load: KubeletLoad) -> Iterator[Finding]:
+    """Report default eviction thresholds that are discarded, and that no file sets again."""
     main = load.main_tree
     thresholds, own = load.tree.find("evictionHard"), main and main.find("evictionHard")
     cause = _null_in_drop_in(load, "evictionHard")
@@ -215,7 +252,11 @@ def eviction(load: KubeletLoad) -> Iterator[Finding]:
 
 @check(SERIAL_PULLS, needs=is_sound)
 def parallel_pulls(load: KubeletLoad) -> Iterator[Finding]:
-    """The default of serializeImagePulls follows from the main file alone, and drop-ins merge over it."""
+    """Report a limit of several parallel pulls while pulls are serialized, which stops the kubelet.
+
+    The default of `serializeImagePulls` follows from the main file alone, so a limit in a drop-in does not
+    change that default.
+    """
     main = load.main_tree
     pulls, serial = load.tree.find("maxParallelImagePulls"), load.tree.find("serializeImagePulls")
     cleared = _null_in_drop_in(load, "serializeImagePulls")
@@ -228,6 +269,7 @@ def parallel_pulls(load: KubeletLoad) -> Iterator[Finding]:
 
 @check(NO_MAIN_FILE, needs=is_sound)
 def without_main_file(load: KubeletLoad) -> Iterator[Finding]:
+    """Report the insecure defaults that a kubelet keeps if it has `--config-dir` but no `--config`."""
     flag = load.service and load.service.flag("--config-dir")
     dangers = [
         danger

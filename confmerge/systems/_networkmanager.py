@@ -23,27 +23,37 @@ from .._model.tree import Traced
 from ._service_load import ServiceLoad
 from ._system import BuiltInSystem
 
-BAD_CONDITION = Code("bad-condition", "warning", "`enable` holds something that it does not understand.")
+BAD_CONDITION = Code(
+    "bad-condition",
+    "warning",
+    "NetworkManager does not understand a drop-in's `enable` condition, and takes it for false.",
+)
 
 
 _MAIN, _OLD_MAIN = "/etc/NetworkManager/NetworkManager.conf", "/etc/NetworkManager/nm-system-settings.conf"
 _LIB, _RUN, _ETC = (f"{top}/NetworkManager/conf.d" for top in ("/usr/lib", "/run", "/etc"))
 _INTERNAL = "/var/lib/NetworkManager/NetworkManager-intern.conf"
-_ASSUMED_VERSION = (1, 42, 4)  # if the node does not tell
-# From 1.56, these sections count even without keys (`load_global_dns` in src/core/nm-config-data.c).
-_EMPTY_DNS_COUNTS = (1, 55, 4)  # the development release that brought it
+_ASSUMED_VERSION = (1, 42, 4)  # used if the node does not show its version
+# From 1.56, a global DNS section counts even without keys (`load_global_dns` in src/core/nm-config-data.c).
+_EMPTY_DNS_COUNTS = (1, 55, 4)  # the development release that made this change
 _is_global_dns = re.compile(r"global-dns(-domain-.*)?").fullmatch
 
 
 class _MatchSpecs(ListSyntax):
+    """The syntax of a list of device specs, such as `unmanaged-devices`."""
+
     def trimmed(self, piece: str) -> str:
-        """`nm_match_spec_split` takes every space for a trailing one, so one inside cuts an item short."""
+        """Cut one byte off an item's end for each space in it, as `nm_match_spec_split` does.
+
+        That function takes every space for a trailing space, so a space inside an item cuts the item short.
+        """
         spaces = len(re.findall(r"[ \t\r\f]", re.split(r"\\.", piece)[-1]))
         whole = unescaped(piece).encode(errors="surrogateescape")
         return whole[: len(whole) - spaces].decode(errors="surrogateescape")
 
 
 _DEVICES = _MatchSpecs(",;", trims=True)
+# The keys that hold a list, as patterns for SECTION/KEY, each with the syntax of its list.
 _LISTS = {
     r"main/plugins": COMMAS,
     r"main/debug|logging/domains": COMMAS._replace(may_be_empty=False),
@@ -54,6 +64,7 @@ _is_reserved = re.compile(r"\.was|\.(?:was|set)\..+").fullmatch
 
 
 def _layers(main: File, lib: str, etc: list[str]) -> list[Layer]:
+    """The layers in NetworkManager's order. A drop-in in `etc` masks one of its name in `lib` or /run."""
     lib_and_run = [lib] if _RUN in (lib, *etc) else [lib, _RUN]
     return [
         Folders(*filter(None, lib_and_run), format="keyfile", order="folder", masked_by=etc),
@@ -63,12 +74,17 @@ def _layers(main: File, lib: str, etc: list[str]) -> list[Layer]:
 
 
 class NetworkManagerLoad(ServiceLoad):
+    """NetworkManager's load: its key files, and then the changes that it saved at run time."""
+
     unit = "NetworkManager.service"
     passes_null_links = passes_folders = False
 
     @cached_property
     def installed_release(self) -> tuple[int, ...] | None:
-        """Its plugins lie in a folder that is named after the version."""
+        """The version of the node's NetworkManager as three numbers, if the node shows it.
+
+        One place that shows the version is the name of the folder of its plugins.
+        """
         numbers = version_numbers(self.files, "network-manager", "NetworkManager")
         return numbers and (*numbers, 0, 0)[:3]
 
@@ -90,7 +106,10 @@ class NetworkManagerLoad(ServiceLoad):
         return _layers(main, _LIB if lib is None else lib, folders)
 
     def why_disabled(self, source: Document) -> str | None:
-        """`ignore_config_snippet`, and `nm_match_spec_config` in src/core/nm-core-utils.c."""
+        """Why a drop-in's `enable` key turns the file off, or None if the file is read.
+
+        This follows `ignore_config_snippet`, and `nm_match_spec_config` in src/core/nm-core-utils.c.
+        """
         enable = source.tree().find(".config", "enable")
         if not enable or source.has_bom or enable.value.strip().lower() in ("true", "yes", "on", "1"):
             return None
@@ -107,6 +126,7 @@ class NetworkManagerLoad(ServiceLoad):
         return f"line {enable.origin.line} says enable={enable.value}"
 
     def _holds(self, condition: str) -> bool:
+        """Whether one condition of `enable` is true, such as `env:TAG` or `nm-version-min:1.40`."""
         kind, _, value = condition.partition(":")
         if kind.lower() == "env":
             tag = self.service and self.service.variables.get("NM_CONFIG_ENABLE_TAG")
@@ -120,6 +140,7 @@ class NetworkManagerLoad(ServiceLoad):
         return holds and tuple(series) == self._version[: len(series)]
 
     def prepare(self, tree: Traced) -> None:
+        """Refuse a byte order mark, and drop reserved names, the `.config` section and empty sections."""
         if isinstance(tree.source, Document) and tree.source.has_bom:
             message, help = "NetworkManager refuses a byte order mark", "save the file as UTF-8 without a BOM"
             self.record.fault(ConfigError(message, tree.source.origin_at(0), code=BYTE_ORDER_MARK, help=help))
@@ -145,6 +166,7 @@ class NetworkManagerLoad(ServiceLoad):
                     )
 
     def _counts_empty(self, section: str) -> bool:
+        """Whether this section has an effect even without keys."""
         return section in self.dns_headers and self._version >= _EMPTY_DNS_COUNTS
 
     def list_syntax(self, section: str, name: str) -> ListSyntax | None:
@@ -153,8 +175,9 @@ class NetworkManagerLoad(ServiceLoad):
         )
 
     def finish(self) -> None:
+        """Apply the internal file, in which NetworkManager saves the changes that were made over D-Bus."""
         for section, header in self.dns_headers.items():
-            if section not in self.tree.value and self._counts_empty(section):  # its only lines were dropped
+            if section not in self.tree.value and self._counts_empty(section):  # all its lines were dropped
                 self.tree.value[section] = header.holding({})
         if internal := self.peek(self.path_in_unit("--intern-config") or _INTERNAL, "keyfile"):
             self.record.sources.append(internal)
@@ -172,7 +195,11 @@ class NetworkManagerLoad(ServiceLoad):
         }
 
     def _apply_internal(self, section: str, table: Traced) -> None:
-        """`intern_config_read`: what was set over D-Bus holds while the files say what they said then."""
+        """Apply one section of the internal file, as `intern_config_read` does.
+
+        A value that was set over D-Bus holds only while the other files still say what they said at that
+        time, which the `.was.` key remembers.
+        """
         values = self.tree.value.setdefault(section, table.holding({})).value
         before = {name: traced.value for name, traced in values.items()}
         for written, line in table.children():
@@ -193,7 +220,10 @@ class NetworkManagerLoad(ServiceLoad):
                     values[name] = line
 
     def dropped_items(self, key: Key, earlier: Any, later: Any) -> list[Any]:
-        """Of a list of devices. `none` is no keyword: it names a device that does not exist."""
+        """The device specs that a later list of devices loses.
+
+        `none` is left out: it is no keyword, and only names a device that does not exist.
+        """
         if len(key) != 2 or self.list_syntax(str(key[0]), str(key[1])) is not _DEVICES or later is None:
             return []
         before, kept = (
@@ -211,6 +241,7 @@ class NetworkManagerLoad(ServiceLoad):
 
 @check(BAD_CONDITION, ASSUMED_VERSION, needs=is_sound)
 def conditions_and_versions(load: NetworkManagerLoad) -> Iterator[Finding]:
+    """Report `enable` conditions that are not understood, and results that rest on an assumed version."""
     known = r"(?i)(except:)?(env:.+|nm-version(-min|-max)?:\d+(\.\d+){0,2})"
     for enable in load.conditions:
         conditions = _DEVICES.split(enable.value)

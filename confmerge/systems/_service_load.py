@@ -23,18 +23,24 @@ from .._writes.refusals import NOT_IN_EFFECT
 from .systemd import Service, find_service
 
 UNIT_WINS = Code(
-    "unit-wins", "note", "kubelet, CRI-O: a flag or variable in the unit gives a key another value."
+    "unit-wins", "note", "A flag or variable in the unit of the kubelet or CRI-O overrides a value in a file."
 )
 
 
 class ServiceLoad(SystemLoad):
-    unit: str
-    config_flags: tuple[str, ...] = ("--config",)
+    """The load of a program that systemd starts, and whose unit can move files or override settings."""
+
+    unit: str  # such as kubelet.service
+    config_flags: tuple[str, ...] = ("--config",)  # the flags and variables that name the main file
     passes_editor_files = False  # these programs read whatever has a drop-in's name
 
     @cached_property
     def service(self) -> Service | None:
-        """The unit. It has no say if the caller names a main file other than the unit's own."""
+        """The program's systemd service, or None if the node has none.
+
+        It is also None if the caller names a main file that the unit does not use, since the unit then says
+        nothing about these files.
+        """
         service, config = find_service(self.files, self.unit), self.definition.config
         if service and config is not None:
             usual = next(layer.path for layer in self.definition.layers if isinstance(layer, File))
@@ -47,15 +53,19 @@ class ServiceLoad(SystemLoad):
         return service
 
     def path_in_unit(self, *names: str) -> str | None:
-        """What the unit gives one of these flags, or else one of these variables."""
+        """The path that the unit gives in one of the named flags, or else in one of the named variables."""
         return self._path(self.service, names) if self.service else None
 
     def has_flag(self, *names: str) -> bool:
+        """Whether the unit's command line has one of these flags."""
         words = self.service.arguments if self.service else []
         return any(word.value.partition("=")[0] in names for word in words)
 
     def flags_like(self, name: str, is_switch: bool = False) -> list[Traced]:
-        """Each value of the flag that is named like a key, as `--max-pods` is like `maxPods`."""
+        """Each value of the flag that is named like a key, as `--max-pods` is like `maxPods`.
+
+        With `is_switch`, a flag without `=` means true, and does not take the next word.
+        """
         words = self.service.arguments if self.service else []
         values = []
         for word, following in zip(words, [*words[1:], None]):
@@ -68,7 +78,11 @@ class ServiceLoad(SystemLoad):
         return values
 
     def overriding_value(self, name: str, value: Any, variable: str = "") -> Traced | None:
-        """The flag that is named like a key, or else a variable, if it differs. A list may take several."""
+        """The flag or variable that gives the key `name` another value than `value`, if there is one.
+
+        A flag that is named like the key beats `variable`. For a list, the values of a repeated flag are
+        joined. For any other value, the last flag counts.
+        """
         if not self.service or isinstance(value, dict) or value is None:
             return None
         given = self.flags_like(name, isinstance(value, bool))
@@ -79,8 +93,9 @@ class ServiceLoad(SystemLoad):
         return given[-1] if given and differs else None
 
     def unread_folder(self) -> ConfigError | None:
+        """The error to raise if the caller has named a drop-in folder that the unit does not name."""
         words = self.service.arguments if self.service and self.definition.drop_ins else []
-        # Behind a script, the flags cannot be seen.
+        # If the unit runs a wrapper script, the program's own flags cannot be seen, so nothing is refused.
         program = next(
             (word for word in words if f"{os.path.basename(word.value)}.service" == self.unit), None
         )
@@ -98,6 +113,7 @@ class ServiceLoad(SystemLoad):
 
     @staticmethod
     def _path(service: Service, names: tuple[str, ...]) -> str | None:
+        """The absolute path in one of these flags, or else variables. An empty value stays empty."""
         flags = [name for name in names if name.startswith("-")]
         value = service.flag(*flags) or next(filter(None, map(service.variables.get, names)), None)
         if not value:
@@ -111,7 +127,10 @@ class ServiceLoad(SystemLoad):
 
 @check(UNIT_WINS, needs=is_sound)
 def beaten_settings(load: ServiceLoad) -> Iterator[Finding]:
-    """Only a note: without the key's type, `1m` cannot be seen to equal `60s`."""
+    """Report each setting that a flag or a variable in the unit overrides.
+
+    This is only a note: without the key's type, we cannot tell that `1m` equals `60s`.
+    """
     for key, traced in load.tree.settings():
         if traced.value != "" and (flag := load.beaten_from_outside(key, traced.plain())):
             message = f"the unit gives {format_key(key)} another value, and so beats this line"
@@ -121,16 +140,18 @@ def beaten_settings(load: ServiceLoad) -> Iterator[Finding]:
 
 @check(ASSUMED_VERSION)
 def assumed_systemd_version(load: ServiceLoad) -> Iterator[Finding]:
+    """Report the lines of the unit whose meaning depends on a systemd version that is not known."""
     for doubt in load.service.version.doubts if load.service else ():
         yield finding(ASSUMED_VERSION, from_error(doubt).origin, doubt.message, doubt.help)
 
 
 def _letters(name: str) -> str:
+    """A name without its dashes, underscores and capitals, so that a flag can be matched to a key."""
     return name.replace("-", "").replace("_", "").lower()
 
 
 def as_argument(value: Any) -> str:
-    """A file's value as a flag would give it."""
+    """A file's value, written as it would be in a flag."""
     if isinstance(value, list):
         return ",".join(map(as_argument, value))
     return value if isinstance(value, str) else format_value(value)

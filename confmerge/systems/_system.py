@@ -1,4 +1,4 @@
-"""`System`: a program's files and rules, and all that can be done with them."""
+"""`System`: a program's files and merge rules, with the methods that load, check and change the files."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ class System:
         node_path: StrPath | None = None,
         rendered: Rendered | None = None,
     ) -> list[Finding]:
-        """Find what does not load, and what loads otherwise than its author meant."""
+        """Find the files that do not load, and the settings that do not work as their author meant."""
         # Checking is a command of its own, which a plain load should not pay for importing.
         from .._checks.runner import run_checks
 
@@ -108,7 +108,8 @@ class System:
     ) -> Plan:
         """Plan to make a drop-in in the last folder hold a fragment: a path, `-` or a mapping.
 
-        Raises `ConfigError` unless each of its values would be in effect, and nothing else would change.
+        Raises `ConfigError` unless each of the fragment's values would be in effect, and nothing else would
+        change.
         """
         return installing(self, name, fragment, root, config, drop_ins).plan()
 
@@ -121,7 +122,10 @@ class System:
         config: StrPath | None = None,
         drop_ins: Paths = (),
     ) -> Plan:
-        """Plan to take a drop-in of ours away. Without `force`, it raises if a new error would appear."""
+        """Plan to remove a drop-in that confmerge installed.
+
+        Without `force`, raises `ConfigError` if a new error would appear.
+        """
         return removing(self, name, force, root, config, drop_ins).plan()
 
     def install(
@@ -136,7 +140,7 @@ class System:
         restart: RestartLike | None = None,
         restart_timeout: float = limits.RESTART_SECONDS,
     ) -> Result:
-        """`plan_install`, planned and applied under one lock."""
+        """Make the plan of `plan_install` and apply it, both under one lock."""
         writer = installing(self, name, fragment, root, config, drop_ins)
         return writer.apply(lock_timeout=lock_timeout, restart=restart, restart_timeout=restart_timeout)
 
@@ -152,7 +156,7 @@ class System:
         restart: RestartLike | None = None,
         restart_timeout: float = limits.RESTART_SECONDS,
     ) -> Result:
-        """`plan_remove`, planned and applied under one lock."""
+        """Make the plan of `plan_remove` and apply it, both under one lock."""
         writer = removing(self, name, force, root, config, drop_ins)
         return writer.apply(lock_timeout=lock_timeout, restart=restart, restart_timeout=restart_timeout)
 
@@ -178,7 +182,7 @@ def system_checks(system: System) -> list[Check[SystemLoad]]:
 def load_system(
     system: System, files: Files, config: StrPath | None = None, drop_ins: Paths = ()
 ) -> SystemLoad:
-    """A load that goes on past faults."""
+    """Load a system's files. A fault is recorded in the load, and does not end it."""
     named = None if config is None else path_list(config)[0]
     with naming_failures(files.root, named or system.name):
         return system._load_class(
@@ -194,16 +198,18 @@ def installing(
     config: StrPath | None,
     drop_ins: Paths,
 ) -> Writer:
+    """The writer behind `System.install`."""
     from .._writes.drop_ins import install
     from .._writes.fragments import read_fragment
 
-    read = read_fragment(fragment)  # before the lock: standard input may keep us waiting
+    read = read_fragment(fragment)  # before the lock is taken, since standard input may block
     return _writer(system, root, config, drop_ins, lambda load: install(load, name, read))
 
 
 def removing(
     system: System, name: str, force: bool, root: StrPath | None, config: StrPath | None, drop_ins: Paths
 ) -> Writer:
+    """The writer behind `System.remove`."""
     from .._writes.drop_ins import removal
 
     return _writer(system, root, config, drop_ins, lambda load: removal(load, name, force))
@@ -216,6 +222,7 @@ def _writer(
     drop_ins: Paths,
     planner: Callable[[SystemLoad], Draft],
 ) -> Writer:
+    """A writer that gives `planner` a fresh load, and holds the draft to the system's checks."""
     from .._writes.daemon import Daemon
     from .._writes.judge import Judge
     from .._writes.writer import Target, Writer

@@ -22,7 +22,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> Iterator[None]:
-    """Give `containerd_release` its values, unless the user's own fixture, mark or hook does."""
+    """Run a test once for each release, unless the user's own fixture, mark or hook gives the releases."""
     marker = metafunc.definition.get_closest_marker("containerd")
     if marker and _RELEASE not in metafunc.fixturenames and _uses_our_tree(metafunc):
         metafunc.fixturenames.append(_RELEASE)
@@ -35,6 +35,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> Iterator[None]:
 
 
 def _uses_our_tree(metafunc: pytest.Metafunc) -> bool:
+    """Whether the test's `config_tree` is this plugin's fixture, or a fixture that builds on it."""
     fixtures = metafunc._arg2fixturedefs.get("config_tree", ())
     return bool(fixtures) and (
         fixtures[-1].func.__module__ == __name__ or "config_tree" in fixtures[-1].argnames
@@ -42,10 +43,13 @@ def _uses_our_tree(metafunc: pytest.Metafunc) -> bool:
 
 
 def _yield_to_other_fixture(metafunc: pytest.Metafunc) -> bool:
-    """Drop our fixture if there is another of its name: ours would hide that of a plugin loaded earlier."""
-    fixtures = metafunc._arg2fixturedefs  # pytest has no public way to ask
+    """Drop our `containerd_release` if another fixture has that name. Return whether it was dropped.
+
+    Our fixture would otherwise hide the fixture of a plugin that was loaded earlier.
+    """
+    fixtures = metafunc._arg2fixturedefs  # pytest has no public list of them
     others = [fixture for fixture in fixtures.get(_RELEASE, ()) if fixture.func.__module__ != __name__]
-    if all(_RELEASE in fixture.argnames for fixture in others):  # these only build on ours
+    if all(_RELEASE in fixture.argnames for fixture in others):  # the others extend our fixture
         return False
     fixtures[_RELEASE] = others
     return True
@@ -53,7 +57,7 @@ def _yield_to_other_fixture(metafunc: pytest.Metafunc) -> bool:
 
 @pytest.fixture
 def containerd_release(request: pytest.FixtureRequest) -> str:
-    """Each release that `@pytest.mark.containerd(...)` names; without the mark, each recorded one."""
+    """Each release that `@pytest.mark.containerd(...)` names, or without the mark each recorded release."""
     if not hasattr(request, "param"):
         pytest.fail(_MISPLACED, pytrace=False)
     release: str = request.param
@@ -64,7 +68,8 @@ def containerd_release(request: pytest.FixtureRequest) -> str:
 def config_tree(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> ConfigTree:
     """An empty `/etc/containerd` under a temporary root, with helpers to fill, load and check it.
 
-    Under `@pytest.mark.containerd(...)` the test runs once for each release, which then loads the files.
+    Under `@pytest.mark.containerd(...)` the test runs once for each release, and the files load as that
+    release would load them.
     """
     from .sandbox import ConfigTree
 
@@ -75,7 +80,7 @@ def config_tree(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPat
 
 @pytest.fixture
 def containerd_node(tmp_path_factory: pytest.TempPathFactory, containerd_release: str) -> ContainerdNode:
-    """A temporary host root on which to install drop-ins, once for each release."""
+    """A temporary host root on which to install drop-ins. The test runs once for each release."""
     from .sandbox import ContainerdNode
 
     return ContainerdNode(tmp_path_factory.mktemp("host"), containerd_release)

@@ -34,21 +34,24 @@ _FOLDER = posixpath.dirname(DEFAULT_MAIN)
 
 
 def _is_on_host(url: str, host: str) -> bool:
-    """`host` is a host with its port, or the start of a URL."""
+    """Whether a URL is on `host`, which is a host with its port, or the start of a URL."""
     if "://" not in host:
         url = url.partition("://")[2]
     return url.startswith(host.rstrip("/") + "/")
 
 
 class _Sandbox:
-    """`root` is the temporary host root. Paths are the node's, and relative ones start at /etc/containerd."""
+    """A temporary host root, `root`, to write files into.
+
+    A path is one that the node sees, and a relative path starts at /etc/containerd.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self._drop_ins: list[str] = []
 
     def write(self, path: str, content: Content) -> Path:
-        """Write any file. A string loses its common indentation and a first empty line."""
+        """Write any file. A string is dedented, and loses its first line if that is empty."""
         if isinstance(content, Mapping):
             content = merge(content).to_toml()
         if isinstance(content, str):
@@ -63,13 +66,14 @@ class _Sandbox:
         return self.write(DEFAULT_MAIN, content)
 
     def drop_in(self, name: str, content: Content) -> Path:
-        """Write `conf.d/NAME.toml`. If there is no main file yet, one that imports it is written too."""
+        """Write `conf.d/NAME.toml`. If there is no main file yet, also write one that imports the folder."""
         if Files(self.root).read_optional(DEFAULT_MAIN) is None:
             self.main({"imports": [f"{_FOLDER}/conf.d/*.toml"]})
         self._drop_ins.append(f"{_FOLDER}/conf.d/{name.removesuffix('.toml')}.toml")
         return self.write(self._drop_ins[-1], content)
 
     def _failure(self, claim: str, config: Config, key: Key) -> AssertionError:
+        """An error that states the failed claim, explains the key, and lists the unread drop-ins."""
         try:
             why = str(config.explain(key))
         except ConfigError as error:
@@ -92,7 +96,11 @@ class _Sandbox:
 
 
 class ConfigTree(_Sandbox):
-    """The `config_tree` fixture. `system`, or else `rules`, `release` and `defaults`, say how it loads."""
+    """The `config_tree` fixture.
+
+    Set `system` to load the files as that `System` does. Otherwise `rules`, `release` and `defaults` say
+    how they load.
+    """
 
     system: System | None = None
     rules: Rules | None = None
@@ -114,7 +122,10 @@ class ConfigTree(_Sandbox):
         return super().main(content)
 
     def drop_in(self, name: str, content: Content) -> Path:
-        """With a system, write into its last folder. A main file that it needs and lacks is written too."""
+        """Write a drop-in. With `system`, it goes in the system's last folder.
+
+        If the system needs a main file and has none yet, that is written too.
+        """
         if not self.system:
             return super().drop_in(name, content)
         paths = SystemPaths(self.system, self.root)
@@ -129,18 +140,23 @@ class ConfigTree(_Sandbox):
             return self.system.load(
                 root=self.root, drop_ins=SystemPaths(self.system, self.root).extra_folders
             )
-        if self.release and not (self.rules and self.release == self._marked_release):  # rules beat a mark
+        # Rules that the test sets beat a release that only comes from the mark.
+        if self.release and not (self.rules and self.release == self._marked_release):
             return containerd.load(DEFAULT_MAIN, self.release, root=self.root, defaults=self.defaults)
         return plain.load(DEFAULT_MAIN, root=self.root, rules=self.rules)
 
     def assert_value(self, key: KeyLike, expected: Any) -> None:
-        """`1`, `1.0` and `True` are three values."""
+        """Assert that a key has this value, of this type: `1`, `1.0` and `True` all differ."""
         __tracebackhide__ = True
         config = self.load()
         self._assert_value(config, home_of(config, key), expected)
 
     def assert_origin(self, key: KeyLike, file: StrPath, line: int | None = None) -> None:
-        """`file` is what `drop_in` took or returned, or the end of a path, such as `conf.d/10-cni.toml`."""
+        """Assert that a key's value comes from this file, and from this line if one is given.
+
+        `file` is the name that `drop_in` took, the path that it returned, or the end of a path, such as
+        `conf.d/10-cni.toml`.
+        """
         __tracebackhide__ = True
         config = self.load()
         path, tail = home_of(config, key), "/" + os.fspath(file).lstrip("/")
@@ -169,7 +185,7 @@ class ContainerdNode(_Sandbox):
     def install(
         self, name: str, fragment: StrPath | Mapping[str, Any], *, inherit: bool = False
     ) -> containerd.Result:
-        """As `Node.install`; a string with an `=` is taken as TOML text."""
+        """As `Node.install`. A string that holds an `=` is taken as TOML text, and not as a path."""
         if isinstance(fragment, str) and "=" in fragment:
             fragment = _Sandbox(self.root).write(f"/fragments/{name}", fragment)
         return self.node.install(name, fragment, inherit=inherit)
@@ -188,7 +204,10 @@ class ContainerdNode(_Sandbox):
         return containerd.resolve_image(image, DEFAULT_MAIN, self.release, root=self.root)
 
     def assert_pulls_from(self, image: str, *hosts: str) -> None:
-        """A pull tries exactly these, in this order. Each is a host with its port, or the start of a URL."""
+        """Assert that a pull tries exactly these hosts, in this order.
+
+        Each is a host with its port, or the start of a URL.
+        """
         __tracebackhide__ = True
         pull = self.resolve_image(image)
         fits = (_is_on_host(endpoint.url, host) for host, endpoint in zip(hosts, pull.endpoints))
@@ -203,6 +222,7 @@ class ContainerdNode(_Sandbox):
         return self._predict().accepted().as_dumped
 
     def assert_in_effect(self, key: KeyLike, expected: Any) -> None:
+        """Assert that containerd would run with this value."""
         __tracebackhide__ = True
         now, asked = self._predict().accepted(), parse_key(key)
         spelt, value = now.spelling.setting(asked, expected)
@@ -210,7 +230,10 @@ class ContainerdNode(_Sandbox):
         self._assert_value(config, spelt, value, f" on {now.release}")
 
     def assert_only_changed(self, *keys: KeyLike) -> None:
-        """Since the last `write`, `main` or `drop_in`, only these keys and tables changed in effect."""
+        """Assert that only these keys and tables changed in effect since the test last wrote a file.
+
+        The methods that count as writing a file are `write`, `main` and `drop_in`.
+        """
         __tracebackhide__ = True
         now, allowed = self._predict().accepted(), [parse_key(key) for key in keys]
         spellings = [
@@ -229,13 +252,14 @@ class ContainerdNode(_Sandbox):
             raise AssertionError(f"other keys changed on {now.release}\n\n{changes_text(others)}")
 
     def assert_check_clean(self, *, ignore: Iterable[str] = ()) -> None:
-        """`check` finds no error and no warning."""
+        """Assert that `check` finds no error and no warning."""
         __tracebackhide__ = True
         findings = containerd.check(DEFAULT_MAIN, self.release, root=self.root, ignore=ignore)
         if faults := [str(finding) for finding in findings if finding.severity != "note"]:
             raise AssertionError("\n\n".join([f"check is not clean on containerd {self.release}", *faults]))
 
     def _predict(self) -> ContainerdLoad:
+        """Load the files as they are now. A missing main file counts as an empty one."""
         files = Files(self.root)
         if files.read_optional(DEFAULT_MAIN) is None:
             files = files.with_changes({DEFAULT_MAIN: b""})

@@ -19,10 +19,16 @@ from ..systems._system import System, load_system
 
 
 class SystemPaths:
+    """The paths of one system's files under a root.
+
+    `extra_folders` are the drop-in folders that a load must be given, since the system does not read them
+    by default.
+    """
+
     def __init__(self, system: System, root: Path) -> None:
         self._files = Files(root)
         self._load = load = load_system(system, self._files)
-        # A program that has no folder by default gets its usual one, once a test has written into that.
+        # A program without a default drop-in folder is given its usual folder, once a test has made it.
         self._usual = [] if load.own_folders or not load.usual_folder else [load.usual_folder]
         if self._usual:
             self._load = load_system(system, self._files, drop_ins=self._usual)
@@ -37,9 +43,11 @@ class SystemPaths:
 
     @property
     def lacks_main(self) -> bool:
+        """Whether the system needs a main file that has not been written yet."""
         return bool(self._main and not self._main.optional and not self._files.exists(self.main))
 
     def drop_in(self, name: str) -> str:
+        """The path of a drop-in. A name without a suffix gets the folder's first suffix."""
         if not (layer := self._load.own_folders):
             raise ArgumentError(f"{self._load.name} has no drop-in folder", help="use main or write")
         has_suffix = re.search(r"\.[A-Za-z][^.]*$", name)  # `50-v1.2` has none
@@ -55,5 +63,6 @@ class SystemPaths:
         return path, format_of(path, next(formats, None)).render(tree).encode()
 
     def _holds(self, layer: File | Folders, path: str) -> bool:
+        """Whether the path is the layer's file, or lies in one of its folders."""
         places = [layer.path] if isinstance(layer, File) else layer.paths
         return any(f"{path}/".startswith(posixpath.join(self._files.absolute(place), "")) for place in places)
