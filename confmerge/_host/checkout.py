@@ -100,21 +100,22 @@ class Checkout(RenderedFiles):
         if not node_path.startswith("/") or node_path.endswith("/") or is_folder or "\0" in node_path:
             help = "give the file's whole path on the node, such as /etc/containerd/config.toml"
             raise ArgumentError(f"{node_path!r} is not the absolute path of a file", help=help)
-        self._prefix = _NOWHERE if root is None else self._prefix
+        if root is None:
+            self._prefix = _NOWHERE
         self._node_path = clean(node_path)
         self._node_folder = os.path.dirname(self._node_path)
         self._folder = "" if is_stream(self._main) else os.path.dirname(self._main)
         self._real_folders: dict[str, str] = {}
         self._real_folder = os.path.realpath(self._folder)
         # Repositories share files between trees by links. One that leaves the repository finds nothing.
-        self._fence = repository_of(self._real_folder) or os.path.dirname(self._real_folder)
+        self._link_boundary = repository_of(self._real_folder) or os.path.dirname(self._real_folder)
 
     @property
     def is_node(self) -> bool:
         return True
 
     def sees(self, path: str, is_secret: bool = False) -> bool:
-        if _below(self.absolute(path), self._node_folder) is None:
+        if _path_below(self.absolute(path), self._node_folder) is None:
             return self.root is not None
         return not is_secret  # those are kept out of a repository
 
@@ -122,7 +123,7 @@ class Checkout(RenderedFiles):
         path = clean(os.path.join("/", node_path))
         if path == self._node_path:
             return self._main
-        rest = _below(path, self._node_folder)
+        rest = _path_below(path, self._node_folder)
         name = path if rest is None else clean(os.path.join(self._folder, rest))
         if self.absolute(name) == path:
             return name
@@ -140,9 +141,9 @@ class Checkout(RenderedFiles):
 
     def _is_local(self, path: str) -> bool:
         """Where one of the two folders holds the other, the inner one decides."""
-        if not self._folder.startswith("/") or (local := _below(path, self._folder)) is None:
+        if not self._folder.startswith("/") or (local := _path_below(path, self._folder)) is None:
             return False
-        on_node = _below(path, self._node_folder)
+        on_node = _path_below(path, self._node_folder)
         return on_node is None or len(local) <= len(on_node)
 
     def main_name(self, path: StrPath) -> str:
@@ -152,7 +153,7 @@ class Checkout(RenderedFiles):
         whole = os.path.abspath(name)
         if whole == os.path.abspath(self._main):
             return self._main
-        if (rest := _below(whole, os.path.abspath(self._folder))) is not None and self._folder != "/":
+        if (rest := _path_below(whole, os.path.abspath(self._folder))) is not None and self._folder != "/":
             return clean(os.path.join(self._folder, rest))
         if not name.startswith("/"):
             message = f"{name} is not in the folder of {self._main}, so its place on the node is not known"
@@ -166,7 +167,7 @@ class Checkout(RenderedFiles):
         """A relative link is followed where it lies, and an absolute one as the node would."""
         if node_path == self._node_path:
             return os.path.realpath(self._main)
-        rest = _below(node_path, self._node_folder)
+        rest = _path_below(node_path, self._node_folder)
         if rest is None:
             return self._prefix + (self.follow_links(node_path) or "/")
         if rest == os.path.basename(self._main):  # on the node, that file has another name
@@ -174,7 +175,7 @@ class Checkout(RenderedFiles):
         here, pending = self._real_folder, rest.split("/")[::-1]
         while pending:
             place = os.path.normpath(os.path.join(here, pending.pop()))
-            if _below(place, self._fence) is None:
+            if _path_below(place, self._link_boundary) is None:
                 return _NOWHERE + place
             if not os.path.islink(place):
                 here = place
@@ -198,13 +199,13 @@ class Checkout(RenderedFiles):
 
     def names(self, folder: str, matters: NameTest | None = None) -> list[str]:
         names, path = super().names(folder, matters), self.absolute(folder)
-        if not (rest := _below(self._node_path, path)):
+        if not (rest := _path_below(self._node_path, path)):
             return names
         renamed = {os.path.basename(self._main)} if path == self._node_folder else set()
         return in_byte_order(list(set(names) - renamed | {rest.partition("/")[0]}))
 
 
-def _below(path: str, folder: str) -> str | None:
+def _path_below(path: str, folder: str) -> str | None:
     """The rest of a path inside a folder, which is empty for the folder itself."""
     inside = os.path.join(folder, "")
     return path[len(inside) :] if f"{path}/".startswith(inside) else None
@@ -227,7 +228,7 @@ def split_between(paths: Sequence[StrPath], rendered: Rendered | None) -> list[R
     shares: list[dict[Any, str | bytes]] = [{} for _ in mains]
     for name, text in (rendered or {}).items():
         path = os.path.abspath(expand_home(name))
-        around = [main for main in mains if _below(path, os.path.dirname(main)) is not None]
+        around = [main for main in mains if _path_below(path, os.path.dirname(main)) is not None]
         owners = [path] if path in mains else around or mains
         for main, share in zip(mains, shares):
             if main in owners:

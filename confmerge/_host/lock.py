@@ -61,10 +61,11 @@ def _removing_on_failure(folders: list[str]) -> Iterator[None]:
 
 
 def _wait_for_lock(descriptor: int, folder: str, timeout: float, grace: Callable[[], float]) -> None:
-    progress, since = 0, 0.0
+    last_change, since = 0, 0.0
     while not _try_lock(descriptor):
-        if progress != (progress := os.fstat(descriptor).st_ctime_ns):
-            since = time.monotonic()
+        changed_at = os.fstat(descriptor).st_ctime_ns
+        if changed_at != last_change:  # the writers ahead of us make progress, so the timeout starts again
+            last_change, since = changed_at, time.monotonic()
         if time.monotonic() - since >= (limit := timeout + grace()):
             message = f"another writer has held the lock for {limit:g} s; nothing was changed"
             raise ConfigError(message, Origin(folder), code=LOCK_TIMEOUT, help="try again")

@@ -74,14 +74,14 @@ def listener(path: str) -> Listener | None:
         status = os.stat(path)
         started, command_line = status.st_mtime_ns, b""
         with suppress(BlockingIOError, socket.timeout), _connected(path) as connection:  # it may hang
-            if process := _process(connection):
+            if process := _peer_process(connection):
                 started, command_line = min(started, process[0]), process[1]
     except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
         return None
     return Listener(f"{status.st_ino}-{status.st_mtime_ns}", started, command_line)
 
 
-def _process(connection: socket.socket) -> tuple[int, bytes] | None:
+def _peer_process(connection: socket.socket) -> tuple[int, bytes] | None:
     """The daemon's start and its command line. From another PID namespace, they cannot be seen.
 
     A daemon reads its files well before it listens, so the socket's own time is too late.

@@ -89,7 +89,7 @@ def write_all(steps: Sequence[Step], read: Dependencies, done: list[Step]) -> No
                 refuse_if_stale(read, ours)
             if version_of(step.target) != written.get(step.target, step.before):
                 raise stale_error(step.path)
-            with _losing_a_race(step.path):
+            with _race_as_stale_plan(step.path):
                 changed = put_in_place(step, step.temporary) if step.after else take_away(step)
         done.append(step)
         ours.update(step.paths)
@@ -99,7 +99,7 @@ def write_all(steps: Sequence[Step], read: Dependencies, done: list[Step]) -> No
 
 
 @contextmanager
-def _losing_a_race(path: str) -> Iterator[None]:
+def _race_as_stale_plan(path: str) -> Iterator[None]:
     """Another tool has made or deleted the file or its folder since it was last compared."""
     try:
         yield

@@ -102,7 +102,9 @@ def differing(
 
 
 def group_between_trees(before: Setting | None, after: Setting | None) -> str:
-    return "changed" if before and after else "added" if after else "removed"
+    if before and after:
+        return "changed"
+    return "added" if after else "removed"
 
 
 def diff(before: Config, after: Config) -> list[Change]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from .._formats import render
-from .._model.assignments import Assignment, account, unread
+from .._model.assignments import Assignment, assignments_of, unread_assignments
 from .._model.codes import Code, Tag
 from .._model.credentials import announced_keys, redact, redact_urls
 from .._model.errors import MissingKeyError, Origin
@@ -118,7 +118,7 @@ class Config(Table):
     @cached_property
     def assignments(self) -> tuple[Assignment, ...]:
         """Every assignment in every file, in load order, each in effect or with a reason."""
-        return tuple(account(self._with_defaults, self._record, self._spell))
+        return tuple(assignments_of(self._with_defaults, self._record, self._spell))
 
     def value(self, key: KeyLike) -> Any:
         """A copy of the value at a key."""
@@ -172,7 +172,7 @@ class Config(Table):
 
     @cached_property
     def _unread(self) -> tuple[Assignment, ...]:
-        return tuple(unread(self._record))
+        return tuple(unread_assignments(self._record))
 
     def _home(self, key: KeyLike) -> Key:
         """The result's name for a key in any spelling."""

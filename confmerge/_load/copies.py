@@ -33,7 +33,7 @@ def refuse_unplaced_copy(files: Files, main: str, record: Record) -> None:
     for pattern, origin in _absolute_paths(record):
         if pattern.startswith(os.path.join(folder, "")):
             continue
-        for copy_folder, node_folder, rest in _places(folder, pattern):
+        for copy_folder, node_folder, rest in _places_in_copy(folder, pattern):
             unread = [path for path in _matches(files, copy_folder, rest) if files.real(path) not in loaded]
             if not unread:
                 continue
@@ -59,11 +59,12 @@ def _absolute_paths(record: Record) -> Iterator[tuple[str, Origin | None]]:
             yield name, item.origin
 
 
-def _places(folder: str, pattern: str) -> Iterator[tuple[str, str, str]]:
+def _places_in_copy(folder: str, pattern: str) -> Iterator[tuple[str, str, str]]:
     """Where a copy may keep a pattern's files: a local folder, its path on the node, and the rest."""
     parts = pattern.split("/")
     # A bare *.toml beside the main file would take any neighbour for a drop-in.
-    for depth in range(1, len(parts) - ("*" in parts[-1])):
+    end = len(parts) - 1 if "*" in parts[-1] else len(parts)
+    for depth in range(1, end):
         yield folder, "/".join(parts[:depth]) or "/", "/".join(parts[depth:])
     while (folder := os.path.dirname(folder)) != "/":
         yield folder, "/", pattern.lstrip("/")

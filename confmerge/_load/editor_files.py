@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-REASON = "it is an editor's lock, swap or backup file"
+EDITOR_FILE_REASON = "it is an editor's lock, swap or backup file"
 _NAMES = (
     r"\.#.*|#.*#",  # Emacs: lock, auto-save
     r".*~",  # the backup of Emacs, Vim, nano, gedit and `cp -b`

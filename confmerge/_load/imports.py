@@ -19,7 +19,7 @@ from .._model.codes import Code, Tag
 from .._model.errors import WRONG_TYPE, ConfigError, LimitError, Origin
 from .._model.record import Glob, Record, Skipped
 from .._model.tree import Traced
-from .editor_files import REASON, is_editor_file
+from .editor_files import EDITOR_FILE_REASON, is_editor_file
 from .reader import Reader, table_of
 
 MISSING_IMPORT = Code(
@@ -121,8 +121,8 @@ class ImportWalk:
         if self._caller == "application" and written.startswith("~/"):
             folder, written = expand_home("~"), f".{written[1:]}"
         # Old releases look for the star before they join, and never join a glob.
-        old = self._globs_from_working_directory
-        base = "/" if old and "*" in written else folder
+        is_old_release = self._globs_from_working_directory
+        base = "/" if is_old_release and "*" in written else folder
         path = clean(os.path.join(base, written) or ".")
         parts, known = path.split("/"), 0
         if self._caller != "containerd":
@@ -130,7 +130,7 @@ class ImportWalk:
                 if part != own:
                     break
                 known += 1
-        is_glob = "*" in (written if old else "/".join(parts[known:]))
+        is_glob = "*" in (written if is_old_release else "/".join(parts[known:]))
         return self._expand(path, item, known) if is_glob else [self._files.name_of(path)]
 
     def _expand(self, pattern: str, item: Traced | None, literal_parts: int) -> list[str]:
@@ -161,7 +161,7 @@ class ImportWalk:
             return False  # containerd would merge it like any other file
         if self.claim(name):
             remark = "; containerd itself would stop at it" if self._caller == "load" else ""
-            self._record.skipped.append(Skipped(name, "disabled", REASON + remark))
+            self._record.skipped.append(Skipped(name, "disabled", EDITOR_FILE_REASON + remark))
         return True
 
     def _loads(self, name: str) -> bool:

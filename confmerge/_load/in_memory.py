@@ -55,7 +55,7 @@ def merge(*layers: Mapping[str, Any], rules: Rules | None = None) -> Config:
 
     inherited = len(record.losses)
     merged = merge_under(policies, trees, record)
-    record.losses[inherited:] = [loss for loss in record.losses[inherited:] if not _is_to_itself(loss)]
+    record.losses[inherited:] = [loss for loss in record.losses[inherited:] if not _is_lost_to_itself(loss)]
     if rules is not None:
         policies = [policies[0]._replace(tree=merged)]
     return Config(merged, record, policies=policies)
@@ -78,6 +78,6 @@ def _with_deletions(config: Config) -> Iterator[Traced]:
     yield tree
 
 
-def _is_to_itself(loss: Loss) -> bool:
+def _is_lost_to_itself(loss: Loss) -> bool:
     """Whether a line met itself, as it does when two of the layers were built on one `Config`."""
     return loss.by is not None and (loss.by.source, loss.by.path) == (loss.traced.source, loss.traced.path)

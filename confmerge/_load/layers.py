@@ -139,12 +139,9 @@ def entries(layer: Folders, files: Files) -> list[FolderEntry]:
     last = {entry.name: entry.path for entry in found}
     for folder in map(files.main_name, layer.masked_by):
         last |= {name: os.path.join(folder, name) for name in _names(layer, files, folder)}
-    found = [
-        entry._replace(outcome="masked", reason=f"{last[entry.name]} masks it")
-        if last[entry.name] != entry.path and not entry.outcome
-        else entry
-        for entry in found
-    ]
+    for index, entry in enumerate(found):
+        if last[entry.name] != entry.path and not entry.outcome:
+            found[index] = entry._replace(outcome="masked", reason=f"{last[entry.name]} masks it")
     if layer.order == "name" and len(layer.paths) > 1:
         found.sort(key=lambda entry: os.fsencode(entry.name).split(b"/"))
     return found

@@ -127,7 +127,11 @@ def _settle(last: ListEdit, key: Key, record: Record) -> Traced | None:
     steps, edited = last.lines(), _List(last.syntax)
     lines = {(step.source, step.path): step for step in steps}  # a repeated key is applied more than once
     for step in steps:
-        (edited.remove if _removes(step) else edited.add)(lines[step.source, step.path])
+        line = lines[step.source, step.path]
+        if _removes(step):
+            edited.remove(line)
+        else:
+            edited.add(line)
         if isinstance(step, ListEdit) and step is not last:
             edited.read_again()
 
@@ -140,7 +144,7 @@ def _settle(last: ListEdit, key: Key, record: Record) -> Traced | None:
         if line in authors:
             whole = "its items are in the list" if edited.items else "it leaves the list empty"
             reason = "a later line removes some of its items" if remover else whole
-            record.lose(line, key, "effective", reason, remover)
+            record.note_effective(line, key, reason, remover)
         elif remover:
             record.lose(line, key, "deleted", "a later line removes its items", remover)
         elif line in removers:

@@ -25,7 +25,7 @@ from .._model.record import Glob, Outcome, Record, Skipped
 from .._model.rules import ByKey, RuleSet
 from .._model.tree import Traced
 from .config import Config
-from .editor_files import REASON, is_editor_file
+from .editor_files import EDITOR_FILE_REASON, is_editor_file
 from .imports import ImportWalk
 from .layers import File, Folders, Layer, entries, with_home
 from .list_edits import ListEdit, edit_list, settle_lists
@@ -134,7 +134,8 @@ class SystemLoad(Load):
     @property
     def own_folders(self) -> Folders | None:
         """The layer that takes new drop-ins, in its last folder."""
-        return next((one for one in reversed(self.layers) if isinstance(one, Folders) and one.paths), None)
+        folders = (layer for layer in reversed(self.layers) if isinstance(layer, Folders) and layer.paths)
+        return next(folders, None)
 
     def after(self, changes: Mapping[str, bytes | None]) -> SystemLoad:
         return type(self)(self.definition, self.files.with_changes(changes))
@@ -181,7 +182,7 @@ class SystemLoad(Load):
             found = []
         for folder in map(self.files.main_name, layer.paths):  # so that no temporary file is put in their way
             patterns = (os.path.join(folder, pattern) for pattern in layer.patterns)
-            self.record.globs += [Glob(self._nowhere, pattern, []) for pattern in patterns]
+            self.record.globs += [Glob(self._placeholder_import, pattern, []) for pattern in patterns]
         for path, name, outcome, reason in found:
             self.names[path] = name
             if outcome:
@@ -189,7 +190,9 @@ class SystemLoad(Load):
                 format = layer.format or _format_by_pattern(layer, path)
                 self.skip(path, format, outcome, reason)
             elif self._is_editor_file(layer, path):
-                self.skip(path, layer.format or _format_by_pattern(layer, path), "disabled", REASON)
+                self.skip(
+                    path, layer.format or _format_by_pattern(layer, path), "disabled", EDITOR_FILE_REASON
+                )
             elif self._walk.claim(path) and (source := self._drop_in(path, layer.format)):
                 if not source.faults and (why := self.why_disabled(source)):
                     self.skip(path, layer.format, "disabled", why)
@@ -204,7 +207,7 @@ class SystemLoad(Load):
         return not any(is_editor_file(text) and Pattern(text).matches(name) for text in layer.patterns)
 
     @cached_property
-    def _nowhere(self) -> Traced:
+    def _placeholder_import(self) -> Traced:
         return Document(f"<{self.name}>").tree()
 
     def _drop_in(self, path: str, format: str | None) -> Document | None:
@@ -252,8 +255,10 @@ class SystemLoad(Load):
                 syntax = self.list_syntax(section, name[:-1]) if name[-2] not in " \t" else None
                 if not syntax and is_last:
                     self._ignore_edit(line, section, name)
-                line, name = syntax and ListEdit(line, syntax), name[:-1]
-                self._has_edits = is_last = True
+                line = ListEdit(line, syntax) if syntax else None
+                name = name[:-1]
+                self._has_edits = True
+                is_last = True  # every edit counts, also one whose key comes again
             if line and is_last:
                 yield tree.holding({section: tree.value[section].holding({name: line})})
 
@@ -265,10 +270,10 @@ class SystemLoad(Load):
 
     def _ignore_edit(self, line: Traced, section: str, name: str) -> None:
         bare, sign = name[:-1].rstrip(), name[-1]
-        spaced = f"a space before {sign}= makes it another key"
-        reason = (
-            spaced if self.list_syntax(section, bare) else f"{sign}= works only on a list, and this is none"
-        )
+        if self.list_syntax(section, bare):
+            reason = f"a space before {sign}= makes it another key"
+        else:
+            reason = f"{sign}= works only on a list, and this is none"
         self.record.lose(line, (section, bare), "invalid", reason)
 
     def _merges_items(self, key: Key) -> bool:

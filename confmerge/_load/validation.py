@@ -43,13 +43,13 @@ def validated(model: type[Model], tree: Traced, record: Record) -> Model:
         place = _locate(tree, steps[:-1] if is_missing else steps, complaint["input"])
         cause = type(complaint.get("ctx", {}).get("error"))
         if place is None or cause.__name__ == "SettingsError":  # pydantic-settings cannot parse a variable
-            key, origin = tuple(steps), _outside(steps, complaint["input"])
+            key, origin = tuple(steps), _origin_outside_config(steps, complaint["input"])
         else:
             key, traced = place
             if is_missing:
                 key = (*key, *steps[-1:])
                 traced = deleters.get(key, traced)
-            origin = _top(record) if traced is tree else traced.origin
+            origin = _origin_of_top_table(record) if traced is tree else traced.origin
         faults.append(Related(origin, hide(f"{format_key(key) or 'the config'}: {complaint['msg']}")))
     first, *others = dict.fromkeys(faults)
     raise ConfigError(first.message, first.origin, code=INVALID_VALUE, related=others)
@@ -80,7 +80,7 @@ def _locate(tree: Traced, steps: Sequence[Any], value: Any) -> tuple[Key, Traced
     return None
 
 
-def _outside(steps: Sequence[Any], value: Any) -> Origin:
+def _origin_outside_config(steps: Sequence[Any], value: Any) -> Origin:
     """The origin of a value that the model brought itself: a default, or a variable of pydantic-settings."""
     for name in variables_holding(value) if isinstance(value, str) else ():
         if any(name.lower().endswith(str(step).lower()) for step in steps):
@@ -88,5 +88,5 @@ def _outside(steps: Sequence[Any], value: Any) -> Origin:
     return Origin("<not from the config>")
 
 
-def _top(record: Record) -> Origin:
+def _origin_of_top_table(record: Record) -> Origin:
     return record.sources[0].origin(()) if record.sources else Origin("<config>")

@@ -98,7 +98,7 @@ def loss_of(assignment: Assignment) -> Loss:
     return assignment._loss
 
 
-def account(tree: Traced, record: Record, spell: Callable[[Key], Key]) -> list[Assignment]:
+def assignments_of(tree: Traced, record: Record, spell: Callable[[Key], Key]) -> list[Assignment]:
     """Every assignment in load order. `spell` gives the result's name for a key."""
     fates: dict[tuple[object, Key, Key], Assignment] = {}
     lost_at: set[tuple[object, Key, Key]] = set()
@@ -115,12 +115,12 @@ def account(tree: Traced, record: Record, spell: Callable[[Key], Key]) -> list[A
     settings: dict[tuple[object, Key, Key], list[Assignment]] = {}
     for (source, path, home), fate in fates.items():
         settings.setdefault((source, setting_of(path), home), []).append(fate)
-    assignments = [_whole(parts, written, home) for (_, written, home), parts in settings.items()]
+    assignments = [_as_one_setting(parts, written, home) for (_, written, home), parts in settings.items()]
     order = {source: index for index, source in enumerate(record.sources)}
     return sorted(assignments, key=lambda assignment: order[assignment._traced.source.whole])
 
 
-def unread(record: Record) -> Iterator[Assignment]:
+def unread_assignments(record: Record) -> Iterator[Assignment]:
     """What the files that were not read would have set."""
     for _, outcome, reason, settings in record.skipped:
         for key, traced in settings():
@@ -137,11 +137,13 @@ def _written_leaves(top: Traced, top_key: Key) -> Iterator[tuple[Key, Traced]]:
             yield key, traced
 
 
-def _whole(parts: list[Assignment], written: Key, home: Key) -> Assignment:
+def _as_one_setting(parts: list[Assignment], written: Key, home: Key) -> Assignment:
     """An array is in effect if any value in it is."""
     lead = next((part for part in parts if part._loss is None), parts[-1])
     if lead.written_key == written and lead.key == home:
         return lead
     whole = Assignment(lead._traced, home, written, lead._loss)
-    whole.items = tuple(sorted(parts, key=lambda part: [(type(p) is int, p) for p in part.written_key]))
+    whole.items = tuple(
+        sorted(parts, key=lambda part: [(type(step) is int, step) for step in part.written_key])
+    )
     return whole

@@ -80,8 +80,8 @@ def _merge(trees: Sequence[Traced], rules: _JointRules, null_deletes: bool, reco
 
 
 def _agree(first: Traced, second: Traced, key: Key) -> bool:
-    one, other = first.find(*key), second.find(*key)
-    return same(one and one.plain(), other and other.plain())
+    in_first, in_second = first.find(*key), second.find(*key)
+    return same(in_first and in_first.plain(), in_second and in_second.plain())
 
 
 def _refuse_contradictions(policies: Sequence[Policy]) -> None:

@@ -69,13 +69,17 @@ class Record:
         known = set(self.sources)
         self.sources += [source for source in other.sources if source not in known]
         self.imported_by |= other.imported_by
-        skipped = {one.file for one in self.skipped}
-        self.skipped += [one for one in other.skipped if one.file not in skipped]
+        known_skipped = {skipped.file for skipped in self.skipped}
+        self.skipped += [skipped for skipped in other.skipped if skipped.file not in known_skipped]
         self.losses += other.losses
 
     def lose(self, traced: Traced, key: Key, outcome: Outcome, reason: str, by: Traced | None = None) -> None:
         """Note a dropped value. It must not be changed afterwards."""
         self.losses.append(Loss(traced, key, outcome, reason, by))
+
+    def note_effective(self, traced: Traced, key: Key, reason: str, by: Traced | None = None) -> None:
+        """Note a line that takes effect although the tree does not hold it, such as `key+=`."""
+        self.losses.append(Loss(traced, key, "effective", reason, by))
 
     def fault(self, error: ConfigError) -> None:
         """Note what makes the load fail. The load goes on, so that `check` can report more."""

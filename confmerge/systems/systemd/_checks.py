@@ -51,10 +51,10 @@ def lost_lines(service: Service) -> Iterator[Finding]:
         what = "the rest of this drop-in" if fault.line else "this drop-in"
         origin = from_error(fault).origin
         yield finding(IGNORED_LINE, origin, f"systemd ignores {what}: {fault.message}", fault.help)
-    told = {(fault.file, fault.line) for fault in [*service.cut_short, *service.record.faults]}
+    reported = {(fault.file, fault.line) for fault in [*service.cut_short, *service.record.faults]}
     for loss in service.record.losses:
-        if loss.outcome == "invalid" and (origin := loss.traced.origin)[:2] not in told:
-            told.add(origin[:2])
+        if loss.outcome == "invalid" and (origin := loss.traced.origin)[:2] not in reported:
+            reported.add(origin[:2])
             help = "correct it, then run `systemctl daemon-reload`"
             yield finding(IGNORED_LINE, origin, f"systemd ignores this: {loss.reason}", help)
         elif loss.by and loss.by.path[0] != loss.key[0] and loss.by.value != loss.traced.value:
@@ -83,9 +83,8 @@ def mistaken_arguments(service: Service) -> Iterator[Finding]:
         if "|" in prefixes:
             continue  # a shell gets the words, and knows comments and variables
         expands = ":" not in prefixes
-        for_shell = any(re.fullmatch("-[a-z]*c", word.value) for word in command.value) and re.fullmatch(
-            "(ba|da|a|z|k)?sh", os.path.basename(command.value[0].value)
-        )
+        has_c_flag = any(re.fullmatch("-[a-z]*c", word.value) for word in command.value)
+        for_shell = has_c_flag and re.fullmatch("(ba|da|a|z|k)?sh", os.path.basename(command.value[0].value))
         for word in command.value[1:]:
             span = word.source.spans[word.path]
             if word.source.text.startswith("#", span.value):

@@ -33,7 +33,12 @@ def expanded(words: list[Traced], variables: dict[str, Traced]) -> Iterator[Trac
             continue
         text, done = "", 0
         for found in _REFERENCE.finditer(word.value):
-            filled = "$" if found[1] is None else value(found[1], word) if found[2] == "}" else found[0]
+            if found[1] is None:
+                filled = "$"
+            elif found[2] == "}":
+                filled = value(found[1], word)
+            else:
+                filled = found[0]
             text, done = text + word.value[done : found.start()] + filled, found.end()
         whole = variables.get(word.value[2:-1]) if _REFERENCE.fullmatch(word.value) else None
         yield (whole or word).holding(text + word.value[done:])

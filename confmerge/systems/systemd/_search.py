@@ -59,7 +59,7 @@ class UnitSearch:
         self.name, candidates = self._resolve(name)
         self.unit_file = candidates[0] if candidates else None
         self.passed_over: dict[str, str | None] = dict.fromkeys(candidates[1:], self.unit_file)
-        self.drop_ins = self._pool() if self.unit_file or not needs_unit_file else []
+        self.drop_ins = self._find_drop_ins() if self.unit_file or not needs_unit_file else []
 
     def is_null(self, path: str) -> bool:
         return self._files.real(path) == self._files.real("/dev/null")
@@ -101,7 +101,7 @@ class UnitSearch:
     def _with_drop_ins(self, folder: str) -> list[str]:
         return list(filter(_holds_drop_ins, self._files.names(folder, _holds_drop_ins)))
 
-    def _pool(self) -> list[str]:
+    def _find_drop_ins(self) -> list[str]:
         groups = [*map(_drop_in_names, [self.name, *self._aliases()]), ["service"]]
         folders = (
             f"{folder}/{name}.d"
@@ -129,5 +129,10 @@ def _drop_in_names(name: str) -> list[str]:
     """`a-b@c.service` also takes the drop-ins of `a-b@.service`, `a-.service` and `a-@c.service`."""
     prefix, instance = name_parts(name)
     shorter = [prefix[: dash.end()] for dash in re.finditer("(?<=.)-(?=.)", prefix)][::-1]
-    names = [name, *([f"{prefix}@.service"] if instance else []), *(f"{part}.service" for part in shorter)]
-    return names + [f"{part}@{end}.service" for part in shorter if instance for end in (instance, "")]
+    names = [name]
+    if instance:
+        names.append(f"{prefix}@.service")
+    names += [f"{part}.service" for part in shorter]
+    if instance:
+        names += [f"{part}@{end}.service" for part in shorter for end in (instance, "")]
+    return names

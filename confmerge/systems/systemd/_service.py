@@ -78,14 +78,16 @@ def find_service(files: Files, unit: str, *, or_drop_ins: bool = False) -> Servi
     is_hidden = not (service.search.unit_file or any(map(files.is_folder, _PACKAGE_FOLDERS)))
     if or_drop_ins and is_hidden:
         service = Service(files, unit, needs_unit_file=False)
-        settings = (each for each in service.record.sources if isinstance(each, Directive))
-        return service if any(each.key == COMMANDS and not each.traced.value for each in settings) else None
+        settings = (source for source in service.record.sources if isinstance(source, Directive))
+        clears_command = any(setting.key == COMMANDS and not setting.traced.value for setting in settings)
+        return service if clears_command else None
     return service if service.is_present else None
 
 
 def _add_or_clear(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
     if later.value:
-        return (merge_tables if later.is_table else append)(merger, path, earlier, later)
+        add = merge_tables if later.is_table else append
+        return add(merger, path, earlier, later)
     merger.record.lose(earlier, path, "deleted", "an empty assignment clears it", later)
     return later
 
@@ -167,7 +169,7 @@ class Service(Load):
     def config(self) -> Config:
         shown = self.tree.copy()
         for _, section in shown.children():
-            section.value = {name: each for name, each in section.children() if each.value not in ([], {})}
+            section.value = {name: child for name, child in section.children() if child.value not in ([], {})}
         names = list(dict.fromkeys(document.name for document in self.documents))
         return _ServiceConfig(shown, self, names)
 
@@ -202,7 +204,8 @@ class Service(Load):
                 raise  # systemd can read it, and it may change everything
             except OSError as error:
                 fault = unreadable(path, error)
-            self.cut_short += filter(None, [fault])
+            if fault:
+                self.cut_short.append(fault)
 
     def _note_unread_files(self) -> None:
         for path, hidden_by in self.search.passed_over.items():
@@ -219,7 +222,7 @@ class Service(Load):
         with suppress(OSError, ConfigError):
             file = self._reader.parse(path, self._reader.read(path, UnitFile), UnitFile)
             reader = UnitReader(file, self._specifiers, SystemdVersion(self.files))
-            yield from ((each.key, each.traced) for each in reader.settings)
+            yield from ((setting.key, setting.traced) for setting in reader.settings)
 
     def _add_unit_file(self, file: UnitFile) -> ConfigError | None:
         reader = UnitReader(file, self._specifiers, self.version)
