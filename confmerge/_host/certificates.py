@@ -8,7 +8,10 @@ from .files import Files
 
 
 def is_key_pair(files: Files, certificate: str, key: str) -> bool:
-    """Both must be regular files, as `Files.read` makes sure."""
+    """Whether two files are a PEM certificate and its key.
+
+    The caller must first make sure that both are regular files, as `Files.read` does.
+    """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.set_ciphers("ALL:@SECLEVEL=0")  # Go loads a short key too
     try:

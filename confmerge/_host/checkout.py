@@ -1,4 +1,4 @@
-"""Files away from their node: a folder that stands for one of the node's, and texts that are not saved."""
+"""Read files away from their node: a local folder that stands for a node's folder, and unsaved texts."""
 
 from __future__ import annotations
 
@@ -14,16 +14,18 @@ from .._model.errors import ArgumentError, LimitError, Origin
 from .environment import expand_home
 from .files import Files, NameTest, StrPath, clean, in_byte_order, is_stream
 
-Rendered = Mapping[Any, Union[str, bytes]]  # by path; a Mapping's key type cannot be a union that varies
+Rendered = Mapping[
+    Any, Union[str, bytes]
+]  # texts by path; keys are Any, as a Mapping's key type is invariant
 OUTSIDE = "it is outside the folder that --as puts on the node"
 ADD_ROOT = "keep it in the main file's folder, or add --root with a copy of the node's other files"
-_NOWHERE = "/proc/0"  # no process has this number, so nothing can be below it
+_NOWHERE = "/proc/0"  # a folder that never exists, since no process has the number 0
 
 
 def files_for(
     path: StrPath | None, root: StrPath | None, node_path: StrPath | None, rendered: Rendered | None
 ) -> Files:
-    """What a function that reads `path` sees, given its arguments of these names."""
+    """The `Files` through which to read `path`, given the public arguments of the same names."""
     if node_path is not None:
         if path is None:
             raise ArgumentError("--as needs the local file", help="give it as CONFIG")
@@ -38,6 +40,7 @@ def files_for(
 
 
 def warn_of_unread(files: Files) -> None:
+    """Warn of each text in `rendered` that the load never asked for."""
     for name in files.unread():
         warnings.warn(
             f"{name}: nothing reads a file of this name, so its text has no part in the result", stacklevel=3
@@ -45,13 +48,14 @@ def warn_of_unread(files: Files) -> None:
 
 
 class RenderedFiles(Files):
-    """Files of which some are given as text. These, and the folders above them, need not be on disk."""
+    """`Files` in which some files are given as text. Those files and their folders need not be on disk."""
 
     def __init__(self, root: StrPath | None) -> None:
         super().__init__(root)
         self._unread: dict[str, str] = {}
 
     def put(self, name: str, content: bytes) -> None:
+        """Make `content` the content of the file `name`."""
         if len(content) > limits.FILE_BYTES:
             raise LimitError(f"the file is larger than {limits.FILE_BYTES >> 20} MiB", Origin(name))
         if is_stream(name) or self.is_folder(name):
@@ -88,9 +92,10 @@ class RenderedFiles(Files):
 
 
 class Checkout(RenderedFiles):
-    """A local file is the one at `node_path`, and its folder stands for that path's folder.
+    """`Files` for `--as`: a local file stands for `node_path`, and its folder for the folder of that path.
 
-    The rest of the node is `root`, or else empty. Files in the folder go by their local names.
+    The rest of the node is read from `root`, and is empty without one. Files in the local folder are
+    reported under their local names.
     """
 
     def __init__(self, path: StrPath, node_path: str, root: StrPath | None) -> None:
@@ -107,7 +112,7 @@ class Checkout(RenderedFiles):
         self._folder = "" if is_stream(self._main) else os.path.dirname(self._main)
         self._real_folders: dict[str, str] = {}
         self._real_folder = os.path.realpath(self._folder)
-        # Repositories share files between trees by links. One that leaves the repository finds nothing.
+        # Trees in a repository share files through symlinks. A link that leaves the repository is broken.
         self._link_boundary = repository_of(self._real_folder) or os.path.dirname(self._real_folder)
 
     @property
@@ -117,7 +122,7 @@ class Checkout(RenderedFiles):
     def sees(self, path: str, is_secret: bool = False) -> bool:
         if _path_below(self.absolute(path), self._node_folder) is None:
             return self.root is not None
-        return not is_secret  # those are kept out of a repository
+        return not is_secret  # secret files are kept out of a repository
 
     def name_of(self, node_path: str) -> str:
         path = clean(os.path.join("/", node_path))
@@ -127,7 +132,8 @@ class Checkout(RenderedFiles):
         name = path if rest is None else clean(os.path.join(self._folder, rest))
         if self.absolute(name) == path:
             return name
-        return f"/{path}" if self.absolute(path) != path else path  # the second slash keeps it the node's
+        # A second leading slash marks a node's path that would otherwise be taken for a local one.
+        return f"/{path}" if self.absolute(path) != path else path
 
     def on_node(self, name: str) -> str:
         return self.absolute(name)
@@ -140,7 +146,10 @@ class Checkout(RenderedFiles):
         return clean(os.path.join(self._node_folder, os.path.relpath(path or ".", self._folder or ".")))
 
     def _is_local(self, path: str) -> bool:
-        """Where one of the two folders holds the other, the inner one decides."""
+        """Whether an absolute path lies in the local folder, and so is not a path on the node.
+
+        If the path lies in both the local folder and the node's folder, the deeper of the two decides.
+        """
         if not self._folder.startswith("/") or (local := _path_below(path, self._folder)) is None:
             return False
         on_node = _path_below(path, self._node_folder)
@@ -164,13 +173,17 @@ class Checkout(RenderedFiles):
         return self._real(self.absolute(path), 0)
 
     def _real(self, node_path: str, hops: int) -> str:
-        """A relative link is followed where it lies, and an absolute one as the node would."""
+        """Where a node's path is on this machine.
+
+        A relative symlink is followed inside the checkout, and an absolute symlink as the node would follow
+        it.
+        """
         if node_path == self._node_path:
             return os.path.realpath(self._main)
         rest = _path_below(node_path, self._node_folder)
         if rest is None:
             return self._prefix + (self.follow_links(node_path) or "/")
-        if rest == os.path.basename(self._main):  # on the node, that file has another name
+        if rest == os.path.basename(self._main):  # on the node, the main file has another name
             return _NOWHERE + node_path
         here, pending = self._real_folder, rest.split("/")[::-1]
         while pending:
@@ -206,7 +219,7 @@ class Checkout(RenderedFiles):
 
 
 def _path_below(path: str, folder: str) -> str | None:
-    """The rest of a path inside a folder, which is empty for the folder itself."""
+    """The part of a path below a folder. It is empty for the folder itself, and None for a path outside."""
     inside = os.path.join(folder, "")
     return path[len(inside) :] if f"{path}/".startswith(inside) else None
 
@@ -221,7 +234,11 @@ def repository_of(path: str) -> str | None:
 
 
 def split_between(paths: Sequence[StrPath], rendered: Rendered | None) -> list[Rendered]:
-    """The texts for each of several trees. If two paths name one main file, the second gets all the texts."""
+    """Share out the rendered texts among several trees, given the trees' main files.
+
+    A text goes to the tree whose main file it is, else to the trees whose folder holds it, else to all. If
+    two paths name the same main file, the second tree gets all the texts.
+    """
     mains = [os.path.abspath(expand_home(path)) for path in paths]
     if len(mains) == 2 and mains[0] == mains[1]:
         return [{}, rendered or {}]

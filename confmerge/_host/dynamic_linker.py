@@ -1,4 +1,4 @@
-"""Start a program that belongs to a mounted host, whose libraries may not be this container's."""
+"""Run a program from a mounted host with that host's libraries, which may differ from this container's."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ _LIBRARY_FOLDERS = ("/lib64", "/usr/lib64", "/lib", "/usr/lib", "/usr/local/lib"
 
 
 def command_for(files: Files, path: str) -> tuple[str, list[str]]:
-    """The file to execute, and the first words of its command.
+    """Return the file to execute for a node's program, and the first words of its command line.
 
-    The kernel would look for a dynamic binary's loader outside the root, so the root's own is started
-    instead. That needs no privilege, as chroot would.
+    The kernel would look for a dynamic binary's loader outside the root, so we start the root's own loader.
+    Unlike chroot, that needs no privilege.
     """
     real = files.real(path)
     loader = _interpreter(real) if files.root is not None else None
     if not loader or not files.is_program(loader):
-        return real, [path]  # a multicall binary, such as k3s, goes by this name
+        return real, [path]  # a multicall binary, such as k3s, acts on the name that it is called by
     loader = files.real(loader)
     # Wherever a distribution keeps its C library, the loader's real file lies beside it.
     folders = [os.path.dirname(loader), *map(files.real, _LIBRARY_FOLDERS)]
@@ -40,9 +40,9 @@ def _interpreter(path: str) -> str | None:
         for index in range(count):
             kind, start, length = struct.unpack_from(order + segment, head, table + index * size)
             if kind == _PT_INTERP:
-                with open(path, "rb") as file:  # patchelf moves it to the end
+                with open(path, "rb") as file:  # patchelf moves the loader's name to the end of the file
                     file.seek(start)
                     return os.fsdecode(file.read(min(length, 4096)).partition(b"\0")[0])
     except (struct.error, OverflowError, ValueError):
-        pass  # the kernel will say what is wrong with it
+        pass  # the kernel will say what is wrong with the file when it is run
     return None

@@ -8,7 +8,10 @@ from .._model.errors import UNREADABLE_FILE, ConfigError, Origin
 
 
 def expand_home(path: str | os.PathLike[str]) -> str:
-    """Expand a leading `~` or `~user`, as a shell does. If there is no such user, the name must exist."""
+    """Expand a leading `~` or `~user`, as a shell does.
+
+    Raises `ConfigError` if the user is not known, unless a file or folder really has that name.
+    """
     expanded = os.path.expanduser(path)
     first = expanded.partition("/")[0]
     if first.startswith("~") and not os.path.lexists(first):

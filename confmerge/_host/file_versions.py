@@ -1,4 +1,4 @@
-"""One version of a file, whole: how to take it from the disk, and how to put it there durably."""
+"""Read a file's content with its metadata, and create files and folders durably."""
 
 from __future__ import annotations
 
@@ -29,9 +29,12 @@ _HELP = {
 
 
 class FileVersion(NamedTuple):
-    """What replacing a file would destroy. With None for `owner`, it gets what any new file does."""
+    """All that replacing a file would destroy: its content, mode, owner and extended attributes.
 
-    content: bytes  # of a symlink, its target
+    If `owner` is None, the file gets the owner and the attributes that any new file gets.
+    """
+
+    content: bytes  # for a symlink, this is its target
     mode: int
     owner: tuple[int, int] | None = None
     attributes: tuple[tuple[str, bytes], ...] = ()
@@ -43,7 +46,7 @@ def content_of(version: FileVersion | None) -> bytes | None:
 
 
 def version_of(path: str) -> FileVersion | None:
-    """None if there is no file."""
+    """The file or symlink at a path, as it is now. None if there is none."""
     if not os.path.lexists(path):
         return None
     if os.path.islink(path):
@@ -55,7 +58,7 @@ def version_of(path: str) -> FileVersion | None:
 
 
 def create(path: str, version: FileVersion) -> None:
-    """Make a file that nobody else can read until it is whole."""
+    """Create a file and flush it to disk. No other user can read the file until it is complete."""
     if version.is_link:
         os.symlink(version.content, path)
         return
@@ -81,7 +84,7 @@ def _set_attributes(descriptor: int, owner: tuple[int, int], wanted: dict[str, b
 
 
 def _extended_attributes(descriptor: int) -> dict[str, bytes]:
-    if not hasattr(os, "listxattr"):  # Python has them on Linux only
+    if not hasattr(os, "listxattr"):  # Python has extended attributes on Linux only
         return {}
     try:
         return {name: os.getxattr(descriptor, name) for name in sorted(os.listxattr(descriptor))}
@@ -92,20 +95,23 @@ def _extended_attributes(descriptor: int) -> dict[str, bytes]:
 
 
 def has_room(folder: str) -> bool:
-    """Whether we could make a small file in a folder. A tmpfs without a limit counts no blocks."""
+    """Whether we could create a small file in a folder. A tmpfs without a size limit reports 0 blocks."""
     space = os.statvfs(folder)
     return os.access(folder, os.W_OK) and bool(space.f_bavail or not space.f_blocks)
 
 
 def missing_folders(folder: str) -> list[str]:
-    """Those that it takes to have this one, the outermost first."""
+    """The folders that must be created for `folder` to exist, the outermost first."""
     return [] if os.path.isdir(folder) else [*missing_folders(os.path.dirname(folder) or "."), folder]
 
 
 def make_folders(folder: str) -> None:
-    """Like a new file, a new folder is open to all whatever the umask: a service must reach its drop-ins."""
+    """Create a folder and its missing parents.
+
+    Everyone may read a new folder, whatever the umask, since a service must be able to reach its drop-ins.
+    """
     for missing in missing_folders(folder):
-        with suppress(FileExistsError):  # another writer, on its way to the lock
+        with suppress(FileExistsError):  # another writer may create the folder in order to lock it
             os.mkdir(missing, 0o755)
             if (mode := stat.S_IMODE(os.stat(missing).st_mode)) & 0o755 != 0o755:
                 os.chmod(missing, mode | 0o755)
@@ -113,7 +119,7 @@ def make_folders(folder: str) -> None:
 
 
 def remove_if_empty(folder: str) -> bool:
-    """It may hold somebody else's files by now, or be a mount. Return False if the disk is what failed."""
+    """Remove a folder, unless it holds files by now or is a mount. Return False if the disk failed."""
     try:
         os.rmdir(folder)
     except OSError as error:
@@ -122,6 +128,7 @@ def remove_if_empty(folder: str) -> bool:
 
 
 def sync_folder(folder: str) -> None:
+    """Flush a folder's entries to disk, so that a rename in the folder survives a power cut."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         os.fsync(descriptor)
@@ -131,6 +138,7 @@ def sync_folder(folder: str) -> None:
 
 @contextmanager
 def failing_as(path: str, action: str) -> Iterator[None]:
+    """Turn an `OSError` into a `ConfigError` at `path`, whose message starts with "cannot `action`"."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""The one way to read: paths as the node sees them, inside a host root, with unwritten changes on top."""
+"""`Files`, through which all reading goes. It knows a node's root folder, and changes not yet written."""
 
 from __future__ import annotations
 
@@ -27,9 +27,10 @@ _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a FIFO", stat.S_IFSOCK: "a so
 
 
 class Files:
-    """A snapshot: each file and folder is read once, so several loads of it see the same tree.
+    """A snapshot of a node's files. Each file and folder is read once, so several loads see the same tree.
 
-    Methods raise `OSError`, for the caller knows which line to blame.
+    Paths are written as the node sees them, and resolve inside `root`. `overlay` holds unwritten changes,
+    by real path. Methods raise `OSError`, since only the caller knows which line of a config to blame.
     """
 
     def __init__(self, root: StrPath | None = None) -> None:
@@ -46,7 +47,7 @@ class Files:
         self._parsed: dict[tuple[str, bytes, type], Any] = {}
 
     def with_changes(self, changes: Mapping[str, bytes | None]) -> Files:
-        """The same snapshot as it would be after these writes. None deletes."""
+        """A view of the same snapshot, as it would be after these writes. None deletes a file."""
         changed = object.__new__(type(self))
         vars(changed).update(vars(self))
         # A write goes through a symlink, and a deletion removes the link itself.
@@ -57,32 +58,33 @@ class Files:
 
     @property
     def is_node(self) -> bool:
-        """Whether the caller has said where on a node the files lie."""
+        """Whether the caller has said where on a node the files lie, with `--root` or `--as`."""
         return self.root is not None
 
     def sees(self, path: str, is_secret: bool = False) -> bool:
-        """Whether a file that is missing here is missing on the node too."""
+        """Whether this view covers a path, so that a file that is missing here is missing on the node too."""
         return True
 
     def name_of(self, node_path: str) -> str:
-        """The name under which a path that a config holds is read and reported."""
+        """The name under which to read and report a path that is written in a config."""
         return node_path
 
     def on_node(self, name: str) -> str:
-        """The reverse of `name_of`."""
+        """The path on the node of a file that is reported as `name`. This is the reverse of `name_of`."""
         return name
 
     def unread(self) -> list[str]:
-        """The files that the caller gave as text, and that nothing has asked for."""
+        """The files that the caller gave as text, and that no load has read so far."""
         return []
 
     def absolute(self, path: str) -> str:
+        """A path made absolute: against `/` under a root, and otherwise against the working directory."""
         if path.startswith("/"):
             return path
         return os.path.normpath(os.path.join(os.getcwd() if self.root is None else "/", path))
 
     def main_name(self, path: StrPath) -> str:
-        """The name under which a file that the caller names is read and reported. `~` is expanded."""
+        """The name under which to read and report a file that the caller names. `~` is expanded."""
         name = expand_home(path)
         if name in ("-", "/dev/stdin"):
             return STDIN
@@ -99,7 +101,7 @@ class Files:
         return self._prefix + self.resolved(path)
 
     def resolved(self, path: str) -> str:
-        """As `real`, but as the node sees it."""
+        """A path as the node sees it, with every symlink followed."""
         return self.follow_links(self.absolute(path)) or "/"
 
     def entry(self, path: str) -> str:
@@ -110,6 +112,7 @@ class Files:
         return f"{self._real_folders[folder]}/{name}"
 
     def follow_links(self, path: str) -> str:
+        """Follow every symlink in an absolute path, without leaving the root. The result for `/` is empty."""
         resolved, pending, hops = "", path.split("/")[::-1], 0
         while pending:
             name = pending.pop()
@@ -119,7 +122,7 @@ class Files:
             elif name not in ("", "."):
                 try:
                     target = os.readlink(f"{self._prefix}{resolved}/{name}")
-                except OSError:  # not a link; whoever uses the path meets any other fault
+                except OSError:  # not a link; any other fault shows when the path is used
                     resolved += f"/{name}"
                     continue
                 hops += 1
@@ -148,14 +151,14 @@ class Files:
         return self._contents[path]
 
     def status(self, path: str, *, follow: bool = True) -> os.stat_result | None:
-        """What is on disk now, whatever the overlay holds. None if nothing is."""
+        """The status of what is on disk now, whatever the overlay holds. None if nothing is there."""
         try:
             return os.lstat(self.real(path) if follow else self.entry(path))
         except FileNotFoundError:
             return None
 
     def exists(self, path: str) -> bool:
-        """Whether the name is taken, if only by a broken link."""
+        """Whether anything has this path, even a broken symlink."""
         return os.path.lexists(self.entry(path))
 
     def link(self, path: str) -> str | None:
@@ -164,11 +167,11 @@ class Files:
         return os.readlink(entry) if os.path.islink(entry) else None
 
     def is_program(self, path: str) -> bool:
-        """Whether root could run it: a file with any of its execute bits set."""
+        """Whether root could run the path: it is a file with any of its execute bits set."""
         return self.is_file(path) and bool(os.lstat(self.real(path)).st_mode & 0o111)
 
     def is_folder(self, path: str) -> bool:
-        """Whether it is a folder now, or is one that an unwritten file needs."""
+        """Whether a path is a folder now, or will be one once the overlay's files are written."""
         if self._is_kind(path, stat.S_IFDIR):
             return True
         with suppress(OSError):
@@ -197,13 +200,13 @@ class Files:
             raise unreadable(path, error) from None
 
     def dependencies(self) -> Dependencies:
-        """All that has been read of this snapshot so far."""
+        """The files and folder listings that have been read from this snapshot so far."""
         contents = self._contents | dict.fromkeys(self._missing)
         listings = {real: (self._listings[real], tuple(tests)) for real, tests in self._relied_on.items()}
         return Dependencies(self.root, contents, listings)
 
     def has(self, folder: str, name: str) -> bool:
-        """Whether a folder lists this name. Its other entries may come and go."""
+        """Whether a folder holds this name. A plan does not go stale if the folder's other entries change."""
         return name in self.names(folder, name.__eq__)
 
     def _read_stream(self, path: str) -> bytes:
@@ -215,6 +218,7 @@ class Files:
             return stream.read(limits.FILE_BYTES + 1)
 
     def _link_target(self, path: str) -> str:
+        """The real path that a symlink leads to. Raises `OSError` if nothing is there."""
         real = self.real(path)
         if not os.path.lexists(real):
             inside = " inside the root" if self.is_node else ""
@@ -223,7 +227,10 @@ class Files:
         return real
 
     def refuse_broken_link(self, folder: str) -> None:
-        """Go takes a folder whose link is broken for empty, but under a root its mount may be missing."""
+        """On a node's files, raise `OSError` if a folder is a broken symlink.
+
+        Go takes such a folder for empty. But under a root, the link's target may only lack a mount.
+        """
         if self.is_node and os.path.islink(self.entry(folder)):
             self._link_target(folder)
 
@@ -240,7 +247,7 @@ class Files:
         descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:
             content = os.read(descriptor, min(status.st_size, limits.FILE_BYTES) + 1)
-            if len(content) != status.st_size:  # it was replaced meanwhile, or has no true size
+            if len(content) != status.st_size:  # the file has changed, or reports a false size
                 with open(descriptor, "rb", closefd=False) as rest:
                     content += rest.read(limits.FILE_BYTES + 1 - len(content))
             return content
@@ -248,7 +255,7 @@ class Files:
             os.close(descriptor)
 
     def parse(self, path: str, content: bytes, format: type[Parsed], budget: Budget | None = None) -> Parsed:
-        """Parse a file's content, once."""
+        """Parse a file's content. The result is cached."""
         if (path, content, format) not in self._parsed:
             self._parsed[path, content, format] = format.load(path, content, budget)
         source: Parsed = self._parsed[path, content, format]
@@ -262,10 +269,11 @@ class Files:
         return self.parse(path, content, TomlSource)
 
     def names(self, folder: str, matters: NameTest | None = None) -> list[str]:
-        """A folder's entries in byte order. What is not a folder has none, as in Go.
+        """A folder's entries in byte order. As in Go, a path that is no folder has no entries.
 
-        A plan goes stale if a name that `matters` comes or goes; by default that is any name. What a killed
-        writer has left is nobody's file, and is listed only if `matters` asks for it, as a wide import does.
+        `matters` tests a name. A plan goes stale if a name that passes the test comes or goes, and by
+        default every name passes. The temporary files of a killed writer are listed only if `matters` is
+        given and accepts them, as the test of a wide import does.
         """
         try:
             real = self.real(folder)
@@ -289,14 +297,18 @@ class Files:
 
 
 class Dependencies(NamedTuple):
-    """Files, with None for a missing one, and folders by their real paths, with the names that matter."""
+    """What a plan was made from, so that a writer can tell whether the plan has gone stale.
+
+    `contents` holds each file that was read, with None for a missing file. `listings` holds each folder by
+    its real path, with its names and the tests for the names that matter.
+    """
 
     root: str | None
     contents: Mapping[str, bytes | None]
     listings: Mapping[str, tuple[list[str], tuple[NameTest, ...]]]
 
     def changed(self, ignoring: Callable[[str], object]) -> str | None:
-        """A file or folder that is no longer as it was read. `ignoring` takes real paths."""
+        """A file or folder that has changed since it was read, if any. `ignoring` tests real paths."""
         now = Files(self.root)
         for path, content in self.contents.items():
             if is_stream(path) or ignoring(now.entry(path)) or ignoring(now.real(path)):
@@ -316,7 +328,7 @@ def _list_folder(real: str, name: str) -> list[str]:
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
             return []
-        # containerd runs as root, so it sees the files in a folder that is closed to us.
+        # A folder that we may not list is not empty: containerd runs as root, and sees its files.
         raise OSError(error.errno, f"{name}: {error.strerror}") from None
 
 
@@ -325,6 +337,7 @@ def in_byte_order(names: list[str]) -> list[str]:
 
 
 def is_stream(name: str) -> bool:
+    """Whether a name from `Files.main_name` is that of standard input, or of a shell's `<(command)`."""
     return name == STDIN or name.startswith("</dev/fd/")
 
 
@@ -335,7 +348,7 @@ def clean(path: str) -> str:
 
 
 def unreadable(path: str, error: OSError) -> ConfigError:
-    """The error for a file that the caller named."""
+    """The error for a file that the caller named, and that cannot be read."""
     return ConfigError(
         f"cannot read the file: {why_unreadable(error)}",
         Origin(path),
@@ -346,7 +359,10 @@ def unreadable(path: str, error: OSError) -> ConfigError:
 
 @contextmanager
 def naming_failures(root: StrPath | None, main: str) -> Iterator[None]:
-    """Turn a failure that no line is to blame for into a `ConfigError` at its path, or else at `main`."""
+    """Turn an `OSError` that no line of a config is to blame for into a `ConfigError`.
+
+    The error's origin is the path that failed, or `main` if that is not known.
+    """
     try:
         yield
     except OSError as error:

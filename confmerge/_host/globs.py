@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from .._model import limits
 
-_FOLDER_COST = 50  # listing a folder, in units of one name matched
+_FOLDER_COST = 50  # listing a folder costs as many steps as matching this many names
 
 
 class BadPatternError(Exception):
@@ -20,10 +20,10 @@ class TooMuchWorkError(Exception):
 
 
 class Pattern:
-    """A pattern for one name, as chunks between stars.
+    """A glob for one file name, held as the chunks between its stars.
 
-    Each chunk has a fixed length and takes its first match, so nothing backtracks. Like Go, it
-    reports a malformed chunk only when a name gets that far.
+    Each chunk matches a fixed number of characters and takes its first match, so nothing backtracks. As in
+    Go, a malformed chunk raises `BadPatternError` only when a name has matched up to that chunk.
     """
 
     def __init__(self, text: str) -> None:
@@ -55,12 +55,13 @@ class Pattern:
         return all(chunk for _, chunk in self._chunks)
 
     def may_match(self, name: str) -> bool:
-        """As `matches`, where a malformed pattern matches nothing."""
+        """As `matches`, but a malformed pattern matches nothing and does not raise."""
         return self.is_well_formed and self.matches(name)
 
 
 def _compile(chunk: str) -> tuple[re.Pattern[str], int] | None:
-    if not has_meta(chunk):  # as nearly always, and then the pattern below need not be compiled
+    """A chunk's regex, and the number of characters that it matches. None if the chunk is malformed."""
+    if not has_meta(chunk):  # the usual case, which saves compiling the regex below
         return re.compile(re.escape(chunk)), len(chunk)
     member = r"(?:\\.|[^-\]\\])"
     step = re.compile(rf"(?s)\[(\^|(?!\^))((?:{member}(?:-{member})?)+)\]|(\?)|\\(.)|([^\[\\])")
@@ -75,7 +76,7 @@ def _compile(chunk: str) -> tuple[re.Pattern[str], int] | None:
                 (low[-1], (high or low)[-1])
                 for low, high in re.findall(rf"(?s)({member})(?:-({member}))?", members)
             ]
-            # A range that runs backwards matches nothing, and so does NUL: no name holds one.
+            # A backward range matches nothing. NUL, which no name holds, keeps the class from being empty.
             allowed = "".join(f"{re.escape(low)}-{re.escape(high)}" for low, high in ranges if low <= high)
             parts.append(f"[{negated}\0{allowed}]")
         else:
@@ -85,22 +86,24 @@ def _compile(chunk: str) -> tuple[re.Pattern[str], int] | None:
 
 
 def has_meta(text: str) -> bool:
+    """Whether a text has a character with a special meaning in a glob."""
     return any(char in text for char in "*?[\\")
 
 
 def escape(path: str) -> str:
+    """The glob that matches just this path."""
     return re.sub(r"[*?[\\]", r"\\\g<0>", path)
 
 
 def literal(pattern: str) -> str | None:
-    """The one path that a pattern can match, if it has no wildcard."""
+    """The one path that a pattern without wildcards matches. None if the pattern has a wildcard."""
     return None if has_meta(re.sub(r"\\.", "", pattern)) else re.sub(r"\\(.)", r"\1", pattern)
 
 
 class Globber:
-    """Expands patterns against `list_folder`, with one budget for all of them.
+    """Expands glob patterns. All the patterns share one budget of steps.
 
-    `list_folder` is given a folder, and the test that the names in it will be put to.
+    `list_folder` gives a folder's names. Its second argument is the test that those names will be put to.
     """
 
     def __init__(self, list_folder: Callable[[str, Callable[[str], bool]], list[str]]) -> None:
@@ -108,7 +111,7 @@ class Globber:
         self._steps = 0
 
     def expand(self, pattern: str, literal_parts: int = 0) -> list[str]:
-        """The first `literal_parts` between the slashes are folders' names, whatever they hold."""
+        """The paths that match a pattern. Its first `literal_parts` parts are plain names, and no globs."""
         self._spend(_FOLDER_COST * len(pattern) // 10)
         parts = pattern.split("/")
         wild = (index for index in range(literal_parts, len(parts)) if has_meta(parts[index]))

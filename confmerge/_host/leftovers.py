@@ -1,4 +1,4 @@
-"""The names of a writer's own files, which a kill can leave behind."""
+"""The names of a writer's temporary files, which stay behind if the writer is killed."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ TEMPORARY_FOLDER = ".confmerge-00.tmp"
 
 
 def temporary_name(number: int) -> str:
-    """For the new content of the step with this number. 0 is for whatever is no step."""
+    """The file for the new content of the step with this number. 0 is for a write outside any step."""
     return f".confmerge-{number}.tmp"
 
 
 def backup_name(number: int) -> str:
-    """For what the step with this number has replaced or deleted."""
+    """The file that keeps what the step with this number has replaced or deleted."""
     return f".confmerge-0{number}.tmp"
 
 
@@ -22,5 +22,5 @@ def is_temporary(name: str) -> bool:
 
 
 def is_leftover(name: str) -> bool:
-    """A temporary file, or an undo record."""
+    """Whether a name is that of a writer's temporary file or undo record."""
     return name.startswith(".confmerge-") and name.endswith((".tmp", ".undo"))

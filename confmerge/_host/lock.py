@@ -26,8 +26,9 @@ _LOCK_TRIES = 1000
 def locked(files: Files, folder: str, timeout: float, grace: Callable[[], float] = float) -> Iterator[int]:
     """Lock the folder itself: no lock file is left behind, and the kernel releases it if we die.
 
-    The timeout is for each writer ahead of us, not for the whole queue. `grace` adds to it. A folder that
-    was made only to be locked goes again.
+    Yields the descriptor that holds the lock. The timeout applies to each writer ahead of us, and not to
+    the whole queue. `grace` returns seconds to add to the timeout. A folder that was created only to be
+    locked is removed afterwards.
     """
     real = files.real(folder)
     made: list[str] = []

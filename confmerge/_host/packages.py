@@ -1,4 +1,4 @@
-"""Which version of a package a node has, as its files say: no program may be run to ask."""
+"""Find the version of a package on a node from its files, without running any program."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ _is_multiarch = re.compile("-linux-").search  # as in x86_64-linux-gnu
 
 
 def installed_version(files: Files, *packages: str) -> str | None:
-    """Only dpkg keeps its list as text."""
+    """The version of the first of these packages that dpkg has installed.
+
+    Other package managers are not asked, since only dpkg keeps its list as text.
+    """
     with suppress(ConfigError):
         status = b"\n" + (files.read_optional("/var/lib/dpkg/status") or b"")
         for package in packages:
@@ -24,9 +27,10 @@ def installed_version(files: Files, *packages: str) -> str | None:
 
 
 def version_numbers(files: Files, package: str, folder: str, prefix: str = "") -> tuple[int, ...] | None:
-    """A program's version, from dpkg or else from a name in its `folder` of private libraries.
+    """A program's version, from dpkg or else from a file name in its `folder` of private libraries.
 
-    Such a name is `prefix` and then the version, on any distribution. An upgrade may leave older ones behind.
+    On every distribution, such a name is `prefix` followed by the version. The highest version counts,
+    since an upgrade may leave older files behind.
     """
     versioned = re.compile(rf"{re.escape(prefix)}(\d{{1,5}}(?:\.\d{{1,5}})*)").match
     listed = installed_version(files, package)

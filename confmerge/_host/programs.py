@@ -14,8 +14,8 @@ from typing import IO, NamedTuple
 
 _OUTPUT_BYTES = 2**16
 _ANSWER_BYTES = 2**20
-# It outlives us if we are killed, and keeps the lock for exactly as long as the command runs.
-# Given to the command itself, a lock would pass on to any daemon that the command starts.
+# A small script that runs the command, and holds the lock for exactly that long, even if we are killed.
+# The command itself must not get the lock, or any daemon that it starts would inherit the lock.
 _KEEPER = """
 import os, signal, subprocess, sys
 for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
@@ -33,8 +33,10 @@ sys.exit(code if code >= 0 else 128 - code)
 
 
 class Ended(NamedTuple):
+    """How a command ended."""
+
     code: int | None  # None if it ran out of time, and was killed with all that it had started
-    output: str  # the end of both streams
+    output: str  # the last part of standard output and standard error, together
 
 
 def can_run(name: str) -> bool:
@@ -42,7 +44,7 @@ def can_run(name: str) -> bool:
 
 
 def run_holding(lock: int, words: Sequence[str], timeout: float) -> Ended:
-    """Run a command to its end. The lock on this descriptor lasts until then, even if we do not."""
+    """Run a command to its end, and hold the lock on the descriptor `lock` until then, even if we die."""
     with _scratch_file() as output:
         keeper = subprocess.Popen(
             [sys.executable, "-ISc", _KEEPER, str(timeout), *words],
@@ -55,13 +57,13 @@ def run_holding(lock: int, words: Sequence[str], timeout: float) -> Ended:
         try:
             code = keeper.wait()
         finally:
-            # After Ctrl-C, wait on: in a container, the command would end with us. A second one leaves.
+            # Keep waiting after Ctrl-C: in a container, the command would end with us. A second Ctrl-C exits.
             keeper.wait()
         return Ended(code if code >= 0 else None, _end_of(output))
 
 
 def run_program(executable: str, words: Sequence[str], timeout: float) -> tuple[int | None, bytes, str]:
-    """Ask a program something: its exit code (None if it ran out of time), its output, and its errors."""
+    """Run a program, and return its exit code, its output and its errors. The code is None on a timeout."""
     # This process's own libraries would not suit a program from another root.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("LD_")}
     with _scratch_file() as output, _scratch_file() as errors:
@@ -84,7 +86,10 @@ def run_program(executable: str, words: Sequence[str], timeout: float) -> tuple[
 
 
 def _wait(program: subprocess.Popen[bytes], timeout: float, streams: Sequence[IO[bytes]]) -> int | None:
-    """Its streams are in memory, so one that prints without end is not given the whole time."""
+    """Wait for a program's exit code. Return None on a timeout, or as soon as it has printed too much.
+
+    Its output is kept in memory, so a program that prints without end must not get the whole time.
+    """
     deadline = time.monotonic() + timeout
     while program.poll() is None and time.monotonic() < deadline:
         if any(os.fstat(stream.fileno()).st_size > _ANSWER_BYTES for stream in streams):
@@ -99,7 +104,11 @@ def _end_of(stream: IO[bytes]) -> str:
 
 
 def _scratch_file() -> IO[bytes]:
-    """No pipe, which a daemon would keep open. In memory, for a container may have no writable folder."""
+    """A file to take a program's output.
+
+    A pipe would not do, since a daemon that the program starts would keep it open. On Linux the file is in
+    memory, since a container may have no writable folder.
+    """
     if sys.platform == "linux":
         return open(os.memfd_create("output"), "w+b")
     return tempfile.TemporaryFile()

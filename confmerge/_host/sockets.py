@@ -42,13 +42,17 @@ _HTTP_STATUSES = {
 
 
 class Listener(NamedTuple):
-    instance: str  # each daemon makes its socket anew
+    """The daemon that listens on a socket."""
+
+    instance: str  # differs for each start of the daemon, which makes a new socket file
     started: int  # in nanoseconds, on the clock of file times
     command_line: bytes = b""  # with a NUL after each word; empty if its process cannot be seen
 
 
 class Reply(NamedTuple):
-    status: int  # gRPC's; 0 is success
+    """The outcome of a gRPC call: its status, the text of any error, and the response message."""
+
+    status: int  # gRPC's status code; 0 is success
     complaint: str
     message: bytes
 
@@ -57,7 +61,9 @@ class Reply(NamedTuple):
 def _connected(path: str) -> Iterator[socket.socket]:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(_CALL_SECONDS)
-        if sys.platform == "linux" and len(os.fsencode(path)) > _LONGEST_ADDRESS:  # as it may be under a root
+        if (
+            sys.platform == "linux" and len(os.fsencode(path)) > _LONGEST_ADDRESS
+        ):  # a root's prefix adds length
             descriptor = os.open(path, os.O_PATH)
             try:
                 connection.connect(f"/proc/self/fd/{descriptor}")
@@ -69,11 +75,11 @@ def _connected(path: str) -> Iterator[socket.socket]:
 
 
 def listener(path: str) -> Listener | None:
-    """None if nothing listens. Raises `OSError` if we may not ask."""
+    """The daemon that listens on a socket, or None if none does. Raises `OSError` if we may not connect."""
     try:
         status = os.stat(path)
         started, command_line = status.st_mtime_ns, b""
-        with suppress(BlockingIOError, socket.timeout), _connected(path) as connection:  # it may hang
+        with suppress(BlockingIOError, socket.timeout), _connected(path) as connection:  # the daemon may hang
             if process := _peer_process(connection):
                 started, command_line = min(started, process[0]), process[1]
     except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
@@ -82,14 +88,15 @@ def listener(path: str) -> Listener | None:
 
 
 def _peer_process(connection: socket.socket) -> tuple[int, bytes] | None:
-    """The daemon's start and its command line. From another PID namespace, they cannot be seen.
+    """The start time and the command line of the process at the other end of a connection.
 
-    A daemon reads its files well before it listens, so the socket's own time is too late.
+    None if the process cannot be seen, as from another PID namespace. The socket's own time is too late to
+    stand for the start, since a daemon reads its files well before it listens.
     """
     if sys.platform == "linux":
         pid = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
         with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-            if os.readlink("/proc/self") == str(os.getpid()):  # or else /proc has other numbers than ours
+            if os.readlink("/proc/self") == str(os.getpid()):  # /proc must be our own PID namespace's
                 ticks = int(file.read().rpartition(b")")[2].split()[19]) + 1  # the kernel rounds down
                 boot = time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
                 with open(f"/proc/{pid}/cmdline", "rb") as words:
@@ -98,9 +105,10 @@ def _peer_process(connection: socket.socket) -> tuple[int, bytes] | None:
 
 
 def call(path: str, method: str, request: bytes) -> Reply:
-    """One unary call, by gRPC's doc/PROTOCOL-HTTP2.md. Raises `OSError` if no gRPC server answers it.
+    """Make one unary gRPC call, as gRPC's doc/PROTOCOL-HTTP2.md describes it.
 
-    A call that the server turns away unread is made once more, on a new connection.
+    Raises `OSError` if no gRPC server answers. If the server refuses the call without reading it, the call
+    is made once more, on a new connection.
     """
     deadline = time.monotonic() + _CALL_SECONDS
     reply = _attempt(path, method, request, deadline) or _attempt(path, method, request, deadline)
@@ -153,7 +161,7 @@ def _exchange(stream: socket.socket, outgoing: Callable[[], bytes], deadline: fl
             stream.sendall(outgoing())
         try:
             more = stream.recv(2**16)
-        except ConnectionResetError:  # it has hung up without reading all that we sent
+        except ConnectionResetError:  # the server has hung up without reading all that we sent
             return
         if not more:
             return
@@ -165,7 +173,7 @@ def _exchange(stream: socket.socket, outgoing: Callable[[], bytes], deadline: fl
 
 
 def _reply(headers: dict[bytes, bytes], body: bytes) -> Reply:
-    """The outcome of a stream that has ended. Where the server gives no status, the client must make one."""
+    """The outcome of a stream that has ended. Without a gRPC status, one is derived from the HTTP status."""
     status = headers.get(b"grpc-status", b"")
     if not re.fullmatch(rb"\d{1,9}", status):
         http = headers.get(b":status", b"").decode(errors="replace")

@@ -1,4 +1,4 @@
-"""One step of a change: a file replaced or deleted by a rename, and how to take that back."""
+"""One step of a change: replace or delete a file by a rename, in a way that can be undone."""
 
 from __future__ import annotations
 
@@ -23,7 +23,12 @@ from .leftovers import TEMPORARY_FOLDER, backup_name, temporary_name
 
 
 class Step(NamedTuple):
-    """A write, with all that it takes to repeat or undo it. `target` and `staging` are on this machine."""
+    """One write, with all that is needed to repeat or undo it.
+
+    `path` is the file as the node sees it. `target` is the same file on this machine, and `staging` is the
+    folder on this machine for temporary files. `folders` counts the folders around the file that are
+    created or removed with it.
+    """
 
     number: int
     path: str
@@ -39,7 +44,7 @@ class Step(NamedTuple):
 
     @property
     def paths(self) -> list[str]:
-        """The target, and then the folders that come and go with it."""
+        """The target, followed by the folders that are created or removed with it, the innermost first."""
         return [self.target.rsplit("/", up)[0] for up in range(self.folders + 1)]
 
     @property
@@ -49,22 +54,26 @@ class Step(NamedTuple):
 
     @property
     def backup(self) -> str:
-        """Where the old file stays until the change has held. To rename it back needs no free space."""
+        """Where the old file is kept until the change is final. Renaming it back needs no free space."""
         return os.path.join(self.staging, backup_name(self.number))
 
     def backwards(self) -> Step:
+        """The step that undoes this step."""
         return self._replace(before=self.after, after=self.before, is_undoing=True)
 
 
 def _keep_backup(step: Step) -> None:
-    """Without it, as on a file system with no hard links, an undoing writes the old content anew."""
+    """Hard-link the old file as the backup. If that fails, undoing the step writes the old content again."""
     if step.before and not step.is_undoing:
         with suppress(OSError):
             os.link(step.target, step.backup, follow_symlinks=False)
 
 
 def put_in_place(step: Step, file: str) -> str:
-    """Rename a file to the step's target, with the folders that it lacks. Return the folder that changed."""
+    """Rename a file to the step's target, and return the folder whose entries changed.
+
+    Missing folders around the target are built aside, and appear with the file in one rename.
+    """
     outermost = step.target
     for folder in step.paths[1:]:
         if os.path.lexists(folder):
@@ -88,7 +97,10 @@ def put_in_place(step: Step, file: str) -> str:
 
 
 def take_away(step: Step) -> str:
-    """Delete the step's target, with the folders that hold nothing else. Return the folder that changed."""
+    """Delete the step's target, and those of its folders that hold nothing else.
+
+    Return the folder whose entries changed.
+    """
     emptied = step.paths[:1]
     for folder in step.paths[1:]:
         if os.listdir(folder) != [os.path.basename(emptied[-1])]:
@@ -103,7 +115,10 @@ def take_away(step: Step) -> str:
 
 
 def _moved_to_backup(step: Step, folder: str) -> bool:
-    """overlayfs does not rename a folder of a lower layer."""
+    """Rename a folder to the step's backup, and return whether that worked.
+
+    overlayfs refuses to rename a folder of a lower layer.
+    """
     discard(step.backup)
     try:
         os.rename(folder, step.backup)
@@ -115,20 +130,24 @@ def _moved_to_backup(step: Step, folder: str) -> bool:
 
 
 def take(steps: Iterable[Step]) -> None:
-    """Take each step whose file is as it expects, so that another tool's edit stays."""
+    """Carry out steps in order.
+
+    A step is skipped if its file no longer has the `before` content, so that another tool's edit stays.
+    """
     for step in steps:
         with failing_as(step.path, "restore the file"):
             now, after = version_of(step.target), step.after
             if content_of(now) != content_of(step.before):
                 continue
             if now and after and step.before and now.mode != step.before.mode:
-                after = after._replace(mode=after.mode & now.mode)  # somebody has closed it since
+                after = after._replace(mode=after.mode & now.mode)  # somebody has changed the mode since
             changed = _restore(step, after) if after else take_away(step)
-        with suppress(OSError):  # the steps that are left matter more than whether this one is flushed
+        with suppress(OSError):  # a failed flush must not stop the remaining steps
             sync_folder(changed)
 
 
 def _restore(step: Step, version: FileVersion) -> str:
+    """Give the step's target this version, from the backup if possible. Return the folder that changed."""
     make_folders(os.path.dirname(step.paths[-1]))
     if step.is_undoing:
         # The backup is the file itself, or one of the folders that went with it.

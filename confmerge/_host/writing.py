@@ -27,20 +27,23 @@ STALE_PLAN = Code("stale-plan", "error", "A file changed between the plan and th
 
 
 class Write(NamedTuple):
-    """Give `path` this content, or with None, delete it."""
+    """Give `path` this content. If the content is None, delete the file."""
 
     path: str
     content: bytes | None
-    readers: int = 0o077  # the most that group and others may be allowed
-    folders: int = 0  # how many folders around the file come and go with it, in the same rename
-    reopens: bool = False  # group and others may read it again, as far as `readers` allows
+    readers: int = 0o077  # a mask: the most permissions that group and others may have
+    folders: int = 0  # how many folders around the file are created or removed with it, in one rename
+    reopens: bool = False  # whether to let group and others read the file again, within `readers`
 
     def __repr__(self) -> str:
         return f"<Write {self.path}>"  # the content may hold credentials
 
 
 def steps_for(files: Files, writes: Sequence[Write], staging: Mapping[str, str]) -> list[Step]:
-    """`staging` gives each path's folder for temporary files."""
+    """Turn writes into steps, which record each file as it is now.
+
+    `staging` maps each path to the folder for its temporary files.
+    """
     steps: list[Step] = []
     found: dict[str, FileVersion | None] = {}
     latest: dict[str, FileVersion | None] = {}
@@ -62,7 +65,7 @@ def steps_for(files: Files, writes: Sequence[Write], staging: Mapping[str, str])
 
 
 def folders_to_make(steps: Sequence[Step]) -> list[str]:
-    """The folders that these steps need and do not bring along, the outermost first."""
+    """The missing folders that these steps need and do not create themselves, the outermost first."""
     homes = (os.path.dirname(step.paths[-1]) for step in steps if step.after)
     return list(dict.fromkeys(folder for home in homes for folder in missing_folders(home)))
 
@@ -70,8 +73,8 @@ def folders_to_make(steps: Sequence[Step]) -> list[str]:
 def write_all(steps: Sequence[Step], read: Dependencies, done: list[Step]) -> None:
     """Take the steps in order, and add each to `done`, so that the caller can undo them if this raises.
 
-    All content reaches the disk before the first file changes, so a full disk changes nothing.
-    Other tools take no lock, so each step first checks that they have changed nothing meanwhile.
+    All new content reaches the disk before the first file changes, so a full disk changes nothing. Other
+    tools do not take our lock, so each step first checks that no other tool has changed its file.
     """
     ours = set(folders_to_make(steps))
     staged: dict[int, FileVersion | None] = {}
@@ -100,7 +103,7 @@ def write_all(steps: Sequence[Step], read: Dependencies, done: list[Step]) -> No
 
 @contextmanager
 def _race_as_stale_plan(path: str) -> Iterator[None]:
-    """Another tool has made or deleted the file or its folder since it was last compared."""
+    """Report a stale plan if another tool has just created or deleted the file or its folder."""
     try:
         yield
     except OSError as error:
@@ -110,7 +113,7 @@ def _race_as_stale_plan(path: str) -> Iterator[None]:
 
 
 def put_unnoticed(target: str, version: FileVersion | None) -> None:
-    """Replace or delete one file of our own bookkeeping."""
+    """Replace or delete one of our bookkeeping files, and leave its folder's modification time as it was."""
     folder = os.path.dirname(target)
     temporary = os.path.join(folder, temporary_name(0))
     with _keeping_time_of(folder):
@@ -127,7 +130,7 @@ def put_unnoticed(target: str, version: FileVersion | None) -> None:
 
 
 def sweep(folder: str) -> bool:
-    """Delete the temporary files in a folder, and return whether all are gone. It needs the lock."""
+    """Delete a folder's temporary files, and return whether all are gone. The caller must hold the lock."""
     paths = []
     with suppress(OSError):
         if paths := [os.path.join(folder, name) for name in os.listdir(folder) if is_temporary(name)]:
@@ -139,10 +142,13 @@ def sweep(folder: str) -> bool:
 
 @contextmanager
 def _keeping_time_of(folder: str) -> Iterator[None]:
-    """A folder's time tells when a drop-in last left it, and our own files are no drop-ins."""
+    """Restore a folder's modification time afterwards.
+
+    That time tells when a drop-in was last deleted from the folder, so our own files must not change it.
+    """
     status = os.stat(folder)
     yield
-    with suppress(OSError):  # only its owner may set it
+    with suppress(OSError):  # only the folder's owner may set its time
         os.utime(folder, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
@@ -151,12 +157,13 @@ def can_write_in(folder: str) -> bool:
 
 
 def touch(path: str) -> None:
+    """Set a path's modification time to now, if we may."""
     with suppress(OSError):
         os.utime(path)
 
 
 def refuse_if_stale(read: Dependencies, ours: Collection[str] = ()) -> None:
-    """Raise if anything that was read has changed, but for the paths on this machine that are `ours`."""
+    """Raise if a file or folder that the plan read has changed. The real paths in `ours` do not count."""
     if changed := read.changed(lambda path: path in ours or is_leftover(os.path.basename(path))):
         raise stale_error(changed)
 

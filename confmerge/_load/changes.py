@@ -47,7 +47,7 @@ class Change:
     after_origin: Origin | None
     reason: str = ""
     _path: Key = field(default=(), repr=False, compare=False)
-    _is_announced: bool = field(default=False, repr=False, compare=False)  # as a credential, by a neighbour
+    _is_announced: bool = field(default=False, repr=False, compare=False)  # a neighbour marks it as secret
 
     def __repr__(self) -> str:
         return redacted_repr(self, "group", "key", "before_origin", "after_origin", "reason")
@@ -85,6 +85,7 @@ class Change:
 
 
 def change(group: str, key: Key, before: Setting | None, after: Setting | None, reason: str = "") -> Change:
+    """Make the `Change` of one key. A side that lacks the setting is None."""
     old, new = (side.value if side else None for side in (before, after))
     old_origin, new_origin = (side.traced.origin if side else None for side in (before, after))
     written = [side.traced for side in (before, after) if side]
@@ -95,6 +96,7 @@ def change(group: str, key: Key, before: Setting | None, after: Setting | None, 
 def differing(
     before: Mapping[Key, Setting], after: Mapping[Key, Setting]
 ) -> Iterable[tuple[Key, Setting | None, Setting | None]]:
+    """Yield each key whose value differs between two sets of settings, with its setting on each side."""
     for key in {**before, **after}:
         old, new = before.get(key), after.get(key)
         if not (old and new and same(old.value, new.value)):
@@ -102,6 +104,7 @@ def differing(
 
 
 def group_between_trees(before: Setting | None, after: Setting | None) -> str:
+    """The `Change.group` of a difference between two trees."""
     if before and after:
         return "changed"
     return "added" if after else "removed"
@@ -120,15 +123,17 @@ def diff(before: Config, after: Config) -> list[Change]:
 
 
 def differing_settings(before: Config, after: Config) -> Iterable[tuple[Key, Setting | None, Setting | None]]:
+    """Yield each key whose value differs between two configs, with its setting on each side."""
     trees = tree_of(before), tree_of(after)
     old, new = map(settings_in, trees)
     for key, first, second in differing(old, new):
-        # A table that is empty on one side differs only by what the other side has in it.
+        # Skip a table that is empty on one side: the settings inside it on the other side are listed.
         if not all((traced := tree.find(*key)) and traced.is_table for tree in trees):
             yield key, first, second
 
 
 def changes_text(changes: Iterable[Change], show_secrets: bool = False) -> str:
+    """The changes as `confmerge diff` prints them, under the title of each group."""
     groups: dict[str, list[str]] = {group: [] for group in TITLES}
     for entry in changes:
         groups[entry.group] += entry.to_text(show_secrets=show_secrets).split("\n")
@@ -140,6 +145,7 @@ def changes_text(changes: Iterable[Change], show_secrets: bool = False) -> str:
 
 
 def changes_at_editable_lines(changes: Iterable[Change], before: Load, after: Load) -> list[Change]:
+    """The changes, with each origin in a generated file moved to the line that a person would edit."""
     return [
         replace(
             change,

@@ -1,4 +1,4 @@
-"""The result of a load."""
+"""`Config`, the result of a load."""
 
 from __future__ import annotations
 
@@ -54,13 +54,13 @@ class Table(Mapping[str, Any]):
         return f"{type(self).__name__}({redact(self._key, self._tree.plain(), self._is_announced())!r})"
 
     def _is_announced(self) -> bool:
-        """Whether a table around this one says that it holds credentials, as `kind: Secret` does."""
+        """Whether a table around this table marks it as credentials, as `kind: Secret` does."""
         if self._parent is None:
             return False
         return self._key[-1] in announced_keys(self._parent.to_dict()) or self._parent._is_announced()
 
     def __deepcopy__(self, memo: object) -> Table:
-        return copy.copy(self)  # nothing in it can be changed, so the two may share it all
+        return copy.copy(self)  # a table is read-only, so the copy may share its contents
 
     def to_dict(self) -> dict[str, Any]:
         """A copy made of ordinary dicts and lists."""
@@ -89,9 +89,9 @@ class Config(Table):
     ) -> None:
         """Only loaders call this.
 
-        `spell` gives the tree's name for a key in another spelling. `fold` is equal for keys that
-        the tree keeps apart, although they name one setting.
-        `policies` hold the rules that `merge` goes on with.
+        `spell` turns a key in any spelling into the tree's name for it. `fold` gives the same result for
+        keys that the tree keeps apart, although they name one setting. `policies` hold the rules that apply
+        if this config is passed to `merge`.
         """
         super().__init__(tree)
         self._record = record
@@ -107,7 +107,7 @@ class Config(Table):
 
     @property
     def skipped(self) -> dict[str, str]:
-        """The files that lie among the others and are not read, each with the reason."""
+        """The files that lie beside the loaded files and are not read, each with the reason."""
         return {file.file: file.reason for file in self._record.skipped}
 
     def imported_by(self, file: str) -> Origin | None:
@@ -117,7 +117,7 @@ class Config(Table):
 
     @cached_property
     def assignments(self) -> tuple[Assignment, ...]:
-        """Every assignment in every file, in load order, each in effect or with a reason."""
+        """Every assignment in every file, in load order. One that is not in effect gives the reason."""
         return tuple(assignments_of(self._with_defaults, self._record, self._spell))
 
     def value(self, key: KeyLike) -> Any:
@@ -125,11 +125,11 @@ class Config(Table):
         return self._traced(key).plain()
 
     def origin(self, key: KeyLike) -> Origin:
-        """Where the value at a key is written. For what several files built, the first of them."""
+        """Where the value at a key is written. For a table or array from several files, this is the first."""
         return self._traced(key).origin
 
     def explain(self, key: KeyLike) -> Explanation:
-        """Every assignment to a key, in load order, with its outcome. The key may have lost them all."""
+        """Every assignment to a key, in load order, with its outcome. The key need not have a value now."""
         asked = self._from_start(parse_key(key))
         home = self._home(asked)
         pool = self._unread + self.assignments
@@ -175,19 +175,19 @@ class Config(Table):
         return tuple(unread_assignments(self._record))
 
     def _home(self, key: KeyLike) -> Key:
-        """The result's name for a key in any spelling."""
+        """The name that the result has for a key, given the key in any spelling."""
         path = parse_key(key)
         return path if self._tree.find(*path) else self._spell(path)
 
     def _keys_meant(self, asked: Key, home: Key, pool: tuple[Assignment, ...]) -> list[Key]:
-        """The settings at or below a key, whether in the result's spelling or in a file's."""
+        """The settings at or below a key, which may be spelt as in the result or as in a file."""
         traced = self._tree.find(*home)
         keys = [key for key, _ in traced.settings(home)] if traced and traced.is_table else []
         folded = self._fold(home)
         keys += [entry.key for entry in pool if is_under(self._fold(entry.key), folded)]
         if home == setting_of(home):  # an index counts in the result, not in a file
             written = [entry for entry in pool if is_under(entry.written_key, asked)]
-            # One line can bring several settings about, as grpc.address does. It is for one of them.
+            # One line can set several settings, as grpc.address does. Prefer the setting that it names.
             direct = {
                 entry.written_key: entry.key
                 for entry in written
@@ -209,12 +209,12 @@ class Config(Table):
 
     @cached_property
     def _lost_defaults(self) -> dict[Key, Loss]:
-        """The defaults that a dump still shows, although a line under another key takes their place."""
+        """The defaults that a dump still shows, although a line under another key overrides them."""
         losses = (loss for loss in self._record.losses if loss.traced.is_built_in)
         return {loss.key: loss for loss in losses if loss.traced is self._with_defaults.find(*loss.key)}
 
     def _from_start(self, key: Key) -> Key:
-        """Turn negative indexes into the ones that assignments carry."""
+        """Turn a key's negative indexes into indexes from the start, which is how assignments hold them."""
         parts = list(key)
         for depth, part in enumerate(key):
             if isinstance(part, int) and part < 0 and (array := self._tree.find(*key[:depth])):
@@ -234,6 +234,7 @@ class Config(Table):
         )
 
     def _hint(self, key: Key) -> str:
+        """The help for a key that the config does not have."""
         if key == ("imports",):
             return "imports is a directive and not in the result; `confmerge files` shows what it loaded"
         if self._tree.find(*self._spell(key)):
@@ -250,7 +251,7 @@ class Config(Table):
         return f"did you mean {' or '.join(map(format_key, near))}?" if near else ""
 
 
-# What our own modules need of a config. They are functions, so that the public class does not show them.
+# These are functions and not methods, so that the public class `Config` does not show them.
 
 
 def tree_of(config: Config) -> Traced:
@@ -262,14 +263,17 @@ def record_of(config: Config) -> Record:
 
 
 def policies_of(config: Config) -> Sequence[Policy]:
+    """The rules that a config was merged under."""
     return config._policies
 
 
 def traced_at(config: Config, key: KeyLike) -> Traced:
+    """The traced value at a key. Raises `MissingKeyError` if there is none."""
     return config._traced(key)
 
 
 def home_of(config: Config, key: KeyLike) -> Key:
+    """The name that the config has for a key, given the key in any spelling."""
     return config._home(key)
 
 
@@ -279,5 +283,5 @@ def defaults_of(config: Config) -> Traced:
 
 
 def written_in(config: Config) -> tuple[Assignment, ...]:
-    """Every assignment, also those in files that are not read."""
+    """Every assignment, including those in files that are not read."""
     return config._unread + config.assignments

@@ -1,4 +1,4 @@
-"""Tell a copy of a node's files from the files of this machine."""
+"""Notice a copy of a node's files whose absolute imports would be read from this machine."""
 
 from __future__ import annotations
 
@@ -22,9 +22,10 @@ FILE_NOT_IMPORTED = Code(
 
 
 def refuse_unplaced_copy(files: Files, main: str, record: Record) -> None:
-    """Raise if a load looked on this machine for drop-ins that lie, unread, in a copy around `main`.
+    """Raise if a load looked for drop-ins on this machine, while the copy around `main` has unread ones.
 
-    Two such copies would both get this machine's drop-ins, and so compare as equal whatever theirs say.
+    Two such copies would both get this machine's drop-ins, and so would compare as equal whatever their own
+    drop-ins say.
     """
     if files.is_node or is_stream(main):
         return
@@ -49,7 +50,7 @@ def refuse_unplaced_copy(files: Files, main: str, record: Record) -> None:
 
 
 def _absolute_paths(record: Record) -> Iterator[tuple[str, Origin | None]]:
-    """Each import that is written as an absolute path, with its origin, and each glob of a `Folders`."""
+    """Yield each absolute import with its origin, and each absolute glob of a `Folders` with None."""
     for item, pattern, _ in record.globs:
         is_import = isinstance(item.value, str)
         if (item.value if is_import else pattern).startswith("/"):
@@ -60,7 +61,10 @@ def _absolute_paths(record: Record) -> Iterator[tuple[str, Origin | None]]:
 
 
 def _places_in_copy(folder: str, pattern: str) -> Iterator[tuple[str, str, str]]:
-    """Where a copy may keep a pattern's files: a local folder, its path on the node, and the rest."""
+    """Yield the places where a copy may keep the files that an absolute pattern names.
+
+    Each place is a local folder, the path of that folder on the node, and the pattern below the folder.
+    """
     parts = pattern.split("/")
     # A bare *.toml beside the main file would take any neighbour for a drop-in.
     end = len(parts) - 1 if "*" in parts[-1] else len(parts)
@@ -71,7 +75,7 @@ def _places_in_copy(folder: str, pattern: str) -> Iterator[tuple[str, str, str]]
 
 
 def _matches(files: Files, folder: str, pattern: str) -> list[str]:
-    with suppress(OSError, BadPatternError, TooMuchWorkError):  # nothing was asked to read this place
+    with suppress(OSError, BadPatternError, TooMuchWorkError):  # the place is only our guess
         paths = Globber(files.names).expand(os.path.join(folder, pattern), len(folder.split("/")))
         return list(filter(files.is_file, paths))
     return []

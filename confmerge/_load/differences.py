@@ -1,4 +1,4 @@
-"""One thing that a program would do otherwise after a change, in the form that proofs compare."""
+"""`Difference`: one thing that a program would do differently after a change. Proofs compare these."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from .load import Setting
 
 @dataclass(frozen=True)
 class Difference:
-    """A setting, by its `key`, or the endpoints of a `registry`. Two are equal if they concern the same one.
+    """A change to the setting at `key`, or to the endpoints of `registry`.
 
-    `subject` names it for people, and `origin` is the line that shows it best.
+    Two differences are equal if they concern the same setting or registry. `subject` names that setting or
+    registry for people, and `origin` is the line that shows the change best.
     """
 
     subject: str = field(compare=False)
@@ -40,5 +41,6 @@ class Difference:
 
 
 def setting_difference(subject: str, key: Key, before: Setting | None, after: Setting | None) -> Difference:
+    """The `Difference` of one setting. Its origin is the earlier line, or else the later line."""
     lines = (side.traced.origin for side in (before, after) if side and not side.traced.is_built_in)
     return Difference(subject, next(lines, None), key, before=before, after=after)

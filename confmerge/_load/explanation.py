@@ -14,7 +14,7 @@ from .._model.sources import BUILT_IN
 
 
 class Explanation:
-    """Who set a key, who lost, and why. Iterating gives `history`.
+    """Every assignment to one key, and what became of each. Iterating gives `history`.
 
     `value` is None if the config has none; `default` is then the built-in default that applies, if
     any. For a table, `keys` explains each setting below it.
@@ -110,6 +110,7 @@ def _shown(key: Key, value: Any, show_secrets: bool) -> Any:
 
 
 def _written(assignment: Assignment, show_secrets: bool) -> Any:
+    """An assignment's value as its file has it, with credentials hidden unless `show_secrets` is true."""
     if not show_secrets and assignment.written_key in traced_of(assignment).source.secret_keys:
         return HIDDEN
     return _shown(assignment.written_key, assignment.value, show_secrets)
@@ -122,6 +123,7 @@ def _with_items(assignment: Assignment) -> Iterator[Assignment]:
 
 
 def _entry(assignment: Assignment, show_secrets: bool) -> dict[str, Any]:
+    """The JSON form of one assignment."""
     entry = {
         **assignment.origin._asdict(),
         "value": jsonable(_written(assignment, show_secrets)),
@@ -141,6 +143,8 @@ def _verdict(assignment: Assignment) -> str:
 
 
 def _lines(assignment: Assignment, show_secrets: bool) -> Iterator[str]:
+    """The text form of one assignment."""
+
     def written(part: Assignment) -> str:
         return format_value(_written(part, show_secrets))
 
@@ -163,6 +167,6 @@ def _lines(assignment: Assignment, show_secrets: bool) -> Iterator[str]:
 
 
 def excerpt(line: str) -> str:
-    """A source line fit to print: a minified file is one line of any length."""
+    """A source line, shortened for printing: a minified file is one line of any length."""
     line = line.replace("\t", " ")
     return line if len(line) <= 240 else line[:240] + " ..."

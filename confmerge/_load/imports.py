@@ -1,4 +1,7 @@
-"""Load order: breadth first, as `LoadConfig` and `resolveImports` in containerd's server/config/config.go."""
+"""Follow `imports` breadth first.
+
+This follows `LoadConfig` and `resolveImports` in containerd's server/config/config.go.
+"""
 
 from __future__ import annotations
 
@@ -31,18 +34,24 @@ MISSING_IMPORT = Code(
 UNREADABLE_IMPORT = Code(
     "unreadable-import",
     "error",
-    "An import reaches a folder, a FIFO, a device, a symlink loop, or something closed to you.",
+    "An import reaches a folder, a FIFO, a device, a symlink loop, or a path that you may not read.",
     tags=[Tag.STOPS_READING],
 )
-BAD_GLOB = Code("bad-glob", "error", "Go refuses the pattern.", tags=[Tag.STOPS_READING])
+BAD_GLOB = Code(
+    "bad-glob",
+    "error",
+    "An import is a glob pattern that Go's `filepath.Glob` refuses.",
+    tags=[Tag.STOPS_READING],
+)
 
 
 class ImportWalk:
     """Yields each file's traced tree in load order, and notes files and faults in the record.
 
-    For the `caller` "containerd", it does just what containerd does. For "load", the name of the importing
-    file's folder is never a pattern, and a glob passes over an editor's file that would stop the load.
-    For "application", a glob passes over every editor's file, and `~` in an import is expanded as well.
+    If `caller` is "containerd", the walk does exactly what containerd does. If it is "load", the name of
+    the importing file's folder is never taken as a pattern, and a glob skips an editor's file that would
+    stop the load. If it is "application", a glob skips every editor's file, and `~` in an import is
+    expanded too.
     """
 
     def __init__(
@@ -69,13 +78,13 @@ class ImportWalk:
         self._queue([name], None)
 
     def claim(self, name: str) -> bool:
-        """Whether this is the first time that a path is to load."""
+        """Mark a path as loaded, and return whether it is new. No path loads twice."""
         is_new = (absolute := self._files.absolute(name)) not in self._seen
         self._seen.add(absolute)
         return is_new
 
     def add_file_or_glob(self, path: str) -> None:
-        """Queue what the caller named. The leading folders that exist are taken by name, not as patterns."""
+        """Queue a file or a glob that the caller named. Leading folders that exist are not taken as globs."""
         parts, known = path.split("/"), 0
         while known < len(parts) - 1 and self._files.is_folder("/".join(parts[: known + 1]) + "/"):
             known += 1
@@ -83,7 +92,10 @@ class ImportWalk:
         self._queue(self._expand(path, None, known) if is_glob else [path], None)
 
     def trees(self, prepare: Callable[[Any, Traced], Traced] | None = None) -> Iterator[Traced]:
-        """`prepare` sees each tree first, and must leave the imports to follow under `imports`."""
+        """Yield the tree of each queued file, and queue its imports.
+
+        `prepare` may change each tree first. It must leave the imports to follow under the key `imports`.
+        """
         while self._pending:
             try:
                 source = self.reader.parse_config(*self._pending.popleft())
@@ -120,7 +132,7 @@ class ImportWalk:
         written = item.value
         if self._caller == "application" and written.startswith("~/"):
             folder, written = expand_home("~"), f".{written[1:]}"
-        # Old releases look for the star before they join, and never join a glob.
+        # Old releases look for a star in the import as written, and do not join a glob to the folder.
         is_old_release = self._globs_from_working_directory
         base = "/" if is_old_release and "*" in written else folder
         path = clean(os.path.join(base, written) or ".")
@@ -134,6 +146,7 @@ class ImportWalk:
         return self._expand(path, item, known) if is_glob else [self._files.name_of(path)]
 
     def _expand(self, pattern: str, item: Traced | None, literal_parts: int) -> list[str]:
+        """The files that a glob matches. `item` is the import, or None for a glob from the caller."""
         try:
             matches = list(map(self._files.name_of, self._globber.expand(pattern, literal_parts)))
             if not matches and (folder := literal(os.path.dirname(pattern))):
@@ -154,7 +167,7 @@ class ImportWalk:
         return []
 
     def _passes_over(self, name: str, pattern: str) -> bool:
-        """Whether a glob's match is an editor's file to leave out. If so, it is noted in the record."""
+        """Whether a glob's match is an editor's file to skip. A skipped file is noted in the record."""
         if self._caller == "containerd" or not is_editor_file(name) or is_editor_file(pattern):
             return False
         if self._caller == "load" and self._loads(name):
@@ -165,6 +178,7 @@ class ImportWalk:
         return True
 
     def _loads(self, name: str) -> bool:
+        """Whether a file can be read and parsed without a fault."""
         format = self._format_of(self._files.on_node(name))
         reader, trial = Reader(self._files), Record()
         try:
@@ -174,7 +188,7 @@ class ImportWalk:
         return not trial.faults
 
     def _queue(self, paths: Iterable[str], item: Traced | None) -> None:
-        # Skipping a path here gives the order that containerd gets by skipping it when its turn comes.
+        # containerd skips a repeated path when its turn comes. Skipping it now gives the same order.
         for name in filter(self.claim, paths):
             if item:
                 self._record.imported_by[name] = item

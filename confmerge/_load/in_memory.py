@@ -26,7 +26,7 @@ def merge(*layers: Mapping[str, Any], rules: Rules | None = None) -> Config:
 
     Tables merge, and otherwise the later value wins, even if it is 0, false or empty. A `Config` among
     the layers keeps its origins, and brings the rules that it was loaded with, unless `rules` is given.
-    If those of two `Config`s conflict, `ConfigError` is raised. `imports` is an ordinary key.
+    If the rules of two `Config`s conflict, `ConfigError` is raised. `imports` is an ordinary key.
 
     >>> merge({"log": {"level": "info", "json": True}}, {"log": {"json": False}}).to_dict()
     {'log': {'level': 'info', 'json': False}}
@@ -62,7 +62,10 @@ def merge(*layers: Mapping[str, Any], rules: Rules | None = None) -> Config:
 
 
 def _with_deletions(config: Config) -> Iterator[Traced]:
-    """A config as layers, with the nulls that its load took out: they delete from earlier layers too."""
+    """Yield a config as layers, with the nulls put back that its own load removed.
+
+    In a merge, those nulls must delete keys from the earlier layers too.
+    """
     tree = tree_of(config).copy()
     for null, key, outcome, _, _ in record_of(config).losses:
         table = tree.find(*key[:-1])
@@ -79,5 +82,5 @@ def _with_deletions(config: Config) -> Iterator[Traced]:
 
 
 def _is_lost_to_itself(loss: Loss) -> bool:
-    """Whether a line met itself, as it does when two of the layers were built on one `Config`."""
+    """Whether a line was overridden by itself, as happens when two layers were built on one `Config`."""
     return loss.by is not None and (loss.by.source, loss.by.path) == (loss.traced.source, loss.traced.path)

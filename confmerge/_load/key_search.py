@@ -1,4 +1,4 @@
-"""The keys that a person may mean by the last parts of one, or by another of its names."""
+"""Find the key that a person means, given only its last parts or another name for it."""
 
 from __future__ import annotations
 
@@ -9,19 +9,20 @@ from .._model.keys import Key
 from .._model.tree import Traced
 from .config import Config, defaults_of, home_of, tree_of, written_in
 
-# A key and its value -> each name of that setting, with the value as it is written under that name
+# Given a key and its value, gives each name of that setting, with the value as written under that name.
 Names = Callable[[Key, Any], Mapping[Key, Any]]
 
 
 def only_name(key: Key, value: Any) -> Mapping[Key, Any]:
+    """The `Names` function for a program in which each setting has just one name."""
     return {key: value}
 
 
 def matching_keys(config: Config, asked: Key, names: Names, is_full: bool) -> dict[Key, Key]:
-    """Each key that `asked` may stand for, with the name by which it matches.
+    """Map each key that `asked` may stand for to the name by which it matches.
 
-    What starts as a full key does is one, even if it is unset: `root` must not find a plugin's `root`.
-    Defaults that the config does not show count only if nothing else matches.
+    If `asked` starts with a top-level key, it is taken as a full key, even if it is unset: `root` must not
+    find a plugin's `root`. Defaults that the config does not show count only if nothing else matches.
     """
     used = {**dict(_written(config)), **dict(_keys(tree_of(config)))}
     known = dict(_keys(defaults_of(config)))
@@ -50,7 +51,7 @@ def _keys(tree: Traced) -> Iterator[tuple[Key, Any]]:
 
 
 def _written(config: Config) -> Iterator[tuple[Key, Any]]:
-    """What the files set, in effect or not, and the tables around it."""
+    """Yield each key that a file sets, whether or not it is in effect, and the tables around that key."""
     for entry in written_in(config):
         yield from ((entry.key[:depth], {}) for depth in range(1, len(entry.key)))
         yield entry.key, entry.value

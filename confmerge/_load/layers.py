@@ -83,7 +83,7 @@ class Folders:
 
     @property
     def suffixes(self) -> list[str]:
-        """Those that a new file might have, the best first. Its whole name must still match."""
+        """The suffixes that a new drop-in might have, the best first. Its whole name must still match."""
         written = (os.path.splitext(pattern)[1] for pattern in self.patterns)
         usual = [".conf", *FORMATS[self.format].suffixes] if self.format else [*SUFFIXES]
         return list(dict.fromkeys([*(suffix for suffix in written if suffix[1:].isalnum()), *usual]))
@@ -96,7 +96,7 @@ Layer = Union[File, Folders]
 
 
 def with_home(layer: Layer) -> Layer:
-    """A copy of a layer with each `~` expanded. Each load does it anew, since tests move the home folder."""
+    """A copy of a layer with each `~` expanded. Each load expands anew, since tests move the home folder."""
     moved = copy.copy(layer)
     if isinstance(moved, File):
         moved.path = expand_home(moved.path)
@@ -114,6 +114,7 @@ def _checked_path(path: StrPath) -> str:
 
 
 def path_list(paths: StrPath | Iterable[StrPath]) -> list[str]:
+    """One path or several as a list of strings. Raises `ArgumentError` for anything that is no path."""
     listed = paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
     return list(map(_checked_path, listed))
 
@@ -125,7 +126,10 @@ def _checked_format(format: str | None) -> str | None:
 
 
 class FolderEntry(NamedTuple):
-    """A file in a layer's folder. `name` is its path below that folder. With an outcome, it is not read."""
+    """A file in a layer's folder. `name` is its path below that folder.
+
+    If the file is not read, `outcome` and `reason` say why.
+    """
 
     path: str
     name: str
@@ -134,7 +138,10 @@ class FolderEntry(NamedTuple):
 
 
 def entries(layer: Folders, files: Files) -> list[FolderEntry]:
-    """All that lies in the folders, in load order. Raises `OSError` with the folder as its file name."""
+    """Every file in a layer's folders, read or not, in load order.
+
+    Raises an `OSError` whose `filename` is the folder that failed.
+    """
     found = [entry for folder in dict.fromkeys(layer.paths) for entry in _in_folder(layer, files, folder)]
     last = {entry.name: entry.path for entry in found}
     for folder in map(files.main_name, layer.masked_by):
@@ -167,7 +174,7 @@ def _in_folder(layer: Folders, files: Files, written: str) -> Iterator[FolderEnt
 
 
 def _walk(layer: Folders, files: Files, top: str) -> Iterator[FolderEntry]:
-    """Go's `filepath.Walk`: each folder's entries in byte order, and no symlink to a folder is entered."""
+    """List a folder as Go's `filepath.Walk` does: in byte order, and without entering a symlink."""
     pending, count = _names(layer, files, top)[::-1], 0
     prefix = os.path.join(top, "")
     while pending:
@@ -190,7 +197,8 @@ def _walk(layer: Folders, files: Files, top: str) -> Iterator[FolderEntry]:
 
 
 def _unwalked(layer: Folders, files: Files, folder: str, below: str, reason: str) -> Iterator[FolderEntry]:
-    with suppress(OSError):  # a folder that nothing reads may well be closed to us
+    """Yield the matching files in a folder that the program does not enter, each marked as not read."""
+    with suppress(OSError):  # the program does not read this folder, so it is no fault if we cannot
         for name in filter(layer.matches, files.names(folder, layer.matches)):
             yield FolderEntry(os.path.join(folder, name), below + name, "wrong-folder", reason)
 

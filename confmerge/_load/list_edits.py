@@ -19,7 +19,7 @@ from .._model.tree import Traced, TracedScalar
 
 
 class ListEdit(TracedScalar):
-    """A line `key+=` or `key-=`. `earlier` is the line that it met, which may be another edit."""
+    """A line `key+=` or `key-=`. `earlier` is the previous line for the key, which may be another edit."""
 
     __slots__ = ("earlier", "removes", "syntax")
 
@@ -30,11 +30,11 @@ class ListEdit(TracedScalar):
         self.earlier: Traced | None = None
 
     def __reduce_ex__(self, protocol: object) -> Any:
-        """Only the line: the edits are settled by now, and a long chain of them would overflow the stack."""
+        """Pickle only the line. The edits are applied by now, and a long chain would overflow the stack."""
         return TracedScalar, (self.value, self.source, self.path)
 
     def lines(self) -> list[Traced]:
-        """All that make up the list, in load order."""
+        """All the lines that make up the list, in load order, with this line last."""
         lines: list[Traced] = [self]
         while isinstance(last := lines[-1], ListEdit) and last.earlier:
             lines.append(last.earlier)
@@ -42,6 +42,7 @@ class ListEdit(TracedScalar):
 
 
 def edit_list(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Any:
+    """The operator for a later value that is a `ListEdit`. It chains the edit to the earlier line."""
     if not isinstance(later, ListEdit):
         return STRATEGY_END
     if earlier.is_array:
@@ -55,7 +56,7 @@ def edit_list(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -
 
 
 def _edit_array(merger: TracedMerger, path: Key, array: Traced, edit: ListEdit) -> Traced:
-    """Where a file of another format began the list, it stays an array."""
+    """Apply an edit at once to an array that a file of another format began. The result is an array."""
     texts = dict.fromkeys(edit.syntax.split(edit.value))
     if not edit.removes:
         present = {item.value for item in array.value if isinstance(item.value, str)}
@@ -74,7 +75,7 @@ def _edit_array(merger: TracedMerger, path: Key, array: Traced, edit: ListEdit) 
 
 
 def settle_lists(tree: Traced, record: Record) -> None:
-    """Turn each run of edits into the text of its list, and note what became of each line."""
+    """Replace each chain of edits with the text of the resulting list, and note what became of each line."""
     for loss in list(record.losses):
         for key, edit in _edits(loss.traced, loss.key):
             for line in edit.lines()[:-1]:
@@ -93,7 +94,10 @@ def _edits(top: Traced, top_key: Key) -> Iterator[tuple[Key, ListEdit]]:
 
 
 class _List:
-    """A list as edits change it, after NetworkManager's `read_config`. Each item is a text and its line."""
+    """A list that edits are applied to, as in NetworkManager's `read_config`.
+
+    Each item is its text, with the line that added it.
+    """
 
     def __init__(self, syntax: ListSyntax) -> None:
         self.items: list[tuple[str, Traced]] = []
@@ -103,7 +107,7 @@ class _List:
         self._may_change_when_read = False
 
     def add(self, line: Traced) -> None:
-        """It skips the items that were there before this line."""
+        """Append a line's items, except those that the list held before this line."""
         texts = [text for text in self._syntax.split(line.value) if text not in self._texts]
         self.items += [(text, line) for text in texts]
         self._texts.update(texts)
@@ -116,7 +120,10 @@ class _List:
             self._texts -= texts
 
     def read_again(self) -> None:
-        """Each edit reads the text that the last one left, which can change an empty or spaced item."""
+        """Join the list and split it again, as happens between two edits.
+
+        That can change an item that is empty or has spaces.
+        """
         if self._may_change_when_read and self.items:
             texts = self._syntax.split(self._syntax.join([text for text, _ in self.items]))
             self.items = [(text, line) for text, (_, line) in zip(texts, self.items)]
@@ -124,6 +131,7 @@ class _List:
 
 
 def _settle(last: ListEdit, key: Key, record: Record) -> Traced | None:
+    """Apply the chain of edits that ends in `last`, and note each line's outcome. None if no list is left."""
     steps, edited = last.lines(), _List(last.syntax)
     lines = {(step.source, step.path): step for step in steps}  # a repeated key is applied more than once
     for step in steps:

@@ -26,7 +26,10 @@ class Setting(NamedTuple):
 
 
 class Load(ABC):
-    """Commands, checks and proofs all read a load. Loading goes on past faults, which are in `record`."""
+    """The base class of every program's load, which commands, checks and proofs read.
+
+    Loading goes on past faults, and collects them in `record`.
+    """
 
     name: str  # the program, as messages call it
     files: Files
@@ -37,18 +40,18 @@ class Load(ABC):
     @property
     @abstractmethod
     def config(self) -> Config:
-        """The tree, as users get it."""
+        """The tree as the public `Config`."""
 
     @abstractmethod
     def after(self: AnyLoad, changes: Mapping[str, bytes | None]) -> AnyLoad:
-        """The same program's load once these files are written. None deletes a file."""
+        """The load that the same program would make once these files are written. None deletes a file."""
 
     def settings(self) -> Mapping[Key, Setting]:
         """Every setting in effect, in a form in which two loads of the program can be compared."""
         return settings_in(self.tree)
 
     def editable(self, origin: Origin) -> Origin:
-        """The line that a person would edit to change this one. They differ where a file is generated."""
+        """The line that a person would edit to change `origin`. The two differ if the file is generated."""
         return origin
 
     @property
@@ -58,7 +61,7 @@ class Load(ABC):
 
     @cached_property
     def other_sources(self) -> list[Source]:
-        """A check adds here what it has read besides the config, so that its findings can quote that."""
+        """Files besides the config that checks have read. A check adds them, so findings can quote them."""
         return []
 
     @property

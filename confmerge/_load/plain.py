@@ -37,7 +37,7 @@ def load(
     Pass `rules=Rules()` for the later value always to win.
 
     With `root`, every path is one that the node sees, and resolves inside that folder.
-    With `node_path`, the file is the one at that path on a node, and its folder stands for that path's.
+    With `node_path`, the file stands for that path on a node, and its folder for the folder of that path.
     `rendered` maps paths to texts that are read in their place, whether or not such files exist.
 
     >>> load("config.toml").files

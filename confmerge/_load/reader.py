@@ -1,4 +1,4 @@
-"""The one reader: files of any format to traced trees, within the budget of one load."""
+"""Read files of any format into traced trees, within the budget of one load."""
 
 from __future__ import annotations
 
@@ -16,14 +16,17 @@ from .._model.tree import Traced, trace
 
 
 class Reader:
-    """Reading is apart from parsing, so that a tree that is too large fails before any file is parsed."""
+    """Reads and parses files. The two steps are apart, so that a tree that is too large fails unparsed."""
 
     def __init__(self, files: Files, budget: Budget | None = None) -> None:
         self.files = files
         self.budget = budget or Budget()
 
     def read(self, name: str, format: type[Document]) -> bytes:
-        """Raises `OSError`, for the caller knows which line to blame."""
+        """Read a file, and charge it to the budget.
+
+        Raises `OSError`, since only the caller knows which line to blame.
+        """
         try:
             content = self.files.read(name)
         except OSError:
@@ -41,13 +44,13 @@ class Reader:
         raise LimitError("there is not enough memory to load the file", Origin(name))
 
     def parse_config(self, name: str, content: bytes, format: type[Document]) -> Document:
-        """As `parse`, but a blank file is an empty config even in JSON, so that it can mask another."""
+        """As `parse`, but a blank file is an empty config even in JSON, so that it can mask another file."""
         is_blank = not format.has_comments and not content.removeprefix(codecs.BOM_UTF8).strip()
         return self.parse(name, content, TomlSource if is_blank else format)
 
 
 def table_of(source: Document, record: Record, allows_repeats: bool = False) -> Traced:
-    """A config file's tree. The file and its faults go in the record."""
+    """Return a config file's tree, and add the file and its faults to the record."""
     record.sources.append(source)
     if source.faults or source.repeats or type(source.data) is not dict:
         for fault in source.faults or _shape_faults(source, allows_repeats or source.allows_repeats):

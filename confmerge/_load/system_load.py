@@ -34,7 +34,7 @@ from .reader import table_of
 
 
 class Definition(NamedTuple):
-    """What a `System` was given, and the files that a caller names in place of its own."""
+    """The arguments of a `System`. `config` and `drop_ins` are a caller's paths, which replace its own."""
 
     name: str
     layers: Sequence[Layer]
@@ -45,7 +45,7 @@ class Definition(NamedTuple):
     drop_ins: Sequence[str] = ()
 
     def with_home(self) -> Definition:
-        """The same, with the `~` of each path expanded."""
+        """A copy in which the `~` of each path is expanded."""
         return self._replace(
             layers=list(map(with_home, self.layers)),
             config=self.config and expand_home(self.config),
@@ -60,10 +60,10 @@ class SystemLoad(Load):
     passes_folders = True  # whether a folder with a drop-in's name is left alone
     passes_editor_files = True  # whether an editor's lock or backup with a drop-in's name is left alone
     main_allows_repeats = False
-    # Modules whose checks hold a planned change against the rest of the node.
+    # Modules whose checks compare a planned change with the rest of the node.
     node_check_modules: ClassVar[Sequence[str]] = ()
     usual_folder: str | None = None  # where people keep the drop-ins of a program that has no default for it
-    required: ClassVar[Mapping[str, str]] = {}  # what every file must say
+    required: ClassVar[Mapping[str, str]] = {}  # the keys and values that every file must have
 
     def __init__(self, definition: Definition, files: Files) -> None:
         self.definition = definition.with_home()
@@ -83,7 +83,7 @@ class SystemLoad(Load):
                 for part in self._parts(tree):
                     merged.add(part)
         self.tree = merged.tree
-        # Writers lock the folder around the drop-in folder, which they share whatever main file they name.
+        # Writers lock the parent of `main`. The drop-in folder is the same whichever main file they name.
         paths = self.own_folders.paths if self.own_folders else sorted(self.main_files)
         self.main = files.absolute(files.main_name(paths[-1] if paths else "/"))
         if self._has_edits:
@@ -95,33 +95,33 @@ class SystemLoad(Load):
     # The steps that a program may override.
 
     def locate(self) -> list[Layer]:
-        """The layers on this node."""
+        """The layers to read on this node."""
         return relocated(self.definition.layers, self.definition.config, self.definition.drop_ins)
 
     def why_disabled(self, source: Document) -> str | None:
-        """Why a drop-in that was parsed takes no part after all."""
+        """The reason why the program ignores a drop-in that it has parsed. None if it uses the drop-in."""
         return None
 
     def prepare(self, tree: Traced) -> None:
-        """See or change a file's tree before it is merged."""
+        """Inspect or change a file's tree before it is merged."""
 
     def list_syntax(self, section: str, name: str) -> ListSyntax | None:
         """How `+=` and `-=` split this key of a key file. None if they are ignored there."""
         return TRIMMED
 
     def finish(self) -> None:
-        """See or change the merged `tree`."""
+        """Inspect or change the merged `tree`."""
 
     def dropped_items(self, key: Key, earlier: Any, later: Any) -> list[Any]:
-        """The items that a later value loses where it could have kept them with an operator."""
+        """The items of `earlier` that `later` drops, and that `+=` would have kept."""
         return []
 
     def beaten_from_outside(self, key: Key, value: Any) -> Traced | None:
-        """The flag or variable that gives a setting another value, whatever the files say."""
+        """The flag or variable that overrides this value of a setting, whatever the files say."""
         return None
 
     def unread_folder(self) -> ConfigError | None:
-        """The refusal, if the caller has named a drop-in folder that the program does not read."""
+        """The error to raise if the caller has named a drop-in folder that the program does not read."""
         return None
 
     # What plans and proofs need.
@@ -133,7 +133,7 @@ class SystemLoad(Load):
 
     @property
     def own_folders(self) -> Folders | None:
-        """The layer that takes new drop-ins, in its last folder."""
+        """The last `Folders` layer that has paths. New drop-ins go into its last folder."""
         folders = (layer for layer in reversed(self.layers) if isinstance(layer, Folders) and layer.paths)
         return next(folders, None)
 
@@ -143,10 +143,11 @@ class SystemLoad(Load):
     # Reading.
 
     def skip(self, path: str, format: str | None, outcome: Outcome, reason: str) -> None:
+        """Note in the record that a file is not read, and why."""
         self.record.skipped.append(Skipped(path, outcome, reason, partial(self._settings, path, format)))
 
     def peek(self, path: str, format: str | None) -> Document | None:
-        """A file that is no layer, if it can be read and parsed."""
+        """Parse a file without merging it. None if the file cannot be read, or holds no table."""
         try:
             source = self._parse(path, format)
         except (OSError, ConfigError):
@@ -180,13 +181,14 @@ class SystemLoad(Load):
             origin = Origin(error.filename or layer.paths[-1])
             self.record.fault(ConfigError(message, origin, code=UNREADABLE_FILE, help=help))
             found = []
-        for folder in map(self.files.main_name, layer.paths):  # so that no temporary file is put in their way
+        # Record the patterns, so that a writer puts no temporary file where they would match it.
+        for folder in map(self.files.main_name, layer.paths):
             patterns = (os.path.join(folder, pattern) for pattern in layer.patterns)
             self.record.globs += [Glob(self._placeholder_import, pattern, []) for pattern in patterns]
         for path, name, outcome, reason in found:
             self.names[path] = name
             if outcome:
-                # What a file of the wrong suffix would say is best guessed from the files that are read.
+                # A file with the wrong suffix most likely has the format of the files that are read.
                 format = layer.format or _format_by_pattern(layer, path)
                 self.skip(path, format, outcome, reason)
             elif self._is_editor_file(layer, path):
@@ -200,7 +202,7 @@ class SystemLoad(Load):
                     yield from self._trees(source, False)
 
     def _is_editor_file(self, layer: Folders, path: str) -> bool:
-        """Whether to pass over such a file. A pattern such as `*.orig` asks for it, and so gets it."""
+        """Whether to skip a file as an editor's. A pattern that asks for it, such as `*.orig`, loads it."""
         if not self.passes_editor_files or not is_editor_file(path):
             return False
         name = os.path.basename(path)
@@ -208,6 +210,7 @@ class SystemLoad(Load):
 
     @cached_property
     def _placeholder_import(self) -> Traced:
+        """What stands for the import in a `Glob` of a `Folders` layer, which no file imports."""
         return Document(f"<{self.name}>").tree()
 
     def _drop_in(self, path: str, format: str | None) -> Document | None:
@@ -241,7 +244,7 @@ class SystemLoad(Load):
         yield from self._walk.trees()
 
     def _parts(self, tree: Traced) -> Iterator[Traced]:
-        """A key file with operators is a layer for each line, since their order counts."""
+        """Split a tree into layers. A key file with `+=` or `-=` gives one for each line, as order counts."""
         source = tree.source
         if not isinstance(source, KeyFileSource) or not any(is_edit(name) for _, name in source.keys):
             yield tree
@@ -263,7 +266,7 @@ class SystemLoad(Load):
                 yield tree.holding({section: tree.value[section].holding({name: line})})
 
     def edit_syntax(self, entry: Assignment) -> ListSyntax | None:
-        """For a line `key+=` or `key-=` on a list, how to split it."""
+        """How to split the value of a line `key+=` or `key-=` into items. None for any other line."""
         if isinstance(traced_of(entry).source.whole, KeyFileSource) and entry.written_key != entry.key:
             return self.list_syntax(str(entry.key[0]), str(entry.key[1]))
         return None
@@ -285,12 +288,16 @@ class SystemLoad(Load):
 
 
 def _format_by_pattern(layer: Folders, path: str) -> str | None:
+    """Guess a skipped file's format from its last two suffixes, or else from the layer's patterns."""
     suffixes = [os.path.splitext(name)[1] for name in (path, os.path.splitext(path)[0], *layer.patterns)]
     return next((SUFFIXES[suffix] for suffix in suffixes if suffix in SUFFIXES), None)
 
 
 def relocated(layers: Sequence[Layer], config: str | None, drop_ins: Sequence[str]) -> list[Layer]:
-    """`config` takes the place of the first `File`, and `drop_ins` that of the last `Folders`' paths."""
+    """The layers, with a caller's own paths in them.
+
+    `config` replaces the first `File`, and `drop_ins` replace the paths of the last `Folders`.
+    """
     moved = list(layers)
     if config is not None:
         old = next((layer for layer in moved if isinstance(layer, File)), None)

@@ -23,6 +23,7 @@ Model = TypeVar("Model")
 
 
 def validated(model: type[Model], tree: Traced, record: Record) -> Model:
+    """Validate a tree against a model. Raises one `ConfigError` that gives every fault with its line."""
     try:
         pydantic = import_module("pydantic")
         adapter = pydantic.TypeAdapter(model)
@@ -34,7 +35,7 @@ def validated(model: type[Model], tree: Traced, record: Record) -> Model:
         complaints = error.errors()
     else:
         return result
-    # Raised out here, since pydantic's own error quotes the values, credentials among them.
+    # Our error is raised outside the handler, since pydantic's error quotes values, even credentials.
     hide = Redactor(record.sources).text
     deleters = {loss.key: loss.traced for loss in record.losses if loss.outcome == "deletes"}
     faults = []
@@ -56,10 +57,11 @@ def validated(model: type[Model], tree: Traced, record: Record) -> Model:
 
 
 def _locate(tree: Traced, steps: Sequence[Any], value: Any) -> tuple[Key, Traced] | None:
-    """The place of the value that pydantic complains of. None if the config does not hold that value.
+    """Find the value that pydantic complains of. None if the config does not hold that value.
 
-    Among the steps are the names of a union's members. They are no keys, even where a key has the same
-    name, so several places may fit. The value tells them apart, unless a validator has changed it.
+    `steps` is pydantic's `loc`. Besides keys, it holds the names of a union's members, and a key may have
+    the same name, so several places may fit. `value` tells those places apart, unless a validator has
+    changed it.
     """
     places: dict[Key, Traced] = {(): tree}
     for step in steps:
@@ -72,7 +74,7 @@ def _locate(tree: Traced, steps: Sequence[Any], value: Any) -> tuple[Key, Traced
     key, traced = deepest_first[0]
     if not traced.is_table or key[-1:] == tuple(steps[-1:]) or (key and isinstance(value, dict)):
         return key, traced
-    # The steps go on below the last table that has them. The model may take a key in any letter case.
+    # Some steps were not found. The model may accept keys in any letter case, so search that way too.
     names = {str(step).lower() for step in steps}
     for inner, found in traced.walk(key):
         if all(str(part).lower() in names for part in inner) and repr(found.plain()) == shown:
@@ -81,7 +83,7 @@ def _locate(tree: Traced, steps: Sequence[Any], value: Any) -> tuple[Key, Traced
 
 
 def _origin_outside_config(steps: Sequence[Any], value: Any) -> Origin:
-    """The origin of a value that the model brought itself: a default, or a variable of pydantic-settings."""
+    """The origin of a value that the model supplied: a default, or a variable of pydantic-settings."""
     for name in variables_holding(value) if isinstance(value, str) else ():
         if any(name.lower().endswith(str(step).lower()) for step in steps):
             return Origin(f"${name}")

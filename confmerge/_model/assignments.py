@@ -1,4 +1,4 @@
-"""The fate of every assignment, worked out on demand from the final tree and the record."""
+"""What became of each assignment in the files. It is worked out on demand, from the tree and the record."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ EFFECTIVE: Outcome = "effective"
 class Assignment:
     """One `key = value` in one file, and what became of it.
 
-    `key` is the setting that it is for, as the result spells it, and `written_key` as the file
-    does. For an array, `items` holds the fate of each value inside it.
+    `key` is the setting's name in the merged result, and `written_key` is its name in the file. For an
+    array, `items` holds one `Assignment` for each value inside the array.
 
     >>> first = load("config.toml").explain("debug.level")[0]
     >>> first.value, first.outcome, str(first.by)
@@ -43,12 +43,12 @@ class Assignment:
 
     @property
     def outcome(self) -> Outcome:
-        """`effective`, or a word for why not. docs/api.md lists them."""
+        """`effective`, or a word that says why the value is not in effect. docs/api.md lists the words."""
         return self._loss.outcome if self._loss else EFFECTIVE
 
     @property
     def reason(self) -> str:
-        """Why it is not in effect, or where it moved. Empty if it is in effect as written."""
+        """Why the value is not in effect, or which key it moved to. Empty if it is in effect as written."""
         if self._loss:
             return self._loss.reason
         if self._traced.is_built_in:
@@ -57,7 +57,7 @@ class Assignment:
 
     @property
     def by(self) -> Origin | None:
-        """The line that made it lose, if one did."""
+        """The line that overrode or removed this value, if there is such a line."""
         return self._loss.by.origin if self._loss and self._loss.by else None
 
     @property
@@ -88,18 +88,21 @@ class Assignment:
 
 
 def traced_of(assignment: Assignment) -> Traced:
-    """This and `loss_of` are functions, so that the public class shows nothing of the tree."""
+    """The traced value behind an assignment.
+
+    This and `loss_of` are functions, so that the public class shows nothing of the tree.
+    """
     return assignment._traced
 
 
 def loss_of(assignment: Assignment) -> Loss:
-    """Why an assignment that is not in effect was lost."""
+    """The record of why an assignment was lost. The assignment must not be in effect."""
     assert assignment._loss
     return assignment._loss
 
 
 def assignments_of(tree: Traced, record: Record, spell: Callable[[Key], Key]) -> list[Assignment]:
-    """Every assignment in load order. `spell` gives the result's name for a key."""
+    """Every assignment in load order, with its outcome. `spell` gives a key's name in the result."""
     fates: dict[tuple[object, Key, Key], Assignment] = {}
     lost_at: set[tuple[object, Key, Key]] = set()
     for loss in record.losses:
@@ -121,7 +124,7 @@ def assignments_of(tree: Traced, record: Record, spell: Callable[[Key], Key]) ->
 
 
 def unread_assignments(record: Record) -> Iterator[Assignment]:
-    """What the files that were not read would have set."""
+    """The assignments in the files that were skipped, each with the reason why its file is not read."""
     for _, outcome, reason, settings in record.skipped:
         for key, traced in settings():
             loss = Loss(traced, key, outcome, f"the file is not read: {reason}")
@@ -129,7 +132,10 @@ def unread_assignments(record: Record) -> Iterator[Assignment]:
 
 
 def _written_leaves(top: Traced, top_key: Key) -> Iterator[tuple[Key, Traced]]:
-    """Scalars, and the tables and arrays that were empty in their file, whatever they hold now."""
+    """Yield the scalars that files set, and the tables and arrays that were empty in their own file.
+
+    Such a table or array counts as a leaf even if other files have filled it since.
+    """
     for key, traced in top.walk(top_key):
         if traced.is_built_in or not traced.path:
             continue
@@ -138,7 +144,10 @@ def _written_leaves(top: Traced, top_key: Key) -> Iterator[tuple[Key, Traced]]:
 
 
 def _as_one_setting(parts: list[Assignment], written: Key, home: Key) -> Assignment:
-    """An array is in effect if any value in it is."""
+    """Join the items of an array into one assignment, which is in effect if any item is.
+
+    A scalar is a single part, and is returned as it is.
+    """
     lead = next((part for part in parts if part._loss is None), parts[-1])
     if lead.written_key == written and lead.key == home:
         return lead

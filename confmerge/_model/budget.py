@@ -1,4 +1,4 @@
-"""The limits that hold for input in any format: how much of it, how deep, and how large an integer."""
+"""Enforce the limits that hold in every format: the amount of input, its depth, and the size of integers."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .sources import Source
 
 
 class Budget:
-    """What one load may still read."""
+    """Counts the files, bytes and values of one load, and raises `LimitError` when a limit is passed."""
 
     def __init__(self, values: int | None = None) -> None:
         self._most_values = self.values_left = limits.VALUES if values is None else values
@@ -22,6 +22,7 @@ class Budget:
         self._bytes = 0
 
     def add_file(self, name: str, size: int) -> None:
+        """Count a file and its size. A name that was counted before adds nothing."""
         if name not in self._names:
             self._names.add(name)
             self._bytes += size
@@ -31,12 +32,16 @@ class Budget:
             raise LimitError(f"the files hold more than {limits.TOTAL_BYTES >> 20} MiB in all", Origin(name))
 
     def spend(self, values: int, origin: Origin, counted: str = "values") -> None:
+        """Count some values. `counted` is what the error message calls them."""
         self.values_left -= values
         if self.values_left < 0:
             raise LimitError(f"the files hold more than {self._most_values:,} {counted}", origin)
 
     def foresee(self, values: Iterator[re.Match[str]], source: Source) -> None:
-        """Refuse a text before it is parsed, if it has more of these matches than values are left."""
+        """Refuse a text before it is parsed, if it holds more values than the budget has left.
+
+        `values` yields one regex match for each value in the text.
+        """
         if surplus := next(islice(values, max(self.values_left, 0), None), None):
             self.spend(self.values_left + 1, source.origin_at(surplus.start()))
 
@@ -50,7 +55,10 @@ def too_large(origin: Origin) -> LimitError:
 
 
 def check_value(source: Source, value: Any, depth: int, place: int | Key) -> None:
-    """Refuse one value that lies too deep or is too large. `place` is its offset, or its key."""
+    """Refuse a value that is nested too deeply, or an integer that is too large.
+
+    `place` is the value's offset in the text, or its key.
+    """
     lowest, highest = limits.INTEGER_BOUNDS
     if depth > limits.DEPTH or (type(value) is int and not lowest <= value <= highest):
         origin = source.origin_at(place) if isinstance(place, int) else source.origin(place)
@@ -58,7 +66,7 @@ def check_value(source: Source, value: Any, depth: int, place: int | Key) -> Non
 
 
 def check_values(source: Source, data: Any, key: Key = ()) -> None:
-    """The same for all of the data, where its parser did not look at each value."""
+    """Apply `check_value` to all of `data`. This is for data whose parser does not check each value."""
     check_value(source, data, len(key), key)
     if type(data) in (dict, list):
         for part, item in data.items() if type(data) is dict else enumerate(data):

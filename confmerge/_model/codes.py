@@ -20,21 +20,22 @@ class Tag(Enum):
     UNREAD_FILE = auto()  # nothing reads a file, so only its first line can hold a comment that silences this
     MENDED_BY_NODE = auto()  # an error that a file on the node can mend, so a comment may silence it
     NOT_JUDGED = auto()  # something was not looked at, which may hide an error
-    LINUX_ONLY = auto()  # it rests on Linux's plugins and sockets
+    LINUX_ONLY = auto()  # the check assumes Linux's plugins and sockets
     ONCE_PER_FILE = auto()  # releases may point at different lines of a file, and still mean one finding
     OF_UPGRADE = auto()  # a part of an upgrade's verdict, which no comment silences
-    OF_PLAN = auto()  # only a change reports it, so there is nothing for `ignore` to leave out
-    REFUSAL = auto()  # it is only ever raised, as a `ConfigError`
+    OF_PLAN = auto()  # only a command that writes reports this code, so `ignore` does not accept it
+    REFUSAL = auto()  # the code is only raised as a `ConfigError`, and is never a finding's
 
     def __contains__(self, name: str) -> bool:
         return any(self in code.tags for code in _declared.get(name, ()))
 
 
 class Code(str):
-    """A code's name, with all that is known about it. Declare it in the module that gives it.
+    """A code's name, with its severity, meaning and tags. Declare a code in the module that reports it.
 
-    `meaning` is its entry in docs/codes.md, in Markdown. `help` is the advice for a finding that brings none.
-    A warning or note is left out where its line already has an error or warning of a code in `echo_of`.
+    `meaning` is the code's entry in docs/codes.md, in Markdown. `help` is the advice for a finding that has
+    none of its own. A warning or note with this code is left out if its line already has an error or a
+    warning whose code is in `echo_of`.
     """
 
     severity: Severity
@@ -63,7 +64,7 @@ class Code(str):
         return code
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
-        """A copy or a pickle holds the bare name, and so declares nothing."""
+        """Copy and pickle a code as a plain string, so that loading it does not declare the code again."""
         return str, (str(self),)
 
 
@@ -73,5 +74,5 @@ def declared_codes() -> dict[str, list[Code]]:
 
 
 def code_named(name: str) -> Code:
-    """The declaration behind the `code` of a finding or an error."""
+    """Look up the declaration of a code, given the plain name that a finding or an error holds."""
     return _declared[name][0]

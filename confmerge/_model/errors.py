@@ -1,4 +1,4 @@
-"""Positions, and the one exception that input can cause."""
+"""`Origin`, a position in a file, and `ConfigError`, the exception that all bad input raises."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .credentials import redact_message, redact_urls
 UNREADABLE_FILE = Code(
     "unreadable-file",
     "error",
-    "A file that must be there is missing, is not a regular file, or is closed to you.",
+    "A file that must be there is missing, is not a regular file, or may not be read by you.",
     tags=[Tag.STOPS_READING],
 )
 LIMIT_EXCEEDED = Code(
@@ -26,7 +26,7 @@ INVALID_INPUT = Code(
 
 
 def printable(text: str) -> str:
-    """Escape whatever could end a line or steer a terminal."""
+    """Escape the characters that could end a line or control a terminal."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
@@ -35,7 +35,7 @@ def printable(text: str) -> str:
 class Origin(NamedTuple):
     """Where something is written. Line and column count characters from 1.
 
-    They are None where there is no text: a built-in default, or a mapping in memory.
+    Line and column are None if there is no text, as for a built-in default or a mapping in memory.
 
     >>> str(Origin("config.toml", 4, 1))
     'config.toml:4:1'
@@ -117,7 +117,7 @@ class ArgumentError(ConfigError, ValueError):
 
 
 class LimitError(ConfigError):
-    """Input past one of the limits. It ends a load at once, even one that collects its faults."""
+    """Input past one of the limits. This error ends a load at once, while other faults are collected."""
 
     def __init__(self, message: str, origin: Origin | None = None) -> None:
         super().__init__(message, origin, code=LIMIT_EXCEEDED, help="docs/limits.md lists the limits")

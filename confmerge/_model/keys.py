@@ -1,4 +1,4 @@
-"""Keys: paths into a tree, and their spelling as TOML dotted keys."""
+"""Keys: a key is a path into a tree, and is written as a TOML dotted key."""
 
 from __future__ import annotations
 
@@ -48,7 +48,10 @@ def format_key(key: Sequence[str | int]) -> str:
 
 
 def split_key(text: str, bare: str) -> list[str]:
-    """Split a dotted key into its parts and `[index]` parts, as written."""
+    """Split a dotted key into names and `[index]` parts, with their quotes and brackets still on.
+
+    `bare` is the regex for a name without quotes.
+    """
     parts = text.split(".")
     if all(map(re.compile(bare).fullmatch, parts)):
         return parts  # the pattern below is slow to compile
@@ -70,7 +73,7 @@ def split_key(text: str, bare: str) -> list[str]:
 
 
 def parse_key(key: KeyLike) -> Key:
-    """Accept a dotted key, with `[0]` for an array item, or a sequence of its parts."""
+    """Make a `Key` of a dotted key, where `[0]` is an array item, or of a sequence of parts."""
     if isinstance(key, str):
         return tuple(int(part[1:-1]) if part[0] == "[" else unquote(part) for part in split_key(key, BARE))
     if not isinstance(key, Sequence) or not all(isinstance(part, (str, int)) for part in key):
@@ -84,7 +87,7 @@ def is_under(key: Key, prefix: Key) -> bool:
 
 
 def setting_of(key: Key) -> Key:
-    """Cut a key before its first index: the items of an array belong to one setting."""
+    """The key of the setting that holds `key`: all before the first index, since an array is one setting."""
     for depth, part in enumerate(key):
         if isinstance(part, int):
             return key[:depth]

@@ -1,4 +1,4 @@
-"""Take in a caller's Python values."""
+"""Convert a caller's Python values to the plain data that a config holds."""
 
 from __future__ import annotations
 
@@ -13,9 +13,12 @@ from .keys import Key, format_key
 
 
 def plain_data(value: Any, name: str, path: Key = ()) -> Any:
-    """Copy a value into the exact types that a parser gives, or say which part has none."""
+    """Copy a value, using only the exact types that a parser gives.
+
+    Raises `ConfigError` for a part that no config can hold. `name` is the origin that the error gives.
+    """
     if len(path) > limits.DEPTH:
-        raise too_deep(Origin(name))  # also ends a value that holds itself
+        raise too_deep(Origin(name))  # this also stops the copying of a value that contains itself
     if isinstance(value, Mapping):
         for key in value:
             if not isinstance(key, str):

@@ -15,15 +15,16 @@ from .tree import Traced, trace
 
 
 class RuleSource(Protocol):
-    """`RuleSet`, or those of several loads together."""
+    """Gives the strategy for a key. This is a `RuleSet`, or the joint rules of several loads."""
 
     def strategy_for(self, key: Key) -> Rule: ...
 
 
 class Layers:
-    """Trees merged in the order that they are added. It takes each tree over, and changes it.
+    """Merges trees into `tree`, in the order in which they are added. An added tree may be changed.
 
-    `operators` come before the rule at every key: they are what a file itself asks for.
+    `operators` are tried at every key before the key's rule. They carry out what a file itself asks for,
+    such as a null that deletes a key.
     """
 
     def __init__(self, rules: RuleSource, record: Record, operators: Sequence[MergeFunction] = ()) -> None:

@@ -1,6 +1,6 @@
-"""A null that deletes its key.
+"""Nulls that delete their keys.
 
-While layers merge, the null stands in the tree in place of the value. `settle_nulls` then takes it out.
+While layers merge, a null stays in the tree in place of the deleted value. `settle_nulls` then removes it.
 """
 
 from __future__ import annotations
@@ -21,7 +21,10 @@ def is_null(traced: Traced) -> bool:
 
 
 def delete(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Any:
-    """Before any rule, as in a JSON merge patch (RFC 7386). What follows a null starts afresh."""
+    """The operator that makes a null delete its key, as in a JSON merge patch (RFC 7386).
+
+    It comes before any rule. A value that follows a null is not merged with anything earlier.
+    """
     if is_null(earlier):
         merger.record.lose(earlier, path, "deletes", "it deleted the key, which a later line sets", later)
     elif is_null(later):
@@ -32,7 +35,10 @@ def delete(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> A
 
 
 def settle_nulls(table: Traced, key: Key, record: Record, merges_items: Callable[[Key], bool]) -> None:
-    """Take the nulls out. An array is a plain value, unless its items are merged."""
+    """Remove the nulls from a merged table.
+
+    Nulls inside an array stay, unless `merges_items` says that the array's items are merged.
+    """
     for name, traced in list(table.value.items()):
         here = (*key, name)
         if is_null(traced):

@@ -1,4 +1,4 @@
-"""The rules that a `Config` remembers, and how those of several apply to one merge."""
+"""The rules that a `Config` remembers, and how the rules of several `Config`s apply to one merge."""
 
 from __future__ import annotations
 
@@ -18,17 +18,18 @@ _HELP = "pass rules= to say which apply, or pass one of the Configs as a plain m
 
 
 class Policy(NamedTuple):
-    """How one load merged its layers into `tree`."""
+    """The rules under which one load merged its layers, with the `tree` that resulted."""
 
     tree: Traced
     rules: RuleSet
     null_deletes: bool = False
 
     def holds(self, key: Key) -> bool:
+        """Whether this load has a value for the setting that the key belongs to."""
         return self.tree.find(*setting_of(key)) is not None
 
     def rule_for(self, key: Key) -> Rule | None:
-        """None if this load has no say: it has neither a rule for the key nor a value there."""
+        """This load's rule for a key. None if the load has neither a rule for the key nor a value there."""
         rule = rule_at(self.rules, key)
         return "merge" if rule is None and self.holds(key) else rule
 
@@ -37,7 +38,11 @@ class Policy(NamedTuple):
 
 
 class _JointRules:
-    """The rules of several policies. Where they differ, those of `preferred` apply, and the key is noted."""
+    """The rules of several policies, taken together.
+
+    Where the policies differ on a key, the policy at index `preferred` wins, and the key is added to
+    `disputed`.
+    """
 
     def __init__(self, policies: Sequence[Policy], preferred: int) -> None:
         self._policies = [*policies[preferred:], *policies[:preferred]]
@@ -51,7 +56,7 @@ class _JointRules:
 
 
 def merge_under(policies: Sequence[Policy], trees: Sequence[Traced], record: Record) -> Traced:
-    """Merge trees under all the policies. Raise if the result depends on which of them is followed."""
+    """Merge trees under all the policies. Raise if the result depends on which policy is followed."""
     _refuse_contradictions(policies)
     null_deletes = any(policy.null_deletes for policy in policies)
     rules = _JointRules(policies, 0)
@@ -80,12 +85,16 @@ def _merge(trees: Sequence[Traced], rules: _JointRules, null_deletes: bool, reco
 
 
 def _agree(first: Traced, second: Traced, key: Key) -> bool:
+    """Whether two trees have the same value at a key."""
     in_first, in_second = first.find(*key), second.find(*key)
     return same(in_first and in_first.plain(), in_second and in_second.plain())
 
 
 def _refuse_contradictions(policies: Sequence[Policy]) -> None:
-    """Two strategies for one pattern conflict whatever the layers hold. Functions cannot be compared."""
+    """Raise if two policies give one pattern different strategies, whatever the layers hold.
+
+    Two functions are let through, since functions cannot be compared.
+    """
     for first, second in combinations((rules_by_pattern(policy.rules) for policy in policies), 2):
         for pattern, rule in first.items():
             other = second.get(pattern, rule)
@@ -94,6 +103,7 @@ def _refuse_contradictions(policies: Sequence[Policy]) -> None:
 
 
 def _refuse_disputed_nulls(policies: Sequence[Policy], trees: Sequence[Traced], rules: _JointRules) -> None:
+    """Raise if a null would delete a key that belongs to a policy under which null is an ordinary value."""
     keeping = [policy for policy in policies if not policy.null_deletes]
     for tree in trees if keeping else ():
         for key, null in _nulls(tree, (), rules):
@@ -103,7 +113,7 @@ def _refuse_disputed_nulls(policies: Sequence[Policy], trees: Sequence[Traced], 
 
 
 def _nulls(table: Traced, key: Key, rules: _JointRules) -> Iterator[tuple[Key, Traced]]:
-    """The nulls that would delete a key. One in an array does so only if the items are merged."""
+    """Yield the nulls that would delete a key. A null in an array does so only if the items are merged."""
     for name, traced in table.children():
         here = (*key, name)
         if is_null(traced) and table.is_table:

@@ -23,7 +23,11 @@ Outcome = Literal[
 
 
 class Loss(NamedTuple):
-    """A value, with all below it, that a step dropped from `key`. `by` is the line that caused it."""
+    """A value that a step of the load dropped from `key`, with everything below that value.
+
+    `by` is the line that caused the loss. With the outcome `effective`, nothing is lost: see
+    `Record.note_effective`.
+    """
 
     traced: Traced
     key: Key
@@ -33,7 +37,7 @@ class Loss(NamedTuple):
 
 
 class Glob(NamedTuple):
-    """An item of `imports` that is a glob, its whole pattern, and the paths that matched."""
+    """An item of `imports` that is a glob, with the pattern as a full path, and the paths that matched."""
 
     item: Traced
     pattern: str
@@ -41,7 +45,10 @@ class Glob(NamedTuple):
 
 
 class Skipped(NamedTuple):
-    """A file that lies among the others and is not read. `settings` reads it all the same, for `explain`."""
+    """A file that lies beside the loaded files and is not read.
+
+    Calling `settings` reads the file all the same, so that `explain` can show what it would set.
+    """
 
     file: str
     outcome: Outcome
@@ -49,12 +56,18 @@ class Skipped(NamedTuple):
     settings: Callable[[], Iterable[tuple[Key, Traced]]] = tuple
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Read the file now: `settings` holds on to its whole load, and a pickle may go to another host."""
+        """Read the file before pickling.
+
+        `settings` holds on to the whole load, and a pickle may go to a host that lacks the file.
+        """
         return Skipped, (self.file, self.outcome, self.reason, partial(tuple, list(self.settings())))
 
 
 class Record:
-    """Every step of a load writes here, and `explain`, `check`, `diff` and `install` read it."""
+    """The files, losses and faults of one load.
+
+    Every step of a load adds to the record, and `explain`, `check`, `diff` and `install` read it.
+    """
 
     def __init__(self) -> None:
         self.sources: list[Source] = []  # in load order
@@ -65,7 +78,7 @@ class Record:
         self.faults: list[ConfigError] = []
 
     def include(self, other: Record) -> None:
-        """Add what another load saw. A file that both hold is listed once."""
+        """Add another load's files and losses. A file that both records hold is listed once."""
         known = set(self.sources)
         self.sources += [source for source in other.sources if source not in known]
         self.imported_by |= other.imported_by
@@ -74,7 +87,7 @@ class Record:
         self.losses += other.losses
 
     def lose(self, traced: Traced, key: Key, outcome: Outcome, reason: str, by: Traced | None = None) -> None:
-        """Note a dropped value. It must not be changed afterwards."""
+        """Note that a value was dropped. The caller must not change the value afterwards."""
         self.losses.append(Loss(traced, key, outcome, reason, by))
 
     def note_effective(self, traced: Traced, key: Key, reason: str, by: Traced | None = None) -> None:
@@ -82,10 +95,11 @@ class Record:
         self.losses.append(Loss(traced, key, "effective", reason, by))
 
     def fault(self, error: ConfigError) -> None:
-        """Note what makes the load fail. The load goes on, so that `check` can report more."""
+        """Note an error that makes the load fail. Loading goes on, so that `check` can report more errors."""
         self.faults.append(self.with_import(error))
 
     def with_import(self, error: ConfigError) -> ConfigError:
+        """Add to an error the import that brought its file in, if any, and return the error."""
         if error.file in self.imported_by:
             error.imported_by = self.imported_by[error.file].origin
         return error

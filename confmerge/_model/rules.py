@@ -46,11 +46,11 @@ class RuleSet:
         return strategy
 
 
-# What our own modules need of rules. They are functions, so that the public class does not show them.
+# These are functions and not methods, so that the public class `Rules` does not show them.
 
 
 def check_rules(rules: RuleSet | None) -> None:
-    """Refuse a caller's `rules=` of the wrong type."""
+    """Refuse a `rules=` argument of the wrong type."""
     if not isinstance(rules, (RuleSet, type(None))):
         raise ArgumentError("rules must be a confmerge.Rules", help="write rules=Rules({...})")
 
@@ -62,7 +62,7 @@ def rule_at(rules: RuleSet, key: Key) -> Rule | None:
 
 
 def rules_by_pattern(rules: RuleSet) -> dict[str, Rule]:
-    """Each pattern as text, with its strategy."""
+    """Map each pattern, as text, to its strategy."""
     return {_format_pattern(pattern): strategy for pattern, strategy in reversed(rules._rules)}
 
 
@@ -89,7 +89,7 @@ def _parse_pattern(text: str) -> _Pattern:
 def _matches(pattern: _Pattern, names: tuple[str, ...]) -> bool:
     if _ANY_KEYS not in pattern and len(pattern) != len(names):
         return False
-    reached = {0}  # how many names the pattern so far can have used
+    reached = {0}  # the numbers of names that the pattern's parts so far can match
     for part in pattern:
         if part == _ANY_KEYS:
             reached = set(range(min(reached), len(names) + 1))
@@ -100,7 +100,7 @@ def _matches(pattern: _Pattern, names: tuple[str, ...]) -> bool:
     return len(names) in reached
 
 
-# Go merges these as struct fields, where a zero value means "not set".
+# containerd merges these keys as Go struct fields, where a zero value means "not set".
 _OWN_SCALARS = {
     "": "version root state temp plugin_dir oom_score",
     "grpc.": "address uid gid max_recv_message_size max_send_message_size "

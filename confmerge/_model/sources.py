@@ -1,4 +1,4 @@
-"""Sources: what values are read from, kept whole so that positions can be looked up on demand."""
+"""`Source`: a file or mapping that values come from. Its text is kept, to look up positions on demand."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .unparsed_text import hide_unparsed
 
 
 class Span(NamedTuple):
-    """Offsets of a key (or header, or item), and of the start and end of its value."""
+    """Offsets in a text: where a key, header or array item starts, and where its value starts and ends."""
 
     start: int
     value: int
@@ -30,7 +30,7 @@ _watched: ContextVar[list[Source] | None] = ContextVar("watched", default=None)
 
 @contextmanager
 def watching_sources() -> Iterator[list[Source]]:
-    """Collect each source that is made meanwhile, whatever its format."""
+    """Collect every `Source` that is created inside the `with` block, whatever its format."""
     sources: list[Source] = []
     token = _watched.set(sources)
     try:
@@ -40,7 +40,7 @@ def watching_sources() -> Iterator[list[Source]]:
 
 
 class Source:
-    """Named data. A subclass for a text format sets `text` and provides `spans`."""
+    """Parsed data, with its file's name. A subclass for a text format sets `text` and provides `spans`."""
 
     text = ""
     is_built_in = False
@@ -54,37 +54,42 @@ class Source:
 
     @cached_property
     def credentials(self) -> list[tuple[Key, str, str]]:
-        """Each credential's key, itself, and what may be shown of the value that holds it."""
+        """For each credential: its key, the secret, and what may be shown of the value that holds it."""
         return list(credentials(self.data)) if not self.text or may_hold_secrets(self.text) else []
 
     @cached_property
     def secret_keys(self) -> set[Key]:
-        """Where a whole value is a credential, which for an argument only its neighbour can tell."""
+        """The keys whose whole value is a credential.
+
+        The key alone does not always tell: an argument is a credential because of the flag before it.
+        """
         return {key for key, _, shown in self.credentials if shown == HIDDEN}
 
     @property
     def whole(self) -> Source:
-        """The source that this is a part of, or else itself."""
+        """The source of the whole file, if this source is only a part of one. Otherwise this source."""
         return self
 
     @property
     def spans(self) -> Mapping[Key, Span]:
+        """Where each key is written in `text`."""
         return {}
 
     def origin(self, key: Key) -> Origin:
-        """The position of a key as written here, or else of the nearest table around it."""
+        """The position of a key as it is written here. A key without one gets that of the nearest table."""
         while key and key not in self.spans:
             key = key[:-1]
         return self.origin_at(self.spans[key].start if key in self.spans else 0)
 
     def value_at(self, key: Key) -> Any:
-        """What this source has at a key as written. The caller must not change it."""
+        """The value at a key, as the key is written here. The caller must not change the value."""
         value = self.data
         for part in key:
             value = value[part]
         return value
 
     def origin_at(self, offset: int) -> Origin:
+        """The line and column of an offset in `text`."""
         if not self.text:
             return Origin(self.name)
         line = bisect_right(self.line_starts, offset)
@@ -95,7 +100,7 @@ class Source:
         return [0, *(found.end() for found in re.finditer("\n", self.text))]
 
     def lines(self, show_secrets: bool = False) -> list[str]:
-        """The text's lines, without their ends."""
+        """The text's lines, without line ends. Credentials are hidden unless `show_secrets` is true."""
         return self._plain_lines if show_secrets else self._redacted_lines
 
     @cached_property
@@ -103,10 +108,11 @@ class Source:
         return re.split(r"\r?\n", self.text)
 
     def secret_spans(self) -> list[Span]:
-        """Where the text has a value that is a credential because of its key."""
+        """The spans of the values that are credentials because of their keys."""
         return self.secrets_among(self.spans.items())
 
     def secrets_among(self, spans: Collection[tuple[Key, Span]]) -> list[Span]:
+        """Of the given spans, those of scalars that are credentials because of their keys."""
         tables = {key[:-1] for key, _ in spans}
         return [
             span
@@ -116,7 +122,7 @@ class Source:
 
     @property
     def unparsed_from(self) -> int | None:
-        """The offset from which `data` does not tell what the text holds."""
+        """The offset from which the text could not be parsed into `data`. None if all of it was parsed."""
         return 0 if self.faults else None
 
     def is_scalar_at(self, offset: int) -> bool:
@@ -126,7 +132,7 @@ class Source:
     def _redacted_lines(self) -> list[str]:
         shown = dict.fromkeys(self.secret_spans(), HIDDEN)
         for key, _, rest in self.credentials:
-            # JSON inside a string has lines of its own that findings point at, so it keeps its layout.
+            # A string that holds JSON is not replaced whole, since findings point at lines inside it.
             if key in self.spans and rest != IN_KEY and not rest.lstrip().startswith("{"):
                 shown.setdefault(self.spans[key], rest)
         pieces, done = [], 0
@@ -142,7 +148,7 @@ class Source:
         lines = redact_lines("".join(pieces) + self.text[done:])
         if self.unparsed_from is not None and may_hold_secrets(self.text):
             first = self.text.count("\n", 0, self.unparsed_from)
-            # Judged on the lines as written, whose quotes and brackets say how far a value goes.
+            # Use the lines as written, since their quotes and brackets show where a value ends.
             written_lines = self._plain_lines[first:]
             for number, (before, after) in enumerate(zip(written_lines, hide_unparsed(written_lines)), first):
                 if after != before and lines[number]:

@@ -1,4 +1,4 @@
-"""The strategies. Each is a function in deepmerge's signature, and records what it drops.
+"""The merge strategies. Each is a function with deepmerge's signature, and records the values it drops.
 
 `path` is the key where an earlier and a later value meet. A function returns the merged value, which
 may be `earlier` changed in place, or `STRATEGY_END` to let the next function in its list decide.
@@ -22,6 +22,7 @@ MergeFunction = Callable[["TracedMerger", Key, Traced, Traced], Any]
 
 
 def override(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+    """Take the later value."""
     if earlier.is_table:
         merger.record.lose(earlier, path, "replaced", "its table was replaced whole", later)
     elif earlier.is_array:
@@ -32,7 +33,7 @@ def override(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) ->
 
 
 def merge_tables(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
-    """Key by key, each under its own rule."""
+    """Merge two tables key by key, each key under its own rule."""
     table, additions = earlier.value, later.value
     if path and not additions:
         merger.record.lose(later, path, "empty-ignored", "an empty table clears nothing", earlier)
@@ -46,7 +47,10 @@ def merge_tables(merger: TracedMerger, path: Key, earlier: Traced, later: Traced
 
 
 def ignore_empty(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Any:
-    """Skip a null, or the empty value of the earlier one's type. `false` over a string is a change."""
+    """Keep the earlier value if the later value is null, or is the empty value of the same type.
+
+    An empty value of another type does override: `false` replaces a string.
+    """
     is_same_type = type(later.value) is type(earlier.value)
     if later.is_table or later.value or not (is_same_type or later.value is None):
         return STRATEGY_END
@@ -67,6 +71,7 @@ def prepend(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> 
 
 
 def union(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+    """Append the later items that the array does not hold yet."""
     array = _array_to_extend(merger, path, earlier, later)
     for item in later.value:
         index = merger.place(item, array, lambda member: fingerprint(member.plain()))
@@ -77,6 +82,7 @@ def union(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Tr
 
 
 def _array_to_extend(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+    """The array that the later items are added to. An empty later array is noted as having no effect."""
     if earlier.is_built_in and not earlier.value:
         return later.holding([])  # the array's origin is the first file that has it
     if not later.value:
@@ -86,8 +92,11 @@ def _array_to_extend(merger: TracedMerger, path: Key, earlier: Traced, later: Tr
 
 
 class Strategy(NamedTuple):
-    """What to do where two tables meet, or two arrays. `otherwise` serves where no function is given,
-    and for scalars and values of different types."""
+    """The functions that merge two values at one key.
+
+    `tables` merges two tables, and `arrays` two arrays. The functions in `otherwise` are tried in turn
+    where that function is None, and for scalars and values of different types.
+    """
 
     tables: MergeFunction | None = merge_tables
     arrays: MergeFunction | None = None
@@ -105,7 +114,7 @@ STRATEGIES = {
 
 
 class TracedMerger(Merger):
-    """deepmerge's dispatch for one strategy. `merger_at` gives the merger for any key of the same load."""
+    """A deepmerge `Merger` for one strategy. `merger_at` gives the merger for any other key of the load."""
 
     def __init__(
         self,
@@ -122,7 +131,7 @@ class TracedMerger(Merger):
         self._indexes: dict[Traced, dict[Hashable, int]] = {}
 
     def place(self, item: Traced, array: Traced, identity: Callable[[Traced], Hashable]) -> int:
-        """The index of the first member with the item's identity. If there is none, the item is appended."""
+        """Return the index of the first member with the item's identity. Append the item if none has it."""
         # The index lasts between layers, or a thousand drop-ins would take a million steps.
         if array not in self._indexes:
             self._indexes[array] = {identity(member): at for at, member in reversed(list(array.children()))}
@@ -133,7 +142,7 @@ class TracedMerger(Merger):
 
 
 def keyed_by(fields: tuple[str, ...]) -> Strategy:
-    """In an array, tables that agree on `fields` merge, and others are appended."""
+    """The strategy for arrays of tables: tables that agree on `fields` merge, and others are appended."""
 
     def merge_arrays(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
         def identity(item: Traced) -> Hashable:
@@ -156,7 +165,7 @@ def keyed_by(fields: tuple[str, ...]) -> Strategy:
 
 
 def calling(function: Callable[[Any, Any], Any]) -> Strategy:
-    """A user's function of two plain values."""
+    """The strategy that calls a user's function with the earlier and the later value, as plain data."""
 
     def call(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
         rule = f"the rule for {format_key(path)}"
@@ -173,7 +182,10 @@ def calling(function: Callable[[Any, Any], Any]) -> Strategy:
 
 
 def _call_guarded(function: Callable[[Any, Any], Any], rule: str, earlier: Traced, later: Traced) -> Any:
-    """Call a user's function. Its exception passes unchanged, unless it or a cause shows a credential."""
+    """Call a user's function, and keep credentials out of any exception that it raises.
+
+    The exception passes unchanged, unless its text or the text of one of its causes shows a credential.
+    """
     try:
         return function(earlier.plain(), later.plain())
     except Exception as error:
@@ -187,7 +199,7 @@ def _call_guarded(function: Callable[[Any, Any], Any], rule: str, earlier: Trace
 
 
 def _texts_of(error: BaseException | None) -> Iterator[str]:
-    """The text and the `repr` of an exception, and of each one that led to it."""
+    """Yield the text and the `repr` of an exception, and of each exception that led to it."""
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
@@ -196,7 +208,11 @@ def _texts_of(error: BaseException | None) -> Iterator[str]:
 
 
 def _retrace(value: Any, inputs: list[Traced], author: Traced) -> Traced:
-    """Give each part of a function's result the origin of an equal input, or else `author`'s."""
+    """Trace the result of a user's function back to the files.
+
+    Each part of the result gets the origin of an equal input. A new value gets that of the first input at
+    its key, or else that of `author`.
+    """
     for traced in inputs:
         if same(traced.plain(), value):
             return traced.copy()

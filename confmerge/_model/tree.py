@@ -22,7 +22,7 @@ class Traced:
     path: Key
 
     def __reduce_ex__(self, protocol: object) -> Any:
-        return super().__reduce_ex__(2)  # the two oldest protocols would refuse `__slots__`
+        return super().__reduce_ex__(2)  # pickle's protocols 0 and 1 would refuse `__slots__`
 
     @property
     def origin(self) -> Origin:
@@ -38,12 +38,13 @@ class Traced:
         return bool(span and self.source.text.startswith("{", span.value))
 
     def holding(self, value: Any) -> Traced:
-        """A value that was made from this one, and so has the same origin."""
+        """Make a traced value with the same origin as this one, and with the given `value`."""
         made = trace(value, self.source, self.path)
         made.value = value
         return made
 
     def find(self, *key: str | int) -> Traced | None:
+        """The value at a key below this value, or None if there is none."""
         traced = self
         for part in key:
             if isinstance(part, str):
@@ -56,11 +57,11 @@ class Traced:
         return traced
 
     def children(self) -> Iterator[tuple[Any, Traced]]:
-        """Each key or index with its value. A scalar has none."""
+        """Yield each key of a table, or each index of an array, with its value. A scalar yields nothing."""
         return iter(self.value.items()) if self.is_table else enumerate(self.value if self.is_array else ())
 
     def walk(self, key: Key = ()) -> Iterator[tuple[Key, Traced]]:
-        """This value and all below it, parents first."""
+        """Yield this value and every value below it, parents first. Each key starts with `key`."""
         pending = [(key, self)]
         while pending:
             key, traced = pending.pop()
@@ -69,7 +70,7 @@ class Traced:
                 pending += reversed([((*key, part), child) for part, child in traced.children()])
 
     def settings(self, key: Key = ()) -> Iterator[tuple[Key, Traced]]:
-        """Each scalar, whole array and empty table below this table."""
+        """Yield the settings below this table: each scalar, each whole array and each empty table."""
         for name, child in self.value.items():
             if child.is_table and child.value:
                 yield from child.settings((*key, name))
@@ -96,12 +97,15 @@ class TracedScalar(Traced):
 
 
 class _Container(Traced):
-    """Traces its members when first asked for them: in most of a drop-in, no other file ever meets it."""
+    """A table or an array, whose members are traced only when they are first asked for.
+
+    Most tables of a drop-in are never merged with another file's, so their members need no tracing.
+    """
 
     __slots__ = ("_data", "_members")
 
     def __init__(self, data: Any, source: Source, path: Key) -> None:
-        self._data = data  # the source's own, so never changed
+        self._data = data  # it belongs to the source, so it must never be changed
         self._members: Any = None
         self.source = source
         self.path = path
@@ -111,7 +115,7 @@ class _Container(Traced):
         if self._members is None:
             data, source, path = self._data, self.source, self.path
             members = data.copy()
-            # This is `trace`, written out: no loop of a load runs more often.
+            # This repeats `trace` to save a call, since it is the busiest loop of a load.
             for part, item in data.items() if self.is_table else enumerate(data):
                 members[part] = _CONTAINERS.get(type(item), TracedScalar)(item, source, (*path, part))
             self._members = members
@@ -143,7 +147,7 @@ _CONTAINERS: dict[type, type[_Container]] = {dict: TracedTable, list: TracedArra
 
 
 def trace(data: Any, source: Source, path: Key = ()) -> Traced:
-    """The traced form of what `source` has at `path`."""
+    """Wrap `data`, which `source` has at `path`, as a traced value."""
     return _CONTAINERS.get(type(data), TracedScalar)(data, source, path)
 
 
@@ -159,7 +163,7 @@ def copy_data(data: Any) -> Any:
 
 
 def fingerprint(value: Any) -> Hashable:
-    """Equal for equal plain values of equal type: `1`, `1.0` and `true` are three values."""
+    """A hashable form of a plain value, in which types count: `1`, `1.0` and `true` all differ."""
     if isinstance(value, dict):
         return frozenset((name, fingerprint(item)) for name, item in value.items())
     if isinstance(value, list):
@@ -168,4 +172,5 @@ def fingerprint(value: Any) -> Hashable:
 
 
 def same(first: Any, second: Any) -> bool:
+    """Whether two plain values are equal, and of the same types throughout."""
     return first is second or fingerprint(first) == fingerprint(second)

@@ -47,6 +47,7 @@ class Rules(RuleSet):
         return _DEFAULT
 
     def _checked(self, pattern: str, strategy: Rule) -> Rule:
+        """Return a user's strategy, or raise `ArgumentError` if it cannot be used."""
         if strategy is by_key:
             raise ArgumentError(f"by_key needs its fields for {pattern!r}, as in by_key('dst')")
         if callable(strategy):
@@ -72,7 +73,10 @@ class Rules(RuleSet):
 
 
 def _lost_function(pattern: str, earlier: Any, later: Any) -> NoReturn:
-    """Fail when the function is needed, since any other strategy would give a wrong value."""
+    """Stands in for a function that could not be pickled.
+
+    It raises when it is called, since any other strategy would give a wrong value.
+    """
     raise ArgumentError(
         f"the function that merges {pattern} could not be pickled with its Config",
         help="pass rules=, or define the function at the top level of a module",

@@ -1,4 +1,4 @@
-"""systemd, as far as it makes a service's command line."""
+"""How systemd makes a service's command line and environment from its files."""
 
 from typing import TYPE_CHECKING
 

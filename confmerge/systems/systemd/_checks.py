@@ -1,4 +1,4 @@
-"""What stops a service, and what does not reach its command line as its author meant."""
+"""Checks of a service: what stops it, and what does not reach its command line as the author meant."""
 
 from __future__ import annotations
 
@@ -25,28 +25,37 @@ IGNORED_LINE = Code(
 IGNORED_FILE = Code(
     "ignored-file", "warning", "A file among the drop-ins does not end in `.conf`, and is no backup."
 )
-UNEXPANDED_VARIABLE = Code("unexpanded-variable", "warning", "`--flag=$A` stays as it is written.")
+UNEXPANDED_VARIABLE = Code(
+    "unexpanded-variable",
+    "warning",
+    "systemd fills in `$A` only as a whole word, so `--flag=$A` stays as it is written.",
+)
 COMMENT_IN_COMMAND = Code(
     "comment-in-command",
     "warning",
     "A `# remark` after a command, or after a value in an environment file, becomes arguments.",
 )
-VARIABLE_OVERRIDDEN = Code("variable-overridden", "note", "An environment file beats `Environment=`.")
+VARIABLE_OVERRIDDEN = Code(
+    "variable-overridden", "note", "An environment file overrides a variable that `Environment=` sets."
+)
 MACHINE_SPECIFIER = Code(
     "machine-specifier",
     "note",
-    "An argument or an environment file's path has a specifier that is shown as written.",
+    "An argument or an environment file's path has a specifier, such as `%H`, that only the running "
+    "machine can fill in. It is shown as written.",
 )
 
 
 @check()
 def start_fault(service: Service) -> Iterator[Finding]:
+    """Report why a unit that systemd has loaded cannot start."""
     if service.start_fault:
         yield from_error(service.start_fault)
 
 
 @check(IGNORED_LINE, VARIABLE_OVERRIDDEN)
 def lost_lines(service: Service) -> Iterator[Finding]:
+    """Report the lines that systemd ignores, and the variables that an environment file overrides."""
     for fault in service.cut_short:
         what = "the rest of this drop-in" if fault.line else "this drop-in"
         origin = from_error(fault).origin
@@ -69,7 +78,7 @@ def lost_lines(service: Service) -> Iterator[Finding]:
 
 @check(IGNORED_FILE)
 def unread_files(service: Service) -> Iterator[Finding]:
-    """A hidden file or a backup is put aside on purpose. Any other name was most likely meant to load."""
+    """Report drop-ins with the wrong suffix. Hidden files and backups are put aside on purpose, and pass."""
     for path, hidden_by in service.search.passed_over.items():
         if not hidden_by and not is_stray(os.path.basename(path)) and service.files.is_file(path):
             message, help = "systemd reads only drop-ins whose name ends in .conf", "rename it, or remove it"
@@ -78,6 +87,7 @@ def unread_files(service: Service) -> Iterator[Finding]:
 
 @check(COMMENT_IN_COMMAND, UNEXPANDED_VARIABLE)
 def mistaken_arguments(service: Service) -> Iterator[Finding]:
+    """Report comments that become arguments, and variables that systemd does not fill in."""
     for command in service.items(COMMANDS):
         prefixes = command.source.prefixes if isinstance(command.source, Directive) else ""
         if "|" in prefixes:
@@ -109,7 +119,7 @@ def mistaken_arguments(service: Service) -> Iterator[Finding]:
 
 @check(ASSUMED_VERSION, MACHINE_SPECIFIER)
 def assumptions(service: Service) -> Iterator[Finding]:
-    """What the node's files do not tell."""
+    """Note the lines that depend on what the node's files do not tell: systemd's version, or a specifier."""
     for change, origin in service.version.assumed:
         assumed = assumption(change, origin)
         yield finding(ASSUMED_VERSION, origin, assumed.message, assumed.help)

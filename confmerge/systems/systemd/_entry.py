@@ -17,7 +17,7 @@ CHECKS = [*common_checks(), *checks_in("._checks", package=__package__)]
 def check(
     unit: str, *, root: StrPath | None = None, ignore: Iterable[str] = (), show_secrets: bool = False
 ) -> list[Finding]:
-    """Find what makes systemd refuse a service, and what it drops from the command line with a mere log line.
+    """Find what makes systemd refuse a service, and what it drops from the command line with only a log line.
 
     >>> [found.code for found in check("kubelet.service", root="host")]
     ['unreadable-file']
@@ -33,5 +33,5 @@ def check(
 
 
 def service_findings(service: Service) -> list[Finding]:
-    """The same findings, for a check of the whole node to pass on."""
+    """The findings of `check` for a service that is already loaded, for a check of the whole node."""
     return findings_of(service, CHECKS)

@@ -1,4 +1,4 @@
-"""From a command's words to the arguments of its process."""
+"""Turn the words of a command into the arguments of its process."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ _REFERENCE = re.compile(r"\$\$|\$\{([^}:]*)(\}|:|\Z)")
 
 
 def expanded(words: list[Traced], variables: dict[str, Traced]) -> Iterator[Traced]:
-    """`replace_env_argv` in src/basic/env-util.c. A word that is all one variable is traced to that."""
+    """Fill variables into a command's words, as `replace_env_argv` in src/basic/env-util.c does.
+
+    A word that is just one variable gets the origin of that variable.
+    """
     size = 0
 
     def value(name: str, word: Traced) -> str:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from ..._host.files import Files
 from ..._model.errors import ArgumentError
 
-# As `systemd-analyze unit-paths` prints them. The first to have a file wins.
+# As `systemd-analyze unit-paths` prints them. The first folder that has a file wins.
 _FOLDERS = (
     "/etc/systemd/system.control",
     "/run/systemd/system.control",
@@ -31,7 +31,7 @@ _OTHER_TYPES = r".*\.(socket|device|mount|automount|swap|target|path|timer|slice
 
 
 def service_name(text: str) -> str:
-    """As for `systemctl`, the suffix may be left out."""
+    """A service's full name. As with `systemctl`, the text may leave out `.service`."""
     name = text if not isinstance(text, str) or text.endswith(".service") else f"{text}.service"
     if not isinstance(name, str) or not _NAME.fullmatch(name) or re.fullmatch(_OTHER_TYPES, text):
         raise ArgumentError(f"{text!r} does not name a service", help="write it as kubelet.service")
@@ -39,16 +39,16 @@ def service_name(text: str) -> str:
 
 
 def name_parts(name: str) -> tuple[str, str]:
-    """The parts before and after the `@`."""
+    """The parts of a service's name before and after the `@`."""
     prefix, _, instance = name.removesuffix(".service").partition("@")
     return prefix, instance
 
 
 class UnitSearch:
-    """`unit_file_build_name_map` and `unit_file_find_dropin_paths` in systemd.
+    """Finds a service's files, as systemd's `unit_file_build_name_map` and `unit_file_find_dropin_paths` do.
 
-    `name` is the service's own name, if the one asked for is an alias. `unit_file` is None if there
-    is none. `passed_over` holds each file that is not read, with the file that hides it, if one does.
+    `name` is the service's real name, even if an alias was asked for. `unit_file` is None if there is none.
+    `passed_over` maps each file that is not read to the file that hides it, or to None.
     """
 
     def __init__(self, files: Files, name: str, needs_unit_file: bool = True) -> None:
@@ -62,10 +62,11 @@ class UnitSearch:
         self.drop_ins = self._find_drop_ins() if self.unit_file or not needs_unit_file else []
 
     def is_null(self, path: str) -> bool:
+        """Whether a path leads to /dev/null, which masks a unit or a drop-in."""
         return self._files.real(path) == self._files.real("/dev/null")
 
     def _resolve(self, name: str) -> tuple[str, list[str]]:
-        """Follow aliases to a name, and give the files of that name."""
+        """Follow aliases to the service's real name. Return that name, and the unit files that have it."""
         seen = set()
         while name not in seen:
             seen.add(name)
@@ -77,7 +78,7 @@ class UnitSearch:
         return name, []
 
     def _entries(self, name: str) -> Iterator[tuple[str, str | None]]:
-        """Each file of this name, with the name that it is an alias of."""
+        """Yield each file of this name, with the name that it is an alias of, or else None."""
         for path in (f"{folder}/{name}" for folder in self._folders if self._files.has(folder, name)):
             link = self._files.link(path)
             if link is None:
@@ -91,7 +92,7 @@ class UnitSearch:
                 yield path, target
 
     def _aliases(self) -> Iterator[str]:
-        """The other names of this service. Only those that have drop-ins matter."""
+        """Yield the aliases of this service that have a folder of drop-ins."""
         names = {name.removesuffix(".d") for folder in self._folders for name in self._with_drop_ins(folder)}
         for name in sorted(names - {self.name}):
             with suppress(OSError):  # another unit's loop of links is not this one's fault
@@ -102,6 +103,7 @@ class UnitSearch:
         return list(filter(_holds_drop_ins, self._files.names(folder, _holds_drop_ins)))
 
     def _find_drop_ins(self) -> list[str]:
+        """The drop-ins in load order. The files that are not read are added to `passed_over`."""
         groups = [*map(_drop_in_names, [self.name, *self._aliases()]), ["service"]]
         folders = (
             f"{folder}/{name}.d"
@@ -126,7 +128,10 @@ def _holds_drop_ins(name: str) -> bool:
 
 
 def _drop_in_names(name: str) -> list[str]:
-    """`a-b@c.service` also takes the drop-ins of `a-b@.service`, `a-.service` and `a-@c.service`."""
+    """The unit names whose drop-ins apply to a service.
+
+    `a-b@c.service` also takes the drop-ins of `a-b@.service`, `a-.service` and `a-@c.service`.
+    """
     prefix, instance = name_parts(name)
     shorter = [prefix[: dash.end()] for dash in re.finditer("(?<=.)-(?=.)", prefix)][::-1]
     names = [name]

@@ -69,10 +69,10 @@ _PACKAGE_FOLDERS = ("/usr/lib/systemd", "/lib/systemd")
 
 
 def find_service(files: Files, unit: str, *, or_drop_ins: bool = False) -> Service | None:
-    """None if the node has no such service, or has masked it.
+    """Load a service. None if the node has no such service, or has masked it.
 
-    A root of /etc alone hides the packages' units. With `or_drop_ins`, drop-ins that replace
-    the command are then enough.
+    A root that holds only /etc lacks the unit files of packages. With `or_drop_ins`, a service is then
+    found by its drop-ins alone, if they replace its command.
     """
     service = Service(files, unit)
     is_hidden = not (service.search.unit_file or any(map(files.is_folder, _PACKAGE_FOLDERS)))
@@ -85,6 +85,7 @@ def find_service(files: Files, unit: str, *, or_drop_ins: bool = False) -> Servi
 
 
 def _add_or_clear(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
+    """The strategy for systemd's lists: a value adds to the list, and an empty assignment clears it."""
     if later.value:
         add = merge_tables if later.is_table else append
         return add(merger, path, earlier, later)
@@ -98,10 +99,11 @@ _RULES = RuleSet(
 
 
 class Service(Load):
-    """One load of a service, which goes on past faults.
+    """One load of a service. Loading goes on past faults.
 
-    `record.faults` says why systemd refuses the unit, and `start_fault` why a loaded one cannot start.
-    `arguments` is the expanded command line, if there is exactly one, and `variables` its environment.
+    `record.faults` says why systemd refuses the unit, and `start_fault` why a unit that loads cannot start.
+    `arguments` is the expanded command line, if the service has exactly one command. `variables` is its
+    environment.
     """
 
     def __init__(self, files: Files, unit: str, needs_unit_file: bool = True) -> None:
@@ -113,7 +115,7 @@ class Service(Load):
         self.version = SystemdVersion(files)
         self.record = Record()
         self.documents: list[Document] = []
-        self.cut_short: list[ConfigError] = []  # where systemd gives up on a drop-in, and goes on
+        self.cut_short: list[ConfigError] = []  # faults at which systemd skips the rest of a drop-in
         self.is_present = False
         self.start_fault: ConfigError | None = None
         self.executable: Traced | None = None
@@ -150,16 +152,17 @@ class Service(Load):
         return flag_values(self.arguments, *names)
 
     def flag(self, *names: str) -> Traced | None:
-        """The value that counts, which is the last."""
+        """The last value that the command line gives a flag, which is the value that counts."""
         return next(reversed(self.flags(*names)), None)
 
     def absolute(self, path: str) -> str:
-        """A path as the process finds it, which starts in `WorkingDirectory=` or else in `/`."""
+        """Make a path absolute as the process would: against `WorkingDirectory=`, or else against `/`."""
         setting = self.tree.find(*WORKING_DIRECTORY)
         folder = setting.value.removeprefix("-") if setting else ""
         return os.path.join("/", "/root" if folder == "~" else folder, path)
 
     def items(self, key: Key) -> list[Traced]:
+        """The items of a list setting, such as the commands. Empty if it is not set."""
         return list(array.value) if (array := self.tree.find(*key)) else []
 
     def _table(self, key: Key) -> dict[str, Traced]:
@@ -201,7 +204,7 @@ class Service(Load):
             try:
                 fault = self._add_unit_file(self._document(path, UnitFile))
             except PermissionError:
-                raise  # systemd can read it, and it may change everything
+                raise  # systemd can read the drop-in, so any answer without it may be wrong
             except OSError as error:
                 fault = unreadable(path, error)
             if fault:
@@ -219,12 +222,14 @@ class Service(Load):
             self.record.skipped.append(Skipped(path, outcome, reason, partial(self._would_set, path)))
 
     def _would_set(self, path: str) -> Iterator[tuple[Key, Traced]]:
+        """Yield the settings of a file that systemd does not read, for `explain`."""
         with suppress(OSError, ConfigError):
             file = self._reader.parse(path, self._reader.read(path, UnitFile), UnitFile)
             reader = UnitReader(file, self._specifiers, SystemdVersion(self.files))
             yield from ((setting.key, setting.traced) for setting in reader.settings)
 
     def _add_unit_file(self, file: UnitFile) -> ConfigError | None:
+        """Merge the settings of a unit file or drop-in. Return the fault at which systemd stops, if any."""
         reader = UnitReader(file, self._specifiers, self.version)
         for setting in reader.settings:
             self._add(setting)
@@ -263,6 +268,7 @@ class Service(Load):
             self.record.fault(error)
 
     def _start(self) -> None:
+        """Work out `variables` and `arguments`, as systemd does when it starts the service."""
         try:
             for item in self.items(FILES):
                 self._read_environment(item)
@@ -285,7 +291,10 @@ class Service(Load):
             process.value = {ARGUMENTS[1]: commands[0].holding(self.arguments), **process.value}
 
     def _read_environment(self, item: Traced) -> None:
-        """`exec_context_load_environment` in src/core/execute.c. A `-` forgives whatever goes wrong."""
+        """Read the files of one `EnvironmentFile=`. A leading `-` makes any failure harmless.
+
+        This follows `exec_context_load_environment` in src/core/execute.c.
+        """
         pattern = item.value.removeprefix("-")
         if isinstance(item.source, Directive) and item.source.unresolved:
             return  # only the running machine knows which file this is
@@ -313,7 +322,7 @@ class Service(Load):
                 self._add(setting)
 
     def _matches(self, pattern: str, origin: Origin) -> list[str]:
-        """C's `glob`, which differs from Go's in `[!a]` and in that `*` passes over hidden files."""
+        """Expand a pattern as C's `glob` does. Unlike Go's, it knows `[!a]`, and `*` skips hidden files."""
         if not has_meta(pattern):
             return [pattern]
         try:
@@ -325,7 +334,7 @@ class Service(Load):
         return [path for path in paths if path.count("/.") == pattern.count("/.")] or [pattern]
 
     def _settle_variables(self) -> dict[str, Traced]:
-        """Work out `variables`, and return those that `UnsetEnvironment=` has taken out of them."""
+        """Work out `variables`, and return the variables that `UnsetEnvironment=` has removed."""
         unset = {}
         own, from_files = self._table(ENVIRONMENT), self._table(FROM_FILES)
         self.variables = own | from_files
@@ -340,7 +349,11 @@ class Service(Load):
         return unset
 
     def _arguments(self, words: list[Traced], unset: dict[str, Traced]) -> list[Traced]:
-        """`exec_invoke` in src/core/exec-invoke.c unsets variables before or after it expands the command."""
+        """Fill variables into a command. Whether those in `unset` count depends on systemd's version.
+
+        `exec_invoke` in src/core/exec-invoke.c unsets variables before it expands the command in older
+        versions, and afterwards in newer ones.
+        """
         arguments = list(expanded(words, self.variables))
         if unset:
             with_unset = list(expanded(words, self.variables | unset))
@@ -351,7 +364,10 @@ class Service(Load):
 
 
 def flag_values(arguments: list[Traced], *names: str) -> list[Traced]:
-    """Go's `flag` package takes one dash or two, so the number of dashes does not count."""
+    """Each value that a command line gives a flag, as `--name value` or `--name=value`.
+
+    The number of dashes does not count, since Go's `flag` package takes one or two.
+    """
     wanted, values = {name.lstrip("-") for name in names}, []
     for word, following in zip(arguments[1:], [*arguments[2:], None]):
         name, equals, value = word.value.partition("=")
@@ -375,9 +391,10 @@ class _ServiceConfig(Config):
 
     @property
     def files(self) -> list[str]:
-        """The record has a source for each assignment, and none for a file without any."""
+        """The files that were read. The record cannot tell, since its sources are single assignments."""
         return list(self._names)
 
 
 def _fold_variables(key: Key) -> Key:
+    """Give a variable the same key, whether `Environment=` or an environment file sets it."""
     return (*ENVIRONMENT, *key[2:]) if key[:2] == FROM_FILES else key

@@ -1,4 +1,4 @@
-"""What each line of a unit file sets. As `config_parse_*` in src/core/load-fragment.c."""
+"""What each line of a unit file sets, following `config_parse_*` in systemd's src/core/load-fragment.c."""
 
 from __future__ import annotations
 
@@ -36,15 +36,16 @@ _FIXED_SPECIFIERS = {
     "%": "%", "t": "/run", "S": "/var/lib", "C": "/var/cache", "L": "/var/log", "E": "/etc", "T": "/tmp",
     "V": "/var/tmp", "u": "root", "U": "0", "g": "root", "G": "0", "h": "/root", "D": "/usr/share",
 }  # fmt: skip
-# The host name, the machine's id, the kernel's version and the like: no file under a root is sure to tell.
+# Specifiers that a node's files cannot settle: the host name, the machine's id, the kernel's version, etc.
 _MACHINE_SPECIFIERS = "aAbBcHlmMoqrRsvwW"
 SHELL = "/bin/sh"  # stands for the shell of the service's user, as it does in `systemctl show`
 
 
 class Directive(Statement):
-    """One assignment. `lost` says why it sets nothing, and `prefixes` holds a command's marks, such as `-`.
+    """One assignment in a unit file or an environment file.
 
-    `unresolved` holds the specifiers that only the running machine can fill in, and that stay as written.
+    `lost` says why the assignment sets nothing, if so. `prefixes` holds the prefixes of a command, such as
+    `-`. `unresolved` holds the specifiers that only the running machine can fill in, which stay as written.
     """
 
     lost: tuple[Outcome, str] | None = None
@@ -61,11 +62,11 @@ class _RefusedError(Exception):
 
 
 class UnitReader:
-    """The settings of one unit file. systemd stops reading at a bad line, which `fault` then names."""
+    """Reads the `settings` of one unit file. systemd stops at a fatal line, and `fault` names that line."""
 
     def __init__(self, file: UnitFile, specifiers: Mapping[str, str | None], version: SystemdVersion) -> None:
         self._file, self._specifiers, self._version = file, specifiers, version
-        self._unresolved: list[str] = []  # met since the last setting was added
+        self._unresolved: list[str] = []  # the unresolved specifiers of the setting that is being read
         self.fault: ConfigError | None = None
         self.settings: list[Directive] = []
         section = None
@@ -127,6 +128,8 @@ class UnitReader:
         self._add(key, line.value or "", line.span).lost = outcome, reason
 
     def _resolved(self, text: str, line: Line) -> str:
+        """Fill in the specifiers of a text, such as `%i`."""
+
         def value(found: re.Match[str]) -> str:
             if found[1] not in self._specifiers:
                 raise _RefusedError(f"{found[0]} is no specifier; write %% for a percent sign")
@@ -206,7 +209,7 @@ class UnitReader:
             self._lose(key, line, "invalid", str(refusal))
 
     def _read_working_directory(self, line: Line) -> None:
-        """A bad path is fatal, unless it has a `-` before it."""
+        """Read `WorkingDirectory=`. A bad path is fatal, unless it has a `-` before it."""
         text = line.value or ""
         try:
             folder = text if text in ("", "~", "-~") else _simplified(self._resolved(text, line))
@@ -219,7 +222,10 @@ class UnitReader:
 
 
 def _simplified(text: str) -> str:
-    """`path_simplify_and_warn` in src/shared/parse-helpers.c, for a path that may have a `-` before it."""
+    """Normalise an absolute path, which may have a `-` before it, or refuse the path.
+
+    This follows `path_simplify_and_warn` in src/shared/parse-helpers.c.
+    """
     path = text.removeprefix("-")
     if not path.startswith("/") or ".." in path.split("/"):
         raise _RefusedError("the path must be absolute, with no quotes and no ..")
@@ -227,7 +233,7 @@ def _simplified(text: str) -> str:
 
 
 def swallowed_variables(file: EnvironmentFile, as_read: EnvironmentFile) -> Iterator[Directive]:
-    """The assignments that an older systemd takes for a part of the comment before them."""
+    """Yield the assignments that an older systemd takes as part of the comment before them."""
     reason = f"before systemd {COMMENTS_END.since}, a comment that ends in \\ takes in the next line"
     for line in file.variables_lost_in(as_read):
         setting = Directive(file, (*FROM_FILES, line.key), line.value, {(): line.span})
@@ -236,6 +242,7 @@ def swallowed_variables(file: EnvironmentFile, as_read: EnvironmentFile) -> Iter
 
 
 def variables_of(file: EnvironmentFile) -> Iterator[Directive]:
+    """Yield the assignments of an environment file. Raises `ConfigError` if one is not UTF-8."""
     for line in file.entries:
         setting = Directive(file, (*FROM_FILES, line.key), line.value or "", {(): line.span})
         if not is_utf_8(line.key + (line.value or "")) and line.value is not None:
@@ -259,7 +266,10 @@ def _span(word: Word) -> Span:
 
 
 def _prefixes(first: str) -> str:
-    """Each mark counts once, and `+`, `!` and `!!` exclude one another."""
+    """The prefixes that a command's first word starts with.
+
+    Each prefix counts once, and `+`, `!` and `!!` exclude one another.
+    """
     taken = ""
     for mark in first:
         is_new = mark in "-@:|" and mark not in taken
@@ -271,7 +281,10 @@ def _prefixes(first: str) -> str:
 
 
 def specifiers_of(unit: str, unit_file: str | None) -> dict[str, str | None]:
-    """Each specifier's value by its letter, or None if the files do not tell. `unit_file` is a real path."""
+    """Map each specifier's letter to its value, or to None if the files do not tell the value.
+
+    `unit_file` is the unit file's path, with its symlinks followed.
+    """
     paths = {"y": unit_file, "Y": unit_file and os.path.dirname(unit_file)}
     return {**_FIXED_SPECIFIERS, **_name_specifiers(unit), **paths, **dict.fromkeys(_MACHINE_SPECIFIERS)}
 

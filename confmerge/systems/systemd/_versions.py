@@ -10,12 +10,16 @@ from ..._host.files import Files
 from ..._host.packages import version_numbers
 from ..._model.errors import ConfigError, Origin
 
-# The first version that takes all of today's syntax, so that a node that does not tell gets no false error.
+# The version to assume if the node does not tell. It is the first to accept all the syntax that we know,
+# so assuming it gives no false error.
 _ASSUMED = 258
 
 
 class VersionChange(NamedTuple):
-    """`is_silent` says that both older and newer versions start the service, but not in the same way."""
+    """A behaviour, `what`, that systemd has from version `since`.
+
+    If `is_silent`, older and newer versions both start the service, but not in the same way.
+    """
 
     since: int
     what: str
@@ -38,9 +42,9 @@ NEW_SPECIFIERS = {
 
 
 class SystemdVersion:
-    """The node's systemd. It is looked up only when a line depends on it.
+    """The version of the node's systemd. It is looked up only when a line depends on it.
 
-    If the node does not tell, `assumed` collects those lines.
+    If the node's files do not tell the version, `assumed` collects the lines that depend on it.
     """
 
     def __init__(self, files: Files) -> None:
@@ -53,12 +57,13 @@ class SystemdVersion:
         return numbers[0] if numbers else None
 
     def has(self, change: VersionChange, origin: Origin) -> bool:
+        """Whether systemd has this behaviour. If its version is not known, add the line to `assumed`."""
         if self.number is None:
             self.assumed.append((change, origin))
         return not self.lacks(change)
 
     def lacks(self, change: VersionChange) -> bool:
-        """The opposite of `has`, for a question that decides only the wording of a finding."""
+        """Whether systemd lacks this behaviour. Unlike `has`, this adds nothing to `assumed`."""
         return (self.number or _ASSUMED) < change.since
 
     def reading_of(self, file: EnvironmentFile) -> EnvironmentFile:
@@ -72,11 +77,12 @@ class SystemdVersion:
 
     @property
     def doubts(self) -> list[ConfigError]:
-        """The lines that would give the service other arguments or variables on another version."""
+        """A warning for each line that would give other arguments or variables on another version."""
         return [assumption(change, origin) for change, origin in self.assumed if change.is_silent]
 
 
 def assumption(change: VersionChange, origin: Origin) -> ConfigError:
+    """The warning that a line depends on systemd's version, and that the version was assumed."""
     message = f"only from systemd {change.since}, {change.what}; the node's version is taken to be {_ASSUMED}"
     return ConfigError(
         message, origin, help="compare with `systemctl --version`; under a root, mount /usr too"
