@@ -29,9 +29,17 @@ once() (
   fi
 ) 9> "$DOWNLOADS/$1.lock"
 
-# Make .venv with the README's own words, which are its test command without the last step.
+# The README's test command has three steps: make .venv, install into it, and run pytest.
 readme_command=$(grep -m1 'venv/bin/pytest$' README.md)
-need_venv() { once venv bash -c "${readme_command% && *}"; }
+
+install_as_the_readme_says() {
+  local steps=${readme_command% && *}
+  # To make an existing .venv again with another Python would break it.
+  if [ -x .venv/bin/pip ]; then steps=${steps#* && }; fi
+  bash -c "$steps"
+}
+
+need_venv() { once venv install_as_the_readme_says; }
 
 can_install() { [ "$(id -u)" = 0 ] && grep -qx ID=debian /etc/os-release; }
 
