@@ -11,7 +11,7 @@ from .._load.load import ContainerdLoad
 from .._registries import mirror_copies
 from .._registries.endpoints import Registries
 from .._registries.folders import UNREADABLE_HOSTS_FILE
-from .._registries.mirror_copies import check_copies
+from .._registries.mirror_copies import stale_copy_findings
 from .._registries.presence import folder_beside
 from .._registries.unread_folders import is_copy
 from . import hosts_file, hosts_folders, registry_logins, registry_settings
@@ -41,7 +41,7 @@ def check_registries(load: ContainerdLoad) -> list[Finding]:
         )
         findings += hosts_never_contacted(registries)
         if is_on_node:  # a copy names its certificates by their paths on the node
-            findings += check_copies(folders)
+            findings += stale_copy_findings(folders)
     except OSError as error:
         message = f"the folders of hosts cannot be judged: {why_unreadable(error)}"
         help = "run as a user who can read them"

@@ -96,7 +96,7 @@ def _rendered(files: Files, hosts: Iterable[Host]) -> list[str]:
     return [top_keys(server), *(host_table(host, written_url(host)) for host in mirrors if not host.flaw)]
 
 
-def check_copies(folders: HostsFolders) -> Iterator[Finding]:
+def stale_copy_findings(folders: HostsFolders) -> Iterator[Finding]:
     try:
         yield from map(stale_finding, stale_copies(folders))
     except ConfigError as error:  # raised only for a mark in a newer format

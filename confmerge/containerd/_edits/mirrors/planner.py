@@ -14,7 +14,7 @@ from ..._judge import JUDGE
 from ..._registries.changes import loopback_note
 from ..._registries.endpoints import Registries
 from ..._registries.hosts import Host, certificate_faults
-from ..._registries.mirror_copies import check_copies
+from ..._registries.mirror_copies import stale_copy_findings
 from ..._registries.mirrors import Mirror, checked_owner, mirror_host
 from ..._registries.names import DEFAULT, checked_registry
 from ..drop_ins import planner as drop_ins
@@ -99,7 +99,7 @@ def sync(node: NodeState) -> Draft:
     configured = Registries(load_after(node, config))
     edit = HostsEdit(configured)
     edit.renew()
-    still_stale = check_copies(configured.folders.after(edit.contents))
+    still_stale = stale_copy_findings(configured.folders.after(edit.contents))
     return replace(edit.draft(config, lambda registry: True), warnings=[*config.warnings, *still_stale])
 
 
