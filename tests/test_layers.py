@@ -148,3 +148,8 @@ def test_no_branch_compares_a_text_that_is_meant_for_people():
     assert [
         ast.unparse(side) for side in sides if getattr(side, "attr", "") in ("message", "help", "reason")
     ] == []
+
+
+def test_no_two_classes_have_one_name():
+    names = [node.name for _, node in NODES if isinstance(node, ast.ClassDef)]
+    assert sorted({name for name in names if names.count(name) > 1}) == []

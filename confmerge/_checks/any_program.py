@@ -45,9 +45,11 @@ def load_faults(load: Load) -> Iterator[Finding]:
 
 @check(STRAY_FILE)
 def stray_files(load: Load) -> Iterator[Finding]:
-    for source in load.record.sources:
+    skipped = {entry.file for entry in load.record.skipped}
+    for source in load.sources:
+        name = load.drop_in_names.get(source.name)
         # A mounted ConfigMap keeps its real files in a hidden folder such as `..2026_01_01`.
-        if is_stray(name := load.drop_in_names.get(source.name, "")) and not name.startswith(".."):
+        if name and source.name not in skipped and is_stray(name) and not name.startswith(".."):
             message = (
                 f"this looks like a backup, a note or a hidden file, but {load.name} reads it as a drop-in"
             )

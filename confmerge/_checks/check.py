@@ -81,8 +81,13 @@ def check(
     return lambda find: Check(find, codes, needs, subject, refine, in_proofs)
 
 
-def checks_in(*modules: str, package: str | None = None) -> list[Check[Any]]:
-    """The checks that some modules define, in order. Names that start with a dot are below `package`."""
+def checks_in(*modules: str, beside: str = "") -> list[Check[Any]]:
+    """The checks that some modules define, in order.
+
+    A name that starts with a dot is relative to the module `beside`. Pass `__name__`, since Python 3.9
+    sets `__package__` too late for a module in a zip file.
+    """
+    package = beside.rpartition(".")[0]
     checks = []
     for module in (import_module(name, package) for name in modules):
         for member in vars(module).values():
@@ -98,11 +103,11 @@ class DeferredChecks(NamedTuple):
     """
 
     module: str
-    package: str | None
+    beside: str
     needs: Callable[[Any], bool]
 
     def checks(self) -> list[Check[Any]]:
-        return checks_in(self.module, package=self.package)
+        return checks_in(self.module, beside=self.beside)
 
 
 ListedCheck = Union[Check[AnyContext], DeferredChecks]
@@ -136,4 +141,4 @@ def codes_in(*modules: ModuleType) -> list[Code]:
 
 def common_checks() -> list[Check[Any]]:
     """The checks that every program gets, whatever its load."""
-    return checks_in(".any_program", ".unfinished", package=__package__)
+    return checks_in(".any_program", ".unfinished", beside=__name__)

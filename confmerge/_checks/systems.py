@@ -20,4 +20,4 @@ def checks_of(load_class: type[SystemLoad]) -> list[Check[SystemLoad]]:
     own_modules = dict.fromkeys(
         base.__module__ for base in load_class.__mro__ if issubclass(base, SystemLoad)
     )
-    return [*common_checks(), *checks_in(*_MODULES, *own_modules, package=__package__)]
+    return [*common_checks(), *checks_in(*_MODULES, *own_modules, beside=__name__)]

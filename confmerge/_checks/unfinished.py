@@ -23,7 +23,7 @@ UNFINISHED_CHANGE = Code(
 
 def record_places(files: Files, main: str) -> Iterator[str]:
     """The paths on the node at which the undo record may lie: beside the main file, then in each parent."""
-    folder, name = os.path.split(on_node(files, files.entry(main)))
+    folder, name = os.path.split(name_on_node(files, files.entry(main)))
     while True:
         yield os.path.join(folder, f".confmerge-{name.replace('.', '-')}.undo")
         if folder == "/":
@@ -31,7 +31,7 @@ def record_places(files: Files, main: str) -> Iterator[str]:
         folder, name = os.path.dirname(folder), f"{os.path.basename(folder)}-{name}"
 
 
-def on_node(files: Files, real: str) -> str:
+def name_on_node(files: Files, real: str) -> str:
     """The node's name for a path on this machine."""
     return real.removeprefix(files.real("/").rstrip("/")) or "/"
 

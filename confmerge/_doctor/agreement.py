@@ -21,7 +21,7 @@ from ..containerd._facts.startup import LINUX_V1
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.shared_tables import spelling_for
 from ..containerd._node.discovery import find_program
-from ..containerd._node.host import lines, on_node
+from ..containerd._node.host import lines, path_to_open
 from ..systems._node_kubelet import Kubelet, socket_path
 from .named_paths import absent_file
 from .node import ExaminedNode, has_loaded
@@ -124,7 +124,7 @@ def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
 
 def _real_socket(node: ExaminedNode, path: str) -> str:
     """A socket's path with its links resolved. /var/run counts as /run, even if a root lacks that link."""
-    return node.files.resolved(re.sub("^/var/run/", "/run/", on_node(path)))
+    return node.files.resolved(re.sub("^/var/run/", "/run/", path_to_open(path)))
 
 
 def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:

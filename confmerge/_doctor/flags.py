@@ -17,7 +17,7 @@ from ..containerd._facts.plugins import short_name
 from ..containerd._facts.startup import LOG_LEVELS
 from ..containerd._load.versions import listed
 from ..containerd._node.discovery import FLAGS
-from ..containerd._node.host import FLAG_KEYS, lines, on_node
+from ..containerd._node.host import FLAG_KEYS, lines, path_to_open
 from .node import ExaminedNode, has_loaded
 
 BAD_FLAG = Code(
@@ -47,7 +47,7 @@ def check_flags(node: ExaminedNode) -> Iterator[Finding]:
         # A line that repeats the default was copied from `containerd config default`: nobody chose it.
         if not flag or not written or written.is_built_in or written.value in ("", default and default.value):
             continue
-        if on_node(written.value) != on_node(flag.value):
+        if path_to_open(written.value) != path_to_open(flag.value):
             distro = node.launch.distro
             starter = distro.name if distro else "its unit"
             given = f"--{name} {quote(flag.value)}" if flag.value else f"--{name}"

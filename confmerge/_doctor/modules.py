@@ -16,4 +16,4 @@ _MODULES = [
     ".named_paths",
     ".live",
 ]
-CHECKS = checks_in(*_MODULES, package=__package__)
+CHECKS = checks_in(*_MODULES, beside=__name__)

@@ -22,7 +22,7 @@ from ..containerd._boot.programs import option_of, runtimes_of
 from ..containerd._boot.startup_files import UNUSABLE_FILE, nri_plugins
 from ..containerd._facts.plugins import IMAGES, RUNTIME, RUNTIMES
 from ..containerd._facts.startup import NRI, SNAPSHOTTER, TASKS
-from ..containerd._node.host import lines, on_node
+from ..containerd._node.host import lines, path_to_open
 from ..containerd._registries.named_paths import named_paths
 from ..containerd._registries.presence import has_registry_settings
 from .node import ExaminedNode, has_loaded
@@ -162,7 +162,7 @@ def _check_cdi_folders(node: ExaminedNode) -> Iterator[Finding]:
     """For each folder with CDI specs, report why containerd does not search it, or else check the specs."""
     load = node.load
     switch, setting = (load.find("plugins", RUNTIME, name) for name in ("enable_cdi", "cdi_spec_dirs"))
-    searched = [on_node(path) for path in setting.plain()] if setting else []
+    searched = [path_to_open(path) for path in setting.plain()] if setting else []
     folders = {node.files.real(folder): folder for folder in [*_CDI_FOLDERS, *searched]}
     for real, folder in folders.items():
         names = [name for name in node.files.names(folder) if name.endswith((".json", ".yaml"))]

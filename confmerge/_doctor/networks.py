@@ -25,7 +25,7 @@ from ..containerd._boot.programs import runtimes_of, why_missing
 from ..containerd._facts.plugins import RUNTIME
 from ..containerd._facts.releases import in_range
 from ..containerd._node.discovery import CNI_FOLDER, find_program
-from ..containerd._node.host import lines, on_node
+from ..containerd._node.host import lines, path_to_open
 from .node import ExaminedNode, has_loaded
 
 CNI_NOT_READY = Code(
@@ -107,7 +107,7 @@ class _NetworkFolder:
         self._setting = folder
         self._max_networks = max_networks
         self._consequence = consequence
-        self._path = on_node(folder.value)
+        self._path = path_to_open(folder.value)
         self._reader = CniReader(node.files.root)
         # containerd 1.x has libcni 1.1, which knows neither CNI 1.1.0 nor `cniVersions`.
         self._is_on_1_x = in_range("-1.7", node.load.release.number)
@@ -178,7 +178,7 @@ class _NetworkFolder:
         """
         files, runtimes = self._node.files, runtimes_of(self._node.load)[0].values()
         named = [self._setting, *(runtime.value["cni_conf_dir"] for runtime in runtimes)]
-        is_read = any(files.real(on_node(setting.value)) == files.real(CNI_FOLDER) for setting in named)
+        is_read = any(files.real(path_to_open(setting.value)) == files.real(CNI_FOLDER) for setting in named)
         if is_read or self._setting is not self._cni.value["conf_dir"]:
             return
         message = f"containerd takes its networks from {self._path}, and does not read this file"
@@ -212,7 +212,7 @@ class _NetworkFolder:
         node, bin_dir, bin_dirs = self._node, self._cni.find("bin_dir"), self._cni.find("bin_dirs")
         setting = bin_dir if bin_dir and (bin_dir.value or not bin_dirs) else bin_dirs
         assert setting
-        folders = [on_node(path) for path in (setting.plain() if setting.is_array else [setting.value])]
+        folders = [path_to_open(path) for path in (setting.plain() if setting.is_array else [setting.value])]
         needed: dict[str, Origin] = {}
         for plugin in plugins:
             for traced in _programs_of(plugin):

@@ -8,7 +8,7 @@ from base64 import b64decode, b64encode
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._checks.unfinished import UNFINISHED_CHANGE, find_record, on_node
+from .._checks.unfinished import UNFINISHED_CHANGE, find_record, name_on_node
 from .._host.file_versions import FileVersion, failing_as, version_of
 from .._host.files import Files, clean
 from .._host.steps import Step
@@ -45,7 +45,7 @@ class UndoRecord:
         """
 
         def relative(real: str) -> str:
-            return os.path.relpath(on_node(self.files, real), os.path.dirname(self.path))
+            return os.path.relpath(name_on_node(self.files, real), os.path.dirname(self.path))
 
         steps = [
             {

@@ -21,7 +21,7 @@ from .._facts.plugins import CRI, RUNTIME, RUNTIMES, SERVER
 from .._facts.releases import in_range
 from .._facts.startup import DIFFER, MAKES_USUAL_STATE, NRI, OPT, SNAPSHOTTER, Effect
 from .._node.discovery import find_program
-from .._node.host import FLAG_KEYS, LoadOnNode, lines, on_node
+from .._node.host import FLAG_KEYS, LoadOnNode, lines, path_to_open
 from .boot import Boot
 from .faults import BAD_VALUE, DAEMON, Fault, plugin_at
 from .listeners import sockets_of
@@ -69,7 +69,7 @@ def _folder(
     node: LoadOnNode, plugin: str, name: str, traced: Traced, path: str, effect: Effect = "fails"
 ) -> Iterator[Fault]:
     """Yield a fault if the folder `path` cannot be created. `name` says what the folder is for."""
-    if path and (why := _obstacle(node, on_node(path))):
+    if path and (why := _obstacle(node, path_to_open(path))):
         message, help = f"the folder for {name} cannot be made: {why}", "name a folder, or mend that path"
         yield Fault(plugin, NOT_A_FOLDER, node.origin(traced), message, help, effect=effect)
 
@@ -97,7 +97,7 @@ def _sockets(node: LoadOnNode) -> Iterator[Fault]:
         # --address replaces the gRPC socket's path, also in the ttrpc path that is derived from it.
         if flag and written and traced.path == written.path:
             traced = flag.holding(flag.value + traced.value.removeprefix(written.value))
-        path = on_node(traced.value)
+        path = path_to_open(traced.value)
         yield from _folder(node, socket.plugin, "a socket", traced, os.path.dirname(path), "exits")
         # NRI removes an empty folder.
         if node.files.is_folder(path) and (socket.server != NRI or node.files.names(path)):
@@ -128,13 +128,15 @@ def _erofs_differ(node: LoadOnNode) -> Iterator[Fault]:
 
 
 def _snapshotters(node: LoadOnNode) -> Iterator[Fault]:
-    root = on_node(node.in_force("root").value)
+    root = path_to_open(node.in_force("root").value)
     if _obstacle(node, root):
         return
 
     def folder_of(name: str) -> tuple[Traced | None, str]:
         traced = node.load.find("plugins", SNAPSHOTTER + name, "root_path")
-        return traced, on_node(traced.value if traced and traced.value else f"{root}/{SNAPSHOTTER}{name}")
+        return traced, path_to_open(
+            traced.value if traced and traced.value else f"{root}/{SNAPSHOTTER}{name}"
+        )
 
     for name in _SNAPSHOTTERS_THAT_MAKE_FOLDERS:
         traced, path = folder_of(name)
@@ -143,7 +145,7 @@ def _snapshotters(node: LoadOnNode) -> Iterator[Fault]:
             yield from _folder(node, SNAPSHOTTER + name, f"the {name} snapshotter", traced, path)
     traced, path = folder_of("btrfs")
     parent = os.path.dirname(path)
-    made = (f"{on_node(node.in_force(name).value)}/" for name in ("root", "state"))
+    made = (f"{path_to_open(node.in_force(name).value)}/" for name in ("root", "state"))
     is_made_first = any(top.startswith(os.path.join(parent, "")) for top in made)
     if traced and traced.value and not is_made_first and node.kind(parent) != "folder":
         message = f"the btrfs snapshotter makes only the last folder of its path, and {parent} is none"
@@ -159,7 +161,7 @@ def _snapshotters(node: LoadOnNode) -> Iterator[Fault]:
 
 def _unreadable(node: LoadOnNode, plugin: str, traced: Traced) -> Fault | None:
     try:
-        node.files.read(on_node(traced.value))
+        node.files.read(path_to_open(traced.value))
     except PermissionError:
         raise  # not a fault of the node: the daemon may read what this user cannot
     except OSError as error:
@@ -176,7 +178,7 @@ def _base_specs(node: LoadOnNode) -> Iterator[Fault]:
         if fault := _unreadable(node, plugin, traced):
             yield fault
             continue
-        path = on_node(traced.value)
+        path = path_to_open(traced.value)
         content = node.files.read(path)
         if problem := why_not_a_spec(content.decode(errors="replace")):
             yield Fault(
@@ -220,7 +222,7 @@ def _key_pair(
     if faults := [fault for traced in named if (fault := _unreadable(node, plugin, traced))]:
         yield from faults
         return
-    if not is_key_pair(node.files, on_node(certificate.value), on_node(key.value)):
+    if not is_key_pair(node.files, path_to_open(certificate.value), path_to_open(key.value)):
         message = f"{certificate.value} and {key.value} are not a certificate and its key"
         help = "both must be PEM, and the key must have no passphrase"
         yield Fault(plugin, UNUSABLE_FILE, certificate.origin, message, help, tuple(lines((key, "the key"))))
@@ -228,7 +230,7 @@ def _key_pair(
 
 def nri_plugins(node: LoadOnNode, folder: str) -> list[str]:
     """The paths of the executable files in NRI's plugin folder."""
-    paths = (on_node(f"{folder}/{name}") for name in node.files.names(on_node(folder)))
+    paths = (path_to_open(f"{folder}/{name}") for name in node.files.names(path_to_open(folder)))
     return [path for path in paths if node.files.is_program(path)]
 
 
@@ -239,7 +241,7 @@ def _nri(node: LoadOnNode) -> Iterator[Fault]:
         return
     traced = nri.value["plugin_path"]
     folder = traced.value or "/opt/nri/plugins"
-    if (why := _obstacle(node, on_node(folder))) and why.endswith("file"):
+    if (why := _obstacle(node, path_to_open(folder))) and why.endswith("file"):
         message = f"NRI cannot list its plugins, since {why}"
         yield Fault(CRI, NOT_A_FOLDER, node.origin(traced), message, "name their folder", effect="exits")
     for path in nri_plugins(node, folder):

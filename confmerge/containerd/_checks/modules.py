@@ -29,14 +29,14 @@ def _has_registries(load: ContainerdLoad) -> bool:
     return _is_config(load) and is_read(load) and has_registry_settings(load)
 
 
-_OF_A_CONFIG = [*common_checks(), *checks_in(*_MODULES, package=__package__)]
+_OF_A_CONFIG = [*common_checks(), *checks_in(*_MODULES, beside=__name__)]
 CHECKS: list[ListedCheck[ContainerdLoad]] = [
     *(check.only_if(_is_config) for check in _OF_A_CONFIG),
-    DeferredChecks(".registries", __package__, needs=_has_registries),
-    DeferredChecks(".lone_hosts_file", __package__, needs=is_lone_hosts_file),
+    DeferredChecks(".registries", beside=__name__, needs=_has_registries),
+    DeferredChecks(".lone_hosts_file", beside=__name__, needs=is_lone_hosts_file),
 ]
 
 
 def upgrade_checks() -> list[Check[Any]]:
     """The checks of `--upgrade-to`, whose context is an `Upgrade`."""
-    return checks_in(".upgrade", package=__package__)
+    return checks_in(".upgrade", beside=__name__)

@@ -56,6 +56,7 @@ class UpgradeHelp:
             BIN_DIR_CONFLICT: self._bin_dir_conflict,
             CONFIG_PATH_LIST: self._one_hosts_folder,
             DROPPED_BY_MIGRATION: self._dropped,
+            # A code of `doctor`, which this package cannot import.
             "missing-cni-plugin": self._cni_plugin,
             MISSING_PLUGIN: self._missing_plugin,
             MISSING_VERSION: self._one_version,

@@ -31,7 +31,7 @@ def lines(*places: tuple[Traced | None, str]) -> list[Related]:
     return [Related(traced.origin, text) for traced, text in places if traced and traced.origin.line]
 
 
-def on_node(path: str) -> str:
+def path_to_open(path: str) -> str:
     """Return the absolute path that the daemon opens for a path in its config.
 
     The daemon runs in /. A NUL, which no file name can hold, is escaped so that the path can be looked up.
@@ -76,7 +76,7 @@ class LoadOnNode:
         Unlike `Files.is_file`, this raises for a path that we have no permission to see.
         """
         try:
-            status = self.files.status(on_node(path))
+            status = self.files.status(path_to_open(path))
         except NotADirectoryError:
             return None
         return status and ("folder" if stat.S_ISDIR(status.st_mode) else "file")

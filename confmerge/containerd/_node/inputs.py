@@ -11,7 +11,7 @@ from ..._host.files import Files
 from ..._host.globs import Pattern, literal
 from ..._model.errors import ConfigError
 from .._load.load import ContainerdLoad
-from .host import on_node
+from .host import path_to_open
 
 _TICK = 20 * 10**6  # in nanoseconds; the times that one operation leaves on two inodes differ by less
 
@@ -23,7 +23,7 @@ def files_read(load: ContainerdLoad) -> list[str]:
 
 def _base_specs(load: ContainerdLoad) -> list[str]:
     named = (setting.value for key, setting in load.settings().items() if key[-1] == "base_runtime_spec")
-    return sorted({on_node(path) for path in named if path and isinstance(path, str)})
+    return sorted({path_to_open(path) for path in named if path and isinstance(path, str)})
 
 
 def data_digest(load: ContainerdLoad) -> str:

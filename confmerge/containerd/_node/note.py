@@ -8,7 +8,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..._checks.unfinished import on_node
+from ..._checks.unfinished import name_on_node
 from ..._host.file_versions import FileVersion, has_room, version_of
 from ..._host.files import Files
 from ..._host.writing import put_unnoticed
@@ -34,7 +34,7 @@ class Notes:
 
     def __init__(self, files: Files, main: str, usual_address: str) -> None:
         self._files = files
-        self._main = on_node(files, files.entry(main))
+        self._main = name_on_node(files, files.entry(main))
         self._name = f"confmerge-{hashlib.sha256(os.fsencode(self._main)).hexdigest()[:16]}.json"
         self._usual_folders = [os.path.dirname(usual_address), "/run"]
 

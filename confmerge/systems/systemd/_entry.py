@@ -11,7 +11,7 @@ from ..._host.files import Files, StrPath, naming_failures
 from ._search import service_name
 from ._service import Service
 
-CHECKS = [*common_checks(), *checks_in("._checks", package=__package__)]
+CHECKS = [*common_checks(), *checks_in("._checks", beside=__name__)]
 
 
 def check(

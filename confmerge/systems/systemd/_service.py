@@ -143,7 +143,7 @@ class Service(Load):
     def sources(self) -> Sequence[Source]:
         return self.documents
 
-    @property
+    @cached_property
     def drop_in_names(self) -> Mapping[str, str]:
         return {path: os.path.basename(path) for path in self.search.drop_ins}
 
