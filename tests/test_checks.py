@@ -44,7 +44,9 @@ def test_every_check_is_run():
     run = {check.find for check in checks_that_run()}
     defined = {member.find for member in MEMBERS if isinstance(member, Check)}
     forgotten = sorted(f"{find.__module__}.{find.__name__}" for find in defined - run)
-    assert not forgotten, "add the module to a list of checks; CONTRIBUTING.md says which"
+    assert not forgotten, (
+        "list the module in the modules.py beside it, or its program in confmerge/_registry.py"
+    )
 
 
 def test_a_module_of_checks_lists_the_codes_that_it_gives():

@@ -12,7 +12,12 @@ import pytest
 from support import PROJECT, command, write
 
 GUIDE = (PROJECT / "CONTRIBUTING.md").read_text("utf-8")
-LISTS = {"A check": "_MODULES", "A program": "PROGRAMS", "A format": "FORMATS"}
+LISTS = {
+    "A check": "_MODULES",
+    "A check for doctor": "_MODULES",
+    "A program": "PROGRAMS",
+    "A format": "FORMATS",
+}
 BEACON_NODE = {
     "etc/beacon/beacon.toml": 'port = 80\nname = "a"\n',
     "etc/beacon/conf.d/10-port.toml": "port = 81\n",
@@ -114,6 +119,18 @@ def test_a_new_check_is_run_by_check_doctor_and_writes(copy, in_copy, tmp_path):
     assert run("check") == "0 errors, 0 warnings, 0 notes\n"
     write(tmp_path, {main: "version = 3\n"})
     assert "oom-score-positive" in run("install", "50-oom", "-", stdin=example)
+
+
+def test_a_new_check_of_the_node_is_run_by_doctor(in_copy, tmp_path):
+    def report(socket):
+        crictl = f"timeout: 2\nruntime-endpoint: unix://{socket}\n"
+        write(tmp_path, {"etc/containerd/config.toml": "version = 2\n", "etc/crictl.yaml": crictl})
+        return command("doctor", "--root", tmp_path, "--containerd", "1.7", env=in_copy, cwd=tmp_path).stdout
+
+    assert re.search(
+        r"/etc/crictl.yaml:2:1: crictl-socket .*\n  2 \| runtime-", report("/run/crio/crio.sock")
+    )
+    assert "crictl" not in report("/var/run/containerd/containerd.sock")
 
 
 def test_a_new_format_is_read_checked_and_written(in_copy, tmp_path):

@@ -120,7 +120,8 @@ def test_no_module_uses_the_private_members_of_another():
             own[parts] |= {getattr(node, field, None) for field in ("attr", "id", "name")}
     used = [(parts, node.attr) for parts, node in NODES if isinstance(node, ast.Attribute)]
     used += [(parts, name) for parts, _, name in imports() if name]
-    assert [use for use in used if re.match("_[a-zA-Z]", use[1]) and use[1] not in own[use[0]]] == []
+    private = [use for use in used if re.match("_[a-zA-Z]", use[1]) and use[1] not in own[use[0]]]
+    assert not private, "drop the underscore, or move the member to a module that both import"
 
 
 def test_only_the_host_package_touches_the_machine():

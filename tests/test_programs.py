@@ -12,6 +12,7 @@ from confmerge._program import Program, ProgramRequest
 from confmerge._registry import DISTRO_NAMES, PROGRAMS, READ_ONLY, program_named
 from confmerge.containerd._facts.distros import DISTROS, NO_DISTRO
 
+from code_reference import source_modules
 from support import PROJECT, write
 
 
@@ -22,6 +23,19 @@ def test_the_registry_agrees_with_the_programs():
     assert list(DISTRO_NAMES) == [*DISTROS, NO_DISTRO]
     assert {"CRIO", "KUBELET", "NETWORKMANAGER"} <= set(systems.__all__)
     assert all(isinstance(getattr(systems, name), System) for name in systems.__all__)
+
+
+def test_every_system_is_registered():
+    defined = {
+        f"{module.__name__}:{name}"
+        for module, _ in source_modules()
+        for name, member in vars(module).items()
+        if isinstance(member, System)
+    }
+    registered = {reference.partition(":")[2] for reference in PROGRAMS.values()}
+    assert defined
+    forgotten = [reference for reference in defined if reference.partition(":")[2] not in registered]
+    assert not forgotten, "add it to PROGRAMS in confmerge/_registry.py"
 
 
 def branches_on_a_program(source):

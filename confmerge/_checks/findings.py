@@ -141,7 +141,9 @@ def with_source_lines(
 
     finished = []
     for finding in findings:
-        lines = by_name[finding.file].lines(show_secrets) if finding.file in by_name else []
+        lines = []
+        if source := by_name.get(finding.file):
+            lines = source.lines_as_written() if show_secrets else source.lines()
         line = lines[finding.line - 1] if finding.line and finding.line <= len(lines) else finding.source_line
         related = tuple(Related(origin, hide(message)) for origin, message in finding.related)
         message, help, line = hide(finding.message), hide(finding.help), excerpt(hide(line))

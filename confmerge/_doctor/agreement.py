@@ -21,7 +21,7 @@ from ..containerd._facts.startup import LINUX_V1
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.shared_tables import spelling_for
 from ..containerd._node.discovery import find_program
-from ..containerd._node.host import lines, path_to_open
+from ..containerd._node.host import lines
 from ..systems._node_kubelet import Kubelet, socket_path
 from .named_paths import absent_file
 from .node import ExaminedNode, has_loaded
@@ -110,7 +110,7 @@ def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
         )
         return
     wanted = socket_path(endpoint.value) if endpoint else _USUAL_SOCKET
-    if _real_socket(node, wanted) != _real_socket(node, address.value):
+    if node.real_socket(wanted) != node.real_socket(address.value):
         found = finding(
             KUBELET_SOCKET,
             endpoint.origin if endpoint else node.origin(address),
@@ -120,11 +120,6 @@ def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
         )
         # If the command line is not known, a flag that we cannot see may name the right socket.
         yield found if endpoint or kubelet.is_command_known else replace(found, severity="warning")
-
-
-def _real_socket(node: ExaminedNode, path: str) -> str:
-    """A socket's path with its links resolved. /var/run counts as /run, even if a root lacks that link."""
-    return node.files.resolved(re.sub("^/var/run/", "/run/", path_to_open(path)))
 
 
 def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
@@ -228,7 +223,7 @@ def _check_paths(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
     # The kubelet may get images from another program than containerd, such as stargz's proxy.
     if (images := kubelet.setting("image-service-endpoint", "imageServiceEndpoint")) and node.is_live:
         yield from absent_file(
-            node, images.origin, _real_socket(node, socket_path(images.value)), "the kubelet exits"
+            node, images.origin, node.real_socket(socket_path(images.value)), "the kubelet exits"
         )
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 
 from .._checks.findings import Finding
@@ -12,7 +12,7 @@ from ..containerd._checks.needs import is_read_whole, misses_an_import
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.versions import UNSUPPORTED_VERSION, VERSION_ABOVE_MAIN
 from ..containerd._node.discovery import Launch
-from ..containerd._node.host import LoadOnNode
+from ..containerd._node.host import LoadOnNode, path_to_open
 from ..systems._node_kubelet import Kubelet
 
 
@@ -45,10 +45,21 @@ class ExaminedNode(LoadOnNode):
         distro = self.launch.distro
         if not distro or not (path := distro.template(self.files, self.load.release)):
             return None
-        self.sources.append(source := Source(path))
-        with suppress(OSError):
-            source.text = self.files.read(path).decode("utf-8-sig", errors="replace")
+        try:
+            return self.read_text(path)
+        except OSError:
+            return Source(path)
+
+    def read_text(self, path: str) -> Source:
+        """Read a file of the node, so that findings can point into it and quote it. Raises `OSError`."""
+        source = Source(path)
+        source.text = self.files.read(path).decode("utf-8-sig", errors="replace")
+        self.sources.append(source)
         return source
+
+    def real_socket(self, path: str) -> str:
+        """A socket's path with its links resolved. /var/run is /run, even if a root lacks that link."""
+        return self.files.resolved(re.sub("^/var/run/", "/run/", path_to_open(path)))
 
     @property
     def is_live(self) -> bool:

@@ -119,7 +119,7 @@ def _original_lines(node: ExaminedNode) -> dict[tuple[str, int | None], Origin]:
         numbers = {key: number for number, key in _keys_by_line(template).items()}
         for number, key in _keys_by_line(generated).items():
             if key in numbers:
-                text = template.lines(show_secrets=True)[numbers[key] - 1]
+                text = template.lines_as_written()[numbers[key] - 1]
                 places[generated.name, number] = Origin(
                     template.name, numbers[key], len(text) - len(text.lstrip()) + 1
                 )
@@ -129,7 +129,7 @@ def _original_lines(node: ExaminedNode) -> dict[tuple[str, int | None], Origin]:
 def _keys_by_line(source: Source) -> dict[int, tuple[str, str]]:
     """The table header and the key of each line, by line number. A template need not be valid TOML."""
     keys, header = {}, ""
-    for number, line in enumerate(source.lines(show_secrets=True), 1):
+    for number, line in enumerate(source.lines_as_written(), 1):
         bare = re.sub(r"""["'\s]""", "", line.partition("#")[0])
         header = bare if bare.startswith("[") else header
         if bare:

@@ -160,8 +160,11 @@ class _Excerpt(Source):
     def spans(self) -> Mapping[Key, Span]:
         return self._spans
 
-    def lines(self, show_secrets: bool = False) -> list[str]:
-        return self._document.lines(show_secrets)
+    def lines(self) -> list[str]:
+        return self._document.lines()
+
+    def lines_as_written(self) -> list[str]:
+        return self._document.lines_as_written()
 
 
 def describe_odd_character(char: str) -> tuple[str, str] | None:

@@ -235,5 +235,8 @@ class Statement(Source):
     def spans(self) -> Mapping[Key, Span]:
         return self._spans
 
-    def lines(self, show_secrets: bool = False) -> list[str]:
-        return self.file.lines(show_secrets)
+    def lines(self) -> list[str]:
+        return self.file.lines()
+
+    def lines_as_written(self) -> list[str]:
+        return self.file.lines_as_written()

@@ -155,7 +155,8 @@ def _lines(assignment: Assignment, show_secrets: bool) -> Iterator[str]:
     yield f"  {assignment.origin}  {_verdict(assignment)}"
     span = source.spans.get(assignment.written_key)
     if span and span.value > span.start and "\n" not in source.text[span.start : span.end]:
-        yield f"      {excerpt(source.lines(show_secrets)[(assignment.line or 1) - 1]).strip()}"
+        lines = source.lines_as_written() if show_secrets else source.lines()
+        yield f"      {excerpt(lines[(assignment.line or 1) - 1]).strip()}"
     else:
         yield f"      {format_key(assignment.written_key[-1:])} = {written(assignment)}"
     if assignment.written_key != assignment.key:

@@ -99,9 +99,13 @@ class Source:
     def line_starts(self) -> list[int]:
         return [0, *(found.end() for found in re.finditer("\n", self.text))]
 
-    def lines(self, show_secrets: bool = False) -> list[str]:
-        """The text's lines, without line ends. Credentials are hidden unless `show_secrets` is true."""
-        return self._plain_lines if show_secrets else self._redacted_lines
+    def lines(self) -> list[str]:
+        """The text's lines, without line ends, and with credentials hidden."""
+        return self._redacted_lines
+
+    def lines_as_written(self) -> list[str]:
+        """The text's lines, without line ends. They may hold credentials."""
+        return self._plain_lines
 
     @cached_property
     def _plain_lines(self) -> list[str]:

@@ -55,8 +55,8 @@ def _origin_in_fragment(drop_in: Document, fragment: Source, origin: Origin) -> 
         return origin
     if keys := [key for key in drop_in.spans if drop_in.origin(key) == origin]:
         return fragment.origin(max(keys, key=len))
-    line = drop_in.lines(show_secrets=True)[origin.line - 1]  # no key starts here, so match the line's text
-    numbers = [number for number, own in enumerate(fragment.lines(show_secrets=True), 1) if own == line]
+    line = drop_in.lines_as_written()[origin.line - 1]  # no key starts here, so match the line's text
+    numbers = [number for number, own in enumerate(fragment.lines_as_written(), 1) if own == line]
     return Origin(fragment.name, numbers[-1], origin.column) if numbers else origin
 
 

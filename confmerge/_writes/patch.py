@@ -36,7 +36,7 @@ def _shown_lines(path: str, lines: list[bytes], show_secrets: bool, format: type
     They are blank if the file is not UTF-8.
     """
     source = format.load(path, b"".join(lines))
-    texts = chain(source.lines(show_secrets), repeat(""))
+    texts = chain(source.lines_as_written() if show_secrets else source.lines(), repeat(""))
     shown = [next(texts) + _line_end(line) for line in lines]
     if source.has_bom:
         shown[0] = "\ufeff" + shown[0]

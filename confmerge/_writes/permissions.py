@@ -58,6 +58,6 @@ def guarded_write(
 def _secret_places(source: Document) -> set[Key]:
     """Return the keys that hold credentials. An array's item counts as the array, since items may move."""
     places = {setting_of(key) for key, _, _ in source.credentials}
-    if not places and source.lines() != source.lines(show_secrets=True):
+    if not places and source.lines() != source.lines_as_written():
         return {_IN_COMMENT}
     return places

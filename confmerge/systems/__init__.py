@@ -9,8 +9,13 @@ if TYPE_CHECKING:  # a type checker cannot read the registry
     from ._crio import CRIO
     from ._kubelet import KUBELET
     from ._networkmanager import NETWORKMANAGER
+    from ._system import System
 
     __all__ = ["CRIO", "KUBELET", "NETWORKMANAGER"]
+
+    def __getattr__(name: str) -> System:
+        """Any other `System` in the registry."""
+
 else:
     __getattr__, __dir__ = exports(__name__, systems_by_module(), ("systemd",))
     __all__ = __dir__()

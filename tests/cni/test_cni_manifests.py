@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from confmerge import ConfigError, cni
-from confmerge._formats import yaml as yamltext
+from confmerge._formats import yaml_parser
 from confmerge.cli import main
 from confmerge.cni import _limits as limits
 
@@ -56,7 +56,7 @@ def predict(tmp_path):
 def each_yaml_parser(request, monkeypatch):
     if not hasattr(yaml, request.param):
         pytest.skip("this PyYAML is built without libyaml")
-    monkeypatch.setattr(yamltext, "_LOADER", getattr(yaml, request.param))
+    monkeypatch.setattr(yaml_parser, "_LOADER", getattr(yaml, request.param))
 
 
 def host_route(prediction):
