@@ -111,12 +111,20 @@ def _gather(
     sources: dict[str, Source] = {}
     files = None
     for context in contexts:
-        wanted = [found for found in raw_findings(context, checks) if found.code not in ignored]
-        for found in refined(wanted, context, checks):
+        findings = [_without_need_of_advice(found, ignored) for found in raw_findings(context, checks)]
+        for found in refined(findings, context, checks):
             _merge(merged, relocated(found, context.editable), context.release_name)
         files = context.files
         sources |= {source.name: source for source in context.sources}
     return _Gathered(_without_echoes(list(merged.values())), files, list(sources.values()))
+
+
+def _without_need_of_advice(found: Finding, ignored: Collection[str]) -> Finding:
+    """An ignored finding is dropped only at the end, or its echoes would take its place.
+
+    Nobody will read its help. So it gets a placeholder, which spares the slow search for advice.
+    """
+    return replace(found, help="ignored") if found.code in ignored else found
 
 
 def _merge(merged: dict[tuple[object, ...], Finding], found: Finding, release: str | None) -> None:

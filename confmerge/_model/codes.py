@@ -70,7 +70,7 @@ class Code(str):
 
 def declared_codes() -> dict[str, list[Code]]:
     """The codes of the modules that have been imported so far, by name."""
-    return _declared
+    return _declared.copy()  # another thread may be importing a module that declares more
 
 
 def code_named(name: str) -> Code:

@@ -9,7 +9,7 @@ from .._load.differences import Difference, setting_difference
 from .._model.keys import format_key
 from .._registry import NODE_CHECK_MODULES
 from .._writes.judge import Judge
-from ._checks.modules import CHECKS
+from ._checks.modules import CONFIG_CHECKS
 from ._diff import tree_changes
 from ._load.load import ContainerdLoad
 from ._registries.changes import endpoint_changes
@@ -20,7 +20,7 @@ class ContainerdJudge(Judge):
     """Compares settings in one spelling for all config versions, and also compares registries' endpoints."""
 
     def __init__(self) -> None:
-        super().__init__(CHECKS, NODE_CHECK_MODULES)
+        super().__init__(CONFIG_CHECKS, NODE_CHECK_MODULES)
 
     def differences(self, before: ContainerdLoad, after: ContainerdLoad) -> Iterator[Difference]:
         for key, old, new in differing(before.settings(), after.settings()):

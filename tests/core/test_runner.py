@@ -7,9 +7,10 @@ import pytest
 
 import confmerge
 from confmerge import cni, containerd
+from confmerge._model import codes
 from confmerge.systems import CRIO, systemd
 
-from support import IMAGES, IMPORTS, MAIN, write
+from support import IMAGES, IMPORTS, MAIN, RUNTIME, write
 
 UNIT = "[Service]\nExecStart=/usr/bin/app\n"
 APP = confmerge.System("app", confmerge.File("/etc/app.toml"), confmerge.Folders("/etc/app.d"))
@@ -94,13 +95,13 @@ def test_a_comment_with_an_unknown_code_is_reported(tmp_path, program):
 
 
 def test_a_comment_silences_a_finding_in_a_manifest(tmp_path):
-    def codes(comment):
+    def codes_with(comment):
         path = tmp_path / "pod.yaml"
         path.write_text(f"kind: Pod\nmetadata: {{name: a}}\nspec:\n  hostNetwork: true {comment}\n")
         return [found.code for found in cni.predict_routes([path])[0].findings]
 
-    assert codes("") == ["host-network"]
-    assert codes("# confmerge: ignore[host-network]") == []
+    assert codes_with("") == ["host-network"]
+    assert codes_with("# confmerge: ignore[host-network]") == []
 
 
 def test_an_import_that_names_a_backup_means_it(tmp_path):
@@ -117,3 +118,43 @@ def test_a_lost_credential_is_shown_only_on_request(tmp_path, show_secrets):
     assert any("password = " in message for message in related)
     assert any('password = "secret"' in message for message in related) == show_secrets
     assert (b'"secret"' in pickle.dumps(findings)) == show_secrets
+
+
+def test_ignoring_a_finding_does_not_bring_its_echo(tmp_path):
+    runtime = f'version = 3\n[{RUNTIME}.containerd.runtimes.old]\nruntime_type = "io.containerd.runc.v1"\n'
+    write(tmp_path, {MAIN.lstrip("/"): runtime, "usr/bin/runc": ""})
+
+    def at_the_type(**options):
+        return [
+            found.code for found in confmerge.doctor(tmp_path, "2.1", **options).findings if found.line == 3
+        ]
+
+    assert at_the_type() == ["no-such-shim"]
+    assert at_the_type(ignore=["no-such-shim"]) == []
+
+
+def test_ignoring_that_a_text_is_not_read_reports_it_under_no_other_code(tmp_path):
+    write(tmp_path, {"etc/app.toml": "", "etc/app.d/a.toml": ""})
+    options = {"root": tmp_path, "rendered": {"/etc/app.d/b.txt2": "port = 1"}}
+    assert [found.code for found in APP.check(**options)] == ["file-not-read"]
+    assert APP.check(ignore=["file-not-read"], **options) == []
+
+
+def test_the_known_codes_stay_as_they_are_while_another_module_declares_one(monkeypatch):
+    monkeypatch.setattr(codes, "_declared", dict(codes.declared_codes()))
+    for _ in codes.declared_codes():
+        codes.Code("declared-meanwhile", "note", "By an import in another thread.")
+    assert "declared-meanwhile" in codes.declared_codes()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_installed_drop_in_that_is_checked_by_itself_is_not_stale(tmp_path, version):
+    write(tmp_path, {MAIN.lstrip("/"): f"version = {version}\n"})
+    containerd.Node("1.7", tmp_path).install("50-oom", {"oom_score": -999})
+    findings = containerd.check(tmp_path / "etc/containerd/conf.d/50-oom.toml", "1.7")
+    assert [found.code for found in findings if found.severity != "note"] == []
+
+
+def test_a_write_knows_the_old_faults_of_a_main_file_that_looks_like_a_hosts_file(tmp_path):
+    write(tmp_path, {MAIN.lstrip("/"): 'server = "https://a.example"\n'})
+    assert containerd.Node("2.1", tmp_path).plan_install("50-oom", {"oom_score": -999}).warnings == []

@@ -29,10 +29,15 @@ def _has_registries(load: ContainerdLoad) -> bool:
     return _is_config(load) and is_read(load) and has_registry_settings(load)
 
 
-_OF_A_CONFIG = [*common_checks(), *checks_in(*_MODULES, beside=__name__)]
+_OF_SETTINGS = [*common_checks(), *checks_in(*_MODULES, beside=__name__)]
+_OF_REGISTRIES = DeferredChecks(".registries", beside=__name__, needs=_has_registries)
+
+# For a file that is known to be containerd's main file.
+CONFIG_CHECKS: list[ListedCheck[ContainerdLoad]] = [*_OF_SETTINGS, _OF_REGISTRIES]
+# For a file that a user names, which may also be a hosts.toml.
 CHECKS: list[ListedCheck[ContainerdLoad]] = [
-    *(check.only_if(_is_config) for check in _OF_A_CONFIG),
-    DeferredChecks(".registries", beside=__name__, needs=_has_registries),
+    *(check.only_if(_is_config) for check in _OF_SETTINGS),
+    _OF_REGISTRIES,
     DeferredChecks(".lone_hosts_file", beside=__name__, needs=is_lone_hosts_file),
 ]
 

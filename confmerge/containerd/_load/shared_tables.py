@@ -121,6 +121,8 @@ def stale_file(load: ContainerdLoad) -> Source | None:
     drop_ins, generated = (our_files(load.record.sources, kind) for kind in (DROP_IN, GENERATED))
     if generated and release.merges_plugin_tables:
         return generated[0]
+    if any(source.name == load.main for source in [*drop_ins, *generated]):
+        return None  # the file is checked by itself, so there are no other files to compare it with
     # Where each file is migrated by itself, a drop-in's version changes nothing for the others.
     if not (drop_ins or generated) or release.migrates == "each-file":
         return None
