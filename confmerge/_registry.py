@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 PROGRAMS = {
     "containerd": "confmerge.containerd._program:ContainerdProgram",
     "plain": "confmerge.systems._program:PlainProgram",
-    "kubelet": "confmerge.systems._kubelet:KUBELET",
+    "kubelet": "confmerge.systems._kubelet.load:KUBELET",
     "crio": "confmerge.systems._crio:CRIO",
     "networkmanager": "confmerge.systems._networkmanager:NETWORKMANAGER",
     "systemd": "confmerge.systems.systemd._program:SystemdProgram",

@@ -22,7 +22,7 @@ from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.shared_tables import spelling_for
 from ..containerd._node.discovery import find_program
 from ..containerd._node.host import lines
-from ..systems._node_kubelet import Kubelet, socket_path
+from ..systems._kubelet.on_node import Kubelet, socket_path
 from .named_paths import absent_file
 from .node import ExaminedNode, has_loaded
 

@@ -13,7 +13,7 @@ from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.versions import UNSUPPORTED_VERSION, VERSION_ABOVE_MAIN
 from ..containerd._node.discovery import Launch
 from ..containerd._node.host import LoadOnNode, path_to_open
-from ..systems._node_kubelet import Kubelet
+from ..systems._kubelet.on_node import Kubelet
 
 
 class ExaminedNode(LoadOnNode):

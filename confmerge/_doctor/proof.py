@@ -17,7 +17,7 @@ from ..containerd._boot.startup_files import check_startup_files
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._node.discovery import Launch, discover
 from ..containerd._node.host import LoadOnNode, is_read_by, launch_beside
-from ..systems._kubelet import KubeletLoad
+from ..systems._kubelet.load import KubeletLoad
 from .modules import CHECKS
 from .visit import Visit, weighed_by_release
 

@@ -1,4 +1,4 @@
-"""A program's keys and their types, read from a table such as kubelet_keys.txt.
+"""A program's keys and their types, read from a table such as _kubelet/keys.txt.
 
 A row has a key's name, its type, its flags, and words for the values that are allowed. Indentation nests.
 

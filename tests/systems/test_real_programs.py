@@ -176,7 +176,7 @@ def test_set_knows_the_kubelets_flags():
         [program("REAL_KUBELET"), "--help"], capture_output=True, text=True, check=True
     ).stdout
     of_keys = set(re.findall(r"(?m)^ +(--[\w-]+) .*should be set via the config file", usage))
-    known = {flag for _, found in key_types("kubelet_keys.txt").walk() for flag in found.flags}
+    known = {flag for _, found in key_types("_kubelet/keys.txt").walk() for flag in found.flags}
     assert of_keys
     assert of_keys <= known
 
@@ -197,7 +197,7 @@ def test_set_refuses_just_the_pairs_that_stop_the_kubelet(tmp_path, main, key, v
 
 SCALAR_TYPES = {
     key: found
-    for key, found in key_types("kubelet_keys.txt").walk()
+    for key, found in key_types("_kubelet/keys.txt").walk()
     if not found.members and key[0] not in ("apiVersion", "kind") and not {0, "*"} & set(key)
 }
 SAMPLES = {bool: "true", int: "7", float: "0.5", str: "7s"}

@@ -11,7 +11,7 @@ from ..._model.errors import Origin, Related
 from ..._model.keys import Key
 from ..._model.sources import Source
 from ..._model.tree import Traced
-from ...systems._node_kubelet import Kubelet, find_kubelet
+from ...systems._kubelet.on_node import Kubelet, find_kubelet
 from .._facts.distros import NO_DISTRO, distro_owning
 from .._facts.plugins import SERVER
 from .._load.load import ContainerdLoad

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from .._formats.durations import parse_duration
-from .._host.files import Files
-from .._model.errors import ConfigError
-from ._key_rules import KeyRule
-from ._value_forms import is_positive
+from ..._formats.durations import parse_duration
+from ..._host.files import Files
+from ..._model.errors import ConfigError
+from .._key_rules import KeyRule
+from .._value_forms import is_positive
 
 # The default of each key that a rule reads.
 DEFAULTS: dict[str, Any] = {

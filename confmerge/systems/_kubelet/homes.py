@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 
-from .._host.files import Files
-from .._model.errors import UNREADABLE_FILE, ConfigError, Origin
-from .._model.tree import Traced
+from ..._host.files import Files
+from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
+from ..._model.tree import Traced
 
 # From 1.32, k3s and RKE2 give their built-in kubelet this folder below their data folder, and no main file.
 RANCHERS_FOLDER = "/agent/etc/kubelet.conf.d"

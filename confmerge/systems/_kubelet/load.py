@@ -9,27 +9,27 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, ClassVar
 
-from .._checks.any_program import is_sound
-from .._checks.check import check
-from .._checks.findings import Finding, finding, some_of
-from .._checks.lost_settings import LINE_DROPPED
-from .._checks.skipped_files import FILE_NOT_READ
-from .._formats.kubernetes import KubernetesSource
-from .._host.files import Files
-from .._load.layers import File, Folders, Layer, entries, relocated
-from .._load.system_load import SystemLoad
-from .._model.codes import Code
-from .._model.errors import ConfigError, Origin, Related
-from .._model.keys import Key, format_key
-from .._model.tree import Traced, trace
-from .._registry import NODE_CHECK_MODULES
-from .._writes.refusals import NOT_IN_EFFECT, SIDE_EFFECT
-from ._key_rules import broken
-from ._kubelet_args import kubelet_args
-from ._kubelet_homes import RANCHERS_FOLDER, ranchers_folder, without_config
-from ._kubelet_rules import DEFAULTS, RULES, stale_states
-from ._system import BuiltInSystem
-from ._typed_load import TypedLoad
+from ..._checks.any_program import is_sound
+from ..._checks.check import check
+from ..._checks.findings import Finding, finding, some_of
+from ..._checks.lost_settings import LINE_DROPPED
+from ..._checks.skipped_files import FILE_NOT_READ
+from ..._formats.kubernetes import KubernetesSource
+from ..._host.files import Files
+from ..._load.layers import File, Folders, Layer, entries, relocated
+from ..._load.system_load import SystemLoad
+from ..._model.codes import Code
+from ..._model.errors import ConfigError, Origin, Related
+from ..._model.keys import Key, format_key
+from ..._model.tree import Traced, trace
+from ..._registry import NODE_CHECK_MODULES
+from ..._writes.refusals import NOT_IN_EFFECT, SIDE_EFFECT
+from .._key_rules import broken
+from .._system import BuiltInSystem
+from .._typed_load import TypedLoad
+from .homes import RANCHERS_FOLDER, ranchers_folder, without_config
+from .ranchers_args import kubelet_args
+from .rules import DEFAULTS, RULES, stale_states
 
 WRONG_KIND = Code("wrong-kind", "error", "A kubelet's file lacks the right `apiVersion` or `kind`.")
 SERIAL_PULLS = Code(
@@ -86,7 +86,7 @@ class KubeletLoad(TypedLoad):
     """The kubelet's load: the main file, and the drop-ins of the folder that `--config-dir` names."""
 
     unit = "kubelet.service"
-    keys_file = "kubelet_keys.txt"
+    keys_file = "_kubelet/keys.txt"
     passes_null_links = passes_folders = False
     main_allows_repeats = True
     drops_emptied_tables = True  # only without `evictionHard` does `loadConfigFile` fill in its defaults

@@ -6,17 +6,16 @@ import os
 import re
 from functools import cached_property
 
-from .._checks.findings import Finding
-from .._checks.runner import findings_of
-from .._checks.systems import checks_of
-from .._formats.unit_files import EnvironmentFile, Statement, split_words
-from .._host.files import Files
-from .._model.sources import Source
-from .._model.tree import Traced, trace
-from . import KUBELET
-from ._kubelet import DEFAULTS_DISCARDED, KubeletLoad
-from ._system import load_system
-from .systemd import Service, SystemdVersion, find_service, flag_values, service_findings
+from ..._checks.findings import Finding
+from ..._checks.runner import findings_of
+from ..._checks.systems import checks_of
+from ..._formats.unit_files import EnvironmentFile, Statement, split_words
+from ..._host.files import Files
+from ..._model.sources import Source
+from ..._model.tree import Traced, trace
+from .._system import load_system
+from ..systemd import Service, SystemdVersion, find_service, flag_values, service_findings
+from .load import DEFAULTS_DISCARDED, KUBELET, KubeletLoad
 
 _CONFIG, _DROP_INS = "/var/lib/kubelet/config.yaml", "/etc/kubernetes/kubelet.conf.d"
 # Where kubeadm's unit takes flags from.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from .._load.system_load import SystemLoad
-from .._model.tree import Traced
-from .systemd import find_service, flag_values
+from ..._load.system_load import SystemLoad
+from ..._model.tree import Traced
+from ..systemd import find_service, flag_values
 
 _OPTION = "kubelet-arg"
 _UNITS = {"k3s": ("k3s", "k3s-agent"), "rke2": ("rke2-server", "rke2-agent")}
