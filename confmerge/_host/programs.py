@@ -12,7 +12,7 @@ import time
 from collections.abc import Sequence
 from typing import IO, NamedTuple
 
-_OUTPUT_BYTES = 2**16
+_OUTPUT_BYTES = 2**17  # kubelet 1.24 prints 70 kB of usage after an error
 _ANSWER_BYTES = 2**20
 # A small script that runs the command, and holds the lock for exactly that long, even if we are killed.
 # The command itself must not get the lock, or any daemon that it starts would inherit the lock.

@@ -99,6 +99,11 @@ class KeyType:
         """The Python type that a text for this key is read as."""
         return _SCALARS[self.name].kind if self.name in _SCALARS else _CONTAINERS[self.name][0]
 
+    @property
+    def innermost(self) -> KeyType:
+        """The type of the values within any lists and maps. For any other type, the type itself."""
+        return next(iter(self.members.values())).innermost if self.name in ("list", "map") else self
+
     def find(self, key: Key) -> KeyType | None:
         """The type of a key below this one, or None if the program has no such key."""
         if not key:
@@ -219,16 +224,20 @@ def _wrong(key: Key, wanted: str, code: str = INVALID_INPUT) -> ConfigError:
     return ConfigError(f"{format_key(key)} takes {wanted}", code=code, help="give another value")
 
 
+def table_rows(file: str) -> list[str]:
+    """The lines of a file beside this module, without comments and empty lines."""
+    loader: Any = __spec__.loader  # this also reads from a zip file
+    lines = loader.get_data(f"{__file__.rpartition('/')[0]}/{file}").decode().splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
 @cache
 def key_types(file: str) -> KeyType:
     """Read a program's top-level table from a file beside this module."""
-    loader: Any = __spec__.loader  # this also reads from a zip file
     tables = [KeyType("table")]
-    for row in loader.get_data(f"{__file__.rpartition('/')[0]}/{file}").decode().splitlines():
-        if row and not row.startswith("#"):
-            name, kind, *words = row.split()
-            del tables[row.index(name) // 2 + 1 :]
-            tables[-1].members[name] = added = KeyType(kind, words)
-            *_, (_, innermost) = added.walk()
-            tables.append(innermost)
+    for row in table_rows(file):
+        name, kind, *words = row.split()
+        del tables[row.index(name) // 2 + 1 :]
+        tables[-1].members[name] = added = KeyType(kind, words)
+        tables.append(added.innermost)
     return tables[0]

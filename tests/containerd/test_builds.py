@@ -8,7 +8,7 @@ import tomli
 
 import confmerge
 from confmerge import ConfigError, containerd
-from confmerge.containerd._node import binary as _binary
+from confmerge._host import binaries
 
 from support import CRI, IMAGES, real_builds, write
 
@@ -184,7 +184,7 @@ def test_nothing_is_run_unless_it_is_asked_for(tmp_path):
     ids=["another-program", "too-old", "no-config", "fails", "floods", "hangs"],
 )
 def test_a_binary_that_does_not_answer_is_named(tmp_path, monkeypatch, script, said):
-    monkeypatch.setattr(_binary, "_SECONDS", 0.2 if "sleep" in script else 10)
+    monkeypatch.setattr(binaries, "_SECONDS", 0.2 if "sleep" in script else 10)
     program(tmp_path, "usr/bin/containerd", script)
     with pytest.raises(ConfigError, match=said) as refusal:
         containerd.check(MAIN, "auto", root=tmp_path)
