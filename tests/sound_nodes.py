@@ -22,8 +22,13 @@ def runtime(lines):
     return config(tables=f"[{CRI}.containerd.runtimes.other]\n{lines}\n{SYSTEMD}")
 
 
+def _plugin(kind):
+    return {"type": kind, "ipam": {"type": "pool"}} if kind == "bridge" else {"type": kind}
+
+
 def network(*plugins, name="pods", version="1.0.0"):
-    chain = [plugin if isinstance(plugin, dict) else {"type": plugin} for plugin in plugins]
+    """A plugin that is given by its type alone gets the settings that it needs."""
+    chain = [plugin if isinstance(plugin, dict) else _plugin(plugin) for plugin in plugins]
     return json.dumps({"cniVersion": version, "name": name, "plugins": chain})
 
 
@@ -45,6 +50,7 @@ def package(name, version):
 SOUND = config() | started("") | kubelet() | {NETWORK: network("bridge")}
 SOUND |= {f"/usr/bin/{name}": PROGRAM for name in ("containerd", "containerd-shim-runc-v2", "runc")}
 SOUND |= {f"/opt/cni/bin/{name}": PROGRAM for name in ("bridge", "loopback", "calico", "multus", "flannel")}
+SOUND |= {"/opt/cni/bin/pool": PROGRAM, "/bin/kubelet": PROGRAM}
 
 
 def build(root, changes):

@@ -33,8 +33,9 @@ ABSENT_PATH = Code(
     "warning",
     "A path that a setting names is not there: a registry's certificate, a `conf_template`, an RDT or block "
     "I/O file, a shim's `ConfigPath` or a seccomp profile. If containerd's socket is there, this also covers "
-    "a proxy plugin's socket, and the kubelet's `resolvConf`, client CA and image service. An absent "
-    "`config_path`, or the absent socket of a snapshotter that CRI does not use, is a note.",
+    "a proxy plugin's socket. It is an error if no pod starts without the path, as with the default "
+    "runtime's snapshotter, or a file that [the kubelet needs](doctor.md). An absent `config_path`, or the "
+    "absent socket of a snapshotter that CRI does not use, is a note.",
 )
 FEATURE_OFF = Code(
     "feature-off",
@@ -85,12 +86,20 @@ def _check_proxies(node: ExaminedNode) -> Iterator[Finding]:
     """
     load = node.load
     used = {traced.value for key in _SNAPSHOTTER_KEYS for _, traced in matches(load, key)}
+    runtimes, default = runtimes_of(load)
+    own = runtimes[default].find("snapshotter") if default in runtimes else None
+    chosen = own if own and own.value else load.find(*_SNAPSHOTTER_KEYS[0])
+    of_every_pod = chosen.value if chosen else None
     for (_, name, _), traced in matches(load, ("proxy_plugins", "*", "address")):
         is_idle = proxy_name(load, str(name)).startswith(SNAPSHOTTER) and name not in used
         for found in absent_file(
             node, traced.origin, traced.value, f'nothing serves the proxy plugin "{name}"'
         ):
-            yield replace(found, severity="note") if is_idle else found
+            if name == of_every_pod and node.serves_kubelet:
+                message = f"{found.message}; it is the snapshotter of every pod, so none can start"
+                yield replace(found, severity="error", message=message)
+            else:
+                yield replace(found, severity="note") if is_idle else found
 
 
 @check(ABSENT_PATH, UNUSED_FILE, subject="registry certificates", needs=has_loaded)

@@ -18,24 +18,14 @@ from ..cni._configs import fields, versions
 from ..cni._configs.folder import CNI_FILE_UNUSED, network_files, no_network, unused_files
 from ..cni._configs.network import DROP_INS_NEED_RUNTIME, read_chain
 from ..cni._configs.reader import CniReader
-from ..cni._plugins.multus import attach_all
-from ..cni._pods.annotation import Selection
-from ..cni._pods.attachments import CLUSTER_DEVICE, Attachment
 from ..containerd._boot.programs import runtimes_of, why_missing
 from ..containerd._facts.plugins import RUNTIME
 from ..containerd._facts.releases import in_range
 from ..containerd._node.discovery import CNI_FOLDER, find_program
 from ..containerd._node.host import lines, path_to_open
+from .attaching import CNI_NOT_READY, check_attaching, check_flannel, check_plugin_version
 from .node import ExaminedNode, has_loaded
 
-CNI_NOT_READY = Code(
-    "cni-not-ready",
-    "error",
-    "Pods get no network: the CNI folder has no config, or its first config does not load as its suffix "
-    "says, has a bad name or version, or holds only `loopback`. containerd 1.x knows no CNI version past "
-    "1.0.0. A setting that [a reference plugin refuses](cni.md), such as a subnet with host bits, is a "
-    "warning. On a node without a kubelet, an empty folder is a note.",
-)
 MISSING_CNI_PLUGIN = Code(
     "missing-cni-plugin",
     "error",
@@ -131,7 +121,7 @@ class _NetworkFolder:
                 break
             chains.append(chain)
             yield from findings
-            yield from self._check_chain(chain)
+            yield from self._check_chain(chain, is_first=len(chains) == 1)
         else:
             if chains:
                 yield from self._check_rivals(chains[0], paths[len(used) :])
@@ -156,7 +146,12 @@ class _NetworkFolder:
     def _check_empty(self) -> Iterator[Finding]:
         """Report a folder without a network, and point at networks that lie in another usual folder."""
         node = self._node
-        if self._cni.value["conf_template"].value and self._consequence is _NOT_READY:
+        template = self._cni.value["conf_template"]
+        if template.value and self._consequence is _NOT_READY:
+            if node.serves_kubelet and node.shows_programs and node.kind(template.value) != "file":
+                message = f"there is no network, and no template to write one from, so {_NOT_READY}"
+                yield finding(CNI_NOT_READY, template.origin, message, f"put it at {template.value}")
+                return
             message = "containerd writes the network from conf_template once the node has a pod CIDR"
             yield finding(NOT_CHECKED, Origin(self._path), message, "run doctor again after that")
             return
@@ -187,8 +182,8 @@ class _NetworkFolder:
         for path in network_files(files, CNI_FOLDER):
             yield finding(CNI_FILE_UNUSED, Origin(path), message, help, related)
 
-    def _check_chain(self, chain: Traced) -> Iterator[Finding]:
-        """Report what keeps pods from starting on a network that loads."""
+    def _check_chain(self, chain: Traced, *, is_first: bool) -> Iterator[Finding]:
+        """Report what keeps pods from starting on a network that loads. The first one gives their address."""
         plugins, name = chain.value["plugins"].value, chain.find("name")
         if not name or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name.value):
             message = "libcni takes only letters, digits and _.- for a network's name, so no pod can start"
@@ -200,14 +195,15 @@ class _NetworkFolder:
             message = "containerd 1.x cannot read a result in CNI version 1.1.0, so no pod can start"
             yield finding(CNI_NOT_READY, version.origin, message, "write 1.0.0, or upgrade containerd")
         else:
-            yield from _check_attaching(chain)
+            yield from check_attaching(chain, is_first=is_first)
         if _types(chain) == ["loopback"] and self._max_networks == 1:
             message = "this is the pod network, and it gives pods no interface, so none can start"
             yield finding(CNI_NOT_READY, plugins[0].origin, message, "install a network add-on, or remove it")
         if self._node.shows_programs:
-            yield from self._check_programs(plugins)
+            yield from self._check_programs(plugins, versions.chosen(chain))
+        yield from check_flannel(self._node, plugins)
 
-    def _check_programs(self, plugins: list[Traced]) -> Iterator[Finding]:
+    def _check_programs(self, plugins: list[Traced], version: Traced | None) -> Iterator[Finding]:
         """Report the programs that a chain needs, and that are not in containerd's CNI bin folders."""
         node, bin_dir, bin_dirs = self._node, self._cni.find("bin_dir"), self._cni.find("bin_dirs")
         setting = bin_dir if bin_dir and (bin_dir.value or not bin_dirs) else bin_dirs
@@ -220,7 +216,9 @@ class _NetworkFolder:
         if not ((internal := self._cni.find("use_internal_loopback")) and internal.value):
             needed.setdefault("loopback", node.origin(setting))
         for program, origin in needed.items():
-            if "/" not in program and find_program(node.files, program, folders):
+            if "/" not in program and (path := find_program(node.files, program, folders)):
+                if version and program != "loopback":  # containerd gives loopback a config of its own
+                    yield from check_plugin_version(node, path, version)
                 continue
             name = os.path.basename(program)
             _, chmod_help = why_missing(node.files, name, folders, [])
@@ -232,13 +230,14 @@ class _NetworkFolder:
                 # Only the binary can tell what its build's default folder is.
                 if setting.is_built_in and not node.load.build.platform:
                     help += "; if that is your build's default, use --containerd auto"
+            related = [*lines((setting, "the folder")), *node.why_default(setting)]
             problem = "is not executable" if chmod_help else f"is not in {' or '.join(folders)}"
             yield finding(
                 MISSING_CNI_PLUGIN,
                 origin,
                 f"the CNI plugin {quote(program)} {problem}, so no pod on this network can start",
                 chmod_help or help or "install it there; the usual ones come as the CNI plugins package",
-                [line for line in lines((setting, "the folder")) if line.origin != origin],
+                [line for line in related if line.origin != origin],
             )
 
     def _check_rivals(self, winner: Traced, unused: list[str]) -> Iterator[Finding]:
@@ -272,17 +271,6 @@ class _NetworkFolder:
             )
         elif unused:
             yield unused_files(first, unused)
-
-
-def _check_attaching(chain: Traced) -> Iterator[Finding]:
-    """Report settings that the reference plugins refuse for every pod, as `cni routes` would."""
-    name = fields.value(chain, "name", str)
-    try:
-        attach_all([Attachment(Selection(chain.origin, name), CLUSTER_DEVICE, chain)], [])
-    except ConfigError as error:
-        found = from_error(error)
-        # Only a warning: older releases of the plugins are less strict, and the node's release is unknown.
-        yield replace(found, code=str(CNI_NOT_READY), severity="warning", help=found.help or "mend it")
 
 
 def _types(chain: Traced) -> list[str]:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from .._checks.findings import Finding
 from .._load.changes import Change, changes_at_editable_lines, differing
 from .._load.differences import Difference, setting_difference
+from .._load.load import Load
 from .._model.keys import format_key
 from .._registry import NODE_CHECK_MODULES
 from .._writes.judge import Judge
+from ._checks.every_pod import weighed_for_pods
 from ._checks.modules import CONFIG_CHECKS
 from ._diff import tree_changes
 from ._load.load import ContainerdLoad
@@ -21,6 +24,11 @@ class ContainerdJudge(Judge):
 
     def __init__(self) -> None:
         super().__init__(CONFIG_CHECKS, NODE_CHECK_MODULES)
+
+    def findings(self, load: Load) -> list[Finding]:
+        """What stops every pod is an error here, since the files alone show it, whichever node gets them."""
+        assert isinstance(load, ContainerdLoad)
+        return weighed_for_pods(super().findings(load), load)
 
     def differences(self, before: ContainerdLoad, after: ContainerdLoad) -> Iterator[Difference]:
         for key, old, new in differing(before.settings(), after.settings()):

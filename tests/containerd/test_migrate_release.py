@@ -140,7 +140,7 @@ def test_this_machines_own_binary_is_asked(tmp_path, monkeypatch):
 
 
 def test_without_a_node_two_names_that_releases_rank_differently_are_refused(tmp_path):
-    text = f'[{CRI}]\nsandbox_image = "from 2.3"\n[{IMAGES}.pinned_images]\nsandbox = "until 2.2"\n'
+    text = f'[{CRI}]\nsandbox_image = "from:2.3"\n[{IMAGES}.pinned_images]\nsandbox = "until:2.2"\n'
     with pytest.raises(ConfigError, match=r"only one of this setting's names.*--containerd"):
         containerd.plan_migration(write(tmp_path, {"config.toml": text}), 3)
 

@@ -256,10 +256,10 @@ def test_real_releases_all_read_an_install_under_config_version_1(tmp_path, main
 
 def test_a_runtime_that_a_drop_in_builds_on_outlasts_the_upgrade_with_it(tmp_path):
     host = Host(
-        tmp_path, "1.7", '[plugins.cri.containerd.runtimes]\nrunc.runtime_type = "r"\ngpu.runtime_type = "g"'
+        tmp_path, "1.7", '[plugins.cri.containerd.runtimes]\nrunc.runtime_type = "r"\ngpu.runtime_type = "/g"'
     )
     host.node.install("60-default", AS_DEFAULT)
-    assert containerd.load(MAIN, "2.1", root=tmp_path).explain(f"{RUNTIMES}.gpu.runtime_type").value == "g"
+    assert containerd.load(MAIN, "2.1", root=tmp_path).explain(f"{RUNTIMES}.gpu.runtime_type").value == "/g"
 
 
 def test_sync_after_a_change_of_version_leaves_files_that_load_at_each_step(tmp_path):

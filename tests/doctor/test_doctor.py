@@ -134,7 +134,7 @@ FAULTS = {
     "a used proxy is down": (
         config(runc='snapshotter = "lazy"', tables=PROXY) | LIVE,
         "absent-path",
-        "warning",
+        "error",
         MAIN,
     ),
     "no image service": (
@@ -153,7 +153,7 @@ FAULTS = {
     "a plugin refuses": (
         {NETWORK: network({"type": "bridge", "vlan": 5000})},
         "cni-not-ready",
-        "warning",
+        "error",
         NETWORK,
     ),
     "no spec": (spec(None), "missing-file", "error", MAIN),

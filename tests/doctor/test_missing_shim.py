@@ -8,7 +8,7 @@ WARNING, ERROR = ("no-such-shim", "warning", MAIN), ("missing-program", "error",
 
 def test_it_is_an_error_for_the_default_runtime(tmp_path):
     build(tmp_path, {MAIN: config()[MAIN].replace("runc.v2", "runc.v1")})
-    assert problems(tmp_path, "2.1") == [ERROR, WARNING]
+    assert problems(tmp_path, "2.1") == [("no-such-shim", "error", MAIN), ERROR]
     assert ERROR in problems(tmp_path, "1.7", upgrade_to="2.1")
 
 

@@ -14,8 +14,8 @@ from .._pods.attachments import CLUSTER_DEVICE, Attachment
 from . import default_route, interfaces, refused_settings, route_override, sbr
 from .link import UNKNOWN_PLUGIN, Link, Sandbox
 
-_LEAVE_ROUTES_ALONE = frozenset({"portmap", "bandwidth", "firewall", "tuning", "loopback", "passthru"})
-_REFERENCE_PLUGINS = interfaces.TYPES | _LEAVE_ROUTES_ALONE | {"sbr", "vrf"}
+LEAVE_ROUTES_ALONE = frozenset({"portmap", "bandwidth", "firewall", "tuning", "loopback", "passthru"})
+_REFERENCE_PLUGINS = interfaces.TYPES | LEAVE_ROUTES_ALONE | {"sbr", "vrf"}
 
 
 def attach_all(attachments: list[Attachment], findings: list[Finding]) -> tuple[Sandbox, list[RouteEntry]]:
@@ -65,7 +65,7 @@ def _run_plugin(link: Link, plugin: Traced, *, is_first: bool) -> None:
         sbr.run_sbr(link, plugin, kind.origin)
     elif kind.value == "vrf":
         sbr.run_vrf(link, kind.origin)
-    elif kind.value not in _LEAVE_ROUTES_ALONE:
+    elif kind.value not in LEAVE_ROUTES_ALONE:
         message = f"the plugin {quote(kind.value)} is unknown, so any routes that it sets are not shown"
         near = nearest_name(kind.value, [*sorted(_REFERENCE_PLUGINS), route_override.NAME], 0.9)
         link.warn(UNKNOWN_PLUGIN, kind.origin, message, f"did you mean {quote(near)}?" if near else "")

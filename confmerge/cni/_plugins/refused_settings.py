@@ -13,6 +13,7 @@ from .link import Link
 _NEED_A_RESULT = frozenset({"portmap", "bandwidth", "firewall", "tuning", "sbr", "vrf"})
 _MODES = {"macvlan": ("bridge", "private", "vepa", "passthru"), "ipvlan": ("l2", "l3", "l3s")}
 _SET_THE_MAC = frozenset({"bridge", "macvlan", "tuning"})
+_BRIDGE_SWITCHES = ("isGateway", "isDefaultGateway", "forceAddress", "ipMasq")
 _LARGEST_BURST = (2**32 - 1) * 8 - 1  # in bits
 
 
@@ -28,6 +29,8 @@ def check(link: Link, plugin: Traced, kind: str, *, is_first: bool) -> None:
         raise link.failure(mode.origin, f"{kind} has no mode {quote(mode.value)}", help=help)
     if kind in _SET_THE_MAC:
         _check_mac(link, plugin, kind)
+    if kind in ("bridge", "ptp"):
+        _check_mtu(link, plugin)
     if kind == "bridge":
         _check_bridge(link, plugin)
     elif kind == "portmap":
@@ -61,7 +64,18 @@ def _check_mac(link: Link, plugin: Traced, kind: str) -> None:
             raise link.failure(mac.origin, cause, help=help)
 
 
+def _check_mtu(link: Link, plugin: Traced) -> None:
+    if (mtu := fields.nonzero(plugin, "mtu", int)) and not 68 <= mtu.value <= 65535:
+        raise link.failure(mtu.origin, f"the kernel takes an mtu from 68 to 65535, not {mtu.value}")
+
+
 def _check_bridge(link: Link, plugin: Traced) -> None:
+    for key in _BRIDGE_SWITCHES:
+        fields.field(plugin, key, bool)  # raises for another type, which Go does not decode
+    name = fields.nonzero(plugin, "bridge", str)
+    if name and (len(name.value.encode(errors="replace")) > 15 or re.search(r"[/:\s]", name.value)):
+        help = "use at most 15 characters, without a slash, a colon or a space"
+        raise link.failure(name.origin, f"the kernel refuses {quote(name.value)} as a name", help=help)
     if (vlan := fields.field(plugin, "vlan", int)) and not 0 <= vlan.value <= 4094:
         raise link.failure(vlan.origin, f"bridge takes a vlan from 0 to 4094, not {vlan.value}")
     promiscuous = fields.nonzero(plugin, "promiscMode", bool)

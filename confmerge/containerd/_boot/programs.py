@@ -5,16 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from ..._checks.findings import Finding, finding
 from ..._host.files import Files
 from ..._model.codes import Code, Severity
+from ..._model.errors import Related
 from ..._model.tree import Traced
-from .._facts.plugins import RUNC_TYPES, RUNTIME, RUNTIMES
+from .._facts.plugins import DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIME, RUNTIMES
 from .._facts.startup import LINUX_V1, OPT
 from .._load.load import ContainerdLoad
 from .._load.runtime_options import shadowed_options
 from .._node.discovery import SYSTEM_PATH, Launch, find_program
+from .._node.host import lines
 from .cri import runtimes_in_use
 
 MISSING_PROGRAM = Code(
@@ -63,6 +66,11 @@ def runtimes_of(load: ContainerdLoad) -> tuple[dict[str, Traced], str]:
     return runtimes_in_use(section)
 
 
+def choice_of_default(load: ContainerdLoad) -> list[Related]:
+    """The line that names the default runtime, if a file does, for a finding about that runtime."""
+    return lines((load.find(*DEFAULT_RUNTIME_NAME), "makes it the default runtime"))
+
+
 def missing_programs(load: ContainerdLoad, launch: Launch) -> Iterator[Finding]:
     """Report the missing programs of runtimes and stream processors.
 
@@ -80,13 +88,23 @@ def missing_programs(load: ContainerdLoad, launch: Launch) -> Iterator[Finding]:
         fate = "no pod can start" if name == default else "pods that ask for it fail"
         for traced, program, folders in _programs_needed(load, launch, runtime, path):
             problem = f'runtime "{name}" needs {program}, which {{}}, so {fate}'
-            yield from _look_up(load, traced, program, folders, problem, severity)
+            for found in _look_up(load, traced, program, folders, problem, severity):
+                yield replace(found, related=tuple(choice_of_default(load))) if name == default else found
     for name, processor in load.in_effect.value["stream_processors"].children():
         if not (traced := processor.value["path"]).is_built_in and traced.value not in ("", "ctd-decoder"):
             problem = (
                 f'stream processor "{name}" needs {traced.value}, which {{}}, so its layers do not unpack'
             )
             yield from _look_up(load, traced, traced.value, path, problem, "warning")
+
+
+def has_default_shim(load: ContainerdLoad, launch: Launch) -> bool:
+    """Whether the node has the shim that the default runtime's type stands for."""
+    runtimes, default = runtimes_of(load)
+    if not (runtime := runtimes.get(default)) or runtime.value["runtime_type"].value == LINUX_V1:
+        return False
+    shim = next(_programs_needed(load, launch, runtime, daemon_path(load, launch)), None)
+    return bool(shim and find_program(load.files, shim[1], shim[2]))
 
 
 def _programs_needed(

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ..._checks.findings import Finding, finding
 from ..._model.codes import Code
 from ..._model.errors import ArgumentError
+from ..._model.keys import quote
 from ..._model.tree import Traced
 from .._facts.plugins import IMAGES, RUNTIME, SERVER
 from .._facts.pulls import pull_traits
@@ -20,7 +21,8 @@ UNUSABLE_VALUE = Code(
     "unusable-value",
     "warning",
     "containerd starts, and refuses the value once a pod needs it: a sandbox image that is no image's "
-    "name, an unknown `unset_seccomp_profile`, or a `max_recv_message_size` under 2048 bytes.",
+    "name, an unknown `unset_seccomp_profile`, or a `max_recv_message_size` under 2048 bytes. The first "
+    "and the last [stop every pod](startup.md#what-stops-every-pod).",
 )
 
 
@@ -32,7 +34,8 @@ def unusable_values(load: ContainerdLoad) -> Iterator[Finding]:
     image = load.find("plugins", IMAGES, "pinned_images", "sandbox")
     if image and not image.is_built_in and not _is_sandbox_image(load, image.value):
         help = 'write it without a scheme or spaces, as in "registry.k8s.io/pause:3.10"'
-        yield _unusable(image, "the sandbox image is no image's name, so no pod can start", help)
+        message = f"the sandbox image {quote(image.value)} is no image's name, so no pod can start"
+        yield _unusable(image, message, help)
     profile = load.find("plugins", RUNTIME, "unset_seccomp_profile")
     if profile and not re.fullmatch(_SECCOMP, profile.value):
         message = "this is no seccomp profile, so containers that name none fail"

@@ -35,12 +35,14 @@ RELATIVE_SOCKET = Code(
 NO_SUCH_SHIM = Code(
     "no-such-shim",
     "warning",
-    "A `runtime_type` is malformed, or is a runc type for which the release has no shim.",
+    "A `runtime_type` is malformed, or is a runc type for which the release has no shim. "
+    "In the default runtime, that [stops every pod](startup.md#what-stops-every-pod).",
 )
 RUNTIME_PLUGIN_MISSING = Code(
     "runtime-plugin-missing",
     "warning",
-    "A runtime's own `snapshotter` or `sandboxer` is unknown, disabled or not configured, so its pods fail.",
+    "A runtime's own `snapshotter` or `sandboxer` is unknown, disabled or not configured, so its pods fail. "
+    "In the default runtime, that [stops every pod](startup.md#what-stops-every-pod).",
     tags=[Tag.LINUX_ONLY],
 )
 NO_UNPACK_CONFIG = Code(

@@ -25,12 +25,16 @@ UNKNOWN_RUNC_OPTION = Code(
     tags=[Tag.NO_EFFECT],
 )
 RUNC_OPTION_TYPE = Code(
-    "runc-option-type", "warning", "A runc option has the wrong type, so its pods fail to start."
+    "runc-option-type",
+    "warning",
+    "A runc option has the wrong type, so its pods fail to start. "
+    "In the default runtime, that [stops every pod](startup.md#what-stops-every-pod).",
 )
 MISSING_RUNTIME_TYPE = Code(
     "missing-runtime-type",
     "warning",
-    "No file gives a runtime its `runtime_type`, so pods that ask for the runtime fail.",
+    "No file gives a runtime its `runtime_type`, so pods that ask for the runtime fail. "
+    "In the default runtime, that [stops every pod](startup.md#what-stops-every-pod).",
 )
 SYSTEMD_CGROUP_MISMATCH = Code(
     "systemd-cgroup-mismatch",

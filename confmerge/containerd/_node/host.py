@@ -70,6 +70,10 @@ class LoadOnNode:
         """Return where to report a value: at its line, or at the main file if it is a default."""
         return traced.origin if traced.origin.line else Origin(self.load.main)
 
+    def why_default(self, traced: Traced) -> list[Related]:
+        """For a value that is a default, the main file, which could set it. Else nothing."""
+        return [] if traced.origin.line else [Related(Origin(self.load.main), "leaves this at its default")]
+
     def kind(self, path: str) -> str | None:
         """Return `folder`, `file`, or None for a missing path.
 

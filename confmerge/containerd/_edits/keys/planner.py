@@ -29,7 +29,6 @@ from .goals import SettingGoal, deciding, goal_without_item, goals_for, refuse_f
 from .intent import KeyIntent, lost_default
 from .names import home_of, key_to_set, key_to_unset
 from .notes import what_shows_through
-from .pods import refuse_stopping_pods
 from .revision import Edit, Revision, WrittenKey
 
 
@@ -94,8 +93,6 @@ def _draft(start: Revision, revision: Revision, intent: KeyIntent, goals: Sequen
         # The writer does not compare a load that has a fault, but here the fault is only the key's value.
         for difference in intent.side_effects() if before.record.faults else ():
             raise blame.side_effect(difference, after)
-        if writes:
-            refuse_stopping_pods(before, after)
     deleted = (write.path for write in writes if write.content is None)
     emptied = [path for path in deleted if os.path.basename(path) == f"{LOCAL}.toml"]
     spare = next((os.path.dirname(path) for path in emptied if node.made_folder(path)), None)
