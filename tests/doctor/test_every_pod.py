@@ -62,7 +62,7 @@ def test_the_file_that_chooses_the_default_is_named(tmp_path, lines):
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 def test_install_refuses_a_broken_default_runtime(tmp_path, release):
     build(tmp_path, {})
-    node = containerd.Node(tmp_path, release)
+    node = containerd.Node(release, root=tmp_path)
     with pytest.raises(ConfigError, match="no pod can start; nothing was written"):
         node.install("50-other", f"version = 2\n{AS_DEFAULT}{OTHER}{SYSTEMD}")
 
