@@ -61,10 +61,10 @@ def test_the_file_that_chooses_the_default_is_named(tmp_path, lines):
 
 @pytest.mark.parametrize("release", ["1.7", "2.1"])
 def test_install_refuses_a_broken_default_runtime(tmp_path, release):
-    build(tmp_path, {})
+    build(tmp_path, {"/other.toml": f"version = 2\n{AS_DEFAULT}{OTHER}{SYSTEMD}"})
     node = containerd.Node(release, root=tmp_path)
     with pytest.raises(ConfigError, match="no pod can start; nothing was written"):
-        node.install("50-other", f"version = 2\n{AS_DEFAULT}{OTHER}{SYSTEMD}")
+        node.install("50-other", tmp_path / "other.toml")
 
 
 def bridge(version="1.0.0", ipam=None, **settings):
