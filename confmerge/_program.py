@@ -41,7 +41,8 @@ class ProgramRequest(NamedTuple):
     releases: Sequence[str] = ()  # `check` takes several
     from_release: str | None = None
     to_release: str | None = None
-    upgrade_to: str | None = None
+    upgrade_to: Sequence[str] | None = None  # each is RELEASE or PROGRAM=RELEASE
+    kubelet: str | None = None
 
     # How to load and to write.
     rules: Sequence[str] = ()  # each is PATTERN=STRATEGY

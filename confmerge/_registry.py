@@ -13,12 +13,14 @@ if TYPE_CHECKING:
 PROGRAMS = {
     "containerd": "confmerge.containerd._program:ContainerdProgram",
     "plain": "confmerge.systems._program:PlainProgram",
-    "kubelet": "confmerge.systems._kubelet.load:KUBELET",
+    "kubelet": "confmerge.systems._kubelet.system:KUBELET",
     "crio": "confmerge.systems._crio:CRIO",
     "networkmanager": "confmerge.systems._networkmanager:NETWORKMANAGER",
     "systemd": "confmerge.systems.systemd._program:SystemdProgram",
 }
 DEFAULT_PROGRAM = "containerd"
+# A `System` with options of its own has a `Program` of its own.
+_OWN_PROGRAMS = {"kubelet": "confmerge.systems._kubelet.program:KubeletProgram"}
 
 # The command's help needs these two facts before any program is imported. Tests hold them to the programs.
 READ_ONLY = ("systemd",)  # `install` and `remove` do not offer these programs
@@ -35,7 +37,7 @@ def program_named(name: str, request: ProgramRequest) -> Program:
     """Import the program of a `--system` name, and give it a request. Any other name is `module:NAME`."""
     if name not in PROGRAMS:
         return cast("Program", _imported(_APPLICATION_PROGRAM)(name, request))
-    registered = _imported(PROGRAMS[name])
+    registered = _imported(_OWN_PROGRAMS.get(name, PROGRAMS[name]))
     if isinstance(registered, type):
         return cast("Program", registered(request))
     return cast("Program", _imported(_SYSTEM_PROGRAM)(request, registered))

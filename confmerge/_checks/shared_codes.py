@@ -57,6 +57,12 @@ MISSING_FILE = Code(
     "parent of a btrfs `root_path`.",
     tags=[Tag.MENDED_BY_NODE],
 )
+BAD_FLAG = Code(
+    "bad-flag",
+    "error",
+    "A unit gives containerd or the kubelet a flag that it lacks, a value that the flag refuses, or a stray "
+    "word. For containerd, that includes one path for root and state.",
+)
 CANNOT_CHECK = Code(
     "cannot-check",
     "warning",

@@ -17,8 +17,8 @@ _MODULES = [
 
 @cache
 def checks_of(load_class: type[SystemLoad]) -> list[Check[SystemLoad]]:
-    """The checks of every `System`, followed by the checks in the modules that define this load class."""
+    """The checks of every `System`, then those in the modules that define or are named by this class."""
     own_modules = dict.fromkeys(
         base.__module__ for base in load_class.__mro__ if issubclass(base, SystemLoad)
     )
-    return [*common_checks(), *checks_in(*_MODULES, *own_modules, beside=__name__)]
+    return [*common_checks(), *checks_in(*_MODULES, *own_modules, *load_class.check_modules, beside=__name__)]

@@ -1,7 +1,8 @@
-"""`doctor`: examine a whole node, or what an upgrade of its containerd would break."""
+"""`doctor`: examine a whole node, or what an upgrade of its containerd or its kubelet would break."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,10 +14,12 @@ from .._checks.runner import raw_findings, run_checks
 from .._host.files import Files, StrPath, naming_failures
 from .._model.display import short_repr
 from .._model.errors import ArgumentError, LimitError
+from .._model.upgrades import UpgradeLike, upgrade_targets
 from ..containerd._checks.modules import upgrade_checks
 from ..containerd._checks.upgrade_context import Upgrade
 from ..containerd._facts.distros import DistroName
 from ..containerd._node.discovery import discover
+from ..systems._kubelet.upgrade import broken_by_upgrade
 from .modules import CHECKS
 from .node import ExaminedNode
 from .templates import at_templates
@@ -45,45 +48,38 @@ class Diagnosis:
 def doctor(
     root: StrPath | None = None,
     release: StrPath | None = None,
-    upgrade_to: StrPath | None = None,
+    upgrade_to: UpgradeLike | None = None,
     *,
+    kubelet: StrPath | None = None,
     distro: DistroName | None = None,
     ignore: Iterable[str] = (),
     show_secrets: bool = False,
 ) -> Diagnosis:
     """Examine a whole node: containerd's files and unit, its programs, the CNI folder and the kubelet.
 
-    It changes nothing. Without `release`, it asks this machine's containerd for its version. Under `root`,
-    it runs no program unless `release` is `auto` or a path. With `upgrade_to`, it reports only what an
-    upgrade to that release would break.
+    It changes nothing. `release` is containerd's and `kubelet` the kubelet's: a version, `auto` or a path.
+    Without them, it asks this machine's programs. Under `root`, it runs only what `auto` or a path names.
+    With `upgrade_to`, it reports only what an upgrade would break. That is a containerd release,
+    `"kubelet=VERSION"`, or a list of both.
 
     >>> diagnosis = doctor(root="host", release="2.1")
     >>> [found.code for found in diagnosis.findings if found.severity != "note"]
     []
     """
     ignored, files = codes_to_ignore(ignore), Files(root)
+    targets = upgrade_targets(("containerd", "kubelet"), upgrade_to)
     with naming_failures(root, "/"):
-        visit = Visit(files, discover(files, distro))
+        visit = Visit(files, discover(files, distro), kubelet=None if kubelet is None else os.fspath(kubelet))
         builds, source = visit.builds(release)
-        if upgrade_to is not None and len(builds) > 1:
+        if "containerd" in targets and len(builds) > 1:
             help = "add --containerd with the release that runs now, or --containerd auto"
             raise ArgumentError("an upgrade needs the release that it starts from", help=help)
         try:
             nodes = visit.nodes(builds)
-            if upgrade_to is None:
-                weigh = partial(weighed_by_release, nodes)
-                findings = run_checks(
-                    nodes,
-                    CHECKS,
-                    ignore=ignored,
-                    show_secrets=show_secrets,
-                    is_whole_node=True,
-                    keeps_order=True,
-                    weigh=weigh,
-                )
+            if targets:
+                findings = _broken_by(targets, visit, nodes, ignored, show_secrets)
             else:
-                after = visit.after_upgrade(nodes[0], upgrade_to)
-                findings = _upgrade_findings(nodes[0], after, ignored, show_secrets)
+                findings = _findings(nodes, ignored, show_secrets)
         except LimitError as error:
             nodes = []
             findings = [] if error.code in ignored else [from_error(error)]
@@ -92,10 +88,40 @@ def doctor(
     return Diagnosis(summary, findings)
 
 
+def _findings(nodes: list[ExaminedNode], ignored: set[str], show_secrets: bool) -> list[Finding]:
+    return run_checks(
+        nodes,
+        CHECKS,
+        ignore=ignored,
+        show_secrets=show_secrets,
+        is_whole_node=True,
+        keeps_order=True,
+        weigh=partial(weighed_by_release, nodes),
+    )
+
+
+def _broken_by(
+    targets: dict[str, str], visit: Visit, nodes: list[ExaminedNode], ignored: set[str], show_secrets: bool
+) -> list[Finding]:
+    """What the upgrades would break, once all of them are made."""
+    later = visit.with_kubelet(targets["kubelet"]) if "kubelet" in targets else visit
+    if "containerd" not in targets:
+        after = [later.node_with(node.load) for node in nodes]
+        return broken_by_upgrade(*(_findings(side, ignored, show_secrets) for side in (nodes, after)))
+    upgraded = later.after_upgrade(nodes[0], targets["containerd"])
+    findings = _upgrade_findings(nodes[0], upgraded, ignored, show_secrets)
+    if later is not visit:  # add the kubelet's warnings, which containerd's verdict does not know
+        sides = ([visit.node_with(upgraded.load)], [upgraded])
+        broken = broken_by_upgrade(*(_findings(side, ignored, show_secrets) for side in sides))
+        known = {(found.code, found.origin) for found in findings}
+        findings += [found for found in broken if (found.code, found.origin) not in known]
+    return findings
+
+
 def _upgrade_findings(
     before: ExaminedNode, after: ExaminedNode, ignored: set[str], show_secrets: bool
 ) -> list[Finding]:
-    """What an upgrade would break, given the node under its present release and under the next.
+    """What an upgrade of containerd would break, given the node under its present release and under the next.
 
     The two releases may use different templates, so findings are moved to a template's lines only after the
     two nodes have been compared.

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from .._checks.check import check
 from .._checks.findings import Finding, finding
+from .._checks.shared_codes import BAD_FLAG
 from .._model.codes import Code
 from .._model.keys import format_key, quote
 from ..containerd._boot.boot import PLUGIN_NOT_CONFIGURED
@@ -20,11 +21,6 @@ from ..containerd._node.discovery import FLAGS
 from ..containerd._node.host import FLAG_KEYS, lines, path_to_open
 from .node import ExaminedNode, has_loaded
 
-BAD_FLAG = Code(
-    "bad-flag",
-    "error",
-    "containerd's unit gives it an unknown flag, a bad log level, or one path for root and state.",
-)
 FLAG_OVERRIDES_FILE = Code(
     "flag-overrides-file",
     "warning",

@@ -48,7 +48,7 @@ def _is_kubelet_of_node(load: Load) -> bool:
 def around_kubelet(load: KubeletLoad) -> list[Finding]:
     """Report all findings of the node, since any of them may depend on one of the kubelet's settings."""
     with suppress(OSError, ConfigError):  # raised, for example, on a node without containerd
-        visit = Visit(load.files, discover(load.files), asks_daemon=False)
+        visit = Visit(load.files, discover(load.files), kubelet=load.definition.release, asks_daemon=False)
         nodes = visit.nodes(visit.builds(None)[0])
         return run_checks(
             nodes,

@@ -19,14 +19,20 @@ from ..containerd._node.builds import AUTO, build_for
 from ..containerd._node.discovery import Launch
 from ..containerd._node.host import kubelet_beside
 from ..containerd._node.release import installed_build
+from ..systems._kubelet.installed import kubelet_build
 from .config import unknown_keys
 from .node import ExaminedNode
 
 
 class Visit:
-    """One look at a node: how it starts containerd, its kubelet, and the releases that it may run."""
+    """One look at a node: how it starts containerd, its kubelet, and the releases that it may run.
 
-    def __init__(self, files: Files, launch: Launch, *, asks_daemon: bool = True) -> None:
+    `kubelet` is the kubelet's version, as the user has named it.
+    """
+
+    def __init__(
+        self, files: Files, launch: Launch, *, kubelet: str | None = None, asks_daemon: bool = True
+    ) -> None:
         self._files, self._launch, self._asks_daemon = files, launch, asks_daemon
         self._distro = launch.distro.name if launch.distro else NO_DISTRO
         self._has_main = bool("config" in launch.flags or files.status(launch.main, follow=False))
@@ -42,9 +48,13 @@ class Visit:
         ]
         self.kubelet = None
         try:
-            self.kubelet = kubelet_beside(files, launch)
+            self.kubelet = kubelet_beside(files, launch, kubelet)
         except ConfigError as error:
             self._gaps.append(cannot_check("the kubelet", error))
+        if kubelet is not None and not self.kubelet:
+            kubelet_build(kubelet, files, None)  # a wrong version is refused on any node
+        if self.kubelet and (doubt := self.kubelet.load.installed.doubt):
+            self._gaps.append(cannot_check("the kubelet's version", doubt))
 
     def builds(self, release: StrPath | None) -> tuple[list[Build], str | None]:
         """The builds that the node may run, and where that is known from, such as `binary` or `given`.
@@ -81,10 +91,15 @@ class Visit:
         build = build_for(release, self._files, distro=self._distro, successor_of=before.load.build)
         return self.node_with(self._load(build))
 
+    def with_kubelet(self, version: str) -> Visit:
+        """The visit as it would be with the files unchanged, and the kubelet upgraded to `version`."""
+        return Visit(self._files, self._launch, kubelet=version, asks_daemon=False)
+
     def summary(self, nodes: list[ExaminedNode], builds: list[Build], source: str | None) -> dict[str, Any]:
         """The plain data of `Diagnosis.node`. `source` is the second result of `builds`."""
         launch, node = self._launch, nodes[-1] if nodes else None
         unit_files = launch.service.documents if launch.service else []
+        kubelet, kubelet_source, _ = self.kubelet.load.installed if self.kubelet else (None, None, None)
         return {
             "root": self._files.root,
             "release": builds[0].release.name if source else None,
@@ -98,6 +113,8 @@ class Visit:
             "socket": node.in_force("address").value if node else None,
             "cni": list(dict.fromkeys(node.networks)) if node else [],
             "kubelet": self.kubelet.files if self.kubelet else [],
+            "kubelet_version": kubelet and kubelet.version,
+            "kubelet_version_from": kubelet_source,
         }
 
 

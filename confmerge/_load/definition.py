@@ -28,6 +28,7 @@ class Definition(NamedTuple):
     config: str | None = None
     drop_ins: Sequence[str] = ()
     overrides: Sequence[Override] = ()
+    release: str | None = None  # as the caller names it, for a program whose releases are known
 
     @property
     def all_secrets(self) -> SecretKeys:

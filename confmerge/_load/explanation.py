@@ -168,8 +168,8 @@ def _lines(assignment: Assignment, show_secrets: bool) -> Iterator[str]:
         yield f"      {excerpt(lines[(assignment.line or 1) - 1]).strip()}"
     else:
         yield f"      {format_key(assignment.written_key[-1:])} = {written(assignment)}"
-    if assignment.written_key != assignment.key:
-        yield f"      written as {format_key(assignment.written_key)}"
+    if source.written_as or assignment.written_key != assignment.key:
+        yield f"      written as {source.written_as or format_key(assignment.written_key)}"
     for item in assignment.items:
         if item.outcome != assignment.outcome:
             place = format_key(item.written_key[len(assignment.written_key) :])

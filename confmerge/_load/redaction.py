@@ -21,6 +21,7 @@ class _RedactedSource(Source):
     def __init__(self, source: Source, whole: Source | None, declared: SecretKeys) -> None:
         super().__init__(source.name, redact((), source.data, is_declared=declared.covers))
         self.is_file = source.is_file
+        self.written_as = source.written_as
         self._whole = whole
         self._origins = {_without_logins(key): source.origin(key) for key in [(), *source.spans]}
 

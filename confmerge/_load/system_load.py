@@ -6,7 +6,7 @@ import errno
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from .._formats.documents import Document
 from .._formats.key_files import TRIMMED, KeyFileSource, ListSyntax, is_edit
@@ -38,6 +38,7 @@ from .value_layers import Environment, Values, read_values
 if TYPE_CHECKING:  # a program without a model must not pay for importing this
     from .models.building import Built
 
+AnySystemLoad = TypeVar("AnySystemLoad", bound="SystemLoad")
 _ABSENT = (errno.ENOENT, errno.ENOTDIR)  # the second, as when /run/myapp is a socket and not a folder
 
 
@@ -50,6 +51,7 @@ class SystemLoad(Load):
     main_allows_repeats = False
     drops_emptied_tables = False  # whether `unset` takes a table away with its last key
     main_may_beat_run = False  # whether a main file is meant to override the drop-ins under /run
+    check_modules: ClassVar[Sequence[str]] = ()  # with checks of this program, beside the load's own module
     # Modules whose checks compare a planned change with the rest of the node.
     node_check_modules: ClassVar[Sequence[str]] = ()
     usual_folder: str | None = None  # where people keep the drop-ins of a program that has no default for it
@@ -85,7 +87,7 @@ class SystemLoad(Load):
         self.finish()
 
     @classmethod
-    def of(cls, definition: Definition, files: Files) -> SystemLoad:
+    def of(cls: type[AnySystemLoad], definition: Definition, files: Files) -> AnySystemLoad:
         """Make a load. A failure of the machine that no line is to blame for becomes a `ConfigError`."""
         with naming_failures(files.root, definition.config or definition.name):
             return cls(definition, files)
@@ -148,6 +150,14 @@ class SystemLoad(Load):
     def beaten_from_outside(self, key: Key, value: Any) -> Traced | None:
         """The flag or variable that overrides this value of a setting, whatever the files say."""
         return None
+
+    @property
+    def files_alone(self) -> SystemLoad:
+        """The load without the layer of the program's flags. Changes to files are planned on this load."""
+        return self
+
+    def refuse_writes(self) -> None:
+        """Raise `ConfigError` if the program takes its settings from no file that could be changed."""
 
     def unread_folder(self) -> ConfigError | None:
         """The error to raise if the caller has named a drop-in folder that the program does not read."""

@@ -14,7 +14,7 @@ from .._host.files import Dependencies
 from .._host.writing import Write
 from .._load.differences import Difference
 from .._load.load import Load
-from .._model.codes import Code, Tag
+from .._model.codes import Code, Tag, code_named
 from .._model.errors import ConfigError, Origin
 from .draft import Draft, contents_after
 from .hard_links import split_links
@@ -214,11 +214,11 @@ def refuse_new_errors(before: Load, after: Load, judge: Judge) -> list[Finding]:
 
 
 def _new_findings(now: Iterable[Finding], earlier: Callable[[], Iterable[Finding]]) -> list[Finding]:
-    """Return the errors, warnings and drop-in conflicts in `now` that are not among the `earlier` findings.
+    """Return the errors, warnings and weighty notes in `now` that are not among the `earlier` findings.
 
     Findings are matched by code and message, not by position, since lines move when a file changes.
     """
-    findings = [found for found in now if found.severity != "note" or found.code == DROP_IN_CONFLICT]
+    findings = [found for found in now if found.severity != "note" or _is_worth_a_word(found)]
     if not findings:
         return []
     known = Counter((old.code, old.message, old.severity == "error") for old in earlier())
@@ -229,6 +229,11 @@ def _new_findings(now: Iterable[Finding], earlier: Callable[[], Iterable[Finding
         if known[identity] < 0:
             fresh.append(found)
     return fresh
+
+
+def _is_worth_a_word(note: Finding) -> bool:
+    """Whether a note is a drop-in conflict, or an error for some versions that the program may have."""
+    return note.code == DROP_IN_CONFLICT or code_named(note.code).severity == "error"
 
 
 def _raise_first_error(findings: Iterable[Finding]) -> None:

@@ -54,9 +54,17 @@ def add_release(parser: ArgumentParser) -> None:
     )
 
 
+def add_kubelet(parser: ArgumentParser) -> None:
+    help = "the kubelet's version, such as 1.34; auto to ask the node's binary; or a binary's path"
+    parser.add_argument("--kubelet", metavar="VERSION", help=help)
+
+
 def add_upgrade_to(parser: ArgumentParser) -> None:
-    help = "report only what would stop, be lost, be removed or pull from elsewhere on this release"
-    parser.add_argument("--upgrade-to", metavar="RELEASE", help=help)
+    help = (
+        "report only what would stop, be lost, be removed or pull from elsewhere on this release; "
+        "kubelet=VERSION for the kubelet's"
+    )
+    parser.add_argument("--upgrade-to", metavar="RELEASE", action="append", help=help)
 
 
 def add_format(parser: ArgumentParser, *formats: str) -> None:

@@ -19,13 +19,16 @@ _SOURCES = {"binary": " (says the binary)", "package": " (says its package)"}
 def declare(parser: ArgumentParser) -> None:
     common.add_root(parser)
     common.add_release(parser)
+    common.add_kubelet(parser)
     common.add_upgrade_to(parser)
     common.add_distro(parser)
     common.add_finding_options(parser)
     parser.epilog = (
-        "It changes nothing. Under --root, it runs no program unless --containerd is auto or a path.\n\n"
+        "It changes nothing. Under --root, it runs a program only if --containerd or --kubelet "
+        "is auto or a path.\n\n"
         "examples:\n  sudo confmerge doctor\n"
-        "  confmerge doctor --root /host --containerd auto --upgrade-to 2.2"
+        "  confmerge doctor --root /host --containerd auto --upgrade-to 2.2\n"
+        "  confmerge doctor --upgrade-to kubelet=1.35"
     )
 
 
@@ -34,6 +37,7 @@ def run(options: Namespace) -> int:
         options.root,
         options.containerd,
         options.upgrade_to,
+        kubelet=options.kubelet,
         distro=options.distro,
         ignore=common.ignored(options),
         show_secrets=options.show_secrets,
@@ -52,6 +56,10 @@ def run(options: Namespace) -> int:
 
 def _summary(node: dict[str, Any]) -> str:
     """The table of what was found on the node, which is printed above the findings."""
+    version = node["kubelet_version"]
+    kubelet_files = some_of(node["kubelet"]) or ("the distribution's own" if node["distro"] else "not found")
+    if version:
+        kubelet_files = f"{version}{_SOURCES.get(node['kubelet_version_from'], '')}: {kubelet_files}"
     rows = {
         "containerd": (node["release"] or "not known") + _SOURCES.get(node["release_from"], ""),
         "distribution": node["distro"] or "none",
@@ -61,6 +69,6 @@ def _summary(node: dict[str, Any]) -> str:
         "template": node["template"],
         "socket": node["socket"],
         "network": some_of(node["cni"]) or "not found",
-        "kubelet": some_of(node["kubelet"]) or ("the distribution's own" if node["distro"] else "not found"),
+        "kubelet": kubelet_files,
     }
     return "".join(printable(f"{name + ':':<14}{value}") + "\n" for name, value in rows.items() if value)

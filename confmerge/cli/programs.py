@@ -15,7 +15,7 @@ _NOT_TAKEN = ("{program} takes no {flag}", "name another --system, such as plain
 _ONLY_PLAIN = ("{flag} is only for --system plain", "")
 _ONLY_CONTAINERD = (
     "{flag} is only for --system containerd",
-    "confmerge has no releases, keys or defaults of other programs",
+    "leave it out; the kubelet's version is given with --kubelet",
 )
 # The options that a program takes only if `Program.options` lists them, each with its `dest` and its refusal.
 _PROGRAM_OPTIONS = {
@@ -26,7 +26,8 @@ _PROGRAM_OPTIONS = {
     "--defaults": ("defaults", _ONLY_CONTAINERD),
     "--distro": ("distro", _ONLY_CONTAINERD),
     "--inherit": ("inherit", _ONLY_CONTAINERD),
-    "--upgrade-to": ("upgrade_to", _ONLY_CONTAINERD),
+    "--upgrade-to": ("upgrade_to", ("{flag} is only for --system containerd or kubelet", "leave it out")),
+    "--kubelet": ("kubelet", ("{flag} is only for --system kubelet, and for `doctor`", "leave it out")),
     "--from": ("from_release", _ONLY_CONTAINERD),
     "--to": ("to_release", _ONLY_CONTAINERD),
     "--containerd": ("containerd", _ONLY_CONTAINERD),
@@ -56,6 +57,7 @@ def declare(parser: ArgumentParser, writes: bool = False) -> None:
     parser.add_argument(
         "--rule", dest="rules", metavar="PATTERN=STRATEGY", action="append", default=[], help=help
     )
+    common.add_kubelet(parser)
 
 
 def request_of(options: Namespace) -> ProgramRequest:

@@ -18,6 +18,7 @@ from .._load.config import Config, home_of
 from .._load.key_search import Names, only_name
 from .._model.errors import ArgumentError
 from .._model.keys import Key, KeyLike
+from .._model.upgrades import upgrade_of
 from .._program import Program, json_value
 from ._facts.generated import GENERATED_FILE, is_generated
 
@@ -138,7 +139,7 @@ class ContainerdProgram(Program):
             request.releases,
             ignore=ignore,
             show_secrets=show_secrets,
-            upgrade_to=request.upgrade_to,
+            upgrade_to=upgrade_of("containerd", request.upgrade_to),
             distro=request.distro,
             **request.view,
         )

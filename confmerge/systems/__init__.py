@@ -7,7 +7,7 @@ from .._registry import systems_by_module
 
 if TYPE_CHECKING:  # a type checker cannot read the registry
     from ._crio import CRIO
-    from ._kubelet.load import KUBELET
+    from ._kubelet.system import KUBELET
     from ._networkmanager import NETWORKMANAGER
     from ._system import System
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # a command that only reads must not pay for importing these
     from ._writers import SystemWriters
 
 
-class _AnySystemProgram(Program):
+class AnySystemProgram(Program):
     """Carries out each command through the methods of a `System`."""
 
     options: ClassVar[Collection[str]] = ("--as", "--stdin-filename", "--drop-ins")
@@ -63,7 +63,7 @@ class _AnySystemProgram(Program):
         return writers_of(self.system(), request.root, request.config, request.drop_ins)
 
 
-class SystemProgram(_AnySystemProgram):
+class SystemProgram(AnySystemProgram):
     """A registered `System`, such as the kubelet."""
 
     def __init__(self, request: ProgramRequest, system: System) -> None:
@@ -77,10 +77,10 @@ class SystemProgram(_AnySystemProgram):
         return self._system
 
 
-class PlainProgram(_AnySystemProgram):
+class PlainProgram(AnySystemProgram):
     """A program that confmerge does not know. The request gives its files and its merge rules."""
 
-    options = (*_AnySystemProgram.options, "--rule")
+    options = (*AnySystemProgram.options, "--rule")
 
     def system(self) -> System:
         if self.request.config is None and not self.request.drop_ins:

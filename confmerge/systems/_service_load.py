@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -20,7 +21,8 @@ from .._model.keys import Key, format_key
 from .._model.sources import Source
 from .._model.tree import Traced
 from .._writes.refusals import NOT_IN_EFFECT
-from .systemd import Service, find_service
+from .systemd import Service, find_service, flag_values
+from .systemd._wrappers import RUNNERS, without_plain_shell
 
 UNIT_WINS = Code(
     "unit-wins", "note", "A flag or variable in the unit of the kubelet or CRI-O overrides a value in a file."
@@ -59,7 +61,11 @@ class ServiceLoad(SystemLoad):
     @property
     def arguments(self) -> list[Traced]:
         """The words of the program's command line, as far as the node shows them."""
-        return self.service.arguments if self.service else []
+        return self._unit_command
+
+    @cached_property
+    def _unit_command(self) -> list[Traced]:
+        return without_plain_shell(self.service.arguments) if self.service else []
 
     def has_flag(self, *names: str) -> bool:
         """Whether the unit's command line has one of these flags."""
@@ -68,8 +74,11 @@ class ServiceLoad(SystemLoad):
     @cached_property
     def program(self) -> Traced | None:
         """The program's own name on the unit's command line. None if a wrapper script hides its flags."""
-        words = self.service.arguments if self.service else []
-        return next((word for word in words if f"{os.path.basename(word.value)}.service" == self.unit), None)
+        words = self._unit_command
+        if words and os.path.basename(words[0].value) not in RUNNERS:
+            words = words[:1]
+        name = re.compile(rf"(.*/)?{self.unit.removesuffix('.service')}(-v?[0-9.]+)?")
+        return next((word for word in words if name.fullmatch(word.value) and "=" not in word.value), None)
 
     def flags_like(self, names: Sequence[str], is_switch: bool = False) -> list[Traced]:
         """Each value of these flags, in order. Dashes and letter case do not count in a long flag's name.
@@ -112,7 +121,8 @@ class ServiceLoad(SystemLoad):
     def _path(service: Service, names: tuple[str, ...]) -> str | None:
         """The absolute path in one of these flags, or else variables. An empty value stays empty."""
         flags = [name for name in names if name.startswith("-")]
-        value = service.flag(*flags) or next(filter(None, map(service.variables.get, names)), None)
+        given = flag_values(without_plain_shell(service.arguments), *flags)
+        value = given[-1] if given else next(filter(None, map(service.variables.get, names)), None)
         if not value:
             return None
         return service.absolute(value.value) if value.value else ""
@@ -128,7 +138,7 @@ def beaten_settings(load: ServiceLoad) -> Iterator[Finding]:
 
     This is only a note: without the key's type, we cannot tell that `1m` equals `60s`.
     """
-    for key, traced in load.tree.settings():
+    for key, traced in load.files_alone.tree.settings():
         if traced.value != "" and (flag := load.beaten_from_outside(key, traced.plain())):
             message = f"the unit gives {format_key(key)} another value, and so beats this line"
             related = [Related(flag.origin, "this one counts")]

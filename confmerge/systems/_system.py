@@ -346,6 +346,17 @@ def _for_caller(
     )
 
 
+def definition_of(system: System) -> Definition:
+    return system._definition
+
+
+def with_release(system: System, release: str | None) -> System:
+    """A copy of a system, whose files are judged as this release of the program reads them."""
+    changed = copy.copy(system)
+    changed._definition = system._definition._replace(release=release)
+    return changed
+
+
 def as_source_of(system: System, settings_class: type) -> System:
     """A copy of a system whose model is a class of pydantic-settings, which has other sources too."""
     changed, definition = copy.copy(system), system._definition

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from .._checks.systems import checks_of
@@ -71,4 +72,10 @@ class SystemWriters:
 
         judge = Judge(checks_of(self._load_class), self._load_class.node_check_modules)
         target = Target(self._root, load().main, Daemon(definition.name, load, judge))
-        return Writer(target, lambda files: planner(self._load_class.of(definition, files)))
+        return Writer(target, lambda files: _drafted(planner, self._load_class.of(definition, files)))
+
+
+def _drafted(planner: Callable[[SystemLoad], Draft], load: SystemLoad) -> Draft:
+    """Plan a change on the files alone, and have it proven with the program's flags too."""
+    load.refuse_writes()
+    return replace(planner(load.files_alone), before=load)

@@ -12,11 +12,12 @@ from ..._host.files import Files
 from ..._model.codes import Code, Severity
 from ..._model.errors import Related
 from ..._model.tree import Traced
+from ...systems.systemd._wrappers import SYSTEM_PATH
 from .._facts.plugins import DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIME, RUNTIMES
 from .._facts.startup import LINUX_V1, OPT
 from .._load.load import ContainerdLoad
 from .._load.runtime_options import shadowed_options
-from .._node.discovery import SYSTEM_PATH, Launch, find_program
+from .._node.discovery import Launch, find_program
 from .._node.host import lines
 from .cri import runtimes_in_use
 

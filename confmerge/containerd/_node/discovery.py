@@ -16,12 +16,12 @@ from ..._model.errors import ArgumentError, ConfigError, Origin
 from ..._model.sources import Source, Span
 from ..._model.tree import Traced, trace
 from ...systems.systemd import Service, find_service, flag_values
+from ...systems.systemd._wrappers import SHELLS, SYSTEM_PATH, without_plain_shell
 from .._facts.distros import DISTROS, NO_DISTRO, Distro, distro_named
 from .._facts.plugins import CRI, DEFAULT_MAIN, RUNTIME
 
 CNI_FOLDER = "/etc/cni/net.d"
 UNIT = "containerd.service"
-SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")  # systemd's
 # containerd's flags, each with its short form. A flag that has none repeats its long name.
 FLAGS = {
     "config": "c",
@@ -33,7 +33,6 @@ FLAGS = {
 
 
 _BINARY = re.compile(r"containerd(-v?[0-9.]+)?")
-_SHELLS = ("sh", "bash", "dash")
 _SNAP = {"DATA": "current", "COMMON": "common"}
 
 
@@ -232,7 +231,7 @@ class _Search:
             if not arguments:
                 message = "this program starts containerd with flags that cannot be seen"
                 self._doubts.append(ConfigError(message, service.executable.origin))
-                if os.path.basename(words[0].value) in _SHELLS:
+                if os.path.basename(words[0].value) in SHELLS:
                     words = []  # a shell's -c must not be read as containerd's --config
         elif service:
             several = ConfigError("the service has no single command", Origin(service.documents[0].name))
@@ -265,10 +264,7 @@ def _split_at_containerd(words: list[Traced]) -> tuple[list[str], list[Traced]]:
 
     `env`, `nice` or a simple `sh -c` may come first. Both lists are empty if the name is not found.
     """
-    if os.path.basename(words[0].value) in _SHELLS and words[2:] and words[1].value.endswith("c"):
-        script = words[2]
-        if not set(script.value) & set("$`;|&<>(*?"):
-            words = [script.holding(word.text) for word in split_words(script.value, c_escapes=False)]
+    words = without_plain_shell(words)
     for index, word in enumerate(words):
         is_value = index and words[index - 1].value.lstrip("-") in (*FLAGS, *FLAGS.values())
         if _BINARY.fullmatch(os.path.basename(word.value)) and "=" not in word.value and not is_value:

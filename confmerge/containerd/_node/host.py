@@ -97,9 +97,9 @@ def is_read_by(load: ContainerdLoad, launch: Launch) -> bool:
     return load.files.entry(launch.main) == load.files.entry(load.main)
 
 
-def kubelet_beside(files: Files, launch: Launch) -> Kubelet | None:
+def kubelet_beside(files: Files, launch: Launch, release: str | None = None) -> Kubelet | None:
     """Return the kubelet that uses this containerd, if the node's files show one."""
     if launch.distro and launch.service:
         return None  # the distribution's unit runs its own kubelet, which does not use the usual files
     with naming_failures(files.root, "kubelet.service"):
-        return find_kubelet(files, bool(launch.distro))
+        return find_kubelet(files, bool(launch.distro), release)

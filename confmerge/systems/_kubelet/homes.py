@@ -20,6 +20,13 @@ def ranchers_folder(files: Files) -> str | None:
     return next(filter(files.is_folder, (data + RANCHERS_FOLDER for data in _RANCHERS_DATA)), None)
 
 
+def ranchers_name(files: Files, folder: str | None) -> str | None:
+    """`k3s` or `rke2`, by their drop-in folder, or before 1.32 by their data folder."""
+    agents = (f"{data}/agent" for data in _RANCHERS_DATA)
+    path = folder or next(filter(files.is_folder, agents), None)
+    return path and ("rke2" if "rke2" in path else "k3s")
+
+
 def without_config(files: Files, program: Traced | None) -> ConfigError | None:
     """The error that says where this node's kubelet takes its settings from, if that is known.
 

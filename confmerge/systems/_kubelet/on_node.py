@@ -11,67 +11,78 @@ from ..._checks.runner import findings_of
 from ..._checks.systems import checks_of
 from ..._formats.unit_files import EnvironmentFile, Statement, split_words
 from ..._host.files import Files
+from ..._load.layers import Layer
+from ..._model.codes import code_named
 from ..._model.sources import Source
 from ..._model.tree import Traced, trace
-from .._system import load_system
+from .._system import definition_of
 from ..systemd import Service, SystemdVersion, find_service, flag_values, service_findings
-from .load import DEFAULTS_DISCARDED, KUBELET, KubeletLoad
+from .file_checks import DEFAULTS_DISCARDED
+from .load import USUAL_FOLDER, USUAL_MAIN, KubeletLoad
+from .system import of_version
 
-_CONFIG, _DROP_INS = "/var/lib/kubelet/config.yaml", "/etc/kubernetes/kubelet.conf.d"
 # Where kubeadm's unit takes flags from.
 _FLAG_FILES = ("/var/lib/kubelet/kubeadm-flags.env", "/etc/default/kubelet", "/etc/sysconfig/kubelet")
 # The program behind each socket that is not containerd's, by the socket's name.
 _OTHER_RUNTIMES = {"crio": ("crio",), "cri-dockerd": ("cri-dockerd",), "dockershim": ("dockerd",)}
-_CHECKS = [check for check in checks_of(KubeletLoad) if check.in_proofs]
 
 
-class Kubelet:
-    """The kubelet of a node.
+class _GuessedLoad(KubeletLoad):
+    """The load of a kubelet whose command no unit shows: from its usual files, and kubeadm's usual flags."""
 
-    `is_command_known` says that a unit shows the kubelet's command line. Only then can we be sure that a
-    setting which we do not find has its default.
-    """
+    def locate(self) -> list[Layer]:
+        layers = super().locate()
+        if self.definition.config:
+            return layers
+        self.record.faults.clear()  # that the usual main file is missing says nothing about this kubelet
+        return []
 
-    def __init__(self, files: Files, service: Service | None, config: str | None, folder: str | None) -> None:
-        self._files = files
-        self.service = service
-        self.sources: list[Source] = list(service.documents) if service else []
-        self.findings: list[Finding] = service_findings(service) if service else []
-        names = [os.path.basename(word.value) for word in service.arguments] if service else []
-        self.is_command_known = "kubelet" in names
-        self.arguments = service.arguments if service and self.is_command_known else self._usual_flags()
-        if self.is_command_known:
-            config, folder = None, None
-        self.load = None
-        if (
-            config
-            or folder
-            or (self.is_command_known and flag_values(self.arguments, "config", "config-dir"))
-        ):
-            self.load = load_system(KUBELET, files, config, [folder] if folder else [])
-            self.sources += self.load.record.sources
-            faults = (found for found in findings_of(self.load, _CHECKS) if found.severity != "note")
-            # Managed nodes set only some eviction thresholds, and on purpose.
-            self.findings += [found for found in faults if found.code != DEFAULTS_DISCARDED]
+    @property
+    def are_words_certain(self) -> bool:
+        return True
 
-    def _usual_flags(self) -> list[Traced]:
-        """A guess at the command line, from the environment files that kubeadm's unit reads."""
-        words = [trace("kubelet", Source("<kubelet>"))]
-        for path in filter(self._files.is_file, _FLAG_FILES):
-            file = self._files.parse(path, self._files.read(path), EnvironmentFile)
-            self.sources.append(file)
-            entries = SystemdVersion(self._files).reading_of(file).entries
+    @cached_property
+    def words(self) -> list[Traced]:
+        words = []
+        for path in filter(self.files.is_file, _FLAG_FILES):
+            file = self.files.parse(path, self.files.read(path), EnvironmentFile)
+            self.other_sources.append(file)
+            entries = SystemdVersion(self.files).reading_of(file).entries
             for line in (line for line in entries if re.fullmatch(r"KUBELET_\w+_ARGS", line.key)):
-                variable = trace(line.value, Statement(file, (line.key,), line.value, {(): line.span}))
+                statement = Statement(file, (line.key,), line.value, {(): line.span})
+                variable = trace(line.value, statement, (line.key,))
                 words += [
                     variable.holding(word.text) for word in split_words(line.value or "", c_escapes=False)
                 ]
         return words
 
+
+class Kubelet:
+    """The kubelet of a node. `service` is its unit, if the node has one."""
+
+    def __init__(self, load: KubeletLoad, service: Service | None) -> None:
+        self.load = load
+        self.service = service
+        self.sources: list[Source] = list(
+            dict.fromkeys([*(service.documents if service else ()), *load.sources])
+        )
+        self.is_command_known = load.is_command_known
+        self.arguments = [trace("kubelet", Source("<kubelet>")), *load.words]
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """The faults of the kubelet's unit, files and flags, and those that only some versions have."""
+        findings = service_findings(self.service) if self.service else []
+        for found in findings_of(self.load, [check for check in checks_of(KubeletLoad) if check.in_proofs]):
+            # Managed nodes set only some eviction thresholds, and on purpose.
+            if code_named(found.code).severity != "note" and found.code != DEFAULTS_DISCARDED:
+                findings.append(found)
+        return findings
+
     @property
     def files(self) -> list[str]:
         """The name of every file that was read to learn the kubelet's settings."""
-        return list(dict.fromkeys(source.name for source in self.sources))
+        return list(dict.fromkeys(source.name for source in self.sources if source.is_file))
 
     def flag(self, name: str) -> Traced | None:
         """The last value of a flag. `name` has no leading dashes."""
@@ -79,7 +90,7 @@ class Kubelet:
 
     def key(self, *key: str) -> Traced | None:
         """The value of a key in the kubelet's merged files."""
-        return self.load.tree.find(*key) if self.load else None
+        return self.load.tree.find(*key)
 
     def setting(self, flag: str, key: str) -> Traced | None:
         """A string that is not empty, from the flag or else from the key in the files."""
@@ -99,7 +110,8 @@ class Kubelet:
 
     @cached_property
     def endpoint(self) -> Traced | None:
-        return self.setting("container-runtime-endpoint", "containerRuntimeEndpoint")
+        found = self.load.flag("--container-runtime-endpoint") or self.key("containerRuntimeEndpoint")
+        return found if found and isinstance(found.value, str) and found.value else None
 
     @cached_property
     def other_runtime(self) -> tuple[str, ...]:
@@ -116,15 +128,20 @@ def socket_path(endpoint: str) -> str:
     return re.sub("(?i)^unix:(//[^/]*)?", "", endpoint)
 
 
-def find_kubelet(files: Files, is_distro: bool) -> Kubelet | None:
-    """The node's kubelet, or None if no unit or file shows one.
+def find_kubelet(files: Files, is_distro: bool, release: str | None = None) -> Kubelet | None:
+    """The node's kubelet, or None if no unit or file shows one. `release` is as for `--kubelet`.
 
     With `is_distro`, kubelet.service is ignored: a distribution starts its own kubelet, with flags that no
     file shows.
     """
     service = None if is_distro else find_service(files, "kubelet.service")
-    config = _CONFIG if files.status(_CONFIG) else None  # `status` raises if we may not enter the folder
-    folder = _DROP_INS if config and files.is_folder(_DROP_INS) else None
+    definition = definition_of(of_version(release))
+    if service and (load := KubeletLoad.of(definition, files)).is_command_known:
+        return Kubelet(load, service)
+    config = (
+        USUAL_MAIN if files.status(USUAL_MAIN) else None
+    )  # `status` raises if we may not enter the folder
+    folders = [USUAL_FOLDER] if config and files.is_folder(USUAL_FOLDER) else []
     if service or config or files.is_file(_FLAG_FILES[0]):
-        return Kubelet(files, service, config, folder)
+        return Kubelet(_GuessedLoad.of(definition._replace(config=config, drop_ins=folders), files), service)
     return None

@@ -1,0 +1,22 @@
+"""Find a program's own command behind `env`, `nice` or a plain `sh -c`."""
+
+from __future__ import annotations
+
+import os
+
+from ..._formats.unit_files import split_words
+from ..._model.tree import Traced
+
+SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")  # systemd's
+SHELLS = ("sh", "bash", "dash")
+# Programs that run the rest of their command line, with the same files in view. `exec` is the shell's.
+RUNNERS = ("exec", "env", "nice", "ionice", "chrt", "taskset", "numactl", "prlimit", "setsid", "systemd-cat")
+
+
+def without_plain_shell(words: list[Traced]) -> list[Traced]:
+    """The words of the script in `sh -c`, if that is one command with no expansion. Otherwise `words`."""
+    if words[2:] and os.path.basename(words[0].value) in SHELLS and words[1].value.endswith("c"):
+        script = words[2]
+        if not set(script.value) & set("$`;|&<>(*?"):
+            return [script.holding(word.text) for word in split_words(script.value, c_escapes=False)]
+    return words
