@@ -11,6 +11,20 @@ MISSING_DEFAULT_RUNTIME = Code(
     "removes `runc`.",
     tags=[Tag.MENDED_BY_NODE],
 )
+BAD_VALUE = Code(
+    "bad-value",
+    "error",
+    "A setting has the right type, but is not the kind of value that [containerd](startup.md#values) or the "
+    "kubelet needs there.",
+)
+UNUSABLE_VALUE = Code(
+    "unusable-value",
+    "warning",
+    "The program starts, but cannot use the value. containerd refuses it once a pod needs it: a sandbox "
+    "image that is no image's name, an unknown `unset_seccomp_profile`, or a `max_recv_message_size` under "
+    "2048 bytes. The first and the last [stop every pod](startup.md#what-stops-every-pod). The kubelet "
+    "ignores it, as it does a `clusterDNS` that is no address, or fails at only one of its tasks.",
+)
 OLD_AND_NEW_NAME = Code(
     "old-and-new-name",
     "warning",
@@ -22,8 +36,9 @@ UNKNOWN_KEY = Code(
     "unknown-key",
     "warning",
     "The program has no such key. For containerd, that includes a misspelt timeout, and the help has the "
-    "plugin's nearest key, or the place where the key belongs. For CRI-O, the key lies outside the table "
-    "`crio`. For an application, its model has no such field.",
+    "plugin's nearest key, or the place where the key belongs. For the kubelet, the help also names the "
+    "versions that have the key. For CRI-O, the key lies outside the table `crio`. For an application, its "
+    "model has no such field.",
     tags=[Tag.NO_EFFECT],
 )
 TABLE_REPLACED = Code(

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from .._checks.check import check
 from .._checks.findings import Finding, finding
-from .._checks.shared_codes import BAD_FLAG
+from .._checks.shared_codes import BAD_FLAG, BAD_VALUE
 from .._model.codes import Code
 from .._model.keys import format_key, quote
 from ..containerd._boot.boot import PLUGIN_NOT_CONFIGURED
 from ..containerd._boot.daemon import ROOT_IS_STATE
-from ..containerd._boot.faults import BAD_ADDRESS, BAD_VALUE
+from ..containerd._boot.faults import BAD_ADDRESS
 from ..containerd._boot.listeners import ADDRESS_IN_USE
 from ..containerd._checks.pod_failures import RELATIVE_SOCKET
 from ..containerd._facts.plugins import short_name

@@ -1,9 +1,9 @@
-"""Parse sizes and TCP addresses as Go programs do."""
+"""Parse booleans, sizes and addresses as Go programs do."""
 
 from __future__ import annotations
 
 import re
-from ipaddress import IPv6Address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 
 # Ports by name, after Go's own table (net/lookup.go). A node's /etc/services may name more ports,
 # but they are unlikely choices for serving metrics.
@@ -11,6 +11,22 @@ _PORTS = {"ftp": 21, "ssh": 22, "telnet": 23, "smtp": 25, "gopher": 70, "http": 
 _PORTS |= {"imap3": 220, "https": 443, "submissions": 465, "ftps": 990, "imaps": 993, "pop3s": 995}
 _PORTS |= {"www": 80, "http-alt": 8080, "webcache": 8080}
 _BYTE = "(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+
+
+def parse_bool(text: str) -> bool | None:
+    """A text as `strconv.ParseBool` reads it, or None if that refuses the text."""
+    if text in ("1", "t", "T", "true", "True", "TRUE"):
+        return True
+    return False if text in ("0", "f", "F", "false", "False", "FALSE") else None
+
+
+def parse_sloppy_ip(text: str) -> IPv4Address | IPv6Address | None:
+    """An address as `ParseIPSloppy` in k8s.io/utils reads it: with leading zeros, but without a zone."""
+    try:
+        address = ip_address(re.sub(r"\b0+(?=[0-9a-fA-F])", "", text))
+    except ValueError:
+        return None
+    return None if "%" in text else getattr(address, "ipv4_mapped", None) or address
 
 
 def parse_size(text: str) -> float | None:

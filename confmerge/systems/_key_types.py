@@ -18,6 +18,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from .._formats.durations import parse_duration
+from .._formats.quantities import parse_quantity
 from .._formats.render import format_value
 from .._load.config import NO_SUCH_KEY
 from .._model.errors import INVALID_INPUT, WRONG_TYPE, ConfigError, MissingKeyError
@@ -27,7 +28,6 @@ from .._writes.refusals import NOT_IN_EFFECT
 from ._value_forms import FORMS, NUMBER
 
 _ANY_NAME, _ANY_INDEX = "*", 0  # stand for a map's entries and a list's items
-_QUANTITY = rf"{NUMBER}([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?"  # `ParseQuantity` in k8s.io/apimachinery
 
 
 class _Scalar(NamedTuple):
@@ -50,7 +50,7 @@ def _is_duration(value: Any) -> bool:
 
 
 def _is_quantity(value: Any) -> bool:
-    return isinstance(value, str) and bool(re.fullmatch(_QUANTITY, value, re.ASCII))
+    return isinstance(value, str) and parse_quantity(value) is not None
 
 
 def _is_threshold(value: Any) -> bool:
@@ -103,6 +103,17 @@ class KeyType:
     def innermost(self) -> KeyType:
         """The type of the values within any lists and maps. For any other type, the type itself."""
         return next(iter(self.members.values())).innermost if self.name in ("list", "map") else self
+
+    @property
+    def wording(self) -> str:
+        """Completes "KEY takes ..."."""
+        return _SCALARS[self.name].wording if self.name in _SCALARS else _CONTAINERS[self.name][1]
+
+    def takes(self, value: Any) -> bool:
+        """Whether a value has this type. The members of a table or a list are not looked at."""
+        return (
+            bool(_SCALARS[self.name].fits(value)) if self.name in _SCALARS else isinstance(value, self.kind)
+        )
 
     def find(self, key: Key) -> KeyType | None:
         """The type of a key below this one, or None if the program has no such key."""

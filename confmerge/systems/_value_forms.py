@@ -18,6 +18,7 @@ _DOMAIN = r"(?=[^/]{1,253}/)[a-z0-9]+((-+|\.)[a-z0-9]+)*"
 class Form(NamedTuple):
     wording: str  # completes "KEY takes ..."
     fits: Callable[[Any], object]
+    choices: tuple[str, ...] = ()  # for "did you mean"
 
 
 def is_positive(amount: Any) -> bool:

@@ -465,7 +465,8 @@ def test_command(tmp_path):
     code, printed, _ = run([*line, "--containerd", "1.7"], "json")
     report = json.loads(printed)
     assert (code, report["node"]["config"], report["node"]["cni"]) == (1, "/etc/a.toml", [NETWORK])
-    assert [found["code"] for found in report["findings"]] == ["cgroup-driver-mismatch", "unused-file"]
+    codes = [found["code"] for found in report["findings"]]
+    assert codes == ["cgroup-driver-mismatch", "unused-file", "settings-conflict"]
     assert run([*line, "--containerd", "1.7", "--ignore", "cgroup-driver-mismatch"], "text")[0] == 0
 
 

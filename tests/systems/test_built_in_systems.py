@@ -38,6 +38,7 @@ K, C, (LIB, RUN, N) = KUBELET_FOLDER, "/etc/crio/crio.conf.d", NM_FOLDERS
 
 
 def unit(name, flags, more=""):
+    flags += " --kubeconfig=/k" if name == "kubelet" else ""
     return {f"/etc/systemd/system/{name}.service": f"[Service]\n{more}\nExecStart=/usr/bin/{name} {flags}\n"}
 
 
@@ -217,7 +218,7 @@ def nm(**drop_ins):
 RUNC, DEVICES = "[crio.runtime.runtimes.runc]\n", "[keyfile]\nunmanaged-devices"
 # Each tree, and all that `check` finds in it: the code, and the end of its place.
 FINDINGS = {
-    "sound kubelet": (kubelet("maxPods: 1", a="maxPods: 2\nkubeReserved: {cpu: 1}\n---\n# end"), ""),
+    "sound kubelet": (kubelet("maxPods: 1", a="maxPods: 2\nkubeReserved: {cpu: 1m}\n---\n# end"), ""),
     "sound crio": (crio(a=f"{RUNC}x = 1\n[crio.runtime]\ndefault_runtime = 'runc'", b=f"{RUNC}x = 1\ny = 2"), ""),
     "sound nm": (nm(a=f"{DEVICES}=a\n[connectivity]\nuri=http://a/#b", b=f"{DEVICES}+=b\nunmanaged-devices-=a"), ""),
     "no kind": ((KUBELET, {KUBELET_MAIN: "maxPods: 1"}), "wrong-kind config.yaml:1"),
@@ -233,17 +234,17 @@ FINDINGS = {
     "eviction merged": (kubelet("evictionHard: {memory.available: 1Gi}\nmergeDefaultEvictionSettings: true"), ""),
     "eviction null": (kubelet(a="evictionHard: null"), "defaults-discarded a.conf:3"),
     "pulls": (kubelet(a="maxParallelImagePulls: 5"), "serial-pulls a.conf:3"),
-    "pulls unfrozen": (kubelet(a="maxParallelImagePulls: 5\nserializeImagePulls: null"), ""),
+    "pulls unfrozen": (kubelet(a="maxParallelImagePulls: 5\nserializeImagePulls: null"), "serial-pulls a.conf:3"),
     "no main": ((KUBELET, {f"{K}/a.conf": HEAD, **unit("kubelet", f"--config-dir {K}")}), "no-main-file kubelet.service:3"),
     "no --config": ((KUBELET, {KUBELET_MAIN: HEAD, **unit("kubelet", "--v=2")}), "file-not-read config.yaml"),
     "a script": ((KUBELET, {KUBELET_MAIN: HEAD, "/etc/systemd/system/kubelet.service": "[Service]\nExecStart=/start"}), ""),
     "flag": ((KUBELET, {KUBELET_MAIN: f"{HEAD}maxPods: 1\nport: 2\naddress: ''", **unit("kubelet", f"--config {KUBELET_MAIN} --max-pods 3 --port=2 --address=::1")}), "unit-wins config.yaml:3"),
     "unknown flag": ((KUBELET, {KUBELET_MAIN: HEAD, **unit("kubelet", f"--config {KUBELET_MAIN} --network-plugin=cni")}), "bad-flag kubelet.service:3"),
-    "members commented out": (kubelet("featureGates: {A: true}", a="featureGates:\n#  B: true"), "table-replaced a.conf:3"),
-    "a null that is meant": (kubelet("featureGates: {A: true}", a="featureGates: null"), ""),
+    "members commented out": (kubelet("featureGates: {MemoryQoS: true}", a="featureGates:\n#  B: true"), "table-replaced a.conf:3"),
+    "a null that is meant": (kubelet("featureGates: {MemoryQoS: true}", a="featureGates: null"), ""),
     "conflict": (kubelet(a="maxPods: 1", b="maxPods: 2", c="maxPods: 2"), "drop-in-conflict c.conf:3"),
-    "peer's list": (kubelet(a="clusterDNS: [a]", b="clusterDNS: [b]"), "list-replaced b.conf:3"),
-    "main's list": (kubelet("clusterDNS: [a]", b="clusterDNS: [b]"), "list-overridden b.conf:3"),
+    "peer's list": (kubelet(a="clusterDNS: [10.0.0.1]", b="clusterDNS: [10.0.0.2]"), "list-replaced b.conf:3"),
+    "main's list": (kubelet("clusterDNS: [10.0.0.1]", b="clusterDNS: [10.0.0.2]"), "list-overridden b.conf:3"),
     "backup": (crio(**{"a.conf": "", "a.conf.rpmsave": "", "disabled/b.conf": ""}), "stray-file a.conf.rpmsave stray-file b.conf"),
     "readme": (crio(README="Put drop-ins here."), "stray-file README:1 syntax-error README:1"),
     "partial runtime": (crio(a=f"{RUNC}x = 1\ny = 1", b=f"\n{RUNC}x = 1"), "table-replaced b:2"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._checks.shared_codes import BAD_VALUE
 from ..._formats.durations import parse_duration
 from ..._formats.go_values import parse_size
 from ..._model.codes import Code, code_named
@@ -13,7 +14,7 @@ from .._facts.releases import in_range
 from .._facts.startup import CONTENT, DIFFER, EROFS, METADATA, TRANSFER
 from .._load.decoder import bad_duration
 from .._load.load import ContainerdLoad
-from .faults import BAD_VALUE, DAEMON, INCOMPLETE_TLS, MISSING_PLUGIN, Fault, fault_at, related_lines
+from .faults import DAEMON, INCOMPLETE_TLS, MISSING_PLUGIN, Fault, fault_at, related_lines
 from .platforms import parse_platform
 from .plugins import is_optional, proxy_name, registered, unpack_entries
 

@@ -12,12 +12,6 @@ from ..._model.tree import Traced
 from .._facts.startup import Effect
 from .._load.load import ContainerdLoad
 
-BAD_VALUE = Code(
-    "bad-value",
-    "error",
-    "A setting has the right TOML type, but is not the [kind of value that its key "
-    "needs](startup.md#values).",
-)
 BAD_ADDRESS = Code(
     "bad-address",
     "error",

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..._checks.findings import Finding
-from ..._checks.shared_codes import MISSING_FILE
+from ..._checks.shared_codes import BAD_VALUE, MISSING_FILE
 from ..._formats.json import JsonSource
 from ..._host.certificates import is_key_pair
 from ..._host.files import why_unreadable
@@ -23,7 +23,7 @@ from .._facts.startup import DIFFER, MAKES_USUAL_STATE, NRI, OPT, SNAPSHOTTER, E
 from .._node.discovery import find_program
 from .._node.host import FLAG_KEYS, LoadOnNode, lines, path_to_open
 from .boot import Boot
-from .faults import BAD_VALUE, DAEMON, Fault, plugin_at
+from .faults import DAEMON, Fault, plugin_at
 from .listeners import sockets_of
 from .oci_spec import why_not_a_spec
 from .plugins import named_needs

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from ..._checks.shared_codes import BAD_VALUE
 from ..._formats.durations import parse_duration
+from ..._formats.go_urls import parse_url
 from ..._formats.go_values import parse_size
 from ..._formats.render import format_value
 from ..._host.files import clean
@@ -19,8 +21,7 @@ from .._facts.releases import in_range
 from .._facts.startup import LOG_LEVELS, SMALLEST_MESSAGE, SNAPSHOTTER, VALUE_RULES, ValueRule
 from .._load.decoder import BAD_DURATION, DURATION_HELP
 from .._load.load import ContainerdLoad
-from .._registries.urls import parse_url
-from .faults import BAD_ADDRESS, BAD_VALUE, Fault, matches_in, plugin_at
+from .faults import BAD_ADDRESS, Fault, matches_in, plugin_at
 from .platforms import parse_platform
 from .plugins import proxy_name
 

@@ -10,11 +10,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..._checks.findings import Finding
+from ..._checks.shared_codes import UNUSABLE_VALUE
 from ..._model.errors import Origin
 from .._boot.programs import choice_of_default, runtimes_of
 from .._facts.plugins import IMAGES, SERVER
 from .._load.load import ContainerdLoad
-from .late_values import UNUSABLE_VALUE
 from .pod_failures import NO_SUCH_SHIM, RUNTIME_PLUGIN_MISSING
 from .runc import MISSING_RUNTIME_TYPE, RUNC_OPTION_TYPE
 

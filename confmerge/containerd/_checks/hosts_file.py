@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ..._checks.findings import Finding, as_finding, finding
+from ..._formats.go_urls import split_port
 from ..._host.files import Files
 from ..._model.codes import Code
 from ..._model.keys import format_key, quote
@@ -17,7 +18,6 @@ from .._registries.hosts import FOR_TAGS, NOWHERE, Host, certificate_faults
 from .._registries.hosts_file import HOST_KEYS, PANIC, TOP_KEYS, Fields, HostsFile
 from .._registries.legacy import BAD_ENDPOINT
 from .._registries.names import DEFAULT, HUB, HUB_ALIAS, HUB_HOST
-from .._registries.urls import split_port
 
 REJECTED_HOSTS_FILE = Code(
     "rejected-hosts-file",

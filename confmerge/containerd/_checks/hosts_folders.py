@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 
 from ..._checks.findings import Finding, as_finding, finding
+from ..._formats.go_urls import split_port
 from ..._model.codes import Code
 from ..._model.errors import Origin, Related
 from ..._model.keys import format_key
@@ -21,7 +22,6 @@ from .._registries.hosts import certificate_faults
 from .._registries.names import DEFAULT, meant_registry, registry_of
 from .._registries.presence import HOSTS_FILE, REGISTRY
 from .._registries.unread_folders import ONE_FOLDER, unread_roots, why_misnamed
-from .._registries.urls import split_port
 from .hosts_file import hosts_file_findings
 
 UNREAD_HOSTS_FOLDER = Code(

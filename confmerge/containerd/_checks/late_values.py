@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ..._checks.findings import Finding, finding
-from ..._model.codes import Code
+from ..._checks.shared_codes import UNUSABLE_VALUE
 from ..._model.errors import ArgumentError
 from ..._model.keys import quote
 from ..._model.tree import Traced
@@ -16,15 +16,6 @@ from .._facts.releases import in_range
 from .._facts.startup import SMALLEST_MESSAGE
 from .._load.load import ContainerdLoad
 from .._registries.names import parse_image
-
-UNUSABLE_VALUE = Code(
-    "unusable-value",
-    "warning",
-    "containerd starts, and refuses the value once a pod needs it: a sandbox image that is no image's "
-    "name, an unknown `unset_seccomp_profile`, or a `max_recv_message_size` under 2048 bytes. The first "
-    "and the last [stop every pod](startup.md#what-stops-every-pod).",
-)
-
 
 # The profiles that `generateSecurityProfile` in the CRI plugin accepts. The first is the empty name.
 _SECCOMP = "|runtime/default|docker/default|unconfined|localhost/.*"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._checks.findings import Finding, as_finding, finding
+from ..._formats.go_urls import split_port
 from ..._model.codes import ANY_FAULT, Code
 from ..._model.errors import ConfigError, Related
 from ..._model.keys import quote
@@ -13,7 +14,6 @@ from .._registries.endpoints import Registries
 from .._registries.hosts import BAD_CERTIFICATE, Host, certificate_faults
 from .._registries.legacy import BAD_ENDPOINT, WILDCARD, endpoint_host, with_tls
 from .._registries.names import HUB, HUB_HOST, is_registry, meant_registry
-from .._registries.urls import split_port
 from .hosts_file import bad_addresses
 
 UNMATCHED_MIRROR = Code(

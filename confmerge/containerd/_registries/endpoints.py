@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from ..._formats.go_urls import is_loopback, parse_url, split_port
 from ..._host.files import Files, clean
 from ..._model.errors import ConfigError, Origin
 from ..._model.sources import BUILT_IN
@@ -18,7 +19,6 @@ from .legacy import legacy_hosts
 from .names import DEFAULT, HUB, HUB_HOST, is_registry, registry_of, upstream_host
 from .presence import REGISTRY
 from .puller import local_puller_cause, uses_transfer_service
-from .urls import is_loopback, parse_url, split_port
 
 
 class PullPath(NamedTuple):

@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
 
+from ..._formats.go_urls import split_port
 from ..._host.files import Files, clean, why_unreadable
 from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin, Related
 from ..._model.sources import BUILT_IN
-from .urls import split_port
 
 BAD_CERTIFICATE = Code(
     "bad-certificate",

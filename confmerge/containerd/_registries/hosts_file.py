@@ -6,6 +6,7 @@ import posixpath
 from itertools import groupby
 
 from ..._formats.durations import parse_duration
+from ..._formats.go_urls import parse_url
 from ..._formats.toml import TomlSource
 from ..._host.files import clean
 from ..._model.codes import Code
@@ -17,7 +18,6 @@ from .._facts.releases import Release
 from .._load.decoder import bad_duration, declared_name, wrong_type
 from .._load.syntax import BRACKET_IN_HEADER, refused_syntax
 from .hosts import Host, PemFile, pem_file
-from .urls import parse_url
 
 HOSTS_FILE_PANIC = Code(
     "hosts-file-panic",

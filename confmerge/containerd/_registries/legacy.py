@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..._formats.go_urls import is_loopback, parse_url
 from ..._model.codes import Code
 from ..._model.errors import ConfigError
 from ..._model.tree import Traced
 from .hosts import BAD_CERTIFICATE, Host, pem_file
 from .names import DEFAULT, upstream_host
-from .urls import is_loopback, parse_url
 
 BAD_ENDPOINT = Code(
     "bad-endpoint",

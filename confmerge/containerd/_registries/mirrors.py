@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
+from ..._formats.go_urls import Url, parse_url, split_port
 from ..._formats.toml_edit import flattened
 from ..._host.files import clean
 from ..._model.credentials import HIDDEN
@@ -21,7 +22,6 @@ from .mirror_blocks import SharedFile
 from .mirror_headers import checked_headers
 from .mirror_list import listed_roots
 from .presence import REGISTRY, folder_beside
-from .urls import Url, parse_url, split_port
 
 _ARGUMENT = Origin("<mirror>")
 

@@ -6,6 +6,7 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
 
+from ..._formats.go_urls import split_port
 from ..._host.checkout import Checkout
 from ..._host.files import is_stream
 from ..._model.errors import ConfigError
@@ -15,7 +16,6 @@ from .folders import HostsFolders
 from .mirror_list import listed_roots
 from .names import DEFAULT, HUB, HUB_HOST, folder_names, meant_registry, registry_of
 from .presence import TRANSFER_PATH, folder_beside
-from .urls import split_port
 
 ONE_FOLDER = "the transfer service takes the whole of config_path, colons and all, as the name of one folder"
 

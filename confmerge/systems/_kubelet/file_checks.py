@@ -12,15 +12,8 @@ from ..._checks.lost_settings import LINE_DROPPED
 from ..._formats.kubernetes import KubernetesSource
 from ..._model.codes import Code
 from ..._model.errors import Related
-from ..._model.tree import Traced
 from .load import MERGE_DEFAULTS, SIGNALS, KubeletLoad
 
-SERIAL_PULLS = Code(
-    "serial-pulls",
-    "error",
-    "The kubelet does not start, since `maxParallelImagePulls` is above 1 while `serializeImagePulls` is "
-    "true. That is its default, unless the main file sets the limit above 1.",
-)
 MISCASED_KEY = Code(
     "miscased-key",
     "warning",
@@ -106,23 +99,6 @@ def eviction(load: KubeletLoad) -> Iterator[Finding]:
         yield finding(DEFAULTS_DISCARDED, cause.origin, message, help if cause is own else "set them again")
 
 
-@check(SERIAL_PULLS, needs=is_sound)
-def parallel_pulls(load: KubeletLoad) -> Iterator[Finding]:
-    """Report a limit of several parallel pulls while pulls are serialized, which stops the kubelet.
-
-    The default of `serializeImagePulls` follows from the main file alone, so a limit in a drop-in does not
-    change that default.
-    """
-    main = load.main_tree
-    pulls, serial = load.tree.find("maxParallelImagePulls"), load.tree.find("serializeImagePulls")
-    cleared = load.null_in_drop_in("serializeImagePulls")
-    by_default = not cleared and not _is_several(main and main.find("maxParallelImagePulls"))
-    is_serial = serial.value is True if serial else by_default
-    if pulls and _is_several(pulls) and is_serial and not load.has_flag("--serialize-image-pulls"):
-        message = "the kubelet will not start: it pulls one image at a time, and so refuses a larger limit"
-        yield finding(SERIAL_PULLS, pulls.origin, message, "add serializeImagePulls: false")
-
-
 @check(NO_MAIN_FILE, needs=is_sound)
 def without_main_file(load: KubeletLoad) -> Iterator[Finding]:
     """Report the insecure defaults that a kubelet keeps if it has `--config-dir` but no `--config`."""
@@ -133,7 +109,3 @@ def without_main_file(load: KubeletLoad) -> Iterator[Finding]:
     if flag and load.service and dangers and not load.main_tree:
         message = f"with --config-dir but no --config, the kubelet {', '.join(dangers)}"
         yield finding(NO_MAIN_FILE, flag.origin, message, "add --config with a main file")
-
-
-def _is_several(pulls: Traced | None) -> bool:
-    return bool(pulls and type(pulls.value) is int and pulls.value > 1)

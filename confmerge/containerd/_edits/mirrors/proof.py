@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 
 from ...._checks.findings import Finding, finding, some_of
+from ...._formats.go_urls import is_loopback
 from ...._host.files import Contents
 from ...._model.errors import ConfigError, Origin, Related
 from ...._writes.refusals import NOT_IN_EFFECT, SIDE_EFFECT
@@ -18,7 +19,6 @@ from ..._registries.mirror_blocks import SharedFile
 from ..._registries.mirror_files import as_own, without_own
 from ..._registries.mirrors import every_root, marked_files, owners_of_hosts, with_owners
 from ..._registries.names import DEFAULT
-from ..._registries.urls import is_loopback
 
 
 def gains_only_the_mirror(
