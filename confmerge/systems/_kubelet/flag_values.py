@@ -19,7 +19,7 @@ from .builds import Flag
 
 _TRUE, _FALSE = ["1", "t", "T", "true", "True", "TRUE"], ["0", "f", "F", "false", "False", "FALSE"]
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
-_QUANTITY = r"[+-]?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?"
+_QUANTITY = r"(?=.)[+-]?\d*\.?\d*([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?"
 
 
 class FlagType(NamedTuple):
@@ -92,6 +92,11 @@ def _map(separator: str, text: str) -> dict[str, str]:
     return dict(_pairs(separator, text))
 
 
+def _labels(text: str) -> dict[str, str]:
+    """`ConfigurationMap` takes a name without `=` too, and gives it an empty value."""
+    return dict(_pair(item if "=" in item else f"{item}=", "=") for item in text.split(",") if item)
+
+
 def _switches(text: str) -> dict[str, bool]:
     return {name: _boolean(value) for name, value in _pairs("=", text)}
 
@@ -155,7 +160,6 @@ _BY_TYPE = {
     "colonSeparatedMultimapStringString": FlagType("pairs such as a:1,b:2", _headers),
 }
 _THRESHOLDS = FlagType("pairs such as memory.available<100Mi,nodefs.available<10%", partial(_map, "<"))
-_ONE_OPTION = FlagType("one pair such as a=true", lambda text: dict([_pair(text, "=")]))
 # For these flags, the type's name in `kubelet --help` does not say how the text is read.
 _BY_NAME = {
     "--v": FlagType("a whole number", _level),
@@ -163,8 +167,8 @@ _BY_NAME = {
     "--version": _STRING,
     "--eviction-hard": _THRESHOLDS,
     "--eviction-soft": _THRESHOLDS,
-    "--cpu-manager-policy-options": _ONE_OPTION,
-    "--topology-manager-policy-options": _ONE_OPTION,
+    "--cpu-manager-policy-options": FlagType("one pair such as a=true", lambda text: dict([_pair(text, "=")])),
+    "--node-labels": FlagType("labels such as a=1,b=2", _labels),
     "--reserved-memory": FlagType("a NUMA node and its limits, such as 0:memory=1Gi", _reservations),
     "--register-with-taints": FlagType(
         f"taints such as example.com/gpu=true:NoSchedule, each once, and each with {' or '.join(_EFFECTS)}",

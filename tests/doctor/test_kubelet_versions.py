@@ -1,0 +1,63 @@
+"""`doctor --kubelet` and `--upgrade-to kubelet=X`."""
+
+import json
+
+import pytest
+
+import confmerge
+from confmerge import ConfigError
+from confmerge.systems import KUBELET as KUBELET_SYSTEM
+
+from sound_nodes import KUBELET, KUBELET_UNIT, PROGRAM, build, config, kubelet, package, problems
+from support import CRI, MAIN, command
+
+PAUSE = "--pod-infra-container-image=registry.k8s.io/pause:3.8"
+FLAG_FAULT = ("bad-flag", "error", KUBELET_UNIT)
+
+
+def test_the_report_names_the_version_and_where_it_is_from(tmp_path):
+    unit = {KUBELET_UNIT: f"[Service]\nExecStart=/usr/bin/kubelet --config {KUBELET}"}
+    root = build(tmp_path, unit | package("kubelet", "1.31.2-1.1") | {"/usr/bin/kubelet": PROGRAM})
+    for given, expected in {None: ("1.31.2", "package"), "v1.34": ("1.34", "given")}.items():
+        node = confmerge.doctor(root, "1.7", kubelet=given).node
+        assert (node["kubelet_version"], node["kubelet_version_from"]) == expected
+
+
+def test_without_a_version_a_removed_flag_is_a_note_that_names_the_versions(tmp_path):
+    findings = confmerge.doctor(build(tmp_path, kubelet(PAUSE)), "1.7").findings
+    (note,) = (found for found in findings if found.code == "bad-flag")
+    assert note.severity == "note"
+    assert note.message.endswith("(kubelet 1.35 and later)")
+
+
+@pytest.mark.parametrize("release", ["1.7", None])
+def test_an_upgrade_reports_only_what_it_breaks(tmp_path, release):
+    root = build(tmp_path, kubelet(PAUSE, "cgroupDriver: systemd\nmaxPod: 3"))
+    assert problems(root, release, kubelet="1.33", upgrade_to="kubelet=1.34") == []
+    assert problems(root, release, kubelet="1.34", upgrade_to="kubelet=1.35") == [FLAG_FAULT]
+
+
+def test_both_programs_can_be_upgraded_at_once(tmp_path):
+    root = build(tmp_path, kubelet(PAUSE) | config(tables=f"[{CRI}]\ndisable_cgroup = true"))
+    upgrades = ["--upgrade-to", "2.1", "--upgrade-to", "kubelet=1.35"]
+    result = command("doctor", "--root", root, "--containerd", "1.7", *upgrades, "--format", "json")
+    faults = [found for found in json.loads(result.stdout)["findings"] if found["severity"] != "note"]
+    assert (result.returncode, {found["file"] for found in faults}) == (1, {MAIN, KUBELET_UNIT})
+
+
+@pytest.mark.parametrize(
+    "options", [{"kubelet": "latest"}, {"upgrade_to": "kubelet=1.9"}, {"upgrade_to": "runc=1"}]
+)
+@pytest.mark.parametrize("changes", [{}, {KUBELET_UNIT: None, KUBELET: None}])
+def test_a_wrong_version_is_refused(tmp_path, changes, options):
+    with pytest.raises(ConfigError):
+        confmerge.doctor(build(tmp_path, changes), "1.7", **options)
+
+
+def test_a_write_is_judged_by_the_given_version(tmp_path):
+    root = build(tmp_path, {})
+    gate = ("featureGates.SidecarContainers", False)
+    with pytest.raises(ConfigError, match="SidecarContainers"):
+        KUBELET_SYSTEM.plan_set(*gate, root=root, kubelet="1.34")
+    assert KUBELET_SYSTEM.plan_set(*gate, root=root, kubelet="1.30").warnings == []
+    assert "1.33" in KUBELET_SYSTEM.plan_set(*gate, root=root).warnings[0].message
