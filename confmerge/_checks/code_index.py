@@ -98,6 +98,7 @@ INDEX: dict[str, Literal["comment", "error", "upgrade"]] = {
     "needed-plugin-disabled": "error",
     "newer-format": "comment",
     "no-endpoint": "comment",
+    "no-kubeconfig": "error",
     "no-main-file": "comment",
     "no-such-shim": "comment",
     "no-unpack-config": "comment",

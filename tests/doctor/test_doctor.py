@@ -466,7 +466,7 @@ def test_command(tmp_path):
     report = json.loads(printed)
     assert (code, report["node"]["config"], report["node"]["cni"]) == (1, "/etc/a.toml", [NETWORK])
     codes = [found["code"] for found in report["findings"]]
-    assert codes == ["cgroup-driver-mismatch", "unused-file", "settings-conflict"]
+    assert codes == ["cgroup-driver-mismatch", "unused-file", "no-kubeconfig"]
     assert run([*line, "--containerd", "1.7", "--ignore", "cgroup-driver-mismatch"], "text")[0] == 0
 
 

@@ -148,7 +148,7 @@ def in_guest():
     ]
     start_whole(questions[0][1], {})  # this makes the serving certificate and the pods' cgroups
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(answer, sorted(questions, key=lambda question: -int(question[1]))))
+        list(pool.map(answer, questions))
 
 
 def record_whole(path, vm_dir, *kubelets):

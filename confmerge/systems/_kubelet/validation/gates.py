@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ...._checks.findings import Finding, finding
 from ...._formats.render import format_value
-from ...._model.codes import Code
+from ...._model.codes import Code, Severity
 from ...._model.suggestions import nearest_name
 from ...._model.tree import Traced
 from ..builds import any_version, known_since_until
@@ -18,7 +18,8 @@ BAD_FEATURE_GATE = Code(
     "bad-feature-gate",
     "error",
     "The kubelet does not start, since it does not know a feature gate, the gate is locked to the other "
-    "value, or it needs a gate that is off.",
+    "value, or it needs a gate that is off. A name that is like no known gate is an error only if the "
+    "kubelet's version is known, since it may be a newer or a vendor's gate.",
 )
 
 
@@ -37,12 +38,28 @@ def _refused(startup: Startup, name: str, line: Traced) -> Iterator[Finding]:
     if gate and gate.is_locked and line.value != gate.default:
         message = f"{NO_START.wording}: the feature gate {name} is locked to {format_value(gate.default)}"
         yield finding(BAD_FEATURE_GATE, line.origin, message, "remove the gate")
-    # A version that is newer than the tables may have any new gate, but has no gate that was removed.
-    elif not gate and (
-        startup.build.is_complete or (not startup.build.is_recorded and name in any_version().gates)
-    ):
+    elif not gate:
+        yield _unknown(startup, name, line)
+
+
+def _unknown(startup: Startup, name: str, line: Traced) -> Finding:
+    """Each release and some vendors add gates, so a name like no known one is judged only by a known build."""
+    build, is_version_known = startup.build, len(startup.load.builds) == 1
+    help = _help_for_gate(name, build.minor)
+    if name in any_version().gates or _nearest_gate(name):
+        is_refused = build.is_complete or (not build.is_recorded and name in any_version().gates)
+    else:
+        is_refused = build.is_complete and is_version_known
+    if is_refused:
         message = f"{NO_START.wording}: it has no feature gate {name!r}"
-        yield finding(BAD_FEATURE_GATE, line.origin, message, _help_for_gate(name, startup.build.minor))
+        return finding(BAD_FEATURE_GATE, line.origin, message, help)
+    message = (
+        f"no kubelet that confmerge knows has the feature gate {name!r}; if this one lacks it too, it exits"
+    )
+    severity: Severity = "warning" if is_version_known else "note"
+    return finding(
+        BAD_FEATURE_GATE, line.origin, message, f"{help}; --kubelet auto asks the binary", severity=severity
+    )
 
 
 def _help_for_gate(name: str, minor: int) -> str:

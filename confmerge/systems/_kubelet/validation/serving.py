@@ -6,10 +6,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...._checks.findings import Finding
+from ...._model.codes import Code
 from ..._value_forms import Form
 from ..in_force import Startup
 from .forms import IP_ADDRESS, between, one_of
 from .rules import NO_START, Effect, FormRule, Relation, Rules, apply, conflict, joins_cluster, value_of
+
+NO_KUBECONFIG = Code(
+    "no-kubeconfig",
+    "error",
+    "The kubelet does not start, since it has no `--kubeconfig`, and its webhook authentication or "
+    "authorization needs an API server. This is a note if the kubelet has no source of pods at all, since "
+    "the files are then only a part of a node.",
+)
 
 # `CipherSuites` and `InsecureCipherSuites` in Go's crypto/tls, and two older names that Kubernetes keeps.
 _BULK_CIPHERS = "RC4_128_SHA AES_128_CBC_SHA AES_256_CBC_SHA AES_128_CBC_SHA256"
@@ -113,8 +122,7 @@ def _webhooks_without_cluster(startup: Startup) -> Iterator[Finding]:
     names = " and ".join(startup.name(*key) for key in keys)
     message = f"{NO_START.wording}: it has no --kubeconfig, so it has no API server to ask for {names}"
     help = "add that flag; for a kubelet without a cluster, turn the webhook off and set the mode AlwaysAllow"
-    sources = ("staticPodPath", "staticPodURL", "--bootstrap-kubeconfig", "--kubeconfig")
+    sources = ("staticPodPath", "staticPodURL", "--bootstrap-kubeconfig")
     is_whole = any(value_of(startup, source) for source in sources) or startup.flag("--kubeconfig")
-    for found in conflict(startup, keys, message, help):
-        # A kubelet with no source of pods at all shows that these files are only a part of a node.
+    for found in conflict(startup, keys, message, help, NO_KUBECONFIG):
         yield found if is_whole else replace(found, severity="note")
