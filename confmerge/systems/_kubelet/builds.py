@@ -138,11 +138,11 @@ def recorded_minors() -> range:
 def rows_of(table: Table) -> list[tuple[str, range, list[str]]]:
     """A table's rows, each as a name, the minor versions for which the row holds, and its other words."""
     rows = map(str.split, table_rows(f"_kubelet/recorded/{table}.txt"))
-    return [(name, _minors_in(versions), words) for name, versions, *words in rows]
+    return [(name, minors_in(versions), words) for name, versions, *words in rows]
 
 
 @cache
-def _minors_in(versions: str) -> range:
+def minors_in(versions: str) -> range:
     """Read `1.30`, `1.24-1.28` or `1.29-`."""
     first, dash, last = versions.replace("1.", "").partition("-")
     return range(int(first), int(last or recorded_minors()[-1] if dash else first) + 1)
