@@ -1,6 +1,7 @@
 """Judge `doctor` on whole nodes."""
 
 import runpy
+from functools import cache
 from pathlib import Path
 
 from .cases import read_files
@@ -38,7 +39,8 @@ def judge_pod(case, _):
     """From the files alone, there is an error at a changed file if and only if no pod ran."""
     if case.get("needs_live_node"):
         return None
-    root = make_node(_vm_files() | case["change"], VM_PROGRAMS)
+    scripts = [name for name, text in case["change"].items() if text and text.startswith("#!")]
+    root = make_node(_vm_files() | case["change"], VM_PROGRAMS + scripts)
     releases = ["--containerd", case["release"], "--kubelet", case["kubelet"]]
     findings = run_command("doctor", "--root", root, *releases)[1]["findings"]
     if case["pod"] == "runs":
@@ -54,6 +56,8 @@ def judge_live_node(case, _):
 
     The cases are the output of `.ci/node/run-pods` with a pyz.
     """
+    if case["pod"] == "unknown":
+        return f"no verdict: {case['log']}"
     errors = [code for code, severity, *_ in case["doctor"] if severity == "error"]
     if bool(errors) == (case["pod"] == "fails"):
         return None
@@ -77,6 +81,7 @@ def judge_sound_node(case, _):
     return f"false alarm: {sorted(false_alarms)}" if false_alarms else None
 
 
+@cache
 def _vm_files():
     """Return the files of the emulated node on which the pods were recorded, before a case's change."""
     laid_over = read_files(NODE_SCRIPTS / "vm-files")

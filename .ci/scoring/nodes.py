@@ -1,12 +1,15 @@
 """Make a node's root folder from a case's files, and run the command on it."""
 
+import io
 import json
 import re
 import subprocess
-import sys
 import tempfile
+from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
+
+from confmerge.cli import main
 
 from .cases import write_files
 
@@ -31,12 +34,14 @@ def make_node(files, executables=()):
 
 
 def run_command(*arguments):
-    """Run confmerge, and return its exit code and its JSON output."""
-    line = [sys.executable, "-m", "confmerge", *map(str, arguments), "--format", "json"]
-    done = subprocess.run(line, capture_output=True, text=True)
-    if "Traceback" in done.stderr or done.stderr.startswith("usage:"):
-        raise RuntimeError(done.stderr.splitlines()[-1])
-    return done.returncode, json.loads(done.stdout or "null")
+    """Run confmerge in this process, which spares its start-up. Return its exit code and its JSON output."""
+    output, messages = io.StringIO(), io.StringIO()
+    try:
+        with redirect_stdout(output), redirect_stderr(messages):
+            exit_code = main([*map(str, arguments), "--format", "json"])
+    except SystemExit:  # bad usage
+        raise RuntimeError(messages.getvalue().splitlines()[-1]) from None
+    return exit_code, json.loads(output.getvalue() or "null")
 
 
 @cache
