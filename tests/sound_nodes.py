@@ -38,7 +38,7 @@ def started(flags, lines=""):
 
 def kubelet(flags="", lines="cgroupDriver: systemd"):
     return {
-        KUBELET_UNIT: f"[Service]\nExecStart=/bin/kubelet --config {KUBELET} {flags}",
+        KUBELET_UNIT: f"[Service]\nExecStart=/usr/bin/kubelet --config {KUBELET} {flags}",
         KUBELET: HEAD + lines,
     }
 
@@ -50,7 +50,7 @@ def package(name, version):
 SOUND = config() | started("") | kubelet() | {NETWORK: network("bridge")}
 SOUND |= {f"/usr/bin/{name}": PROGRAM for name in ("containerd", "containerd-shim-runc-v2", "runc")}
 SOUND |= {f"/opt/cni/bin/{name}": PROGRAM for name in ("bridge", "loopback", "calico", "multus", "flannel")}
-SOUND |= {"/opt/cni/bin/pool": PROGRAM, "/bin/kubelet": PROGRAM}
+SOUND |= {"/opt/cni/bin/pool": PROGRAM, "/usr/bin/kubelet": PROGRAM}
 
 
 def build(root, changes):

@@ -1,4 +1,4 @@
-"""Checks of the kubelet, above all of the settings on which it must agree with containerd."""
+"""The settings on which the kubelet and containerd must agree."""
 
 from __future__ import annotations
 
@@ -11,19 +11,26 @@ from .._checks.findings import Finding, finding
 from .._checks.shared_codes import NOT_CHECKED
 from .._host.packages import installed_version
 from .._model.codes import Code
-from .._model.errors import Origin
+from .._model.errors import Origin, Related
 from .._model.keys import format_key
 from .._model.tree import Traced
-from ..containerd._boot.programs import cgroup_driver_switch, runtimes_of
+from ..containerd._boot.programs import (
+    cgroup_driver,
+    cgroup_driver_switch,
+    choice_of_default,
+    reported_cgroup_driver,
+    runtimes_of,
+)
 from ..containerd._facts.plugins import IMAGES, RUNC_TYPES, RUNTIMES
-from ..containerd._facts.releases import in_range
 from ..containerd._facts.startup import LINUX_V1
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.shared_tables import spelling_for
 from ..containerd._node.discovery import find_program
 from ..containerd._node.host import lines
+from ..systems._kubelet.judging import judged
 from ..systems._kubelet.on_node import Kubelet, socket_path
-from .named_paths import absent_file
+from ..systems._kubelet.startup import Startup
+from .kubelet_start import cgroup_driver_of, place_for_defaults
 from .node import ExaminedNode, has_loaded
 
 KUBELET_WITHOUT_CRI = Code(
@@ -41,7 +48,7 @@ CGROUP_DRIVER_MISMATCH = Code(
     "error",
     "The kubelet and containerd's default runtime use different cgroup drivers. That does no harm from "
     "containerd 2.0 with kubelet 1.31, which asks the runtime for its driver. The finding is a note if "
-    "neither dpkg nor the feature gate shows whether the kubelet asks.",
+    "the kubelet's version is not known, and some versions would ask.",
 )
 PAUSE_IMAGE_MISMATCH = Code(
     "pause-image-mismatch",
@@ -49,10 +56,11 @@ PAUSE_IMAGE_MISMATCH = Code(
     "The kubelet's `--pod-infra-container-image` names another registry, while containerd still takes its "
     "sandbox image from Kubernetes' own registry. Any other difference between the two images is a note.",
 )
-SWAP_ON = Code(
-    "swap-on",
-    "warning",
-    "The kubelet does not start, since `/proc/swaps` lists a device and `failSwapOn` is not false.",
+CRI_TOO_OLD = Code(
+    "cri-too-old",
+    "error",
+    "The node's package of containerd is older than 1.6. It lacks version 1 of CRI, which the kubelet needs "
+    "from 1.26.",
 )
 
 
@@ -64,40 +72,27 @@ _USUAL_SOCKET = "/run/containerd/containerd.sock"
     KUBELET_SOCKET,
     CGROUP_DRIVER_MISMATCH,
     PAUSE_IMAGE_MISMATCH,
-    SWAP_ON,
+    CRI_TOO_OLD,
     NOT_CHECKED,
     subject="the kubelet",
     needs=has_loaded,
 )
-def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
-    """Report the kubelet's own faults, and where its settings do not fit containerd's or the node."""
+def check_agreement(node: ExaminedNode) -> Iterator[Finding]:
+    """Report where the kubelet's settings do not fit containerd's."""
     kubelet, distro, disabled = node.kubelet, node.launch.distro, node.load.cri_disabled_by
     if disabled and node.serves_kubelet:
         message = "this disables CRI, through which the kubelet reaches containerd, so the kubelet exits"
         help = "take it out of disabled_plugins; Docker's package of containerd comes with this line"
         yield finding(KUBELET_WITHOUT_CRI, disabled.origin, message, help)
-    if not kubelet:
-        message = "no kubelet's files were read, so nothing was compared with its settings"
-        help = "under a root, mount /var/lib/kubelet too"
-        if distro:
-            message, help = f"{distro.name} configures its kubelet, which was not looked at", "nothing to do"
-        yield finding(NOT_CHECKED, Origin(distro.main if distro else "kubelet.service"), message, help)
-        return
-    node.sources += kubelet.sources
-    yield from kubelet.findings
-    if not kubelet.is_command_known:
-        message = "no unit shows the kubelet's command line, so only its usual files were read"
-        yield finding(NOT_CHECKED, Origin("kubelet.service"), message, "under a root, mount /etc and /usr")
-    if kubelet.load and kubelet.load.record.faults:
+    if not kubelet or kubelet.load.record.faults:
         return
     if not distro:
         yield from _check_socket(node, kubelet)
     if node.serves_kubelet and not disabled:
+        yield from _check_cri_version(node, kubelet)
         for found in [*_check_cgroup_driver(node, kubelet), *_check_pause_image(node, kubelet)]:
             # A distribution runs its own kubelet, so the files may be left over from an earlier install.
             yield replace(found, severity="note") if distro else found
-    yield from _check_swap(node, kubelet)
-    yield from _check_paths(node, kubelet)
 
 
 def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
@@ -111,51 +106,68 @@ def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
         return
     wanted = socket_path(endpoint.value) if endpoint else _USUAL_SOCKET
     if node.real_socket(wanted) != node.real_socket(address.value):
+        related = [Related(place_for_defaults(kubelet.load), "names no endpoint")]
+        if endpoint:
+            related = [*lines((address, "containerd's socket")), *node.why_default(address)]
         found = finding(
             KUBELET_SOCKET,
             endpoint.origin if endpoint else node.origin(address),
             f"the kubelet connects to {wanted}, but containerd listens on {address.value}",
             f"give the kubelet containerRuntimeEndpoint: unix://{address.value}, or change its flag",
-            lines((address, "containerd's socket")) if endpoint else (),
+            related,
         )
         # If the command line is not known, a flag that we cannot see may name the right socket.
         yield found if endpoint or kubelet.is_command_known else replace(found, severity="warning")
 
 
+def _check_cri_version(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
+    """Report a containerd that speaks only CRI v1alpha2. Every release that confmerge models speaks v1."""
+    binary = node.launch.binary
+    is_packaged = binary and node.files.resolved(binary) == "/usr/bin/containerd"
+    version = installed_version(node.files, "containerd", "containerd.io") if is_packaged else None
+    if not (binary and version and re.match(r"1\.[0-5]\.", version)):
+        return
+    message = f"containerd {version} lacks version 1 of CRI, so the kubelet exits"
+    found = finding(CRI_TOO_OLD, Origin(binary), message, "upgrade containerd to 1.6 or later")
+    yield from judged(kubelet.load, lambda startup: [found] if startup.build.minor >= 26 else [])
+
+
 def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
-    """Report a kubelet and a default runtime that use different cgroup drivers."""
+    """Report a kubelet and a default runtime that use different cgroup drivers.
+
+    If only the runtime uses systemd, no sandbox starts. If only the kubelet does, each pod starts, and is
+    killed and made anew again and again.
+    """
     load = node.load
     runtimes, name = runtimes_of(load)
-    if not (runtime := runtimes.get(name)):
-        return
-    if runtime.value["runtime_type"].value not in (*RUNC_TYPES, LINUX_V1):
+    runtime = runtimes.get(name)
+    if not runtime or runtime.value["runtime_type"].value not in (*RUNC_TYPES, LINUX_V1):
         return
     switch = cgroup_driver_switch(load, runtime)
-    driver = kubelet.setting("cgroup-driver", "cgroupDriver")
-    kubelet_driver = driver.value if driver else "cgroupfs"
-    runtime_driver = "systemd" if switch and switch.value is True else "cgroupfs"
-    asks = _asks_the_runtime(node, kubelet)
-    if runtime_driver == kubelet_driver or asks:
-        return
-    message = (
-        f'the kubelet uses the {kubelet_driver} cgroup driver, but runtime "{name}" uses {runtime_driver}'
-    )
-    if runtime_driver == "cgroupfs":
+    if switch and not isinstance(switch.value, bool):
+        return  # that is `runc-option-type`
+    own, reported = cgroup_driver(load, runtime), reported_cgroup_driver(load)
+    other = "cgroupfs" if own == "systemd" else "systemd"
+    message = f'the kubelet uses the {other} cgroup driver, but runtime "{name}" uses {own}'
+    help = "give the kubelet cgroupDriver: systemd"
+    if own == "cgroupfs":
         help = _how_to_use_systemd(load, name, runtime)
-    else:
-        help = "give the kubelet cgroupDriver: systemd"
     origin = node.origin(switch if switch and not switch.is_built_in else runtime)
-    related = lines((driver, "the kubelet's driver"))
-    found = finding(
-        CGROUP_DRIVER_MISMATCH, origin, f"{message}, so pods fail or keep restarting", help, related
-    )
-    if asks is None:
-        message += (
-            "; that does no harm from kubelet 1.31, which asks the runtime, and its version is not known"
-        )
-        yield replace(found, severity="note", message=message)
-    else:
-        yield found if driver or kubelet.is_command_known else replace(found, severity="warning")
+    found = finding(CGROUP_DRIVER_MISMATCH, origin, f"{message}, so pods fail or keep restarting", help)
+
+    def mismatch(startup: Startup) -> Iterator[Finding]:
+        if cgroup_driver_of(startup, reported) == own:
+            return
+        written = startup.find("cgroupDriver")
+        default = Related(place_for_defaults(kubelet.load), "sets no cgroupDriver")
+        related = [*(lines((written, "the kubelet's driver")) or [default]), *choice_of_default(load)]
+        severity = found.severity if written or kubelet.is_command_known else "warning"
+        yield replace(found, severity=severity, related=tuple(related))
+
+    # The oldest version never asks the runtime. If it agrees, and so does the runtime's answer, all do.
+    oldest = Startup(kubelet.load, kubelet.load.builds[0])
+    if reported == other or any(mismatch(oldest)):
+        yield from judged(kubelet.load, mismatch)
 
 
 def _how_to_use_systemd(load: ContainerdLoad, name: str, runtime: Traced) -> str:
@@ -172,22 +184,9 @@ def _how_to_use_systemd(load: ContainerdLoad, name: str, runtime: Traced) -> str
     return f'under [{table}], set runtime_type = "io.containerd.runc.v2" and options.SystemdCgroup = true'
 
 
-def _asks_the_runtime(node: ExaminedNode, kubelet: Kubelet) -> bool | None:
-    """Whether the kubelet takes its cgroup driver from containerd. None if that is not known.
-
-    containerd answers CRI's `RuntimeConfig` from 2.0, and the kubelet asks by default from 1.31.
-    """
-    if in_range("-1.7", node.load.release.number):
-        return False
-    if (gate := kubelet.feature_gate("KubeletCgroupDriverFromCRI")) is not None:
-        return gate
-    minor = re.match(r"1\.(\d{1,3})\b", installed_version(node.files, "kubelet") or "")
-    return int(minor[1]) >= 31 if minor else None
-
-
 def _check_pause_image(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
     """Report a kubelet's flag that names another pause image than containerd uses."""
-    flag = kubelet.flag("pod-infra-container-image")
+    flag = kubelet.load.flag("--pod-infra-container-image")
     image = node.load.find("plugins", IMAGES, "pinned_images", "sandbox")
     if not flag or not flag.value or not image or not image.value or flag.value == image.value:
         return
@@ -208,35 +207,3 @@ def _check_pause_image(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding
 def _is_upstream(image: Traced) -> bool:
     """Whether an image comes from Kubernetes' own registry."""
     return image.value.partition("/")[0] in ("registry.k8s.io", "k8s.gcr.io")
-
-
-def _check_paths(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
-    """Report files and sockets that the kubelet's settings name, and that are not there."""
-    named = {
-        "no pod can start": kubelet.setting("resolv-conf", "resolvConf"),
-        "the kubelet exits": kubelet.flag("client-ca-file")
-        or kubelet.key("authentication", "x509", "clientCAFile"),
-    }
-    for consequence, traced in named.items():
-        if traced and str(traced.value).startswith("/") and node.is_live:
-            yield from absent_file(node, traced.origin, traced.value, consequence)
-    # The kubelet may get images from another program than containerd, such as stargz's proxy.
-    if (images := kubelet.setting("image-service-endpoint", "imageServiceEndpoint")) and node.is_live:
-        yield from absent_file(
-            node, images.origin, node.real_socket(socket_path(images.value)), "the kubelet exits"
-        )
-
-
-def _check_swap(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
-    """Report swap that is on, unless the kubelet is set to tolerate it."""
-    if not kubelet.is_command_known or not node.files.is_file("/proc/swaps"):
-        return
-    flags = [
-        word.value.partition("=")[2] for word in kubelet.arguments if word.value.startswith("--fail-swap-on")
-    ]
-    key = kubelet.key("failSwapOn")
-    tolerates = flags[-1].lower() in ("0", "f", "false") if flags else bool(key and key.value is False)
-    if not tolerates and node.files.read("/proc/swaps").strip().count(b"\n"):
-        message = "swap is on, and the kubelet then refuses to start"
-        help = "run `swapoff -a` and take swap out of /etc/fstab, or set failSwapOn: false"
-        yield finding(SWAP_ON, Origin("/proc/swaps"), message, help)

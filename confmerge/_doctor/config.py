@@ -34,7 +34,7 @@ def check_config(node: ExaminedNode) -> Iterator[Finding]:
     """Run `check` on containerd's files, and drop or soften the findings that the node explains.
 
     An unknown key that a vendor ships is only a note. A disabled CRI that a kubelet needs is left to
-    `check_kubelet`. With a kubelet, what stops every pod is an error.
+    `check_agreement`. With a kubelet, what stops every pod is an error.
     """
     merged = node.load.record.imported_by.get(K0S_MERGED)
     is_rewritten = merged and node.launch.distro and node.launch.distro.regenerates(node.files)

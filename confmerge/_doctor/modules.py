@@ -12,6 +12,7 @@ _MODULES = [
     ".flags",
     ".installed",
     ".networks",
+    ".kubelet_node",
     ".agreement",
     ".named_paths",
     ".live",

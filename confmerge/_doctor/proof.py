@@ -18,6 +18,7 @@ from ..containerd._load.load import ContainerdLoad
 from ..containerd._node.discovery import Launch, discover
 from ..containerd._node.host import LoadOnNode, is_read_by, launch_beside
 from ..systems._kubelet.load import KubeletLoad
+from .kubelet_node import unmet_needs
 from .modules import CHECKS
 from .visit import Visit, weighed_by_release
 
@@ -57,7 +58,7 @@ def around_kubelet(load: KubeletLoad) -> list[Finding]:
             keeps_order=True,
             weigh=partial(weighed_by_release, nodes, is_write=True),
         )
-    return []
+    return with_source_lines(unmet_needs(load), load.sources)
 
 
 def _missing_on_this_machine(load: ContainerdLoad, launch: Launch) -> list[Finding]:

@@ -243,7 +243,7 @@ FAULTS = {
         "warning",
         KUBELET_UNIT,
     ),
-    "swap": ({"/proc/swaps": "Filename\n/swap file\n"}, "swap-on", "warning", "/proc/swaps"),
+    "swap": ({"/proc/swaps": "Filename\n/swap file\n"}, "swap-on", "error", "/proc/swaps"),
     "kubelet's file": ({KUBELET: "a: ["}, "syntax-error", "error", KUBELET),
     "frozen": (
         ON_K3S | {f"{K3S}.tmpl": 'a = "/var/lib/rancher/k3s/data/0a1b/bin"'},

@@ -14,6 +14,7 @@ from ..._model.errors import Related
 from ..._model.tree import Traced
 from ...systems.systemd._wrappers import SYSTEM_PATH
 from .._facts.plugins import DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIME, RUNTIMES
+from .._facts.releases import in_range
 from .._facts.startup import LINUX_V1, OPT
 from .._load.load import ContainerdLoad
 from .._load.runtime_options import shadowed_options
@@ -25,8 +26,9 @@ MISSING_PROGRAM = Code(
     "missing-program",
     "error",
     "A program that the node needs is missing from the daemon's PATH, or is not executable. This is an "
-    "error for containerd itself, for the default runtime's shim or binary, and for `mkfs.erofs` if a "
-    "setting names the erofs differ. It is a warning for another runtime or a stream processor.",
+    "error for containerd itself, for the default runtime's shim or binary, for `mkfs.erofs` if a "
+    "setting names the erofs differ, and for the kubelet and its credential providers. It is a warning for "
+    "another runtime or a stream processor.",
     echo_of=["no-such-shim"],
 )
 
@@ -57,6 +59,30 @@ def cgroup_driver_switch(load: ContainerdLoad, runtime: Traced) -> Traced | None
     if runtime.value["runtime_type"].value == LINUX_V1:
         return load.find("plugins", RUNTIME, "systemd_cgroup")
     return option_of(load, runtime, "SystemdCgroup")
+
+
+def cgroup_driver(load: ContainerdLoad, runtime: Traced) -> str:
+    """The cgroup driver of a runc-type or v1 Linux runtime."""
+    switch = cgroup_driver_switch(load, runtime)
+    return "systemd" if switch and switch.value is True else "cgroupfs"
+
+
+def reported_cgroup_driver(load: ContainerdLoad) -> str | None:
+    """The driver that CRI's `RuntimeConfig` tells the kubelet. None before 2.0, which lacks that call.
+
+    `getCgroupDriver` in internal/cri/server takes it from the first runc-type runtime that has options,
+    starting with the default. If none has any, it looks whether the node runs systemd.
+    """
+    if in_range("-1.7", load.release.number):
+        return None
+    runtimes, default = runtimes_of(load)
+    for name in sorted(runtimes, key=lambda name: (name != default, name)):
+        options = runtimes[name].value["options"]
+        if runtimes[name].value["runtime_type"].value in RUNC_TYPES and (
+            options.value or not options.is_built_in
+        ):
+            return cgroup_driver(load, runtimes[name])
+    return "systemd"
 
 
 def runtimes_of(load: ContainerdLoad) -> tuple[dict[str, Traced], str]:

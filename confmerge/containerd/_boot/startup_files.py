@@ -21,7 +21,7 @@ from .._facts.plugins import CRI, RUNTIME, RUNTIMES, SERVER
 from .._facts.releases import in_range
 from .._facts.startup import DIFFER, MAKES_USUAL_STATE, NRI, OPT, SNAPSHOTTER, Effect
 from .._node.discovery import find_program
-from .._node.host import FLAG_KEYS, LoadOnNode, lines, path_to_open
+from .._node.host import FLAG_KEYS, LoadOnNode, has_cgroup_v1, lines, path_to_open
 from .boot import Boot
 from .faults import DAEMON, Fault, plugin_at
 from .listeners import sockets_of
@@ -34,13 +34,15 @@ UNUSABLE_FILE = Code(
     "error",
     "A file that containerd needs exists, but is unusable. A `base_runtime_spec` is not an OCI spec, a "
     "certificate and its key do not match, a socket's path is a folder, or an NRI plugin's name lacks "
-    "its two-digit index. For a CDI spec that does not parse, this is a warning.",
+    "its two-digit index. For a CDI spec that does not parse, this is a warning. The same goes for the "
+    "kubelet's certificates, kubeconfigs and credential providers' config, which are errors.",
 )
 NOT_A_FOLDER = Code(
     "not-a-folder",
     "error",
     "containerd needs a folder where the node has a file or a broken link. This applies to `root`, "
-    "`state`, `temp`, a snapshotter's root, a socket's folder, a CNI folder and NRI's plugin folder.",
+    "`state`, `temp`, a snapshotter's root, a socket's folder, a CNI folder and NRI's plugin folder. So "
+    "does the kubelet, for its data, its certificates and pods' logs.",
 )
 
 
@@ -107,8 +109,8 @@ def _sockets(node: LoadOnNode) -> Iterator[Fault]:
 
 
 def _cgroups(node: LoadOnNode) -> Iterator[Fault]:
-    """Refuse `cgroup_writable` under cgroup v1, where /sys/fs/cgroup has a folder for each controller."""
-    if not node.files.is_folder("/sys/fs/cgroup/memory") or node.kind("/sys/fs/cgroup/cgroup.controllers"):
+    """Refuse `cgroup_writable` under cgroup v1."""
+    if not has_cgroup_v1(node.files):
         return
     for runtime in runtimes_of(node.load)[0].values():
         if (traced := runtime.find("cgroup_writable")) and traced.value:

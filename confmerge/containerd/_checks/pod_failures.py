@@ -13,7 +13,7 @@ from .._boot.cri import KEEP_RUNC, legacy_runtime, runtimes_in_use
 from .._boot.faults import matches
 from .._boot.listeners import sockets_of
 from .._boot.plugins import cri_snapshotter, missing_plugin_texts, registered, unpack_entries
-from .._facts.plugins import CRI, IMAGES, RUNTIMES
+from .._facts.plugins import CRI, IMAGES, RUNC_TYPES, RUNTIMES
 from .._facts.releases import in_range
 from .._facts.startup import OWN_SHIMS, SANDBOXER, SNAPSHOTTER, TRANSFER
 from .._load.load import ContainerdLoad
@@ -41,7 +41,8 @@ NO_SUCH_SHIM = Code(
 RUNTIME_PLUGIN_MISSING = Code(
     "runtime-plugin-missing",
     "warning",
-    "A runtime's own `snapshotter` or `sandboxer` is unknown, disabled or not configured, so its pods fail. "
+    "A runtime's own `snapshotter` or `sandboxer` is unknown, disabled or not configured, or runc has the "
+    "sandboxer `shim`, so its pods fail. "
     "In the default runtime, that [stops every pod](startup.md#what-stops-every-pod).",
     tags=[Tag.LINUX_ONLY],
 )
@@ -130,11 +131,17 @@ def _missing_runtime_plugins(
             problem, help = missing_plugin_texts(load, plugin_type, traced.value)
         elif not boot.is_on(plugin_type + traced.value):
             problem, help = f'the {key} "{traced.value}" is disabled or not configured', "switch it on"
+        elif key == "sandboxer" and traced.value == "shim" and _has_runc_shim(runtime):
+            problem, help = "runc's shim cannot be a sandboxer", 'write "podsandbox"'
         else:
             continue
         yield finding(
             RUNTIME_PLUGIN_MISSING, traced.origin, f'{problem}, so pods that ask for "{name}" fail', help
         )
+
+
+def _has_runc_shim(runtime: Traced) -> bool:
+    return runtime.value["runtime_type"].value in RUNC_TYPES and not runtime.value["runtime_path"].value
 
 
 def _missing_unpack_configs(load: ContainerdLoad, boot: Boot) -> Iterator[Finding]:

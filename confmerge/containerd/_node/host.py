@@ -17,6 +17,7 @@ from .._facts.plugins import SERVER
 from .._load.load import ContainerdLoad
 from .discovery import Launch, discover
 
+CGROUPS = "/sys/fs/cgroup"
 # The setting that each of containerd's flags overrides (`applyFlags` in cmd/containerd/command/main.go).
 FLAG_KEYS: dict[str, Key] = {
     "root": ("root",),
@@ -29,6 +30,11 @@ FLAG_KEYS: dict[str, Key] = {
 def lines(*places: tuple[Traced | None, str]) -> list[Related]:
     """Return a `Related` line for each value that a file sets. Defaults and missing values are left out."""
     return [Related(traced.origin, text) for traced, text in places if traced and traced.origin.line]
+
+
+def has_cgroup_v1(files: Files) -> bool:
+    """Whether the node has cgroup v1, under which /sys/fs/cgroup has a folder for each controller."""
+    return files.is_folder(f"{CGROUPS}/memory") and not files.status(f"{CGROUPS}/cgroup.controllers")
 
 
 def path_to_open(path: str) -> str:

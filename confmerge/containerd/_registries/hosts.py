@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
 
 from ..._formats.go_urls import split_port
+from ..._formats.pem import CERTIFICATE, PRIVATE_KEY
 from ..._host.files import Files, clean, why_unreadable
 from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin, Related
@@ -27,8 +28,6 @@ CAPABILITIES: tuple[Capability, ...] = get_args(Capability)
 HEADER_NAME = r"[A-Za-z0-9_!#$%&'*+.^`|~-]+"
 FOR_TAGS = frozenset({"pull", "resolve"})
 NOWHERE = Origin(BUILT_IN.name)
-_CERTIFICATE = rb"(?m)^-----BEGIN CERTIFICATE-----\s+M[A-Za-z0-9+/=\s]+^-----END CERTIFICATE-----"
-_KEY = rb"(?m)^-----BEGIN (?:\w+ )?(?<!ENCRYPTED )PRIVATE KEY-----\s+M[A-Za-z0-9+/=\s]+^-----END "
 
 
 class PemFile(NamedTuple):
@@ -127,15 +126,16 @@ def certificate_faults(
 
     Only the PEM framing is checked, not the data inside it.
     """
-    needs = [(file, b"" if allows_empty_ca else _CERTIFICATE) for file in host.ca or ()]
-    needs += [need for cert, key in host.client for need in ((cert, _CERTIFICATE), (key, _KEY))]
+    needs = [(file, b"" if allows_empty_ca else CERTIFICATE) for file in host.ca or ()]
+    needs += [need for cert, key in host.client for need in ((cert, CERTIFICATE), (key, PRIVATE_KEY))]
     for file, pattern in needs:
         try:
             if "\0" in file.path:
                 raise FileNotFoundError(2, "")
             if re.search(pattern, files.read(file.path)):
                 continue
-            cause = f"it holds no {'unencrypted private key' if pattern is _KEY else 'certificate'} in PEM"
+            wanted = "unencrypted private key" if pattern is PRIVATE_KEY else "certificate"
+            cause = f"it holds no {wanted} in PEM"
         except PermissionError:  # containerd runs as root, and can read what we cannot
             continue
         except OSError as error:

@@ -11,7 +11,6 @@ from typing import Any, ClassVar
 
 from ..._checks.findings import some_of
 from ..._formats.kubernetes import KubernetesSource
-from ..._host.files import Files
 from ..._load.layers import Folders, Layer, entries, relocated
 from ..._load.system_load import SystemLoad
 from ..._model.codes import Code
@@ -29,7 +28,7 @@ from .flag_layer import FlagLayer, FlagSource
 from .homes import RANCHERS_FOLDER, ranchers_folder, ranchers_name, without_config
 from .installed import AUTO, InstalledKubelet, installed_kubelet, kubelet_build
 from .ranchers_args import kubelet_args
-from .rules import DEFAULTS, RULES, stale_states
+from .rules import DEFAULTS, RULES
 
 WRONG_KIND = Code("wrong-kind", "error", "A kubelet's file lacks the right `apiVersion` or `kind`.")
 USUAL_MAIN, USUAL_FOLDER = "/var/lib/kubelet/config.yaml", "/etc/kubernetes/kubelet.conf.d"
@@ -277,12 +276,7 @@ class KubeletLoad(TypedLoad):
         return None if is_omitted else found
 
     def broken_rules(self) -> dict[str, str]:
-        rules = dict(broken(RULES, DEFAULTS, self.value_in_force))
-        if self.service or (self.files.is_node and self.definition.config is None):
-            folder = self.path_in_unit("--root-dir") or os.path.dirname(USUAL_MAIN)
-            # The kubelet rewrites its state as pods come and go, so a plan must not depend on those files.
-            rules.update(stale_states(Files(self.files.root), folder, self.value_in_force))
-        return rules
+        return dict(broken(RULES, DEFAULTS, self.value_in_force))
 
     def has_unseen_default(self, key: Key) -> bool:
         if key[0] == "evictionHard":

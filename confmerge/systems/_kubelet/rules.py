@@ -7,14 +7,9 @@ pkg/kubelet/cm. Rules about feature gates are left out, since a gate's default d
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any
 
 from ..._formats.durations import parse_duration
-from ..._host.files import Files
-from ..._model.errors import ConfigError
 from .._key_rules import KeyRule
 from .._value_forms import is_positive
 
@@ -50,7 +45,6 @@ DEFAULTS: dict[str, Any] = {
     "systemReserved": {},
     "systemReservedCgroup": "",
 }
-_STATE_FILES = {"cpuManagerPolicy": "cpu_manager_state", "memoryManagerPolicy": "memory_manager_state"}
 
 
 def _time(duration: str) -> int:
@@ -179,18 +173,3 @@ RULES = [
         lambda modules, format: not modules or format in ("", "text"),
     ),
 ]
-
-
-def stale_states(files: Files, folder: str, value_of: Callable[[str], Any]) -> Iterator[tuple[str, str]]:
-    """Yield a message and its help for each state file that was saved under another policy.
-
-    `restoreState` of the CPU manager and of the memory manager refuses such a file.
-    """
-    for name, file in _STATE_FILES.items():
-        path, state = f"{folder}/{file}", None
-        with suppress(OSError, ConfigError, ValueError, RecursionError):
-            state = json.loads(files.read(path))
-        saved = state.get("policyName") if isinstance(state, dict) else None
-        if saved and saved != (value_of(name) or DEFAULTS[name]):
-            help = "drain the node, stop the kubelet, and delete that file first"
-            yield f"{name} differs from the policy in {path}", help
