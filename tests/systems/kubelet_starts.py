@@ -91,7 +91,7 @@ def ask_early(kubelet, minor, case):
     passes = re.search(
         r"invalid kubeconfig|No valid client certificate|unable to load kubeconfig", ran.stderr
     )
-    return bool(passes), config and json.loads(config[1])
+    return bool(passes), config and json.loads(config[1].replace(root, ""))
 
 
 def record_early(path, *kubelets):

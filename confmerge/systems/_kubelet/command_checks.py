@@ -25,7 +25,7 @@ def command_findings(load: KubeletLoad, build: KubeletBuild) -> Iterator[Finding
     for given in command.given:
         if given.name not in build.flags:
             yield _unknown(given, build)
-        elif given.value is None and given.flag and not _is_filled_in_at_boot(load, given):
+        elif given.value is None and given.flag and not (given.text == "" and load.lacks_boot_variables):
             wanted = flag_type(given.name, given.flag).wording
             lack = "has no value" if given.text is None else f"takes {wanted}"
             yield finding(
@@ -76,9 +76,3 @@ def _stray(stray: StrayWord) -> Finding:
     elif not word.value:
         help = "write an empty variable as $NAME, since ${NAME} always makes a word"
     return finding(BAD_FLAG, word.origin, f"the kubelet will not start: {what} {place} is no flag", help)
-
-
-def _is_filled_in_at_boot(load: KubeletLoad, given: GivenFlag) -> bool:
-    """Whether an empty value may come from an optional environment file under /run, which a copy lacks."""
-    skipped = load.service.record.skipped if load.service else []
-    return given.text == "" and any(file.file.startswith(("/run/", "/var/run/")) for file in skipped)

@@ -12,6 +12,7 @@ from ..._checks.lost_settings import LINE_DROPPED
 from ..._formats.kubernetes import KubernetesSource
 from ..._model.codes import Code
 from ..._model.errors import Related
+from .in_force import PATH_KEYS
 from .load import MERGE_DEFAULTS, SIGNALS, KubeletLoad
 
 MISCASED_KEY = Code(
@@ -36,9 +37,6 @@ NO_MAIN_FILE = Code(
     "The kubelet has `--config-dir` but no `--config`, so its API is open to anyone.",
 )
 
-# The keys that hold a path (`KubeletConfigurationPathRefs`).
-_PATHS = "staticPodPath authentication.x509.clientCAFile tlsCertFile tlsPrivateKeyFile resolvConf"
-_PATHS += " volumePluginDir podLogsDir"
 # The keys whose default is insecure without a main file, each with what the kubelet then does.
 _OPEN_WITHOUT_CONFIG = {
     "authentication.anonymous.enabled": "lets anonymous users in",
@@ -72,7 +70,7 @@ def miscased_keys(load: KubeletLoad) -> Iterator[Finding]:
 @check(MAIN_FILE_ONLY, needs=is_sound)
 def relative_paths(load: KubeletLoad) -> Iterator[Finding]:
     """Report a relative path in a drop-in. The kubelet resolves such paths only in the main file."""
-    for key in _PATHS.split():
+    for key in PATH_KEYS:
         found = load.tree.find(*key.split("."))
         if (
             found

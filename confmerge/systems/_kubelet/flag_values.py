@@ -10,16 +10,15 @@ import csv
 import re
 from collections.abc import Callable
 from functools import partial
-from ipaddress import ip_address
 from typing import Any, NamedTuple
 
 from ..._formats.durations import parse_duration
+from ..._formats.go_values import parse_bool, parse_sloppy_ip
+from ..._formats.quantities import parse_quantity
 from .._value_forms import FORMS
 from .builds import Flag
 
-_TRUE, _FALSE = ["1", "t", "T", "true", "True", "TRUE"], ["0", "f", "F", "false", "False", "FALSE"]
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
-_QUANTITY = r"(?=.)[+-]?\d*\.?\d*([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?"
 
 
 class FlagType(NamedTuple):
@@ -33,8 +32,8 @@ def _demand(condition: object) -> None:
 
 
 def _boolean(text: str) -> bool:
-    _demand(text in (*_TRUE, *_FALSE))
-    return text in _TRUE
+    _demand(parse_bool(text) is not None)
+    return bool(parse_bool(text))
 
 
 def _whole(low: int, high: int) -> FlagType:
@@ -59,15 +58,12 @@ def _duration(text: str) -> str:
 
 
 def _quantity(text: str) -> str:
-    _demand(re.fullmatch(_QUANTITY, text, re.ASCII))
+    _demand(parse_quantity(text) is not None)
     return text
 
 
 def _address(text: str) -> str:
-    """`ParseIPSloppy` allows leading zeros, and Python does not."""
-    if text:
-        _demand("%" not in text)
-        ip_address(re.sub(r"\b0+(?=[0-9a-fA-F])", "", text))
+    _demand(not text or parse_sloppy_ip(text) is not None)
     return text
 
 
@@ -167,7 +163,9 @@ _BY_NAME = {
     "--version": _STRING,
     "--eviction-hard": _THRESHOLDS,
     "--eviction-soft": _THRESHOLDS,
-    "--cpu-manager-policy-options": FlagType("one pair such as a=true", lambda text: dict([_pair(text, "=")])),
+    "--cpu-manager-policy-options": FlagType(
+        "one pair such as a=true", lambda text: dict([_pair(text, "=")])
+    ),
     "--node-labels": FlagType("labels such as a=1,b=2", _labels),
     "--reserved-memory": FlagType("a NUMA node and its limits, such as 0:memory=1Gi", _reservations),
     "--register-with-taints": FlagType(

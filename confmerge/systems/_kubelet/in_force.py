@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -26,6 +27,9 @@ _PATCHES_SINCE = 32
 # From this version, filling in the defaults sets the gates, and panics at a bad one.
 _DEFAULTS_SET_GATES_SINCE = 32
 _GATES = "featureGates"
+# The keys that hold a path (`KubeletConfigurationPathRefs`).
+PATH_KEYS = ["staticPodPath", "authentication.x509.clientCAFile", "tlsCertFile", "tlsPrivateKeyFile"]
+PATH_KEYS += ["resolvConf", "volumePluginDir", "podLogsDir"]
 
 
 class Startup:
@@ -104,7 +108,15 @@ class Startup:
         tree = decode(self.load.main_tree, self.build.keys, self.mistyped)
         self._fill_defaults(tree)
         fill_default_thresholds(tree, self.build)
+        self._resolve_paths(tree)
         return tree
+
+    def _resolve_paths(self, main: Traced) -> None:
+        """`resolveRelativePaths` in pkg/kubelet/kubeletconfig takes a path from the main file's folder."""
+        folder = os.path.dirname(self.load.files.absolute(main.source.name))
+        for key in (tuple(name.split(".")) for name in PATH_KEYS):
+            if (path := main.find(*key)) and path.value and not path.value.startswith("/"):
+                put(main, key, path.holding(os.path.normpath(os.path.join(folder, path.value))))
 
     def _fill_defaults(self, tree: Traced) -> None:
         settings = {**self._flag_gates, **_gates_in(tree)}

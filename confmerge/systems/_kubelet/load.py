@@ -115,6 +115,12 @@ class KubeletLoad(TypedLoad):
         """Whether the kubelet gets `words` as they are. No wrapper script takes a flag of its own out."""
         return self.is_command_known or bool(self._ranchers_args)
 
+    @property
+    def lacks_boot_variables(self) -> bool:
+        """Whether an empty value may come from an optional environment file in /run, which a copy lacks."""
+        skipped = self.service.record.skipped if self.service else []
+        return any(file.file.startswith(("/run/", "/var/run/")) for file in skipped)
+
     @cached_property
     def _command_line(self) -> list[GivenFlag]:
         return CommandLine(self.words, any_version().flags).given if self.words else []

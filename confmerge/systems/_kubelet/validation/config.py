@@ -80,28 +80,22 @@ _CPUS_AND_MEMORY: Rules = [
 ]
 
 
-def _repeats_limit(reservations: list[dict[str, Any]]) -> bool:
+def _has_each_limit_once(reservations: list[dict[str, Any]]) -> bool:
     limits = [(one.get("numaNode", 0), name) for one in reservations for name in one.get("limits", {})]
-    return len(set(limits)) < len(limits)
+    return len(set(limits)) == len(limits)
 
 
-_HAS_MEMORY_MANAGER = gate_is_on("MemoryManager")
 _RESERVED_MEMORY: Rules = [
-    FormRule("reservedMemory.*.limits.*", FORMS["<memory>"], when=_HAS_MEMORY_MANAGER, is_of_names=True),
-    FormRule(
-        "reservedMemory.*.limits.*", quantity("a quantity other than zero", bool), when=_HAS_MEMORY_MANAGER
-    ),
-    FormRule(
-        "reservedMemory",
-        Form("each resource only once for a NUMA node", lambda items: not _repeats_limit(items)),
-        when=_HAS_MEMORY_MANAGER,
-    ),
+    FormRule("reservedMemory.*.limits.*", FORMS["<memory>"], is_of_names=True),
+    FormRule("reservedMemory.*.limits.*", quantity("a quantity other than zero", bool)),
+    FormRule("reservedMemory", Form("each resource only once for a NUMA node", _has_each_limit_once)),
 ]
 
 _VERIFICATION = "imagePullCredentialsVerificationPolicy"
 _ALLOWLIST, _SECRET_PULLS = "preloadedImagesVerificationAllowlist", "KubeletEnsureSecretPulledImages"
 # `getAllowlistImagePattern` in pkg/kubelet/images/pullmanager
-_IMAGE_PATTERN = r"[^*\s][^*]*/\*|([\w.:\[\]-]+/)?[a-z0-9][a-z0-9._/-]*"
+_REGISTRY = r"(?:[\w.-]+\.[\w-]+|localhost|\[[0-9a-fA-F:]+\])(?::[0-9]+)?|[\w-]+:[0-9]+"
+_IMAGE_PATTERN = rf"[^*\s][^*]*/\*|(?!docker\.io/[^/]*\Z)({_REGISTRY})/[a-z0-9][a-z0-9._/-]*"
 _IMAGES: Rules = [
     FormRule("imageGCHighThresholdPercent imageGCLowThresholdPercent", between(0, 100)),
     Relation(
@@ -142,7 +136,7 @@ _IMAGES: Rules = [
     FormRule(
         f"{_ALLOWLIST}.*",
         Form(
-            "an image's name without a tag or a digest, or a prefix that ends in /*",
+            "an image's full name without a tag or a digest, or a prefix that ends in /*",
             lambda pattern: re.fullmatch(_IMAGE_PATTERN, pattern, re.ASCII),
         ),
     ),

@@ -21,6 +21,7 @@ BAD_FEATURE_GATE = Code(
     "value, or it needs a gate that is off. A name that is like no known gate is an error only if the "
     "kubelet's version is known, since it may be a newer or a vendor's gate.",
 )
+_LOCKED_BY_KUBELET = "DynamicKubeletConfig"  # its command refuses it, although the gate has no lock
 
 
 def gate_findings(startup: Startup) -> Iterator[Finding]:
@@ -35,7 +36,7 @@ def gate_findings(startup: Startup) -> Iterator[Finding]:
 
 def _refused(startup: Startup, name: str, line: Traced) -> Iterator[Finding]:
     gate = startup.build.gates.get(name)
-    if gate and gate.is_locked and line.value != gate.default:
+    if gate and (gate.is_locked or name == _LOCKED_BY_KUBELET) and line.value != gate.default:
         message = f"{NO_START.wording}: the feature gate {name} is locked to {format_value(gate.default)}"
         yield finding(BAD_FEATURE_GATE, line.origin, message, "remove the gate")
     elif not gate:
@@ -43,7 +44,7 @@ def _refused(startup: Startup, name: str, line: Traced) -> Iterator[Finding]:
 
 
 def _unknown(startup: Startup, name: str, line: Traced) -> Finding:
-    """Each release and some vendors add gates, so a name like no known one is judged only by a known build."""
+    """Releases and vendors add gates, so a name like no known one is refused only by a known build."""
     build, is_version_known = startup.build, len(startup.load.builds) == 1
     help = _help_for_gate(name, build.minor)
     if name in any_version().gates or _nearest_gate(name):

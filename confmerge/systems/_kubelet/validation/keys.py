@@ -74,7 +74,7 @@ def _unknown(traced: Traced, wanted: KeyType, key: Key, ignores_case: bool) -> I
 
 @lru_cache(maxsize=256)
 def _help_for_key(key: tuple[str, ...], minor: int) -> str | None:
-    if versions := known_since_until("keys", ".".join(key)):
+    if "." not in key[-1] and (versions := known_since_until("keys", ".".join(key))):
         first, removed_in = versions
         is_early = minor < int(first.removeprefix("1."))
         return f"only kubelet {first} and later have it" if is_early else f"kubelet {removed_in} removed it"
@@ -86,16 +86,18 @@ def _nearest_place(key: tuple[str, ...]) -> str | None:
     """Help for a key that is misspelt, under the wrong parent, or named after its flag."""
     *parent, name = key
     places = _places()
+    beside = [known for known, keys in places.items() if (*parent, known) in keys]
+    if "." in name and name.partition(".")[0] in beside:
+        return "a dot nests nothing in YAML, so write a level for each dot"
     if name in places and (elsewhere := places[name][0]) != key:
         return f"it belongs {f'under {format_key(elsewhere[:-1])}' if elsewhere[1:] else 'at the top level'}"
-    beside = [known for known, keys in places.items() if (*parent, known) in keys]
     flags = {fold(flag): flag for flag in any_version().flags}
     if not parent and fold(name) not in map(fold, beside) and (flag := flags.get(fold(name))):
         own = any_version().flags[flag].key
         return f"did you mean {format_key(own)}?" if own else f"only the flag {flag} sets this"
     if near := nearest_name(name, beside):
         return f"did you mean {near}?"
-    near = nearest_name(key[-1].rpartition(".")[2], places, 0.85)
+    near = nearest_name(name.rpartition(".")[2], places, 0.85)
     return near and f"did you mean {format_key(places[near][0])}, with a level for each dot?"
 
 

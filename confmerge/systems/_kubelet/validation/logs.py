@@ -8,24 +8,26 @@ from .forms import POSITIVE_DURATION, amount_of, between, one_of
 from .rules import FormRule, Relation, Rules, needs_gate, since, until
 
 # klog's flags, which 1.26 removed, with their defaults. Only the text format honours another value.
-_KLOG_DEFAULTS = {
-    "--add-dir-header": False,
-    "--alsologtostderr": False,
-    "--log-dir": "",
-    "--log-file": "",
-    "--log-file-max-size": 1800,
-    "--logtostderr": True,
-    "--one-output": False,
-    "--skip-headers": False,
-    "--skip-log-headers": False,
+_KLOG_DEFAULTS: dict[str, tuple[object, ...]] = {
+    "--add-dir-header": (False,),
+    "--alsologtostderr": (False,),
+    "--log-backtrace-at": ("",),
+    "--log-dir": ("",),
+    "--log-file": ("",),
+    "--log-file-max-size": (1800,),
+    "--logtostderr": (True,),
+    "--one-output": (False,),
+    "--skip-headers": (False,),
+    "--skip-log-headers": (False,),
+    "--stderrthreshold": ("2", "ERROR", "Error", "error"),
 }
 
 
-def _needs_text(setting: str, default: object) -> Relation:
+def _needs_text(setting: str, *defaults: object) -> Relation:
     return Relation(
         "{0} works only with text in {1}",
         f"{setting} logging.format",
-        lambda value, format: value in (None, default) or format != "json",
+        lambda value, format: value in (None, *defaults) or format != "json",
         "remove one of them",
     )
 
@@ -46,11 +48,15 @@ LOG_RULES: Rules = [
         ),
     ),
     _needs_text("logging.vmodule", []),
-    *(_needs_text(flag, default) for flag, default in _KLOG_DEFAULTS.items()),
+    *(_needs_text(flag, *defaults) for flag, defaults in _KLOG_DEFAULTS.items()),
     *(
-        needs_gate(f"logging.options.{format}.{option}", "LoggingAlphaOptions", since(25), is_used)
+        needs_gate(f"logging.options.{format}.infoBufferSize", "LoggingAlphaOptions", since(25), amount_of)
         for format in ("text", "json")
-        for option, is_used in (("splitStream", bool), ("infoBufferSize", amount_of))
+    ),
+    # A file's `splitStream` is reset when the flags are parsed again.
+    *(
+        needs_gate(f"--log-{format}-split-stream", "LoggingAlphaOptions", since(25))
+        for format in ("text", "json")
     ),
     # The timer that flushes the log panics. 1.24 takes the period only from the flag.
     FormRule("logging.flushFrequency", POSITIVE_DURATION, since(25)),

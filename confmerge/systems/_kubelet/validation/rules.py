@@ -6,7 +6,9 @@ A rule names each setting by its dotted key or by its flag. `*` stands for each 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Union
 
 from ...._checks.findings import Finding, finding
@@ -145,7 +147,21 @@ def conflict(
     if any(is_under(key, bad.key) or is_under(bad.key, key) for key in keys for bad in startup.mistyped):
         return
     lines = [(line, name_of(startup, key)) for key in keys if (line := line_of(startup, key))]
-    yield at_latest(startup, lines, code, message, help)
+    if any(_is_filled_in_at_boot(startup, line) for line, _ in lines):
+        return
+    found = at_latest(startup, lines, code, message, help)
+    if found.severity == "error" and any(_may_be_set_unseen(startup, key) for key in keys):
+        found = replace(found, severity="warning", help=f"{help}, unless the script that starts it does so")
+    yield found
+
+
+def _may_be_set_unseen(startup: Startup, key: Key) -> bool:
+    """Whether a setting that no line sets may have a value in a wrapper script, or in an unread file."""
+    load = startup.load
+    if line_of(startup, key) or load.is_command_known:
+        return False
+    has_flag = any(flag.key and is_under(key, flag.key) for flag in startup.build.flags.values())
+    return bool((load.service and has_flag) or (load.flag("--config") and not load.file_trees))
 
 
 def at_latest(
@@ -200,17 +216,25 @@ def written(startup: Startup, setting: str) -> Iterator[tuple[Key, Traced]]:
     outer, _, inner = setting.partition(".*")
     key = key_of(outer)
     if found := line_of(startup, key):
-        yield from _below(key, found, f"*{inner}".split(".") if outer != setting else [])
+        yield from _below(startup, key, found, f"*{inner}".split(".") if outer != setting else [])
 
 
-def _below(key: Key, traced: Traced, parts: Sequence[str]) -> Iterator[tuple[Key, Traced]]:
+def _below(startup: Startup, key: Key, traced: Traced, parts: Sequence[str]) -> Iterator[tuple[Key, Traced]]:
     if not parts:
-        if not traced.is_built_in:
+        if not traced.is_built_in and not _is_filled_in_at_boot(startup, traced):
             yield key, traced
         return
     for part, child in traced.children():
         if parts[0] in ("*", part):
-            yield from _below((*key, part), child, parts[1:])
+            yield from _below(startup, (*key, part), child, parts[1:])
+
+
+def _is_filled_in_at_boot(startup: Startup, traced: Traced) -> bool:
+    """Whether a flag holds one of systemd's specifiers, such as %H, or a variable of a file under /run."""
+    load, text = startup.load, traced.value
+    if not (load.service and load.is_from_flag(traced) and isinstance(text, str)):
+        return False
+    return bool(re.search("%[A-Za-z]", text)) if text else load.lacks_boot_variables
 
 
 def _is_slip(value: Any, choices: Sequence[str]) -> bool:

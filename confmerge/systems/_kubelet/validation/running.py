@@ -9,6 +9,7 @@ from ...._checks.findings import Finding
 from ...._formats.go_urls import parse_url
 from ...._formats.quantities import is_int64_quantity
 from ..._value_forms import Form
+from ..defaulting import nanoseconds
 from ..in_force import Startup
 from .forms import IP_ADDRESS, NOT_EMPTY, POSITIVE_DURATION, at_least, lasting, one_of
 from .rules import (
@@ -27,6 +28,9 @@ from .rules import (
     until,
 )
 
+_SANDBOX_NS = (
+    20 * 10**6
+)  # no runtime starts a shim and a sandbox in twice this time, which the kubelet allows
 _NO_PULL = Effect("the kubelet will pull no image", is_fatal=False)
 _AS_CGROUPFS = Effect("the kubelet takes this for cgroupfs", is_fatal=False)
 _EXITS = Effect("the kubelet will exit once it has started its static pods")
@@ -34,6 +38,11 @@ _EXITS = Effect("the kubelet will exit once it has started its static pods")
 # These are looked at before the kubelet reads its kubeconfig.
 FLAG_RULES: Rules = [
     FormRule("--container-runtime", one_of("remote")),
+    FormRule(
+        "--seccomp-default",
+        Form("true only with SeccompDefault in --feature-gates", lambda is_on: not is_on),
+        when=lambda startup: not startup.gate("SeccompDefault", startup.gate_settings[0]),
+    ),
     Relation(
         "{0} needs {1}",
         "--exit-on-lock-contention --lock-file",
@@ -111,6 +120,21 @@ _RULES: Rules = [
         lambda burst, rate: burst != 0 or rate <= 0,
         "raise it, or remove it",
         effect=_NO_PULL,
+    ),
+    Relation(
+        "user namespaces have too few IDs for {0}, with as many for each pod as {1} says",
+        "maxPods userNamespaces.idsPerPod featureGates.UserNamespacesSupport",
+        lambda pods, ids, is_on: not is_on or (pods + 1) * (ids or 2**16) <= 2**32 or (ids or 0) >= 2**32,
+        "lower one of them; a pod takes 65536 of about four billion IDs by default",
+        since(30),
+    ),
+    FormRule(
+        "runtimeRequestTimeout",
+        Form(
+            "enough time to start a sandbox, such as 2m",
+            lambda limit: not 0 < nanoseconds(limit) < _SANDBOX_NS,
+        ),
+        effect=NO_POD,
     ),
     FormRule("maxOpenFiles", Form("a number above zero", bool)),
     FormRule("maxPods", Form("a number above zero", bool), effect=NO_POD),
