@@ -19,6 +19,7 @@ from .._model.tree import Traced
 from ..containerd._node.host import CGROUPS, has_cgroup_v1, lines
 from .kubelet_start import EXITS, KubeletStart
 from .named_paths import ABSENT_PATH
+from .running_parts import cgroup_tree, shows_cgroups
 
 SWAP_ON = Code(
     "swap-on",
@@ -34,8 +35,10 @@ CGROUP_V1 = Code(
 MACHINE_MISMATCH = Code(
     "machine-mismatch",
     "error",
-    "The kubelet exits, since the machine lacks what its settings ask for: the reserved CPUs, memory, disk "
-    "or NUMA nodes, the kernel settings of `protectKernelDefaults`, or a cgroup controller.",
+    "The machine lacks what the settings ask for. The kubelet exits without its reserved CPUs, memory, disk "
+    "or NUMA nodes, the kernel settings of `protectKernelDefaults`, or the memory controller. A runtime "
+    "needs cgroup v1 for `io.containerd.runtime.v1.linux`, and btrfs or zfs for the snapshotter of that "
+    "name; unless it is the default runtime, that is a warning.",
 )
 
 
@@ -86,24 +89,20 @@ def _controllers(start: KubeletStart) -> Iterator[Finding]:
     """Report a kernel without the memory controller, as a Raspberry Pi's is by default."""
     path = f"{CGROUPS}/cgroup.controllers"
     controllers = start.around.text(path).split()
-    if _shows_cgroups(start) and controllers and "memory" not in controllers and start.value("cgroupsPerQOS"):
+    if (
+        shows_cgroups(start.disk)
+        and controllers
+        and "memory" not in controllers
+        and start.value("cgroupsPerQOS")
+    ):
         message = f"the kernel's memory controller is off, so {EXITS}"
         help = "boot the node with cgroup_enable=memory"
         yield start.fault(MACHINE_MISMATCH, Origin(path), message, help)
 
 
-def _cgroup_tree(start: KubeletStart) -> str:
-    return f"{CGROUPS}/memory" if has_cgroup_v1(start.disk) else CGROUPS
-
-
-def _shows_cgroups(start: KubeletStart) -> bool:
-    """Whether the root has the node's whole tree of cgroups, and not just the files at its top."""
-    return start.disk.is_folder(f"{_cgroup_tree(start)}/system.slice")
-
-
 def named_cgroups(start: KubeletStart) -> Iterator[Finding]:
     """The kubelet makes neither its `cgroupRoot`, nor a reserved cgroup whose limits it is to enforce."""
-    if not _shows_cgroups(start):
+    if not shows_cgroups(start.disk):
         return
     is_systemd = start.cgroup_driver == "systemd"
     needed: list[tuple[Traced, list[str]]] = []
@@ -117,7 +116,7 @@ def named_cgroups(start: KubeletStart) -> Iterator[Finding]:
             needed.append((named, parts[-1].removesuffix(".slice").split("-") if is_systemd else parts))
     for traced, parts in needed:
         names = [part.replace("\0", "\\0") for part in parts if part]
-        path = "/".join([_cgroup_tree(start), *(_slices(names) if is_systemd else names)])
+        path = "/".join([cgroup_tree(start.disk), *(_slices(names) if is_systemd else names)])
         if start.around.kind(path) != "folder":
             message = f"the cgroup {path} does not exist, so {EXITS}"
             help = "make it before the kubelet starts, or correct the name"

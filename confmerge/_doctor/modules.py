@@ -11,6 +11,7 @@ _MODULES = [
     ".templates",
     ".flags",
     ".installed",
+    ".runtime_needs",
     ".networks",
     ".kubelet_node",
     ".agreement",

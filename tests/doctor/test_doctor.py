@@ -40,6 +40,7 @@ def spec(text):
     return config(runc='base_runtime_spec = "/spec.json"') | {"/spec.json": text}
 
 
+WHOLE = '{"linux": {"namespaces": [{"type": "mount"}]}}'  # as much as a base spec needs
 NRI = '[plugins."io.containerd.nri.v1.nri"]\ndisable = false'
 TLS = '[grpc]\ntcp_tls_cert = "/tls.crt"\ntcp_tls_key = "/tls.key"'
 CDI = {"/etc/cdi/a.yaml": "cdiVersion: 0.5.0\nkind: a/b\ndevices: [{name: c}]"}
@@ -281,7 +282,9 @@ ALSO_SOUND = {
     "Podman last": {SECOND: network("bridge", name="podman"), "/etc/cni/net.d/99.conf": "{"},
     "another tag of pause": kubelet("--pod-infra-container-image=registry.k8s.io/pause:3.9"),
     "swap allowed": {"/proc/swaps": "Filename\n/swap file\n"} | kubelet("--fail-swap-on=false"),
-    "no limit in the spec": spec('{"process": {"rlimits": [{"hard": 18446744073709551615}]}, "x": 1} more'),
+    "no limit in the spec": spec(
+        WHOLE[:-1] + ', "process": {"rlimits": [{"hard": 18446744073709551615}]}, "x": 1} more'
+    ),
     "tracing set in the unit": started("", "Environment=OTEL_EXPORTER_OTLP_ENDPOINT=http://collector")
     | config('required_plugins = ["io.containerd.tracing.processor.v1.otlp"]'),
     "CDI on": CDI | CDI_ON,
@@ -490,7 +493,7 @@ def test_install_refuses_a_missing_file_without_which_cri_will_not_start(tmp_pat
     with pytest.raises(ConfigError) as refused:
         containerd.Node("1.7", build(tmp_path, {})).install("50-spec", fragment)
     assert (refused.value.code, refused.value.file) == ("missing-file", "<fragment>")
-    node = containerd.Node("1.7", build(tmp_path, {"/spec.json": "{}"}))
+    node = containerd.Node("1.7", build(tmp_path, {"/spec.json": WHOLE}))
     assert node.plan_install("50-spec", fragment).warnings == []
 
 

@@ -108,3 +108,48 @@ def test_no_network_and_no_template(tmp_path):
     assert ("cni-not-ready", "error", MAIN) in problems(tmp_path)
     (tmp_path / "etc/template").touch()
     assert problems(tmp_path) == []
+
+
+CGROUP_V2 = {"/sys/fs/cgroup/cgroup.controllers": "memory", "/sys/fs/cgroup/system.slice/a": ""}
+# id: (a runtime's lines, the node's files, code, the files with which the runtime works)
+NEEDS = {
+    "a part of a spec": (
+        f'{RUNC_TYPE}{SYSTEMD}base_runtime_spec = "/spec.json"',
+        {"/spec.json": '{"process": {"cwd": "/"}}'},
+        "unusable-file",
+        {"/spec.json": '{"linux": {"namespaces": [{"type": "pid"}, {"type": "mount"}]}}'},
+    ),
+    "the shim's cgroup": (
+        f'{RUNC_TYPE}{SYSTEMD}options.ShimCgroup = "/shims"',
+        CGROUP_V2,
+        "absent-path",
+        {"/sys/fs/cgroup/shims/cgroup.procs": ""},
+    ),
+    "a filesystem": (
+        f'{RUNC_TYPE}{SYSTEMD}snapshotter = "btrfs"',
+        {"/proc/1/mounts": "/dev/vda / ext4 rw 0 0\n"},
+        "machine-mismatch",
+        {"/proc/1/mounts": "/dev/vda / btrfs rw 0 0\n"},
+    ),
+}
+
+
+@pytest.mark.parametrize(("lines", "files", "code", "mended"), NEEDS.values(), ids=list(NEEDS))
+def test_what_a_runtime_needs_of_the_node(tmp_path, lines, files, code, mended):
+    assert problems(build(tmp_path, config(tables=OTHER + lines) | files)) == [(code, "warning", MAIN)]
+    default = config(tables=AS_DEFAULT + OTHER + lines)
+    assert problems(build(tmp_path, default)) == [(code, "error", MAIN)]
+    assert problems(build(tmp_path, default | mended)) == []
+
+
+def test_the_oldest_shim_needs_cgroup_v1(tmp_path):
+    main = config(f"[{CRI}]\nsystemd_cgroup = true")[MAIN].replace("runc.v2", "runtime.v1.linux")
+    changes = {MAIN: main.replace(SYSTEMD, ""), "/usr/bin/containerd-shim": PROGRAM}
+    assert "error" not in [severity for _, severity, _ in problems(build(tmp_path, changes))]
+    assert ("machine-mismatch", "error", MAIN) in problems(build(tmp_path, changes | CGROUP_V2))
+
+
+def test_runc_has_no_sandboxer_of_its_own(tmp_path):
+    build(tmp_path, config(runc='sandbox_mode = "shim"'))
+    assert problems(tmp_path, "2.1") == [("runtime-plugin-missing", "error", MAIN)]
+    assert problems(tmp_path, "1.7") == []

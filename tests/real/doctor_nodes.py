@@ -54,6 +54,8 @@ def snapshotter(name):
     return config(table) | {"/opt/file": ""}
 
 
+UNLIMITED = '{"linux": {"namespaces": [{"type": "mount"}]}, '
+UNLIMITED += '"process": {"rlimits": [{"hard": 18446744073709551615}]}} more'
 NRI = config('[plugins."io.containerd.nri.v1.nri"]\ndisable = false')
 SOUND = config() | {NETWORK: CHAIN, "/var/lib/kubelet/config.yaml": KUBELET}
 # Each is sound on every build, or on none, or says that the builds differ.
@@ -62,7 +64,7 @@ NODES = {
     "as Debian ships it": ({MAIN: "PACKAGED", "/var/lib/kubelet/config.yaml": None}, True),
     "another main file": (flags("-c /etc/b.toml") | {MAIN: "[", "/etc/b.toml": SOUND[MAIN]}, True),
     "a flag mends root": (flags("--root=/var/lib/b") | config('state = "/var/lib/containerd"'), True),
-    "unlimited rlimit": (spec('{"process": {"rlimits": [{"hard": 18446744073709551615}]}} more'), True),
+    "unlimited rlimit": (spec(UNLIMITED), True),
     "a key pair": (pair("/etc/a.key"), True),
     "a later file is broken": ({"/etc/cni/net.d/20.conf": "{"}, True),
     "unknown flag": (flags("--debug"), False),

@@ -93,6 +93,20 @@ def why_not_a_spec(text: str) -> tuple[str, int | Key] | None:
     return next(_wrong_types(spec, _SPEC, ()), None)
 
 
+def lacks_mount_namespace(text: str) -> bool:
+    """Whether a spec that decodes has no mount namespace, without which runc starts no container."""
+    if why_not_a_spec(text):
+        return False
+    spec = json.JSONDecoder().raw_decode(text.lstrip(" \t\r\n"))[0]
+    namespaces = _member(_member(spec, "linux"), "namespaces") or ()
+    return all(_member(namespace, "type") != "mount" for namespace in namespaces)
+
+
+def _member(table: dict[str, Any] | None, name: str) -> Any:
+    """A field of a struct, which Go finds in any letter case."""
+    return next((value for key, value in (table or {}).items() if key.lower() == name), None)
+
+
 def _wrong_types(value: Any, kind: Any, key: Key) -> Iterator[tuple[str, Key]]:
     if value is None:
         return

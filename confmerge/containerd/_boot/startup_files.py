@@ -32,7 +32,7 @@ from .programs import MISSING_PROGRAM, daemon_path, runtimes_of
 UNUSABLE_FILE = Code(
     "unusable-file",
     "error",
-    "A file that containerd needs exists, but is unusable. A `base_runtime_spec` is not an OCI spec, a "
+    "A file that containerd needs exists, but is unusable. A `base_runtime_spec` is not a whole OCI spec, a "
     "certificate and its key do not match, a socket's path is a folder, or an NRI plugin's name lacks "
     "its two-digit index. For a CDI spec that does not parse, this is a warning. The same goes for the "
     "kubelet's certificates, kubeconfigs and credential providers' config, which are errors.",
