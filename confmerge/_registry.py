@@ -36,11 +36,11 @@ _APPLICATION_PROGRAM = "confmerge.systems._imported:application_program"
 def program_named(name: str, request: ProgramRequest) -> Program:
     """Import the program of a `--system` name, and give it a request. Any other name is `module:NAME`."""
     if name not in PROGRAMS:
-        return cast("Program", _imported(_APPLICATION_PROGRAM)(name, request))
-    registered = _imported(_OWN_PROGRAMS.get(name, PROGRAMS[name]))
+        return cast("Program", imported(_APPLICATION_PROGRAM)(name, request))
+    registered = imported(_OWN_PROGRAMS.get(name, PROGRAMS[name]))
     if isinstance(registered, type):
         return cast("Program", registered(request))
-    return cast("Program", _imported(_SYSTEM_PROGRAM)(request, registered))
+    return cast("Program", imported(_SYSTEM_PROGRAM)(request, registered))
 
 
 def systems_by_module() -> dict[str, list[str]]:
@@ -53,6 +53,7 @@ def systems_by_module() -> dict[str, list[str]]:
     return systems
 
 
-def _imported(reference: str) -> Any:
+def imported(reference: str) -> Any:
+    """The object that "module:name" stands for."""
     module, _, attribute = reference.partition(":")
     return getattr(import_module(module), attribute)

@@ -92,3 +92,10 @@ NOT_CHECKED = Code(
     "or a running daemon.",
     tags=[Tag.NOT_JUDGED],
 )
+SERVICE_DOWN = Code(
+    "service-down",
+    "error",
+    "On a live node, containerd, the kubelet or a distribution's service is dead, keeps dying, or never "
+    "finishes starting. The message has its own last words. After [a restart](restart.md#the-kubelet), this "
+    "code means that the kubelet was down before the change too.",
+)

@@ -20,6 +20,7 @@ from ..containerd._checks.upgrade_context import Upgrade
 from ..containerd._facts.distros import DistroName
 from ..containerd._node.discovery import discover
 from ..systems._kubelet.upgrade import broken_by_upgrade
+from .live import without_repeats
 from .modules import CHECKS
 from .node import ExaminedNode
 from .templates import at_templates
@@ -69,7 +70,9 @@ def doctor(
     ignored, files = codes_to_ignore(ignore), Files(root)
     targets = upgrade_targets(("containerd", "kubelet"), upgrade_to)
     with naming_failures(root, "/"):
-        visit = Visit(files, discover(files, distro), kubelet=None if kubelet is None else os.fspath(kubelet))
+        version = None if kubelet is None else os.fspath(kubelet)
+        # What runs now says nothing about an upgrade.
+        visit = Visit(files, discover(files, distro), kubelet=version, asks_daemon=not targets)
         builds, source = visit.builds(release)
         if "containerd" in targets and len(builds) > 1:
             help = "add --containerd with the release that runs now, or --containerd auto"
@@ -79,7 +82,7 @@ def doctor(
             if targets:
                 findings = _broken_by(targets, visit, nodes, ignored, show_secrets)
             else:
-                findings = _findings(nodes, ignored, show_secrets)
+                findings = without_repeats(_findings(nodes, ignored, show_secrets))
         except LimitError as error:
             nodes = []
             findings = [] if error.code in ignored else [from_error(error)]

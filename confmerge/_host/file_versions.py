@@ -127,6 +127,11 @@ def remove_if_empty(folder: str) -> bool:
     return True
 
 
+def remove_if_possible(path: str) -> None:
+    with suppress(OSError):
+        os.unlink(path)
+
+
 def sync_folder(folder: str) -> None:
     """Flush a folder's entries to disk, so that a rename in the folder survives a power cut."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)

@@ -1,4 +1,4 @@
-"""Talk to a daemon through its Unix socket: who listens, since when, and one gRPC call."""
+"""Talk to a daemon through its socket: who listens, since when, one gRPC call, and one HTTP request."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 _CALL_SECONDS = 5.0
 _LONGEST_ADDRESS = 100
+_HTTP_BYTES = 4096
+_TCP_LISTEN = "0A"  # in /proc/net/tcp
 
 _MESSAGE_BYTES = 16 * 2**20  # `DefaultMaxSendMsgSize` in containerd's defaults/defaults.go
 _PREFIX = struct.Struct(">BI")  # before a gRPC message: whether it is compressed, and its length
@@ -102,6 +104,50 @@ def _peer_process(connection: socket.socket) -> tuple[int, bytes] | None:
                 with open(f"/proc/{pid}/cmdline", "rb") as words:
                     return boot + ticks * 10**9 // os.sysconf("SC_CLK_TCK"), words.read()
     return None
+
+
+def is_bound_here(path: str) -> bool:
+    """Whether a process in our network namespace has made a Unix socket at this path, as it sees the path."""
+    return any(row[7:] == [path] for row in _socket_table("unix"))
+
+
+def port_listener(port: int) -> Listener | None:
+    """What listens on a TCP port in our network namespace, if anything. Its start is not known."""
+    for row in [*_socket_table("tcp"), *_socket_table("tcp6")]:
+        if row[1].endswith(f":{port:04X}") and row[3] == _TCP_LISTEN:
+            return Listener(f"tcp-{row[9]}", time.time_ns())  # the socket's inode
+    return None
+
+
+def _socket_table(protocol: str) -> list[list[str]]:
+    with suppress(OSError), open(f"/proc/net/{protocol}", errors="replace") as table:
+        return [line.split() for line in table][1:]
+    return []
+
+
+def http_get(address: str, port: int, path: str) -> tuple[int, bytes]:
+    """Return the status and the body of a short answer. Raises `OSError` if no HTTP server answers.
+
+    `address` must be an IP address of this machine: a config file cannot send the request elsewhere.
+    """
+    deadline, answer = time.monotonic() + _CALL_SECONDS, b""
+    try:
+        family, kind, _, _, peer = socket.getaddrinfo(
+            address, port, type=socket.SOCK_STREAM, flags=socket.AI_NUMERICHOST
+        )[0]
+    except (socket.gaierror, ValueError):
+        raise OSError(errno.EINVAL, "that is no IP address") from None
+    with socket.socket(family, kind) as connection:
+        connection.settimeout(_CALL_SECONDS)
+        connection.bind((peer[0], 0))  # this fails for an address of another machine
+        connection.connect(peer)
+        connection.sendall(f"GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode())
+        while len(answer) < _HTTP_BYTES and (more := connection.recv(_HTTP_BYTES)):
+            answer += more
+            connection.settimeout(max(deadline - time.monotonic(), 0.001))
+    if not (found := re.match(rb"(?s)HTTP/1\.\d (\d{3}).*?\r\n\r\n(.*)", answer)):
+        raise OSError(errno.EPROTO, "its answer is not HTTP")
+    return int(found[1]), found[2]
 
 
 def call(path: str, method: str, request: bytes) -> Reply:

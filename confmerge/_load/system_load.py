@@ -54,6 +54,9 @@ class SystemLoad(Load):
     check_modules: ClassVar[Sequence[str]] = ()  # with checks of this program, beside the load's own module
     # Modules whose checks compare a planned change with the rest of the node.
     node_check_modules: ClassVar[Sequence[str]] = ()
+    # The function that makes the program's `Daemon` of a loader and a `Judge`, as "module:name". It is
+    # imported only for a write. Without one, a restart is judged by its command's exit code.
+    daemon_maker: ClassVar[str | None] = None
     usual_folder: str | None = None  # where people keep the drop-ins of a program that has no default for it
     required: ClassVar[Mapping[str, str]] = {}  # the keys and values that every file must have
 

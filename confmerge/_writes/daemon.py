@@ -14,6 +14,7 @@ from .judge import Judge
 RESTART_FAILED = Code(
     "restart-failed", "error", "The restart command failed, or no working daemon came up.", tags=[Tag.REFUSAL]
 )
+_CAUSE_CHARACTERS = 600
 
 
 class Trouble(NamedTuple):
@@ -21,6 +22,12 @@ class Trouble(NamedTuple):
 
     cause: str
     is_final: bool = False
+
+
+def one_line(text: str) -> str:
+    """A daemon's words as one short line. Hide credentials first, or the cut could leave part of one."""
+    text, half = " ".join(text.split()), _CAUSE_CHARACTERS // 2
+    return text if len(text) <= _CAUSE_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
 
 
 class Daemon:
@@ -34,6 +41,7 @@ class Daemon:
 
     can_be_asked = False
     down_code = RESTART_FAILED  # the code for a daemon that was already down before a change
+    why_unseen = ""  # why a program that usually can be asked cannot be on this node
 
     def __init__(self, name: str, load: Callable[[], Load], judge: Judge) -> None:
         self.name = name
@@ -60,6 +68,20 @@ class Daemon:
 
         `is_outdated` later compares the changed files with that note.
         """
+
+    def unmade_state(self) -> list[str]:
+        """The files that are absent now, and in which a new daemon would record its settings.
+
+        Undoing a change deletes them, since a daemon on the old settings may refuse them.
+        """
+        return []
+
+    def prepare_restart(self) -> None:
+        """Do what must come just before the restart command."""
+
+    def last_words(self) -> str:
+        """Why the daemon has exited since `prepare_restart`, in its own words. "" if that is not known."""
+        return ""
 
     def trouble(self) -> Trouble | None:
         """Return what is wrong with the daemon now, or None if nothing is known to be wrong."""

@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from .._checks.findings import Finding, finding, to_error
+from .._checks.shared_codes import NOT_CHECKED
 from .._checks.unfinished import UNFINISHED_CHANGE
-from .._host.file_versions import content_of, remove_if_empty
+from .._host.file_versions import content_of, remove_if_empty, remove_if_possible
 from .._host.files import Dependencies, Files
 from .._host.steps import Step, take
 from .._host.writing import Write, can_write_in, folders_to_make, steps_for, sweep, touch, write_all
@@ -17,12 +18,10 @@ from .._model.codes import Code
 from .._model.errors import ConfigError, Origin, Related
 from .._model.redactor import Redactor
 from .._model.sources import Source
-from .daemon import RESTART_FAILED, Daemon, Trouble
+from .daemon import RESTART_FAILED, Daemon, Trouble, one_line
 from .progress import Progress
 from .restart import Restart, RestartError
 from .undo_record import UndoRecord
-
-_CAUSE_CHARACTERS = 600
 
 
 class Transaction:
@@ -59,6 +58,7 @@ class Transaction:
         trouble_before = daemon.trouble() if self.restart else None
         if record.restarts:
             record.was_up, record.daemon_instance = not trouble_before, daemon.instance()
+            record.unmade_state = [files.entry(path) for path in daemon.unmade_state()]
         if writes:
             self._write(record, steps_for(files, writes, staging), dependencies)
         elif record.restarts:
@@ -67,6 +67,9 @@ class Transaction:
         if record.restarts and (trouble := self.restart_and_wait()):
             raise self.roll_back(record, trouble)
         self.commit(record)
+        if record.restarts and daemon.why_unseen:
+            message = f"only the restart's own outcome was judged, and not {daemon.name}: {daemon.why_unseen}"
+            self.warn(NOT_CHECKED, self.main, message, "in a container, mount the whole host and add --root")
         if trouble_before:
             cause = self._redacted_line(trouble_before.cause)
             outcome = "it works since the restart" if record.restarts else "nothing was restarted"
@@ -114,6 +117,8 @@ class Transaction:
     def undo(self, record: UndoRecord) -> None:
         """Restore the files as they were before the change. The undo record stays."""
         take(Progress(record.steps).backwards)
+        for path in record.unmade_state:
+            remove_if_possible(path)  # if it stays and is refused, the daemon says so
         _tidy(record)  # before any restart: even an empty folder can change what the program does
 
     def forget(self, record: UndoRecord) -> None:
@@ -134,10 +139,13 @@ class Transaction:
         """Restart the daemon and wait until it works. Return the trouble if it does not."""
         assert self.restart
         old, self.restarted = self.daemon.instance(), True
+        self.daemon.prepare_restart()
         if failure := self.restart.run(self._lock):
             cause, output = failure
             if shown := self._redacted_line(output):
                 cause += f": {shown}"
+            if words := self.daemon.last_words():
+                cause += f"; {self.daemon.name} said: {words}"
             return Trouble(cause, is_final=True)
         trouble = self.daemon.wait(old, self.restart.timeout, as_in_files=as_in_files)
         self.daemon.take_note({})
@@ -203,14 +211,9 @@ class Transaction:
         return error
 
     def _redacted_line(self, cause: str) -> str:
-        """Return a cause as one short line.
-
-        Credentials are hidden first, or a cut could leave part of one.
-        """
+        """Return a cause as one short line, with its credentials hidden."""
         loaded = self.daemon.load().record.sources
-        text = " ".join(Redactor([*self.sources, *loaded, *self.daemon.answers]).text(cause).split())
-        half = _CAUSE_CHARACTERS // 2
-        return text if len(text) <= _CAUSE_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
+        return one_line(Redactor([*self.sources, *loaded, *self.daemon.answers]).text(cause))
 
     def warn(self, code: Code, path: str, message: str, help: str) -> None:
         self.warnings.append(finding(code, Origin(path), message, help, severity="warning"))

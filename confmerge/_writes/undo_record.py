@@ -37,6 +37,7 @@ class UndoRecord:
     was_up: bool = True  # the daemon worked before the change
     daemon_instance: str | None = None  # `Daemon.instance` before the change; stored as "daemon"
     failure: str | None = None  # why the restart failed; if it is set, the change is being undone
+    unmade_state: list[str] = field(default_factory=list)  # files to delete if the change is undone
 
     def save(self) -> None:
         """Write the record.
@@ -67,6 +68,8 @@ class UndoRecord:
             "made_folders": list(map(relative, self.made_folders)),
             "spare_folders": list(map(relative, self.spare_folders)),
         }
+        if self.unmade_state:
+            fields["unmade_state"] = list(map(relative, self.unmade_state))
         with failing_as(self.path, "write the undo record"):
             put_unnoticed(self.files.entry(self.path), FileVersion(json.dumps(fields).encode(), 0o600))
 
@@ -130,6 +133,7 @@ def _decoded_record(files: Files, path: str, fields: dict[str, Any]) -> UndoReco
         was_up=fields["was_up"],
         daemon_instance=fields["daemon"],
         failure=fields["failure"],
+        unmade_state=[files.entry(absolute(name)) for name in fields.get("unmade_state", [])],
     )
 
 

@@ -15,6 +15,7 @@ from .._model.key_patterns import ANY_KEYS, KeyPattern, names_in
 from .._model.keys import Key, KeyLike, parse_key
 from .._model.mappings import plain_value, wrapped_secrets
 from .._model.secret_keys import SecretKeys, joined
+from .._registry import imported
 from .._writes.daemon import Daemon
 from .._writes.draft import Draft
 from .._writes.drop_ins import install, removal
@@ -71,7 +72,9 @@ class SystemWriters:
             return self._load_class.of(definition, Files(self._root))
 
         judge = Judge(checks_of(self._load_class), self._load_class.node_check_modules)
-        target = Target(self._root, load().main, Daemon(definition.name, load, judge))
+        maker = self._load_class.daemon_maker
+        daemon = imported(maker)(load, judge) if maker else Daemon(definition.name, load, judge)
+        target = Target(self._root, load().main, daemon)
         return Writer(target, lambda files: _drafted(planner, self._load_class.of(definition, files)))
 
 

@@ -9,17 +9,15 @@ tests/systems/systemd_answers.json.
 import json
 import re
 import shlex
-import shutil
 import subprocess
 import sys
-import tempfile
 import time
-import traceback
 from pathlib import Path
 
-JOB = Path("/job")
+import in_vm
+from in_vm import ANSWERS, JOB
+
 UNITS = Path("/etc/systemd/system")
-ANSWERS = {}
 # MODE decides what the service does.
 PROGRAM = """#!/bin/sh
 case $MODE in
@@ -223,43 +221,10 @@ CASES = [
 
 def in_the_machine():
     print(systemctl("--version").splitlines()[0])
-    failures = 0
-    for case in CASES:
-        print(case.__name__.replace("_", " "))
-        try:
-            case(case.__name__.replace("_", "-"))
-        except Exception:
-            traceback.print_exc()
-            failures += 1
-    print(f"{len(CASES) - failures} passed, {failures} failed")
-    print("answers:", json.dumps(ANSWERS))
-    return bool(failures)
-
-
-def main(machine, recording=None):
-    project = Path(__file__).resolve().parents[2]
-    with tempfile.TemporaryDirectory() as folder:
-        job = Path(folder)
-        subprocess.run([sys.executable, project / ".ci/build-pyz", job / "confmerge.pyz"], check=True)
-        shutil.copy(__file__, job / "cases.py")
-        # Unpacked, the modules are compiled only once, which counts under emulation.
-        shutil.unpack_archive(job / "confmerge.pyz", job / "lib", "zip")
-        start = "#!/bin/sh\nPYTHONPATH=/job/lib exec python3 -u cases.py\n"
-        for name, text in ("program", PROGRAM), ("run", start):
-            (job / name).write_text(text)
-            (job / name).chmod(0o755)
-        line = [project / ".ci/node/vm", "run", machine, job]
-        with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as vm:
-            for output in vm.stdout:
-                if not output.startswith("answers:"):
-                    print(output, end="", flush=True)
-                elif recording:
-                    answers = json.loads(output.removeprefix("answers:"))
-                    Path(recording).write_text(json.dumps(answers, indent=2) + "\n")
-        return vm.returncode
+    (JOB / "program").write_text(PROGRAM)
+    (JOB / "program").chmod(0o755)
+    return in_vm.run_cases(CASES, lambda case: case(case.__name__.replace("_", "-")))
 
 
 if __name__ == "__main__":
-    if Path("/usr/share/vm").is_dir() and Path.cwd() == JOB:
-        sys.exit(in_the_machine())
-    sys.exit(main(*sys.argv[1:]) if len(sys.argv) in (2, 3) else __doc__)
+    in_vm.main(__file__, __doc__, in_the_machine)

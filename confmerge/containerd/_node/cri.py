@@ -1,11 +1,12 @@
-"""Ask containerd whether its CRI service works, and which runtimes it has."""
+"""Ask containerd whether its CRI service works, which runtimes it has, and which pods it has started."""
 
 from __future__ import annotations
 
+import errno
 import json
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from ..._host.sockets import UNIMPLEMENTED, call
@@ -24,7 +25,35 @@ CRI_DOWN = Code(
 # Field numbers are those of cri-api's runtime/v1/api.proto, and of containerd's introspection.proto.
 _STATUS = "/runtime.v1.RuntimeService/Status", b"\x08\x01"  # verbose
 _IMAGES = "/runtime.v1.ImageService/ListImages", b""
+_SANDBOXES = "/runtime.v1.RuntimeService/ListPodSandbox", b""
+_CONTAINERS = "/runtime.v1.RuntimeService/ListContainers", b""
+_SANDBOX_STATUS = "/runtime.v1.RuntimeService/PodSandboxStatus"
+_READY, _RUNNING, _EXITED, _NODE_NAMESPACE = 0, 1, 2, 2  # members of its enums
 _PLUGINS = "/containerd.services.introspection.v1.Introspection/Plugins", b""
+
+
+class Condition(NamedTuple):
+    """One of CRI's conditions, such as `NetworkReady`."""
+
+    name: str
+    holds: bool
+    message: str
+
+
+class PodSandbox(NamedTuple):
+    """A pod's sandbox. containerd keeps none that has failed to start, unless it cannot clean up."""
+
+    id: str
+    pod_uid: str
+    is_ready: bool
+    created: float
+
+
+class Container(NamedTuple):
+    sandbox_id: str
+    is_running: bool
+    has_exited: bool  # also one that could not be started
+    created: float
 
 
 def ask_cri(socket: str) -> Source | Trouble:
@@ -60,6 +89,54 @@ def runtimes_in(answer: Source) -> dict[str, Any] | None:
     return None
 
 
+def conditions(socket: str) -> list[Condition]:
+    """CRI's conditions. This and the next three raise `OSError` if there is no good answer."""
+    with _answer(socket, _STATUS[0], b"") as answer:
+        return [
+            Condition(_text(item, 1), bool(_number(item, 2)), _text(item, 4) or _text(item, 3))
+            for item in _repeated(_field(answer, 1), 1)
+        ]
+
+
+def sandboxes(socket: str) -> list[PodSandbox]:
+    with _answer(socket, *_SANDBOXES) as answer:
+        return [
+            PodSandbox(
+                _text(item, 1), _text(_field(item, 2), 2), _number(item, 3) == _READY, _number(item, 4) / 1e9
+            )
+            for item in _repeated(answer, 1)
+        ]
+
+
+def containers(socket: str) -> list[Container]:
+    with _answer(socket, *_CONTAINERS) as answer:
+        states = ((item, _number(item, 6)) for item in _repeated(answer, 1))
+        return [
+            Container(_text(item, 2), state == _RUNNING, state == _EXITED, _number(item, 7) / 1e9)
+            for item, state in states
+        ]
+
+
+def has_host_network(socket: str, sandbox: PodSandbox) -> bool:
+    name = sandbox.id.encode()[:127]  # an ID has 64 characters, so its length fits one byte
+    with _answer(socket, _SANDBOX_STATUS, bytes([0x0A, len(name)]) + name) as message:
+        for number in (1, 6, 1, 2):  # status.linux.namespaces.options
+            message = _field(message, number)
+        return _number(message, 1) == _NODE_NAMESPACE
+
+
+@contextmanager
+def _answer(socket: str, method: str, request: bytes) -> Iterator[bytes]:
+    """Yield the answer to a call. A refusal, and an answer that the block cannot decode, raise `OSError`."""
+    reply = call(socket, method, request)
+    if reply.status:
+        raise OSError(errno.EPROTO, unquote(reply.complaint))
+    try:
+        yield reply.message
+    except (ValueError, IndexError):
+        raise OSError(errno.EPROTO, "its answer cannot be read") from None
+
+
 def _why_no_cri(socket: str) -> str:
     """Return ": PLUGIN: ERROR" for the plugin whose failure stopped CRI, or "" if the daemon names none.
 
@@ -77,19 +154,33 @@ def _field(message: bytes, number: int) -> bytes:
     return next(_repeated(message, number), b"")
 
 
+def _text(message: bytes, number: int) -> str:
+    return _field(message, number).decode(errors="replace")
+
+
+def _number(message: bytes, number: int) -> int:
+    return next((value for at, value in _values(message) if at == number and isinstance(value, int)), 0)
+
+
 def _repeated(message: bytes, number: int) -> Iterator[bytes]:
     """Yield the strings or nested messages in the field `number` of a protobuf message."""
+    return (value for at, value in _values(message) if at == number and isinstance(value, bytes))
+
+
+def _values(message: bytes) -> Iterator[tuple[int, int | bytes]]:
+    """Yield each field's number and value, but for numbers of fixed size."""
     offset = 0
     while offset < len(message):
         tag, offset = _varint(message, offset)
-        if tag & 7 in (1, 5):  # a number of fixed size
+        if tag & 7 in (1, 5):
             offset += 8 if tag & 7 == 1 else 4
             continue
         value, offset = _varint(message, offset)
         if tag & 7 == 2:
             offset += value
-            if tag >> 3 == number:
-                yield message[offset - value : offset]
+            yield tag >> 3, message[offset - value : offset]
+        else:
+            yield tag >> 3, value
 
 
 def _varint(message: bytes, offset: int) -> tuple[int, int]:

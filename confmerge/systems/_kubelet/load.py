@@ -60,6 +60,7 @@ class KubeletLoad(TypedLoad):
     drops_emptied_tables = True  # only without `evictionHard` does `loadConfigFile` fill in its defaults
     node_check_modules = NODE_CHECK_MODULES
     check_modules = ("confmerge.systems._kubelet.file_checks", "confmerge.systems._kubelet.judging")
+    daemon_maker = "confmerge.systems._kubelet.daemon:kubelet_daemon"
     lays_flags = True  # whether `tree` has the flags' values
     usual_folder = USUAL_FOLDER
     required: ClassVar = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}

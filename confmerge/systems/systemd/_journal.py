@@ -1,0 +1,140 @@
+"""Read what a unit has logged, with this machine's `journalctl`. Each read is bounded in lines and time."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..._formats.go_logs import LogLine, fatal_words, last_complaint, log_lines
+from ..._host.files import Files
+from ..._host.programs import run_program
+from ._manager import QUESTION_SECONDS, NoAnswerError
+
+_LINES = 1500
+# Every line but those of Go's stack traces and of a usage text, which may fill the limit after the cause.
+_NO_TRACE = r"^(?!\t\S+\.(go|s):\d|goroutine \d|created by |\S+\(.*\)$| +(-\w, )?--\w)"
+# systemd's messages that tell why a process ended or did not begin, and those among them that leave the
+# program's own last error out of the question.
+_ENDED = r"Failed (at step|to (?!start ))|process exited|Dependency failed"
+_KILLED = r"OOM killer|Watchdog timeout|operation timed out|code=(killed|dumped)"
+_FAILED = r"(Main|Control) process exited|Failed with result|Dependency failed"
+
+
+class Entry(NamedTuple):
+    """One line of the journal. `is_notice` says that systemd wrote it about the unit."""
+
+    time: float
+    invocation: str
+    text: str
+    is_notice: bool
+
+
+class Run(NamedTuple):
+    """What the journal holds of one invocation of a unit."""
+
+    invocation: str
+    lines: list[LogLine]
+    notices: list[str]
+    began: float
+    seconds: float  # from its first entry to its failure, or else to its last entry
+    is_whole: bool  # its start is among the entries
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self._notice(_FAILED))
+
+    @property
+    def last_words(self) -> str:
+        """Why the run failed, in the program's words or else in systemd's. "" if it has not failed."""
+        if not self.has_failed:
+            return ""
+        return (
+            self._notice(_KILLED)
+            or fatal_words(self.lines)
+            or last_complaint(self.lines)
+            or self._notice(_ENDED)
+        )
+
+    def said(self, start: str) -> LogLine | None:
+        """The last line whose message starts with these words."""
+        return next((line for line in reversed(self.lines) if line.text.startswith(start)), None)
+
+    def _notice(self, pattern: str) -> str:
+        notices = (text for text in self.notices if re.search(pattern, text))
+        return re.sub(r"^\S+\.service: ", "", next(notices, ""))
+
+
+def last_runs(files: Files, unit: str) -> list[Run]:
+    """The unit's latest invocations in this boot, the newest first. Raises `NoAnswerError`."""
+    by_invocation: dict[str, list[Entry]] = {}
+    invocation = ""
+    for entry in _entries(files, unit, _NO_TRACE):
+        invocation = entry.invocation or invocation  # journald cannot place the last lines of a brief process
+        by_invocation.setdefault(invocation, []).append(entry)
+    return [
+        Run(
+            invocation,
+            _logged(entries),
+            [entry.text for entry in entries if entry.is_notice],
+            entries[0].time,
+            _end_of(entries) - entries[0].time,
+            entries[0].is_notice,
+        )
+        for invocation, entries in reversed(by_invocation.items())
+    ]
+
+
+def _end_of(entries: list[Entry]) -> float:
+    ends = (entry for entry in entries if entry.is_notice and re.search(_FAILED, entry.text))
+    return next(ends, entries[-1]).time
+
+
+def lines_between(files: Files, unit: str, since: float, until: float, pattern: str) -> list[LogLine]:
+    """The unit's latest lines between two times, the oldest first. Raises `NoAnswerError`.
+
+    Lines that do not match `pattern` may be left out.
+    """
+    times = f"--since=@{int(since)}", f"--until=@{int(until) + 1}"
+    entries = _entries(files, unit, rf"{pattern}|^\t|^ >", *times)
+    return _logged([entry for entry in entries if since <= entry.time <= until])
+
+
+def _logged(entries: list[Entry]) -> list[LogLine]:
+    return log_lines((entry.time, entry.text) for entry in entries if not entry.is_notice)
+
+
+def _entries(files: Files, unit: str, pattern: str, *options: str) -> list[Entry]:
+    """The unit's latest entries, the oldest first. The newest are read first, so a limit cuts the oldest."""
+    words = ["journalctl", f"--unit={unit}", "--boot", "--reverse", f"--lines={_LINES}", *options]
+    words += ["--all", "--output=json", "--output-fields=MESSAGE,INVOCATION_ID,_SYSTEMD_INVOCATION_ID"]
+    if files.root is not None:
+        words.append(f"--root={files.real('/')}")
+    try:
+        code, output, errors = run_program("journalctl", [*words, f"--grep={pattern}"], QUESTION_SECONDS)
+        if code and errors.strip():  # a journalctl that was built without patterns refuses --grep
+            code, output, errors = run_program("journalctl", words, QUESTION_SECONDS)
+    except OSError as error:
+        raise NoAnswerError(f"cannot run journalctl: {error.strerror}") from None
+    if entries := list(_parse(output)):
+        return entries[::-1]
+    if code is None:
+        raise NoAnswerError(f"journalctl did not end in {QUESTION_SECONDS:g} s")
+    # For a user who may not read the journal, this hint is the only sign; the exit code may be 0.
+    if code > 1 or re.search("No journal files|not seeing messages|[Pp]ermission|Failed|option", errors):
+        raise NoAnswerError(f"journalctl says: {errors.strip().splitlines()[0] if errors.strip() else code}")
+    return []
+
+
+def _parse(output: bytes) -> Iterator[Entry]:
+    for line in output.splitlines():
+        with suppress(ValueError, KeyError, TypeError):  # the last line may have been cut
+            fields = json.loads(line)
+            text = fields["MESSAGE"]
+            if not isinstance(text, str):  # a list of bytes, for a line that is not printable UTF-8
+                text = bytes(text).decode(errors="replace")
+            invocation = fields.get("INVOCATION_ID") or fields.get("_SYSTEMD_INVOCATION_ID") or ""
+            time = int(fields["__REALTIME_TIMESTAMP"]) / 1e6
+            yield Entry(time, str(invocation), text, "INVOCATION_ID" in fields)
