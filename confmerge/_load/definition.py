@@ -29,6 +29,7 @@ class Definition(NamedTuple):
     drop_ins: Sequence[str] = ()
     overrides: Sequence[Override] = ()
     release: str | None = None  # as the caller names it, for a program whose releases are known
+    is_for_write: bool = False  # a change is being planned, so a doubtful error may weigh more
 
     @property
     def all_secrets(self) -> SecretKeys:

@@ -17,9 +17,9 @@ from .._model.keys import Key
 from .._model.tree import Traced, fingerprint, same
 from .._model.user_rules import Rules
 from .._writes.refusals import SIDE_EFFECT
+from ._crio_flags import CrioFlags
 from ._key_rules import KeyRule, broken
 from ._system import BuiltInSystem
-from ._typed_load import TypedLoad
 
 OPTION_TWICE = Code(
     "option-twice",
@@ -44,11 +44,10 @@ _DEFAULTS = {
 _RULES = [KeyRule("{} needs {} and {}", tuple(_DEFAULTS), lambda is_on, *paths: not is_on or all(paths))]
 
 
-class CrioLoad(TypedLoad):
+class CrioLoad(CrioFlags):
     """CRI-O's load. Field names match in any letter case, and some old keys override their successors."""
 
     unit = "crio.service"
-    keys_file = "crio_keys.txt"
     config_flags = ("--config", "-c", "CONTAINER_CONFIG")
     passes_folders = False
 
@@ -140,11 +139,6 @@ class CrioLoad(TypedLoad):
 
     def broken_rules(self) -> dict[str, str]:
         return dict(broken(_RULES, _DEFAULTS, self.value_in_force))
-
-    def names_in_unit(self, key: Key) -> list[str]:
-        if self.key_types.find(key):
-            return super().names_in_unit(key)
-        return [f"--{key[-1]}", f"$CONTAINER_{str(key[-1]).upper()}"] if len(key) <= 3 else []
 
     def beaten_from_outside(self, key: Key, value: Any) -> Traced | None:
         """`--runtimes` replaces each runtime that it names, and leaves the others (`mergeRuntimesConfig`)."""

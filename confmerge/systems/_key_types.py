@@ -1,12 +1,11 @@
-"""A program's keys and their types, read from a table such as _kubelet/keys.txt.
+"""A program's keys and their types, read from a table such as crio_keys.txt.
 
 A row has a key's name, its type, its flags, and words for the values that are allowed. Indentation nests.
 
 - A type is a name in `_SCALARS`, or `table`. `[T]` is a list of T, and `{T}` a map from any name to T.
 - `--flag`, `-f` and `$VARIABLE` are what overrides the key in the program's unit.
 - `LOW..HIGH` is a range, and either end may be left out. `a|b` lists choices or ranges, and `a|b|` allows "".
-- `<form>` is one of the `FORMS` in _value_forms.py. `names=` gives a map's names as choices or as a form.
-- `nonzero` says that the program takes a zero or an empty string to mean its default.
+- `<form>` is one of the `FORMS` in _value_forms.py.
 """
 
 from __future__ import annotations
@@ -24,8 +23,7 @@ from .._load.config import NO_SUCH_KEY
 from .._model.errors import INVALID_INPUT, WRONG_TYPE, ConfigError, MissingKeyError
 from .._model.keys import Key, format_key
 from .._model.suggestions import nearest_keys
-from .._writes.refusals import NOT_IN_EFFECT
-from ._value_forms import FORMS, NUMBER
+from ._value_forms import FORMS
 
 _ANY_NAME, _ANY_INDEX = "*", 0  # stand for a map's entries and a list's items
 
@@ -53,11 +51,6 @@ def _is_quantity(value: Any) -> bool:
     return isinstance(value, str) and parse_quantity(value) is not None
 
 
-def _is_threshold(value: Any) -> bool:
-    percentage = isinstance(value, str) and re.fullmatch(f"{NUMBER}%", value, re.ASCII)
-    return float(percentage[1]) <= 100 if percentage else _is_quantity(value)
-
-
 _SCALARS = {
     "bool": _Scalar(bool, "true or false", lambda value: isinstance(value, bool)),
     "int32": _whole(-(2**31), 2**31 - 1),
@@ -72,11 +65,9 @@ _SCALARS = {
         'a duration, such as "1m30s", or a number of nanoseconds',
         lambda value: _is_duration(value) or (type(value) is int and abs(value) < 2**63),
     ),
-    "quantity": _Scalar(str, 'a quantity in a string, such as "500m" or "1Gi"', _is_quantity),
     "amount": _Scalar(
         str, 'a quantity, such as "1Gi"', lambda value: _is_quantity(value) or _is_number(value)
     ),
-    "threshold": _Scalar(str, 'a quantity or a percentage, such as "100Mi" or "10%"', _is_threshold),
 }
 _CONTAINERS = {"table": (dict, "a table"), "map": (dict, "a table"), "list": (list, "a list")}
 
@@ -88,8 +79,7 @@ class KeyType:
         self.members: dict[str | int, KeyType] = {}
         self.name = name
         self.flags = [word for word in words if re.match(r"(--?|\$)[A-Za-z]", word)]
-        self.names = next((word.removeprefix("names=") for word in words if word.startswith("names=")), None)
-        self.allowed = [word for word in words if word not in self.flags and not word.startswith("names=")]
+        self.allowed = [word for word in words if word not in self.flags]
         if name[0] in "[{":
             self.name, part = ("list", _ANY_INDEX) if name[0] == "[" else ("map", _ANY_NAME)
             self.members[part] = KeyType(name[1:-1], self.allowed)
@@ -169,9 +159,6 @@ class KeyType:
                 return
             message = f"{format_key(key)} cannot be null"
             raise ConfigError(message, code=WRONG_TYPE, help="give a value, or use `unset`")
-        if outer and outer.names and not _is_among(outer.names, key[-1]) and not is_written(key):
-            message, help = f"{program} has no key {format_key(key)}", f"it knows {_wording(outer.names)}"
-            raise MissingKeyError(message, code=NO_SUCH_KEY, help=help)
         if not found:
             if not is_written(key):
                 raise self._unknown(program, key)
@@ -202,11 +189,7 @@ def _refuse_scalar(program: str, key: Key, value: Any, key_type: KeyType) -> Non
     read: Callable[[str], Any] = parse_duration if is_timed else float
     size = parse_duration(value) if is_timed and isinstance(value, str) else value
     for word in key_type.allowed:
-        if word == "nonzero":
-            if not size:
-                message = f"{program} takes a zero or empty {format_key(key)} to mean its default"
-                raise ConfigError(message, code=NOT_IN_EFFECT, help="use `unset` to get the default")
-        elif ".." in word:
+        if ".." in word:
             ranges = [span.partition("..")[::2] for span in word.split("|")]
             if all((low and size < read(low)) or (high and size > read(high)) for low, high in ranges):
                 raise _wrong(key, ", or ".join(_range_wording(*ends) for ends in ranges))

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 from .._checks.any_program import is_sound
 from .._checks.check import check
 from .._checks.findings import Finding, finding, from_error
 from .._checks.shared_codes import ASSUMED_VERSION
-from .._formats.render import format_value
 from .._load.layers import File, Folders
 from .._load.system_load import SystemLoad
 from .._model.codes import Code
@@ -80,25 +78,6 @@ class ServiceLoad(SystemLoad):
         name = re.compile(rf"(.*/)?{self.unit.removesuffix('.service')}(-v?[0-9.]+)?")
         return next((word for word in words if name.fullmatch(word.value) and "=" not in word.value), None)
 
-    def flags_like(self, names: Sequence[str], is_switch: bool = False) -> list[Traced]:
-        """Each value of these flags, in order. Dashes and letter case do not count in a long flag's name.
-
-        With `is_switch`, a flag without `=` means true, and does not take the next word.
-        """
-        words = self.arguments if names else []
-        wanted, values, is_programs = set(map(_letters, names)), [], False
-        for word, following in zip(words, [*words[1:], None]):
-            is_programs = is_programs or word is self.program  # an earlier short flag is a wrapper's
-            flag, equals, text = word.value.partition("=")
-            if is_programs and flag[:2] in names and flag[2:].isdigit():  # such as -v2
-                values.append(word.holding(flag[2:]))
-            elif flag.startswith("-" if is_programs else "--") and _letters(flag) in wanted:
-                if equals or is_switch:
-                    values.append(word.holding(text if equals else "true"))
-                elif following:
-                    values.append(following)
-        return values
-
     def has_unseen_default(self, key: Key) -> bool:
         return True
 
@@ -150,17 +129,3 @@ def assumed_systemd_version(load: ServiceLoad) -> Iterator[Finding]:
     """Report the lines of the unit whose meaning depends on a systemd version that is not known."""
     for doubt in load.service.version.doubts if load.service else ():
         yield finding(ASSUMED_VERSION, from_error(doubt).origin, doubt.message, doubt.help)
-
-
-def _letters(name: str) -> str:
-    """A name without its dashes, underscores and capitals, so that a flag can be matched to a key."""
-    return name.replace("-", "").replace("_", "").lower()
-
-
-def as_argument(value: Any) -> str:
-    """A file's value, written as it would be in a flag."""
-    if isinstance(value, list):
-        return ",".join(map(as_argument, value))
-    if isinstance(value, dict):
-        return ",".join(sorted(f"{name}={as_argument(member)}" for name, member in value.items()))
-    return value if isinstance(value, str) else format_value(value)

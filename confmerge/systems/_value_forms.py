@@ -6,10 +6,6 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-NUMBER = r"\+?(\d+\.?\d*|\.\d+)"
-# `OpForSignal` in the kubelet's pkg/kubelet/eviction/api/types.go
-_SIGNALS = "memory.available allocatableMemory.available pid.available nodefs.available nodefs.inodesFree"
-_SIGNALS += " imagefs.available imagefs.inodesFree containerfs.available containerfs.inodesFree"
 # `IsQualifiedName` and `IsValidLabelValue` in k8s.io/apimachinery
 _LABEL = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
 _DOMAIN = r"(?=[^/]{1,253}/)[a-z0-9]+((-+|\.)[a-z0-9]+)*"
@@ -19,12 +15,6 @@ class Form(NamedTuple):
     wording: str  # completes "KEY takes ..."
     fits: Callable[[Any], object]
     choices: tuple[str, ...] = ()  # for "did you mean"
-
-
-def is_positive(amount: Any) -> bool:
-    """Whether a number, a quantity or a percentage is above zero."""
-    number = re.match(NUMBER, str(amount), re.ASCII)
-    return bool(number and float(number[1]))
 
 
 def _is_cpu_set(text: str) -> bool:
@@ -38,15 +28,7 @@ def _matching(pattern: str) -> Callable[[Any], object]:
 
 
 FORMS = {
-    "<signal>": Form(", ".join(_SIGNALS.split()), lambda name: name in _SIGNALS.split()),
     "<memory>": Form("memory or hugepages-SIZE", _matching("memory|hugepages-.*")),
-    # `parseThresholdStatement` takes "0%" to turn a threshold off, but refuses a quantity of zero.
-    "<positive>": Form("a quantity above zero", lambda value: str(value).endswith("%") or is_positive(value)),
-    # `parseMinimumReclaims` does the opposite.
-    "<reclaim>": Form(
-        "a quantity, or a percentage above zero", lambda text: not text.endswith("%") or is_positive(text)
-    ),
-    "<percentage>": Form("a whole percentage from 0% to 100%", _matching(r"\+?0*(100|\d\d?)%")),
     "<cpus>": Form('a set of CPUs, such as "0-3,8"', _is_cpu_set),
     "<path>": Form("an absolute path", _matching("/.*")),
     "<clean-path>": Form(
@@ -55,6 +37,4 @@ FORMS = {
     ),
     "<label-name>": Form('a name such as "example.com/gpu"', _matching(f"({_DOMAIN}/)?{_LABEL}")),
     "<label-value>": Form("up to 63 letters and digits, with - _ or . among them", _matching(f"({_LABEL})?")),
-    "<file-pattern>": Form("a pattern without = or a comma", _matching("[^=,]+")),
-    "<id-blocks>": Form("a multiple of 65536", lambda number: number % 65536 == 0),
 }

@@ -37,7 +37,7 @@ class SystemWriters:
         if definition.config is not None and is_stream(Files().main_name(definition.config)):
             raise ArgumentError("the main file of a node cannot be standard input")
         self._load_class = load_class
-        self._definition = definition
+        self._definition = definition._replace(is_for_write=True)
         self._root = root
         self._is_python = is_python
 

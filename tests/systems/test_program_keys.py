@@ -54,26 +54,25 @@ def test_a_new_key_of_the_kubelet_takes_its_type(tmp_path, key, text, full, valu
         ("maxPods", "many", "takes a whole number"),
         ("maxPods", True, "takes a whole number"),
         ("maxPods", 2**31, "to 2147483647"),
-        ("maxPods", -1, "takes 0 or more"),
+        ("maxPods", -1, "0 or more"),
         ("maxPods", 0, "to mean its default"),
-        ("port", 70000, "from 0 to 65535"),
+        ("port", 70000, "to 65535"),
         ("syncFrequency", "90", "takes a duration"),
-        ("containerLogMonitorInterval", "1s", "takes 3s or more"),
-        ("cgroupDriver", "sytemd", "takes cgroupfs or systemd"),
+        ("containerLogMonitorInterval", "1s", "3s or more"),
         ("clusterDNS", [1], "clusterDNS[0] takes a string"),
         ("clusterDNS", {}, "takes a list"),
-        ("kubeReserved", {"cpu": 1}, "kubeReserved.cpu takes a quantity"),
+        ("kubeReserved", {"cpu": 1}, "kubeReserved.cpu takes a string"),
         ("kubeReserved.memory", "1GB", "takes a quantity"),
         ("maxPods", None, "cannot be null"),
         ("logging", {"format": None}, "logging.format cannot be null"),
-        ("shutdownGracePeriod", "500ms", "takes 0s, or 1s or more"),
-        ("kubeReserved.foo", "1", "it knows cpu or memory"),
+        ("shutdownGracePeriod", "500ms", "takes 0s, or a duration of 1s or more"),
+        ("kubeReserved.foo", "1", "it takes cpu, memory"),
         ("qosReserved.memory", "1Gi", "a whole percentage"),
-        ("evictionHard", {"memory.free": "1Gi"}, 'no key evictionHard."memory.free"'),
+        ("evictionHard", {"memory.free": "1Gi"}, "cannot have 'memory.free'"),
         ("evictionHard", {"memory.available": "0Mi"}, "above zero"),
-        ("evictionHard", {"memory.available": "101%"}, "a quantity or a percentage"),
+        ("evictionHard", {"memory.available": "101%"}, "a percentage up to 100%"),
         ("evictionMinimumReclaim.nodefs.available", "0%", "above zero"),
-        ("evictionSoftGracePeriod.nodefs.available", "-1s", "0s or more"),
+        ("evictionSoftGracePeriod.nodefs.available", "-1s", "takes a duration"),
         ("maxpods", "1", "did you mean maxPods?"),
         ("authentication", {"anonymos": {}}, "did you mean authentication.anonymous"),
         ("enabled", "true", "2 keys match"),
@@ -84,6 +83,11 @@ def test_a_new_key_of_the_kubelet_takes_its_type(tmp_path, key, text, full, valu
 def test_what_the_kubelet_would_not_take(tmp_path, key, value, part):
     assert part in str(refusal(KUBELET.set, key, value, root=kubelet(tmp_path)))
     assert text_of(tmp_path, KUBELET_MAIN) == HEAD
+
+
+def test_a_driver_that_the_kubelet_takes_for_cgroupfs_earns_a_warning(tmp_path):
+    (warning,) = KUBELET.plan_set("cgroupDriver", "sytemd", root=kubelet(tmp_path)).warnings
+    assert "cgroupfs" in warning.message
 
 
 # The main file, a key, a value, and whether the kubelet starts with them. Its loader tells.
@@ -139,7 +143,7 @@ KUBELET_FORMS = [
 
 @pytest.mark.parametrize(("key", "good", "bad"), KUBELET_FORMS)
 def test_the_form_of_a_kubelets_value(tmp_path, key, good, bad):
-    assert key in refusal(KUBELET.set, key, bad, root=kubelet(tmp_path)).message
+    assert key in refusal(KUBELET.set, key, bad, root=kubelet(tmp_path), kubelet="1.34").message
     assert KUBELET.plan_set(key, good, root=tmp_path).changed
 
 
@@ -147,9 +151,9 @@ def test_the_form_of_a_kubelets_value(tmp_path, key, good, bad):
 def test_two_keys_of_the_kubelet_must_agree(tmp_path, main, key, value, starts):
     kubelet(tmp_path, main, has_folder=True)
     if starts:
-        assert KUBELET.plan_set(key, value, root=tmp_path).changed
+        assert KUBELET.plan_set(key, value, root=tmp_path, kubelet="1.34").changed
     else:
-        assert "would not start" in refusal(KUBELET.set, key, value, root=tmp_path).message
+        assert "will not start" in refusal(KUBELET.set, key, value, root=tmp_path, kubelet="1.34").message
 
 
 def test_the_kubelets_rules_see_its_flags(tmp_path):
@@ -255,7 +259,7 @@ def test_a_cgroup_driver_that_stops_pods_on_the_likely_release(tmp_path):
 
 def test_unset_is_refused_if_the_kubelet_would_not_start(tmp_path):
     kubelet(tmp_path, "imageGCLowThresholdPercent: 60\nimageGCHighThresholdPercent: 70\n")
-    assert "would not start" in refusal(KUBELET.unset, "imageGCLowThresholdPercent", root=tmp_path).message
+    assert "will not start" in refusal(KUBELET.unset, "imageGCLowThresholdPercent", root=tmp_path).message
     assert refusal(KUBELET.unset, "kind", root=tmp_path).code == "wrong-kind"
 
 

@@ -27,7 +27,8 @@ from trees import (
 
 from confmerge import ConfigError
 from confmerge.systems import KUBELET, NETWORKMANAGER
-from confmerge.systems._key_types import KeyType, key_types
+from confmerge.systems._key_types import KeyType
+from confmerge.systems._kubelet.builds import named_build
 
 from support import leaves
 
@@ -171,16 +172,6 @@ def test_unset_gives_the_kubelet_its_default_thresholds(tmp_path):
     assert ask_kubelet(tmp_path)["EvictionHard"]["memory.available"] == "100Mi"
 
 
-def test_set_knows_the_kubelets_flags():
-    usage = subprocess.run(
-        [program("REAL_KUBELET"), "--help"], capture_output=True, text=True, check=True
-    ).stdout
-    of_keys = set(re.findall(r"(?m)^ +(--[\w-]+) .*should be set via the config file", usage))
-    known = {flag for _, found in key_types("_kubelet/keys.txt").walk() for flag in found.flags}
-    assert of_keys
-    assert of_keys <= known
-
-
 FORM_CASES = [("", key, value) for key, *values in KUBELET_FORMS for value in values]
 
 
@@ -197,7 +188,7 @@ def test_set_refuses_just_the_pairs_that_stop_the_kubelet(tmp_path, main, key, v
 
 SCALAR_TYPES = {
     key: found
-    for key, found in key_types("_kubelet/keys.txt").walk()
+    for key, found in named_build("1.34").keys.walk()
     if not found.members and key[0] not in ("apiVersion", "kind") and not {0, "*"} & set(key)
 }
 SAMPLES = {bool: "true", int: "7", float: "0.5", str: "7s"}

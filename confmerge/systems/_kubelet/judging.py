@@ -68,11 +68,19 @@ def _weighed(load: KubeletLoad, found: list[list[Finding]], all_found: list[list
             continue
         versions = ", ".join(_ranges(load.builds, list(by_index)))
         named = replace(newest, message=f"{newest.message} (kubelet {versions})")
-        if by_index.keys() & (fitting if newest.severity == "error" else likely):
+        if by_index.keys() & (fitting if newest.severity == "error" else likely) or (
+            newest.severity == "error" and load.definition.is_for_write and _suits_none(newest, found)
+        ):
             weighed.append(named)
         elif newest.severity == "error":
             weighed.append(replace(named, severity="note", help=f"{named.help}; {_ASK_FOR_VERSION}"))
     return weighed
+
+
+def _suits_none(error: Finding, found: list[list[Finding]]) -> bool:
+    """Whether every version dies of the error's line or ignores it, so that no write should add the line."""
+    faults = ({other.origin for other in findings if other.severity != "note"} for findings in found)
+    return all(error.origin in origins for origins in faults)
 
 
 def _count(findings: Iterable[Finding], severity: str) -> int:

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 from ..._checks.findings import some_of
@@ -18,8 +18,9 @@ from ..._model.errors import ConfigError
 from ..._model.keys import Key
 from ..._model.tree import Traced, trace
 from ..._registry import NODE_CHECK_MODULES
+from ..._writes.key_names import is_written
 from ..._writes.refusals import NOT_IN_EFFECT, SIDE_EFFECT
-from .._key_rules import broken
+from .._key_types import KeyType
 from .._typed_load import TypedLoad
 from ..systemd._wrappers import SYSTEM_PATH
 from .builds import KubeletBuild, any_version, recorded_builds
@@ -28,7 +29,7 @@ from .flag_layer import FlagLayer, FlagSource
 from .homes import RANCHERS_FOLDER, ranchers_folder, ranchers_name, without_config
 from .installed import AUTO, InstalledKubelet, installed_kubelet, kubelet_build
 from .ranchers_args import kubelet_args
-from .rules import DEFAULTS, RULES
+from .set_refusals import refuse_value
 
 WRONG_KIND = Code("wrong-kind", "error", "A kubelet's file lacks the right `apiVersion` or `kind`.")
 USUAL_MAIN, USUAL_FOLDER = "/var/lib/kubelet/config.yaml", "/etc/kubernetes/kubelet.conf.d"
@@ -54,7 +55,6 @@ class KubeletLoad(TypedLoad):
     """The kubelet's load: the main file, the drop-ins in `--config-dir`, and then the flags."""
 
     unit = "kubelet.service"
-    keys_file = "_kubelet/keys.txt"
     passes_null_links = passes_folders = False
     main_allows_repeats = True
     drops_emptied_tables = True  # only without `evictionHard` does `loadConfigFile` fill in its defaults
@@ -273,17 +273,14 @@ class KubeletLoad(TypedLoad):
             return "kubeadm at each upgrade", help
         return None
 
-    def value_read(self, key: Key) -> Traced | None:
-        """The files' value of a key, or None if the kubelet takes its default.
+    # What `set` needs.
 
-        To merge the drop-ins, the kubelet encodes the main file's values again, and omits what is empty.
-        """
-        found = self.tree.find(*key)
-        is_omitted = found and found.value in ([], {}) and self.own_folders and not self.in_drop_in(found)
-        return None if is_omitted else found
+    @property
+    def key_types(self) -> KeyType:
+        return any_version().keys
 
-    def broken_rules(self) -> dict[str, str]:
-        return dict(broken(RULES, DEFAULTS, self.value_in_force))
+    def refuse_value(self, key: Key, value: Any) -> None:
+        refuse_value(self.builds, key, value, partial(is_written, self))
 
     def has_unseen_default(self, key: Key) -> bool:
         if key[0] == "evictionHard":
@@ -292,7 +289,10 @@ class KubeletLoad(TypedLoad):
 
     def refuse_unseen_change(self, before: SystemLoad, key: Key) -> None:
         """Raise if a change is not read, loses default thresholds, or keeps those that it should replace."""
-        if key == ("enforceNodeAllocatable",) and self.tree.find(*key) != self.value_read(key):
+        found = self.tree.find(*key)
+        # To merge the drop-ins, the kubelet encodes the main file's values again, and omits what is empty.
+        is_omitted = found and found.value == [] and self.own_folders and not self.in_drop_in(found)
+        if key == ("enforceNodeAllocatable",) and is_omitted:
             message = f"with drop-ins, the kubelet takes an empty {key[0]} in the main file for its default"
             raise ConfigError(message, code=NOT_IN_EFFECT, help='write ["none"]')
         if key[0] != "evictionHard":

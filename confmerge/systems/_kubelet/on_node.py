@@ -16,7 +16,7 @@ from ..._model.codes import code_named
 from ..._model.sources import Source
 from ..._model.tree import Traced, trace
 from .._system import definition_of
-from ..systemd import Service, SystemdVersion, find_service, flag_values, service_findings
+from ..systemd import Service, SystemdVersion, find_service, service_findings
 from .file_checks import DEFAULTS_DISCARDED
 from .load import USUAL_FOLDER, USUAL_MAIN, KubeletLoad
 from .system import of_version
@@ -67,7 +67,6 @@ class Kubelet:
             dict.fromkeys([*(service.documents if service else ()), *load.sources])
         )
         self.is_command_known = load.is_command_known
-        self.arguments = [trace("kubelet", Source("<kubelet>")), *load.words]
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -84,34 +83,14 @@ class Kubelet:
         """The name of every file that was read to learn the kubelet's settings."""
         return list(dict.fromkeys(source.name for source in self.sources if source.is_file))
 
-    def flag(self, name: str) -> Traced | None:
-        """The last value of a flag. `name` has no leading dashes."""
-        return next(reversed(flag_values(self.arguments, name)), None)
-
-    def key(self, *key: str) -> Traced | None:
-        """The value of a key in the kubelet's merged files."""
-        return self.load.tree.find(*key)
-
-    def setting(self, flag: str, key: str) -> Traced | None:
-        """A string that is not empty, from the flag or else from the key in the files."""
-        found = (traced for traced in (self.flag(flag), self.key(key)) if traced)
-        return next((traced for traced in found if isinstance(traced.value, str) and traced.value), None)
-
-    def feature_gate(self, name: str) -> bool | None:
-        """Whether a feature gate is on, by the flag or else by the files. None if neither sets it."""
-        pairs = (
-            pair for gates in flag_values(self.arguments, "feature-gates") for pair in gates.value.split(",")
-        )
-        given = dict(pair.replace(" ", "").partition("=")[::2] for pair in pairs)
-        if name in given:
-            return given[name].lower() in ("1", "t", "true")
-        written = self.key("featureGates", name)
-        return written.value if written and isinstance(written.value, bool) else None
+    def setting(self, key: str) -> Traced | None:
+        """The line or flag that gives a top-level key a string that is not empty."""
+        found = self.load.tree.find(key)
+        return found if found and isinstance(found.value, str) and found.value else None
 
     @cached_property
     def endpoint(self) -> Traced | None:
-        found = self.load.flag("--container-runtime-endpoint") or self.key("containerRuntimeEndpoint")
-        return found if found and isinstance(found.value, str) and found.value else None
+        return self.setting("containerRuntimeEndpoint")
 
     @cached_property
     def other_runtime(self) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ def _kubelet_driver(load: ContainerdLoad) -> str | None:
     with suppress(OSError, ConfigError):
         launch = launch_beside(load)
         kubelet = kubelet_beside(load.files, launch) if is_read_by(load, launch) else None
-        if kubelet and (driver := kubelet.setting("cgroup-driver", "cgroupDriver")):
+        if kubelet and (driver := kubelet.setting("cgroupDriver")):
             return str(driver.value)
     return None
 
