@@ -76,7 +76,10 @@ def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
         return
     node.sources += kubelet.sources
     yield from kubelet.findings
-    if not kubelet.is_command_known:
+    if distro:
+        message = f"{distro.name} gives its kubelet flags that no file shows, so only the files were judged"
+        yield finding(NOT_CHECKED, Origin(distro.main), message, "nothing to do")
+    elif not kubelet.is_command_known:
         message = "no unit shows the kubelet's command line, so only its usual files were read"
         yield finding(NOT_CHECKED, Origin(_UNIT), message, "under a root, mount /etc and /usr")
     if kubelet.service and node.shows_programs:

@@ -8,8 +8,20 @@ import confmerge
 from confmerge import ConfigError
 from confmerge.systems import KUBELET as KUBELET_SYSTEM
 
-from sound_nodes import KUBELET, KUBELET_UNIT, PROGRAM, build, config, kubelet, package, problems
-from support import CRI, MAIN, command
+from sound_nodes import (
+    HEAD,
+    KUBELET,
+    KUBELET_UNIT,
+    NETWORK,
+    PROGRAM,
+    build,
+    config,
+    kubelet,
+    network,
+    package,
+    problems,
+)
+from support import CRI, MAIN, command, write
 
 PAUSE = "--pod-infra-container-image=registry.k8s.io/pause:3.8"
 FLAG_FAULT = ("bad-flag", "error", KUBELET_UNIT)
@@ -61,3 +73,19 @@ def test_a_write_is_judged_by_the_given_version(tmp_path):
         KUBELET_SYSTEM.plan_set(*gate, root=root, kubelet="1.34")
     assert KUBELET_SYSTEM.plan_set(*gate, root=root, kubelet="1.30").warnings == []
     assert "1.33" in KUBELET_SYSTEM.plan_set(*gate, root=root).warnings[0].message
+
+
+@pytest.mark.parametrize("has_folder", [True, False])
+def test_the_kubelet_inside_k3s_is_judged(tmp_path, has_folder):
+    etc, options = "/var/lib/rancher/k3s/agent/etc", "/etc/rancher/k3s/config.yaml"
+    own = f"{etc}/kubelet.conf.d/50-own.conf" if has_folder else "/etc/rancher/k3s/kubelet.yaml"
+    files = {
+        f"{etc}/containerd/config.toml": "version = 2",
+        "/etc/systemd/system/k3s.service": "[Service]\nExecStart=/usr/local/bin/k3s server",
+        options: f"kubelet-arg: [cpu-manager-policy=static, network-plugin=cni, config={own}]",
+        own: f"{HEAD}kubeReserved: {{cpu: 500m}}\nmaxPods: lots",
+        NETWORK: network("flannel"),
+    }
+    write(tmp_path, {name[1:]: text for name, text in files.items()})
+    errors = [found for found in confmerge.doctor(tmp_path, "1.7").findings if found.severity == "error"]
+    assert {(found.code, found.file) for found in errors} == {("bad-flag", options), ("wrong-type", own)}

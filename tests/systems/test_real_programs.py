@@ -116,7 +116,7 @@ def start_of(tmp_path, main="", **drop_ins):
     """Plant a kubelet's files, and return the arguments that name them."""
     files = {f"{KUBELET_FOLDER}/{name}.conf": HEAD + text for name, text in drop_ins.items()}
     plant(tmp_path, {KUBELET_MAIN: HEAD + main, f"{KUBELET_FOLDER}/x": "", **files})
-    return {"root": tmp_path, "drop_ins": KUBELET_FOLDER}
+    return {"root": tmp_path, "drop_ins": KUBELET_FOLDER, "kubelet": "1.34"}
 
 
 def differing(first, second):

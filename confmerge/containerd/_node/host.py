@@ -11,7 +11,7 @@ from ..._model.errors import Origin, Related
 from ..._model.keys import Key
 from ..._model.sources import Source
 from ..._model.tree import Traced
-from ...systems._kubelet.on_node import Kubelet, find_kubelet
+from ...systems._kubelet.on_node import Kubelet, find_built_in_kubelet, find_kubelet
 from .._facts.distros import NO_DISTRO, distro_owning
 from .._facts.plugins import SERVER
 from .._load.load import ContainerdLoad
@@ -105,7 +105,10 @@ def is_read_by(load: ContainerdLoad, launch: Launch) -> bool:
 
 def kubelet_beside(files: Files, launch: Launch, release: str | None = None) -> Kubelet | None:
     """Return the kubelet that uses this containerd, if the node's files show one."""
-    if launch.distro and launch.service:
-        return None  # the distribution's unit runs its own kubelet, which does not use the usual files
     with naming_failures(files.root, "kubelet.service"):
+        data_folder, is_ranchers, _ = launch.main.partition("/agent/etc/containerd/")
+        if launch.distro and is_ranchers and (kubelet := find_built_in_kubelet(files, data_folder, release)):
+            return kubelet
+        if launch.distro and launch.service:
+            return None  # the distribution's unit runs its own kubelet, which does not use the usual files
         return find_kubelet(files, bool(launch.distro), release)

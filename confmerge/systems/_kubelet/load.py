@@ -78,12 +78,15 @@ class KubeletLoad(TypedLoad):
             folder = next((path for path in drop_ins if path.rstrip("/").endswith(RANCHERS_FOLDER)), None)
             if distro := ranchers_name(self.files, folder):
                 self._ranchers_args = kubelet_args(self, distro)
+                # From 1.32, they copy the file that `config=` names into their folder.
+                given = None if folder else self.flag("--config")
+                config = given.value if given else None
         main, folders = relocated(self.definition.layers, config, drop_ins)
         if self.program and not config and self.files.is_file(USUAL_MAIN):
             self.skip(USUAL_MAIN, "kubernetes", "wrong-folder", "its unit has no --config")
         if folder and not config:
             return [folders]
-        if not config and (self.program or not self.files.exists(USUAL_MAIN)):
+        if not config and (self.program or self._ranchers_args or not self.files.exists(USUAL_MAIN)):
             self._has_no_files = without_config(self.files, self.program)
         if self._has_no_files and not self.arguments:
             self.record.fault(self._has_no_files)

@@ -18,6 +18,7 @@ from ..._model.tree import Traced, trace
 from .._system import definition_of
 from ..systemd import Service, SystemdVersion, find_service, service_findings
 from .file_checks import DEFAULTS_DISCARDED
+from .homes import RANCHERS_FOLDER
 from .load import USUAL_FOLDER, USUAL_MAIN, KubeletLoad
 from .system import of_version
 
@@ -55,6 +56,14 @@ class _GuessedLoad(KubeletLoad):
                     variable.holding(word.text) for word in split_words(line.value or "", c_escapes=False)
                 ]
         return words
+
+
+class _BuiltInLoad(KubeletLoad):
+    """The load of the kubelet inside k3s or RKE2. A kubelet.service beside it is a leftover."""
+
+    @cached_property
+    def service(self) -> None:
+        return None
 
 
 class Kubelet:
@@ -124,3 +133,10 @@ def find_kubelet(files: Files, is_distro: bool, release: str | None = None) -> K
     if service or config or files.is_file(_FLAG_FILES[0]):
         return Kubelet(_GuessedLoad.of(definition._replace(config=config, drop_ins=folders), files), service)
     return None
+
+
+def find_built_in_kubelet(files: Files, data_folder: str, release: str | None) -> Kubelet | None:
+    """The kubelet inside k3s or RKE2, or None if neither drop-ins nor `kubelet-arg` show its settings."""
+    folders = [folder for folder in [data_folder + RANCHERS_FOLDER] if files.is_folder(folder)]
+    load = _BuiltInLoad.of(definition_of(of_version(release))._replace(drop_ins=folders), files)
+    return Kubelet(load, None) if folders or load.words else None
