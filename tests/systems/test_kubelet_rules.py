@@ -68,6 +68,7 @@ CASES = {
     "no cluster": ({"main": "staticPodPath: /p", "flags": ""}, "error no-kubeconfig main.yaml:1", ""),
     "a part of a node": ({"flags": ""}, "note no-kubeconfig main.yaml:1", ""),
     "alpha drop-ins": ({"drop_in": "", "version": "1.29"}, "error settings-conflict kubelet.service:2", "KUBELET_CONFIG_DROPIN_DIR_ALPHA"),
+    "an unread line": ({"drop_in": "resolvConf: /r", "version": "1.31"}, "warning unusable-value a.conf:3", "main file"),
     "no endpoint": ({"version": "1.26"}, "error settings-conflict kubelet.service:2", "--container-runtime-endpoint"),
     "only some versions": ({"main": "runOnce: false\nmemorySwap: {swapBehavior: NoSwap}\nfeatureGates: {NodeSwap: true}", "version": None}, "note bad-value main.yaml:4", "(kubelet 1.24 to 1.29)"),
 }  # fmt: skip

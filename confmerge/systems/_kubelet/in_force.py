@@ -43,6 +43,7 @@ class Startup:
         self.load = load
         self.build = build.settled((), _written_gates(load))
         self.mistyped: list[Mistyped] = []
+        self.unread_resolv_conf: Traced | None = None  # a drop-in's line that this version passes over
         self._flag_gates = _gates_in(load.flag_layer.tree)
         self.gate_settings: list[Gates] = [self._flag_gates]  # each state that the gates pass through
         self._tree = self._from_main_file()
@@ -139,7 +140,7 @@ class Startup:
         # These versions decode into the struct that holds the main file. So a zero stays, a null deletes
         # only what an earlier drop-in has set, and a key must have the name of its Go field.
         patch = _patched(drop_ins)
-        patch.value.pop("resolvConf", None)  # the field is ResolverConfig
+        self.unread_resolv_conf = patch.value.pop("resolvConf", None)  # the field is ResolverConfig
         self._tree = _patched([self._tree, decode(patch, self.build.keys, self.mistyped, ignores_case=True)])
 
     def _add_flags(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from ...._checks.findings import Finding, finding
-from ...._checks.shared_codes import UNKNOWN_KEY
+from ...._checks.shared_codes import UNKNOWN_KEY, UNUSABLE_VALUE
 from ...._checks.skipped_files import FILE_NOT_READ
 from ...._model.errors import WRONG_TYPE, Origin
 from ...._model.keys import Key, format_key
@@ -112,7 +112,7 @@ def _places() -> dict[str, list[Key]]:
 
 
 def drop_in_support(startup: Startup) -> Iterator[Finding]:
-    """Report drop-ins that this version does not read, or reads only with a variable."""
+    """Report drop-ins that this version does not read, or reads only in part or with a variable."""
     load, flag = startup.load, startup.flag("--config-dir")
     if (
         flag
@@ -128,3 +128,6 @@ def drop_in_support(startup: Startup) -> Iterator[Finding]:
         for tree in filter(load.in_drop_in, load.file_trees):
             message = "the kubelet does not read this file: it has no --config-dir before 1.28"
             yield finding(FILE_NOT_READ, Origin(tree.source.name), message, "move its keys to the main file")
+    if line := startup.unread_resolv_conf:
+        message = "the kubelet ignores resolvConf in a drop-in before 1.32"
+        yield finding(UNUSABLE_VALUE, line.origin, message, "move it to the main file")

@@ -22,6 +22,7 @@ from .rules import (
     Rules,
     apply,
     conflict,
+    gate_is_on,
     joins_cluster,
     needs_gate,
     since,
@@ -78,14 +79,16 @@ _BY_NAME = rf"{_BY_PREFIX}|kernel\.(sem|shm(all|max|mni|_rmid_forced)?|msg(max|m
 _PROVIDER_FLAGS = "--image-credential-provider-config --image-credential-provider-bin-dir"
 _RULES: Rules = [
     FormRule("containerRuntimeEndpoint imageServiceEndpoint", Form("a unix:// address", _is_socket)),
-    FormRule("syncFrequency runtimeRequestTimeout", POSITIVE_DURATION),
+    FormRule("syncFrequency runtimeRequestTimeout --global-housekeeping-interval", POSITIVE_DURATION),
     FormRule("fileCheckFrequency", POSITIVE_DURATION, when=lambda startup: startup.value("staticPodPath")),
     FormRule("--minimum-container-ttl-duration", lasting("0s")),
     FormRule("--root-dir", NOT_EMPTY),
     FormRule("containerLogMaxFiles", at_least(2), until(32)),
     FormRule("containerLogMaxSize", Form("a whole quantity, such as 10Mi or 1536Mi", is_int64_quantity)),
     FormRule(
-        "configMapAndSecretChangeDetectionStrategy", one_of("Watch", "Cache", "Get"), when=joins_cluster
+        "configMapAndSecretChangeDetectionStrategy",
+        one_of("Watch", "Cache", "Get"),
+        when=lambda startup: startup.build.minor < 27 or joins_cluster(startup),
     ),
     FormRule("systemCgroups", Form("a cgroup other than /", lambda name: name != "/")),
     _sysctls(rf"{_BY_PREFIX}|kernel\.(sem|(shm|msg).*)", until(28)),
@@ -121,12 +124,11 @@ _RULES: Rules = [
         "raise it, or remove it",
         effect=_NO_PULL,
     ),
-    Relation(
-        "user namespaces have too few IDs for {0}, with as many for each pod as {1} says",
-        "maxPods userNamespaces.idsPerPod featureGates.UserNamespacesSupport",
-        lambda pods, ids, is_on: not is_on or (pods + 1) * (ids or 2**16) <= 2**32 or (ids or 0) >= 2**32,
-        "lower one of them; a pod takes 65536 of about four billion IDs by default",
+    FormRule(
+        "maxPods",
+        Form("at most 65535, for which user namespaces have enough IDs", lambda pods: pods < 2**16),
         since(30),
+        gate_is_on("UserNamespacesSupport"),
     ),
     FormRule(
         "runtimeRequestTimeout",
