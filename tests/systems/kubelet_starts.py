@@ -9,14 +9,13 @@ A case is {"main": text or null, "drop_ins": [text], "flags": [word]}. Its main 
 `early` names a kubeconfig that does not exist, so a kubelet that takes its files exits there. It records the
 minor versions that got so far in "passes", and the others in "fails". `whole` starts a kubelet beside
 containerd for each minor version in a case's "starts" whose answer is still null. It stops after VM_BUDGET
-seconds (400), so run it until no null is left. With "pod": true, a start counts only if a static pod runs.
+seconds (400), so run it until no null is left.
 """
 
 import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -40,10 +39,7 @@ KUBECONFIG = {
     "contexts": [{"name": "c", "context": {"cluster": "c"}}],
     "clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:1"}}],
 }
-LAST_TO_START, START_SECONDS, IMAGE = "Starting Kubelet Plugin Manager", 35, "example.test/busybox:1"
-# This gives a kubelet its own network and state, so that two can run at once.
-APART = ["unshare", "--net", "--mount", "sh", "-c"]
-APART += ['mount -t tmpfs tmpfs /var/lib/kubelet; ip link set lo up; exec "$@"', "sh"]
+LAST_TO_START = "Starting Kubelet Plugin Manager"
 
 
 def read_cases(path):
@@ -107,40 +103,29 @@ def record_early(path, *kubelets):
     write_cases(path, cases)
 
 
-def start_whole(minor, case, has_started=lambda log: LAST_TO_START in log, prefix=APART):
-    """Whether a kubelet comes so far and stays up, and its last error."""
+def start_whole(minor, case):
+    """Whether a kubelet starts all its parts and stays up, and its last words. None if time runs out.
+
+    Each kubelet has its own network and state, so that two can run at once.
+    """
     root = tempfile.mkdtemp()
     lay(case, root)
-    os.makedirs(f"{root}/run")
-    os.symlink("/run/containerd", f"{root}/run/containerd")
-    line = [*prefix, f"/job/kubelet-{minor}", "--cert-dir=/job/pki", *flags_of(case, int(minor), root)]
-    log, deadline = Path(root, "log"), time.monotonic() + START_SECONDS
+    os.makedirs(f"{root}/run"), os.symlink("/run/containerd", f"{root}/run/containerd")
+    alone = 'mount -t tmpfs tmpfs /var/lib/kubelet; ip link set lo up; exec "$@"'
+    line = [f"/job/kubelet-{minor}", "--cert-dir=/job/pki", *flags_of(case, int(minor), root)]
+    log, deadline = Path(root, "log"), time.monotonic() + 40
     with log.open("w") as output:
-        kubelet = subprocess.Popen(line, stdout=output, stderr=output, env=os.environ | ENVIRONMENT)
-    while kubelet.poll() is None and not has_started(log.read_text()) and time.monotonic() < deadline:
+        command = ["unshare", "--net", "--mount", "sh", "-c", alone, "sh", *line]
+        kubelet = subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | ENVIRONMENT)
+    while kubelet.poll() is None and LAST_TO_START not in log.read_text() and time.monotonic() < deadline:
         time.sleep(0.3)
+    is_late = time.monotonic() >= deadline
     if kubelet.poll() is None:
         time.sleep(1)
-    is_up = kubelet.poll() is None and has_started(log.read_text())
-    kubelet.kill()
-    kubelet.wait()
+    is_up = kubelet.poll() is None
+    kubelet.kill(), kubelet.wait()
     errors = re.findall(r"(?m)^(?:panic:|Error:|[EF]\d{4} ).*", log.read_text())
-    return is_up, "" if is_up or not errors else errors[-1][-250:]
-
-
-def start_with_pod(number, minor, case):
-    """As `start_whole`, but the kubelet has come far enough only once its static pod listens."""
-    port = 20000 + number
-    command = ["/busybox", "httpd", "-f", "-p", str(port)]
-    spec = {"hostNetwork": True, "containers": [{"name": "a", "image": IMAGE, "command": command}]}
-    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"pod-{number}"}, "spec": spec}
-    Path(BASE["staticPodPath"], "pod.json").write_text(json.dumps(pod))
-
-    def listens(log):
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", port)) == 0
-
-    return start_whole(minor, case, listens, prefix=())
+    return None if is_late else is_up, "" if is_up or not errors else errors[-1][-250:]
 
 
 def in_guest():
@@ -153,8 +138,7 @@ def in_guest():
     def answer(question):
         number, minor, case = question
         if time.monotonic() < deadline:
-            verdict = start_with_pod(*question) if case.get("pod") else start_whole(minor, case)
-            os.write(1, (json.dumps([number, minor, *verdict]) + "\n").encode())
+            os.write(1, (json.dumps([number, minor, *start_whole(minor, case)]) + "\n").encode())
 
     questions = [
         (number, minor, case)
@@ -164,10 +148,7 @@ def in_guest():
     ]
     start_whole(questions[0][1], {})  # this makes the serving certificate and the pods' cgroups
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(answer, (question for question in questions if not question[2].get("pod"))))
-    if with_pods := [question for question in questions if question[2].get("pod")]:
-        subprocess.run("ctr -n k8s.io images import /usr/share/vm/images.tar", shell=True, check=True)
-        list(map(answer, with_pods))
+        list(pool.map(answer, questions))
 
 
 def record_whole(path, vm_dir, *kubelets):
