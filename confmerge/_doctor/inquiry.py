@@ -71,7 +71,7 @@ class Inquiry:
         if kubelet and node.kubelet:
             load = node.kubelet.load
             # The flags come first, since a flag beats a file's line for the same key.
-            mentions += [*in_command(node.kubelet.arguments), *in_tree(load.tree)]
+            mentions += [*in_command(load.words), *in_tree(load.tree)]
             loaded += [source.name for source in load.record.sources if source.is_file]
             node.sources += node.kubelet.sources
         return line_named(words, mentions, loaded) if words else None

@@ -75,6 +75,14 @@ def test_a_write_is_judged_by_the_given_version(tmp_path):
     assert "1.33" in KUBELET_SYSTEM.plan_set(*gate, root=root).warnings[0].message
 
 
+def test_no_write_adds_a_gate_that_no_version_has(tmp_path):
+    root = build(tmp_path, kubelet(lines="cgroupDriver: systemd\nfeatureGates: {OurOwn: true}"))
+    assert problems(root) == []
+    assert KUBELET_SYSTEM.plan_set("maxPods", 3, root=root).changed
+    with pytest.raises(ConfigError, match="no feature gate 'Another'"):
+        KUBELET_SYSTEM.plan_set("featureGates.Another", True, root=root)
+
+
 @pytest.mark.parametrize("has_folder", [True, False])
 def test_the_kubelet_inside_k3s_is_judged(tmp_path, has_folder):
     etc, options = "/var/lib/rancher/k3s/agent/etc", "/etc/rancher/k3s/config.yaml"

@@ -44,13 +44,18 @@ def _refused(startup: Startup, name: str, line: Traced) -> Iterator[Finding]:
 
 
 def _unknown(startup: Startup, name: str, line: Traced) -> Finding:
-    """Releases and vendors add gates, so a name like no known one is refused only by a known build."""
+    """Releases and vendors add gates, so a name like no known one is refused only by a known build.
+
+    No write may add such a name, since most likely the kubelet would not start again.
+    """
     build, is_version_known = startup.build, len(startup.load.builds) == 1
     help = _help_for_gate(name, build.minor)
+    if name not in any_version().gates:
+        help += "; for a newer or a vendor's gate, --kubelet auto asks the binary"
     if name in any_version().gates or _nearest_gate(name):
         is_refused = build.is_complete or (not build.is_recorded and name in any_version().gates)
     else:
-        is_refused = build.is_complete and is_version_known
+        is_refused = build.is_complete and (is_version_known or startup.load.definition.is_for_write)
     if is_refused:
         message = f"{NO_START.wording}: it has no feature gate {name!r}"
         return finding(BAD_FEATURE_GATE, line.origin, message, help)
@@ -58,9 +63,7 @@ def _unknown(startup: Startup, name: str, line: Traced) -> Finding:
         f"no kubelet that confmerge knows has the feature gate {name!r}; if this one lacks it too, it exits"
     )
     severity: Severity = "warning" if is_version_known else "note"
-    return finding(
-        BAD_FEATURE_GATE, line.origin, message, f"{help}; --kubelet auto asks the binary", severity=severity
-    )
+    return finding(BAD_FEATURE_GATE, line.origin, message, help, severity=severity)
 
 
 def _help_for_gate(name: str, minor: int) -> str:
