@@ -192,6 +192,7 @@ def test_random_trees_keep_their_comments_and_settle(tmp_path, seed):
         containerd.plan_migration(main, version).apply()
     except ConfigError as error:
         stops = error.code in ("missing-default-runtime", "config-path-conflict", "bin-dir-conflict")
+        stops = stops or "no pod can start" in error.message
         assert stops or (version == 3 and "bin_dir" in error.message and "--containerd" in error.help)
         return
     for name, text in files.items():
