@@ -16,6 +16,8 @@ VM_PROGRAMS = [
     "/usr/lib/cni/host-local",
     "/usr/lib/cni/loopback",
 ]
+# Only containerd 1 ships this. The machine keeps it under containerd 2 as well, which is not modelled here.
+OLD_SHIM = "/usr/bin/containerd-shim-runc-v1"
 
 
 def judge_report(case, _):
@@ -40,7 +42,8 @@ def judge_pod(case, _):
     if case.get("needs_live_node"):
         return None
     scripts = [name for name, text in case["change"].items() if text and text.startswith("#!")]
-    root = make_node(_vm_files() | case["change"], VM_PROGRAMS + scripts)
+    shims = [OLD_SHIM] if case["containerd"] == 1 else []
+    root = make_node(_vm_files() | case["change"], VM_PROGRAMS + shims + scripts)
     releases = ["--containerd", case["release"], "--kubelet", case["kubelet"]]
     findings = run_command("doctor", "--root", root, *releases)[1]["findings"]
     if case["pod"] == "runs":
