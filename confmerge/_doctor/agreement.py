@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -65,6 +66,7 @@ CRI_TOO_OLD = Code(
 
 
 _USUAL_SOCKET = "/run/containerd/containerd.sock"
+_RUNTIMES_SOCKETS = ("containerd.sock", "crio.sock", "cri-dockerd.sock", "dockershim.sock")
 
 
 @check(
@@ -88,6 +90,7 @@ def check_agreement(node: ExaminedNode) -> Iterator[Finding]:
         return
     if not distro:
         yield from _check_socket(node, kubelet)
+        yield from _check_image_socket(node, kubelet)
     if node.serves_kubelet and not disabled:
         yield from _check_cri_version(node, kubelet)
         for found in [*_check_cgroup_driver(node, kubelet), *_check_pause_image(node, kubelet)]:
@@ -120,6 +123,24 @@ def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
         yield found if endpoint or kubelet.is_command_known else replace(found, severity="warning")
 
 
+def _check_image_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
+    """Report an image service at a runtime's socket, although that is not where this containerd listens.
+
+    Any other socket may be a proxy's, such as stargz's. A running node shows whether the socket is there.
+    """
+    endpoint, address = kubelet.setting("imageServiceEndpoint"), node.in_force("address")
+    if not endpoint or node.is_live or not node.serves_kubelet:
+        return
+    wanted = socket_path(endpoint.value)
+    if kubelet.endpoint and socket_path(kubelet.endpoint.value) == wanted:
+        return  # `_check_socket` judges that one
+    is_elsewhere = node.real_socket(wanted) != node.real_socket(address.value)
+    if is_elsewhere and os.path.basename(wanted) in _RUNTIMES_SOCKETS:
+        message = f"the kubelet asks {wanted} for images, but containerd listens on {address.value}"
+        help = "remove the setting, so that the kubelet asks its runtime"
+        yield finding(KUBELET_SOCKET, endpoint.origin, message, help, lines((address, "containerd's socket")))
+
+
 def _check_cri_version(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
     """Report a containerd that speaks only CRI v1alpha2. Every release that confmerge models speaks v1."""
     binary = node.launch.binary
@@ -136,7 +157,8 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
     """Report a kubelet and a default runtime that use different cgroup drivers.
 
     If only the runtime uses systemd, no sandbox starts. If only the kubelet does, each pod starts, and is
-    killed and made anew again and again.
+    killed and made anew again and again. Without `cgroupsPerQOS`, the kubelet names no cgroup for a pod, so
+    its own driver does not count, and containerd makes up a path that only cgroupfs takes.
     """
     load = node.load
     runtimes, name = runtimes_of(load)
@@ -156,6 +178,10 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
     found = finding(CGROUP_DRIVER_MISMATCH, origin, f"{message}, so pods fail or keep restarting", help)
 
     def mismatch(startup: Startup) -> Iterator[Finding]:
+        if not startup.value("cgroupsPerQOS"):
+            if own == "systemd" and (off := startup.find("cgroupsPerQOS")):
+                yield _without_pod_cgroups(off, name, origin)
+            return
         if cgroup_driver_of(startup, reported) == own:
             return
         written = startup.find("cgroupDriver")
@@ -168,6 +194,16 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
     oldest = Startup(kubelet.load, kubelet.load.builds[0])
     if reported == other or any(mismatch(oldest)):
         yield from judged(kubelet.load, mismatch)
+
+
+def _without_pod_cgroups(off: Traced, runtime: str, driver: Origin) -> Finding:
+    message = (
+        f'without cgroupsPerQOS, pods get no slice, which the systemd cgroup driver of runtime "{runtime}" '
+        "needs, so no pod can start"
+    )
+    help = "turn it on again, or set SystemdCgroup = false for the runtime"
+    related = [Related(driver, "the runtime's driver")]
+    return finding(CGROUP_DRIVER_MISMATCH, off.origin, message, help, related)
 
 
 def _how_to_use_systemd(load: ContainerdLoad, name: str, runtime: Traced) -> str:

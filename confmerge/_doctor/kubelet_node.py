@@ -10,8 +10,8 @@ from .._checks.check import check, codes_in
 from .._checks.findings import Finding, finding, from_error
 from .._checks.runner import cannot_check
 from .._checks.shared_codes import NOT_CHECKED
-from .._host.files import naming_failures
-from .._model.errors import ConfigError, Origin, Related
+from .._host.files import clean, naming_failures
+from .._model.errors import UNREADABLE_FILE, ConfigError, Origin, Related
 from ..containerd._boot.programs import MISSING_PROGRAM, reported_cgroup_driver, why_missing
 from ..containerd._node.discovery import find_program
 from ..systems._kubelet.judging import judged
@@ -21,6 +21,7 @@ from ..systems.systemd import Service
 from ..systems.systemd._wrappers import SYSTEM_PATH
 from . import kubelet_files, kubelet_kubeconfig, kubelet_machine, kubelet_providers, kubelet_states
 from .kubelet_start import KubeletStart, Surroundings
+from .kubelet_unit import unit_needs
 from .node import ExaminedNode, has_loaded
 
 _UNIT = "kubelet.service"
@@ -75,7 +76,7 @@ def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
         yield finding(NOT_CHECKED, Origin(distro.main if distro else _UNIT), message, help)
         return
     node.sources += kubelet.sources
-    yield from kubelet.findings
+    yield from (_with_naming_flag(found, kubelet.load) for found in kubelet.findings)
     if distro:
         message = f"{distro.name} gives its kubelet flags that no file shows, so only the files were judged"
         yield finding(NOT_CHECKED, Origin(distro.main), message, "nothing to do")
@@ -84,10 +85,21 @@ def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
         yield finding(NOT_CHECKED, Origin(_UNIT), message, "under a root, mount /etc and /usr")
     if kubelet.service and node.shows_programs:
         yield from _missing_programs(kubelet.service, kubelet.load)
+        yield from unit_needs(kubelet.service, Surroundings(kubelet.load))
     if not distro:  # beside a distribution, the files may be left over from an earlier install
         is_asked = has_loaded(node) and node.serves_kubelet
         driver = reported_cgroup_driver(node.load) if is_asked else None
         yield from unmet_needs(kubelet.load, driver, has_socket=has_loaded(node) and node.is_live)
+
+
+def _with_naming_flag(found: Finding, load: KubeletLoad) -> Finding:
+    """Relate a config file or folder that cannot be read to the flag that names it, which may be at fault."""
+    if found.code == UNREADABLE_FILE:
+        for name in ("--config", "--config-dir"):
+            flag, path = load.flag(name), load.path_in_unit(name)
+            if flag and path and clean(path) == clean(found.origin.file):
+                return replace(found, related=(*found.related, Related(flag.origin, f"{name} names it")))
+    return found
 
 
 def _masked_unit(node: ExaminedNode) -> Iterator[Finding]:

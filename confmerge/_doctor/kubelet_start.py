@@ -18,6 +18,7 @@ from .._model.errors import Origin, Related
 from .._model.tree import Traced
 from ..systems._kubelet.load import KubeletLoad
 from ..systems._kubelet.startup import Startup
+from ..systems.systemd import Service
 from ..systems.systemd._wrappers import SYSTEM_PATH
 from .named_paths import ABSENT_PATH
 from .running_parts import is_booted, shows
@@ -85,12 +86,11 @@ class Surroundings:
         return self._pairs[certificate, key]
 
     @cached_property
-    def _commands_before(self) -> list[Traced]:
+    def commands_before(self) -> list[Traced]:
         """The unit's `ExecStartPre=` lines."""
         commands: list[Traced] = []
-        for loss in self.load.service.record.losses if self.load.service else ():
-            if loss.key == ("Service", "ExecStartPre") and loss.outcome == "not-followed":
-                commands = [*commands, loss.traced] if loss.traced.value else []
+        for line in assignments(self.load.service, "Service", "ExecStartPre") if self.load.service else ():
+            commands = [*commands, line] if line.value else []
         return commands
 
     def command_that_may_mend(self, subject: str) -> Traced | None:
@@ -99,7 +99,7 @@ class Surroundings:
         That is a command that names it. Where the node is not running, it is also any script, which may
         not have run yet.
         """
-        for command in self._commands_before:
+        for command in self.commands_before:
             program = os.path.basename(command.value.split()[0].lstrip("-@:+!"))
             if subject in command.value or not (self.is_booted or _PLAIN_PROGRAMS.fullmatch(program)):
                 return command
@@ -190,6 +190,12 @@ class KubeletStart:
             found = self.file_fault(ABSENT_PATH, origin, path, message, "put it there, or correct the path")
             is_in_doubt = found.severity == "error" and not (kind or self.around.is_sure_of(path))
             yield replace(found, severity="warning") if is_in_doubt else found
+
+
+def assignments(service: Service, *key: str) -> list[Traced]:
+    """Each line of a unit's setting that has no part in its command line."""
+    losses = service.record.losses
+    return [loss.traced for loss in losses if loss.key == key and loss.outcome == "not-followed"]
 
 
 def cgroup_driver_of(startup: Startup, runtime_driver: str | None) -> str:

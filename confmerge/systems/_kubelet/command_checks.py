@@ -15,6 +15,8 @@ from .flag_values import flag_type
 from .load import KubeletLoad
 
 _PRINTS_AND_EXITS = {"--help": (True,), "--version": ("true", "raw")}
+# The flags that only a vendor's build has, by the path of that build. Every node of GKE is given this one.
+_VENDORS_FLAGS = {"/home/kubernetes/bin/kubelet": ("--pod-sysctls",)}
 
 
 def command_findings(load: KubeletLoad, build: KubeletBuild) -> Iterator[Finding]:
@@ -22,7 +24,10 @@ def command_findings(load: KubeletLoad, build: KubeletBuild) -> Iterator[Finding
     if not load.are_words_certain:
         return
     command = CommandLine(load.words, ChainMap(dict(build.flags), dict(any_version().flags)))
+    vendors_flags = _VENDORS_FLAGS.get(load.program.value, ()) if load.program else ()
     for given in command.given:
+        if given.name in vendors_flags:
+            continue
         if given.name not in build.flags:
             yield _unknown(given, build)
         elif given.value is None and given.flag and not (given.text == "" and load.lacks_boot_variables):

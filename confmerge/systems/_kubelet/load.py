@@ -194,7 +194,8 @@ class KubeletLoad(TypedLoad):
         """Refuse a file without the right `apiVersion` and `kind`, and drop all but its first document."""
         self.file_trees.append(trace(tree.source.data, tree.source))
         for name, wanted in self.required.items():
-            if not (found := tree.find(name)) or found.value != wanted:
+            found = tree.find(name)
+            if not (found and found.value == wanted) and not self._takes_any_kind(tree):
                 help = "begin each file with " + " and ".join(map(": ".join, self.required.items()))
                 message = f"the kubelet refuses a file without {name}: {wanted}"
                 self.record.fault(ConfigError(message, (found or tree).origin, code=WRONG_KIND, help=help))
@@ -204,6 +205,13 @@ class KubeletLoad(TypedLoad):
                 self.record.lose(
                     traced, key, "not-read", "the kubelet reads only a file's first YAML document"
                 )
+
+    def _takes_any_kind(self, tree: Traced) -> bool:
+        """Before 1.32, a drop-in needs only some `kind`, and no `apiVersion`."""
+        kind = tree.find("kind")
+        if not (self.in_drop_in(tree) and kind and isinstance(kind.value, str) and kind.value):
+            return False
+        return bool(self.installed.build and self.installed.build.minor < 32)
 
     def finish(self) -> None:
         self.spellings = list(self._by_letter_case())

@@ -19,7 +19,10 @@ from ._search import name_parts
 from ._versions import COMMENTS_END, NEW_SPECIFIERS, SHELL_PREFIX, SystemdVersion
 
 BAD_UNIT = Code(
-    "bad-unit", "error", "The unit is masked, has a fatal line, or ends up with no command or with two."
+    "bad-unit",
+    "error",
+    "The unit is masked, has a fatal line, or ends up with no command or with two. `doctor` also gives it "
+    "if the kubelet's unit requires a service that the node lacks.",
 )
 
 

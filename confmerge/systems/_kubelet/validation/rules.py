@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Union
 
 from ...._checks.findings import Finding, finding
 from ...._checks.shared_codes import BAD_VALUE, UNUSABLE_VALUE
+from ...._formats.unit_files import UnitFile
 from ...._model.codes import Code
 from ...._model.errors import Origin, Related
 from ...._model.keys import Key, format_key, is_under
@@ -234,7 +235,11 @@ def _is_filled_in_at_boot(startup: Startup, traced: Traced) -> bool:
     load, text = startup.load, traced.value
     if not (load.service and load.is_from_flag(traced) and isinstance(text, str)):
         return False
-    return bool(re.search("%[A-Za-z]", text)) if text else load.lacks_boot_variables
+    if not text:
+        return load.lacks_boot_variables
+    # systemd fills in no specifier in an environment file.
+    units = [file.name for file in load.service.documents if isinstance(file, UnitFile)]
+    return traced.origin.file in units and bool(re.search("%[A-Za-z]", text))
 
 
 def _is_slip(value: Any, choices: Sequence[str]) -> bool:
