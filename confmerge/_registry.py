@@ -28,6 +28,11 @@ DISTRO_NAMES = ("k3s", "rke2", "k0s", "microk8s", "none")
 
 # The checks that hold a planned change against the whole node. They are `doctor`'s.
 NODE_CHECK_MODULES = ("confmerge._doctor.proof",)
+# For each unit that gives a known program its flags: what finds the faults that a change brings that program.
+UNIT_JUDGES = dict.fromkeys(
+    ("kubelet.service", "k3s.service", "k3s-agent.service", "rke2-server.service", "rke2-agent.service"),
+    "confmerge.systems._kubelet.unit_change:new_kubelet_findings",
+)
 
 _SYSTEM_PROGRAM = "confmerge.systems._program:SystemProgram"
 _APPLICATION_PROGRAM = "confmerge.systems._imported:application_program"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +13,7 @@ from .._checks.runner import raw_findings, run_checks
 from .._host.files import Files, StrPath, naming_failures
 from .._model.display import short_repr
 from .._model.errors import ArgumentError, LimitError
-from .._model.upgrades import UpgradeLike, upgrade_targets
+from .._model.upgrades import UpgradeLike, release_text, upgrade_targets
 from ..containerd._checks.modules import upgrade_checks
 from ..containerd._checks.upgrade_context import Upgrade
 from ..containerd._facts.distros import DistroName
@@ -70,7 +69,7 @@ def doctor(
     ignored, files = codes_to_ignore(ignore), Files(root)
     targets = upgrade_targets(("containerd", "kubelet"), upgrade_to)
     with naming_failures(root, "/"):
-        version = None if kubelet is None else os.fspath(kubelet)
+        version = None if kubelet is None else release_text(kubelet)
         # What runs now says nothing about an upgrade.
         visit = Visit(files, discover(files, distro), kubelet=version, asks_daemon=not targets)
         builds, source = visit.builds(release)

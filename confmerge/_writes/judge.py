@@ -57,6 +57,10 @@ class Judge:
         """Return the findings about how the loaded files fit the rest of the node."""
         return raw_findings(load, checks_in(*self._node_check_modules))
 
+    def new_findings_of_started(self, before: Any, after: Any) -> list[Finding]:
+        """Return what a change brings about in another program, whose command line these files give."""
+        return []
+
     def with_advice(self, findings: Iterable[Finding], load: Load) -> list[Finding]:
         """Complete raw findings: work out their help, and add their source lines with credentials hidden."""
         return with_source_lines(refined(findings, load, self._checks_for(load)), load.sources)

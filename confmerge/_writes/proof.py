@@ -54,6 +54,7 @@ def prove(draft: Draft, judge: Judge) -> Proven:
         for proof in proofs:
             found += proof.prove_files()
         found += proofs[0].prove_node()
+        found += proofs[0].prove_started_program()
     found += split_links(draft.before.files, draft.writes)
     distinct = {(warning.code, warning.origin): warning for warning in [*found, *draft.warnings]}
     return Proven(draft, judge, proofs[0].after, draft.blame.warnings(distinct.values()), dependencies)
@@ -112,7 +113,7 @@ class _Proof:
         """Prove that the changed files fit the rest of the node, and return the warnings."""
         if not self._draft.writes or self.after.record.faults:
             return []
-        fresh = _new_findings(
+        fresh = new_findings(
             self._judge.node_findings(self.after), lambda: self._judge.node_findings(self._before)
         )
         if self._before.record.faults:
@@ -120,6 +121,14 @@ class _Proof:
             return [replace(found, severity="warning") for found in fresh]
         if not self._draft.is_forced:
             _raise_first_error(fresh)
+        return fresh
+
+    def prove_started_program(self) -> list[Finding]:
+        """Prove that the program which a changed unit starts gains no error, and return the warnings."""
+        if not self._draft.writes or self.after.record.faults:
+            return []
+        fresh = self._judge.new_findings_of_started(self._before, self.after)
+        _raise_first_error(fresh)
         return fresh
 
     @cached_property
@@ -141,7 +150,7 @@ class _Proof:
                 raise _unsafe(f"leave files that do not load: {fault.message}", Origin(write.path))
             if not self._draft.keeps_settings_throughout:
                 continue
-            for error in _new_findings(self._judge.errors(between), self._errors_at_either_end):
+            for error in new_findings(self._judge.errors(between), self._errors_at_either_end):
                 raise _unsafe(f"leave an error: {error.message}", Origin(write.path))
             for lost in self._losses_in(between):
                 raise _unsafe(f"lose {lost.subject}", lost.origin or Origin(write.path))
@@ -208,12 +217,12 @@ class _Proof:
 
 def refuse_new_errors(before: Load, after: Load, judge: Judge) -> list[Finding]:
     """Raise if `after` has an error that `before` lacks. Return the new warnings and drop-in conflicts."""
-    fresh = judge.with_advice(_new_findings(judge.findings(after), lambda: judge.findings(before)), after)
+    fresh = judge.with_advice(new_findings(judge.findings(after), lambda: judge.findings(before)), after)
     _raise_first_error(fresh)
     return fresh
 
 
-def _new_findings(now: Iterable[Finding], earlier: Callable[[], Iterable[Finding]]) -> list[Finding]:
+def new_findings(now: Iterable[Finding], earlier: Callable[[], Iterable[Finding]]) -> list[Finding]:
     """Return the errors, warnings and weighty notes in `now` that are not among the `earlier` findings.
 
     Findings are matched by code and message, not by position, since lines move when a file changes.

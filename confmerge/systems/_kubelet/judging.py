@@ -68,9 +68,14 @@ def _weighed(load: KubeletLoad, found: list[list[Finding]], all_found: list[list
             continue
         versions = ", ".join(_ranges(load.builds, list(by_index)))
         named = replace(newest, message=f"{newest.message} (kubelet {versions})")
-        if by_index.keys() & (fitting if newest.severity == "error" else likely) or (
-            newest.severity == "error" and load.definition.is_for_write and _suits_none(newest, found)
-        ):
+        if newest.severity != "error":
+            is_kept = bool(by_index.keys() & likely)
+        elif load.definition.is_for_write:
+            # Which versions fit best may change as one fault is mended, and that must not make a new error.
+            is_kept = _suits_none(newest, found) or _exclude_each_version(all_found)
+        else:
+            is_kept = bool(by_index.keys() & fitting)
+        if is_kept:
             weighed.append(named)
         elif newest.severity == "error":
             weighed.append(replace(named, severity="note", help=f"{named.help}; {_ASK_FOR_VERSION}"))
@@ -81,6 +86,13 @@ def _suits_none(error: Finding, found: list[list[Finding]]) -> bool:
     """Whether every version dies of the error's line or ignores it, so that no write should add the line."""
     faults = ({other.origin for other in findings if other.severity != "note"} for findings in found)
     return all(error.origin in origins for origins in faults)
+
+
+def _exclude_each_version(found: list[list[Finding]]) -> bool:
+    """Whether no version would start even if the lines that stop all of them were mended."""
+    fatal = [{one.origin for one in findings if one.severity == "error"} for findings in found]
+    shared = set.intersection(*fatal)
+    return all(origins - shared for origins in fatal)
 
 
 def _count(findings: Iterable[Finding], severity: str) -> int:

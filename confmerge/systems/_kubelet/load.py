@@ -183,6 +183,11 @@ class KubeletLoad(TypedLoad):
             return 0
         return 28 if self.service and "KUBELET_CONFIG_DROPIN_DIR_ALPHA" in self.service.variables else 30
 
+    def raise_faults(self, *, validate: bool = False) -> None:
+        if self.definition.release is not None:
+            _ = self.installed  # a wrong version is refused even where no rule needs it
+        super().raise_faults(validate=validate)
+
     def after(self, changes: Mapping[str, bytes | None]) -> KubeletLoad:
         load = type(self)(self.definition, self.files.with_changes(changes))
         load.installed = self.installed  # so that the binary is run once for a whole write

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ..._model.upgrades import upgrade_of
 from .._program import AnySystemProgram
 from .._system import System
 from .system import KUBELET, of_version
@@ -24,7 +23,7 @@ class KubeletProgram(AnySystemProgram):
         request = self.request
         return KUBELET.check(
             kubelet=request.kubelet,
-            upgrade_to=upgrade_of("kubelet", request.upgrade_to),
+            upgrade_to=request.upgrade_to,
             config=request.config,
             drop_ins=request.drop_ins,
             ignore=ignore,

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING, Any
 
 from ..._host.files import StrPath
 from ..._load.config import Config
 from ..._load.layers import File, Folders
 from ..._model.keys import KeyLike
+from ..._model.upgrades import UpgradeLike, release_text, upgrade_of
 from .._system import BuiltInSystem, System, with_release
 from .load import USUAL_MAIN, KubeletLoad
 from .upgrade import broken_by_upgrade
@@ -26,13 +26,13 @@ class KubeletSystem(BuiltInSystem):
         return of_version(kubelet).load(**options)
 
     def check(
-        self, *, kubelet: StrPath | None = None, upgrade_to: StrPath | None = None, **options: Any
+        self, *, kubelet: StrPath | None = None, upgrade_to: UpgradeLike | None = None, **options: Any
     ) -> list[Finding]:
         """With `upgrade_to`, report only what an upgrade of the kubelet to that version would break."""
         findings = of_version(kubelet).check(**options)
-        if upgrade_to is None:
+        if (later := upgrade_of("kubelet", upgrade_to)) is None:
             return findings
-        return broken_by_upgrade(findings, of_version(upgrade_to).check(**options))
+        return broken_by_upgrade(findings, of_version(later).check(**options))
 
     def plan_set(self, key: KeyLike, value: Any, *, kubelet: StrPath | None = None, **options: Any) -> Plan:
         return of_version(kubelet).plan_set(key, value, **options)
@@ -73,4 +73,4 @@ KUBELET = KubeletSystem(KubeletLoad, "kubelet", *_LAYERS, null_deletes=True)
 def of_version(kubelet: StrPath | None) -> System:
     """The kubelet of one version as a plain `System`. None stands for the node's own version."""
     system = BuiltInSystem(KubeletLoad, "kubelet", *_LAYERS, null_deletes=True)
-    return with_release(system, None if kubelet is None else os.fspath(kubelet))
+    return with_release(system, None if kubelet is None else release_text(kubelet))

@@ -11,6 +11,7 @@ from ..._load.changes import Change, change, differing, differing_settings, grou
 from ..._load.differences import Difference, setting_difference
 from ..._load.load import Setting
 from ..._model.keys import Key, format_key
+from ..._registry import UNIT_JUDGES, imported
 from ..._writes.judge import Judge
 from ._keys import OTHER_COMMANDS, SINGLES
 from ._lines import deciding_item, items_in_effect, items_of, last_value
@@ -38,6 +39,10 @@ class ServiceJudge(Judge):
             change(group_between_trees(old, new), key, old, new)
             for key, old, new in _differing(before, after)
         ]
+
+    def new_findings_of_started(self, before: Service, after: Service) -> list[Finding]:
+        find = UNIT_JUDGES.get(after.name)
+        return list(imported(find)(before.files, after.files)) if find else []
 
 
 def _differing(before: Service, after: Service) -> list[tuple[Key, Setting | None, Setting | None]]:

@@ -1,0 +1,91 @@
+"""Writes that concern the kubelet: to its unit, and on a node whose version is not known."""
+
+import pytest
+
+import confmerge
+from confmerge import ConfigError
+from confmerge.systems import KUBELET as KUBELET_SYSTEM
+from confmerge.systems import systemd
+
+from sound_nodes import KUBELET, KUBELET_UNIT, build, kubelet, package
+from support import command, write
+
+EXTRA = "Environment.EXTRA"
+PAUSE = "--pod-infra-container-image=pause"
+
+
+def extra_flags(root, flags):
+    return systemd.plan_set("kubelet", EXTRA, flags, root=root)
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [
+        ("--max-pod=3", "bad-flag"),
+        (PAUSE, "bad-flag"),
+        ("--image-gc-high-threshold=150", "bad-value"),
+        ("--client-ca-file=/etc/none.crt", "absent-path"),
+        ("--config-dir=/etc/none", "unreadable-file"),
+    ],
+)
+def test_a_change_to_the_unit_may_not_stop_the_kubelet(tmp_path, flags, code):
+    root = build(tmp_path, kubelet("$EXTRA") | package("kubelet", "1.35.0-1.1"))
+    with pytest.raises(ConfigError) as refusal:
+        extra_flags(root, flags)
+    assert refusal.value.code == code
+
+
+@pytest.mark.parametrize("changes", [{}, kubelet("--old-slip $EXTRA"), {KUBELET: None}])
+def test_an_old_fault_does_not_hold_up_a_change_to_the_unit(tmp_path, changes):
+    plan = extra_flags(build(tmp_path, kubelet("$EXTRA") | changes), "--max-pods=30")
+    assert [found.code for found in plan.warnings] == ["reload-needed"]
+
+
+def test_a_plan_for_the_unit_outlasts_a_change_to_the_kubelets_file(tmp_path):
+    root = build(tmp_path, kubelet("$EXTRA"))
+    plan = extra_flags(root, "--max-pods=30")
+    KUBELET_SYSTEM.set("podPidsLimit", 100, root=root)
+    assert plan.apply().changed
+
+
+def test_a_root_with_only_the_unit_may_lack_the_file_that_a_new_flag_names(tmp_path):
+    write(tmp_path, {KUBELET_UNIT[1:]: "[Service]\nExecStart=/usr/bin/kubelet $EXTRA"})
+    warnings = extra_flags(tmp_path, "--config=/etc/kubelet.yaml").warnings
+    assert ("unreadable-file", "warning") in {(found.code, found.severity) for found in warnings}
+
+
+def test_a_refused_change_to_the_unit_shows_no_credential(tmp_path):
+    with pytest.raises(ConfigError) as refusal:
+        extra_flags(build(tmp_path, kubelet("$EXTRA")), "--bootstrap-token=hunter2hunter2")
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_one_of_several_faults_can_be_mended_while_the_version_is_unknown(tmp_path):
+    gates = "featureGates:\n  RestartAllContainersOnContainerExits: true\n  NodeDeclaredFeatures: true\n"
+    root = build(tmp_path, kubelet(PAUSE, f"cgroupDriver: systemd\n{gates}  ContainerRestartRules: true"))
+    assert KUBELET_SYSTEM.plan_unset("featureGates.RestartAllContainersOnContainerExits", root=root).changed
+
+
+def test_no_write_leaves_no_version_that_starts(tmp_path):
+    with pytest.raises(ConfigError, match="will not start"):
+        KUBELET_SYSTEM.plan_set(
+            "featureGates.NodeDeclaredFeatures", True, root=build(tmp_path, kubelet(PAUSE))
+        )
+
+
+@pytest.mark.parametrize("words", [["dump"], ["get", "kind"], ["explain", "kind"], ["files"]])
+def test_a_command_that_only_reads_refuses_a_wrong_version(tmp_path, words):
+    result = command(*words, "--system", "kubelet", "--root", build(tmp_path, {}), "--kubelet", "latest")
+    assert (result.returncode, "no version of the kubelet" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("judge", [confmerge.doctor, KUBELET_SYSTEM.check])
+@pytest.mark.parametrize("option", ["kubelet", "upgrade_to"])
+def test_a_version_that_is_a_number_is_refused(tmp_path, judge, option):
+    with pytest.raises(ConfigError, match="must be a string"):
+        judge(root=build(tmp_path, {}), **{option: 1.30})
+
+
+def test_the_method_takes_an_upgrade_as_the_command_does(tmp_path):
+    found = KUBELET_SYSTEM.check(root=build(tmp_path, kubelet(PAUSE)), upgrade_to="kubelet=1.35")
+    assert "bad-flag" in {one.code for one in found}
