@@ -50,6 +50,8 @@ def around_kubelet(load: KubeletLoad) -> list[Finding]:
     """Report all findings of the node, since any of them may depend on one of the kubelet's settings."""
     with suppress(OSError, ConfigError):  # raised, for example, on a node without containerd
         visit = Visit(load.files, discover(load.files), kubelet=load.definition.release, asks_daemon=False)
+        # The write's load has been judged already, and weighs the versions as a write must.
+        visit.kubelet = visit.kubelet and visit.kubelet.with_load(load)
         nodes = visit.nodes(visit.builds(None)[0])
         return run_checks(
             nodes,

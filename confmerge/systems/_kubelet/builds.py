@@ -121,6 +121,7 @@ class _AnyVersion(KubeletBuild):
         return {name: words for name, _, words in rows_of(table)}  # a name's newest row is its last
 
 
+@cache  # most gates of most versions share a few forms
 def _gate(default: str, *words: str) -> Gate:
     needs = next((word.removeprefix("needs=").split(",") for word in words if word.startswith("needs=")), [])
     stage = next((word for word in words if word in ("alpha", "beta")), "")

@@ -12,8 +12,9 @@ from ..._checks.lost_settings import LINE_DROPPED
 from ..._formats.kubernetes import KubernetesSource
 from ..._model.codes import Code
 from ..._model.errors import Related
+from .eviction import MERGE_DEFAULTS, SIGNALS
 from .in_force import PATH_KEYS
-from .load import MERGE_DEFAULTS, SIGNALS, KubeletLoad
+from .load import KubeletLoad
 
 MISCASED_KEY = Code(
     "miscased-key",

@@ -1,7 +1,8 @@
-"""Where the kubelet's settings lie on a node that lacks the usual main file."""
+"""Where the kubelet's settings lie on each kind of node, and what generates them."""
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import suppress
 
@@ -9,10 +10,15 @@ from ..._host.files import Files
 from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..._model.tree import Traced
 
+USUAL_MAIN, USUAL_FOLDER = "/var/lib/kubelet/config.yaml", "/etc/kubernetes/kubelet.conf.d"
 # From 1.32, k3s and RKE2 give their built-in kubelet this folder below their data folder, and no main file.
 RANCHERS_FOLDER = "/agent/etc/kubelet.conf.d"
 _RANCHERS_DATA = ("/var/lib/rancher/k3s", "/var/lib/rancher/rke2")
 _MICROK8S_FLAGS = "/var/snap/microk8s/current/args/kubelet"
+# The drop-ins that k3s and RKE2 write at each start (`extractConfigArgs` and `writeKubeletConfig` in k3s).
+_RANCHERS_FILE = (
+    r"/agent/etc/kubelet\.conf\.d/(00-\w+-defaults\.conf$|10-cli-config\.conf$|20-cli-config-dir/)"
+)
 
 
 def ranchers_folder(files: Files) -> str | None:
@@ -47,6 +53,22 @@ def without_config(files: Files, program: Traced | None) -> ConfigError | None:
             if files.is_folder(f"{data}/agent"):
                 message = "the kubelet has no config file: k3s and RKE2 make kubelet.conf.d only from 1.32"
                 return _error(message, Origin(f"{data}/agent"), "use their option kubelet-arg")
+    return None
+
+
+def generator_of(files: Files, path: str, *, has_folder: bool) -> tuple[str, str] | None:
+    """What writes a file anew, and what to do in place of an edit. None for a file that people edit."""
+    path = files.absolute(path)
+    folder, name = os.path.split(path)
+    if re.search(_RANCHERS_FILE, path):
+        return "k3s or RKE2 at each start", "change their options, or use a drop-in with a later name"
+    if re.fullmatch(r"/etc/kubernetes/kubelet/config\.json(\.d/\d+-nodeadm\.conf)?", path):
+        return "EKS when it sets the node up", "change the node's NodeConfig, or use a later drop-in"
+    if name == "config.yaml" and files.is_file(f"{folder}/kubeadm-flags.env"):
+        help = "change the ConfigMap kubelet-config, and run `kubeadm upgrade node phase kubelet-config`"
+        if not has_folder:
+            help += f"; or make {USUAL_FOLDER}, and name it with --config-dir in the unit"
+        return "kubeadm at each upgrade", help
     return None
 
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
-from ..._checks.findings import some_of
 from ..._formats.kubernetes import KubernetesSource
 from ..._load.layers import Folders, Layer, entries, relocated
 from ..._load.system_load import SystemLoad
@@ -19,36 +16,31 @@ from ..._model.keys import Key
 from ..._model.tree import Traced, trace
 from ..._registry import NODE_CHECK_MODULES
 from ..._writes.key_names import is_written
-from ..._writes.refusals import NOT_IN_EFFECT, SIDE_EFFECT
+from ..._writes.refusals import NOT_IN_EFFECT
 from .._key_types import KeyType
 from .._typed_load import TypedLoad
 from ..systemd._wrappers import SYSTEM_PATH
 from .builds import KubeletBuild, any_version, recorded_builds
 from .command_line import CommandLine, GivenFlag
+from .eviction import MERGE_DEFAULTS, DefaultThresholds, default_thresholds, refuse_threshold_change
 from .flag_layer import FlagLayer, FlagSource
-from .homes import RANCHERS_FOLDER, ranchers_folder, ranchers_name, without_config
+from .homes import (
+    RANCHERS_FOLDER,
+    USUAL_FOLDER,
+    USUAL_MAIN,
+    generator_of,
+    ranchers_folder,
+    ranchers_name,
+    without_config,
+)
 from .installed import AUTO, InstalledKubelet, installed_kubelet, kubelet_build
 from .ranchers_args import kubelet_args
 from .set_refusals import refuse_value
 
 WRONG_KIND = Code("wrong-kind", "error", "A kubelet's file lacks the right `apiVersion` or `kind`.")
-USUAL_MAIN, USUAL_FOLDER = "/var/lib/kubelet/config.yaml", "/etc/kubernetes/kubelet.conf.d"
 # The tables that are Go structs. In a map, such as featureGates, a name may have any letter case.
 _STRUCTS = "authentication authentication.anonymous authentication.webhook authentication.x509"
 _STRUCTS += " authorization authorization.webhook"
-# The eviction signals that have a default threshold.
-SIGNALS = [
-    "memory.available",
-    "nodefs.available",
-    "nodefs.inodesFree",
-    "imagefs.available",
-    "imagefs.inodesFree",
-]
-MERGE_DEFAULTS = "mergeDefaultEvictionSettings"
-# The drop-ins that k3s and RKE2 write at each start (`extractConfigArgs` and `writeKubeletConfig` in k3s).
-_RANCHERS_FILE = (
-    r"/agent/etc/kubelet\.conf\.d/(00-\w+-defaults\.conf$|10-cli-config\.conf$|20-cli-config-dir/)"
-)
 
 
 class KubeletLoad(TypedLoad):
@@ -276,18 +268,7 @@ class KubeletLoad(TypedLoad):
         return self.flag_layer.beating(key, value)
 
     def generator_of(self, path: str) -> tuple[str, str] | None:
-        path = self.files.absolute(path)
-        folder, name = os.path.split(path)
-        if re.search(_RANCHERS_FILE, path):
-            return "k3s or RKE2 at each start", "change their options, or use a drop-in with a later name"
-        if re.fullmatch(r"/etc/kubernetes/kubelet/config\.json(\.d/\d+-nodeadm\.conf)?", path):
-            return "EKS when it sets the node up", "change the node's NodeConfig, or use a later drop-in"
-        if name == "config.yaml" and self.files.is_file(f"{folder}/kubeadm-flags.env"):
-            help = "change the ConfigMap kubelet-config, and run `kubeadm upgrade node phase kubelet-config`"
-            if not self.own_folders:
-                help += f"; or make {USUAL_FOLDER}, and name it with --config-dir in the unit"
-            return "kubeadm at each upgrade", help
-        return None
+        return generator_of(self.files, path, has_folder=bool(self.own_folders))
 
     # What `set` needs.
 
@@ -300,7 +281,7 @@ class KubeletLoad(TypedLoad):
 
     def has_unseen_default(self, key: Key) -> bool:
         if key[0] == "evictionHard":
-            return any(key[1:] in ((), (signal,)) for signal in self._default_signals())
+            return any(key[1:] in ((), (signal,)) for signal in self._default_thresholds.signals)
         return key[0] == "featureGates" or super().has_unseen_default(key)
 
     def refuse_unseen_change(self, before: SystemLoad, key: Key) -> None:
@@ -311,35 +292,15 @@ class KubeletLoad(TypedLoad):
         if key == ("enforceNodeAllocatable",) and is_omitted:
             message = f"with drop-ins, the kubelet takes an empty {key[0]} in the main file for its default"
             raise ConfigError(message, code=NOT_IN_EFFECT, help='write ["none"]')
-        if key[0] != "evictionHard":
-            return
-        assert isinstance(before, KubeletLoad)
-        kept = self._default_signals()
-        lost = [signal for signal in before._default_signals() if signal not in (*kept, *key[1:])]
-        if key[1:] and lost:
-            message = f"this would also discard the default eviction thresholds for {some_of(lost)}"
-            help = f"set {MERGE_DEFAULTS} to true first, or set all of evictionHard"
-            raise ConfigError(message, code=SIDE_EFFECT, help=help)
-        if not key[1:] and kept and not self._merges_defaults:
-            message = f"in a drop-in, evictionHard keeps the default thresholds for {some_of(kept)}"
-            raise ConfigError(message, code=NOT_IN_EFFECT, help="give each of them a value, or null")
+        if key[0] == "evictionHard":
+            assert isinstance(before, KubeletLoad)
+            refuse_threshold_change(before._default_thresholds, self._default_thresholds, key[1:])
 
     @property
-    def _merges_defaults(self) -> bool:
-        merges = self.main_tree and self.main_tree.find(MERGE_DEFAULTS)
-        return bool(merges and merges.value is True)
-
-    def _default_signals(self) -> list[str]:
-        """The eviction signals whose default threshold is in effect. Only a main file brings defaults."""
-        if not self.main_tree:
-            return []
-        own = self.main_tree.find("evictionHard")
-        if (own and own.is_table and not self._merges_defaults) or self.null_in_drop_in("evictionHard"):
-            return []
+    def _default_thresholds(self) -> DefaultThresholds:
         nulls = (loss for loss in self.record.losses if loss.outcome == "deletes")
         deleted = {loss.key for loss in nulls if self.in_drop_in(loss.traced)}
-        keys = [("evictionHard", signal) for signal in SIGNALS]
-        return [key[1] for key in keys if key not in deleted and not self.tree.find(*key)]
+        return default_thresholds(self.main_tree, self.tree, deleted)
 
     @cached_property
     def main_tree(self) -> Traced | None:

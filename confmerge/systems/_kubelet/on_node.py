@@ -18,8 +18,8 @@ from ..._model.tree import Traced, trace
 from .._system import definition_of
 from ..systemd import Service, SystemdVersion, find_service, service_findings
 from .file_checks import DEFAULTS_DISCARDED
-from .homes import RANCHERS_FOLDER
-from .load import USUAL_FOLDER, USUAL_MAIN, KubeletLoad
+from .homes import RANCHERS_FOLDER, USUAL_FOLDER, USUAL_MAIN
+from .load import KubeletLoad
 from .system import of_version
 
 # Where kubeadm's unit takes flags from.
@@ -92,6 +92,14 @@ class Kubelet:
         """The name of every file that was read to learn the kubelet's settings."""
         return list(dict.fromkeys(source.name for source in self.sources if source.is_file))
 
+    def with_load(self, load: KubeletLoad) -> Kubelet:
+        """This kubelet with a caller's own load, if that has read the same files and flags."""
+        own, other = (
+            ([source.name for source in side.record.sources], [word.value for word in side.words])
+            for side in (self.load, load)
+        )
+        return Kubelet(load, self.service) if own == other else self
+
     def setting(self, key: str) -> Traced | None:
         """The line or flag that gives a top-level key a string that is not empty."""
         found = self.load.tree.find(key)
@@ -126,9 +134,8 @@ def find_kubelet(files: Files, is_distro: bool, release: str | None = None) -> K
     definition = definition_of(of_version(release))
     if service and (load := KubeletLoad.of(definition, files)).is_command_known:
         return Kubelet(load, service)
-    config = (
-        USUAL_MAIN if files.status(USUAL_MAIN) else None
-    )  # `status` raises if we may not enter the folder
+    # `status` raises if we may not enter the folder.
+    config = USUAL_MAIN if files.status(USUAL_MAIN) else None
     folders = [USUAL_FOLDER] if config and files.is_folder(USUAL_FOLDER) else []
     if service or config or files.is_file(_FLAG_FILES[0]):
         return Kubelet(_GuessedLoad.of(definition._replace(config=config, drop_ins=folders), files), service)

@@ -10,7 +10,8 @@ from ..._load.layers import File, Folders
 from ..._model.keys import KeyLike
 from ..._model.upgrades import UpgradeLike, release_text, upgrade_of
 from .._system import BuiltInSystem, System, with_release
-from .load import USUAL_MAIN, KubeletLoad
+from .homes import USUAL_MAIN
+from .load import KubeletLoad
 from .upgrade import broken_by_upgrade
 
 if TYPE_CHECKING:  # a plain load must not pay for importing these
