@@ -54,6 +54,17 @@ def test_a_root_with_only_the_unit_may_lack_the_file_that_a_new_flag_names(tmp_p
     assert ("unreadable-file", "warning") in {(found.code, found.severity) for found in warnings}
 
 
+def test_the_first_kubelet_arg_of_k3s_is_judged_but_not_blamed_for_an_old_fault(tmp_path):
+    files = {
+        "etc/systemd/system/k3s.service": "[Service]\nExecStart=/usr/local/bin/k3s server $EXTRA",
+        "var/lib/rancher/k3s/agent/etc/containerd/config.toml": "not TOML",
+    }
+    write(tmp_path, files)
+    assert systemd.plan_set("k3s", EXTRA, "--kubelet-arg=max-pods=50", root=tmp_path).changed
+    with pytest.raises(ConfigError, match="no flag --max-pod"):
+        systemd.plan_set("k3s", EXTRA, "--kubelet-arg=max-pod=50", root=tmp_path)
+
+
 def test_a_refused_change_to_the_unit_shows_no_credential(tmp_path):
     with pytest.raises(ConfigError) as refusal:
         extra_flags(build(tmp_path, kubelet("$EXTRA")), "--bootstrap-token=hunter2hunter2")

@@ -25,8 +25,9 @@ def new_kubelet_findings(old_files: Files, new_files: Files) -> list[Finding]:
         after.installed = before.installed
     judge = Judge(checks_of(KubeletLoad), KubeletLoad.node_check_modules)
     fresh = new_findings(_findings(after, judge), lambda: _findings(before, judge))
-    # Files that did not load were not checked, so their faults may be old.
-    may_be_old = bool(before.record.faults and before.words)
+    # Files that did not load were not checked, so their faults may be old. Without a unit or a
+    # `kubelet-arg`, the only fault is that there was nothing to load.
+    may_be_old = bool(before.record.faults and (before.service or before.words))
     # A root with neither the kubelet nor its files holds only a part of the node.
     is_partial = not (old_files.root is None or before.binary or before.file_trees)
     return [
@@ -38,5 +39,4 @@ def new_kubelet_findings(old_files: Files, new_files: Files) -> list[Finding]:
 
 
 def _findings(load: KubeletLoad, judge: Judge) -> list[Finding]:
-    own = as_shown(judge.with_advice(judge.findings(load), load), load)
-    return own if load.record.faults else [*own, *judge.node_findings(load)]
+    return [*as_shown(judge.with_advice(judge.findings(load), load), load), *judge.node_findings(load)]
