@@ -45,7 +45,7 @@ _NO_SUCH_RUNTIME = r"no runtime for|RuntimeClass"
 # The causes that lie in a pod's manifest or its image, or that pass by themselves.
 _OWN_CAUSES: dict[Stage, str] = {
     "admission": r"NodeAffinity|NodeName|NodePorts|PodOS|Sysctl|AppArmor|Taint",
-    "sandbox": rf"(?i){_NO_SUCH_RUNTIME}|sysctl|user ?namespace|userns|seccomp|apparmor|annotation"
+    "sandbox": rf"(?i){_NO_SUCH_RUNTIME}|sysctl|/proc/sys/|user ?namespace|userns|seccomp|apparmor|annotation"
     r"|multus|portmap|hostport|bandwidth|FQDN|hostname|OOM-killed|memory limit|cpu\.max|cfs_quota"
     r"|is reserved for|context canceled|privileged",
     "image": r"not found|denied|unauthorized|Forbidden",
@@ -108,10 +108,13 @@ def _failure_in(line: LogLine) -> FailedPod | None:
         parts = {key.lower(): value for key, value in re.findall(r'(\w+):"?([\w.-]+)', line.text)}
         name = f"{parts.get('namespace')}/{parts.get('name')}"
         return FailedPod(parts.get("uid", name), name, "sandbox", _plain(line.error))
+    # A rejection may be logged in both ways, and the second has no UID.
     if line.text.startswith("Pod admission denied"):
-        return FailedPod(uid, name, "admission", f"{line.fields.get('reason')}: {line.fields.get('message')}")
+        return FailedPod(
+            name, name, "admission", f"{line.fields.get('reason')}: {line.fields.get('message')}"
+        )
     if line.text.startswith("Failed to admit pod") and name:
-        return FailedPod(uid, name, "admission", line.error or line.fields.get("nodeCondition", line.text))
+        return FailedPod(name, name, "admission", line.error or line.fields.get("nodeCondition", line.text))
     if not line.text.startswith("Error syncing pod"):
         return None
     if re.match(_BEFORE_SANDBOX, line.error):
@@ -192,17 +195,18 @@ class PodStarts:
     def _telling(self, pods: list[FailedPod], failing: set[str]) -> list[FailedPod]:
         """Of the pods that fail while older ones run, those that show that the node has broken since.
 
-        Every pod's sandbox is made alike, so one is enough. Containers differ, so it takes two workloads.
+        Most steps of a sandbox are the same for every pod, so one failure is enough. What the OCI runtime
+        is given differs from pod to pod, so there it takes two workloads.
         """
-        telling = [pod for pod in pods if pod.stage == "sandbox"]
-        telling += [pod for pod in pods if pod.stage == "admission" and "Pressure" in pod.cause]
-        alone = [
-            pod
-            for pod in pods
-            if pod.stage == "container"
-            and self._last_success(pod, failing, is_own=False) < pod.times[0] - _TOGETHER_SECONDS
-        ]
-        return telling + (alone if len({pod.workload for pod in alone}) > 1 else [])
+        telling, doubtful = [], []
+        for pod in pods:
+            is_in_runtime = "OCI runtime" in pod.cause and "cgroupsPath" not in pod.cause
+            if pod.stage == "container" or is_in_runtime:
+                if self._last_success(pod, failing, is_own=False) < pod.times[0] - _TOGETHER_SECONDS:
+                    doubtful.append(pod)
+            elif pod.stage == "sandbox" or (pod.stage == "admission" and "Pressure" in pod.cause):
+                telling.append(pod)
+        return telling + (doubtful if len({pod.workload for pod in doubtful}) > 1 else [])
 
     def _last_success(self, pod: FailedPod, failing: set[str], *, is_own: bool) -> float:
         """When this pod, or else any other, last passed the stage at which this one fails. 0 if never."""

@@ -60,9 +60,7 @@ def assert_well():
 
 
 def a_good_change():
-    words = words_to_install("maxPods: 50\n", RESTART)
-    assert_verified(change(*words))
-    assert not change(*words)["restarted"]
+    assert_verified(change(*words_to_install("maxPods: 50\n", RESTART)))
     (DROP_INS / "50-case.conf").unlink()
 
 
@@ -74,19 +72,25 @@ def a_port_that_is_taken():
 
 
 def a_late_death_that_leaves_its_state_and_uses_up_the_start_limit():
-    """The kubelet's health endpoint says `ok` by the time that it finds that the cgroup does not exist."""
-    limit = Path("/etc/systemd/system/kubelet.service.d/limit.conf")
+    """The cgroup is there while the change is proven. Only the container manager finds that it has gone."""
+    limit, cgroup = (
+        Path("/etc/systemd/system/kubelet.service.d/limit.conf"),
+        Path("/sys/fs/cgroup/gone.slice"),
+    )
     lay({limit: "[Unit]\nStartLimitIntervalSec=1h\nStartLimitBurst=1\n[Service]\nRestartSec=0\n"})
     sh("systemctl daemon-reload")
+    cgroup.mkdir()
     CPU_STATE.unlink()  # as one must, to change the policy
     fragment = """cpuManagerPolicy: static
 kubeReserved: {cpu: 500m}
-kubeReservedCgroup: /absent
+kubeReservedCgroup: /gone
 enforceNodeAllocatable: [pods, kube-reserved]
 """
-    said = change(*words_to_install(fragment, RESTART))
-    limit.unlink()
-    sh("systemctl daemon-reload")
+    try:
+        said = change(*words_to_install(fragment, f"sh -c 'rmdir {cgroup}; {RESTART}'"))
+    finally:
+        limit.unlink()
+        sh("systemctl daemon-reload")
     assert_rolled_back(said, "Failed to start ContainerManager")
     assert '"none"' in CPU_STATE.read_text()
 

@@ -102,11 +102,19 @@ def expect(name, *errors, words="", place=None, options=(), prefix=()):
     return [found["code"] for found in findings]
 
 
+def expect_one_error(words):
+    """For a fault that a rule may foresee too, so that the error's code may be the rule's."""
+    (error,) = (found for found in confmerge("doctor")[1]["findings"] if found["severity"] == "error")
+    assert words in json.dumps(error), error
+
+
 def a_sound_node_and_then_faults_beside_its_pod():
     start()
     add_pod("first")
     until(lambda: running_tasks() == 2)
     assert not expect("sound")
+    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    assert "not-checked" in expect(None, prefix=as_nobody)
     add_pod("typo", command=["/absent"])
     add_pod("sysctl", {"securityContext": {"sysctls": [{"name": "net.ipv4.tcp_syncookies", "value": "x"}]}})
     until_logged("Error syncing.*RunContainerError")
@@ -153,7 +161,7 @@ def last_words_of_each_form():
         start(**files)
         until(lambda: unit_says("SubState") == "auto-restart")
         record(name)
-    expect(None, "service-down", words="ContainerManager", place=(KUBELET, 7))
+    expect_one_error("Failed to start ContainerManager")
 
 
 def containerd_dies():
@@ -178,6 +186,7 @@ def every_pod_is_rejected():
 
 
 def the_health_port_is_taken():
+    sh("systemctl stop kubelet")
     with taken_port(10248):
         start()
         until_logged("Plugin Manager")
@@ -191,9 +200,7 @@ def the_network_is_not_ready():
     add_pod("first")
     until_logged("Error syncing")
     record("network not ready")
-    findings = confmerge("doctor")[1]["findings"]
-    (error,) = (found for found in findings if found["severity"] == "error")
-    assert "NetworkReady is false" in json.dumps(error), error
+    expect_one_error("NetworkReady is false")
 
 
 CASES = [

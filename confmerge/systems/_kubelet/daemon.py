@@ -32,7 +32,7 @@ from .health import (
 from .load import KubeletLoad
 
 STEADY_SECONDS = 10.0  # its servers start beside the rest, and each may still make it exit
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 1.0
 _JOURNAL_SECONDS = 0.3  # journald may lag behind systemd
 _CLOCK_SLACK = 50 * 10**6  # in nanoseconds; file times and a process's start are both rounded
 # The services that run a kubelet inside, or as a child of, a distribution's own program.

@@ -106,26 +106,35 @@ def _logged(entries: list[Entry]) -> list[LogLine]:
     return log_lines((entry.time, entry.text) for entry in entries if not entry.is_notice)
 
 
-def _entries(files: Files, unit: str, pattern: str, *options: str) -> list[Entry]:
+def _entries(files: Files, unit: str, pattern: str, *times: str) -> list[Entry]:
     """The unit's latest entries, the oldest first. The newest are read first, so a limit cuts the oldest."""
-    words = ["journalctl", f"--unit={unit}", "--boot", "--reverse", f"--lines={_LINES}", *options]
-    words += ["--all", "--output=json", "--output-fields=MESSAGE,INVOCATION_ID,_SYSTEMD_INVOCATION_ID"]
+    options = f"--unit={unit}", f"--lines={_LINES}", *times
+    entries, complaint = _journalctl(files, *options, f"--grep={pattern}")
+    if complaint:  # a journalctl that was built without patterns refuses --grep
+        entries, complaint = _journalctl(files, *options)
+    if complaint:
+        raise NoAnswerError(f"journalctl says: {complaint}")
+    # In JSON, journalctl does not mention that it has found no journal, or may not open it.
+    if not entries and not _journalctl(files, "--system", "--lines=1")[0]:
+        raise NoAnswerError("there is no system journal that this user may read")
+    return entries[::-1]
+
+
+def _journalctl(files: Files, *options: str) -> tuple[list[Entry], str]:
+    """Return this boot's entries, the newest first, and the complaint if journalctl has failed."""
+    words = ["journalctl", *options, "--boot", "--reverse", "--all", "--output=json"]
+    words.append("--output-fields=MESSAGE,INVOCATION_ID,_SYSTEMD_INVOCATION_ID")
     if files.root is not None:
         words.append(f"--root={files.real('/')}")
     try:
-        code, output, errors = run_program("journalctl", [*words, f"--grep={pattern}"], QUESTION_SECONDS)
-        if code and errors.strip():  # a journalctl that was built without patterns refuses --grep
-            code, output, errors = run_program("journalctl", words, QUESTION_SECONDS)
+        code, output, errors = run_program("journalctl", words, QUESTION_SECONDS)
     except OSError as error:
         raise NoAnswerError(f"cannot run journalctl: {error.strerror}") from None
-    if entries := list(_parse(output)):
-        return entries[::-1]
-    if code is None:
+    entries = list(_parse(output))
+    if code is None and not entries:
         raise NoAnswerError(f"journalctl did not end in {QUESTION_SECONDS:g} s")
-    # For a user who may not read the journal, this hint is the only sign; the exit code may be 0.
-    if code > 1 or re.search("No journal files|not seeing messages|[Pp]ermission|Failed|option", errors):
-        raise NoAnswerError(f"journalctl says: {errors.strip().splitlines()[0] if errors.strip() else code}")
-    return []
+    # It also exits with 1 if no line matches, but then says nothing.
+    return entries, errors.strip().partition("\n")[0] if code and not entries else ""
 
 
 def _parse(output: bytes) -> Iterator[Entry]:
