@@ -77,18 +77,21 @@ class _Message:
         return bool(words) and any(f" {space.join(words)} " in self._words for space in (" ", ""))
 
     def weight_of_names(self, names: list[str]) -> int:
-        """`containerLogMaxSize` is named as it is written, as "container log max size", or in part."""
+        """A key that is named together with its table weighs more than the table."""
         *parents, name = names
+        of_table = self._weight_of_name(parents[-1]) if parents and not _is_plugin(parents[-1]) else 0
+        return self._weight_of_name(name) + (of_table if self.has(name) else min(of_table, 1))
+
+    def _weight_of_name(self, name: str) -> int:
+        """`containerLogMaxSize` is named as it is written, as "container log max size", or in part."""
         words = _words_of(name)
-        if name.startswith("-") and self.has(name):
-            weight = 6
-        elif name.startswith("io.containerd."):  # a plugin is named in every message about one of its keys
+        if _is_plugin(name):  # a plugin is named in every message about one of its keys
             return _ENOUGH if self.has(name) else 0
-        elif self._says(words):
-            weight = 1 if len(words) == 1 else 6 if self.has(name) else 4
-        else:
-            weight = 2 if len(words) > 2 and self._says(words[:-1]) else 0
-        return weight + any(self._says(_words_of(parent)) for parent in parents[-1:])
+        if self.has(name) and (name.startswith("-") or len(words) > 1):
+            return 6
+        if self._says(words):
+            return 1 if len(words) == 1 else 4
+        return 2 if len(words) > 2 and self._says(words[:-1]) else 0
 
     def weight_of_value(self, value: str) -> int:
         """A flag's value may be a list or a map, and a message may name one item, or an address's port."""
@@ -105,9 +108,16 @@ class _Message:
             return _ENOUGH if is_folder and part.startswith("/") else 0
         if part.isdigit():
             return 5 if len(part) > 3 else 1
-        if len(part) > 5 and len(_words_of(part)) > 1 and part not in _COMMON_VALUES:
+        if part.startswith("/"):
+            return 4
+        # Every message of a shim has its runtime's type.
+        if len(part) > 5 and len(_words_of(part)) > 1 and part not in _COMMON_VALUES and not _is_plugin(part):
             return 4
         return 2 if f'"{part}"' in self._text or f"'{part}'" in self._text else 1
+
+
+def _is_plugin(name: str) -> bool:
+    return name.startswith("io.containerd.")
 
 
 def _words_of(text: str) -> list[str]:

@@ -171,7 +171,8 @@ class PodStarts:
 
     def _node_fails(self, pods: list[FailedPod], unit: Origin) -> Finding:
         last = _latest(pods)
-        line = self._inquiry.line_for(last.cause, kubelet=True, runtime=True)
+        # If containers start and exit, the one setting that reaches into them all is the likeliest cause.
+        line = self._inquiry.line_for(last.cause or "base_runtime_spec", kubelet=True, runtime=True)
         if not line and last.is_of_network:
             line = next(map(Origin, self._inquiry.node.networks), None)
         message = f"every new pod {'is rejected' if last.stage == 'admission' else 'fails'} ({_names(pods)})"

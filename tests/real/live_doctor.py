@@ -1,7 +1,7 @@
 """Hold `doctor` to a live node, in the emulated machine: live_doctor.py VM [RECORDING]
 
 VM is the folder that `.ci/node/vm build` made. Each case breaks the node in a way that its files do not
-show, or leaves it sound beside a pod that fails. It takes about seven minutes, and exits with 1 if a case
+show, or leaves it sound beside a pod that fails. It takes about six minutes, and exits with 1 if a case
 fails. With RECORDING, it also writes the node's answers there; the unit tests read them from
 tests/doctor/live_answers.json.
 """
