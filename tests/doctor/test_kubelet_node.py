@@ -99,7 +99,11 @@ FAULTS = {
     ),
     "no client CA": (started("", CA) | {"/ca.crt": certificate(b"2999")}, "absent-path", KUBELET),
     "client CA is no PEM": (started("", CA) | {"/var/lib/kubelet/ca.crt": "a"}, "unusable-file", KUBELET),
-    "a script has run": (started("", CA, "/opt/a.sh") | BOOTED, "absent-path", KUBELET),
+    "a script has run": (
+        started("", CA, "/opt/a.sh") | {"/opt/a.sh": PROGRAM} | BOOTED,
+        "absent-path",
+        KUBELET,
+    ),
     "no serving key": (
         started("--tls-cert-file /a --tls-private-key-file /b") | {"/a": ""},
         "absent-path",
@@ -206,7 +210,7 @@ def test_each_fault_is_one_error(tmp_path, changes, code, file):
 SOUND = {
     "a path in the main file": started("", CA) | {"/var/lib/kubelet/ca.crt": certificate(b"2999")},
     "a path in a flag": started("--client-ca-file ca.crt") | {"/ca.crt": certificate(b"2999")},
-    "a script may make it": started("", CA, "/opt/a.sh"),
+    "a script may make it": started("", CA, "/opt/a.sh") | {"/opt/a.sh": PROGRAM},
     "a command makes it": started("", CA, "/bin/cp /a /var/lib/kubelet/ca.crt") | BOOTED,
     "a copy lacks /run": started("", "resolvConf: /run/a"),
     "no resolvConf": started("", 'resolvConf: ""') | BOOTED,
