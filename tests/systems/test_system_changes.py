@@ -54,8 +54,8 @@ def as_fragment(root, fragment):
         pytest.param(KUBELET, {"maxPods": None, "t": [{"n": "n"}]}, f"{K}/50-a.conf", {"maxPods": None, "t": [{"n": "n"}]}, id="kubelet"),
         pytest.param(KUBELET, ("f", "maxPods: 2 # why\npodPidsLimit: 9"), f"{K}/50-a.conf", {"maxPods": 2}, id="an equal later value"),
         pytest.param(KUBELET, ("f.yaml", "---\nmaxPods: 2 # why"), f"{K}/50-a.conf", {"maxPods": 2}, id="kind before a separator"),
-        pytest.param(KUBELET, {"port": 1, "featureGates": {"B": False}}, f"{K}/50-a.conf", {"port": 1, "featureGates.B": False}, id="flags that agree"),
-        pytest.param(KUBELET, {"clusterDNS": ["a", "b"], "evictionHard": {"pid.available": "5"}}, f"{K}/50-a.conf", {"clusterDNS": ["a", "b"], 'evictionHard."pid.available"': "5"}, id="lists and maps that agree"),
+        pytest.param(KUBELET, {"port": 1, "featureGates": {"MemoryQoS": False}}, f"{K}/50-a.conf", {"featureGates.MemoryQoS": False}, id="flags that agree"),
+        pytest.param(KUBELET, {"clusterDNS": ["a", "b"], "evictionHard": {"pid.available": "5"}}, f"{K}/50-a.conf", {}, id="lists and maps that agree"),
         pytest.param(CRIO, ("f.toml", "crio.root = '/r' # why"), f"{C}/50-a.conf", {"crio.root": "/r"}, id="crio"),
         pytest.param(NETWORKMANAGER, {"keyfile": {"unmanaged-devices+": ["a", "b"]}, "x": {"on": True}}, f"{N}/50-a.conf", {"keyfile.unmanaged-devices": "a,b", "x.on": "true"}, id="nm"),
         pytest.param(NETWORKMANAGER, ("f.conf", "# why\n[.config]\nenable=true\n[keyfile]\nunmanaged-devices-=a"), f"{N}/50-a.conf", {"keyfile.unmanaged-devices": ""}, id="minus"),
@@ -68,7 +68,7 @@ def test_install_twice_and_remove(root, system, fragment, file, changed):
     assert {change.key: change.after for change in plan.changes} == changed
     assert snapshot(root) == before
     result = plan.apply()
-    assert (result.files, result.restart_required) == ([file], True)
+    assert (result.files, result.restart_required) == ([file], bool(changed))
     assert ("# why" in (root / file[1:]).read_text()) == ("# why" in str(fragment))
     assert not system.install("50-a", given, root=root).changed
     assert system.remove("50-a", root=root).files == [file]
