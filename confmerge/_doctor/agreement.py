@@ -11,6 +11,7 @@ from .._checks.check import check
 from .._checks.findings import Finding, finding
 from .._checks.shared_codes import NOT_CHECKED
 from .._host.packages import installed_version
+from .._host.search_path import find_program
 from .._model.codes import Code
 from .._model.errors import Origin, Related
 from .._model.keys import format_key
@@ -26,7 +27,6 @@ from ..containerd._facts.plugins import IMAGES, RUNC_TYPES, RUNTIMES
 from ..containerd._facts.startup import LINUX_V1
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.shared_tables import spelling_for
-from ..containerd._node.discovery import find_program
 from ..containerd._node.host import lines
 from ..systems._kubelet.judging import judged
 from ..systems._kubelet.on_node import Kubelet, socket_path
@@ -120,7 +120,7 @@ def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
             related,
         )
         # If the command line is not known, a flag that we cannot see may name the right socket.
-        yield found if endpoint or kubelet.is_command_known else replace(found, severity="warning")
+        yield found if endpoint or kubelet.load.is_command_known else replace(found, severity="warning")
 
 
 def _check_image_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
@@ -187,7 +187,7 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
         written = startup.find("cgroupDriver")
         default = Related(place_for_defaults(kubelet.load), "sets no cgroupDriver")
         related = [*(lines((written, "the kubelet's driver")) or [default]), *choice_of_default(load)]
-        severity = found.severity if written or kubelet.is_command_known else "warning"
+        severity = found.severity if written or kubelet.load.is_command_known else "warning"
         yield replace(found, severity=severity, related=tuple(related))
 
     # The oldest version never asks the runtime. If it agrees, and so does the runtime's answer, all do.

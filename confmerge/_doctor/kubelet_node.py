@@ -11,14 +11,13 @@ from .._checks.findings import Finding, finding, from_error
 from .._checks.runner import cannot_check
 from .._checks.shared_codes import NOT_CHECKED
 from .._host.files import clean, naming_failures
+from .._host.search_path import SYSTEM_PATH, find_program
 from .._model.errors import UNREADABLE_FILE, ConfigError, Origin, Related
 from ..containerd._boot.programs import MISSING_PROGRAM, reported_cgroup_driver, why_missing
-from ..containerd._node.discovery import find_program
 from ..systems._kubelet.judging import judged
 from ..systems._kubelet.load import KubeletLoad
 from ..systems._kubelet.startup import Startup
 from ..systems.systemd import Service
-from ..systems.systemd._wrappers import SYSTEM_PATH
 from . import kubelet_files, kubelet_kubeconfig, kubelet_machine, kubelet_providers, kubelet_states
 from .kubelet_start import KubeletStart, Surroundings
 from .kubelet_unit import unit_needs
@@ -80,7 +79,7 @@ def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
     if distro:
         message = f"{distro.name} gives its kubelet flags that no file shows, so only the files were judged"
         yield finding(NOT_CHECKED, Origin(distro.main), message, "nothing to do")
-    elif not kubelet.is_command_known:
+    elif not kubelet.load.is_command_known:
         message = "no unit shows the kubelet's command line, so only its usual files were read"
         yield finding(NOT_CHECKED, Origin(_UNIT), message, "under a root, mount /etc and /usr")
     if kubelet.service and node.shows_programs:

@@ -13,13 +13,13 @@ from functools import cached_property
 from .._checks.findings import Finding, finding
 from .._host.certificates import is_key_pair
 from .._host.files import Files, clean
+from .._host.search_path import SYSTEM_PATH
 from .._model.codes import Code
 from .._model.errors import Origin, Related
 from .._model.tree import Traced
 from ..systems._kubelet.load import KubeletLoad
 from ..systems._kubelet.startup import Startup
 from ..systems.systemd import Service
-from ..systems.systemd._wrappers import SYSTEM_PATH
 from .named_paths import ABSENT_PATH
 from .running_parts import is_booted, shows
 

@@ -15,6 +15,7 @@ from typing import Any
 from .._checks.findings import Finding
 from .._model.codes import Code
 from .._model.errors import Origin
+from ..systems._kubelet.homes import STATE_FILES
 from .kubelet_machine import cpus_in, online_cpus
 from .kubelet_start import EXITS, KubeletStart
 
@@ -27,12 +28,11 @@ STALE_STATE = Code(
 )
 
 
-_STATE_FILES = {"cpuManagerPolicy": "cpu_manager_state", "memoryManagerPolicy": "memory_manager_state"}
 _LAST_KNOWN_CHECKSUM = 34  # the last minor version whose checksum is known to be `_checksum`
 
 
 def manager_states(start: KubeletStart) -> Iterator[Finding]:
-    for key, name in _STATE_FILES.items():
+    for key, name in STATE_FILES.items():
         path = f"{start.root_folder}/{name}"
         is_off = key == "memoryManagerPolicy" and not start.gate("MemoryManager")
         if is_off or start.around.kind(path) != "file":

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 
 from .._checks.findings import Finding, finding
 from .._host.files import Files
+from .._host.search_path import SYSTEM_PATH, find_program
 from ..containerd._boot.programs import MISSING_PROGRAM, why_missing
-from ..containerd._node.discovery import find_program
 from ..systems.systemd import Service
 from ..systems.systemd._search import UnitSearch
 from ..systems.systemd._settings import BAD_UNIT, WORKING_DIRECTORY
-from ..systems.systemd._wrappers import SYSTEM_PATH
 from .kubelet_start import Surroundings, assignments
 from .named_paths import ABSENT_PATH
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from .._checks.check import check
 from .._checks.findings import Finding, finding, from_error
 from .._checks.shared_codes import NOT_CHECKED
+from .._host.search_path import find_program
 from .._model.codes import Code
 from .._model.errors import ConfigError, Origin, Related
 from .._model.keys import quote
@@ -21,7 +22,7 @@ from ..cni._configs.reader import CniReader
 from ..containerd._boot.programs import runtimes_of, why_missing
 from ..containerd._facts.plugins import RUNTIME
 from ..containerd._facts.releases import in_range
-from ..containerd._node.discovery import CNI_FOLDER, find_program
+from ..containerd._node.discovery import CNI_FOLDER
 from ..containerd._node.host import lines, path_to_open
 from .attaching import CNI_NOT_READY, check_attaching, check_flannel, check_plugin_version
 from .node import ExaminedNode, has_loaded

@@ -9,16 +9,16 @@ from dataclasses import replace
 
 from ..._checks.findings import Finding, finding
 from ..._host.files import Files
+from ..._host.search_path import SYSTEM_PATH, find_program
 from ..._model.codes import Code, Severity
 from ..._model.errors import Related
 from ..._model.tree import Traced
-from ...systems.systemd._wrappers import SYSTEM_PATH
 from .._facts.plugins import DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIME, RUNTIMES
 from .._facts.releases import in_range
 from .._facts.startup import LINUX_V1, OPT
 from .._load.load import ContainerdLoad
 from .._load.runtime_options import shadowed_options
-from .._node.discovery import Launch, find_program
+from .._node.discovery import Launch
 from .._node.host import lines
 from .cri import runtimes_in_use
 

@@ -12,6 +12,7 @@ from ..._checks.shared_codes import BAD_VALUE, MISSING_FILE
 from ..._formats.json import JsonSource
 from ..._host.certificates import is_key_pair
 from ..._host.files import why_unreadable
+from ..._host.search_path import find_program
 from ..._model.codes import Code
 from ..._model.errors import LimitError, Origin
 from ..._model.keys import Key
@@ -20,7 +21,6 @@ from ..._model.tree import Traced
 from .._facts.plugins import CRI, RUNTIME, RUNTIMES, SERVER
 from .._facts.releases import in_range
 from .._facts.startup import DIFFER, MAKES_USUAL_STATE, NRI, OPT, SNAPSHOTTER, Effect
-from .._node.discovery import find_program
 from .._node.host import FLAG_KEYS, LoadOnNode, has_cgroup_v1, lines, path_to_open
 from .boot import Boot
 from .faults import DAEMON, Fault, plugin_at

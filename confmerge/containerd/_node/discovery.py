@@ -5,18 +5,19 @@ from __future__ import annotations
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._formats.unit_files import Statement, split_words
 from ..._host.files import Files, clean, naming_failures
+from ..._host.search_path import SYSTEM_PATH, find_program
 from ..._load.config import tree_of
 from ..._load.plain import load
 from ..._model.errors import ArgumentError, ConfigError, Origin
 from ..._model.sources import Source, Span
 from ..._model.tree import Traced, trace
 from ...systems.systemd import Service, find_service, flag_values
-from ...systems.systemd._wrappers import SHELLS, SYSTEM_PATH, without_plain_shell
+from ...systems.systemd._wrappers import SHELLS, without_plain_shell
 from .._facts.distros import DISTROS, NO_DISTRO, Distro, distro_named
 from .._facts.plugins import CRI, DEFAULT_MAIN, RUNTIME
 
@@ -88,15 +89,6 @@ def find_cni_folder(files: Files, distro: str | None = None) -> str:
     named = (tree.find("plugins", plugin, "cni", "conf_dir") for plugin in (RUNTIME, CRI, "cri"))
     folders = (traced.value for traced in named if traced and isinstance(traced.value, str))
     return next(folders, "") or CNI_FOLDER
-
-
-def find_program(files: Files, name: str, folders: Iterable[str]) -> str | None:
-    """Find a program as Go's `exec.LookPath` does.
-
-    A symlink is not resolved, since the k3s binary decides what to be from the name that it is run under.
-    """
-    paths = [name] if "/" in name else (f"{folder}/{name}" for folder in folders)
-    return next((clean(path) for path in paths if "\0" not in path and files.is_program(path)), None)
 
 
 class _Search:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Iterator
 
 from ..._checks.findings import Finding, finding
@@ -23,7 +22,7 @@ def command_findings(load: KubeletLoad, build: KubeletBuild) -> Iterator[Finding
     """Report the flags, values and words that one version refuses."""
     if not load.are_words_certain:
         return
-    command = CommandLine(load.words, ChainMap(dict(build.flags), dict(any_version().flags)))
+    command = CommandLine(load.words, {**any_version().flags, **build.flags})
     vendors_flags = _VENDORS_FLAGS.get(load.program.value, ()) if load.program else ()
     for given in command.given:
         if given.name in vendors_flags:

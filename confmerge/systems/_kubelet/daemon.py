@@ -29,6 +29,7 @@ from .health import (
     shares_network,
     started_kubelet,
 )
+from .homes import STATE_FILES
 from .load import KubeletLoad
 
 STEADY_SECONDS = 10.0  # its servers start beside the rest, and each may still make it exit
@@ -40,7 +41,6 @@ _DISTRO_UNITS = (
     *("k3s", "k3s-agent", "rke2-server", "rke2-agent"),
     *("k0sworker", "k0scontroller", "snap.microk8s.daemon-kubelite"),
 )
-_STATE_FILES = ("cpu_manager_state", "memory_manager_state")
 
 
 def kubelet_daemon(load: Callable[[], KubeletLoad], judge: Judge) -> Daemon:
@@ -147,7 +147,7 @@ class KubeletDaemon(Daemon):
         """The CPU and memory managers record their policy, and a kubelet with another policy then exits."""
         load = self._load_now()
         folder = load.path_in_unit("--root-dir") or "/var/lib/kubelet"
-        return [path for name in _STATE_FILES if not load.files.exists(path := f"{folder}/{name}")]
+        return [path for name in STATE_FILES.values() if not load.files.exists(path := f"{folder}/{name}")]
 
     def prepare_restart(self) -> None:
         """Clear the unit's start limit, which a kubelet that keeps dying may have used up."""

@@ -32,8 +32,9 @@ def _demand(condition: object) -> None:
 
 
 def _boolean(text: str) -> bool:
-    _demand(parse_bool(text) is not None)
-    return bool(parse_bool(text))
+    if (value := parse_bool(text)) is None:
+        raise ValueError
+    return value
 
 
 def _whole(low: int, high: int) -> FlagType:

@@ -10,6 +10,8 @@ from ..._host.files import Files
 from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..._model.tree import Traced
 
+# The file below `--root-dir` in which each manager records its policy.
+STATE_FILES = {"cpuManagerPolicy": "cpu_manager_state", "memoryManagerPolicy": "memory_manager_state"}
 USUAL_MAIN, USUAL_FOLDER = "/var/lib/kubelet/config.yaml", "/etc/kubernetes/kubelet.conf.d"
 # From 1.32, k3s and RKE2 give their built-in kubelet this folder below their data folder, and no main file.
 RANCHERS_FOLDER = "/agent/etc/kubelet.conf.d"

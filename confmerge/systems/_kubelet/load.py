@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any, ClassVar
 
 from ..._formats.kubernetes import KubernetesSource
+from ..._host.search_path import SYSTEM_PATH, find_program
 from ..._load.layers import Folders, Layer, entries, relocated
 from ..._load.system_load import SystemLoad
 from ..._model.codes import Code
@@ -19,7 +20,6 @@ from ..._writes.key_names import is_written
 from ..._writes.refusals import NOT_IN_EFFECT
 from .._key_types import KeyType
 from .._typed_load import TypedLoad
-from ..systemd._wrappers import SYSTEM_PATH
 from .builds import KubeletBuild, any_version, recorded_builds
 from .command_line import CommandLine, GivenFlag
 from .eviction import MERGE_DEFAULTS, DefaultThresholds, default_thresholds, refuse_threshold_change
@@ -146,9 +146,7 @@ class KubeletLoad(TypedLoad):
     @cached_property
     def binary(self) -> str | None:
         """The kubelet that the unit starts, if the node has that file."""
-        name = self.program.value if self.program else ""
-        paths = [name] if "/" in name else [f"{folder}/{name}" for folder in SYSTEM_PATH if name]
-        return next((path for path in paths if "\0" not in path and self.files.is_program(path)), None)
+        return find_program(self.files, self.program.value, SYSTEM_PATH) if self.program else None
 
     @cached_property
     def installed(self) -> InstalledKubelet:

@@ -75,7 +75,6 @@ class Kubelet:
         self.sources: list[Source] = list(
             dict.fromkeys([*(service.documents if service else ()), *load.sources])
         )
-        self.is_command_known = load.is_command_known
 
     @cached_property
     def findings(self) -> list[Finding]:

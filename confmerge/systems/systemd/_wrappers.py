@@ -7,7 +7,6 @@ import os
 from ..._formats.unit_files import split_words
 from ..._model.tree import Traced
 
-SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")  # systemd's
 SHELLS = ("sh", "bash", "dash")
 # Programs that run the rest of their command line, with the same files in view. `exec` is the shell's.
 RUNNERS = ("exec", "env", "nice", "ionice", "chrt", "taskset", "numactl", "prlimit", "setsid", "systemd-cat")

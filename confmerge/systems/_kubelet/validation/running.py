@@ -29,9 +29,8 @@ from .rules import (
     until,
 )
 
-_SANDBOX_NS = (
-    20 * 10**6
-)  # no runtime starts a shim and a sandbox in twice this time, which the kubelet allows
+# No runtime starts a shim and a sandbox in twice this time, which is what the kubelet allows.
+_SANDBOX_NS = 20 * 10**6
 _NO_PULL = Effect("the kubelet will pull no image", is_fatal=False)
 _AS_CGROUPFS = Effect("the kubelet takes this for cgroupfs", is_fatal=False)
 _EXITS = Effect("the kubelet will exit once it has started its static pods")
