@@ -31,7 +31,7 @@ from ..containerd._node.host import lines
 from ..systems._kubelet.judging import judged
 from ..systems._kubelet.on_node import Kubelet, socket_path
 from ..systems._kubelet.startup import Startup
-from .kubelet_start import cgroup_driver_of, place_for_defaults
+from .kubelet_start import cgroup_driver_of
 from .node import ExaminedNode, has_loaded
 
 KUBELET_WITHOUT_CRI = Code(
@@ -109,7 +109,7 @@ def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
         return
     wanted = socket_path(endpoint.value) if endpoint else _USUAL_SOCKET
     if node.real_socket(wanted) != node.real_socket(address.value):
-        related = [Related(place_for_defaults(kubelet.load), "names no endpoint")]
+        related = [Related(kubelet.load.place_for_defaults, "names no endpoint")]
         if endpoint:
             related = [*lines((address, "containerd's socket")), *node.why_default(address)]
         found = finding(
@@ -185,7 +185,7 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
         if cgroup_driver_of(startup, reported) == own:
             return
         written = startup.find("cgroupDriver")
-        default = Related(place_for_defaults(kubelet.load), "sets no cgroupDriver")
+        default = Related(kubelet.load.place_for_defaults, "sets no cgroupDriver")
         related = [*(lines((written, "the kubelet's driver")) or [default]), *choice_of_default(load)]
         severity = found.severity if written or kubelet.load.is_command_known else "warning"
         yield replace(found, severity=severity, related=tuple(related))

@@ -19,9 +19,9 @@ from ..systems._kubelet.load import KubeletLoad
 from ..systems._kubelet.startup import Startup
 from ..systems.systemd import Service
 from . import kubelet_files, kubelet_kubeconfig, kubelet_machine, kubelet_providers, kubelet_states
-from .kubelet_start import KubeletStart, Surroundings
-from .kubelet_unit import unit_needs
+from .kubelet_start import KubeletStart
 from .node import ExaminedNode, has_loaded
+from .surroundings import Surroundings
 
 _UNIT = "kubelet.service"
 # In the order in which the kubelet comes to them, each with what it reads.
@@ -84,7 +84,6 @@ def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
         yield finding(NOT_CHECKED, Origin(_UNIT), message, "under a root, mount /etc and /usr")
     if kubelet.service and node.shows_programs:
         yield from _missing_programs(kubelet.service, kubelet.load)
-        yield from unit_needs(kubelet.service, Surroundings(kubelet.load))
     if not distro:  # beside a distribution, the files may be left over from an earlier install
         is_asked = has_loaded(node) and node.serves_kubelet
         driver = reported_cgroup_driver(node.load) if is_asked else None
@@ -112,7 +111,7 @@ def _masked_unit(node: ExaminedNode) -> Iterator[Finding]:
 
 def _missing_programs(service: Service, load: KubeletLoad) -> Iterator[Finding]:
     """Report the unit's program, and the kubelet behind a wrapper, if they cannot be run."""
-    files, around = load.files, Surroundings(load)
+    files, around = load.files, Surroundings(load.files, service)
     programs = {word.value: word for word in (service.executable, load.program) if word}
     for name, word in programs.items():
         if word is not service.executable and "/" not in name:
@@ -134,7 +133,7 @@ def unmet_needs(load: KubeletLoad, driver: str | None = None, *, has_socket: boo
         return []
     known = _known.setdefault(load, {})
     if (driver, has_socket) not in known:
-        around = Surroundings(load, has_socket=has_socket)
+        around = Surroundings(load.files, load.service, has_socket=has_socket)
         known[driver, has_socket] = judged(load, lambda startup: _unmet(startup, around, driver))
     return known[driver, has_socket]
 

@@ -8,6 +8,7 @@ from .._checks.check import checks_in
 _MODULES = [
     ".config",
     ".unit",
+    ".unit_needs",
     ".templates",
     ".flags",
     ".installed",

@@ -1,4 +1,4 @@
-"""Mistakes in the kubelet's unit, sockets and cgroups, each beside a sound node that looks like it."""
+"""Mistakes in the kubelet's flags, sockets and cgroups, each beside a sound node that looks like it."""
 
 import pytest
 
@@ -7,16 +7,11 @@ import confmerge
 from sound_nodes import HEAD, KUBELET, KUBELET_UNIT, PROGRAM, RUNC, build, kubelet, problems
 from support import MAIN
 
-DROP_IN, VARIABLES = "/etc/systemd/system/kubelet.service.d/a.conf", "/etc/default/kubelet"
+VARIABLES = "/etc/default/kubelet"
 GKE = "/home/kubernetes/bin/kubelet"
 SYSCTLS = "--pod-sysctls='net.core.somaxconn=1024,net.ipv4.tcp_rmem=4096 87380 6291456'"
 NO_POD_CGROUPS = "cgroupsPerQOS: false\nenforceNodeAllocatable: []"
-SYSTEM = {"/usr/lib/systemd/systemd": PROGRAM}
 CGROUPFS = {MAIN: f"version = 2\n{RUNC}"}
-
-
-def unit(lines, section="Service"):
-    return {DROP_IN: f"[{section}]\n{lines}\n"}
 
 
 def keys(lines):
@@ -33,25 +28,12 @@ def drop_in(text):
 
 
 FAULTS = {
-    "a removed service": (unit("Requires=containerd.service docker.service", "Unit"), "bad-unit", DROP_IN),
-    "a missing script": (unit("ExecStartPre=/opt/prepare now"), "missing-program", DROP_IN),
-    "a missing tool": (unit("ExecStartPre=/sbin/iptables -F") | SYSTEM, "missing-program", DROP_IN),
-    "a missing service": (unit("BindsTo=nfs.service", "Unit") | SYSTEM, "bad-unit", DROP_IN),
-    "no working folder": (unit("WorkingDirectory=/var/lib/other") | SYSTEM, "absent-path", DROP_IN),
     "a specifier in a variable": (variables("--hostname-override=%H"), "bad-value", VARIABLES),
     "a vendor's flag elsewhere": (variables(SYSCTLS), "bad-flag", VARIABLES),
     "images from Docker": (keys("imageServiceEndpoint: /run/dockershim.sock"), "kubelet-socket", KUBELET),
     "systemd without pod cgroups": (keys(NO_POD_CGROUPS), "cgroup-driver-mismatch", KUBELET),
 }
 SOUND = {
-    "a wanted service": unit("Wants=docker.service\nRequires=containerd.service a.mount", "Unit"),
-    "no operating system": unit("Requires=nfs.service\n[Service]\nExecStartPre=/sbin/iptables", "Unit"),
-    "an init script": unit("Requires=docker.service", "Unit") | {"/etc/init.d/docker": PROGRAM},
-    "a script that may fail": unit("ExecStartPre=-/opt/prepare"),
-    "a script that is cleared": unit("ExecStartPre=/opt/prepare\nExecStartPre="),
-    "a script that is made": unit("ExecStartPre=/usr/bin/runc\nExecStartPre=/opt/prepare"),
-    "an optional working folder": unit("WorkingDirectory=-/var/lib/other") | SYSTEM,
-    "a working folder that is made": unit("WorkingDirectory=/var/lib/other\nStateDirectory=other") | SYSTEM,
     "a specifier in a unit": kubelet("--hostname-override=%H"),
     "GKE": variables(SYSCTLS, GKE) | {GKE: PROGRAM},
     "images from containerd": keys("imageServiceEndpoint: unix:///var/run/containerd/containerd.sock"),

@@ -12,7 +12,7 @@ from ..._host.search_path import SYSTEM_PATH, find_program
 from ..._load.layers import Folders, Layer, entries, relocated
 from ..._load.system_load import SystemLoad
 from ..._model.codes import Code
-from ..._model.errors import ConfigError
+from ..._model.errors import ConfigError, Origin
 from ..._model.keys import Key
 from ..._model.tree import Traced, trace
 from ..._registry import NODE_CHECK_MODULES
@@ -304,6 +304,15 @@ class KubeletLoad(TypedLoad):
     def main_tree(self) -> Traced | None:
         """The main file by itself, from which the kubelet works out its defaults."""
         return next((tree for tree in self.file_trees if tree.source.name in self.main_files), None)
+
+    @property
+    def place_for_defaults(self) -> Origin:
+        """Where a key that nothing sets would be set: in the main file, or else on the command line."""
+        if self.main_tree:
+            return Origin(self.main_tree.source.name)
+        if self.program:
+            return self.program.origin
+        return Origin(self.main if self.file_trees else "kubelet.service")
 
 
 class _FilesAlone(KubeletLoad):

@@ -22,7 +22,7 @@ BAD_UNIT = Code(
     "bad-unit",
     "error",
     "The unit is masked, has a fatal line, or ends up with no command or with two. `doctor` also gives it "
-    "if the kubelet's unit requires a service that the node lacks.",
+    "if containerd's or the kubelet's unit requires a service that the node lacks, or does not run as root.",
 )
 
 

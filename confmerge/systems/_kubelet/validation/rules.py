@@ -15,7 +15,7 @@ from ...._checks.findings import Finding, finding
 from ...._checks.shared_codes import BAD_VALUE, UNUSABLE_VALUE
 from ...._formats.unit_files import UnitFile
 from ...._model.codes import Code
-from ...._model.errors import Origin, Related
+from ...._model.errors import Related
 from ...._model.keys import Key, format_key, is_under
 from ...._model.suggestions import nearest_name
 from ...._model.tree import Traced
@@ -173,15 +173,9 @@ def at_latest(
     ordered = sorted(
         lines, key=lambda one: -(files.index(one[0].source) if one[0].source in files else len(files))
     )
-    origin = ordered[0][0].origin if ordered else _start_of(startup)
+    origin = ordered[0][0].origin if ordered else startup.load.place_for_defaults
     related = [Related(line.origin, f"{name} is set here") for line, name in ordered if line.origin != origin]
     return finding(code, origin, message, help, related)
-
-
-def _start_of(startup: Startup) -> Origin:
-    """The place to blame if only defaults are at fault."""
-    start = startup.load.main_tree or startup.load.program
-    return start.origin if start else Origin(startup.load.main)
 
 
 def key_of(setting: str) -> Key:
