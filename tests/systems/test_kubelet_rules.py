@@ -40,6 +40,7 @@ CASES = {
     "no unit": ({"main": "syncFrequency: 30"}, "error wrong-type main.yaml:3", "add a unit"),
     "no list": ({"main": "clusterDNS: 10.0.0.1"}, "error wrong-type main.yaml:3", "brackets"),
     "a wrong type breaks no relation": ({"main": 'imageGCHighThresholdPercent: 70\nimageGCLowThresholdPercent: "60"'}, "error wrong-type main.yaml:4", ""),
+    "a null brings a default back": ({"main": "imageGCHighThresholdPercent: 70\nimageGCLowThresholdPercent: 60", "drop_in": "imageGCLowThresholdPercent: null"}, "error settings-conflict a.conf:3 main.yaml:3", ""),
     "misspelt": ({"main": "maxPod: 9"}, "warning unknown-key main.yaml:3", "did you mean maxPods?"),
     "lower case": ({"main": "maxpods: 9"}, "warning unknown-key main.yaml:3", "did you mean maxPods?"),
     "misspelt inside": ({"drop_in": "logging: {formt: json}"}, "warning unknown-key a.conf:3", "did you mean format?"),

@@ -13,7 +13,7 @@ from ..._load.layers import Folders, Layer, entries, relocated
 from ..._load.system_load import SystemLoad
 from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin
-from ..._model.keys import Key
+from ..._model.keys import Key, is_under
 from ..._model.tree import Traced, trace
 from ..._registry import NODE_CHECK_MODULES
 from ..._writes.key_names import is_written
@@ -222,14 +222,14 @@ class KubeletLoad(TypedLoad):
     def in_drop_in(self, traced: Traced) -> bool:
         return traced.source.is_file and traced.source.name not in self.main_files
 
-    def null_in_drop_in(self, name: str) -> Traced | None:
-        """A drop-in's null for this top-level key.
+    def null_in_drop_in(self, *key: str | int) -> Traced | None:
+        """A drop-in's null for this key, or for a table that holds it.
 
         Such a null also deletes the key's default, since the kubelet fills defaults in before it merges the
         drop-ins.
         """
-        losses = (loss for loss in self.record.losses if loss.key == (name,) and loss.outcome == "deletes")
-        return next((loss.traced for loss in losses if self.in_drop_in(loss.traced)), None)
+        nulls = (loss for loss in self.record.losses if loss.outcome == "deletes" and is_under(key, loss.key))
+        return next((loss.traced for loss in nulls if self.in_drop_in(loss.traced)), None)
 
     def _by_letter_case(self) -> Iterator[tuple[Key, Traced, dict[str, Traced]]]:
         """For each field of a struct: the struct's key, its table, and the field's spellings in order."""

@@ -147,13 +147,18 @@ def conflict(
     """
     if any(is_under(key, bad.key) or is_under(bad.key, key) for key in keys for bad in startup.mistyped):
         return
-    lines = [(line, name_of(startup, key)) for key in keys if (line := line_of(startup, key))]
+    lines = [(line, name_of(startup, key)) for key in keys if (line := _line_to_blame(startup, key))]
     if any(_is_filled_in_at_boot(startup, line) for line, _ in lines):
         return
     found = at_latest(startup, lines, code, message, help)
     if found.severity == "error" and any(_may_be_set_unseen(startup, key) for key in keys):
         found = replace(found, severity="warning", help=f"{help}, unless the script that starts it does so")
     yield found
+
+
+def _line_to_blame(startup: Startup, key: Key) -> Traced | None:
+    """The line that sets a key, or else the null that has brought its default back."""
+    return line_of(startup, key) or startup.load.null_in_drop_in(*key)
 
 
 def _may_be_set_unseen(startup: Startup, key: Key) -> bool:
