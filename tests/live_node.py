@@ -103,6 +103,7 @@ class LiveNode:
             named = zip(["__REALTIME_TIMESTAMP", "INVOCATION_ID", "_SYSTEMD_INVOCATION_ID"], values)
             if re.search(options.get("--grep", ""), text):
                 entries.append({name: value for name, value in named if value != "-"} | {"MESSAGE": text})
+        del entries[int(options["--lines"]) :]
         return int(not entries), "\n".join(map(json.dumps, entries)).encode(), ""
 
     def _listener(self, path):

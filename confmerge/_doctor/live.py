@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from weakref import WeakKeyDictionary
@@ -158,8 +158,9 @@ def _ask_about_pods(inquiry: Inquiry, pods: PodStarts, service: Service, since: 
     """`service` is the one whose journal has the kubelet's lines."""
     launch, unit, now = inquiry.node.launch, origin_of_unit(service), time.time()
     # A pod that was rejected is logged only once, so where nothing runs, all since the start counts.
-    if pods.has_ready_sandbox:
-        since = max(since, now - _RECENT_SECONDS)
+    with _listing_pods(inquiry):
+        if pods.has_ready_sandbox:
+            since = max(since, now - _RECENT_SECONDS)
     lines = _lines(inquiry, service, since, now, "|".join([POD_LINES, _HALTED, _UNREGISTERED, _REGISTERED]))
     failed = failed_pods(lines)
     if not failed and launch.service and launch.service is not service:  # the kubelet may log to a file
@@ -170,11 +171,22 @@ def _ask_about_pods(inquiry: Inquiry, pods: PodStarts, service: Service, since: 
     def failed_before(until: float) -> list[FailedPod]:
         return failed_pods(_lines(inquiry, service, until - _RECENT_SECONDS, until, POD_LINES))
 
-    yield from pods.findings(failed, failed_before, unit)
+    with _listing_pods(inquiry):
+        yield from pods.findings(failed, failed_before, unit)
     yield from _lasting_complaints(inquiry, lines, unit)
     if launch.distro and launch.distro.name == "rke2":
         what, why = "failed pods were not looked for", "RKE2 keeps the logs in files, and not in the journal"
         inquiry.could_not_ask(what, why, "see agent/logs/kubelet.log in its data folder", unit)
+
+
+@contextmanager
+def _listing_pods(inquiry: Inquiry) -> Iterator[None]:
+    """A CRI that lists no pods may only be busy. If the kubelet cannot list them either, it logs that."""
+    try:
+        yield
+    except OSError as error:
+        what, why = "CRI did not list its pods, so failed ones are not seen", error.strerror or "it timed out"
+        inquiry.could_not_ask(what, why, "see containerd's log", Origin(inquiry.runtime.address))
 
 
 def _last_start(inquiry: Inquiry, *services: RuntimeService | KubeletService) -> float:

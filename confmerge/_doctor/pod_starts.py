@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -49,10 +50,13 @@ _OWN_CAUSES: dict[Stage, str] = {
     r"|multus|portmap|hostport|bandwidth|FQDN|hostname|OOM-killed|memory limit|cpu\.max|cfs_quota"
     r"|is reserved for|context canceled|privileged",
     "image": r"not found|denied|unauthorized|Forbidden",
-    "container": r"exec: |no command specified|is reserved for|context canceled|OOM-killed",
+    "container": r"exec: |no command specified|is reserved for|context canceled|OOM-killed"
+    r"|no (users|groups) found|unable to find (user|group)",
     "own": "",
 }
-_FRESH_SECONDS = 90.0  # the kubelet tries again about every 12 s, and one try may wait for a registry
+_MANY_WORKLOADS = 3  # if as many sandboxes fail with one of those words, the cause lies in none of the pods
+_RETRY_SECONDS = 20.0  # the kubelet tries again about every 12 s
+_FRESH_SECONDS = 90.0  # one try may wait for a registry
 _TOGETHER_SECONDS = 60.0  # pods that start this close to each other have met the same node
 
 
@@ -74,6 +78,16 @@ class FailedPod:
     @property
     def is_of_network(self) -> bool:
         return "setup network" in self.cause
+
+    @property
+    def is_rejected_under_pressure(self) -> bool:
+        return self.stage == "admission" and "Pressure" in self.cause
+
+    @property
+    def own_word(self) -> str | None:
+        """The part of the cause that suggests a fault of the pod itself."""
+        found = re.search(_OWN_CAUSES[self.stage], self.cause)
+        return found[0] if found else None
 
     @property
     def is_fresh(self) -> bool:
@@ -137,12 +151,15 @@ class PodStarts:
 
     def __init__(self, inquiry: Inquiry, socket: str) -> None:
         self._inquiry, self._socket = inquiry, socket
-        self._sandboxes = cri.sandboxes(socket)
         self._on_host: dict[str, bool] = {}
 
     @property
     def has_ready_sandbox(self) -> bool:
         return any(sandbox.is_ready for sandbox in self._sandboxes)
+
+    @cached_property
+    def _sandboxes(self) -> list[cri.PodSandbox]:
+        return cri.sandboxes(self._socket)
 
     @cached_property
     def _containers(self) -> list[cri.Container]:
@@ -158,7 +175,7 @@ class PodStarts:
         if not suspects:
             return
         others_run = any(container.is_running for container in self._containers)
-        of_node = [pod for pod in suspects if not self._is_own_fault(pod, others_run)]
+        of_node = [pod for pod in suspects if not self._is_own_fault(pod, suspects, others_run)]
         if others_run:
             of_node = self._telling(of_node, uids)
         if of_node:
@@ -196,16 +213,19 @@ class PodStarts:
     def _telling(self, pods: list[FailedPod], failing: set[str]) -> list[FailedPod]:
         """Of the pods that fail while older ones run, those that show that the node has broken since.
 
-        Most steps of a sandbox are the same for every pod, so one failure is enough. What the OCI runtime
-        is given differs from pod to pod, so there it takes two workloads.
+        Most steps of a sandbox are the same for every pod, so one pod is enough, unless it has failed
+        once and was not tried again. What the OCI runtime is given differs from pod to pod, so there it takes
+        two workloads.
         """
+        times = [failure for pod in pods if pod.stage == "sandbox" for failure in pod.times]
+        goes_on = len(times) > 1 or any(time.time() - failure < _RETRY_SECONDS for failure in times)
         telling, doubtful = [], []
         for pod in pods:
             is_in_runtime = "OCI runtime" in pod.cause and "cgroupsPath" not in pod.cause
             if pod.stage == "container" or is_in_runtime:
                 if self._last_success(pod, failing, is_own=False) < pod.times[0] - _TOGETHER_SECONDS:
                     doubtful.append(pod)
-            elif pod.stage == "sandbox" or (pod.stage == "admission" and "Pressure" in pod.cause):
+            elif (pod.stage == "sandbox" and goes_on) or pod.is_rejected_under_pressure:
                 telling.append(pod)
         return telling + (doubtful if len({pod.workload for pod in doubtful}) > 1 else [])
 
@@ -232,10 +252,12 @@ class PodStarts:
 
     def _has_host_network(self, sandbox: cri.PodSandbox) -> bool:
         if sandbox.id not in self._on_host:
-            self._on_host[sandbox.id] = cri.has_host_network(self._socket, sandbox)
+            self._on_host[sandbox.id] = False
+            with suppress(FileNotFoundError):  # it has been deleted since it was listed
+                self._on_host[sandbox.id] = cri.has_host_network(self._socket, sandbox)
         return self._on_host[sandbox.id]
 
-    def _is_own_fault(self, pod: FailedPod, others_run: bool) -> bool:
+    def _is_own_fault(self, pod: FailedPod, suspects: list[FailedPod], others_run: bool) -> bool:
         """Whether the cause lies in the pod, or names a runtime that only some pods ask for."""
         if not pod.cause:  # its containers start and exit, which is the node's doing if no other runs
             return others_run
@@ -243,9 +265,11 @@ class PodStarts:
             return False
         if any(name in pod.cause for name in self._other_runtimes):
             return True
-        # Where nothing runs, a word such as "seccomp" in a sandbox's failure more likely means a setting.
-        is_doubtful = pod.stage == "sandbox" and not others_run
-        return bool(re.search(_NO_SUCH_RUNTIME if is_doubtful else _OWN_CAUSES[pod.stage], pod.cause))
+        # Where nothing runs, or many fail alike, a word such as "seccomp" more likely means a setting.
+        alike = {one.workload for one in suspects if (one.stage, one.own_word) == (pod.stage, pod.own_word)}
+        if pod.stage == "sandbox" and (not others_run or len(alike) >= _MANY_WORKLOADS):
+            return bool(re.search(_NO_SUCH_RUNTIME, pod.cause))
+        return pod.own_word is not None
 
     @cached_property
     def _other_runtimes(self) -> set[str]:

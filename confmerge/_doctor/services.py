@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -23,7 +23,7 @@ from ..systems._kubelet.health import (
     started_kubelet,
 )
 from ..systems.systemd import Service
-from ..systems.systemd._journal import Run, last_runs
+from ..systems.systemd._journal import Run, last_runs, outlines_since
 from ..systems.systemd._manager import NoAnswerError, UnitState, ask_systemd
 from .inquiry import Inquiry, origin_of_unit
 
@@ -44,7 +44,7 @@ class WatchedService:
     """A service of the node. A subclass says how its daemon shows that it has finished starting."""
 
     start_seconds = 300.0  # a daemon that takes longer to start is stuck
-    started_line = ""  # what the daemon is sure to log once it has started
+    started_line = ""  # what the daemon logs once it has started, if it does not tell systemd
 
     def __init__(self, inquiry: Inquiry, name: str, service: Service | None) -> None:
         self._inquiry, self.name, self.service = inquiry, name, service
@@ -52,6 +52,8 @@ class WatchedService:
         self.is_well = False
         self.began = 0.0  # when its main process started, if systemd has said so
         self.words = ""  # why it is down, as it says itself
+        self._earlier_runs: list[Run] = []  # outlines of those shortly before this one, the newest first
+        self._has_journal = True
 
     def listens(self) -> bool | None:
         """Whether the daemon serves its socket. None if that cannot be told."""
@@ -94,7 +96,10 @@ class WatchedService:
             self.state, self.is_well = None, True  # something else has started the daemon
             return None
         deadline = time.monotonic() + WATCH_SECONDS
-        probation = 0.0 if state.is_down else self._probation(state)
+        probation = 0.0
+        if state.restarts and not state.is_down and state.age <= 1.5 * _LOOP_SECONDS:
+            self._earlier_runs = self._outlines_before(unit, state)
+            probation = self._probation()
         while not state.is_down and state.restarts <= first.restarts:
             left = deadline - time.monotonic()
             if self.has_started(state):
@@ -104,7 +109,7 @@ class WatchedService:
                         if self._is_slow_loop(state, probation)
                         else self._well(state)
                     )
-            elif state.invocation and not state.has_stopped and state.age >= self.start_seconds:
+            elif state.is_under_way and state.age >= self.start_seconds:
                 return self._stuck(state) if self.is_stuck(state) else self._well(state)
             elif left <= 0:
                 return self._keeps_dying(state) if self._is_slow_loop(state, probation) else self._starting()
@@ -116,25 +121,26 @@ class WatchedService:
             return self._keeps_dying(state)
         return self._down(f"is not running: {unit} is {state.summary}", self._last_words())
 
-    def _probation(self, state: UnitState) -> float:
+    def _outlines_before(self, unit: str, state: UnitState) -> list[Run]:
+        since = time.time() - state.age - 3 * _LOOP_SECONDS  # room for two runs, and the pauses after them
+        runs = self._from_journal(lambda: outlines_since(self._inquiry.files, unit, since, self.started_line))
+        return [run for run in runs if run.invocation != state.invocation]
+
+    def _probation(self) -> float:
         """How long a restarted process must live, to show that it fares better than the last one."""
-        if not state.restarts or state.age > 1.5 * _LOOP_SECONDS:
-            return 0.0
-        life = next((run.seconds for run in self._earlier_runs(state)), _USUAL_LIFE)
+        life = next((run.seconds for run in self._earlier_runs), _USUAL_LIFE)
         return 1.5 * life + 2 if life < _LOOP_SECONDS else 0.0
 
     def _is_slow_loop(self, state: UnitState, probation: float) -> bool:
         """Whether the last two runs failed after a while, and this one has got no further than they did."""
         if state.age >= probation or state.restarts < 2:
             return False
-        runs = [
-            run for run in self._earlier_runs(state)[:2] if run.has_failed and run.seconds < _LOOP_SECONDS
-        ]
-        got_as_far = not self.has_started(state) or all(run.said(self.started_line) for run in runs)
+        runs = [run for run in self._earlier_runs[:2] if run.has_failed and run.seconds < _LOOP_SECONDS]
+        got_as_far = not self.has_started(state) or all(map(self._had_started, runs))
         return len(runs) == 2 and got_as_far
 
-    def _earlier_runs(self, state: UnitState) -> list[Run]:
-        return [run for run in self.runs if run.invocation != state.invocation]
+    def _had_started(self, run: Run) -> bool:
+        return bool(run.said(self.started_line)) if self.started_line else run.became_active
 
     def _by_socket(self) -> Finding | None:
         """Judge by the socket alone. A daemon that is being restarted gets some time to come back."""
@@ -149,9 +155,14 @@ class WatchedService:
 
     @cached_property
     def runs(self) -> list[Run]:
+        service = self.service
+        return self._from_journal(lambda: last_runs(self._inquiry.files, service.name)) if service else []
+
+    def _from_journal(self, read: Callable[[], list[Run]]) -> list[Run]:
         try:
-            return last_runs(self._inquiry.files, self.service.name) if self.service else []
+            return read()
         except NoAnswerError as error:
+            self._has_journal = False
             self._inquiry.journal_not_read(error, self.origin)
             return []
 
@@ -183,7 +194,8 @@ class WatchedService:
         return self._down(f"has not finished starting after {state.age:.0f} s", words)
 
     def _keeps_dying(self, state: UnitState) -> Finding:
-        return self._down(f"keeps dying (NRestarts={state.restarts})", self._last_words())
+        words = self._last_words() or next((run.last_words for run in self._earlier_runs), "")
+        return self._down(f"keeps dying (NRestarts={state.restarts})", words)
 
     def _down(self, sign: str, words: str) -> Finding:
         line = self.line_for(words)
@@ -259,12 +271,14 @@ class KubeletService(WatchedService):
             why = "the kubelet is not known to be in this network namespace"
             help = "run `doctor` on the node itself, or give its pod hostNetwork"
             self._inquiry.could_not_ask(f"{endpoint} was not asked", why, help, self.origin)
-        elif failure := endpoint.failure():
+        elif failure := endpoint.failure() and endpoint.failure():  # a busy kubelet may miss one request
             run = self.current_run()
             taken = run.said(HEALTH_PORT_TAKEN) if run else None
             words = taken.words if taken else ""
             message = self._inquiry.quoting(endpoint.describe(failure), words)
             help = "free the port, or set another healthzPort" if taken else "restart the kubelet"
             found = finding(KUBELET_UNHEALTHY, self.line_for(words) or self.origin, message, help)
-            hangs = run and not taken and isinstance(failure, socket.timeout)
+            # A kubelet logs every few seconds that its port is taken. One that hangs may log nothing.
+            has_port = self.state and self._has_journal and not taken
+            hangs = has_port and isinstance(failure, socket.timeout)
             yield replace(found, severity="error") if hangs else found

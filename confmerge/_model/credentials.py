@@ -26,6 +26,10 @@ _SHORT_VALUE = rf"""(\\?["']|)([^\s"'\\,\]}}]{{1,256}})\1(?={_VALUE_END})"""
 _BARE_USER = r"(?<![\w.%+~$@/-])(?!mailto:)[\w.%+~$@-]+:[^:]"
 _LOGIN_WITH_SPACES = r"""://([\w.%-]{1,99}:(?!\d+\b)[^\s/@"']{1,99}(?: [^\s/@"']{1,99}){1,4})@"""
 _BEARER = r"\bBearer +(?=[\w.~+/=-]{0,40}[\d_])([\w.~+/=-]{8,})"
+_BASIC = r"Authorization\W{1,6}Basic +([\w+/=]{4,})"
+_SIGNATURE = r"(?:[?&]|\\u0026)(?:sig|(?:X-\w{1,9}-)?Signature)=([\w%+/=~.-]+)"  # of a signed URL
+# Each pattern by a text that is quicker to look for.
+_ANNOUNCED_TOKENS = {"Bearer": _BEARER, "Basic": _BASIC, "sig=": _SIGNATURE, "Signature=": _SIGNATURE}
 # A token with one of these prefixes is a credential under any name. `eyJ` starts a JWT.
 _TOKEN_PREFIXES = (
     "eyJ",
@@ -45,6 +49,7 @@ _NEXT_ARGUMENT = rf"""(?<=["'])(-[\w-]+)["']\s*,[^"'\]]{{0,200}}(?!.--)(?=({_STR
 # A text with a credential holds one of these hints, a token's prefix or a misspelt name. A backslash is a
 # hint because an escape could spell any name.
 _HINTS = ("@", "\\", "pass", "pw", "secret", "token", "auth", "cred", "key", "header", "bearer")
+_SIGNATURE_HINTS = ("sig=", "signature=")
 _NETWORKMANAGER_HINTS = ("psk", "pin", "mka-cak")
 
 
@@ -53,7 +58,8 @@ def may_hold_secrets(text: str) -> bool:
     if any(prefix in text for prefix in _TOKEN_PREFIXES):
         return True
     lower_case = text.lower()
-    return any(hint in lower_case for hint in _HINTS + _NETWORKMANAGER_HINTS) or has_misspelt_secret(text)
+    hints = _HINTS + _SIGNATURE_HINTS + _NETWORKMANAGER_HINTS
+    return any(hint in lower_case for hint in hints) or has_misspelt_secret(text)
 
 
 def _none_declared(key: Key) -> bool:
@@ -190,12 +196,13 @@ def _private_keys(text: str) -> list[Range]:
 
 
 def _tokens(text: str) -> Iterator[Range]:
-    """The range of each token that follows `Bearer` or has a well-known prefix.
+    """The range of each token that follows `Bearer` or `Basic`, signs a URL, or has a well-known prefix.
 
     A prefixed token must look random, so that a name such as `sk-prod-eu-1` is not taken for one.
     """
-    if "Bearer" in text:
-        yield from (found.span(1) for found in re.finditer(_BEARER, text))
+    for hint, pattern in _ANNOUNCED_TOKENS.items():
+        if hint in text:
+            yield from (found.span(1) for found in re.finditer(pattern, text))
     if any(prefix in text for prefix in _TOKEN_PREFIXES):
         for found in re.finditer(_PREFIXED_TOKEN, text):
             is_random = re.search(r"[A-Za-z0-9]{16}", found[0])

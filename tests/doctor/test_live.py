@@ -1,5 +1,6 @@
 """`doctor` on a live node, judged by the answers of a real one."""
 
+import re
 import socket
 
 import pytest
@@ -8,6 +9,8 @@ from real.vm_node import CONTAINERD, FILES, FLAGS, KUBELET, NETWORK
 
 import confmerge
 from confmerge._doctor import live
+from confmerge._host import sockets
+from confmerge.containerd._node import cri
 from confmerge.systems._kubelet.health import DEVICE_SOCKET
 from confmerge.systems.systemd import _manager
 
@@ -15,6 +18,7 @@ from sound_nodes import KUBELET_UNIT
 
 KLOG = "E1231 02:06:51.885974    1064 server.go:199] "
 NO_SHIM = "failed to start shim: fork/exec: resource temporarily unavailable"
+MULTUS = "failed to setup network for sandbox: plugin type=multus failed (add): Unauthorized"
 
 
 @pytest.fixture
@@ -120,20 +124,56 @@ def test_a_loop_is_seen_while_the_unit_is_active(node):
     assert found.message.startswith("the kubelet keeps dying (NRestarts=1): Failed to listen and serve")
 
 
-@pytest.mark.parametrize(("age", "deaths", "is_error"), [(30, 2, True), (30, 1, False), (400, 2, False)])
-def test_a_loop_that_is_too_slow_to_watch(node, age, deaths, is_error):
-    node.lay("sound")
+def restarted(node, unit, age, deaths, lines):
+    """The unit's process is `age` seconds old. Each earlier one logged `lines`, and lived for 120 s."""
     start = int((node.answers["uptime"] - age) * 1e6)
-    node.set_unit("kubelet.service", NRestarts=deaths, ExecMainStartTimestampMonotonic=start)
+    node.set_unit(unit, NRestarts=deaths, ExecMainStartTimestampMonotonic=start)
     for number in range(deaths):
         end = int((node.time() - age - 130 * number - 10) * 1e6)
-        node.answers["journals"]["kubelet.service"][:0] = [
-            f'{end - 120 * 10**6} - run{number} I{KLOG[1:]}"Starting Kubelet Plugin Manager"',
-            f"{end} run{number} - kubelet.service: A process of this unit has been killed by the OOM killer.",
-            f"{end} run{number} - kubelet.service: Main process exited, code=killed, status=9/KILL",
+        began, of_systemd, of_daemon = end - 120 * 10**6, f"run{number} -", f"- run{number}"
+        node.answers["journals"][unit][:0] = [
+            f"{began} {of_systemd} Starting {unit}...",
+            *(f"{began} {of_systemd if line.startswith('Started') else of_daemon} {line}" for line in lines),
+            f"{end} {of_systemd} {unit}: A process of this unit has been killed by the OOM killer.",
+            f"{end} {of_systemd} {unit}: Main process exited, code=killed, status=9/KILL",
         ]
+
+
+@pytest.mark.parametrize(
+    ("age", "deaths", "noise", "is_error"),
+    [(30, 2, 0, True), (30, 2, 1600, True), (30, 1, 0, False), (400, 2, 0, False)],
+)
+def test_a_loop_that_is_too_slow_to_watch(node, age, deaths, noise, is_error):
+    node.lay("sound")
+    lines = [f'I{KLOG[1:]}"Starting Kubelet Plugin Manager"', *[f'I{KLOG[1:]}"Syncing"'] * noise]
+    restarted(node, "kubelet.service", age, deaths, lines)
     assert ["OOM killer" in found.message for found in faults(node)] == ([True] if is_error else [])
     assert node.slept == 0
+
+
+@pytest.mark.parametrize(("line", "is_error"), [("Started containerd.service.", True), ("loading", False)])
+def test_a_daemon_that_has_got_further_than_before_is_in_no_loop(node, line, is_error):
+    node.lay("sound")
+    restarted(node, "containerd.service", 40, 2, [line])
+    assert verdict(node) == ([("service-down", "error")] if is_error else [])
+
+
+def test_a_daemon_that_is_being_stopped_is_not_stuck(node):
+    node.lay("sound")
+    pass_time(node, 86400)
+    node.set_unit("containerd.service", ActiveState="deactivating", SubState="stop-sigterm", Job="12")
+    assert (verdict(node), "still starting" in unasked(node)) == ([], True)
+
+
+@pytest.mark.parametrize(("name", "errors"), [("sound", []), ("port taken", [("service-down", "error")])])
+def test_a_systemd_without_invocations_and_counts(node, name, errors):
+    node.lay(name)
+    if errors:
+        (node.root / DEVICE_SOCKET[1:]).unlink()  # as on a node whose kubelet has never started
+    for unit, answer in node.answers["units"].items():
+        node.answers["units"][unit] = re.sub("(?m)^(NRestarts|InvocationID)=.*\n", "", answer)
+    node.failures["journalctl"] = 1, b"", "unrecognized option"
+    assert verdict(node) == errors
 
 
 def starting(node):
@@ -182,6 +222,11 @@ def test_last_words_keep_no_credential(node):
     ("failures", "severity"),
     [
         ([("new", NO_SHIM)], "error"),
+        ([("new", NO_SHIM, "CreatePodSandboxError", ago) for ago in (52, 40)], "error"),
+        ([("new", NO_SHIM, "CreatePodSandboxError", 40)], "note"),  # it was deleted as it started
+        ([(name, MULTUS) for name in ("web", "db")], "note"),
+        ([(name, MULTUS) for name in ("web", "db", "api")], "error"),
+        ([(name, "no users found", "CreateContainerError") for name in ("web", "db")], "note"),
         ([("new", NO_SHIM, "CreatePodSandboxError", 200)], None),  # it is no longer tried
         (
             [("new", NO_SHIM, "CreatePodSandboxError", 660), ("new", NO_SHIM)],
@@ -243,6 +288,50 @@ def test_a_complaint_counts_once_it_has_lasted(node, message, fault):
         pass_time(node, 5)
         node.log(f'{KLOG}"{message}" err="no answer"')
     assert verdict(node) == [fault]
+
+
+def test_a_cri_that_lists_no_pods_hides_no_complaint(node, monkeypatch):
+    def time_out(path):
+        raise socket.timeout
+
+    node.lay("sound")
+    monkeypatch.setattr(cri, "sandboxes", time_out)
+    assert (verdict(node), "did not list its pods" in unasked(node)) == ([], True)
+    for _ in range(8):
+        pass_time(node, 5)
+        node.log(f'{KLOG}"Skipping pod synchronization" err="PLEG is not healthy"')
+    assert verdict(node) == [("pods-failing", "error")]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Get https://a.test/b?se=2026&sig=c0rrect%3D&sp=r: EOF",
+        "Get https://a.test/b?Expires=1&Signature=c0rrect&Key-Pair-Id=K: EOF",
+        "Get https://a.test/b?X-Goog-Signature=c0rrect: EOF",
+        "sent Authorization: Basic c0rrectaGk=: EOF",
+    ],
+)
+def test_a_failed_pull_shows_no_signature_or_login(node, words):
+    node.lay("sound")
+    pass_time(node, 600)
+    fails(node, "web", words, "ErrImagePull")
+    shown = str([found.to_dict() for found in findings(node)])
+    assert ("EOF" in shown, "c0r" in shown) == (True, False)
+
+
+def test_a_kubelet_that_hangs_may_have_left_the_journal(node):
+    node.lay("sound")
+    node.health, node.answers["journals"]["kubelet.service"] = socket.timeout(), []
+    assert verdict(node) == [("kubelet-unhealthy", "error")]
+
+
+@pytest.mark.parametrize(("host", "asked"), [("localhost", ["127.0.0.1"]), ("::1", ["::1"]), ("a.test", [])])
+def test_the_health_endpoint_is_asked_only_at_an_address(node, monkeypatch, host, asked):
+    node.lay("sound", {KUBELET: FILES[KUBELET] + f'healthzBindAddress: "{host}"\n'})
+    hosts = []
+    monkeypatch.setattr(sockets, "http_get", lambda host, *_: hosts.append(host) or node.health)
+    assert (verdict(node), hosts) == ([], asked)
 
 
 @pytest.mark.parametrize(("name", "severity"), [("health port taken", "warning"), ("sound", "error")])

@@ -86,6 +86,19 @@ def reads_other_files(node):
     node.command_line = b"/bin/kubelet\0--config\0/etc/other.yaml\0"
 
 
+def answers_now_and_then(node):
+    loses_its_health(node)
+    for second in (5, 40):
+        node.after(second, lambda: setattr(node, "health", (200, b"ok")))
+        node.after(second + 3, lambda: setattr(node, "health", ConnectionRefusedError(111, "refused")))
+
+
+def keeps_a_flag_that_its_unit_has_lost(node):
+    comes_up(node)
+    node.command_line = f"/bin/kubelet\0--config={KUBELET}\0--max-pods=30\0".encode()
+    node.set_unit("kubelet.service", NeedDaemonReload="yes")
+
+
 def fails_to_start(node):
     node.become("panic")
     raise RuntimeError("the job failed")
@@ -103,6 +116,8 @@ def recovers(node):
         (dies_late, "Failed to start ContainerManager"),
         (is_restarted_unseen, "systemd has started it again"),
         (loses_its_health, "after 60 s, http://127.0.0.1:10248/healthz does not say `ok`"),
+        (answers_now_and_then, "after 60 s, http://127.0.0.1:10248/healthz does not say `ok`"),
+        (keeps_a_flag_that_its_unit_has_lost, "still has --max-pods, which beats its files"),
         (reads_other_files, f"no flag of the new kubelet names {KUBELET}"),
         (fails_to_start, "the job failed; kubelet said: panic: failed to merge"),
         (lambda node: None, "after 60 s, systemd has not started kubelet.service anew"),

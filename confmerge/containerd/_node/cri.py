@@ -29,6 +29,7 @@ _SANDBOXES = "/runtime.v1.RuntimeService/ListPodSandbox", b""
 _CONTAINERS = "/runtime.v1.RuntimeService/ListContainers", b""
 _SANDBOX_STATUS = "/runtime.v1.RuntimeService/PodSandboxStatus"
 _READY, _RUNNING, _EXITED, _NODE_NAMESPACE = 0, 1, 2, 2  # members of its enums
+_NOT_FOUND = 5  # a status of gRPC
 _PLUGINS = "/containerd.services.introspection.v1.Introspection/Plugins", b""
 
 
@@ -130,7 +131,7 @@ def _answer(socket: str, method: str, request: bytes) -> Iterator[bytes]:
     """Yield the answer to a call. A refusal, and an answer that the block cannot decode, raise `OSError`."""
     reply = call(socket, method, request)
     if reply.status:
-        raise OSError(errno.EPROTO, unquote(reply.complaint))
+        raise OSError(errno.ENOENT if reply.status == _NOT_FOUND else errno.EPROTO, unquote(reply.complaint))
     try:
         yield reply.message
     except (ValueError, IndexError):

@@ -20,6 +20,7 @@ from ..._writes.judge import Judge
 from ..systemd import find_service, flag_values
 from ..systemd._journal import Run, last_runs
 from ..systemd._manager import NoAnswerError, UnitState, ask_systemd, reset_failed, systemctl_reaches
+from .builds import any_version
 from .health import (
     DEVICE_SOCKET,
     HEALTH_PORT_TAKEN,
@@ -175,7 +176,7 @@ class KubeletDaemon(Daemon):
         load, deadline = self._load_now(), time.monotonic() + timeout
         former = _Instance(*(old or "").split("/")[:2])
         well: _Instance | None = None
-        well_since, first_restarts = 0.0, None
+        well_since, first_restarts = None, None
         while True:
             instance, trouble, restarts = self._look(load, former, as_in_files=as_in_files)
             now = time.monotonic()
@@ -188,9 +189,11 @@ class KubeletDaemon(Daemon):
                 return self._explained("it came up, but did not stay up")
             if trouble and now >= deadline:
                 return self._explained(f"after {timeout:g} s, {trouble.cause}")
-            if not trouble and not well:
+            if trouble:
+                well_since = None
+            elif well_since is None:
                 well, well_since = instance, now
-            elif not trouble and now - well_since >= STEADY_SECONDS:
+            elif now - well_since >= STEADY_SECONDS:
                 return None
             time.sleep(_POLL_SECONDS)
 
@@ -212,6 +215,10 @@ class KubeletDaemon(Daemon):
             trouble: Trouble | None = Trouble(f"{self._unit} is {state.summary}", is_final)
         else:
             trouble = self._trouble_with(load, listener, former, as_in_files)
+        is_stale = as_in_files and state and state.needs_reload
+        if is_stale and listener and not trouble and (flag := _dropped_flag(load, listener)):
+            cause = f"the new kubelet still has {flag}, which beats its files; run `systemctl daemon-reload`"
+            trouble = Trouble(cause, is_final=True)
         return _Sight(instance, trouble, state.restarts if state and state.invocation else None)
 
     def _trouble_with(
@@ -247,6 +254,13 @@ class KubeletDaemon(Daemon):
         if runs and not words and (line := runs[0].said(HEALTH_PORT_TAKEN)):
             words = line.words
         return Trouble(f"{cause}: {words}" if words else cause, is_final=True)
+
+
+def _dropped_flag(load: KubeletLoad, listener: Listener) -> str | None:
+    """A flag of the running kubelet that sets a key, and that its unit on disk no longer gives."""
+    names = (word.partition("=")[0] for word in command_of(listener))
+    of_keys = (name for name in names if name in any_version().flags and any_version().flags[name].key)
+    return next((name for name in of_keys if not load.flag(name)), None) if load.program else None
 
 
 def _unread_path(load: KubeletLoad, listener: Listener) -> str | None:

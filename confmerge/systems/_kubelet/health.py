@@ -41,13 +41,14 @@ class HealthEndpoint(NamedTuple):
 
 
 def health_endpoint(load: KubeletLoad) -> HealthEndpoint | None:
-    """The endpoint that the settings name. None if they turn it off."""
+    """The endpoint that the settings name. None if they turn it off, or name a host that only DNS knows."""
     port, address = load.tree.find("healthzPort"), load.tree.find("healthzBindAddress")
     number = port.value if port and type(port.value) is int else 10248
     host = address.value if address and isinstance(address.value, str) else ""
-    if not 0 < number < 2**16:
-        return None
-    return HealthEndpoint("127.0.0.1" if host in ("", "0.0.0.0", "::") else host, number)
+    if host in ("", "0.0.0.0", "::", "localhost"):
+        host = "127.0.0.1"
+    is_address = ":" in host or not host.strip("0123456789.")
+    return HealthEndpoint(host, number) if is_address and 0 < number < 2**16 else None
 
 
 def started_kubelet(files: Files) -> Listener | None:

@@ -21,6 +21,7 @@ _NO_TRACE = r"^(?!\t\S+\.(go|s):\d|goroutine \d|created by |\S+\(.*\)$| +(-\w, )
 _ENDED = r"Failed (at step|to (?!start ))|process exited|Dependency failed"
 _KILLED = r"OOM killer|Watchdog timeout|operation timed out|code=(killed|dumped)"
 _FAILED = r"(Main|Control) process exited|Failed with result|Dependency failed"
+_BEGAN = r"^Start(ing|ed) "
 
 
 class Entry(NamedTuple):
@@ -47,6 +48,10 @@ class Run(NamedTuple):
         return bool(self._notice(_FAILED))
 
     @property
+    def became_active(self) -> bool:
+        return bool(self._notice("^Started "))
+
+    @property
     def last_words(self) -> str:
         """Why the run failed, in the program's words or else in systemd's. "" if it has not failed."""
         if not self.has_failed:
@@ -69,9 +74,25 @@ class Run(NamedTuple):
 
 def last_runs(files: Files, unit: str) -> list[Run]:
     """The unit's latest invocations in this boot, the newest first. Raises `NoAnswerError`."""
+    return _runs(_entries(files, unit, _NO_TRACE))
+
+
+def outlines_since(files: Files, unit: str, since: float, milestone: str) -> list[Run]:
+    """As `last_runs`, for the runs that began after a time, however much they have logged.
+
+    Only systemd's notices of their start and end are sure to be there, and the lines with `milestone`.
+    """
+    pattern = "|".join(filter(None, [_BEGAN, _FAILED, _KILLED, re.escape(milestone)]))
+    entries = [
+        entry for entry in _entries(files, unit, pattern, f"--since=@{int(since)}") if entry.time >= since
+    ]
+    return [run for run in _runs(entries) if any(re.match(_BEGAN, notice) for notice in run.notices)]
+
+
+def _runs(all_entries: list[Entry]) -> list[Run]:
     by_invocation: dict[str, list[Entry]] = {}
     invocation = ""
-    for entry in _entries(files, unit, _NO_TRACE):
+    for entry in all_entries:
         invocation = entry.invocation or invocation  # journald cannot place the last lines of a brief process
         by_invocation.setdefault(invocation, []).append(entry)
     return [

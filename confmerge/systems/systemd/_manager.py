@@ -47,6 +47,11 @@ class UnitState(NamedTuple):
         return self.active_state in ("inactive", "failed") or self.sub_state.startswith("auto-restart")
 
     @property
+    def is_under_way(self) -> bool:
+        """Whether an invocation has begun, and is neither over nor being stopped."""
+        return bool(self.invocation) and not self.has_stopped and self.active_state != "deactivating"
+
+    @property
     def is_down(self) -> bool:
         """Whether the service has stopped, and only `Restart=` would start it again."""
         return self.has_stopped and (not self.has_job or self.sub_state.startswith("auto-restart"))
@@ -120,8 +125,9 @@ def _parse(answer: str) -> UnitState:
             drop_ins=tuple(map(os.path.basename, shlex.split(values.get("DropInPaths", "")))),
             active_state=values["ActiveState"],
             sub_state=values["SubState"],
-            invocation=values["InvocationID"],
-            restarts=int(values["NRestarts"]),
+            # systemd has no ID before 232, and no count before 235.
+            invocation=values.get("InvocationID", str(started or "")),
+            restarts=int(values.get("NRestarts", 0)),
             result=values["Result"],
             ends_by_itself=values["Type"] == "oneshot" and values["RemainAfterExit"] == "no",
             has_job=bool(values.get("Job")),
