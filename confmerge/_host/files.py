@@ -24,6 +24,8 @@ Contents = dict[str, Optional[bytes]]  # what each path holds, or None for no su
 StrPath = Union[str, os.PathLike[str]]
 NameTest = Callable[[str], object]
 STDIN = "<stdin>"
+# A file under /proc/sys has the size 0, gives its value only to the first read, and refuses a huge one.
+_CHUNK_BYTES = 2**16
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a FIFO", stat.S_IFSOCK: "a socket"}
 
 
@@ -260,10 +262,10 @@ class Files:
             raise OSError(errno.EINVAL, f"it is {kind}, not a regular file")
         descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:
-            content = os.read(descriptor, min(status.st_size, limits.FILE_BYTES) + 1)
+            content = os.read(descriptor, min(status.st_size or _CHUNK_BYTES, limits.FILE_BYTES) + 1)
             if len(content) != status.st_size:  # the file has changed, or reports a false size
-                with open(descriptor, "rb", closefd=False) as rest:
-                    content += rest.read(limits.FILE_BYTES + 1 - len(content))
+                while len(content) <= limits.FILE_BYTES and (more := os.read(descriptor, _CHUNK_BYTES)):
+                    content += more
             return content
         finally:
             os.close(descriptor)

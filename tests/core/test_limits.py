@@ -2,10 +2,13 @@
 
 import os
 import resource
+import sys
+from pathlib import Path
 
 import pytest
 
 import confmerge
+from confmerge._host.files import Files
 from confmerge._model import limits
 
 from support import IMPORTS, command, write
@@ -89,3 +92,9 @@ def test_too_deep_is_reported_at_its_line_and_never_inside_a_string(tmp_path, op
     deep = f"c = {opener * 150}1{('}' if '{' in opener else ']') * 150}"
     with pytest.raises(confmerge.ConfigError, match=r"toml:4:\d+: values nest"):
         confmerge.load(write(tmp_path, {"config.toml": harmless + deep}))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("path", ["/proc/sys/kernel/pid_max", "/proc/version", "/proc/filesystems"])
+def test_a_file_of_the_kernel_is_read_whole_although_it_has_no_size(path):
+    assert Files().read(path) == Path(path).read_bytes() != b""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...._checks.findings import Finding
 from ...._formats.go_urls import parse_url
 from ...._formats.quantities import is_int64_quantity
+from ...._model.errors import Related
 from ..._value_forms import Form
 from ..defaulting import nanoseconds
 from ..in_force import Startup
@@ -153,10 +155,20 @@ _RULES: Rules = [
 
 def running_findings(startup: Startup) -> Iterator[Finding]:
     yield from apply(_RULES, startup)
+    yield from _missing_endpoint(startup)
+
+
+def _missing_endpoint(startup: Startup) -> Iterator[Finding]:
     load = startup.load
     # If the version is not known, the lack of this flag only shows that the kubelet is a newer one.
     is_known = load.is_command_known and len(load.builds) == 1
-    if startup.build.minor < 27 and is_known and not startup.value("containerRuntimeEndpoint"):
-        message = f"{NO_START.wording}: before 1.27 it has no default for --container-runtime-endpoint"
-        help = "add --container-runtime-endpoint=unix:///run/containerd/containerd.sock"
-        yield from conflict(startup, [("--container-runtime-endpoint",), ("--config",)], message, help)
+    if startup.build.minor >= 27 or not is_known or startup.value("containerRuntimeEndpoint"):
+        return
+    message = f"{NO_START.wording}: before 1.27 it has no default for --container-runtime-endpoint"
+    help = "add --container-runtime-endpoint=unix:///run/containerd/containerd.sock"
+    places = [Related(word.origin, "the flags end here") for word in load.words[-1:]]
+    if key := load.files_alone.tree.find("containerRuntimeEndpoint"):
+        places.append(Related(key.origin, "only 1.27 and later read this key"))
+    for found in conflict(startup, [("--container-runtime-endpoint",), ("--config",)], message, help):
+        elsewhere = [place for place in places if place.origin[:2] != found.origin[:2]]
+        yield replace(found, related=tuple(elsewhere))
