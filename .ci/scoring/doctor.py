@@ -10,14 +10,13 @@ from .nodes import RUNTIME_PROGRAMS, make_node, run_command
 NODE_SCRIPTS = Path(__file__).resolve().parents[1] / "node"
 VM_PROGRAMS = [
     *RUNTIME_PROGRAMS,
+    "/usr/bin/containerd-shim-runc-v1",  # containerd 1 ships it, and the machine keeps it under 2
     "/usr/bin/crun",
     "/usr/bin/kubelet",
     "/usr/lib/cni/bridge",
     "/usr/lib/cni/host-local",
     "/usr/lib/cni/loopback",
 ]
-# Only containerd 1 ships this. The machine keeps it under containerd 2 as well, which is not modelled here.
-OLD_SHIM = "/usr/bin/containerd-shim-runc-v1"
 
 
 def judge_report(case, _):
@@ -42,8 +41,7 @@ def judge_pod(case, _):
     if case.get("needs_live_node"):
         return None
     scripts = [name for name, text in case["change"].items() if text and text.startswith("#!")]
-    shims = [OLD_SHIM] if case["containerd"] == 1 else []
-    root = make_node(_vm_files() | case["change"], VM_PROGRAMS + shims + scripts)
+    root = make_node(_vm_files() | case["change"], VM_PROGRAMS + scripts)
     releases = ["--containerd", case["release"], "--kubelet", case["kubelet"]]
     findings = run_command("doctor", "--root", root, *releases)[1]["findings"]
     if case["pod"] == "runs":

@@ -44,10 +44,14 @@ def test_without_a_kubelet_it_stays_a_warning(tmp_path):
     assert problems(tmp_path / "host") == [("unusable-value", "warning", MAIN)]
 
 
-def test_a_shim_that_the_release_lacks_may_be_installed(tmp_path):
-    main = config()[MAIN].replace("runc.v2", "runc.v1")
-    build(tmp_path, {MAIN: main, "/usr/bin/containerd-shim-runc-v1": PROGRAM})
-    assert problems(tmp_path, "2.1") == [("no-such-shim", "warning", MAIN)]
+@pytest.mark.parametrize(("options", "severity"), [("", "warning"), (SYSTEMD, "error")])
+def test_a_shim_of_an_older_release_takes_no_options(tmp_path, options, severity):
+    default = f'[{CRI}.containerd]\ndefault_runtime_name = "other"\n'
+    main = config(tables=default + OTHER + RUNC_TYPE.replace("runc.v2", "runc.v1") + options)
+    build(tmp_path, main | {"/usr/bin/containerd-shim-runc-v1": PROGRAM})
+    assert [found for found in problems(tmp_path, "2.1") if found[0] == "no-such-shim"] == [
+        ("no-such-shim", severity, MAIN)
+    ]
 
 
 @pytest.mark.parametrize("lines", [SYSTEMD, f'{RUNC_TYPE}{SYSTEMD}options.BinaryName = "/absent"'])

@@ -126,9 +126,14 @@ def missing_programs(load: ContainerdLoad, launch: Launch) -> Iterator[Finding]:
 
 
 def has_default_shim(load: ContainerdLoad, launch: Launch) -> bool:
-    """Whether the node has the shim that the default runtime's type stands for."""
+    """Whether the node has a shim of an older release that the default runtime can use.
+
+    `getRuntimeOptionsType` in internal/cri/config gives such a shim its options in a form that it refuses.
+    """
     runtimes, default = runtimes_of(load)
     if not (runtime := runtimes.get(default)) or runtime.value["runtime_type"].value == LINUX_V1:
+        return False
+    if runtime.value["options"].value:
         return False
     shim = next(_programs_needed(load, launch, runtime, daemon_path(load, launch)), None)
     return bool(shim and find_program(load.files, shim[1], shim[2]))
