@@ -30,7 +30,7 @@ once() (
 ) 9> "$DOWNLOADS/$1.lock"
 
 # The README's test command has three steps: make .venv, install into it, and run pytest.
-readme_command=$(grep -m1 'venv/bin/pytest$' README.md)
+readme_command=$(grep -m1 '&& .venv/bin/pytest' README.md)
 
 install_as_the_readme_says() {
   local steps=${readme_command% && *}

@@ -45,6 +45,7 @@ def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if (
         "CI_SEED" in os.environ
+        and "PYTEST_XDIST_WORKER" not in os.environ
         and session.exitstatus == pytest.ExitCode.OK
         and not reporter.stats.get("passed")
     ):
