@@ -258,9 +258,12 @@ class KubeletDaemon(Daemon):
 
 def _dropped_flag(load: KubeletLoad, listener: Listener) -> str | None:
     """A flag of the running kubelet that sets a key, and that its unit on disk no longer gives."""
-    names = (word.partition("=")[0] for word in command_of(listener))
-    of_keys = (name for name in names if name in any_version().flags and any_version().flags[name].key)
-    return next((name for name in of_keys if not load.flag(name)), None) if load.program else None
+    if not load.is_command_known:
+        return None
+    running = {word.partition("=")[0] for word in command_of(listener)}
+    written = {word.value.partition("=")[0] for word in load.words}
+    of_keys = {name for name, flag in any_version().flags.items() if flag.key}
+    return min((running - written) & of_keys, default=None)
 
 
 def _unread_path(load: KubeletLoad, listener: Listener) -> str | None:
