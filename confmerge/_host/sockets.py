@@ -16,6 +16,7 @@ from typing import NamedTuple
 _CALL_SECONDS = 5.0
 _LONGEST_ADDRESS = 100
 _HTTP_BYTES = 4096
+_UNIX_LISTEN = "00010000"  # the flags of a listener in /proc/net/unix
 _TCP_LISTEN = "0A"  # in /proc/net/tcp
 
 _MESSAGE_BYTES = 16 * 2**20  # `DefaultMaxSendMsgSize` in containerd's defaults/defaults.go
@@ -107,8 +108,11 @@ def _peer_process(connection: socket.socket) -> tuple[int, bytes] | None:
 
 
 def is_bound_here(path: str) -> bool:
-    """Whether a process in our network namespace has made a Unix socket at this path, as it sees the path."""
-    return any(row[7:] == [path] for row in _socket_table("unix"))
+    """Whether a process in our network namespace listens on a Unix socket at this path, as it sees the path.
+
+    The table also has the far end of each connection that we make, under the listener's path.
+    """
+    return any(row[7:] == [path] and row[3] == _UNIX_LISTEN for row in _socket_table("unix"))
 
 
 def port_listener(port: int) -> Listener | None:
