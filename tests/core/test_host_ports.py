@@ -37,15 +37,23 @@ def test_a_silent_server_times_out_and_a_name_is_not_looked_up(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/net")
-def test_each_new_listener_differs(tmp_path_factory):
+def test_each_new_listener_differs():
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
         first = sockets.port_listener(port)
     assert first and not sockets.port_listener(port)
     with socket.create_server(("127.0.0.1", port)):
         assert sockets.port_listener(port).instance != first.instance
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/net")
+def test_a_connection_to_a_unix_socket_is_no_listener(tmp_path_factory):
     path = str(tmp_path_factory.mktemp("s") / "s")
-    with socket.socket(socket.AF_UNIX) as server:
+    with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as client:
         server.bind(path)
+        server.listen()
         assert sockets.is_bound_here(path)
-    assert not sockets.is_bound_here(path)
+        client.connect(path)
+        with server.accept()[0]:
+            server.close()
+            assert not sockets.is_bound_here(path)
