@@ -14,6 +14,7 @@ from ..._load.system_load import SystemLoad
 from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin
 from ..._model.keys import Key, is_under
+from ..._model.record import Loss
 from ..._model.tree import Traced, trace
 from ..._registry import NODE_CHECK_MODULES
 from ..._writes.key_names import is_written
@@ -228,8 +229,11 @@ class KubeletLoad(TypedLoad):
         Such a null also deletes the key's default, since the kubelet fills defaults in before it merges the
         drop-ins.
         """
-        nulls = (loss for loss in self.record.losses if loss.outcome == "deletes" and is_under(key, loss.key))
-        return next((loss.traced for loss in nulls if self.in_drop_in(loss.traced)), None)
+        return next((null.traced for null in self._drop_in_nulls() if is_under(key, null.key)), None)
+
+    def _drop_in_nulls(self) -> Iterator[Loss]:
+        nulls = (loss for loss in self.record.losses if loss.outcome == "deletes")
+        return (null for null in nulls if self.in_drop_in(null.traced))
 
     def _by_letter_case(self) -> Iterator[tuple[Key, Traced, dict[str, Traced]]]:
         """For each field of a struct: the struct's key, its table, and the field's spellings in order."""
@@ -296,8 +300,7 @@ class KubeletLoad(TypedLoad):
 
     @property
     def _default_thresholds(self) -> DefaultThresholds:
-        nulls = (loss for loss in self.record.losses if loss.outcome == "deletes")
-        deleted = {loss.key for loss in nulls if self.in_drop_in(loss.traced)}
+        deleted = {null.key for null in self._drop_in_nulls()}
         return default_thresholds(self.main_tree, self.tree, deleted)
 
     @cached_property

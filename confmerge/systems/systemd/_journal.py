@@ -83,10 +83,8 @@ def outlines_since(files: Files, unit: str, since: float, milestone: str) -> lis
     Only systemd's notices of their start and end are sure to be there, and the lines with `milestone`.
     """
     pattern = "|".join(filter(None, [_BEGAN, _FAILED, _KILLED, re.escape(milestone)]))
-    entries = [
-        entry for entry in _entries(files, unit, pattern, f"--since=@{int(since)}") if entry.time >= since
-    ]
-    return [run for run in _runs(entries) if any(re.match(_BEGAN, notice) for notice in run.notices)]
+    runs = _runs(_entries(files, unit, pattern, f"--since=@{int(since)}"))
+    return [run for run in runs if any(re.match(_BEGAN, notice) for notice in run.notices)]
 
 
 def _runs(all_entries: list[Entry]) -> list[Run]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ..._checks.findings import Finding, finding
 from ..._checks.shared_codes import MISSING_FILE, NOT_CHECKED
+from ..._host.search_path import SYSTEM_PATH
 from ..._load.changes import Change, change, differing, differing_settings, group_between_trees
 from ..._load.differences import Difference, setting_difference
 from ..._load.load import Setting
@@ -18,7 +19,6 @@ from ._lines import deciding_item, items_in_effect, items_of, last_value
 from ._service import Service
 from ._settings import BAD_UNIT, COMMANDS, WORKING_DIRECTORY, Directive
 
-_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 # With one of these settings, a service may find a path that the node's files lack.
 _MAKES_PATHS = (
     "RootDirectory RootImage BindPaths BindReadOnlyPaths MountImages ExtensionImages ExtensionDirectories "
@@ -171,4 +171,4 @@ def _has_any(service: Service, names: str) -> bool:
 
 
 def _finds(service: Service, program: str) -> bool:
-    return any(service.files.is_program(os.path.join(folder, program)) for folder in _PATH)
+    return any(service.files.is_program(os.path.join(folder, program)) for folder in SYSTEM_PATH)
