@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from . import containerd as containerd
     from . import systems as systems
     from ._checks.findings import Finding
-    from ._doctor.diagnosis import Diagnosis, doctor
+    from ._doctor.diagnosis import doctor
+    from ._doctor.report import Diagnosis
     from ._load.changes import Change, diff
     from ._load.config import Config
     from ._load.explanation import Explanation
@@ -31,7 +32,8 @@ else:
             "._load.changes": ["Change", "diff"],
             "._load.config": ["Config"],
             "._model.errors": ["ConfigError", "Origin", "Related"],
-            "._doctor.diagnosis": ["Diagnosis", "doctor"],
+            "._doctor.diagnosis": ["doctor"],
+            "._doctor.report": ["Diagnosis"],
             "._load.explanation": ["Explanation"],
             "._checks.findings": ["Finding"],
             "._model.assignments": ["Assignment"],

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
-from .._checks.findings import Finding, at_editable_lines, count_by_severity, from_error
+from .._checks.findings import Finding, at_editable_lines, from_error
 from .._checks.known_codes import codes_to_ignore
 from .._checks.runner import raw_findings, run_checks
 from .._host.files import Files, StrPath, naming_failures
-from .._model.display import short_repr
 from .._model.errors import ArgumentError, LimitError
 from .._model.upgrades import UpgradeLike, release_text, upgrade_targets
 from ..containerd._checks.modules import upgrade_checks
@@ -22,27 +20,9 @@ from ..systems._kubelet.upgrade import broken_by_upgrade
 from .live import without_repeats
 from .modules import CHECKS
 from .node import ExaminedNode
+from .report import Diagnosis, report_of
 from .templates import at_templates
 from .visit import Visit, weighed_by_release
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    """The result of `doctor`. `node` describes the node as plain data, and `findings` says what is wrong.
-
-    >>> doctor(root="host", release="2.1").node["config"]
-    '/etc/containerd/config.toml'
-    """
-
-    node: dict[str, Any]
-    findings: list[Finding]
-
-    def __repr__(self) -> str:
-        return short_repr(self, f"of {self.node.get('config')}: {count_by_severity(self.findings)}")
-
-    def to_dict(self) -> dict[str, Any]:
-        """The JSON form."""
-        return {"node": self.node, "findings": [found.to_dict() for found in self.findings]}
 
 
 def doctor(
@@ -86,8 +66,7 @@ def doctor(
             nodes = []
             findings = [] if error.code in ignored else [from_error(error)]
         summary = visit.summary(nodes, builds, source)
-    findings.sort(key=lambda found: ("error", "warning", "note").index(found.severity))
-    return Diagnosis(summary, findings)
+        return report_of(nodes[-1] if nodes else None, summary, findings, targets, show_secrets=show_secrets)
 
 
 def _findings(nodes: list[ExaminedNode], ignored: set[str], show_secrets: bool) -> list[Finding]:

@@ -112,8 +112,8 @@ def _folder(start: KubeletStart, origin: Origin, purpose: str, path: str) -> Ite
 def resolver_config(start: KubeletStart) -> Iterator[Finding]:
     """`GetPodDNS` in pkg/kubelet/network/dns opens the file for every pod, whatever its DNS policy."""
     named = start.setting("resolvConf")
-    # A root without programs, or whose kubelet has no source of pods, is only a part of a node.
-    is_whole_node = start.around.shows_programs and _has_pod_source(start)
+    # An image often lacks /etc/resolv.conf, since the network's set-up writes that file at boot.
+    is_whole_node = start.around.is_booted and start.around.shows_programs and _has_pod_source(start)
     if named or (start.value("resolvConf") and is_whole_node):
         path = start.path(named) if named else start.value("resolvConf")
         yield from start.absent(start.origin(named), "the resolvConf", path, "no pod can start")

@@ -102,6 +102,7 @@ class Visit:
         kubelet, kubelet_source, _ = self.kubelet.load.installed if self.kubelet else (None, None, None)
         return {
             "root": self._files.root,
+            "runtime": "containerd",
             "release": builds[0].release.name if source else None,
             "release_from": source,
             "distro": launch.distro.name if launch.distro else None,

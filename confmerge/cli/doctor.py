@@ -61,7 +61,7 @@ def _summary(node: dict[str, Any]) -> str:
     if version:
         kubelet_files = f"{version}{_SOURCES.get(node['kubelet_version_from'], '')}: {kubelet_files}"
     rows = {
-        "containerd": (node["release"] or "not known") + _SOURCES.get(node["release_from"], ""),
+        node["runtime"]: (node["release"] or "not known") + _SOURCES.get(node["release_from"], ""),
         "distribution": node["distro"] or "none",
         "binary": node["binary"] or "not found",
         "unit": some_of(node["unit"]) or "not found",

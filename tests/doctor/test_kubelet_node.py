@@ -123,7 +123,7 @@ FAULTS = {
     "root is a file": (started("--root-dir /a") | {"/a": ""}, "not-a-folder", KUBELET_UNIT),
     "logs below a file": (started("", "podLogsDir: /a/b") | {"/a": ""}, "not-a-folder", KUBELET),
     "resolvConf": (started("", "resolvConf: /run/a") | BOOTED, "absent-path", KUBELET),
-    "default resolvConf": (joined() | {"/etc/resolv.conf": None}, "absent-path", KUBELET),
+    "default resolvConf": (joined() | BOOTED | {"/etc/resolv.conf": None}, "absent-path", KUBELET),
     "manifests are elsewhere": (
         started("", "staticPodPath: /etc/a") | BOOTED | {"/etc/kubernetes/manifests/a.yaml": ""},
         "no-pod-source",
