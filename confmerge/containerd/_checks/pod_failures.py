@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._checks.findings import Finding, finding
-from ..._model.codes import Code, Tag
+from ..._model.codes import Code, Severity, Tag
 from ..._model.keys import format_key
 from ..._model.tree import Traced
 from .._boot.boot import Boot
@@ -24,7 +24,7 @@ RUNC_REMOVED = Code(
     "runc-removed",
     "warning",
     "On 1.x, a file declares runtimes, which take the place of the built-in `runc`. Pods that ask for "
-    "`runc` fail.",
+    "`runc` fail. This is a note if the default runtime is of runc's type, and so does runc's work.",
 )
 RELATIVE_SOCKET = Code(
     "relative-socket",
@@ -65,7 +65,7 @@ def failures_after_startup(load: ContainerdLoad, boot: Boot) -> Iterator[Finding
         return
     runtimes, default_name = runtimes_in_use(section)
     if default_name in runtimes and not legacy_runtime(section, "default_runtime"):
-        yield from _removed_runc(load, section.value["runtimes"])
+        yield from _removed_runc(load, section.value["runtimes"], runtimes[default_name])
     for name, runtime in runtimes.items():
         yield from _missing_shim(load, name, runtime)
         yield from _missing_runtime_plugins(load, boot, name, runtime)
@@ -84,13 +84,19 @@ def _relative_sockets(load: ContainerdLoad) -> Iterator[Finding]:
         yield finding(RELATIVE_SOCKET, path.origin, message, "write an absolute path, without unix://")
 
 
-def _removed_runc(load: ContainerdLoad, runtimes: Traced) -> Iterator[Finding]:
+def _removed_runc(load: ContainerdLoad, runtimes: Traced, default: Traced) -> Iterator[Finding]:
+    """A node may drop runc on purpose, as Bottlerocket does: its default runtime is runc behind a wrapper.
+
+    Any other default, such as Kata's or gVisor's, cannot run the system's pods that need the host.
+    """
     if "runc" not in runtimes.value:
         runc = load.spell((*RUNTIMES, "runc"))
         # If a file declares runc and its table is lost, the finding about that table is enough.
         if not any(entry.key[: len(runc)] == runc for entry in load.config.assignments):
             message = "these runtimes replace the built-in runc, so pods that ask for runc fail"
-            yield finding(RUNC_REMOVED, runtimes.origin, message, KEEP_RUNC)
+            stands_in = default.value["runtime_type"].value in RUNC_TYPES
+            severity: Severity = "note" if stands_in else "warning"
+            yield finding(RUNC_REMOVED, runtimes.origin, message, KEEP_RUNC, severity=severity)
 
 
 def _missing_shim(load: ContainerdLoad, name: str, runtime: Traced) -> Iterator[Finding]:
