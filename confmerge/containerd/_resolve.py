@@ -10,7 +10,7 @@ from urllib.parse import quote
 from .._checks.findings import at_editable_lines, from_error, relocated, to_error
 from .._formats.render import format_value
 from .._host.checkout import Rendered, files_for
-from .._host.files import Files, StrPath, naming_failures
+from .._host.files import Files, StrPath, clean, naming_failures
 from .._model.credentials import redact, redact_message, redact_urls
 from .._model.display import counted, short_repr
 from .._model.errors import ConfigError, Origin, printable
@@ -26,6 +26,7 @@ from ._registries.hosts import FOR_TAGS, NOWHERE, Host
 from ._registries.hosts_file import PANIC
 from ._registries.legacy import WILDCARD
 from ._registries.names import Image, meant_registry, parse_image, upstream_host
+from ._registries.rewrites import REWRITE, Rewritten, applies_rewrites, rewritten
 from ._registries.unread_folders import unread_for
 
 
@@ -35,7 +36,8 @@ class Endpoint:
 
     `origin` is the line that names the host; for the registry's own address it has no line. `http_fallback`
     says that the request is repeated in plain HTTP if the host does not speak TLS. `credentials` are sent if
-    the host asks for a login, unless the pod has a pull secret.
+    the host asks for a login, unless the pod has a pull secret. `rewrite_origin` is the line of the
+    `rewrite` that has changed the repository's name in `url`, on k3s and RKE2.
 
     >>> first = resolve_image("nginx", "/etc/containerd/config.toml", "2.1", root="mirrored").endpoints[0]
     >>> first.origin.short, first.skip_verify
@@ -51,6 +53,7 @@ class Endpoint:
     headers: Mapping[str, list[str]] = field(repr=False, hash=False)
     credentials: Mapping[str, str] = field(repr=False, hash=False)
     credentials_origin: Origin | None
+    rewrite_origin: Origin | None = None
 
     def __repr__(self) -> str:
         return short_repr(self, self.url)
@@ -67,12 +70,15 @@ class Endpoint:
             "client": [list(pair) for pair in self.client],
             **(secrets if show_secrets else redact((), secrets)),
             "credentials_origin": self.credentials_origin and self.credentials_origin._asdict(),
+            "rewrite_origin": self.rewrite_origin and self.rewrite_origin._asdict(),
         }
 
     def _details(self, show_secrets: bool) -> Iterator[str]:
         """Yield the lines that `Pull.to_text` prints below the endpoint's URL."""
         shown = self.to_dict(show_secrets=show_secrets)
         yield f"from: {self.origin.short}" if self.origin.line else "from: the image's name"
+        if self.rewrite_origin:
+            yield f"repository: changed by a rewrite  # {self.rewrite_origin.short}"
         tls = ["not verified" if self.skip_verify else "verified", *(f"trusts {path}" for path in self.ca)]
         tls += [f"presents {cert}" for cert, _ in self.client]
         if self.http_fallback:
@@ -210,7 +216,10 @@ def _pull_of(name: str, load: ContainerdLoad) -> Pull:
             reason = f"its capabilities lack {lacking}, which a pull by {by} needs"
             skipped.append(UnusedHost(host.url, host.origin, reason))
         else:
-            endpoints.append(_endpoint(registries, host, image, original))
+            name_there = rewritten(image.repository, host.rewrites)
+            endpoints.append(_endpoint(registries, host, image, name_there, original))
+            for rule, reason in name_there.passed_over:
+                skipped.append(UnusedHost(f"the rewrite of {rule.pattern}", rule.origin, reason))
     if line := registries.local_because:
         reason = f"because of {format_key(line.path[-1:])}"
     else:
@@ -232,11 +241,16 @@ def refuse_without_cri(load: ContainerdLoad) -> None:
 
 
 def _endpoint(
-    registries: Registries, host: Host, image: Image, original: Callable[[Origin], Origin]
+    registries: Registries,
+    host: Host,
+    image: Image,
+    name_there: Rewritten,
+    original: Callable[[Origin], Origin],
 ) -> Endpoint:
     """Build the request to one host, as `request` and `addNamespace` in remotes/docker/resolver.go do."""
     server = host._replace(path="").url
-    path = quote(host.url.removeprefix(server), safe="%/$&+,:;=@!'()*[]")
+    path = clean(f"{host.url.removeprefix(server)}/{name_there.repository}/manifests/{image.reference}")
+    path = quote(path, safe="%/$&+,:;=@!'()*[]")
     is_proxy = host.host not in (image.registry, upstream_host(image.registry))
     query = f"?ns={quote(image.registry, safe='')}" if is_proxy else ""
     headers = {name: values.plain() for name, values in registries.headers.items()}
@@ -244,7 +258,7 @@ def _endpoint(
         headers.setdefault(name, []).extend(values)
     login, tls = dict(registries.logins).get(host.host), host.behaviour
     return Endpoint(
-        url=f"{server}{path}/{image.repository}/manifests/{image.reference}{query}",
+        url=f"{server}{path}{query}",
         origin=original(host.origin),
         skip_verify=bool(tls.skip_verify),
         http_fallback=host.http_fallback,
@@ -253,6 +267,7 @@ def _endpoint(
         headers=headers,
         credentials={name: value for name, value in login.plain().items() if value} if login else {},
         credentials_origin=original(login.origin) if login else None,
+        rewrite_origin=original(name_there.rule.origin) if name_there.rule else None,
     )
 
 
@@ -266,6 +281,9 @@ def _unused_settings(registries: Registries, route: PullPath, registry: str) -> 
             yield UnusedHost(file.source.name, fault.origin or NOWHERE, reason)
         for table in file.dropped:
             yield UnusedHost(redact_urls(str(table.path[-1])), table.origin, "it has no header of its own")
+        for table in file.unknown:
+            if table.path[-1] == REWRITE and not applies_rewrites(registries.load):
+                yield UnusedHost(REWRITE, table.origin, "only the containerd of k3s and RKE2 knows this key")
         named = {pem.path for host in route.hosts for pem in host.pem_files}
         for pem in route.folder.loose.pem_files:
             if pem.path not in named:

@@ -10,7 +10,6 @@ import re
 from collections.abc import Iterator
 
 from ..._checks.findings import Finding, as_finding, finding
-from ..._formats.go_urls import split_port
 from ..._model.codes import Code
 from ..._model.errors import Origin, Related
 from ..._model.keys import format_key
@@ -19,7 +18,7 @@ from .._load.shared_tables import spelling_for
 from .._registries.endpoints import Registries
 from .._registries.folders import SPEGEL_BACKUP, UNREADABLE_HOSTS_FILE, Folder, HostsFolders
 from .._registries.hosts import certificate_faults
-from .._registries.names import DEFAULT, meant_registry, registry_of
+from .._registries.names import DEFAULT, meant_registry, registry_of, with_likely_port
 from .._registries.presence import HOSTS_FILE, REGISTRY
 from .._registries.unread_folders import ONE_FOLDER, unread_roots, why_misnamed
 from .hosts_file import hosts_file_findings
@@ -182,17 +181,8 @@ def _unused_certificates(folder: Folder, named: set[str]) -> Iterator[Finding]:
 def _doubtful_port(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
     """A note if the port in a folder's name seems wrong. Only the names of the images can tell for sure."""
     registry = registry_of(posixpath.basename(folder.path)) or ""
-    name, port = split_port(registry)
-    usual = ("", "80", "443")
-    written = [split_port(host.host) for host in folder.hosts if host.host]
-    ports = {other for host, other in written if host == name}
-    if port in usual[1:]:
-        likely = name
-    elif len(ports) == 1 and port not in ports and (port or not ports <= set(usual)):
-        likely = f"{name}:{min(ports)}".rstrip(":")
-    else:
-        return
-    if not any(posixpath.basename(path) != DEFAULT for path in folders.matches(likely)):
+    likely = with_likely_port(registry, (host.host for host in folder.hosts))
+    if likely and all(posixpath.basename(path) == DEFAULT for path in folders.matches(likely)):
         message = f"this folder is for images named {registry}/..., and not for {likely}/..."
         help = "if your images have the other name, rename the folder"
         yield finding(HOSTS_FOLDER_PORT, folder.origin, message, help)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ..._checks.findings import Finding, as_finding, finding
 from ..._formats.go_urls import split_port
@@ -13,13 +13,14 @@ from ..._model.tree import Traced, same
 from .._registries.endpoints import Registries
 from .._registries.hosts import BAD_CERTIFICATE, Host, certificate_faults
 from .._registries.legacy import BAD_ENDPOINT, WILDCARD, endpoint_host, with_tls
-from .._registries.names import HUB, HUB_HOST, is_registry, meant_registry
+from .._registries.names import HUB, HUB_HOST, is_registry, meant_registry, with_likely_port
 from .hosts_file import bad_addresses
 
 UNMATCHED_MIRROR = Code(
     "unmatched-mirror",
     "warning",
-    "A name in `mirrors` matches no image. It must be exactly an image's registry, or `*`.",
+    "A name in `mirrors` matches no image. It must be exactly an image's registry, or `*`. A name with "
+    "another port than its endpoints on the same host, or with port 80 or 443, gives a note.",
 )
 HOST_NEVER_CONTACTED = Code(
     "host-never-contacted",
@@ -44,16 +45,28 @@ def mirror_findings(registries: Registries) -> Iterator[Finding]:
             message = f"images are not looked up under {quote(name)}, so this mirror is not used"
             help = f"write {quote(meant)}" if meant else 'write the host name of the images, or "*" alone'
             yield finding(UNMATCHED_MIRROR, mirror.origin, message, help)
+        hosts = []
         for item in items:
             try:
                 host = endpoint_host(item)
             except ConfigError as error:
                 yield as_finding(error)
                 continue
+            hosts.append(host.host)
             yield from bad_addresses(host)
             if host.path == "/":
                 message = "a path takes the place of /v2, even a lone /, so the requests lack /v2"
                 yield finding(BAD_ENDPOINT, host.origin, message, "remove the last slash")
+        yield from doubtful_mirror_port(name, registries.mirrors, hosts)
+
+
+def doubtful_mirror_port(name: str, mirrors: Mapping[str, Traced], hosts: list[str]) -> Iterator[Finding]:
+    """A note if the port in a mirror's name seems wrong. Only the names of the images can tell for sure."""
+    likely = with_likely_port(name, hosts) if hosts and is_registry(name) else None
+    if likely and likely not in mirrors:
+        message = f"this entry is for images named {name}/..., and not for {likely}/..."
+        help = f"if your images have the other name, write {quote(likely)}"
+        yield finding(UNMATCHED_MIRROR, mirrors[name].origin, message, help, severity="note")
 
 
 def tls_findings(registries: Registries) -> Iterator[Finding]:

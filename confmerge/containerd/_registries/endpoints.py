@@ -19,6 +19,7 @@ from .legacy import legacy_hosts
 from .names import DEFAULT, HUB, HUB_HOST, is_registry, registry_of, upstream_host
 from .presence import REGISTRY
 from .puller import local_puller_cause, uses_transfer_service
+from .rewrites import applies_rewrites
 
 
 class PullPath(NamedTuple):
@@ -132,6 +133,8 @@ class Registries:
 
     def completed(self, hosts: list[Host], registry: str) -> list[Host]:
         """Fill in the hosts' defaults, as `ConfigureHosts` in remotes/docker/config/hosts.go does."""
+        if not applies_rewrites(self.load):
+            hosts = [host._replace(rewrites=()) for host in hosts]
         last = hosts[-1] if hosts[-1].host else self._upstream(hosts[-1], registry)
         return [self._https_first(host) for host in [*hosts[:-1], last]]
 

@@ -13,6 +13,7 @@ from ..._host.files import Files, clean, why_unreadable
 from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin, Related
 from ..._model.sources import BUILT_IN
+from .rewrites import RewriteRule
 
 BAD_CERTIFICATE = Code(
     "bad-certificate",
@@ -55,6 +56,7 @@ class Host(NamedTuple):
     dial_timeout: str = ""
     http_fallback: bool = False
     has_login: bool = False  # the URL was written with a user, which containerd drops
+    rewrites: tuple[RewriteRule, ...] = ()
 
     @property
     def url(self) -> str:
@@ -96,6 +98,7 @@ class Host(NamedTuple):
             ),
             header=tuple(sorted(self.header)),
             http_fallback=self.http_fallback,
+            rewrites=tuple(sorted(rule._replace(origin=NOWHERE) for rule in self.rewrites)),
         )
 
     def __str__(self) -> str:
@@ -109,6 +112,7 @@ class Host(NamedTuple):
         settings += [f"ca {file.path}" for file in alike.ca or ()]
         settings += [f"client {cert.path}" for cert, _ in alike.client]
         settings += [f"header {name}" for name, _ in alike.header]
+        settings += [f"rewrite {rule.pattern} to {rule.template}" for rule in alike.rewrites]
         if "resolve" not in self.capabilities:
             settings.append("not for tags")
         return f"{self.url} ({', '.join(settings)})" if settings else self.url

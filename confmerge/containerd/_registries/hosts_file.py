@@ -18,6 +18,7 @@ from .._facts.releases import Release
 from .._load.decoder import bad_duration, declared_name, wrong_type
 from .._load.syntax import BRACKET_IN_HEADER, refused_syntax
 from .hosts import Host, PemFile, pem_file
+from .rewrites import rewrites_in
 
 HOSTS_FILE_PANIC = Code(
     "hosts-file-panic",
@@ -66,9 +67,10 @@ class HostsFile:
         used = set(order)
         self.dropped = [table for name, table in tables.items() if name not in used]
         for name in order:
-            self._add(name, tree.value["host"].value[name], fields.get(name, {}))
+            table = tree.value["host"].value[name]
+            self._add(name, table, table, fields.get(name, {}))
         server = top.get("server")
-        self._add(server.value if server else "", server, top)
+        self._add(server.value if server else "", server, tree, top)
 
     def _order(self, tree: Traced) -> list[str]:
         """Return the names of the hosts in the order tried, as `getSortedHosts` does."""
@@ -107,8 +109,8 @@ class HostsFile:
                 fields[name] = _typed(traced, kinds[name])
         return fields
 
-    def _add(self, written: str, line: Traced | None, fields: Fields) -> None:
-        """Add the host whose URL is `written`, as `parseHostConfig` builds it."""
+    def _add(self, written: str, line: Traced | None, table: Traced, fields: Fields) -> None:
+        """Add the host whose URL is `written`, as `parseHostConfig` builds it from `table`."""
         values = {name: traced.value for name, traced in fields.items()}
         host = Host(
             skip_verify=values.get("skip_verify"),
@@ -119,6 +121,7 @@ class HostsFile:
                 for name, traced in values.get("header", {}).items()
             ),
             dial_timeout=values.get("dial_timeout", ""),
+            rewrites=rewrites_in(table),
         )
         if host.dial_timeout and parse_duration(host.dial_timeout) is None:
             raise bad_duration(fields["dial_timeout"])

@@ -10,6 +10,7 @@ from ..._model.errors import ConfigError
 from ..._model.tree import Traced
 from .hosts import BAD_CERTIFICATE, Host, pem_file
 from .names import DEFAULT, upstream_host
+from .rewrites import rewrites_in
 
 BAD_ENDPOINT = Code(
     "bad-endpoint",
@@ -32,6 +33,8 @@ def legacy_hosts(registry: str, mirrors: Mapping[str, Traced], tls: Mapping[str,
     hosts = [endpoint_host(item) for item in mirror.value["endpoint"].value] if mirror else []
     if all(host.host != registry for host in hosts):
         hosts.append(Host(_default_scheme(registry), upstream_host(registry), "/v2"))
+    # k3s's fork rewrites for every endpoint of a mirror, and for the registry itself.
+    hosts = [host._replace(rewrites=rewrites_in(mirror)) for host in hosts]
     return [with_tls(host, own) if (own := entry_for(host.host, tls)) else host for host in hosts]
 
 

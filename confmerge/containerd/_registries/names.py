@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..._formats.go_urls import split_port
 from ..._model.errors import ArgumentError
 from .._facts.pulls import PullTraits
 
@@ -18,6 +20,7 @@ _REGISTRY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9A-Fa-f:]+\])(?::[0-9]
 _PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 _DIGEST = r"sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}"
 _LONGEST = 255
+_USUAL_PORTS = ("80", "443")
 
 
 class Image(NamedTuple):
@@ -96,6 +99,24 @@ def meant_registry(name: str) -> str | None:
     if host in (HUB_ALIAS, HUB_HOST):
         return HUB
     return host if is_registry(host) else None
+
+
+def with_likely_port(registry: str, hosts: Iterable[str]) -> str | None:
+    """The name that a registry's images probably have, if it differs from `registry` in its port.
+
+    `hosts` are those of the registry's entry. An image's name seldom spells out port 80 or 443, and an
+    entry that sends `host` to `host:5000` is most often meant for images named `host:5000/...`.
+    """
+    name, port = split_port(registry)
+    host_name = f"[{name}]" if ":" in name and port else name
+    if port in _USUAL_PORTS:
+        return host_name
+    ports = {other for host, other in map(split_port, hosts) if host == name.strip("[]")}
+    if not port:
+        ports -= {"", *_USUAL_PORTS}
+    if len(ports) != 1 or port in ports:
+        return None
+    return f"{host_name}:{ports.pop()}".rstrip(":")
 
 
 def upstream_host(registry: str) -> str:
