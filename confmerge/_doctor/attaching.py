@@ -16,8 +16,8 @@ from ..cni._plugins import interfaces
 from ..cni._plugins.multus import LEAVE_ROUTES_ALONE, attach_all
 from ..cni._pods.annotation import Selection
 from ..cni._pods.attachments import CLUSTER_DEVICE, Attachment
-from .node import ExaminedNode
 from .running_parts import is_booted
+from .runtime_node import RuntimeNode
 
 CNI_NOT_READY = Code(
     "cni-not-ready",
@@ -88,7 +88,7 @@ def _without_addresses(chain: Traced) -> Traced | None:
     return None if fields.value(fields.field(first, "ipam", dict), "type", str) else first
 
 
-def check_plugin_version(node: ExaminedNode, path: str, version: Traced) -> Iterator[Finding]:
+def check_plugin_version(node: RuntimeNode, path: str, version: Traced) -> Iterator[Finding]:
     """Report a plugin that was built before the network's CNI version came out.
 
     A plugin compares the version with a list of texts, and those texts lie in its binary. So a binary that
@@ -106,7 +106,7 @@ def check_plugin_version(node: ExaminedNode, path: str, version: Traced) -> Iter
         yield finding(CNI_NOT_READY, version.origin, message, help, [Related(Origin(path), "too old")])
 
 
-def check_flannel(node: ExaminedNode, plugins: list[Traced]) -> Iterator[Finding]:
+def check_flannel(node: RuntimeNode, plugins: list[Traced]) -> Iterator[Finding]:
     """Report a flannel plugin that lacks the file in which flannel's daemon leaves the node's subnet."""
     for plugin in plugins:
         if fields.value(plugin, "type", str) == "flannel" and is_booted(node.files):

@@ -10,13 +10,17 @@ from .._checks.findings import Finding, at_editable_lines, from_error
 from .._checks.known_codes import codes_to_ignore
 from .._checks.runner import raw_findings, run_checks
 from .._host.files import Files, StrPath, naming_failures
+from .._model.codes import Tag
 from .._model.errors import ArgumentError, LimitError
 from .._model.upgrades import UpgradeLike, release_text, upgrade_targets
 from ..containerd._checks.modules import upgrade_checks
 from ..containerd._checks.upgrade_context import Upgrade
-from ..containerd._facts.distros import DistroName
+from ..containerd._facts.distros import NO_DISTRO, DistroName
 from ..containerd._node.discovery import discover
 from ..systems._kubelet.upgrade import broken_by_upgrade
+from .crio.modules import CRIO_CHECKS
+from .crio.node import CrioNode
+from .crio.visit import CrioVisit, crio_visit
 from .live import without_repeats
 from .modules import CHECKS
 from .node import ExaminedNode
@@ -35,7 +39,7 @@ def doctor(
     ignore: Iterable[str] = (),
     show_secrets: bool = False,
 ) -> Diagnosis:
-    """Examine a whole node: containerd's files and unit, its programs, the CNI folder and the kubelet.
+    """Examine a whole node: the files and unit of containerd or CRI-O, its programs, CNI and the kubelet.
 
     It changes nothing. `release` is containerd's and `kubelet` the kubelet's: a version, `auto` or a path.
     Without them, it asks this machine's programs. Under `root`, it runs only what `auto` or a path names.
@@ -51,7 +55,11 @@ def doctor(
     with naming_failures(root, "/"):
         version = None if kubelet is None else release_text(kubelet)
         # What runs now says nothing about an upgrade.
-        visit = Visit(files, discover(files, distro), kubelet=version, asks_daemon=not targets)
+        launch, asks_daemon = discover(files, distro), not targets
+        names_distro = distro not in (None, NO_DISTRO)
+        if not names_distro and (crio := crio_visit(files, launch, kubelet=version, asks_daemon=asks_daemon)):
+            return _crio_diagnosis(crio, release, targets, ignored, show_secrets)
+        visit = Visit(files, launch, kubelet=version, asks_daemon=asks_daemon)
         builds, source = visit.builds(release)
         if "containerd" in targets and len(builds) > 1:
             help = "add --containerd with the release that runs now, or --containerd auto"
@@ -67,6 +75,36 @@ def doctor(
             findings = [] if error.code in ignored else [from_error(error)]
         summary = visit.summary(nodes, builds, source)
         return report_of(nodes[-1] if nodes else None, summary, findings, targets, show_secrets=show_secrets)
+
+
+def _crio_diagnosis(
+    visit: CrioVisit, release: StrPath | None, targets: dict[str, str], ignored: set[str], show_secrets: bool
+) -> Diagnosis:
+    """Examine a CRI-O node. A release of containerd is no mistake: one command may serve a mixed fleet."""
+
+    def findings_of(node: CrioNode) -> list[Finding]:
+        return run_checks(
+            [node],
+            CRIO_CHECKS,
+            ignore=ignored,
+            show_secrets=show_secrets,
+            is_whole_node=True,
+            keeps_order=True,
+        )
+
+    notes = []
+    if release is not None or "containerd" in targets:
+        notes.append("this node's runtime is CRI-O, so no release of containerd was looked at")
+    if "kubelet" in targets:
+        notes.append("CRI-O's versions follow the kubelet's, but CRI-O was judged as it is now")
+    node = visit.node(notes)
+    findings = findings_of(node)
+    if "kubelet" in targets:
+        after = visit.with_kubelet(targets["kubelet"]).node(notes)
+        findings = broken_by_upgrade(findings, findings_of(after))
+    elif targets:
+        findings = [found for found in findings if found.code in Tag.NOT_JUDGED]
+    return report_of(node, visit.summary(node), without_repeats(findings), targets, show_secrets=show_secrets)
 
 
 def _findings(nodes: list[ExaminedNode], ignored: set[str], show_secrets: bool) -> list[Finding]:

@@ -13,20 +13,19 @@ from .._model.errors import ConfigError, Origin
 from .._model.redactor import Redactor
 from .._model.tree import Traced
 from .._writes.daemon import one_line
-from ..containerd._node.running import Running
 from ..systems.systemd import Service
 from ..systems.systemd._manager import MANAGER_SOCKET, NoAnswerError, systemctl_reaches
 from .named_lines import Mention, in_command, in_tree, line_named
-from .node import ExaminedNode
+from .runtime_node import RuntimeNode
 
 
 class Inquiry:
     """One round of questions to a node. `unasked` gathers a note for each that could not be put."""
 
-    def __init__(self, node: ExaminedNode) -> None:
+    def __init__(self, node: RuntimeNode) -> None:
         self.node = node
         self.files = node.files
-        self.runtime = Running(node.load)
+        self.runtime = node.running()
         self.has_systemctl = systemctl_reaches(node.files)
         self.unasked: dict[str, Finding] = {}
 
@@ -38,7 +37,7 @@ class Inquiry:
         return False
 
     def runtime_listens(self) -> bool | None:
-        """None if this user may not connect to containerd's socket."""
+        """None if this user may not connect to the runtime's socket."""
         try:
             return bool(self.runtime.find())
         except ConfigError:
@@ -60,7 +59,7 @@ class Inquiry:
         return Redacted(f"{message}: {one_line(hidden)}", f"{message}: {one_line(words)}")
 
     def line_for(self, words: str, *, kubelet: bool = False, runtime: bool = False) -> Origin | None:
-        """The line that a message names, among the kubelet's settings, or containerd's and its network's."""
+        """The line that a message names, among the kubelet's settings, or the runtime's and its network's."""
         node = self.node
         mentions: list[Mention] = []
         loaded: list[str] = []

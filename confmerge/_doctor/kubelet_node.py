@@ -13,14 +13,14 @@ from .._checks.shared_codes import NOT_CHECKED
 from .._host.files import clean, naming_failures
 from .._host.search_path import SYSTEM_PATH, find_program
 from .._model.errors import UNREADABLE_FILE, ConfigError, Origin, Related
-from ..containerd._boot.programs import MISSING_PROGRAM, reported_cgroup_driver, why_missing
+from ..containerd._boot.programs import MISSING_PROGRAM, why_missing
 from ..systems._kubelet.judging import judged
 from ..systems._kubelet.load import KubeletLoad
 from ..systems._kubelet.startup import Startup
 from ..systems.systemd import Service
 from . import kubelet_files, kubelet_kubeconfig, kubelet_machine, kubelet_providers, kubelet_states
 from .kubelet_start import KubeletStart
-from .node import ExaminedNode, has_loaded
+from .runtime_node import RuntimeNode
 from .surroundings import Surroundings
 
 _UNIT = "kubelet.service"
@@ -62,7 +62,7 @@ _known: WeakKeyDictionary[KubeletLoad, dict[tuple[object, ...], list[Finding]]] 
     NOT_CHECKED,
     subject="the kubelet",
 )
-def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
+def check_kubelet(node: RuntimeNode) -> Iterator[Finding]:
     """Report the kubelet's own faults, and what it needs of the node and does not find."""
     kubelet, distro = node.kubelet, node.launch.distro
     if not distro and not (kubelet and kubelet.service):
@@ -85,9 +85,9 @@ def check_kubelet(node: ExaminedNode) -> Iterator[Finding]:
     if kubelet.service and node.shows_programs:
         yield from _missing_programs(kubelet.service, kubelet.load)
     if not distro:  # beside a distribution, the files may be left over from an earlier install
-        is_asked = has_loaded(node) and node.serves_kubelet
-        driver = reported_cgroup_driver(node.load) if is_asked else None
-        yield from unmet_needs(kubelet.load, driver, has_socket=has_loaded(node) and node.is_live)
+        is_asked = node.is_loaded and node.serves_kubelet
+        driver = node.reported_cgroup_driver if is_asked else None
+        yield from unmet_needs(kubelet.load, driver, has_socket=node.is_loaded and node.is_live)
 
 
 def _with_naming_flag(found: Finding, load: KubeletLoad) -> Finding:
@@ -100,7 +100,7 @@ def _with_naming_flag(found: Finding, load: KubeletLoad) -> Finding:
     return found
 
 
-def _masked_unit(node: ExaminedNode) -> Iterator[Finding]:
+def _masked_unit(node: RuntimeNode) -> Iterator[Finding]:
     """Report a masked kubelet. If no files of a kubelet are there either, it is most likely not wanted."""
     unit = Service(node.files, _UNIT)
     if unit.search.unit_file:
@@ -125,7 +125,7 @@ def _missing_programs(service: Service, load: KubeletLoad) -> Iterator[Finding]:
 
 
 def unmet_needs(load: KubeletLoad, driver: str | None = None, *, has_socket: bool = False) -> list[Finding]:
-    """What a kubelet needs of its node, and does not find. This needs no containerd.
+    """What a kubelet needs of its node, and does not find. This needs no runtime.
 
     `driver` is the cgroup driver that the runtime reports, and `has_socket` says that its socket is there.
     """

@@ -22,28 +22,28 @@ from .._model.errors import ConfigError, Origin, Related
 from .._writes.daemon import Trouble
 from ..containerd._node import cri
 from ..containerd._node.cri import CRI_DOWN
-from ..containerd._node.running import Running, has_client
+from ..containerd._node.running import has_client
 from ..systems._kubelet.health import started_kubelet
 from ..systems.systemd import Service, find_service
 from ..systems.systemd._journal import lines_between
 from ..systems.systemd._manager import NoAnswerError
 from .attaching import CNI_NOT_READY
 from .inquiry import Inquiry, origin_of_unit
-from .node import ExaminedNode, has_loaded
 from .pod_starts import POD_LINES, PODS_FAILING, FailedPod, PodStarts, failed_pods
+from .runtime_node import RuntimeNode
 from .services import KUBELET_UNHEALTHY, KubeletService, RuntimeService
 
 RESTART_PENDING = Code(
     "restart-pending",
     "warning",
     "The running daemon [would behave differently after a restart](restart.md#pending-restarts), or "
-    "confmerge cannot rule that out.",
+    "confmerge cannot rule that out. For CRI-O, which may have reloaded its files since, this is a note.",
 )
 CRI_NOT_READY = Code(
     "cri-not-ready",
     "error",
-    "The running containerd says that `RuntimeReady` or `NetworkReady` is false, so the kubelet starts no "
-    "pod, or only those on the host's network. The message has containerd's reason.",
+    "The running containerd or CRI-O says that `RuntimeReady` or `NetworkReady` is false, so the kubelet "
+    "starts no pod, or only those on the host's network. The message has the runtime's reason.",
 )
 NOT_REGISTERED = Code(
     "not-registered",
@@ -70,7 +70,7 @@ _answers: WeakKeyDictionary[Files, list[Finding]] = WeakKeyDictionary()
     needs=lambda node: node.asks_daemon,
     in_proofs=False,
 )
-def check_services(node: ExaminedNode) -> list[Finding]:
+def check_services(node: RuntimeNode) -> list[Finding]:
     """Report a service that is dead or keeps dying, and a node on which every new pod fails."""
     if node.files not in _answers:
         inquiry = Inquiry(node)
@@ -84,30 +84,31 @@ def check_services(node: ExaminedNode) -> list[Finding]:
     CRI_DOWN,
     NOT_CHECKED,
     subject="the daemon that runs",
-    needs=lambda node: node.asks_daemon and has_loaded(node),
+    needs=lambda node: node.asks_daemon and node.is_loaded,
 )
-def check_daemon(node: ExaminedNode) -> Iterator[Finding]:
+def check_daemon(node: RuntimeNode) -> Iterator[Finding]:
     """Report a daemon that runs on older files, or whose CRI does not work."""
-    daemon = Running(node.load)
+    daemon, name = node.running(), node.runtime_name
     if not (listener := daemon.find()):
         is_reported = any(found.code == SERVICE_DOWN for found in _answers.get(node.files, ()))
         if (node.files.root is None or node.is_live) and not is_reported:
-            message = "nothing listens here, so containerd is not running, and only its files were judged"
+            message = f"nothing listens here, so {name} is not running, and only its files were judged"
             help = "mend any error, and start it; if it exits, its log says why"
             yield finding(NOT_CHECKED, Origin(daemon.address), message, help)
         return
-    if is_outdated := daemon.is_outdated(listener):
-        newer = daemon.newer_file(listener) or node.load.main
-        message = "this has changed since containerd started, so the daemon may not run as its files say"
-        help = "mend any error first; then restart containerd, as `confmerge sync --restart COMMAND` does"
-        yield finding(RESTART_PENDING, Origin(newer), message, help)
+    if changed := daemon.pending_file(listener):
+        message = f"this has changed since {name} started, so the daemon may not run as its files say"
+        found = finding(
+            RESTART_PENDING, Origin(changed), message, f"mend any error first; {node.restart_help}"
+        )
+        yield replace(found, severity="note") if node.reloads_unseen else found
     if not has_client():
         message = "CRI was not asked whether it works and starts pods, since the h2 package is missing"
         yield finding(NOT_CHECKED, Origin(daemon.address), message, "install confmerge's extra `cri`")
     elif isinstance(answer := daemon.ask(), Trouble):
         help = "see the daemon's log; if it has only just started, ask again"
-        if is_outdated:
-            help = "it runs on older files; mend any other error, and restart containerd"
+        if changed:
+            help = f"it runs on older files; mend any other error, and restart {name}"
         yield finding(CRI_DOWN, Origin(daemon.address), answer.cause, help)
 
 
@@ -132,7 +133,7 @@ def _ask(inquiry: Inquiry) -> Iterator[Finding]:
             yield from _ask_cri(inquiry, runtime, kubelet)
 
 
-def _kubelet_service(node: ExaminedNode) -> Service | None:
+def _kubelet_service(node: RuntimeNode) -> Service | None:
     if node.launch.distro and node.launch.distro.name == "microk8s":
         return find_service(node.files, _MICROK8S_KUBELET)
     return node.kubelet.service if node.kubelet else None
@@ -146,8 +147,9 @@ def _ask_cri(inquiry: Inquiry, runtime: RuntimeService, kubelet: KubeletService)
             networks = inquiry.node.networks if name == "NetworkReady" else []
             place = Origin(networks[0] if networks else inquiry.runtime.address)
             origin = inquiry.line_for(reason, runtime=True) or place
-            message = inquiry.quoting(f"containerd says that {name} is false, so pods do not start", reason)
-            yield finding(CRI_NOT_READY, origin, message, "mend that; containerd's log has more")
+            daemon = inquiry.node.runtime_name
+            message = inquiry.quoting(f"{daemon} says that {name} is false, so pods do not start", reason)
+            yield finding(CRI_NOT_READY, origin, message, f"mend that; {daemon}'s log has more")
             return
     if kubelet.is_well and (service := kubelet.service or runtime.service):
         since = _last_start(inquiry, runtime, kubelet)
@@ -186,7 +188,8 @@ def _listing_pods(inquiry: Inquiry) -> Iterator[None]:
         yield
     except OSError as error:
         what, why = "CRI did not list its pods, so failed ones are not seen", error.strerror or "it timed out"
-        inquiry.could_not_ask(what, why, "see containerd's log", Origin(inquiry.runtime.address))
+        help = f"see {inquiry.node.runtime_name}'s log"
+        inquiry.could_not_ask(what, why, help, Origin(inquiry.runtime.address))
 
 
 def _last_start(inquiry: Inquiry, *services: RuntimeService | KubeletService) -> float:
@@ -212,7 +215,8 @@ def _lasting_complaints(inquiry: Inquiry, lines: list[LogLine], unit: Origin) ->
     """Report what every kubelet logs for a moment as it starts, and a sick one every few seconds."""
     if line := _repeated(lines, _HALTED):
         message = inquiry.quoting("the kubelet starts no pod", line.error)
-        yield finding(PODS_FAILING, unit, message, "see containerd's log; restart it if it hangs")
+        help = f"see {inquiry.node.runtime_name}'s log; restart it if it hangs"
+        yield finding(PODS_FAILING, unit, message, help)
     line = _repeated(lines, _UNREGISTERED)
     if line and not any(later.text == _REGISTERED and later.time > line.time for later in lines):
         message = inquiry.quoting("the node cannot register, so it runs only static pods", line.error)

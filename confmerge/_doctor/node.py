@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 
 from .._checks.findings import Finding
 from .._model.sources import Source
+from .._model.tree import Traced
+from ..containerd._boot.programs import option_of, reported_cgroup_driver, runtimes_of
 from ..containerd._checks.needs import is_read_whole, misses_an_import
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.versions import UNSUPPORTED_VERSION, VERSION_ABOVE_MAIN
 from ..containerd._node.discovery import Launch
-from ..containerd._node.host import LoadOnNode, path_to_open
+from ..containerd._node.host import LoadOnNode
+from ..containerd._node.running import Running
 from ..systems._kubelet.on_node import Kubelet
+from .runtime_node import RuntimeNode
 
 
-class ExaminedNode(LoadOnNode):
-    """containerd's load, together with the node's kubelet.
+class ExaminedNode(LoadOnNode, RuntimeNode):
+    """containerd's load, together with the node's kubelet."""
 
-    `gaps` holds what could not be found out about the node. The checks add the CNI files in use to
-    `networks`. `asks_daemon` is False for files that are only planned, since the running daemon says
-    nothing about those.
-    """
+    runtime = runtime_name = "containerd"
+    restart_help = "then restart containerd, as `confmerge sync --restart COMMAND` does"
+    load: ContainerdLoad
+    release_name: str
 
     def __init__(
         self,
@@ -33,11 +36,8 @@ class ExaminedNode(LoadOnNode):
         *,
         asks_daemon: bool,
     ) -> None:
-        super().__init__(load, launch)
-        self.kubelet = kubelet
-        self.gaps = gaps
-        self.asks_daemon = asks_daemon
-        self.networks: list[str] = []
+        LoadOnNode.__init__(self, load, launch)
+        RuntimeNode.__init__(self, kubelet, gaps, asks_daemon=asks_daemon)
 
     @cached_property
     def template(self) -> Source | None:
@@ -50,24 +50,36 @@ class ExaminedNode(LoadOnNode):
         except OSError:
             return Source(path)
 
-    def read_text(self, path: str) -> Source:
-        """Read a file of the node, so that findings can point into it and quote it. Raises `OSError`."""
-        source = Source(path)
-        source.text = self.files.read(path).decode("utf-8-sig", errors="replace")
-        self.sources.append(source)
-        return source
-
-    def real_socket(self, path: str) -> str:
-        """A socket's path with its links resolved. /var/run is /run, even if a root lacks that link."""
-        return self.files.resolved(re.sub("^/var/run/", "/run/", path_to_open(path)))
+    @property
+    def is_loaded(self) -> bool:
+        load, refusals = self.load, (UNSUPPORTED_VERSION, VERSION_ABOVE_MAIN)
+        is_refused = any(fault.code in refusals for fault in load.record.faults)
+        return is_read_whole(load) and not misses_an_import(load) and not is_refused
 
     @property
-    def is_live(self) -> bool:
-        """Whether containerd's socket can be seen.
+    def socket(self) -> Traced:
+        return self.in_force("address")
 
-        If it cannot, the root may not show /run, so other sockets there must not be reported as missing.
-        """
-        return self.kind(self.in_force("address").value) == "file"
+    @property
+    def reported_cgroup_driver(self) -> str | None:
+        return reported_cgroup_driver(self.load)
+
+    @property
+    def words_of_other_runtimes(self) -> set[str]:
+        """The types and programs of the runtimes other than the default one."""
+        runtimes, default = runtimes_of(self.load) if self.is_loaded else ({}, "")
+        names = {
+            name: {
+                traced.value
+                for traced in (runtime.find("runtime_type"), option_of(self.load, runtime, "BinaryName"))
+                if traced and traced.value and isinstance(traced.value, str)
+            }
+            for name, runtime in runtimes.items()
+        }
+        return set().union(*names.values()) - names.get(default, set()) - {"runc"}
+
+    def running(self) -> Running:
+        return Running(self.load)
 
     @property
     def serves_kubelet(self) -> bool:
@@ -75,8 +87,6 @@ class ExaminedNode(LoadOnNode):
         return bool(self.launch.distro or (self.kubelet and not self.kubelet.other_runtime))
 
 
-def has_loaded(node: ExaminedNode) -> bool:
-    """Whether containerd's config is known well enough to be compared with the rest of the node."""
-    load = node.load
-    is_refused = any(fault.code in (UNSUPPORTED_VERSION, VERSION_ABOVE_MAIN) for fault in load.record.faults)
-    return is_read_whole(load) and not misses_an_import(load) and not is_refused
+def has_loaded(node: RuntimeNode) -> bool:
+    """`RuntimeNode.is_loaded`, in the form that a check's `needs` takes."""
+    return node.is_loaded

@@ -14,10 +14,8 @@ from .._checks.findings import Finding, finding, some_of
 from .._formats.go_logs import QUOTED, LogLine, unquoted
 from .._model.codes import Code
 from .._model.errors import Origin
-from ..containerd._boot.programs import option_of, runtimes_of
 from ..containerd._node import cri
 from .inquiry import Inquiry
-from .node import has_loaded
 
 PODS_FAILING = Code(
     "pods-failing",
@@ -42,15 +40,17 @@ _STAGES: dict[str, Stage] = {
 }
 _BACK_OFFS = ("CrashLoopBackOff", "ImagePullBackOff")  # these only say that an earlier failure still stands
 _BEFORE_SANDBOX = r"failed to ensure that the pod|error making pod data directories"
-_NO_SUCH_RUNTIME = r"no runtime for|RuntimeClass"
+_NO_SUCH_RUNTIME = r"no runtime for|failed to find runtime handler|RuntimeClass"
+_IN_OCI_RUNTIME = r"OCI runtime|container create failed"  # as containerd and CRI-O say it
 # The causes that lie in a pod's manifest or its image, or that pass by themselves.
 _OWN_CAUSES: dict[Stage, str] = {
     "admission": r"NodeAffinity|NodeName|NodePorts|PodOS|Sysctl|AppArmor|Taint",
     "sandbox": rf"(?i){_NO_SUCH_RUNTIME}|sysctl|/proc/sys/|user ?namespace|userns|seccomp|apparmor|annotation"
     r"|multus|portmap|hostport|bandwidth|FQDN|hostname|OOM-killed|memory limit|cpu\.max|cfs_quota"
-    r"|is reserved for|context canceled|privileged",
+    r"|is reserved for|name is reserved|context canceled|privileged",
     "image": r"not found|denied|unauthorized|Forbidden",
     "container": r"exec: |no command specified|is reserved for|context canceled|OOM-killed"
+    r"|name is reserved|executable file .* not found"
     r"|no (users|groups) found|unable to find (user|group)",
     "own": "",
 }
@@ -77,7 +77,8 @@ class FailedPod:
 
     @property
     def is_of_network(self) -> bool:
-        return "setup network" in self.cause
+        """containerd has the first wording, and CRI-O the second."""
+        return "setup network" in self.cause or "pod network sandbox" in self.cause
 
     @property
     def is_rejected_under_pressure(self) -> bool:
@@ -194,7 +195,8 @@ class PodStarts:
             line = next(map(Origin, self._inquiry.node.networks), None)
         message = f"every new pod {'is rejected' if last.stage == 'admission' else 'fails'} ({_names(pods)})"
         cause = last.cause or "no container stays up; see their logs under /var/log/pods"
-        help = f"mend {'this' if line else 'that'}; a setting of containerd or the kubelet needs its restart"
+        runtime = self._inquiry.node.runtime_name
+        help = f"mend {'this' if line else 'that'}; a setting of {runtime} or the kubelet needs its restart"
         return finding(PODS_FAILING, line or unit, self._inquiry.quoting(message, cause), help)
 
     def _is_suspect(self, pod: FailedPod, failing: set[str], failed_before: FailedBefore) -> bool:
@@ -221,7 +223,7 @@ class PodStarts:
         goes_on = len(times) > 1 or any(time.time() - failure < _RETRY_SECONDS for failure in times)
         telling, doubtful = [], []
         for pod in pods:
-            is_in_runtime = "OCI runtime" in pod.cause and "cgroupsPath" not in pod.cause
+            is_in_runtime = re.search(_IN_OCI_RUNTIME, pod.cause) and "cgroupsPath" not in pod.cause
             if pod.stage == "container" or is_in_runtime:
                 if self._last_success(pod, failing, is_own=False) < pod.times[0] - _TOGETHER_SECONDS:
                     doubtful.append(pod)
@@ -263,28 +265,13 @@ class PodStarts:
             return others_run
         if pod.stage == "sandbox" and "sandbox image" in pod.cause:
             return False
-        if any(name in pod.cause for name in self._other_runtimes):
+        if any(name in pod.cause for name in self._inquiry.node.words_of_other_runtimes):
             return True
         # Where nothing runs, or many fail alike, a word such as "seccomp" more likely means a setting.
         alike = {one.workload for one in suspects if (one.stage, one.own_word) == (pod.stage, pod.own_word)}
         if pod.stage == "sandbox" and (not others_run or len(alike) >= _MANY_WORKLOADS):
             return bool(re.search(_NO_SUCH_RUNTIME, pod.cause))
         return pod.own_word is not None
-
-    @cached_property
-    def _other_runtimes(self) -> set[str]:
-        """The types and programs of the runtimes other than the default one."""
-        node = self._inquiry.node
-        runtimes, default = runtimes_of(node.load) if has_loaded(node) else ({}, "")
-        names = {
-            name: {
-                traced.value
-                for traced in (runtime.find("runtime_type"), option_of(node.load, runtime, "BinaryName"))
-                if traced and traced.value and isinstance(traced.value, str)
-            }
-            for name, runtime in runtimes.items()
-        }
-        return set().union(*names.values()) - names.get(default, set()) - {"runc"}
 
 
 def _latest(pods: list[FailedPod]) -> FailedPod:

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._checks.findings import Finding, count_by_severity
 from .._model.display import short_repr
-from .node import ExaminedNode
+from .runtime_node import RuntimeNode
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Diagnosis:
 
 
 def report_of(
-    node: ExaminedNode | None,
+    node: RuntimeNode | None,
     summary: dict[str, Any],
     findings: list[Finding],
     upgrades: dict[str, str],

@@ -1,4 +1,4 @@
-"""Ask whether containerd's and the kubelet's services run, and why not."""
+"""Ask whether the runtime's and the kubelet's services run, and why not."""
 
 from __future__ import annotations
 
@@ -209,11 +209,11 @@ class WatchedService:
 
 
 class RuntimeService(WatchedService):
-    """containerd's service, or that of the distribution which runs it."""
+    """The runtime's service, or that of the distribution which runs it."""
 
     def __init__(self, inquiry: Inquiry) -> None:
-        launch = inquiry.node.launch
-        super().__init__(inquiry, launch.distro.name if launch.distro else "containerd", launch.service)
+        node, distro = inquiry.node, inquiry.node.launch.distro
+        super().__init__(inquiry, distro.name if distro else node.runtime_name, node.service)
 
     def listens(self) -> bool | None:
         return self._inquiry.runtime_listens()

@@ -15,6 +15,7 @@ from ..systems.systemd import Service
 from ..systems.systemd._lines import UnitItem, items_in_effect
 from .running_parts import is_booted, shows
 
+SYSTEMD_FOLDERS = ("/usr/lib/systemd", "/lib/systemd")
 # Programs that units run before a daemon, and that change nothing but what their arguments name.
 _PLAIN_PROGRAMS = re.compile(
     r"(ip6?|eb)tables.*|modprobe|mkdir|mount|chmod|chown|rm|touch|ln|sleep|echo|test|true|swapoff|sysctl"
@@ -37,6 +38,11 @@ class Surroundings:
         self.shows_programs = any(map(self.disk.is_folder, SYSTEM_PATH))
         self._kinds: dict[str, str | None] = {}
         self._pairs: dict[tuple[str, str], bool] = {}
+
+    @cached_property
+    def has_system(self) -> bool:
+        """Whether the root has systemd itself, and so the whole operating system."""
+        return any(self.disk.is_file(f"{folder}/systemd") for folder in SYSTEMD_FOLDERS)
 
     def kind(self, path: str) -> str | None:
         """Return `folder`, `file`, or None for a missing path. Raises for a path that we may not see."""

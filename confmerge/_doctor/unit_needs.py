@@ -16,10 +16,9 @@ from ..systems.systemd._lines import UnitItem, deciding_item, items_in_effect, i
 from ..systems.systemd._search import UnitSearch
 from ..systems.systemd._settings import BAD_UNIT, COMMANDS, WORKING_DIRECTORY
 from .named_paths import ABSENT_PATH
-from .node import ExaminedNode
-from .surroundings import Surroundings
+from .runtime_node import RuntimeNode
+from .surroundings import SYSTEMD_FOLDERS, Surroundings
 
-_SYSTEMD_FOLDERS = ("/usr/lib/systemd", "/lib/systemd")
 # A root with only Kubernetes' own files would have these services, and lacks the programs of these folders.
 _RUNTIMES = ("docker", "cri-docker", "crio")
 _SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/lib/", "/usr/lib/", "/usr/libexec/")
@@ -34,8 +33,8 @@ _PATH_TESTS = ("PathExists", "PathIsDirectory", "DirectoryNotEmpty", "FileNotEmp
     subject="what the units need",
     needs=lambda node: node.shows_programs,
 )
-def check_unit_needs(node: ExaminedNode) -> Iterator[Finding]:
-    """Report what keeps systemd from starting containerd or the kubelet."""
+def check_unit_needs(node: RuntimeNode) -> Iterator[Finding]:
+    """Report what keeps systemd from starting the runtime or the kubelet."""
     launch, kubelet = node.launch, node.kubelet
     if launch.service:
         needs_root = launch.arguments and node.serves_kubelet
@@ -50,8 +49,8 @@ def _unmet(service: Service, daemon: Traced | None) -> Iterator[Finding]:
     What the operating system brings is looked for only in a root that has systemd itself.
     """
     around = Surroundings(service.files, service)
-    has_system = any(service.files.is_file(f"{folder}/systemd") for folder in _SYSTEMD_FOLDERS)
-    if any(map(service.files.is_folder, _SYSTEMD_FOLDERS)):
+    has_system = around.has_system
+    if any(map(service.files.is_folder, SYSTEMD_FOLDERS)):
         yield from _required_services(service, has_system)
     yield from _conditions(service, around, has_system)
     yield from _programs_before(service, around, has_system)

@@ -20,8 +20,10 @@ from ..containerd._node.discovery import Launch
 from ..containerd._node.host import kubelet_beside
 from ..containerd._node.release import installed_build
 from ..systems._kubelet.installed import kubelet_build
+from ..systems._kubelet.on_node import Kubelet
 from .config import unknown_keys
 from .node import ExaminedNode
+from .runtime_node import RuntimeNode
 
 
 class Visit:
@@ -37,7 +39,7 @@ class Visit:
         self._distro = launch.distro.name if launch.distro else NO_DISTRO
         self._has_main = bool("config" in launch.flags or files.status(launch.main, follow=False))
         if not (self._has_main or launch.service or launch.binary or launch.doubts):
-            message = "there is no containerd on this node: no unit, binary or main file, and no distribution"
+            message = "there is no containerd or CRI-O on this node: no unit, binary, config or distribution"
             help = "give --root the folder at which the whole host is mounted"
             raise ConfigError(message, Origin(files.root or "/"), code=UNREADABLE_FILE, help=help)
         unit_faults = [*launch.service.record.faults, launch.service.start_fault] if launch.service else []
@@ -46,15 +48,8 @@ class Visit:
             for doubt in launch.doubts
             if doubt not in unit_faults
         ]
-        self.kubelet = None
-        try:
-            self.kubelet = kubelet_beside(files, launch, kubelet)
-        except ConfigError as error:
-            self._gaps.append(cannot_check("the kubelet", error))
-        if kubelet is not None and not self.kubelet:
-            kubelet_build(kubelet, files, None)  # a wrong version is refused on any node
-        if self.kubelet and (doubt := self.kubelet.load.installed.doubt):
-            self._gaps.append(cannot_check("the kubelet's version", doubt))
+        self.kubelet, kubelet_gaps = kubelet_with_gaps(files, launch, kubelet)
+        self._gaps += kubelet_gaps
 
     def builds(self, release: StrPath | None) -> tuple[list[Build], str | None]:
         """The builds that the node may run, and where that is known from, such as `binary` or `given`.
@@ -97,26 +92,54 @@ class Visit:
 
     def summary(self, nodes: list[ExaminedNode], builds: list[Build], source: str | None) -> dict[str, Any]:
         """The plain data of `Diagnosis.node`. `source` is the second result of `builds`."""
-        launch, node = self._launch, nodes[-1] if nodes else None
-        unit_files = launch.service.documents if launch.service else []
-        kubelet, kubelet_source, _ = self.kubelet.load.installed if self.kubelet else (None, None, None)
-        return {
-            "root": self._files.root,
-            "runtime": "containerd",
+        node = nodes[-1] if nodes else None
+        return summary_of(self._files, ExaminedNode.runtime, self._launch, self.kubelet, node) | {
             "release": builds[0].release.name if source else None,
             "release_from": source,
-            "distro": launch.distro.name if launch.distro else None,
-            "binary": launch.binary,
-            "unit": list(dict.fromkeys(document.name for document in unit_files)),
-            "config": launch.main,
             "files": node.load.config.files if node and self._has_main else [],
             "template": node.template.name if node and node.template else None,
-            "socket": node.in_force("address").value if node else None,
-            "cni": list(dict.fromkeys(node.networks)) if node else [],
-            "kubelet": self.kubelet.files if self.kubelet else [],
-            "kubelet_version": kubelet and kubelet.version,
-            "kubelet_version_from": kubelet_source,
         }
+
+
+def kubelet_with_gaps(
+    files: Files, launch: Launch, version: str | None
+) -> tuple[Kubelet | None, list[Finding]]:
+    """The kubelet beside a runtime, and a finding for each thing about it that could not be found out."""
+    kubelet, gaps = None, []
+    try:
+        kubelet = kubelet_beside(files, launch, version)
+    except ConfigError as error:
+        gaps.append(cannot_check("the kubelet", error))
+    if version is not None and not kubelet:
+        kubelet_build(version, files, None)  # a wrong version is refused on any node
+    if kubelet and (doubt := kubelet.load.installed.doubt):
+        gaps.append(cannot_check("the kubelet's version", doubt))
+    return kubelet, gaps
+
+
+def summary_of(
+    files: Files, runtime: str, launch: Launch, kubelet: Kubelet | None, node: RuntimeNode | None
+) -> dict[str, Any]:
+    """Every key of `Diagnosis.node`, in order. The caller fills in those that only its runtime can tell."""
+    unit_files = launch.service.documents if launch.service else []
+    build, kubelet_source, _ = kubelet.load.installed if kubelet else (None, None, None)
+    return {
+        "root": files.root,
+        "runtime": runtime,
+        "release": None,
+        "release_from": None,
+        "distro": launch.distro.name if launch.distro else None,
+        "binary": launch.binary,
+        "unit": list(dict.fromkeys(document.name for document in unit_files)),
+        "config": launch.main,
+        "files": [],
+        "template": None,
+        "socket": node.socket.value if node else None,
+        "cni": list(dict.fromkeys(node.networks)) if node else [],
+        "kubelet": kubelet.files if kubelet else [],
+        "kubelet_version": build and build.version,
+        "kubelet_version_from": kubelet_source,
+    }
 
 
 def weighed_by_release(

@@ -48,16 +48,21 @@ class CrioFlags(TypedLoad):
                     values.append(following)
         return values
 
+    def words_in_unit(self, key: Key, is_switch: bool = False) -> list[Traced]:
+        """The texts that a key's flags give it, or else its variables."""
+        names = self.names_in_unit(key)
+        given = self.flags_like([name for name in names if name[0] == "-"], is_switch)
+        environment = self.service.variables if self.service else {}
+        variables = (environment.get(name[1:]) for name in names if name[0] == "$")
+        return given or list(filter(None, variables))
+
     def given_in_unit(self, key: Key, is_switch: bool = False) -> Traced | None:
         """The value that a flag, or else a variable, gives a key. It has the key's type if it fits that.
 
         The values of a repeated flag add up for a list or a map. For any other key, the last flag counts.
         """
-        names, kind = self.names_in_unit(key), self.kind_of(key)
-        given = self.flags_like([name for name in names if name[0] == "-"], is_switch or kind is bool)
-        environment = self.service.variables if self.service else {}
-        variables = (environment.get(name[1:]) for name in names if name[0] == "$")
-        if not (given := given or list(filter(None, variables))):
+        kind = self.kind_of(key)
+        if not (given := self.words_in_unit(key, is_switch or kind is bool)):
             return None
         last, items = given[-1], [item.strip() for word in given for item in word.value.split(",") if item]
         if kind is list:

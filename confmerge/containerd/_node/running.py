@@ -131,6 +131,10 @@ class Running:
             return not self._note.loaded.fits(self._load)
         return bool(self.newer_file(listener))
 
+    def pending_file(self, listener: Listener) -> str | None:
+        """If a restart is pending, return a file that has changed, or else the main file."""
+        return (self.newer_file(listener) or self._load.main) if self.is_outdated(listener) else None
+
     def would_be_outdated(self, listener: Listener, changes: Changes, *, is_guessed: bool) -> bool:
         """Predict what `is_outdated` will say once a writer has taken note and made these changes."""
         after = self._after(changes)

@@ -1,0 +1,1 @@
+"""`doctor` on a node whose runtime is CRI-O."""
