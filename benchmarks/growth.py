@@ -94,7 +94,7 @@ def _run(line: str, root: str) -> None:
         sys.exit(f"confmerge {line} exited with {code}\n{messages.getvalue()}")
 
 
-def _peak_bytes(work: Work) -> float:
+def peak_bytes(work: Work) -> float:
     gc.collect()
     tracemalloc.start()
     work()
@@ -113,4 +113,4 @@ if __name__ == "__main__":
     what, count = sys.argv[1:]
     gc.set_threshold(OBJECTS_PER_COLLECTION)  # as the command does in a process of its own
     measure(partial(seconds, clock="wall"), 2)  # so that imports are in no figure
-    print(json.dumps(measure(_peak_bytes if what == "memory" else partial(seconds, clock=what), int(count))))
+    print(json.dumps(measure(peak_bytes if what == "memory" else partial(seconds, clock=what), int(count))))

@@ -11,6 +11,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+import fleet as fleet_growth
 import growth
 from node import write_node
 from timing import CLOCKS, Work, ends_within, ratio, seconds
@@ -121,8 +122,21 @@ def tenfold(trees: dict[int, Path], options: argparse.Namespace) -> None:
         row(f"`{command}`{comma}{case}", judged(time[name], 13, 1), judged(memory[name], 13, 1))
 
 
+def fleet(trees: dict[int, Path], options: argparse.Namespace) -> None:
+    def measure(what: str, count: int) -> float:
+        return float(subprocess.check_output([sys.executable, fleet_growth.__file__, what, str(count)]))
+
+    table("`compare` of 5,000 reports against 500", "In 5 groups", "Ratio", "At most")
+    small, large = zip(*((measure(options.clock, 500), measure(options.clock, 5_000)) for _ in range(3)))
+    row("Time", judged(min(large) / min(small), 12, 1), "12x")
+    few, many = measure("memory", 500), measure("memory", 5_000)
+    row("Memory", judged(many / few, None, 1), "")
+    share = (many - few) / 4_500 / measure("size", 1)
+    row("Memory for one more node, against the size of its report", judged(share, 0.1), "0.1x")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (start, load, libraries, tenfold)}
+    parts = {part.__name__: part for part in (start, load, libraries, tenfold, fleet)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run only these parts")
     parser.add_argument("--clock", choices=CLOCKS, default="wall", help="cpu is steadier on a busy machine")

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ._checks.findings import Finding
     from ._doctor.diagnosis import doctor
     from ._doctor.report import Diagnosis
+    from ._fleet.comparison import Comparison, compare
     from ._load.changes import Change, diff
     from ._load.config import Config
     from ._load.explanation import Explanation
@@ -34,6 +35,7 @@ else:
             "._model.errors": ["ConfigError", "Origin", "Related"],
             "._doctor.diagnosis": ["doctor"],
             "._doctor.report": ["Diagnosis"],
+            "._fleet.comparison": ["Comparison", "compare"],
             "._load.explanation": ["Explanation"],
             "._checks.findings": ["Finding"],
             "._model.assignments": ["Assignment"],
@@ -54,6 +56,7 @@ __version__ = "0.2.0"
 __all__ = [
     "Assignment",
     "Change",
+    "Comparison",
     "Config",
     "ConfigError",
     "Diagnosis",
@@ -74,6 +77,7 @@ __all__ = [
     "System",
     "Values",
     "by_key",
+    "compare",
     "diff",
     "doctor",
     "load",

@@ -16,6 +16,7 @@ EXAMPLES = {path.stem: path for path in (PROJECT / "fixtures/codes").iterdir()}
 AREAS = {
     "confmerge.containerd": "containerd",
     "confmerge._doctor": "The whole node",
+    "confmerge._fleet": "The whole node",
     "confmerge.systems.systemd": "systemd",
     "confmerge.systems": "Other programs",
     "confmerge.cni": "CNI",

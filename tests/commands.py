@@ -17,6 +17,7 @@ def command_lines(root, release):
         "files": [["files", *node]],
         "check": [["check", *node], ["check", *node, "--upgrade-to", "2.2"]],
         "doctor": [["doctor", *node], ["doctor", *node, "--upgrade-to", "2.2"]],
+        "compare": [["compare", root, *node[2:]], ["compare", root, root + "/etc", "--containerd", "2.1"]],
         "diff": [
             ["diff", "--root", root, "--from", "1.7", "--to", "2.1"],
             ["diff", MAIN, "/empty.toml", *node],

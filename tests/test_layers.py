@@ -17,6 +17,7 @@ ORDER = {
         "cni",
         "containerd",
         "_doctor",
+        "_fleet",
         "cli",
         "settings",
         "testing",

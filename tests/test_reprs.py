@@ -48,6 +48,7 @@ def reprs(tmp_path_factory):
         *confmerge.diff(confmerge.merge({"password": "hunter2"}), confmerge.merge({"password": "hunter22"})),
         containerd.check(MAIN, "2.1", root=root, show_secrets=True)[0],
         confmerge.doctor(root, "2.1", show_secrets=True),
+        confmerge.compare([root], "2.1"),
         Rules({"tags": "union", "ports": by_key("id"), "limit": max}),
         *(confmerge.System("app"), confmerge.File(URL), confmerge.Folders(URL)),
         *(confmerge.Values({"a": URL}), confmerge.Environment("A_", environ={"A_B": "hunter2"})),

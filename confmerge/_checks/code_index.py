@@ -126,6 +126,7 @@ INDEX: dict[str, Literal["comment", "error", "upgrade"]] = {
     "relative-glob": "comment",
     "relative-socket": "comment",
     "repeated-key": "comment",
+    "repeated-node": "comment",
     "replaced-by-args": "comment",
     "required-plugin-missing": "comment",
     "restart-pending": "comment",

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .._checks.findings import Finding, count_by_severity
+from .._checks.findings import Finding, count_by_severity, from_error
+from .._host.files import Files, StrPath
 from .._model.display import short_repr
+from .._model.errors import ConfigError
+from .in_effect.sections import settings_of
 from .runtime_node import RuntimeNode
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     """The result of `doctor`. `node` describes the node as plain data, and `findings` says what is wrong.
+
+    `upgrade_to` has the release of each program whose upgrade was judged. `settings` lists what is in effect
+    now, by section.
 
     >>> from confmerge import doctor
     >>> doctor(root="host", release="2.1").node["config"]
@@ -21,13 +29,20 @@ class Diagnosis:
 
     node: dict[str, Any]
     findings: list[Finding]
+    upgrade_to: dict[str, str] | None = None
+    settings: dict[str, list[dict[str, Any]] | None] | None = None
 
     def __repr__(self) -> str:
         return short_repr(self, f"of {self.node.get('config')}: {count_by_severity(self.findings)}")
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form."""
-        return {"node": self.node, "findings": [found.to_dict() for found in self.findings]}
+        return {
+            "node": self.node,
+            "upgrade_to": self.upgrade_to,
+            "findings": [found.to_dict() for found in self.findings],
+            "settings": self.settings,
+        }
 
 
 def report_of(
@@ -40,4 +55,33 @@ def report_of(
 ) -> Diagnosis:
     """Put a node's report together, with the worst findings first. `node` is None if it hit a limit."""
     findings = sorted(findings, key=lambda found: ("error", "warning", "note").index(found.severity))
-    return Diagnosis(summary, findings)
+    override = node.kubelet.load.flag("--hostname-override") if node and node.kubelet else None
+    hostname = _hostname(summary["root"], override.value if override else "")
+    settings = settings_of(node, summary, show_secrets=show_secrets)
+    # The name comes first, so that a report whose end is cut off still shows whose it is.
+    return Diagnosis({"hostname": hostname, **summary}, findings, upgrades or None, settings)
+
+
+def report_of_failure(root: StrPath | None, error: ConfigError) -> Diagnosis:
+    """The report of a node that `doctor` could not examine, so that a fleet does not lose the node."""
+    node = {"hostname": _hostname(root, ""), "root": None if root is None else os.fspath(root)}
+    return Diagnosis(node, [from_error(error)])
+
+
+def _hostname(root: StrPath | None, kubelets_name: str) -> str | None:
+    """The machine's name. Under a root, /proc comes last: it gives the name of the reader's own namespace."""
+    if root is None:
+        return os.uname().nodename
+    static = _name_in(root, "/etc/hostname")
+    if static and static.partition(".")[0] != "localhost":
+        return static
+    return kubelets_name.strip() or _name_in(root, "/proc/sys/kernel/hostname") or static
+
+
+def _name_in(root: StrPath, path: str) -> str | None:
+    """The name in a file, which may have comments (hostname(5))."""
+    with suppress(OSError, ConfigError):
+        for line in Files(root).read(path).decode("utf-8-sig", errors="replace").splitlines():
+            if line.strip() and not line.lstrip().startswith("#"):
+                return line.split()[0][:253]  # the longest name that DNS has
+    return None

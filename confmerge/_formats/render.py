@@ -92,6 +92,10 @@ def to_json(value: Any) -> str:
     return json.dumps(jsonable(value), indent=2) + "\n"
 
 
+def to_json_line(value: Any) -> str:
+    return json.dumps(jsonable(value), separators=(",", ":")) + "\n"
+
+
 def origins(tree: Traced) -> list[dict[str, Any]]:
     """The key and origin of each scalar, empty table and empty array, as entries for JSON output."""
     return [

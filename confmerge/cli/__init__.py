@@ -59,7 +59,7 @@ def _run(arguments: list[str], results: Results, messages: Stream) -> int:
     """Parse the arguments and run the command. Print its error, its warnings and its last line, if any."""
     options = build_parser(arguments).parse_args(arguments)
     results.shows_secrets = messages.shows_secrets = getattr(options, "show_secrets", False)
-    results.is_json = getattr(options, "format", None) == "json"
+    results.format = getattr(options, "format", None)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default")
         try:

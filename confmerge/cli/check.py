@@ -49,7 +49,7 @@ def run(options: Namespace) -> int:
     else:
         output.write(output.findings_text(findings, sys.stdout))
     options.last_line = count_by_severity(findings)  # `main` prints it after any warning
-    return int(any(finding.severity != "note" for finding in findings))
+    return int(common.fails(options, (finding.severity for finding in findings)))
 
 
 def _check(options: Namespace) -> dict[Finding, Files]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Action, ArgumentParser, Namespace
+from collections.abc import Iterable
 from typing import Any
 
 from .._registry import DISTRO_NAMES
@@ -76,11 +77,26 @@ def add_show_secrets(parser: ArgumentParser) -> None:
     parser.add_argument("--show-secrets", action="store_true", help="do not hide passwords and tokens")
 
 
-def add_finding_options(parser: ArgumentParser) -> None:
+def add_ignore(parser: ArgumentParser) -> None:
     help = "leave out findings with this code; repeat it, or separate codes with commas"
     parser.add_argument("--ignore", metavar="CODE", action="append", default=[], help=help)
-    add_format(parser, "text", "json", "github")
+
+
+def add_fail_on(parser: ArgumentParser) -> None:
+    help = "the least severity that gives exit code 1 (default: warning)"
+    parser.add_argument("--fail-on", choices=("error", "warning"), default="warning", help=help)
+
+
+def add_finding_options(parser: ArgumentParser, *more_formats: str) -> None:
+    add_ignore(parser)
+    add_fail_on(parser)
+    add_format(parser, "text", "json", *more_formats, "github")
     add_show_secrets(parser)
+
+
+def fails(options: Namespace, severities: Iterable[str]) -> bool:
+    """Whether findings of these severities give exit code 1."""
+    return any(severity in ("error", options.fail_on) for severity in severities)
 
 
 def ignored(options: Namespace) -> list[str]:

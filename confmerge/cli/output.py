@@ -56,7 +56,7 @@ class Stream(io.TextIOBase):
 class Results(Stream):
     """Standard output. It is written as UTF-8 whatever the locale, as TOML and JSON require."""
 
-    is_json = False
+    format: str | None = None  # the command's `--format`
 
     def write_verbatim(self, text: str) -> None:
         if not hasattr(self._stream, "buffer"):  # a caller of `main` collects the text, as in a StringIO
@@ -68,11 +68,12 @@ class Results(Stream):
 
     def _redacted(self, text: str) -> str:
         """Redact JSON as parsed data, so that it stays valid and no escape sequence conceals a credential."""
-        if self.is_json:
+        if self.format in ("json", "jsonl"):
             with suppress(json.JSONDecodeError):  # the text is not a whole JSON document
                 value = json.loads(text)
                 hidden = self._redactor.data(value)
-                return text if hidden == value else render.to_json(hidden)
+                to_text = render.to_json if self.format == "json" else render.to_json_line
+                return text if hidden == value else to_text(hidden)
         return super()._redacted(text)
 
 

@@ -19,6 +19,7 @@ _TASKS = {
     "find what is wrong": {
         "check": "find what stops containerd, and what it silently ignores",
         "doctor": "examine a whole node: its units, programs, CNI folder and kubelet",
+        "compare": "group equal nodes, and show what sets each group apart",
     },
     "upgrade containerd": {
         "diff": "show what an upgrade, or another tree, changes in effect",

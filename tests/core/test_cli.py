@@ -212,7 +212,7 @@ def test_reading_imports_only_what_it_needs(line, unneeded):
 def test_help_lists_each_command_once_under_a_task():
     tasks = re.findall(r"(?m)^([a-z ]+):\n((?:  [a-z]+  .*\n)+)", command("--help").stdout)
     listed = {task: re.findall(r"(?m)^  (\w+)", lines) for task, lines in tasks}
-    assert listed["find what is wrong"] == ["check", "doctor"]
+    assert listed["find what is wrong"] == ["check", "doctor", "compare"]
     assert sorted(name for names in listed.values() for name in names) == sorted(command_lines("/", "2.1"))
 
 

@@ -16,6 +16,7 @@ import confmerge
 from confmerge import (
     Assignment,
     Change,
+    Comparison,
     Config,
     ConfigError,
     Diagnosis,
@@ -91,6 +92,8 @@ def read(app: System) -> None:
 
 def judge(distro: DistroName) -> list[Related]:
     diagnosis = assert_type(confmerge.doctor("/host", "2.1", distro=distro), Diagnosis)
+    fleet = assert_type(confmerge.compare([diagnosis, "fleet.jsonl"], upgrade_to="2.2"), Comparison)
+    assert_type(fleet.is_uniform, bool)
     confmerge.doctor(distro="k8s")  # type: ignore[arg-type]
     findings: list[Finding] = diagnosis.findings + containerd.check(MAIN, ["1.7", "2.1"], distro="k3s")
     print(findings[0].severity == "warn")  # type: ignore[comparison-overlap]

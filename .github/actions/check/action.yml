@@ -15,6 +15,8 @@ inputs:
     description: Report only what an upgrade from those releases to this one breaks.
   ignore:
     description: Finding codes to leave out, with commas or one to a line.
+  fail-on:
+    description: With error, warnings are annotated and do not fail the step.
   system:
     description: Whose files these are.
     default: containerd
@@ -44,6 +46,7 @@ runs:
         RELEASES: ${{ inputs.containerd }}
         UPGRADE_TO: ${{ inputs.upgrade-to }}
         IGNORE: ${{ inputs.ignore }}
+        FAIL_ON: ${{ inputs.fail-on }}
         SYSTEM: ${{ inputs.system }}
       run: |
         words=(check --format=github)
@@ -63,6 +66,7 @@ runs:
         add --containerd= "$RELEASES"
         add --upgrade-to= "$UPGRADE_TO"
         add --ignore= "$IGNORE"
+        add --fail-on= "$FAIL_ON"
         add --system= "$SYSTEM"
         while read -r line; do
           case $line in

@@ -1,0 +1,1 @@
+"""`compare`: many nodes' reports, grouped by what is in effect."""
