@@ -27,6 +27,8 @@ INDEX: dict[str, Literal["comment", "error", "upgrade"]] = {
     "certificate-expired": "error",
     "cgroup-driver-mismatch": "error",
     "cgroup-v1": "error",
+    "cni-file-left-over": "comment",
+    "cni-file-passed-over": "comment",
     "cni-file-shadowed": "comment",
     "cni-file-unused": "comment",
     "cni-not-ready": "error",

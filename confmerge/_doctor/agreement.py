@@ -1,10 +1,10 @@
-"""The settings on which the kubelet and containerd must agree."""
+"""The settings on which the kubelet and its runtime must agree. The public functions serve CRI-O too."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from .._checks.check import check
@@ -20,7 +20,6 @@ from ..containerd._boot.programs import (
     cgroup_driver,
     cgroup_driver_switch,
     choice_of_default,
-    reported_cgroup_driver,
     runtimes_of,
 )
 from ..containerd._facts.plugins import IMAGES, RUNC_TYPES, RUNTIMES
@@ -33,6 +32,7 @@ from ..systems._kubelet.on_node import Kubelet, socket_path
 from ..systems._kubelet.startup import Startup
 from .kubelet_start import cgroup_driver_of
 from .node import ExaminedNode, has_loaded
+from .runtime_node import RuntimeNode
 
 KUBELET_WITHOUT_CRI = Code(
     "kubelet-without-cri",
@@ -42,19 +42,19 @@ KUBELET_WITHOUT_CRI = Code(
 KUBELET_SOCKET = Code(
     "kubelet-socket",
     "error",
-    "The kubelet connects to another socket than the one on which containerd listens.",
+    "The kubelet connects to another socket than the one on which containerd or CRI-O listens.",
 )
 CGROUP_DRIVER_MISMATCH = Code(
     "cgroup-driver-mismatch",
     "error",
-    "The kubelet and containerd's default runtime use different cgroup drivers. That does no harm from "
-    "containerd 2.0 with kubelet 1.31, which asks the runtime for its driver. The finding is a note if "
-    "the kubelet's version is not known, and some versions would ask.",
+    "The kubelet uses another cgroup driver than CRI-O or containerd's default runtime. That does no harm "
+    "from kubelet 1.31, which asks containerd from 2.0 and CRI-O from 1.28 for the driver. The finding is a "
+    "note if the kubelet's version is not known, and some versions would ask.",
 )
 PAUSE_IMAGE_MISMATCH = Code(
     "pause-image-mismatch",
     "warning",
-    "The kubelet's `--pod-infra-container-image` names another registry, while containerd still takes its "
+    "The kubelet's `--pod-infra-container-image` names another registry, while the runtime still takes its "
     "sandbox image from Kubernetes' own registry. Any other difference between the two images is a note.",
 )
 CRI_TOO_OLD = Code(
@@ -89,33 +89,39 @@ def check_agreement(node: ExaminedNode) -> Iterator[Finding]:
     if not kubelet or kubelet.load.record.faults:
         return
     if not distro:
-        yield from _check_socket(node, kubelet)
-        yield from _check_image_socket(node, kubelet)
+        yield from check_sockets(node, kubelet)
     if node.serves_kubelet and not disabled:
         yield from _check_cri_version(node, kubelet)
-        for found in [*_check_cgroup_driver(node, kubelet), *_check_pause_image(node, kubelet)]:
+        image = node.load.find("plugins", IMAGES, "pinned_images", "sandbox")
+        for found in [*_check_cgroup_driver(node, kubelet), *check_pause_image(node, kubelet, image)]:
             # A distribution runs its own kubelet, so the files may be left over from an earlier install.
             yield replace(found, severity="note") if distro else found
 
 
-def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
-    """Report a kubelet that connects to another socket than containerd's."""
-    endpoint, address = kubelet.endpoint, node.in_force("address")
-    if endpoint and any(find_program(node.files, name, node.launch.path) for name in kubelet.other_runtime):
-        message = "the kubelet uses another runtime, so it was not compared with containerd"
+def check_sockets(node: RuntimeNode, kubelet: Kubelet) -> Iterator[Finding]:
+    """Report a kubelet that asks another socket than the runtime's, for pods or for images."""
+    yield from _check_socket(node, kubelet)
+    yield from _check_image_socket(node, kubelet)
+
+
+def _check_socket(node: RuntimeNode, kubelet: Kubelet) -> Iterator[Finding]:
+    endpoint, address, runtime = kubelet.endpoint, node.socket, node.runtime_name
+    others = (name for name in kubelet.other_runtime if name != node.runtime)
+    if endpoint and any(find_program(node.files, name, node.launch.path) for name in others):
+        message = f"the kubelet uses another runtime, so it was not compared with {runtime}"
         yield finding(
-            NOT_CHECKED, endpoint.origin, message, f"to use containerd, write unix://{address.value}"
+            NOT_CHECKED, endpoint.origin, message, f"to use {runtime}, write unix://{address.value}"
         )
         return
     wanted = socket_path(endpoint.value) if endpoint else _USUAL_SOCKET
     if node.real_socket(wanted) != node.real_socket(address.value):
         related = [Related(kubelet.load.place_for_defaults, "names no endpoint")]
         if endpoint:
-            related = [*lines((address, "containerd's socket")), *node.why_default(address)]
+            related = [*lines((address, f"{runtime}'s socket")), *node.why_default(address)]
         found = finding(
             KUBELET_SOCKET,
             endpoint.origin if endpoint else node.origin(address),
-            f"the kubelet connects to {wanted}, but containerd listens on {address.value}",
+            f"the kubelet connects to {wanted}, but {runtime} listens on {address.value}",
             f"give the kubelet containerRuntimeEndpoint: unix://{address.value}, or change its flag",
             related,
         )
@@ -123,12 +129,12 @@ def _check_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
         yield found if endpoint or kubelet.load.is_command_known else replace(found, severity="warning")
 
 
-def _check_image_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
-    """Report an image service at a runtime's socket, although that is not where this containerd listens.
+def _check_image_socket(node: RuntimeNode, kubelet: Kubelet) -> Iterator[Finding]:
+    """Report an image service at a runtime's socket, although that is not where this runtime listens.
 
     Any other socket may be a proxy's, such as stargz's. A running node shows whether the socket is there.
     """
-    endpoint, address = kubelet.setting("imageServiceEndpoint"), node.in_force("address")
+    endpoint, address = kubelet.setting("imageServiceEndpoint"), node.socket
     if not endpoint or node.is_live or not node.serves_kubelet:
         return
     wanted = socket_path(endpoint.value)
@@ -136,9 +142,10 @@ def _check_image_socket(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findin
         return  # `_check_socket` judges that one
     is_elsewhere = node.real_socket(wanted) != node.real_socket(address.value)
     if is_elsewhere and os.path.basename(wanted) in _RUNTIMES_SOCKETS:
-        message = f"the kubelet asks {wanted} for images, but containerd listens on {address.value}"
+        message = f"the kubelet asks {wanted} for images, but {node.runtime_name} listens on {address.value}"
         help = "remove the setting, so that the kubelet asks its runtime"
-        yield finding(KUBELET_SOCKET, endpoint.origin, message, help, lines((address, "containerd's socket")))
+        related = lines((address, f"{node.runtime_name}'s socket"))
+        yield finding(KUBELET_SOCKET, endpoint.origin, message, help, related)
 
 
 def _check_cri_version(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
@@ -154,11 +161,9 @@ def _check_cri_version(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding
 
 
 def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
-    """Report a kubelet and a default runtime that use different cgroup drivers.
+    """Compare the kubelet with containerd's default runtime.
 
-    If only the runtime uses systemd, no sandbox starts. If only the kubelet does, each pod starts, and is
-    killed and made anew again and again. Without `cgroupsPerQOS`, the kubelet names no cgroup for a pod, so
-    its own driver does not count, and containerd makes up a path that only cgroupfs takes.
+    Without `cgroupsPerQOS`, containerd makes up a path for a pod's cgroup that only cgroupfs takes.
     """
     load = node.load
     runtimes, name = runtimes_of(load)
@@ -168,27 +173,53 @@ def _check_cgroup_driver(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Findi
     switch = cgroup_driver_switch(load, runtime)
     if switch and not isinstance(switch.value, bool):
         return  # that is `runc-option-type`
-    own, reported = cgroup_driver(load, runtime), reported_cgroup_driver(load)
-    other = "cgroupfs" if own == "systemd" else "systemd"
-    message = f'the kubelet uses the {other} cgroup driver, but runtime "{name}" uses {own}'
-    help = "give the kubelet cgroupDriver: systemd"
-    if own == "cgroupfs":
-        help = _how_to_use_systemd(load, name, runtime)
-    origin = node.origin(switch if switch and not switch.is_built_in else runtime)
+    own, origin = (
+        cgroup_driver(load, runtime),
+        node.origin(switch if switch and not switch.is_built_in else runtime),
+    )
+
+    def without_pod_cgroups(off: Traced) -> list[Finding]:
+        return [_without_pod_cgroups(off, name, origin)] if own == "systemd" else []
+
+    help = _how_to_use_systemd(load, name, runtime) if own == "cgroupfs" else ""
+    yield from check_driver(
+        node, kubelet, f'runtime "{name}"', own, origin, help, choice_of_default(load), without_pod_cgroups
+    )
+
+
+def check_driver(
+    node: RuntimeNode,
+    kubelet: Kubelet,
+    subject: str,
+    own: str,
+    origin: Origin,
+    how_to_use_systemd: str,
+    related: Sequence[Related] = (),
+    without_pod_cgroups: Callable[[Traced], list[Finding]] = lambda _: [],
+) -> Iterator[Finding]:
+    """Report a kubelet whose cgroup driver is not `own`, which `subject` takes from the line at `origin`.
+
+    If only the runtime uses systemd, no sandbox starts. If only the kubelet does, each pod fails, or is
+    killed and made anew again and again. Without `cgroupsPerQOS`, the kubelet names no cgroup for a pod, so
+    its own driver does not count, and `without_pod_cgroups` is asked about that line instead.
+    """
+    reported, other = node.reported_cgroup_driver, "cgroupfs" if own == "systemd" else "systemd"
+    message = f"the kubelet uses the {other} cgroup driver, but {subject} uses {own}"
+    help = how_to_use_systemd if own == "cgroupfs" else "give the kubelet cgroupDriver: systemd"
     found = finding(CGROUP_DRIVER_MISMATCH, origin, f"{message}, so pods fail or keep restarting", help)
 
     def mismatch(startup: Startup) -> Iterator[Finding]:
         if not startup.value("cgroupsPerQOS"):
-            if own == "systemd" and (off := startup.find("cgroupsPerQOS")):
-                yield _without_pod_cgroups(off, name, origin)
+            if off := startup.find("cgroupsPerQOS"):
+                yield from without_pod_cgroups(off)
             return
         if cgroup_driver_of(startup, reported) == own:
             return
         written = startup.find("cgroupDriver")
         default = Related(kubelet.load.place_for_defaults, "sets no cgroupDriver")
-        related = [*(lines((written, "the kubelet's driver")) or [default]), *choice_of_default(load)]
+        kubelets = lines((written, "the kubelet's driver")) or [default]
         severity = found.severity if written or kubelet.load.is_command_known else "warning"
-        yield replace(found, severity=severity, related=tuple(related))
+        yield replace(found, severity=severity, related=(*kubelets, *related))
 
     # The oldest version never asks the runtime. If it agrees, and so does the runtime's answer, all do.
     oldest = Startup(kubelet.load, kubelet.load.builds[0])
@@ -220,16 +251,16 @@ def _how_to_use_systemd(load: ContainerdLoad, name: str, runtime: Traced) -> str
     return f'under [{table}], set runtime_type = "io.containerd.runc.v2" and options.SystemdCgroup = true'
 
 
-def _check_pause_image(node: ExaminedNode, kubelet: Kubelet) -> Iterator[Finding]:
-    """Report a kubelet's flag that names another pause image than containerd uses."""
+def check_pause_image(node: RuntimeNode, kubelet: Kubelet, image: Traced | None) -> Iterator[Finding]:
+    """Report a kubelet's flag that names another pause image than the runtime's `image`."""
     flag = kubelet.load.flag("--pod-infra-container-image")
-    image = node.load.find("plugins", IMAGES, "pinned_images", "sandbox")
     if not flag or not flag.value or not image or not image.value or flag.value == image.value:
         return
     found = finding(
         PAUSE_IMAGE_MISMATCH,
         node.origin(image),
-        f"containerd starts each pod from {image.value}, although the kubelet's flag names {flag.value}",
+        f"{node.runtime_name} starts each pod from {image.value}, although the kubelet's flag names "
+        f"{flag.value}",
         "name the same image here; the kubelet's flag does not choose it",
         lines((flag, "the kubelet's flag")),
     )

@@ -17,7 +17,10 @@ from ..containerd._boot.startup_files import check_startup_files
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._node.discovery import Launch, discover
 from ..containerd._node.host import LoadOnNode, is_read_by, launch_beside
+from ..systems._crio import CrioLoad
 from ..systems._kubelet.load import KubeletLoad
+from .crio.modules import CRIO_CHECKS
+from .crio.visit import CrioVisit, crio_visit
 from .kubelet_node import unmet_needs
 from .modules import CHECKS
 from .visit import Visit, weighed_by_release
@@ -38,6 +41,18 @@ def around_containerd(load: ContainerdLoad) -> list[Finding]:
     return []
 
 
+@check(needs=lambda load: isinstance(load, CrioLoad) and bool(load.service))
+def around_crio(load: CrioLoad) -> list[Finding]:
+    """Report where a load of the files that crio.service reads does not fit the rest of its node."""
+    with suppress(OSError, ConfigError):  # a node that cannot be read is not judged
+        visit = CrioVisit(load, asks_daemon=False)
+        if not visit.is_runtime_beside(discover(load.files)):
+            visit.kubelet = None
+        checks = [node_check for node_check in CRIO_CHECKS if node_check.in_proofs]
+        return run_checks([visit.node()], checks, obeys_comments=False, keeps_order=True)
+    return []
+
+
 def _is_kubelet_of_node(load: Load) -> bool:
     """Whether the load is of the files that the node's kubelet reads, and not of some other copy."""
     if not isinstance(load, KubeletLoad):
@@ -48,8 +63,12 @@ def _is_kubelet_of_node(load: Load) -> bool:
 @check(needs=_is_kubelet_of_node)
 def around_kubelet(load: KubeletLoad) -> list[Finding]:
     """Report all findings of the node, since any of them may depend on one of the kubelet's settings."""
-    with suppress(OSError, ConfigError):  # raised, for example, on a node without containerd
-        visit = Visit(load.files, discover(load.files), kubelet=load.definition.release, asks_daemon=False)
+    with suppress(OSError, ConfigError):  # raised, for example, on a node without a runtime
+        launch, version = discover(load.files), load.definition.release
+        if crio := crio_visit(load.files, launch, kubelet=version, asks_daemon=False):
+            crio.kubelet = crio.kubelet and crio.kubelet.with_load(load)
+            return run_checks([crio.node()], CRIO_CHECKS, obeys_comments=False, keeps_order=True)
+        visit = Visit(load.files, launch, kubelet=version, asks_daemon=False)
         # The write's load has been judged already, and weighs the versions as a write must.
         visit.kubelet = visit.kubelet and visit.kubelet.with_load(load)
         nodes = visit.nodes(visit.builds(None)[0])

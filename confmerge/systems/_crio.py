@@ -16,6 +16,7 @@ from .._model.errors import ConfigError, Related
 from .._model.keys import Key
 from .._model.tree import Traced, fingerprint, same
 from .._model.user_rules import Rules
+from .._registry import NODE_CHECK_MODULES
 from .._writes.refusals import SIDE_EFFECT
 from ._crio_flags import CrioFlags
 from ._key_rules import KeyRule, broken
@@ -50,6 +51,7 @@ class CrioLoad(CrioFlags):
     unit = "crio.service"
     config_flags = ("--config", "-c", "CONTAINER_CONFIG")
     passes_folders = False
+    node_check_modules = NODE_CHECK_MODULES
 
     def locate(self) -> list[Layer]:
         """The main file and the drop-in folder. An empty `--config` or `--config-dir` turns its layer off."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
 
 from .._formats.documents import Document
@@ -16,6 +15,7 @@ from ._key_types import KeyType
 _DEFAULTS = {
     "api": {"listen": "/var/run/crio/crio.sock"},
     "runtime": {"cgroup_manager": "systemd", "hooks_dir": ["/usr/share/containers/oci/hooks.d"]},
+    "image": {"pause_image": "registry.k8s.io/pause"},  # its tag differs by version
     "network": {"network_dir": "/etc/cni/net.d", "plugin_dirs": ["/opt/cni/bin"]},
 }
 _RUNTIMES = ("crio", "runtime", "runtimes")
@@ -24,10 +24,14 @@ _RUNTIME_PARTS = ("runtime_path", "runtime_root", "runtime_type", None, "runtime
 
 
 class CrioSettings:
-    """The settings in force. A key is given without the table `crio` at its start."""
+    """The settings in force. A key is given without the table `crio` at its start.
+
+    `tree` is the load's tree without the values of a wrong type, so that no reader has to test types.
+    """
 
     def __init__(self, load: CrioLoad) -> None:
         self._load = load
+        self.tree = _well_typed(load.tree, load.key_types)
         source = Source("<CRI-O's defaults>", _DEFAULTS)
         source.is_built_in, source.is_file = True, False
         self._defaults = trace(_DEFAULTS, source)
@@ -37,7 +41,7 @@ class CrioSettings:
         full = ("crio", *key)
         key_type = self._load.key_types.find(full)
         assert key_type, key
-        candidates = self._load.given_in_unit(full), self._load.tree.find(*full)
+        candidates = self._load.given_in_unit(full), self.tree.find(*full)
         return next((traced for traced in candidates if traced and key_type.takes(traced.value)), None)
 
     def get(self, *key: str) -> Traced:
@@ -54,7 +58,7 @@ class CrioSettings:
     def runtimes(self, built_in: str) -> dict[str, Traced]:
         """Each runtime's table by its name. The table of the built-in one is empty, unless a file has it."""
         runtimes = {built_in: self._defaults.holding({})}
-        if written := self._load.tree.find(*_RUNTIMES):
+        if written := self.tree.find(*_RUNTIMES):
             runtimes |= dict(written.children())
         for item in self.runtime_flags:
             name, *parts = item.value.split(":")
@@ -76,13 +80,17 @@ class CrioSettings:
         """
         files = (source for source in self._load.record.sources if isinstance(source, Document))
         trees = (source.tree() for source in files if not source.faults)
-        return [wrong for tree in trees for wrong in _wrong_types(tree, self._load.key_types, ())]
+        return [wrong for tree in trees for wrong in self._load.key_types.mismatches(tree)]
 
 
-def _wrong_types(traced: Traced, key_type: KeyType, key: Key) -> Iterator[tuple[Key, Traced, KeyType]]:
-    if not key_type.takes(traced.value):
-        yield key, traced, key_type
-        return
+def _well_typed(traced: Traced, key_type: KeyType) -> Traced:
+    """A copy of a value without the members that lack their key's type. Unknown keys stay."""
+    if not (traced.is_table or traced.is_array):
+        return traced
+    kept = {}
     for part, child in traced.children():
-        if member := key_type.find((part.lower() if key_type.name == "table" else part,)):
-            yield from _wrong_types(child, member, (*key, part))
+        if not (member := key_type.find((part,))):
+            kept[part] = child
+        elif member.takes(child.value):
+            kept[part] = _well_typed(child, member)
+    return traced.holding(kept if traced.is_table else list(kept.values()))

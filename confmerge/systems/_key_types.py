@@ -23,6 +23,7 @@ from .._load.config import NO_SUCH_KEY
 from .._model.errors import INVALID_INPUT, WRONG_TYPE, ConfigError, MissingKeyError
 from .._model.keys import Key, format_key
 from .._model.suggestions import nearest_keys
+from .._model.tree import Traced
 from ._value_forms import FORMS
 
 _ANY_NAME, _ANY_INDEX = "*", 0  # stand for a map's entries and a list's items
@@ -117,6 +118,18 @@ class KeyType:
         yield key, self
         for part, member in self.members.items():
             yield from member.walk((*key, part))
+
+    def mismatches(self, traced: Traced, key: Key = ()) -> Iterator[tuple[Key, Traced, KeyType]]:
+        """Yield each value in a tree that lacks its key's type, with its key and that type.
+
+        A field's name matches in any letter case, as it does for Go's decoders. Unknown keys pass.
+        """
+        if not self.takes(traced.value):
+            yield key, traced, self
+            return
+        for part, child in traced.children():
+            if member := self.find((part.lower() if self.name == "table" else part,)):
+                yield from member.mismatches(child, (*key, part))
 
     def keys_ending_in(self, asked: Key) -> list[Key]:
         """The full keys that a key may stand for. A key that is full already stands only for itself."""

@@ -27,6 +27,8 @@ _ITEM_FORMS = {
     "default_sysctls": (r"|([^=\s]([^=]*[^=\s])?)?=(\S(.*\S)?)?", "net.ipv4.ping_group_range=0 2147483647"),
     "default_capabilities": (r"(?i)(?!cap_)[a-z_]+", "NET_BIND_SERVICE"),
 }
+# Wider than the grammar of containers/image, so that only what is sure to be refused is reported.
+_IMAGE_NAME = r"(docker://)?([\w.:\[\]-]+/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]*)?(@\w+:[0-9a-fA-F]+)?"
 
 
 @check(in_proofs=False)
@@ -71,6 +73,10 @@ def check_values(node: CrioNode) -> Iterator[Finding]:
             if not re.fullmatch(form, item.value):
                 message = f"{quote(item.value)} is no item of {name}, so {EXITS}"
                 yield finding(BAD_VALUE, item.origin, message, f"write one such as {quote(example)}")
+    pause = node.settings.given("image", "pause_image")
+    if pause and not re.fullmatch(_IMAGE_NAME, pause.value):
+        message = "pause_image is no image's name, so no pod can start"
+        yield finding(BAD_VALUE, pause.origin, message, "write one such as registry.k8s.io/pause:3.10")
     for message, help in node.load.broken_rules().items():  # its one rule is about this switch
         switch = node.settings.get("api", "stream_enable_tls")
         yield finding(BAD_VALUE, node.origin(switch), f"{message}, so {EXITS}", help)
@@ -88,7 +94,7 @@ def check_keys(node: CrioNode) -> Iterator[Finding]:
     that lies under the wrong header, or that is nearly one of its table's, is a warning.
     """
     key_types = node.load.key_types
-    for key, traced, table in _unknown_keys(node.load.tree, key_types, ()):
+    for key, traced, table in _unknown_keys(node.settings.tree, key_types, ()):
         name = str(key[-1])
         found = finding(UNKNOWN_KEY, traced.origin, f"CRI-O has no key {format_key(key)}, and ignores it")
         homes = [known[:-1] for known, _ in key_types.walk() if known[-1:] == (name,)]

@@ -7,8 +7,15 @@ from ..._checks.check import checks_in
 # In the order in which a node comes up. Those outside this package are the same for containerd.
 _MODULES = [
     ".config",
+    ".unread_files",
+    ".unit",
     "..unit_needs",
+    ".runtimes",
+    ".needs",
+    ".containers_files",
+    ".networks",
     "..kubelet_node",
+    ".agreement",
     "..live",
 ]
 CRIO_CHECKS = checks_in(*_MODULES, beside=__name__)

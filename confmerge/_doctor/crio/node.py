@@ -60,9 +60,9 @@ class CrioNode(RuntimeNode):
         """Run `find` for each version that the node may run, and weigh what holds for only some."""
         return across_versions(self.versions, self._likely_minor, find)
 
-    @cached_property
+    @property
     def is_loaded(self) -> bool:
-        return not self.load.record.faults and not self.settings.wrong_types
+        return not self.load.record.faults
 
     @property
     def socket(self) -> Traced:

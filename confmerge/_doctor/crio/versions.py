@@ -33,11 +33,6 @@ class CrioVersion(NamedTuple):
         return self.minor >= 28
 
     @property
-    def parses_pause_image(self) -> bool:
-        """Whether it reads `pause_image` as it starts, and not only for the first pod."""
-        return self.minor >= 29
-
-    @property
     def knows_cni_1_1(self) -> bool:
         """Whether its go.mod has libcni 1.2, which brought CNI 1.1.0 and `cniVersions`."""
         return self.minor >= 31
@@ -58,8 +53,8 @@ class CrioVersion(NamedTuple):
         return self.minor >= 33
 
     @property
-    def validates_runtime_extras(self) -> bool:
-        """Whether it reads a runtime's own `seccomp_profile`, and asks conmon-rs for its version."""
+    def has_runtime_seccomp(self) -> bool:
+        """Whether it reads a runtime's own `seccomp_profile`."""
         return self.minor >= 34
 
 

@@ -14,7 +14,7 @@ from ..._model.errors import ConfigError, Origin, Related
 CNI_FILE_UNUSED = Code(
     "cni-file-unused",
     "note",
-    "The CNI folder holds several network configs. containerd uses the file that sorts first, and not "
+    "The CNI folder holds several network configs. The runtime uses the file that sorts first, and not "
     "this file.",
     help="nothing to do if that is meant, as it is for the network that Multus wraps",
 )
@@ -45,10 +45,11 @@ def network_files(files: Files, folder: str) -> list[str]:
     return [path for path, status in statuses if status and not stat.S_ISDIR(status.st_mode)]
 
 
-def unused_files(first: str, others: list[str]) -> Finding:
-    """The finding for the configs that containerd skips because `first` sorts before them."""
-    message = f"containerd uses {os.path.basename(first)}, which sorts first, and not this file"
+def unused_files(first: str, others: list[str], runtime: str = "containerd") -> Finding:
+    """The finding for the configs that a runtime skips because `first` sorts before them."""
+    message = f"{runtime} uses {os.path.basename(first)}, which sorts first, and not this file"
     related = [Related(Origin(path), "nor this one") for path in others[1:]]
+    related.append(Related(Origin(first), "this one is used"))
     return finding(CNI_FILE_UNUSED, Origin(others[0]), message, related=related)
 
 
