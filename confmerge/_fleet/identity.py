@@ -42,6 +42,7 @@ _CNI_NAME = re.compile(r"(?i)\.(node_?name|hostname|node_?ip)$")
 _HOST_LOCAL_RANGE = re.compile(r"(.*\.ipam)\.ranges\[\d+\]\[\d+\]\.(subnet|gateway|rangeStart|rangeEnd)")
 # The settings whose whole value, or a whole item of it, may be a host's name.
 _TAKES_NAME = re.compile(r"--node-labels\.|environment\.|.*address$|kubeconfig\.")
+_NAMING_LABEL = re.compile(r'(?i)(name|host|node|id|instance|machine|server)"?$')
 _CERTIFICATE_KEY = re.compile(r"(?i)cert|key_?file|tls_key|kubeconfig$")
 _CERTIFICATE_FILE = re.compile(r"(?i)(\.(crt|cert|key|pem)|kubeconfig|/(pki|ssl|tls|certs?)/.*)$")
 _WORD = re.compile(r"""[^\s"'`,;()=]+""")
@@ -67,7 +68,8 @@ class Identity:
         self._addresses = set(
             filter(_is_own_address, [*self._text(_NODE_IP).split(","), *listeners, *self._names])
         )
-        self._names -= self._addresses
+        # A bare number, as at the end of a provider ID on Azure, is in too many values by chance.
+        self._names = {name for name in self._names - self._addresses if not name.isdigit()}
         self._ranges = [key for key in cni_keys if self._is_host_local_range(key)]
         subnets = [self._text(("cni", key)) for key in self._ranges if key.endswith("subnet")]
         self._cidrs: dict[str, Network] = {}
@@ -99,8 +101,10 @@ class Identity:
         if not self._is_in(value):
             return value
         takes_name = bool(_TAKES_NAME.match(key))
-        is_certificate = bool(_CERTIFICATE_KEY.search(key.rpartition(".")[2]))
-        return _WORD.sub(lambda word: self._word(word[0], takes_name, is_certificate), value)
+        if key.startswith("--node-labels.") and value.isalpha():  # the node `gpu` may be in the pool `gpu`
+            takes_name = bool(_NAMING_LABEL.search(key))
+        is_own_path = bool(_CERTIFICATE_KEY.search(key.rpartition(".")[2]))
+        return _WORD.sub(lambda word: self._word(word[0], takes_name, is_own_path), value)
 
     def message(self, text: str) -> str:
         """A finding's text or file, with the same placeholders."""
@@ -111,7 +115,8 @@ class Identity:
             word = found[0].rstrip(".:")
             # A node may be called `node` or `containerd`, so a plain word is a name only in quotes.
             takes_name = not word.isalpha() or text.endswith('"', 0, found.start())
-            return self._word(word, takes_name, False) + found[0][len(word) :]
+            # The finding is still true with the placeholder, so any of its paths may have one.
+            return self._word(word, takes_name, is_own_path=True) + found[0][len(word) :]
 
         return _WORD.sub(replaced, text)
 
@@ -119,13 +124,13 @@ class Identity:
         lower_case = text.lower()
         return any(mark in lower_case for mark in self._marks)
 
-    def _word(self, word: str, takes_name: bool, is_certificate: bool) -> str:
+    def _word(self, word: str, takes_name: bool, is_own_path: bool) -> str:
         if word in self._cidrs:
             return f"{POD_CIDR}/{self._cidrs[word].prefixlen}"
         if word in self._addresses:
             return ADDRESS
         if word.startswith("/"):
-            return self._path(word) if is_certificate or _CERTIFICATE_FILE.search(word) else word
+            return self._path(word) if is_own_path or _CERTIFICATE_FILE.search(word) else word
         if not (found := _HOST.fullmatch(word)):
             return word
         scheme, host, port, path = found.groups("")

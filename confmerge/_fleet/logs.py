@@ -18,6 +18,7 @@ _START = re.compile(rf"(?:{_POD})?(?:{_TIME})?")
 # A cut-off line has no line end, so the next pod's line or the next report may follow it directly.
 _JOINTS = (re.compile(_POD), re.compile(r'\{ ?"node": ?\{'))
 _INDENTED_JSON = re.compile(r"""[ \t]+(?:["{}\[\]]|(?:-?[\d.]+|true|false|null),?$)""")
+_LIST = re.compile(r"\[\s*(\{|$)")
 _HOSTNAME = re.compile(r'"hostname": ?"([\w.-]{1,253})"')
 _OWN_MESSAGE = re.compile(r"confmerge: (error|warning|note): ")
 _NOT_UTF_8 = re.compile(r"[\0\udc80-\udcff]")  # UTF-16 is full of NULs
@@ -83,7 +84,7 @@ class LogReader:
             self._open[pod] = _IndentedReport(number, [text])
             return
         found = self._parsed(text, number, 1, pod)
-        if isinstance(found, NodeReport):
+        if isinstance(found, NodeReport) or _LIST.match(text):
             yield found
         elif len(pieces := _split(text, _JOINTS[0])) > 1:
             yield self._parsed(pieces[0], number, 1, pod)
@@ -133,5 +134,7 @@ def _other_text(text: str, line: int, pod: str) -> UnreadLines:
         message = text[own.end() :][:500]
         reason = f"it is no report, but confmerge's {own[1]}: {message}"
         return UnreadLines(line, 1, pod, reason, failure=message if own[1] == "error" else "")
+    if _LIST.match(text):
+        return UnreadLines(line, 1, pod, "it starts a JSON list; give its items instead, as jq -c '.[]' does")
     has_crashed = text == "Traceback (most recent call last):"
     return UnreadLines(line, 1, pod, "it is no report", failure="it crashed" if has_crashed else "")

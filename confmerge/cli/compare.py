@@ -100,7 +100,9 @@ def _finding(found: dict[str, Any]) -> list[str]:
 def _upgrade(upgrade: dict[str, Any], findings: list[dict[str, Any]]) -> Iterator[str]:
     yield f"the upgrade to {_target(upgrade['to'])}"
     if upgrade["breaks"]:
+        broken = set(upgrade["breaks"])
         causes = (found for found in findings if found["upgrade_to"] == upgrade["to"])
+        causes = (found for found in causes if not broken.isdisjoint(found["nodes"]))
         codes = dict.fromkeys(found["code"] for found in causes if found["severity"] != "note")
         yield f"  breaks {_nodes(upgrade['breaks'])}"
         yield f"    because of {', '.join(codes)}"

@@ -76,6 +76,7 @@ BAD_LINES = {
     "text": ("Error from server: hunter2", "it is no report", None),
     "our warning": ("confmerge: warning: a unit is odd", "a unit is odd", None),
     "other JSON": ('{"token": "hunter2"}', "no table `node`", None),
+    "a list": ("[" + line("c").strip() + "]", "JSON list", None),
     "bad finding": (line("c", findings=[{"code": 1}]), "no list of findings", "c"),
     "bad setting": (line("c", pods={"a": 1}), "no list of settings", "c"),
     "bad upgrade": (line("c", upgrade_to=[1]), "no table of releases", "c"),

@@ -8,7 +8,7 @@ from commands import run
 import confmerge
 
 from sound_nodes import HEAD, KUBELET, KUBELET_UNIT, NETWORK, UNIT, build, config, kubelet, network, started
-from support import CRI, MAIN, RUNTIME
+from support import CRI, MAIN, RUNTIME, write
 
 CERTS = config(tables=f'[{CRI}.registry]\nconfig_path = "/etc/containerd/certs.d"')
 HOSTS = "/etc/containerd/certs.d/docker.io/hosts.toml"
@@ -155,6 +155,44 @@ def test_a_finding_that_holds_each_nodes_name_is_given_once(tmp_path):
     for found in errors:
         assert found["nodes"] == ["node-1", "node-2"]
         assert "/a/<node>." in found["message"]
+
+
+def test_a_pool_that_shares_its_nodes_name_is_a_difference(tmp_path):
+    nodes = (keys("", f"--node-labels pool={name},machine={name}") for name in ("cpu", "gpu"))
+    _, odd = compared(tmp_path, *nodes, names=("cpu", "gpu")).groups
+    assert [(one["key"], one["value"]) for one in odd["differences"]] == [("--node-labels.pool", "gpu")]
+
+
+@pytest.mark.slow
+def test_without_a_release_a_line_that_only_some_obey_is_a_difference(tmp_path):
+    texts = {"a": "", "b": "no_pivot = false\ntypo = 1", "c": 'snapshotter = "native"'}
+    roots = [
+        build(tmp_path / name, {MAIN: f"version = 2\n[{CRI}.containerd]\n{texts[name]}"}) for name in texts
+    ]
+    usual, odd = confmerge.compare(roots, kubelet="1.34").groups
+    assert (len(usual["nodes"]), [one["value"] for one in odd["differences"]]) == (2, ["native"])
+
+
+def test_crio_nodes(tmp_path):
+    def node(name, limit, mirror, driver):
+        files = {
+            "etc/crio/crio.conf.d/10-a.conf": f"[crio.runtime]\npids_limit = {limit}",
+            "etc/containers/storage.conf": f'[storage]\ndriver = "{driver}"',
+            "etc/containers/registries.conf.d/a.conf": '[[registry]]\nlocation = "docker.io"\n'
+            f'[[registry.mirror]]\nlocation = "{mirror}"',
+            "usr/lib/systemd/system/crio.service": "[Service]\nExecStart=/usr/bin/crio",
+        }
+        write(tmp_path / name, files)
+        return tmp_path / name
+
+    _, odd = confmerge.compare(
+        [node("a", 1, "a.example", "overlay"), node("b", 2, "b.example", "vfs")]
+    ).groups
+    assert [(one["key"], one["value"], one["line"]) for one in odd["differences"]] == [
+        ("crio.runtime.pids_limit", 2, 2),
+        ("storage.driver", "vfs", 2),
+        ('"docker.io".mirror[0].location', "b.example", 4),
+    ]
 
 
 def test_files_that_do_not_load_are_not_taken_for_defaults(tmp_path):

@@ -8,8 +8,11 @@ from typing import Any
 
 from ..._load.load import Setting
 from ..._model.keys import Key, format_key, is_under
+from ...containerd._facts.key_history import releases_with, repeats_a_default
 from ...containerd._facts.plugins import IMAGES, SERVER
 from ...containerd._load.acted_on import acted_on
+from ...containerd._load.load import ContainerdLoad
+from ...containerd._load.settings import canonical_key
 from ...containerd._node.host import FLAG_KEYS, LoadOnNode
 from ...containerd._registries.endpoints import PullPath, Registries
 from ...containerd._registries.names import DEFAULT, upstream_host
@@ -17,6 +20,7 @@ from .entries import ReportEntry, entry_of, leaves, plain_duration, plain_path
 
 _REGISTRY = ("plugins", IMAGES, "registry")
 _TTRPC_ADDRESS = ("plugins", SERVER + "ttrpc", "address")
+_LOST_BY_RELEASE = ("dropped-by-migration", "not-migrated", "unknown-key", "unknown-plugin")
 _DURATION_KEY = r"timeout|delay|interval"
 # What the daemon takes for an empty value, by the last parts of the key.
 _MEANING_OF_EMPTY: dict[Key, str] = {
@@ -29,11 +33,14 @@ _MEANING_OF_EMPTY: dict[Key, str] = {
 }
 
 
-def containerd_entries(node: LoadOnNode) -> Iterator[ReportEntry]:
+def containerd_entries(node: LoadOnNode, *, is_release_known: bool) -> Iterator[ReportEntry]:
     """The settings that the daemon obeys, under the keys of the newest config version."""
-    for key, (value, traced) in _with_flags(node).items():
-        if key == ("imports",) or _only_routes_pulls(key):
-            continue
+    settings = {key: setting for key, setting in _with_flags(node).items() if not _only_routes_pulls(key)}
+    settings.pop(("imports",), None)
+    for key, setting in () if is_release_known else _of_other_releases(node.load):
+        if key not in settings or settings[key].traced.is_built_in:
+            settings[key] = setting
+    for key, (value, traced) in settings.items():
         if isinstance(value, list) and any(isinstance(item, (dict, list)) for item in value):
             yield from (_entry(inner, Setting(leaf.plain(), leaf)) for inner, leaf in leaves(key, traced))
         else:
@@ -49,6 +56,17 @@ def _with_flags(node: LoadOnNode) -> dict[Key, Setting]:
         if (flag := node.launch.flags.get(name)) and flag.value:
             settings[key] = Setting(flag.value, flag)
     return settings
+
+
+def _of_other_releases(load: ContainerdLoad) -> Iterator[tuple[Key, Setting]]:
+    """The lines that this load's release drops, and another may obey. The node may run that other one."""
+    for loss in load.record.losses:
+        if loss.outcome in _LOST_BY_RELEASE:
+            lost = loss.traced.settings(loss.key) if loss.traced.is_table else [(loss.key, loss.traced)]
+            for key, traced in lost:
+                is_read_elsewhere = not traced.is_table and not traced.is_built_in and releases_with(key)
+                if is_read_elsewhere and not repeats_a_default(load.release, key, traced.plain()):
+                    yield canonical_key(key), Setting(traced.plain(), traced)
 
 
 def _only_routes_pulls(key: Key) -> bool:

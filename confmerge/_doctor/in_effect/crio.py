@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._formats.toml import TomlSource
 from ..._model.keys import Key
 from ..._model.tree import Traced
 from ...systems._key_types import KeyType
+from ..crio.containers_files import containers_paths
 from ..crio.node import CrioNode
 from .entries import ReportEntry, entry_of, leaves, plain_path
 
@@ -16,13 +16,16 @@ _OF_ALL_REGISTRIES = ("unqualified-search-registries", "short-name-mode", "crede
 
 
 def crio_entries(node: CrioNode) -> Iterator[ReportEntry]:
-    """What a flag, a variable or a file sets, and those of CRI-O's defaults that confmerge knows."""
+    """What a flag, a variable or a file sets, the defaults that confmerge knows, and storage.conf."""
     for key, traced in _in_force(node, (), node.load.key_types.members["crio"]):
         for inner, leaf in leaves(("crio", *key), traced):
             value = plain_path(leaf.plain())
             # An empty value may switch a default off. But a runtime's table has no defaults.
             as_unset = not value and (leaf.is_built_in or key[:2] == _RUNTIMES)
             yield entry_of(inner, value, leaf, as_unset=as_unset)
+    for tree in _trees(node, containers_paths(node)[:1]):
+        for key, leaf in leaves((), tree):
+            yield entry_of(key, plain_path(leaf.plain()), leaf, as_unset=not leaf.value)
 
 
 def _in_force(node: CrioNode, key: tuple[str, ...], key_type: KeyType) -> Iterator[tuple[Key, Traced]]:
@@ -39,18 +42,13 @@ def _in_force(node: CrioNode, key: tuple[str, ...], key_type: KeyType) -> Iterat
 
 
 def crio_registry_entries(node: CrioNode) -> Iterator[ReportEntry]:
-    """The settings of registries.conf and its drop-ins, which the checks have read in their order.
+    """The settings of registries.conf and its drop-ins.
 
     A later file replaces a prefix's whole table (`updateWithConfigurationFrom` in pkg/sysregistriesv2 of
     containers/image).
     """
     settings: dict[str, Traced] = {}
-    for source in node.sources:
-        if not isinstance(source, TomlSource) or source in node.load.sources:
-            continue
-        if source.faults:
-            raise source.faults[0]
-        tree = source.tree()
+    for tree in _trees(node, containers_paths(node)[1:]):
         settings |= {name: traced for name in _OF_ALL_REGISTRIES if (traced := tree.find(name))}
         registries = tree.find("registry")
         for _, table in registries.children() if registries else ():
@@ -60,3 +58,12 @@ def crio_registry_entries(node: CrioNode) -> Iterator[ReportEntry]:
         for key, leaf in leaves((name,), traced):
             if key != (name, "prefix"):
                 yield entry_of(key, leaf.plain(), leaf, as_unset=not leaf.value)
+
+
+def _trees(node: CrioNode, paths: list[str]) -> Iterator[Traced]:
+    """The files that exist. Raises `ConfigError` for one that does not parse."""
+    for path in filter(node.files.is_file, paths):
+        source = node.files.toml(path, node.files.read(path))
+        if source.faults:
+            raise source.faults[0]
+        yield source.tree()

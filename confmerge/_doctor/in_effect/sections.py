@@ -49,7 +49,9 @@ def settings_of(
     if not node:
         return {"versions": versions_in(summary), **dict.fromkeys(sections)}
     if node.is_loaded:
-        sections[node.runtime] = _known(lambda: chain(_of_runtime(node), unit_entries(node.launch.service)))
+        sections[node.runtime] = _known(
+            lambda: chain(_of_runtime(node, summary), unit_entries(node.launch.service))
+        )
         sections["registries"] = _known(lambda: _of_registries(node))
         sections["cni"] = _known(lambda: network_entries(_chains(node)))
     sections["kubelet"] = _known(lambda: _of_kubelet(node))
@@ -57,7 +59,7 @@ def settings_of(
 
     def plain(entry: ReportEntry) -> dict[str, Any]:
         key, value = format_key(entry.key), entry.value
-        if not show_secrets:
+        if entry.origin and not show_secrets:  # no default is a credential
             value = redact(entry.key, value if entry.safe_value is None else entry.safe_value)
             key, value = redact_urls(key), redactor.data(value)
         data = {"key": key, "value": jsonable(value)}
@@ -81,11 +83,11 @@ def _known(entries: Callable[[], Iterable[ReportEntry]]) -> list[ReportEntry] | 
         return None
 
 
-def _of_runtime(node: RuntimeNode) -> Iterator[ReportEntry]:
+def _of_runtime(node: RuntimeNode, summary: dict[str, Any]) -> Iterator[ReportEntry]:
     if isinstance(node, CrioNode):
         return crio_entries(node)
     assert isinstance(node, ExaminedNode)
-    return containerd_entries(node)
+    return containerd_entries(node, is_release_known=bool(summary["release"]))
 
 
 def _of_registries(node: RuntimeNode) -> Iterator[ReportEntry]:
