@@ -17,6 +17,12 @@ _MODULES = [
     ".kubelet_node",
     ".agreement",
     ".named_paths",
+    ".ranchers_files",
+    ".registry_ports",
+    ".proxies",
+    ".docker_only",
+    ".resolver_loop",
+    ".misnamed",
     ".live",
 ]
 CHECKS = checks_in(*_MODULES, beside=__name__)

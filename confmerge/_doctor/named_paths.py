@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from .._checks.check import check
@@ -13,7 +11,7 @@ from .._checks.findings import Finding, finding
 from .._formats.documents import Document
 from .._formats.json import JsonSource
 from .._model.codes import Code
-from .._model.errors import ConfigError, Origin, Related
+from .._model.errors import Origin, Related
 from .._model.keys import Key
 from .._model.tree import Traced
 from ..containerd._boot.faults import matches
@@ -26,7 +24,6 @@ from ..containerd._node.host import lines, path_to_open
 from ..containerd._registries.named_paths import named_paths
 from ..containerd._registries.presence import has_registry_settings
 from .node import ExaminedNode, has_loaded
-from .unit import UNUSED_FILE
 
 ABSENT_PATH = Code(
     "absent-path",
@@ -102,11 +99,10 @@ def _check_proxies(node: ExaminedNode) -> Iterator[Finding]:
                 yield replace(found, severity="note") if is_idle else found
 
 
-@check(ABSENT_PATH, UNUSED_FILE, subject="registry certificates", needs=has_loaded)
+@check(ABSENT_PATH, subject="registry certificates", needs=has_loaded)
 def check_registry_paths(node: ExaminedNode) -> Iterator[Finding]:
     """Report missing certificates and folders that the registry settings name."""
     if not has_registry_settings(node.load):
-        yield from _check_docker_registries(node)
         return
     paths = [named for named in named_paths(node.load) if not named.is_checked]
     for named in paths:
@@ -119,28 +115,6 @@ def check_registry_paths(node: ExaminedNode) -> Iterator[Finding]:
         )
         found = finding(ABSENT_PATH, folders[0].origin, message, "nothing to do if none is meant to have any")
         yield replace(found, severity="note")
-
-
-def _check_docker_registries(node: ExaminedNode) -> Iterator[Finding]:
-    """Report registry settings that only Docker has.
-
-    On such a node `docker pull` works, while the same pull fails for a pod.
-    """
-    files, certificates, settings = node.files, "/etc/docker/certs.d", "/etc/docker/daemon.json"
-    if not node.serves_kubelet or node.load.cri_disabled_by:
-        return
-    searched = node.load.find("plugins", IMAGES, "registry", "config_path")
-    paths = []
-    with suppress(OSError, ConfigError):  # a Docker file that we cannot read is no fault of containerd's
-        if not (searched and certificates in searched.value):
-            paths += [f"{certificates}/{name}" for name in files.names(certificates)]
-        if re.search(rb'"(registry-mirrors|insecure-registries)"', files.read_optional(settings) or b""):
-            paths.append(settings)
-    for path in paths:
-        message = "this is for Docker's pulls; containerd has no registry settings, and pods get none"
-        help = "if pods need it, give containerd a hosts.toml, as `confmerge registry add` does"
-        main = Related(Origin(node.load.main), "sets no registry.config_path")
-        yield finding(UNUSED_FILE, Origin(path), message, help, [main])
 
 
 def absent_file(node: ExaminedNode, origin: Origin, path: str, consequence: str) -> Iterator[Finding]:

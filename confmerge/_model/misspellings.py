@@ -54,7 +54,7 @@ def _meant_by_word(word: str) -> str | None:
         return None if meant == word else meant
     for secret in _WORD_ENDINGS:
         for length in (len(secret) - 1, len(secret), len(secret) + 1):
-            if secret not in word and _is_within_one_slip(word[-length:], secret):
+            if secret not in word and is_within_one_slip(word[-length:], secret):
                 return word[:-length] + secret
     return None
 
@@ -62,14 +62,14 @@ def _meant_by_word(word: str) -> str | None:
 def _meant(word: str, secrets: tuple[str, ...]) -> str | None:
     """The name among `secrets`, or its plural, that `word` equals or is one slip away from."""
     for secret in secrets:
-        if word.endswith("s") and _is_within_one_slip(word[:-1], secret):
+        if word.endswith("s") and is_within_one_slip(word[:-1], secret):
             return secret + "s"
-        if _is_within_one_slip(word, secret):
+        if is_within_one_slip(word, secret):
             return secret
     return None
 
 
-def _is_within_one_slip(word: str, name: str) -> bool:
+def is_within_one_slip(word: str, name: str) -> bool:
     if abs(len(word) - len(name)) > 1:
         return False
     shared = 0

@@ -16,6 +16,10 @@ _MODULES = [
     ".networks",
     "..kubelet_node",
     ".agreement",
+    "..proxies",
+    "..docker_only",
+    "..resolver_loop",
+    "..misnamed",
     "..live",
 ]
 CRIO_CHECKS = checks_in(*_MODULES, beside=__name__)

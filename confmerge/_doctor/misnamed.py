@@ -1,0 +1,225 @@
+"""Files that nothing reads, since their name or their folder is only nearly right."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from .._checks.check import check
+from .._checks.findings import Finding, finding
+from .._host.globs import has_meta
+from .._model.codes import Code
+from .._model.errors import ConfigError, Origin
+from ..cni._configs.folder import SUFFIXES
+from ..containerd._facts.plugins import RUNTIME
+from ..containerd._node.host import path_to_open
+from ..containerd._registries.endpoints import Registries
+from ..containerd._registries.names import registry_of
+from ..containerd._registries.presence import HOSTS_FILE, folder_beside
+from ..systems.systemd import Service
+from .crio.node import CrioNode
+from .environments import SHELL_FILES
+from .near_names import NearMiss, Wanted, holds, is_put_aside, names_in, near_misses
+from .node import ExaminedNode
+from .pulls import CONTAINERS_REGISTRIES
+from .ranchers_files import registries_path
+from .ranchers_options import is_rancher, options_path
+from .runtime_node import RuntimeNode
+from .unit import UNUSED_FILE
+
+MISNAMED_FILE = Code(
+    "misnamed-file",
+    "warning",
+    "Nothing reads a file, since [its name or its folder](node-checks.md#names-that-are-nearly-right) is "
+    "only nearly right. This is a note if the right file has settings too, so this one may be a spare copy.",
+)
+
+# What a file of each kind has in it.
+_CONTAINERD = r"(?m)^[ \t]*(\[+[\"']?(plugins|proxy_plugins|grpc|debug|metrics)\b|(version|root|imports) *=)"
+_CONTAINERD_OR_DOCKER = rf'{_CONTAINERD}|"(insecure-registries|registry-mirrors|runtimes)"'
+_TEMPLATE = rf"{_CONTAINERD}|\{{\{{"
+_HOSTS = r"(?m)^[ \t]*(\[host\b|server *=)"
+_KUBELET = "KubeletConfiguration"
+_NETWORK = '"cniVersion"'
+_UNIT = r"(?m)^[ \t]*(\[(Service|Unit)\]|Environment=)"
+_VARIABLES = r"""(?m)^[ \t]*(export )?\w+=["']?[^\s"'=]"""
+_REGISTRIES = r"""(?m)^[ \t{]*"?(mirrors|configs)"?:"""
+_OPTIONS = r"(?m)^[a-z][a-z-]*-[a-z-]+\+?:|^(token|server|disable|cni|debug|docker|selinux|profile):"
+_CRIO, _CRIO_REGISTRIES = r"(?m)^[ \t]*\[crio\b", r"(?m)^[ \t]*(\[\[registry\b|unqualified-search)"
+# Debian's packages read the first folder, and Red Hat's the second.
+_VARIABLE_FOLDERS = ("/etc/default", "/etc/sysconfig")
+_UNITS = "/etc/systemd/system"
+
+
+def _once_for_each_file(findings: Iterable[Finding], node: RuntimeNode) -> list[Finding]:
+    """Give way to another check that says that a file is not read, unless that is only `unused-file`."""
+    findings = list(findings)
+    others = [found for found in findings if found.code != MISNAMED_FILE and found.severity != "note"]
+    reported = {found.file for found in others}
+    reported |= {line.origin.file for found in others for line in found.related}
+    kept = [found for found in findings if found.code != MISNAMED_FILE or found.file not in reported]
+    misnamed = {found.file for found in kept if found.code == MISNAMED_FILE}
+    return [found for found in kept if found.code != UNUSED_FILE or found.file not in misnamed]
+
+
+@check(MISNAMED_FILE, subject="misnamed files", refine=_once_for_each_file, in_proofs=False)
+def check_names(node: RuntimeNode) -> Iterator[Finding]:
+    files, wanted = node.files, list(_wanted(node))
+    in_use = [node.main, *(entry.path for entry in wanted), *node.networks, *_files_read(node)]
+    seen = {files.real(path) for path in in_use}
+    misses = [(entry, miss) for entry in wanted for miss in near_misses(files, entry)]
+    for entry, (path, meant) in [*misses, *_hosts_files_astray(node)]:
+        if files.real(path) in seen or _is_of_another_unit(node, path):
+            continue
+        seen.add(files.real(path))
+        message = f"{entry.reader} does not read this file, but would read {meant}"
+        found = finding(MISNAMED_FILE, Origin(path), message, "move it there, or delete it")
+        if files.is_file(meant) and holds(files, meant, entry.content):
+            if files.read(meant) == files.read(path):
+                continue
+            message = f"{entry.reader} does not read this file, but {meant}"
+            found = replace(
+                found, severity="note", message=message, help="move its settings there, or delete it"
+            )
+        yield found
+
+
+def _files_read(node: RuntimeNode) -> list[str]:
+    sources = [*node.load.record.sources, *(node.service.documents if node.service else ())]
+    return [
+        *(source.name for source in sources if source.is_file),
+        *(node.kubelet.files if node.kubelet else ()),
+    ]
+
+
+def _is_of_another_unit(node: RuntimeNode, path: str) -> bool:
+    """Whether a file lies among the drop-ins of a unit that exists, or of a socket, a slice or the like."""
+    unit = os.path.basename(os.path.dirname(path)).removesuffix(".d")
+    if not path.startswith(f"{_UNITS}/") or os.path.dirname(path) == _UNITS or not unit.endswith(".service"):
+        return False
+    if (node.service and unit == node.service.name) or unit == "kubelet.service":
+        return False
+    with suppress(ConfigError):
+        return Service(node.files, unit).is_present
+    return False
+
+
+def _wanted(node: RuntimeNode) -> Iterator[Wanted]:
+    """The paths that the node's runtime, kubelet and distribution read."""
+    if isinstance(node, ExaminedNode):
+        yield from _of_containerd(node)
+    elif isinstance(node, CrioNode):
+        yield from _of_crio(node)
+    if is_rancher(node):
+        yield from _of_rancher(node)
+    for service in (node.service, node.kubelet and node.kubelet.service):
+        if service:
+            yield from _of_service(node, service)
+    if node.kubelet:
+        load = node.kubelet.load
+        if main := load.path_in_unit("--config"):
+            yield Wanted(main, "the kubelet", _KUBELET)
+        if folder := load.path_in_unit("--config-dir"):
+            yield Wanted(folder.rstrip("/"), "the kubelet", _KUBELET, (".conf",), ("kubelet.conf.d",))
+
+
+def _of_containerd(node: ExaminedNode) -> Iterator[Wanted]:
+    load, distro, main = node.load, node.launch.distro, node.launch.main
+    if distro:
+        above = os.path.dirname(os.path.dirname(main))
+        elsewhere = (
+            above,
+            f"{distro.data}/agent/containerd",
+            f"/etc/rancher/{distro.name}",
+            "/etc/containerd",
+        )
+        for template in distro.templates:
+            yield Wanted(template, distro.name, _TEMPLATE, elsewhere=elsewhere)
+        yield Wanted(distro.drop_in_folder(node.files, load.release), distro.name, _CONTAINERD, (".toml",))
+        if variables := SHELL_FILES.get(distro.name):
+            yield Wanted(os.path.join(os.path.dirname(main), variables), distro.name, _VARIABLES)
+    else:
+        aliases = ("config.toml", "containerd.toml", "conf.toml", "daemon.json")
+        yield Wanted(main, "containerd", _CONTAINERD_OR_DOCKER, aliases=aliases)
+    for glob in load.record.globs:
+        folder, pattern = os.path.split(glob.pattern)
+        if pattern.startswith("*.") and not has_meta(folder + pattern[1:]):
+            yield Wanted(folder, "containerd", _CONTAINERD, (pattern[1:],), ("conf.d", "config.d"))
+    if node.serves_kubelet and (networks := load.find("plugins", RUNTIME, "cni", "conf_dir")):
+        yield _networks(node, path_to_open(str(networks.value)))
+
+
+def _networks(node: RuntimeNode, folder: str) -> Wanted:
+    return Wanted(folder, node.runtime_name, _NETWORK, SUFFIXES, aliases=("conf.d", "network.d"))
+
+
+def _of_crio(node: CrioNode) -> Iterator[Wanted]:
+    folder = node.load.path_in_unit("--config-dir", "-d", "CONTAINER_CONFIG_DIR") or "/etc/crio/crio.conf.d"
+    yield Wanted(node.main, "CRI-O", _CRIO, aliases=("config.toml",))
+    yield Wanted(folder.rstrip("/"), "CRI-O", _CRIO, ("",), aliases=("conf.d",))  # any suffix will do
+    yield Wanted(CONTAINERS_REGISTRIES, "CRI-O", _CRIO_REGISTRIES, elsewhere=("/etc/crio",))
+    yield Wanted(f"{CONTAINERS_REGISTRIES}.d", "CRI-O", _CRIO_REGISTRIES, (".conf",))
+    if node.is_loaded:
+        yield _networks(node, node.path(node.settings.get("network", "network_dir").value))
+
+
+def _of_rancher(node: RuntimeNode) -> Iterator[Wanted]:
+    assert node.launch.distro
+    name, data, options = node.launch.distro.name, node.launch.distro.data, options_path(node)
+    others = [other for other in ("k3s", "rke2") if not node.files.is_folder(f"/var/lib/rancher/{other}")]
+    beside = (
+        "/etc/rancher",
+        f"/etc/{name}",
+        f"/etc/rancher/{name}",
+        *(f"/etc/rancher/{other}" for other in others),
+    )
+    inside = (
+        data,
+        *(f"{data}/{part}" for part in ("agent", "agent/etc", "agent/etc/containerd", "server/manifests")),
+    )
+    aliases = ("registries.yaml", "private-registry.yaml", "mirrors.yaml")
+    elsewhere = (*beside, *inside, f"{options}.d", "/etc/containerd")
+    yield Wanted(registries_path(node), name, _REGISTRIES, aliases=aliases, elsewhere=elsewhere)
+    yield Wanted(options, name, _OPTIONS, aliases=("config.yaml", "conf.yaml"), elsewhere=(*beside, data))
+    yield Wanted(f"{options}.d", name, _OPTIONS, (".yaml", ".yml"), aliases=("conf.d",))
+    yield Wanted(f"{data}/agent/etc/kubelet.conf.d", "the kubelet", _KUBELET, (".conf",))
+
+
+def _of_service(node: RuntimeNode, service: Service) -> Iterator[Wanted]:
+    """A unit's drop-ins and environment files. People mix up the units of a distribution's roles."""
+    name, distro = service.name.removesuffix(".service"), node.launch.distro
+    roles = [unit for unit in distro.units if unit != name] if distro and service is node.service else []
+    aliases = (f"{name}.service.conf.d", *(f"{role}.service.d" for role in roles))
+    yield Wanted(f"{_UNITS}/{name}.service.d", "systemd", _UNIT, (".conf",), aliases, ("/etc/systemd",))
+    for item in service.items(("Service", "EnvironmentFile")):
+        path = item.value.removeprefix("-")
+        folder, file = os.path.split(path)
+        if name in file and not has_meta(path):
+            aliases = (*(file.replace(name, role) for role in roles), file.replace(".service", ""))
+            elsewhere = _VARIABLE_FOLDERS if folder in _VARIABLE_FOLDERS else ()
+            yield Wanted(path, service.name, _VARIABLES, aliases=aliases, elsewhere=elsewhere)
+
+
+def _hosts_files_astray(node: RuntimeNode) -> Iterator[tuple[Wanted, NearMiss]]:
+    """Each hosts.toml beside the folder that `config_path` names, or in a folder beside it, of any name."""
+    if not isinstance(node, ExaminedNode) or not node.is_loaded or not node.serves_kubelet:
+        return
+    files, listed = node.files, Registries(node.load).listed
+    roots = listed or [folder_beside(node.main)]
+    wanted, above = Wanted(roots[0], "containerd", _HOSTS), os.path.dirname(roots[0])
+    if above.count("/") < 2:
+        above = os.path.dirname(node.main)
+    read = {files.real(root) for root in (*roots, folder_beside(node.main), "/etc/docker/certs.d")}
+    for name in names_in(files, above):
+        folder = f"{above}/{name}"
+        if is_put_aside(name) or files.real(folder) in read:
+            continue
+        places = {f"{folder}/{inner}": inner for inner in names_in(files, folder)} | {folder: name}
+        for place, registry in places.items():
+            miss = NearMiss(f"{place}/{HOSTS_FILE}", f"{roots[0]}/{registry}/{HOSTS_FILE}")
+            if registry_of(registry) and not is_put_aside(registry) and holds(files, miss.path, _HOSTS):
+                yield wanted, miss
+    if holds(files, f"{above}/{HOSTS_FILE}", _HOSTS):
+        yield wanted, NearMiss(f"{above}/{HOSTS_FILE}", f"{roots[0]}/REGISTRY/{HOSTS_FILE}")

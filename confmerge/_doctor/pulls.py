@@ -1,0 +1,98 @@
+"""What the files tell of a node's pulls: the images that it needs, and the hosts that it is told to ask."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .._formats.go_urls import Url
+from .._model.errors import Origin
+from .._model.tree import Traced
+from ..containerd._facts.plugins import IMAGES
+from ..containerd._registries.endpoints import Registries
+from ..containerd._registries.names import HUB, is_registry
+from .crio.node import CrioNode
+from .node import ExaminedNode
+from .runtime_node import RuntimeNode
+from .static_pods import static_containers
+
+# containers-registries.conf(5), by which CRI-O pulls
+CONTAINERS_REGISTRIES = "/etc/containers/registries.conf"
+_PUBLIC_DOMAINS = (
+    *("docker.io", "k8s.io", "gcr.io", "pkg.dev", "quay.io", "ghcr.io", "nvcr.io", "gitlab.com"),
+    *("ecr.aws", "amazonaws.com", "microsoft.com", "azurecr.io", "azk8s.cn", "aliyuncs.com", "daocloud.io"),
+    *("rancher.com", "suse.com", "redhat.com", "canonical.com", "k0sproject.io"),
+)
+
+
+class CalledUrl(NamedTuple):
+    """A URL that a daemon calls, and the line that names it."""
+
+    url: Url
+    origin: Origin
+
+
+def is_public(hostname: str) -> bool:
+    """Whether a host is one of the well-known registries on the internet."""
+    return f".{hostname}".endswith(tuple(f".{domain}" for domain in _PUBLIC_DOMAINS))
+
+
+def registry_of_image(image: str) -> str:
+    first, slash, _ = image.partition("/")
+    return first if slash and is_registry(first) else HUB
+
+
+def sandbox_image(node: RuntimeNode) -> Traced | None:
+    if isinstance(node, CrioNode):
+        image: Traced | None = node.settings.get("image", "pause_image")
+    else:
+        assert isinstance(node, ExaminedNode)
+        image = node.load.find("plugins", IMAGES, "pinned_images", "sandbox")
+    return image if image and image.value and isinstance(image.value, str) else None
+
+
+def needed_images(node: RuntimeNode) -> Iterator[Traced]:
+    """The images that the node's own files name: the sandbox's, and those of static pods."""
+    images = [sandbox_image(node), *(container.find("image") for container in static_containers(node))]
+    return (image for image in images if image and isinstance(image.value, str))
+
+
+def named_hosts(node: RuntimeNode) -> dict[str, list[CalledUrl]]:
+    """For each registry with settings of its own, the hosts that its pulls try, in order."""
+    if not isinstance(node, ExaminedNode):
+        return _hosts_of_crio(node)
+    registries, hosts = Registries(node.load), {}
+    for name in registries.named:
+        route = registries.route(name)
+        entry = route.folder.origin if route.folder else None
+        hosts[name] = [
+            CalledUrl(Url(host.scheme, host.host, ""), origin)
+            for host in route.used
+            if (origin := host.origin if host.origin.line else entry) and is_registry(host.host)
+        ]
+    node.sources += registries.folders.sources
+    return {name: found for name, found in hosts.items() if found}
+
+
+def _hosts_of_crio(node: RuntimeNode) -> dict[str, list[CalledUrl]]:
+    files, folder = node.files, f"{CONTAINERS_REGISTRIES}.d"
+    paths = [CONTAINERS_REGISTRIES, *(f"{folder}/{name}" for name in files.names(folder))]
+    hosts = {}
+    for path in (path for path in paths if path.endswith(".conf") and files.is_file(path)):
+        source = files.toml(path, files.read(path))
+        node.sources.append(source)
+        for entry in _tables(source.tree(), "registry") if not source.faults else ():
+            lines = (table.find("location") for table in (*_tables(entry, "mirror"), entry))
+            found = [
+                CalledUrl(Url("https", line.value.partition("/")[0], ""), line.origin)
+                for line in lines
+                if line and isinstance(line.value, str)
+            ]
+            if prefix := entry.find("prefix") or entry.find("location"):
+                hosts[str(prefix.value).partition("/")[0]] = found
+    return hosts
+
+
+def _tables(table: Traced, name: str) -> list[Traced]:
+    array = table.find(name)
+    return list(array.value) if array and array.is_array else []

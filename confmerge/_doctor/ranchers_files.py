@@ -1,0 +1,175 @@
+"""The YAML files from which k3s and RKE2 make containerd's: registries.yaml, and their own config."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .._checks.check import check
+from .._checks.findings import Finding, finding, from_error
+from .._checks.shared_codes import CANNOT_CHECK, UNKNOWN_KEY
+from .._formats.documents import SYNTAX_ERROR
+from .._formats.go_urls import split_port
+from .._formats.kubernetes import KubernetesSource
+from .._model.errors import WRONG_TYPE, Related
+from .._model.keys import Key, format_key, quote
+from .._model.suggestions import nearest_name
+from .._model.tree import Traced
+from ..containerd._checks.hosts_folders import HOSTS_FOLDER_PORT
+from ..containerd._checks.registry_settings import (
+    HOST_NEVER_CONTACTED,
+    UNMATCHED_MIRROR,
+    doubtful_mirror_port,
+)
+from ..containerd._node.host import path_to_open
+from ..containerd._registries.legacy import WILDCARD
+from ..containerd._registries.names import HUB, HUB_HOST, is_registry, meant_registry
+from .ranchers_options import is_rancher, option_files, rancher_option
+from .runtime_node import RuntimeNode
+
+# `Registry` in rancher/wharfie's pkg/registries, which go-yaml fills without a word about unknown keys.
+# `*` stands for any key, and a type for a value. Any scalar passes for a string.
+_AUTH = dict.fromkeys(("username", "password", "auth", "identity_token"), str)
+_TLS = {"ca_file": str, "cert_file": str, "key_file": str, "insecure_skip_verify": bool}
+_REGISTRIES: dict[str, Any] = {
+    "mirrors": {"*": {"endpoint": list, "rewrite": {"*": str}}},
+    "configs": {"*": {"auth": _AUTH, "tls": _TLS}},
+    "auths": {"*": _AUTH},
+}
+_TYPE_NAMES = {
+    str: "a single value",
+    bool: "true or false, without quotes",
+    list: "a list",
+    dict: "a mapping",
+}
+
+
+def registries_path(node: RuntimeNode) -> str:
+    assert node.launch.distro
+    given = rancher_option(node, "private-registry")
+    return (
+        path_to_open(str(given.value)) if given else f"/etc/rancher/{node.launch.distro.name}/registries.yaml"
+    )
+
+
+def _without_echoes(findings: Iterable[Finding], node: RuntimeNode) -> Iterator[Finding]:
+    """Drop what only follows from a finding of this module: a file's doubt, and a generated folder's port."""
+    findings = list(findings)
+    unparsed = {found.file for found in findings if found.code == SYNTAX_ERROR}
+    mirror_notes = {
+        found.message.partition(" is for ")[2] for found in findings if found.code == UNMATCHED_MIRROR
+    }
+    for found in findings:
+        is_doubt = found.code == CANNOT_CHECK and found.file in unparsed
+        is_generated = (
+            found.code == HOSTS_FOLDER_PORT and found.message.partition(" is for ")[2] in mirror_notes
+        )
+        if not (is_rancher(node) and (is_doubt or is_generated)):
+            yield found
+
+
+@check(
+    *(SYNTAX_ERROR, WRONG_TYPE, UNKNOWN_KEY, UNMATCHED_MIRROR, HOST_NEVER_CONTACTED),
+    subject="the distribution's own files",
+    needs=is_rancher,
+    refine=_without_echoes,
+    in_proofs=False,
+)
+def check_ranchers_files(node: RuntimeNode) -> Iterator[Finding]:
+    assert node.launch.distro
+    name, registries = node.launch.distro.name, registries_path(node)
+    for path in filter(node.files.is_file, [*option_files(node), registries]):
+        source = node.files.parse(path, node.files.read(path), KubernetesSource)
+        node.sources.append(source)
+        # go-yaml lets a key be repeated, and reads what only looks like JSON.
+        if source.faults and source.faults[0].code == SYNTAX_ERROR and not source.is_json:
+            fault = from_error(source.faults[0])
+            yield finding(SYNTAX_ERROR, fault.origin, f"{name} does not start: {fault.message}", fault.help)
+        elif path == registries and not source.faults:
+            yield from _shape_faults(name, source.tree(), _REGISTRIES)
+            yield from _unmatched_entries(source.tree())
+
+
+def _shape_faults(program: str, traced: Traced, shape: Any) -> Iterator[Finding]:
+    """Report the keys that the program ignores, and the values for which it does not start."""
+    wanted = dict if isinstance(shape, dict) else shape
+    if traced.value is None:
+        return
+    if not (isinstance(traced.value, wanted) or (wanted is str and not (traced.is_table or traced.is_array))):
+        what = format_key(traced.path[-1:]) or "the file"
+        message = f"{program} does not start, since {what} must be {_TYPE_NAMES[wanted]}"
+        help = (
+            "put each item on a line of its own, after a dash" if wanted is list else "check the indentation"
+        )
+        yield finding(WRONG_TYPE, traced.origin, message, help)
+        return
+    for name, child in traced.children() if wanted is dict else ():
+        home = _home_of(name, _REGISTRIES, ())
+        is_astray = bool(home is not None and "*" in shape and child.is_table and child.value)
+        if name in shape or ("*" in shape and not is_astray):
+            yield from _shape_faults(program, child, shape.get(name) or shape["*"])
+        elif not child.source.text[child.source.spans[child.path].value :].startswith(
+            "&"
+        ):  # an anchor's place
+            help = "remove it"
+            if home is not None:
+                help = f"indent it to stand {f'directly under {format_key(home)}' if home else 'at the top'}"
+            elif near := nearest_name(name, shape):
+                help = f"did you mean {near}?"
+            elif "*" not in shape:
+                help = f"the keys here are {', '.join(shape)}; check the indentation"
+            fate = "takes this key for a registry's name" if is_astray else "ignores this key"
+            yield finding(
+                UNKNOWN_KEY, child.origin, f"{program} {fate}, so its settings have no effect", help
+            )
+
+
+def _home_of(name: str, shape: Any, key: Key) -> Key | None:
+    """The key of the mapping in which `name` belongs. None if registries.yaml has no such key."""
+    if not isinstance(shape, dict):
+        return None
+    if name in shape and name != "*":
+        return key
+    homes = (_home_of(name, inner, (*key, part.replace("*", "REGISTRY"))) for part, inner in shape.items())
+    return next((home for home in homes if home is not None), None)
+
+
+def _entries(top: Traced, name: str) -> dict[str, Traced]:
+    table = top.find(name)
+    entries = table.children() if table and table.is_table else ()
+    return {key: entry for key, entry in entries if _home_of(key, _REGISTRIES, ()) is None}
+
+
+def _unmatched_entries(top: Traced) -> Iterator[Finding]:
+    """Report entries under a name that no pull looks up (`getHostConfigs` in k3s's pkg/agent/containerd)."""
+    mirrors, configs = _entries(top, "mirrors"), _entries(top, "configs")
+    endpoints: dict[str, Traced] = {}
+    for name, mirror in mirrors.items():
+        listed = mirror.find("endpoint")
+        items = listed.value if listed and listed.is_array else []
+        own = {_host_of(str(item.value)): item for item in items}
+        endpoints |= own
+        meant = meant_registry(name)
+        if not own or name == WILDCARD or meant in mirrors.keys() - {name}:
+            continue
+        if not is_registry(name) or name == HUB_HOST:
+            message = f"images are not looked up under {quote(name)}, so this mirror is not used"
+            help = f"write {quote(meant)}" if meant else 'write the host name of the images, or "*" alone'
+            yield finding(UNMATCHED_MIRROR, mirror.origin, message, help)
+        yield from doubtful_mirror_port(name, mirrors, list(own))
+    lacking = {host: item for host, item in endpoints.items() if host not in configs}
+    for name, config in configs.items():
+        if name in endpoints or name in (WILDCARD, HUB, HUB_HOST) or not config.value:
+            continue
+        bare = split_port(_host_of(name))[0]
+        near = next((host for host in lacking if split_port(host)[0] == bare), None)
+        if near or not is_registry(name):
+            right = near or meant_registry(name) or next(iter(lacking), "HOST:PORT")
+            message = f"these settings are for requests to {quote(name)}, but pulls go to {right}"
+            help = f"file them under {quote(right)}, exactly as the endpoint has its host and port"
+            related = [Related(lacking[right].origin, "the endpoint")] if right in lacking else []
+            yield finding(HOST_NEVER_CONTACTED, config.origin, message, help, related)
+
+
+def _host_of(endpoint: str) -> str:
+    return endpoint.split("://")[-1].partition("/")[0].rpartition("@")[2]
