@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ..._model.keys import Key
 from ..._model.tree import Traced
+from ..network_chain import types_of
 from .entries import ReportEntry, entry_of, leaves
 
 # The runtime writes the network's own values over these in each plugin (`buildOneConfig` in libcni/api.go).
@@ -21,7 +22,7 @@ def network_entries(chains: list[Traced]) -> Iterator[ReportEntry]:
             if name != "plugins":
                 yield from (entry_of(key, leaf.plain(), leaf) for key, leaf in leaves((*top, name), traced))
         plugins = chain.value["plugins"]
-        types = [plugin.value["type"].value for plugin in plugins.value]
+        types = types_of(chain)
         yield entry_of((*top, "plugins"), types, plugins)
         seen: Counter[str] = Counter()
         for kind, plugin in zip(types, plugins.value):
