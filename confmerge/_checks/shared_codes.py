@@ -37,8 +37,8 @@ UNKNOWN_KEY = Code(
     "warning",
     "The program has no such key. For containerd, that includes a misspelt timeout, and the help has the "
     "plugin's nearest key, or the place where the key belongs. For the kubelet, the help also names the "
-    "versions that have the key. For CRI-O, the key lies outside the table `crio`. For an application, its "
-    "model has no such field.",
+    "versions that have the key. For CRI-O, see [its page](crio.md#settings-without-effect). For an "
+    "application, its model has no such field.",
     tags=[Tag.NO_EFFECT],
 )
 TABLE_REPLACED = Code(
@@ -75,7 +75,7 @@ MISSING_FILE = Code(
 BAD_FLAG = Code(
     "bad-flag",
     "error",
-    "A unit gives containerd or the kubelet a flag that it lacks, a value that the flag refuses, or a stray "
+    "A unit gives the runtime or the kubelet a flag that it lacks, a value that the flag refuses, or a stray "
     "word. For containerd, that includes one path for root and state.",
 )
 CANNOT_CHECK = Code(
@@ -95,7 +95,7 @@ NOT_CHECKED = Code(
 SERVICE_DOWN = Code(
     "service-down",
     "error",
-    "On a live node, containerd, the kubelet or a distribution's service is dead, keeps dying, or never "
+    "On a live node, the runtime, the kubelet or a distribution's service is dead, keeps dying, or never "
     "finishes starting. The message has its own last words. After [a restart](restart.md#the-kubelet), this "
     "code means that the kubelet was down before the change too.",
 )

@@ -39,7 +39,7 @@ CNI_FILE_LEFT_OVER = Code(
 class AddOn(NamedTuple):
     """A network add-on, and the signs that it runs on a node.
 
-    `marks` matches a network's first plugin, name, bridge or file name. `pods` matches the start of the
+    `marks` matches a network's first plugin, name, bridge or file name. `pods` matches words in the
     name of its agent's pod. `socket` is where that agent listens for the plugin, if it does.
     """
 
@@ -51,11 +51,11 @@ class AddOn(NamedTuple):
 
 # The first row that matches counts: Canal and Multus use the plugins of others.
 _ADD_ONS = (
-    AddOn("Multus", r"multus(-shim)?", r"(kube-|rke2-)?multus"),
-    AddOn("Canal", r"canal", r"(rke2-)?canal"),
+    AddOn("Multus", r"multus(-shim)?", r"multus|spiderpool-agent"),
+    AddOn("Canal", r"canal", r"canal"),
     AddOn("Calico", r"calico", r"calico-node|calico-vpp"),
     AddOn("Cilium", r"cilium(-cni)?", r"cilium(?!-operator|-envoy)|anetd", "/run/cilium/cilium.sock"),
-    AddOn("flannel", r"flannel", r"(kube-)?flannel"),
+    AddOn("flannel", r"flannel", r"flannel"),
     AddOn("Weave Net", r"weave(-net)?", r"weave-net"),
     AddOn("Antrea", r"antrea", r"antrea-agent", "/run/antrea/cni.sock"),
     AddOn("Kube-OVN", r"kube-ovn", r"kube-ovn-cni", "/run/openvswitch/kube-ovn-daemon.sock"),
@@ -150,10 +150,8 @@ def _is_part_of(winner: Traced, other: Traced) -> bool:
 def _add_on_of(chain: Traced) -> AddOn | None:
     first = chain.value["plugins"].value[0]
     file = re.sub(r"^[\d_-]+|\.\w+$", "", os.path.basename(chain.source.name))
-    written = (
-        traced.value for traced in (first.find("type"), chain.find("name"), first.find("bridge")) if traced
-    )
-    marks = [mark for mark in (*written, file) if isinstance(mark, str)]
+    names = (traced.value for traced in (chain.find("name"), first.find("bridge")) if traced)
+    marks = [types_of(chain)[0], file, *(name for name in names if isinstance(name, str))]
     return next((row for row in _ADD_ONS if any(re.fullmatch(row.marks, mark) for mark in marks)), None)
 
 
@@ -167,7 +165,7 @@ class _Agents:
             self._pods = [name.partition("_")[2] for name in disk.names(_POD_LOGS)]
 
     def _has_pod(self, add_on: AddOn | None) -> bool:
-        return bool(add_on and any(re.match(add_on.pods, pod) for pod in self._pods))
+        return bool(add_on and any(re.search(rf"\b({add_on.pods})", pod) for pod in self._pods))
 
     def _has_socket(self, add_on: AddOn) -> bool:
         try:

@@ -1,9 +1,13 @@
 """`doctor` on nodes whose runtime is CRI-O. The verdicts follow CRI-O's source, and are model-labelled."""
 
+import json
+
 import pytest
+from live_node import LiveNode
 
 import confmerge
 from confmerge import ConfigError, systems
+from confmerge.systems._kubelet.health import DEVICE_SOCKET
 
 from sound_nodes import KUBELET, KUBELET_UNIT, NETWORK, PROGRAM, SOUND, build, kubelet, network, package
 from support import MAIN
@@ -122,6 +126,7 @@ FAULTS = {
         "error",
         PACKAGED,
     ),
+    "a runtime without a name": (handler("", '""'), "missing-program", "warning", OWN),
     "runtime's type": (handler('runtime_type = "kata"'), "bad-value", "warning", OWN),
     "shim's name": (handler('runtime_type = "vm"\nruntime_path = "/opt/gpu"'), "bad-value", "warning", OWN),
     "no conmonrs": (
@@ -145,6 +150,7 @@ FAULTS = {
     "hook": (own("runtime", 'hooks_dir = ["/h"]') | {"/h/a.json": ""}, "unusable-file", "error", "/h/a.json"),
     "no policy": (WHOLE_SYSTEM | {POLICY: None}, "absent-path", "error", POLICY),
     "named policy": (own("image", 'signature_policy = "/etc/a.json"'), "absent-path", "error", OWN),
+    "policy with a BOM": ({POLICY: f"\ufeff{ON_CRIO[POLICY]}"}, "unusable-file", "error", POLICY),
     "empty policy": ({POLICY: "{}"}, "unusable-file", "error", POLICY),
     "policy rejects all": (
         {POLICY: '{"default": [{"type": "reject"}]}'},
@@ -321,3 +327,39 @@ def test_a_write_is_proven_against_the_node(tmp_path):
     gpu["monitor_path"] = "/usr/libexec/crio/conmon"
     systems.CRIO.install("99-own", fragment, root=tmp_path)
     assert OWN in diagnose(tmp_path, {}).node["files"]
+
+
+def live_node(root, monkeypatch, recording):
+    """A recording of containerd's node, with its unit's and its socket's answers given as CRI-O's."""
+    node = LiveNode(build(root, ON_CRIO | {DEVICE_SOCKET: "", "/etc/resolv.conf": ""}), monkeypatch)
+    node.become(recording)
+    renamed = json.dumps(node.answers).replace("containerd.service", "crio.service")
+    node.answers = json.loads(renamed.replace("containerd/containerd.sock", "crio/crio.sock"))
+    for answers in node.answers["units"], node.answers["journals"]:
+        answers["containerd.service"] = answers["crio.service"]  # by which `LiveNode` knows the runtime
+    return node
+
+
+def live_faults(node):
+    findings = confmerge.doctor(node.root, kubelet="1.34").findings
+    return [found for found in findings if found.severity != "note"]
+
+
+@pytest.mark.sample(1)
+@pytest.mark.parametrize(
+    ("recording", "code", "words"),
+    [
+        ("containerd dies", "service-down", "CRI-O is not running: crio.service"),
+        ("network not ready", "cri-not-ready", "CRI-O says that NetworkReady is false"),
+        ("rejected", "pods-failing", "every new pod is rejected"),
+    ],
+)
+def test_a_live_node_is_asked(tmp_path, monkeypatch, recording, code, words):
+    (found,) = live_faults(live_node(tmp_path, monkeypatch, recording))
+    assert (found.code, words in found.message) == (code, True)
+
+
+def test_a_sound_live_node_is_clean(tmp_path, monkeypatch):
+    node = live_node(tmp_path, monkeypatch, "sound")
+    assert live_faults(node) == []
+    assert "crio.service" in [words[-1] for words in node.commands]

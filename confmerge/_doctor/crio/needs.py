@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,6 +22,7 @@ from .node import EXITS, CrioNode
 from .programs import look_up
 
 _USUAL_POLICY = "/etc/containers/policy.json"
+_PACKAGED_POLICIES = (_USUAL_POLICY, "/etc/crio/policy.json")  # the second is that of cri-o/packaging
 _NO_PULLS = "every pull fails, that of the pause image too"
 # The folders that CRI-O makes as it starts.
 _FOLDERS = (
@@ -40,7 +42,7 @@ _FOLDERS = (
 def check_helpers(node: CrioNode) -> Iterator[Finding]:
     """Report a missing pinns, with which CRI-O makes a pod's namespaces, and a missing taskset."""
     named = node.settings.get("runtime", "pinns_path")
-    for found in look_up(node, "CRI-O", named, "pinns_path", "" if named.value else "pinns"):
+    for found in look_up(node, "CRI-O", named, "pinns_path", None if named.value else "pinns"):
         found = replace(found, message=f"{found.message}, so it does not start")
         yield found if named.value else _if_whole_node(node, found)
     cpus = node.settings.get("runtime", "infra_ctr_cpuset")
@@ -50,7 +52,7 @@ def check_helpers(node: CrioNode) -> Iterator[Finding]:
 
 
 def _if_whole_node(node: CrioNode, found: Finding) -> Finding:
-    """What a package brings and no setting names is missed only in a root with the whole operating system."""
+    """What a package brings is missed only in a root with the whole operating system."""
     if node.around.has_system or node.around.is_live:
         return found
     return replace(
@@ -118,7 +120,7 @@ def check_policy(node: CrioNode) -> Iterator[Finding]:
         origin = named.origin if named.value else Origin(path)
         message = f"the signature policy {path} does not exist, so {_NO_PULLS}"
         found = finding(ABSENT_PATH, origin, message, help, severity="error")
-        yield found if named.value else _if_whole_node(node, found)
+        yield _if_whole_node(node, found) if path in _PACKAGED_POLICIES else found
     elif fault := json_fault(node, path):
         message = f"the signature policy cannot be read: {fault.message}, so {_NO_PULLS}"
         yield replace(fault, message=message, related=naming)
@@ -146,6 +148,8 @@ def json_fault(node: CrioNode, written: str) -> Finding | None:
     if source.faults:
         found = from_error(source.faults[0])
         return finding(UNUSABLE_FILE, found.origin, found.message, found.help or "mend it")
+    if node.files.read(path).startswith(codecs.BOM_UTF8):
+        return finding(UNUSABLE_FILE, source.origin_at(0), "it has a byte order mark", "save it without one")
     if not isinstance(source.data, dict):
         return finding(UNUSABLE_FILE, source.origin_at(0), "it holds no JSON object", "mend it")
     return None

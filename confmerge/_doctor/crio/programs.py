@@ -22,16 +22,18 @@ _OTHER_FOLDERS = (
 )
 
 
-def look_up(node: CrioNode, subject: str, setting: Traced, key: str, on_path: str = "") -> Iterator[Finding]:
+def look_up(
+    node: CrioNode, subject: str, setting: Traced, key: str, on_path: str | None = None
+) -> Iterator[Finding]:
     """Yield a finding if a program cannot be run. The caller ends its message with the consequence.
 
     The program is `on_path`, to be found on CRI-O's PATH, and then `setting` is only the place to report.
     Otherwise it is the path in `setting`. `key` is the key that can name a path.
     """
-    program = on_path or node.path(setting.value)
+    program = node.path(setting.value) if on_path is None else on_path
     if not node.shows_programs or find_program(node.files, program, node.launch.path):
         return
-    if not (on_path or node.kind(program) or node.lacks(program)):
+    if on_path is None and not (node.kind(program) or node.lacks(program)):
         return
     why, help = why_missing(node.files, program, node.launch.path, [])
     if on_path and not help:

@@ -118,7 +118,7 @@ class _Runtime:
             yield finding(BAD_VALUE, self._table.value["runtime_type"].origin, message, help)
         path = self._own("runtime_path")
         if not path or not node.kind(path.value):
-            yield from look_up(node, subject, path or self._table, "runtime_path", "" if path else program)
+            yield from look_up(node, subject, path or self._table, "runtime_path", None if path else program)
         if self._type == "vm" and not re.search(
             _SHIM_NAME, os.path.basename(path.value) if path else program
         ):
@@ -146,7 +146,7 @@ class _Runtime:
             yield from look_up(self._node, subject, path, "runtime_path")
         if self._type == "pod":
             monitor = self._own("monitor_path")
-            program = "" if monitor else "conmonrs"
+            program = None if monitor else "conmonrs"
             yield from look_up(self._node, subject, monitor or self._table, "monitor_path", program)
 
     def _monitor_setting(self, old_key: str, key: str) -> Traced | None:
@@ -158,7 +158,7 @@ class _Runtime:
         monitor, subject = self._monitor_setting("conmon", "monitor_path"), f'runtime "{self._name}"'
         if self._table.is_built_in:
             subject = f"the built-in {subject}"
-        program = "" if monitor else "conmon"
+        program = None if monitor else "conmon"
         for found in look_up(self._node, subject, monitor or self._table, "monitor_path", program):
             yield replace(found, message=f"{found.message}, so {EXITS}")
 

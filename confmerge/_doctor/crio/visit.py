@@ -96,7 +96,13 @@ def crio_visit(
     """The visit to a node whose runtime is CRI-O, or None for any other node."""
     if not _is_set_up(files, containerd):
         return None
-    visit = CrioVisit(CrioLoad.of(definition_of(CRIO), files), kubelet=kubelet, asks_daemon=asks_daemon)
+    try:
+        load = CrioLoad.of(definition_of(CRIO), files)
+    except ConfigError:
+        if containerd.service:  # CRI-O's files, which may be left over, must not cost it its diagnosis
+            return None
+        raise
+    visit = CrioVisit(load, kubelet=kubelet, asks_daemon=asks_daemon)
     return visit if visit.is_runtime_beside(containerd) else None
 
 
