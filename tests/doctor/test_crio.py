@@ -127,6 +127,12 @@ FAULTS = {
         PACKAGED,
     ),
     "a runtime without a name": (handler("", '""'), "missing-program", "warning", OWN),
+    "annotation": (
+        handler('runtime_path = "/opt/gpu"\nallowed_annotations = ["cdi.k8s.io"]'),
+        "bad-value",
+        "warning",
+        OWN,
+    ),
     "runtime's type": (handler('runtime_type = "kata"'), "bad-value", "warning", OWN),
     "shim's name": (handler('runtime_type = "vm"\nruntime_path = "/opt/gpu"'), "bad-value", "warning", OWN),
     "no conmonrs": (

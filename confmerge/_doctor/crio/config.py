@@ -18,6 +18,7 @@ from ..._model.tree import Traced
 from ...systems._crio import CrioLoad
 from ...systems._key_types import KeyType
 from ..node import has_loaded
+from .annotations import unknown_annotations
 from .node import EXITS, CrioNode
 
 # For each list whose items `RuntimeConfig.Validate` parses: what an item must match, and an example.
@@ -84,6 +85,8 @@ def check_values(node: CrioNode) -> Iterator[Finding]:
         if not ((annotation := workload.find("activation_annotation")) and annotation.value):
             message = f'workload "{name}" has no activation_annotation, so {EXITS}'
             yield finding(BAD_VALUE, workload.origin, message, "add one, in the same file")
+        for found in unknown_annotations(workload, node.versions[-1]):
+            yield replace(found, message=f"{found.message}, so {EXITS}")
 
 
 @check(UNKNOWN_KEY, needs=has_loaded)

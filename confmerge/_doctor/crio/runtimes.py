@@ -22,6 +22,7 @@ from ...containerd._boot.startup_files import UNUSABLE_FILE
 from ...containerd._node.host import lines
 from ..named_paths import ABSENT_PATH
 from ..node import has_loaded
+from .annotations import unknown_annotations
 from .needs import json_fault
 from .node import EXITS, CrioNode
 from .programs import look_up
@@ -131,6 +132,8 @@ class _Runtime:
         if (config := self._own("runtime_config_path")) and node.lacks(config.value):
             message = f"{subject} needs {config.value}, which does not exist"
             yield finding(ABSENT_PATH, config.origin, message, "put it there, or correct the path")
+        for found in unknown_annotations(self._table, self._version):
+            yield replace(found, message=f"in {subject}, {found.message}")
         if self._version.has_runtime_seccomp and (profile := self._own("seccomp_profile")):
             if node.lacks(profile.value):
                 message = f"{subject} needs {profile.value}, which does not exist"
