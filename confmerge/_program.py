@@ -48,6 +48,7 @@ class ProgramRequest(NamedTuple):
     rules: Sequence[str] = ()  # each is PATTERN=STRATEGY
     defaults: bool = False
     inherit: bool = False
+    until_reboot: bool = False
     lock_timeout: float = limits.LOCK_SECONDS
 
     @property

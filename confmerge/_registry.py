@@ -24,13 +24,13 @@ _OWN_PROGRAMS = {"kubelet": "confmerge.systems._kubelet.program:KubeletProgram"}
 
 # The command's help needs these two facts before any program is imported. Tests hold them to the programs.
 READ_ONLY = ("systemd",)  # `install` and `remove` do not offer these programs
-DISTRO_NAMES = ("k3s", "rke2", "k0s", "microk8s", "none")
+DISTRO_NAMES = ("k3s", "rke2", "k0s", "microk8s", "canonical-k8s", "talos", "none")
 
 # The checks that hold a planned change against the whole node. They are `doctor`'s.
 NODE_CHECK_MODULES = ("confmerge._doctor.proof",)
-# For each unit that gives a known program its flags: what finds the faults that a change brings that program.
+# What finds the faults that a changed unit brings a known program, by the name of the unit or its command.
 UNIT_JUDGES = dict.fromkeys(
-    ("kubelet.service", "k3s.service", "k3s-agent.service", "rke2-server.service", "rke2-agent.service"),
+    ("kubelet", "k3s", "k3s-agent", "rke2", "rke2-server", "rke2-agent"),
     "confmerge.systems._kubelet.unit_change:new_kubelet_findings",
 )
 

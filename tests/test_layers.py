@@ -33,6 +33,8 @@ ORDER = {
         "drop_ins",
         "keys",
         "mirrors",
+        "other_runtimes",
+        "requests",
         "status",
         "node",
     ],
@@ -48,6 +50,7 @@ LATE_IMPORTS = {
     "confmerge._load.validation": "it imports pydantic, which is never required",
     "confmerge._load.models": "only an application with a model needs it, and `dataclasses` with it",
     "confmerge.containerd._node.binary": "`--containerd auto` searches the node and runs a program",
+    "confmerge.systems._kubelet.on_node": "only a node with several containerds needs its kubelet to choose",
     "confmerge.systems._kubelet.binary": "only `--kubelet auto` and a live node run a program",
 }
 # These start whole commands, so each of their functions may import what only its own command needs:

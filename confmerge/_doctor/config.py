@@ -17,8 +17,9 @@ from ..containerd._checks.every_pod import weighed_for_pods
 from ..containerd._checks.modules import CHECKS
 from ..containerd._checks.names import CRI_DISABLED
 from ..containerd._checks.pod_failures import NO_SUCH_SHIM
-from ..containerd._facts.distros import K0S_MERGED
+from ..containerd._facts.distros import regenerates
 from ..containerd._facts.vendors import SHIPPED_DEAD_KEYS
+from ..systems._distros.table import K0S_MERGED
 from .flags import is_settled_by_unit
 from .node import ExaminedNode, has_loaded
 
@@ -37,7 +38,7 @@ def check_config(node: ExaminedNode) -> Iterator[Finding]:
     `check_agreement`. With a kubelet, what stops every pod is an error.
     """
     merged = node.load.record.imported_by.get(K0S_MERGED)
-    is_rewritten = merged and node.launch.distro and node.launch.distro.regenerates(node.files)
+    is_rewritten = merged and node.launch.distro and regenerates(node.launch.distro, node.files)
     shipped = {loss.traced.origin for loss in unknown_keys(node) if loss.key[-1] in SHIPPED_DEAD_KEYS}
     findings = findings_of(node.load, CHECKS)
     if node.serves_kubelet:

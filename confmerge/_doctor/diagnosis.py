@@ -15,8 +15,9 @@ from .._model.errors import ArgumentError, LimitError
 from .._model.upgrades import UpgradeLike, release_text, upgrade_targets
 from ..containerd._checks.modules import upgrade_checks
 from ..containerd._checks.upgrade_context import Upgrade
-from ..containerd._facts.distros import NO_DISTRO, DistroName
+from ..containerd._facts.distros import DistroName
 from ..containerd._node.discovery import discover
+from ..systems._distros.table import NO_DISTRO
 from ..systems._kubelet.upgrade import broken_by_upgrade
 from .crio.modules import CRIO_CHECKS
 from .crio.node import CrioNode

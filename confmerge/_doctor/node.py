@@ -10,6 +10,7 @@ from .._model.sources import Source
 from .._model.tree import Traced
 from ..containerd._boot.programs import option_of, reported_cgroup_driver, runtimes_of
 from ..containerd._checks.needs import is_read_whole, misses_an_import
+from ..containerd._facts.distros import template_of
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.versions import UNSUPPORTED_VERSION, VERSION_ABOVE_MAIN
 from ..containerd._node.discovery import Launch
@@ -43,7 +44,7 @@ class ExaminedNode(LoadOnNode, RuntimeNode):
     def template(self) -> Source | None:
         """The template from which the distribution makes the main file. If unreadable, it has no text."""
         distro = self.launch.distro
-        if not distro or not (path := distro.template(self.files, self.load.release)):
+        if not distro or not (path := template_of(distro, self.files, self.load.release)):
             return None
         try:
             return self.read_text(path)

@@ -11,7 +11,6 @@ from .._checks.shared_codes import NOT_CHECKED
 from .._host.files import Files, StrPath
 from .._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..containerd._checks.entry import on_fitting_builds
-from ..containerd._facts.distros import NO_DISTRO
 from ..containerd._facts.key_history import RECORDED_RELEASES
 from ..containerd._facts.schema import Build
 from ..containerd._load.load import ContainerdLoad, load_of_node
@@ -19,6 +18,7 @@ from ..containerd._node.builds import AUTO, build_for
 from ..containerd._node.discovery import Launch
 from ..containerd._node.host import kubelet_beside
 from ..containerd._node.release import installed_build
+from ..systems._distros.table import NO_DISTRO
 from ..systems._kubelet.installed import kubelet_build
 from ..systems._kubelet.on_node import Kubelet
 from .config import unknown_keys

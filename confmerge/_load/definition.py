@@ -29,6 +29,7 @@ class Definition(NamedTuple):
     drop_ins: Sequence[str] = ()
     overrides: Sequence[Override] = ()
     release: str | None = None  # as the caller names it, for a program whose releases are known
+    distro: str | None = None  # the distribution that starts the program, if the caller knows that
     is_for_write: bool = False  # a change is being planned, so a doubtful error may weigh more
 
     @property

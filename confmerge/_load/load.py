@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from .._host.files import Files
 from .._model.errors import Origin
+from .._model.keepers import Keeper
 from .._model.keys import Key
 from .._model.record import Record
 from .._model.sources import Source
@@ -53,6 +54,10 @@ class Load(ABC):
     def editable(self, origin: Origin) -> Origin:
         """The line that a person would edit to change `origin`. The two differ if the file is generated."""
         return origin
+
+    def keeper_of(self, path: str) -> Keeper | None:
+        """The tool that writes this file anew, and where to make a change. None if no tool does."""
+        return None
 
     @property
     def sources(self) -> Sequence[Source]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -15,6 +15,7 @@ from .._host.files import Files, naming_failures, unreadable, why_unreadable
 from .._host.globs import Pattern
 from .._model.assignments import Assignment, traced_of
 from .._model.errors import UNREADABLE_FILE, ConfigError, Origin, Related, as_one_error
+from .._model.keepers import Advice
 from .._model.keys import Key
 from .._model.merge import Layers
 from .._model.nulls import delete, settle_nulls
@@ -142,8 +143,8 @@ class SystemLoad(Load):
         """Whether `set` may add a line to a file of this layer."""
         return True
 
-    def generator_of(self, path: str) -> tuple[str, str] | None:
-        """The tool that writes this file anew, and advice on where to make a change. None if no tool does."""
+    def advice_on(self, refusal: ConfigError, settings: Callable[[], dict[str, Any]]) -> Advice | None:
+        """The exact text that gives the program the refused settings. `settings` raises for a wrong value."""
         return None
 
     def dropped_items(self, key: Key, earlier: Any, later: Any) -> list[Any]:

@@ -83,6 +83,7 @@ class ConfigError(Exception):
 
     `file`, `line` and `column` are None where they do not exist. `code` is the finding code that
     `check` reports for it, and `imported_by` the import that brought the faulty file in.
+    `snippet` is the text, if any, that `help` says to put into another file.
     Credentials are hidden in all of its texts.
 
     >>> try:
@@ -100,6 +101,7 @@ class ConfigError(Exception):
         code: str = INVALID_INPUT,
         help: str = "",
         related: Iterable[Related] = (),
+        snippet: str = "",
     ) -> None:
         self.message = redact_message(message)
         super().__init__(self.message)
@@ -109,6 +111,7 @@ class ConfigError(Exception):
         self.column = origin.column if origin else None
         self.code = str(code)  # users get a plain string, not a `Code`
         self.help = redact_message(help)
+        self.snippet = redact_message(snippet)
         self.related = tuple(Related(place, redact_message(text)) for place, text in related)
         self.imported_by: Origin | None = None
 
@@ -119,6 +122,8 @@ class ConfigError(Exception):
             lines.append(f"  imported by {self.imported_by}")
         if self.help:
             lines.append(f"  help: {self.help}")
+        if self.snippet:
+            lines += ["", *self.snippet.rstrip("\n").split("\n")]
         return "\n".join(printable(redact_message(line)) for line in lines)
 
 

@@ -48,6 +48,8 @@ class Draft:
     resumes: bool = False
     # Folders in which an earlier run of the same planner may have left temporary files.
     own_folders: Sequence[str] = ()
+    # Files that are not written, but whose present content the change needs.
+    relies_on: Sequence[str] = ()
     # A folder to delete once the change is committed, if the folder is empty by then.
     spare_folder: str | None = None
     # The format of each written file, which tells a diff where its credentials are. The default is TOML.

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import re
 from functools import partial
+from typing import Any
 
 from .._formats.documents import Document
 from .._formats.names import format_of
 from .._host.files import Files
 from .._host.writing import Write
+from .._load.layers import Folders
 from .._load.system_load import SystemLoad
 from .._model.errors import ArgumentError, ConfigError, Origin
 from .._model.sources import Source
@@ -50,6 +52,14 @@ def install(before: SystemLoad, name: str, fragment: Fragment) -> Draft:
     intends = intended_by(drop_in.path, before, after)
     formats = {drop_in.path: drop_in.format}
     return Draft(before, [] if is_unchanged else [write], intends, unjudged, blame, formats=formats)
+
+
+def fragment_settings(load: SystemLoad, fragment: Fragment) -> dict[str, Any]:
+    """What a fragment sets, without the keys that each of the program's files must have."""
+    folders = next(layer for layer in load.definition.layers if isinstance(layer, Folders))
+    format = format_of(fitting_suffix(fragment), folders.format)
+    settings = parse_fragment(fragment, format).plain()
+    return {name: value for name, value in settings.items() if name not in load.required}
 
 
 def _origin_in_fragment(drop_in: Document, fragment: Source, origin: Origin) -> Origin:

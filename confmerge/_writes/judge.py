@@ -13,6 +13,7 @@ from .._host.files import Changes
 from .._load.changes import Change, diff, differing_settings
 from .._load.differences import Difference, setting_difference
 from .._load.load import AnyLoad, Load
+from .._model.keepers import Keeper
 from .._model.keys import format_key
 
 
@@ -60,6 +61,11 @@ class Judge:
     def new_findings_of_started(self, before: Any, after: Any) -> list[Finding]:
         """Return what a change brings about in another program, whose command line these files give."""
         return []
+
+    def keeper_of(self, load: Any, path: str) -> Keeper | None:
+        """Return who else writes a file, so that a write there would not last."""
+        keeper: Keeper | None = load.keeper_of(path)
+        return keeper
 
     def with_advice(self, findings: Iterable[Finding], load: Load) -> list[Finding]:
         """Complete raw findings: work out their help, and add their source lines with credentials hidden."""

@@ -40,11 +40,7 @@ def set_key(load: SystemLoad, key: KeyLike, value: Any, *, is_text: bool) -> Dra
     """
     with _BLAME.refusals():
         load.raise_faults()
-        meant = key_meant(load, key)
-        refuse_unknown_key(load, meant)
-        if is_text:
-            refuse_doubtful_octal(load, meant, value)
-            value = load.typed(meant, value, Origin(VALUE))
+        meant, value = _meant(load, key, value, is_text)
         goal = KeyGoal(load, meant, value)
         # As a source, the value has its credentials hidden wherever a command's output repeats them.
         given = LayerSource(VALUE, patched(None, goal.setting, goal.wanted), load.files.declared)
@@ -58,6 +54,23 @@ def set_key(load: SystemLoad, key: KeyLike, value: Any, *, is_text: bool) -> Dra
         unjudged = refuse_invalid(load, after, [meant])
         _refuse_broken_rules(load, after)
     return _draft(load, after, meant, edits, [*passed_over(load, meant, edits), *unjudged])
+
+
+def _meant(load: SystemLoad, key: KeyLike, value: Any, is_text: bool) -> tuple[Key, Any]:
+    """The full key, and the value in its type."""
+    meant = key_meant(load, key)
+    refuse_unknown_key(load, meant)
+    if not is_text:
+        return meant, value
+    refuse_doubtful_octal(load, meant, value)
+    return meant, load.typed(meant, value, Origin(VALUE))
+
+
+def typed_setting(load: SystemLoad, key: KeyLike, value: Any, is_text: bool) -> tuple[Key, Any]:
+    """The whole setting that `set_key` would make, and its value. Raises if the program would not take it."""
+    goal = KeyGoal(load, *_meant(load, key, value, is_text))
+    load.refuse_value(goal.key, goal.value)
+    return goal.setting, goal.wanted
 
 
 def _refuse_broken_rules(before: SystemLoad, after: SystemLoad) -> None:

@@ -11,7 +11,6 @@ from .._load.config import NO_SUCH_KEY
 from .._load.differences import Difference, setting_difference
 from .._load.system_load import SystemLoad
 from .._model.assignments import EFFECTIVE, loss_of
-from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, MissingKeyError, Origin
 from .._model.key_patterns import names_in
 from .._model.keys import Key, format_key, is_under, setting_of
@@ -21,16 +20,9 @@ from .effects import takes_effect
 from .key_lines import is_spelling, lines_of
 from .key_places import Ownership
 from .key_shares import patched
+from .lasting import WOULD_NOT_LAST
 from .marks import header_of
 from .refusals import NOT_IN_EFFECT, SIDE_EFFECT
-
-WOULD_NOT_LAST = Code(
-    "would-not-last",
-    "error",
-    "Only a file that is not yours to edit could take the change: a tool writes it anew, it is a vendor's, "
-    "it lies under `/run`, or you may not write it.",
-    tags=[Tag.REFUSAL],
-)
 
 refuse_side_effect = side_effect_refusal("change the table that holds both, or edit the file by hand")
 

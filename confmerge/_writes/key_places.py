@@ -12,8 +12,9 @@ from .._formats.names import format_of
 from .._formats.toml import TomlSource
 from .._load.layers import File, Folders
 from .._load.system_load import SystemLoad
+from .._model.keepers import Keeper
 from .._model.sources import Source
-from .foreign_files import says_it_is_generated, why_not_lasting
+from .foreign_files import keeper_by_comment, why_not_lasting
 from .marks import header_of
 
 LOCAL = "90-local"
@@ -57,8 +58,8 @@ class Ownership:
 
     def obstacle(self, path: str) -> Obstacle | None:
         """Why a change to this file would not last, or cannot be made. None for a file of the owner's."""
-        if generator := self._generator(path):
-            return Obstacle(f"is written anew by {generator[0]}", generator[1], is_generated=True)
+        if keeper := self._keeper_of(path):
+            return Obstacle(keeper.reason, keeper.advice, is_generated=True)
         if reason := self._why_packaged(path):
             return Obstacle(reason, "set the key in a file that loads later, and is yours")
         # A file is replaced by a rename, so its folder counts too.
@@ -66,15 +67,12 @@ class Ownership:
             return Obstacle("may not be written by you", "run as a user who may write it", is_forbidden=True)
         return None
 
-    def _generator(self, path: str) -> tuple[str, str] | None:
+    def _keeper_of(self, path: str) -> Keeper | None:
         document = self.document(path)
         if document and header_of(document):
-            return "`confmerge install`", "change the key in its fragment, and install that again"
-        if generator := self._load.generator_of(path):
-            return generator
-        if document and says_it_is_generated(document.text):
-            return "a tool, as its first comment says", "make the change in that tool, or delete the comment"
-        return None
+            advice = "change the key in its fragment, and install that again"
+            return Keeper("is written anew by `confmerge install`", advice)
+        return self._load.keeper_of(path) or (keeper_by_comment(document.text) if document else None)
 
     def _why_packaged(self, path: str) -> str | None:
         """Why a file's folder makes it a vendor's, or a file of this boot only."""

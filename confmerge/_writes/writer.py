@@ -15,6 +15,7 @@ from .._host.writing import refuse_if_stale, stale_error, sweep
 from .._model.errors import ConfigError, Related
 from .daemon import Daemon
 from .draft import Draft, contents_after
+from .lasting import FOR_GOOD, Lasting
 from .plan import LOCK_TIMEOUT, Outlook, Plan, Result, expected_result
 from .proof import Proven, prove
 from .recovery import foresee, settle
@@ -76,6 +77,7 @@ class Writer:
 
     target: Target
     planner: Callable[[Files], Draft]
+    lasting: Lasting = FOR_GOOD
 
     def plan(self) -> Plan:
         """Draft and prove the change, for the caller to inspect and to apply later. This writes nothing."""
@@ -115,8 +117,11 @@ class Writer:
             return self._carry_out(self._proven(), settlement, transaction)
 
     def _proven(self) -> Proven:
-        with naming_failures(self.target.root, self.target.main):
-            return prove(self.planner(Files(self.target.root)), self.target.daemon.judge)
+        files, judge = Files(self.target.root), self.target.daemon.judge
+        with naming_failures(self.target.root, self.target.main), self.lasting.advising(files):
+            proven = prove(self.planner(files), judge)
+            self.lasting.refuse_if_undone(proven.draft, judge)
+            return proven
 
     def _plan_of(self, change: Proven, settlement: Settlement, changes: Changes) -> Plan:
         is_outdated = self.target.daemon.is_outdated(changes)

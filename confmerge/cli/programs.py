@@ -26,6 +26,7 @@ _PROGRAM_OPTIONS = {
     "--defaults": ("defaults", _ONLY_CONTAINERD),
     "--distro": ("distro", _ONLY_CONTAINERD),
     "--inherit": ("inherit", _ONLY_CONTAINERD),
+    "--until-reboot": ("until_reboot", _ONLY_CONTAINERD),
     "--upgrade-to": ("upgrade_to", ("{flag} is only for --system containerd or kubelet", "leave it out")),
     "--kubelet": ("kubelet", ("{flag} is only for --system kubelet, and for `doctor`", "leave it out")),
     "--from": ("from_release", _ONLY_CONTAINERD),

@@ -77,6 +77,7 @@ def _declare_add(parser: ArgumentParser) -> None:
     parser.add_argument("--override-path", action="store_true", help="do not append /v2 to the URL's path")
     help = "send 'NAME: VALUE' to the mirror; @FILE or @- gives one a line, which `ps` cannot see; repeat it"
     parser.add_argument("--header", metavar="HEADER", action="append", default=[], help=help)
+    writing.add_until_reboot(parser)
     writing.declare_for_node(parser, "registry add cache docker.io https://cache.example")
 
 

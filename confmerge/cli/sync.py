@@ -10,6 +10,7 @@ from . import programs, writing
 
 
 def declare(parser: ArgumentParser) -> None:
+    writing.add_until_reboot(parser)
     writing.declare_for_node(parser, "sync")
 
 

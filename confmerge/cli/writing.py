@@ -51,6 +51,11 @@ def declare_for_node(parser: ArgumentParser, example: str) -> None:
     declare(parser, f"{example} {_NODE}")
 
 
+def add_until_reboot(parser: ArgumentParser) -> None:
+    help = "write even if the node's image undoes that at the next boot, when an init container runs again"
+    parser.add_argument("--until-reboot", action="store_true", help=help)
+
+
 def carry_out(writer: Writer, options: Namespace) -> int:
     """Apply a plan, or with `--dry-run` only show it."""
     plan, result = _plan_and_result(writer, options)

@@ -8,6 +8,7 @@ from .._checks.findings import Finding
 from .._load.changes import Change, changes_at_editable_lines, differing
 from .._load.differences import Difference, setting_difference
 from .._load.load import Load
+from .._model.keepers import Keeper
 from .._model.keys import format_key
 from .._registry import NODE_CHECK_MODULES
 from .._writes.judge import Judge
@@ -15,6 +16,7 @@ from ._checks.every_pod import weighed_for_pods
 from ._checks.modules import CONFIG_CHECKS
 from ._diff import tree_changes
 from ._load.load import ContainerdLoad
+from ._node.keepers import keeper_of
 from ._registries.changes import endpoint_changes
 from ._registries.presence import has_registry_settings
 
@@ -29,6 +31,9 @@ class ContainerdJudge(Judge):
         """What stops every pod is an error here, since the files alone show it, whichever node gets them."""
         assert isinstance(load, ContainerdLoad)
         return weighed_for_pods(super().findings(load), load)
+
+    def keeper_of(self, load: ContainerdLoad, path: str) -> Keeper | None:
+        return keeper_of(load, path)
 
     def differences(self, before: ContainerdLoad, after: ContainerdLoad) -> Iterator[Difference]:
         for key, old, new in differing(before.settings(), after.settings()):

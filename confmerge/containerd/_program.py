@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 class ContainerdProgram(Program):
     options = (
-        *("--as", "--stdin-filename", "--distro", "--defaults", "--inherit"),
+        *("--as", "--stdin-filename", "--distro", "--defaults", "--inherit", "--until-reboot"),
         *("--containerd", "--from", "--to", "--upgrade-to"),
     )
 
@@ -50,16 +50,31 @@ class ContainerdProgram(Program):
     def node(self) -> containerd.Node:
         """The node to change."""
         request = self.request
-        if not request.release:
+        if not (release := self._release_for_refusal() or request.release):
             help = "add --containerd auto, or the Node's containerRuntimeVersion; or set CONFMERGE_CONTAINERD"
             raise ArgumentError("changing a node needs its containerd release", help=help)
         return containerd.Node(
-            request.release,
+            release,
             request.root,
             config=request.config,
             distro=request.distro,
             lock_timeout=request.lock_timeout,
+            until_reboot=request.until_reboot,
         )
+
+    def _release_for_refusal(self) -> str | None:
+        """Any release, on a node that has another runtime and no containerd whose release could be asked for.
+
+        Each change is refused there, with the text for that runtime.
+        """
+        from ._edits.other_runtimes import other_runtime
+        from ._facts.key_history import RECORDED_RELEASES
+
+        request = self.request
+        if request.config is not None or request.release not in (None, "auto"):
+            return None
+        is_unused = not Files(request.root).exists(self.main_file) and other_runtime(request.root)
+        return RECORDED_RELEASES[-1].name if is_unused else None
 
     def _node_for_keys(self) -> containerd.Node | NodeOfAnyRelease:
         """The node for `set` and `unset`, which can do without a named release."""

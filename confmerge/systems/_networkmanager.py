@@ -18,6 +18,7 @@ from .._load.config import NO_SUCH_KEY
 from .._load.layers import File, Folders, Layer
 from .._model.codes import Code
 from .._model.errors import WRONG_TYPE, ConfigError, MissingKeyError, Origin
+from .._model.keepers import Keeper
 from .._model.keys import Key, format_key
 from .._model.sources import Source
 from .._model.tree import Traced
@@ -233,10 +234,11 @@ class NetworkManagerLoad(ServiceLoad):
     def _internal_path(self) -> str:
         return self.path_in_unit("--intern-config") or _INTERNAL
 
-    def generator_of(self, path: str) -> tuple[str, str] | None:
+    def keeper_of(self, path: str) -> Keeper | None:
         if path == self._internal_path:
-            return "NetworkManager", "change the setting at run time, in the way that it was set"
-        return None
+            advice = "change the setting at run time, in the way that it was set"
+            return Keeper("is written anew by NetworkManager", advice)
+        return super().keeper_of(path)
 
     def _apply_internal(self, section: str, table: Traced) -> None:
         """Apply one section of the internal file, as `intern_config_read` does.

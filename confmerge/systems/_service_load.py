@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -15,12 +13,15 @@ from .._load.layers import File, Folders
 from .._load.system_load import SystemLoad
 from .._model.codes import Code
 from .._model.errors import ConfigError, Related
+from .._model.keepers import Keeper
 from .._model.keys import Key, format_key
 from .._model.sources import Source
 from .._model.tree import Traced
 from .._writes.refusals import NOT_IN_EFFECT
-from .systemd import Service, find_service, flag_values
-from .systemd._wrappers import RUNNERS, without_plain_shell
+from ._distros.owners import owner_of
+from .systemd import Service, flag_values
+from .systemd._daemons import find_daemon
+from .systemd._wrappers import program_in, without_plain_shell
 
 UNIT_WINS = Code(
     "unit-wins", "note", "A flag or variable in the unit of the kubelet or CRI-O overrides a value in a file."
@@ -41,7 +42,7 @@ class ServiceLoad(SystemLoad):
         It is also None if the caller names a main file that the unit does not use, since the unit then says
         nothing about these files.
         """
-        service, config = find_service(self.files, self.unit), self.definition.config
+        service, config = find_daemon(self.files, self.unit), self.definition.config
         if service and config is not None:
             usual = next(layer.path for layer in self.definition.layers if isinstance(layer, File))
             units_main = self._path(service, self.config_flags) or usual
@@ -72,14 +73,14 @@ class ServiceLoad(SystemLoad):
     @cached_property
     def program(self) -> Traced | None:
         """The program's own name on the unit's command line. None if a wrapper script hides its flags."""
-        words = self._unit_command
-        if words and os.path.basename(words[0].value) not in RUNNERS:
-            words = words[:1]
-        name = re.compile(rf"(.*/)?{self.unit.removesuffix('.service')}(-v?[0-9.]+)?")
-        return next((word for word in words if name.fullmatch(word.value) and "=" not in word.value), None)
+        return program_in(self._unit_command, self.unit.removesuffix(".service"))
 
     def has_unseen_default(self, key: Key) -> bool:
         return True
+
+    def keeper_of(self, path: str) -> Keeper | None:
+        owner = owner_of(self.files, path)
+        return owner.keeper(None) if owner else None
 
     def unread_folder(self) -> ConfigError | None:
         """The error to raise if the caller has named a drop-in folder that the unit does not name."""

@@ -10,18 +10,21 @@ from .._checks.systems import checks_of
 from .._host.files import Files, StrPath, is_stream
 from .._load.definition import Definition
 from .._load.system_load import SystemLoad
-from .._model.errors import ArgumentError
+from .._model.errors import UNREADABLE_FILE, ArgumentError, ConfigError
+from .._model.keepers import Advice
 from .._model.key_patterns import ANY_KEYS, KeyPattern, names_in
-from .._model.keys import Key, KeyLike, parse_key
+from .._model.keys import Key, KeyLike, nested, parse_key
 from .._model.mappings import plain_value, wrapped_secrets
 from .._model.secret_keys import SecretKeys, joined
 from .._registry import imported
 from .._writes.daemon import Daemon
 from .._writes.draft import Draft
-from .._writes.drop_ins import install, removal
+from .._writes.drop_ins import fragment_settings, install, removal
 from .._writes.fragments import FragmentLike, read_fragment
 from .._writes.judge import Judge
-from .._writes.key_changes import VALUE, set_key, unset_key
+from .._writes.key_changes import VALUE, set_key, typed_setting, unset_key
+from .._writes.lasting import FOR_GOOD, FOR_REMOVAL, WOULD_NOT_LAST, Lasting
+from .._writes.refusals import NOT_IN_EFFECT
 from .._writes.writer import Target, Writer
 
 
@@ -46,18 +49,20 @@ class SystemWriters:
         if self._is_python and isinstance(fragment, Mapping):
             fragment, definition = plain_value(fragment, "<fragment>"), self._hiding(fragment, ())
         read = read_fragment(fragment)  # before the lock is taken, since standard input may block
-        return self._writer(definition, lambda load: install(load, name, read))
+        lasting = self._advised(definition, lambda load: fragment_settings(load, read))
+        return self._writer(definition, lambda load: install(load, name, read), lasting)
 
     def removing(self, name: str, force: bool) -> Writer:
-        return self._writer(self._definition, lambda load: removal(load, name, force))
+        return self._writer(self._definition, lambda load: removal(load, name, force), FOR_REMOVAL)
 
     def setting(self, key: KeyLike, value: Any, *, is_text: bool) -> Writer:
         """With `is_text`, the value takes the key's type."""
         plain, definition = plain_value(value, VALUE), self._hiding(value, parse_key(key))
-        return self._writer(definition, lambda load: set_key(load, key, plain, is_text=is_text))
+        lasting = self._advised(definition, lambda load: nested(*typed_setting(load, key, plain, is_text)))
+        return self._writer(definition, lambda load: set_key(load, key, plain, is_text=is_text), lasting)
 
     def unsetting(self, key: KeyLike) -> Writer:
-        return self._writer(self._definition, lambda load: unset_key(load, key))
+        return self._writer(self._definition, lambda load: unset_key(load, key), FOR_GOOD)
 
     def _hiding(self, value: Any, key: Key) -> Definition:
         """The definition, with each of pydantic's secrets in a value hidden, whatever its key is called."""
@@ -65,7 +70,20 @@ class SystemWriters:
         secrets = joined([self._definition.secrets, SecretKeys(tuple(wrapped))])
         return self._definition._replace(secrets=secrets)
 
-    def _writer(self, definition: Definition, planner: Callable[[SystemLoad], Draft]) -> Writer:
+    def _advised(self, definition: Definition, settings: Callable[[SystemLoad], dict[str, Any]]) -> Lasting:
+        """The terms of a change whose refusal may say where else to put its `settings`."""
+
+        def adviser(files: Files, refusal: ConfigError) -> Advice | None:
+            if refusal.code in (WOULD_NOT_LAST, NOT_IN_EFFECT, UNREADABLE_FILE):
+                load = self._load_class.of(definition, files)
+                return load.advice_on(refusal, lambda: settings(load.files_alone))
+            return None
+
+        return Lasting(adviser=adviser)
+
+    def _writer(
+        self, definition: Definition, planner: Callable[[SystemLoad], Draft], lasting: Lasting
+    ) -> Writer:
         """A writer that gives `planner` a fresh load, and holds the draft to the system's checks."""
 
         def load() -> SystemLoad:
@@ -75,7 +93,9 @@ class SystemWriters:
         maker = self._load_class.daemon_maker
         daemon = imported(maker)(load, judge) if maker else Daemon(definition.name, load, judge)
         target = Target(self._root, load().main, daemon)
-        return Writer(target, lambda files: _drafted(planner, self._load_class.of(definition, files)))
+        return Writer(
+            target, lambda files: _drafted(planner, self._load_class.of(definition, files)), lasting
+        )
 
 
 def _drafted(planner: Callable[[SystemLoad], Draft], load: SystemLoad) -> Draft:

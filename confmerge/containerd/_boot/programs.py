@@ -110,7 +110,7 @@ def missing_programs(load: ContainerdLoad, launch: Launch) -> Iterator[Finding]:
         if (runtime.is_built_in and name != default) or ".runhcs." in runtime.value["runtime_type"].value:
             continue
         severity: Severity = "error" if name == default else "warning"
-        if name != default and launch.distro and launch.distro.name == "microk8s":
+        if name != default and launch.distro and launch.distro.has_idle_runtimes:
             severity = "note"  # its template declares the runtimes of add-ons that are not enabled
         fate = "no pod can start" if name == default else "pods that ask for it fail"
         for traced, program, folders in _programs_needed(load, launch, runtime, path):

@@ -13,7 +13,7 @@ from ..._host.files import Files, clean
 from ..._load.imports import ImportWalk
 from ..._model.errors import ConfigError
 from ..._model.record import Record
-from .._facts.distros import DISTROS
+from ...systems._distros.table import DISTROS
 from .._facts.plugins import DEFAULT_MAIN, MAIN_NAMES
 from .._registries.presence import HOSTS_FILE
 
@@ -131,7 +131,7 @@ def _usual_place(files: Files, main: str) -> str | None:
     relative import leaves the file's folder, since such a config works only where it lies.
     """
     settings = re.sub(rb"(?m)^[ \t]*#.*", b"", _content(files, main))
-    places = [DEFAULT_MAIN, *(distro.main for distro in DISTROS.values())]
+    places = list(dict.fromkeys([DEFAULT_MAIN, *(distro.main for distro in DISTROS.values())]))
     place = next(
         (candidate for candidate in places if f"{os.path.dirname(candidate)}/".encode() in settings),
         DEFAULT_MAIN,

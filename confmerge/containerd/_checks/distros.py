@@ -12,7 +12,8 @@ from ..._formats.toml import TomlSource
 from ..._model.codes import Code
 from ..._model.errors import ConfigError
 from ..._model.tree import same, trace
-from .._facts.distros import K0S_MERGED, Distro, distro_owning
+from ...systems._distros.table import K0S_MERGED, Distro
+from .._facts.distros import distro_owning, merges_drop_ins, regenerates
 from .._facts.plugins import CRI
 from .._load.load import ContainerdLoad
 from .needs import is_read
@@ -31,14 +32,14 @@ def check_distro(load: ContainerdLoad) -> Iterator[Finding]:
     distro = distro_owning(load.files, load.main)
     if not distro or distro.name != "k0s":
         return
-    if not distro.regenerates(load.files) and (item := load.record.imported_by.get(K0S_MERGED)):
+    if not regenerates(distro, load.files) and (item := load.record.imported_by.get(K0S_MERGED)):
         yield finding(
             DISTRO_REFUSES,
             item.origin,
             f"k0s writes {K0S_MERGED} only while it manages this file, so containerd fails after a reboot",
             "put back the first line, # k0s_managed=true, and keep your settings in drop-ins",
         )
-    if load.release.highest_version > 2 and not distro.merges_drop_ins(load.files, load.release):
+    if load.release.highest_version > 2 and not merges_drop_ins(distro, load.files, load.release):
         for source in k0s_drop_ins(load, distro):
             yield from _refused_by_k0s(source)
 

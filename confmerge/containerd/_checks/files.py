@@ -19,7 +19,8 @@ from ..._model.keys import Key
 from ..._model.sources import Source
 from ..._model.tree import Traced, same, trace
 from ..._writes.marks import DROP_IN, MARK, header_of
-from .._facts.distros import K0S_MERGED, Distro, distro_owning
+from ...systems._distros.table import K0S_MERGED, Distro
+from .._facts.distros import distro_owning, how_to_import, merges_drop_ins
 from .._facts.plugins import CRI
 from .._load.load import ContainerdLoad
 from .._load.shared_tables import stale_file
@@ -80,7 +81,7 @@ def _unreached_files(load: ContainerdLoad) -> Iterator[Finding]:
     """A finding for each `*.d` folder beside the main file that has TOML files which no import reaches."""
     files, beside = load.files, os.path.dirname(load.main)
     distro = distro_owning(files, load.main)
-    if distro and distro.merges_drop_ins(files, load.release):
+    if distro and merges_drop_ins(distro, files, load.release):
         yield from _drop_ins_not_merged_by_k0s(load, distro)
         return
     reached = {files.absolute(name) for name in load.record.imported_by}
@@ -104,7 +105,7 @@ def _unreached_files(load: ContainerdLoad) -> Iterator[Finding]:
             elif distro and load.record.globs:
                 help = f"move them to {os.path.dirname(load.record.globs[-1].pattern)}"
             elif distro:
-                help = distro.how_to_import(files, load.release, pattern)
+                help = how_to_import(distro, files, load.release, pattern)
             yield finding(
                 FILE_NOT_IMPORTED,
                 Origin(paths[0], 1, 1),

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Union
 
 from ..._checks.findings import Finding
@@ -18,8 +20,9 @@ from ..._writes.key_changes import VALUE
 from ..._writes.plan import LOCK_TIMEOUT, Plan, Result
 from ..._writes.restart import RESTART_TIMEOUT, RestartLike
 from ..._writes.writer import Target, Writer
+from ...systems._distros.table import Distro
 from .._checks.modules import CHECKS
-from .._facts.distros import Distro, DistroName, distro_owning
+from .._facts.distros import DistroName, distro_owning
 from .._facts.generated import GENERATED_NAME
 from .._judge import JUDGE
 from .._load.load import ContainerdLoad, load_of_node
@@ -33,6 +36,7 @@ from .drop_ins.state import NodeState
 from .keys import planner as key_plans
 from .keys.any_release import writer_for_any_release
 from .mirrors.planner import addition, forced_removal, removal, sync
+from .requests import MirrorRequest, Removal, Request, SettingsRequest
 from .status import Status, status_of
 
 TomlFragmentLike = Union[StrPath, Mapping[str, Any], TomlFragment]
@@ -42,7 +46,9 @@ class Node:
     """A node's containerd config, as one release reads it.
 
     `config` is the main file as the node sees it. Without it, the main file is that of `distro` (`k3s`,
-    `rke2`, `k0s`, `microk8s` or `none`), or else of the distribution or containerd unit on the node.
+    `rke2`, `k0s`, `microk8s`, `canonical-k8s`, `talos` or `none`), or else of the distribution or containerd
+    unit on the node. A change is refused if the distribution would undo it. With `until_reboot`, a drop-in or
+    mirror is added even if the next boot undoes that, for a program that runs again at each boot.
 
     The `plan_` methods only read. The methods that write hold a lock while they plan and apply, so
     concurrent callers wait for each other. Given `restart`, a command or a function, they also restart
@@ -61,9 +67,12 @@ class Node:
         config: StrPath | None = None,
         distro: DistroName | None = None,
         lock_timeout: float = LOCK_TIMEOUT,
+        until_reboot: bool = False,
     ) -> None:
         self._root = root
         self._lock_timeout = lock_timeout
+        self._until_reboot = until_reboot
+        self._is_for_pods = not config
         files = Files(root)
         self.config, self._distro = _main_and_distro(files, config, distro)
         self._build = build_for(release, files, self.config, distro)
@@ -204,8 +213,11 @@ class Node:
     def _state(self, files: Files) -> NodeState:
         return NodeState(files, self.config, self._build, self._distro)
 
-    def _writer(self, planner: Callable[..., Draft], *arguments: object) -> Writer:
-        return Writer(self._target, lambda files: planner(self._state(files), *arguments))
+    def _writer(self, request: Request) -> Writer:
+        def draft(files: Files) -> Draft:
+            return request.draft(self._state(files), is_for_pods=self._is_for_pods)
+
+        return Writer(self._target, draft, request.lasting(self._until_reboot))
 
     def _apply(self, writer: Writer, restart: RestartLike | None, timeout: float) -> Result:
         return writer.apply(lock_timeout=self._lock_timeout, restart=restart, restart_timeout=timeout)
@@ -232,9 +244,12 @@ class NodeOfAnyRelease(NamedTuple):
     config: StrPath | None
     distro: str | None
 
-    def _writer(self, planner: Callable[..., Draft], *arguments: object) -> Writer:
+    def _writer(self, request: Request) -> Writer:
         main, distro = _main_and_distro(Files(self.root), self.config, self.distro)
-        return writer_for_any_release(self.root, main, distro, lambda node: planner(node, *arguments))
+        planner = partial(request.draft, is_for_pods=not self.config)
+        return replace(
+            writer_for_any_release(self.root, main, distro, planner), lasting=request.lasting(False)
+        )
 
 
 # These functions give the `Writer` of each change. The commands use them too, and as methods they would
@@ -242,34 +257,39 @@ class NodeOfAnyRelease(NamedTuple):
 
 
 def setting(node: Node | NodeOfAnyRelease, key: KeyLike, value: Any, is_text: bool) -> Writer:
-    return node._writer(key_plans.setting, parse_key(key), plain_data(value, VALUE), is_text)
+    asked = {"key": parse_key(key), "value": plain_data(value, VALUE), "is_text": is_text}
+    planner, fragment = partial(key_plans.setting, **asked), partial(key_plans.fragment_for, **asked)
+    return node._writer(SettingsRequest(planner, fragment, is_guests=False))
 
 
 def unsetting(node: Node | NodeOfAnyRelease, key: KeyLike) -> Writer:
-    return node._writer(key_plans.unsetting, parse_key(key))
+    return node._writer(Request(partial(key_plans.unsetting, key=parse_key(key)), is_guests=False))
 
 
 def installing(node: Node, name: str, fragment: TomlFragmentLike, inherit: bool) -> Writer:
     # The fragment is read before the lock is taken: standard input may keep us waiting.
-    return node._writer(plans.install, _checked_name(name), read_fragment(fragment), inherit)
+    stem, read = _checked_name(name), read_fragment(fragment)
+    planner = partial(plans.install, name=stem, fragment=read, inherits=inherit)
+    return node._writer(SettingsRequest(planner, lambda _: read.source, inherits=inherit))
 
 
 def removing(node: Node, name: str, force: bool) -> Writer:
-    if force:
-        return node._writer(forced_removal, _checked_name(name))
-    return node._writer(plans.removal, _checked_name(name))
+    return node._writer(
+        Removal(partial(forced_removal if force else plans.removal, name=_checked_name(name)))
+    )
 
 
 def syncing(node: Node) -> Writer:
-    return node._writer(sync)
+    return node._writer(Request(sync))
 
 
 def adding_mirror(node: Node, name: str, registry: str, mirror: Mirror | str) -> Writer:
-    return node._writer(addition, name, registry, mirror)
+    planner = partial(addition, owner=name, registry=registry, mirror=mirror)
+    return node._writer(MirrorRequest(planner, registry, mirror))
 
 
 def removing_mirror(node: Node, name: str) -> Writer:
-    return node._writer(removal, name)
+    return node._writer(Removal(partial(removal, owner=name)))
 
 
 def _checked_name(name: str) -> str:

@@ -6,6 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 from ..._model.keys import Key
+from ...systems._distros.table import DISTROS
 from .plugins import IMAGES, RUNTIME
 from .releases import in_range
 from .renames import Spelling
@@ -31,7 +32,6 @@ _ADDITIONS = (
     _Addition("debian", "1.7.24-1.7", ("plugins", RUNTIME, "cni", "bin_dir"), "string", "/usr/lib/cni"),
 )
 _MARKS = {"k3s": r"[-+](k3s|rke2)", "debian": r"[0-9]~ds[0-9]"}  # what marks a vendor's release string
-_OF_DISTRO = {"k3s": "k3s", "rke2": "k3s", "microk8s": "microk8s"}
 
 
 # Keys that no release reads, in the configs that kind and Flatcar ship. Neither asks for anything
@@ -42,7 +42,7 @@ SHIPPED_DEAD_KEYS = ("tolerate_missing_hugepages_controller", "subreaper")
 def vendor_of(release: str, distro: str | None) -> str | None:
     """The vendor of a build, judged by its release string or else by the node's distribution."""
     marked = (vendor for vendor, mark in _MARKS.items() if re.search(mark, release))
-    return next(marked, _OF_DISTRO.get(distro or ""))
+    return next(marked, DISTROS[distro].vendor if distro in DISTROS else None)
 
 
 def with_additions(build: Build, vendor: str | None) -> Build:

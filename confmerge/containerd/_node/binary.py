@@ -9,7 +9,7 @@ from ..._host.binaries import NO_BINARY, Binary
 from ..._host.files import Files
 from ..._model.errors import ArgumentError, ConfigError
 from ..._model.tree import same
-from .._facts.distros import NO_DISTRO
+from ...systems._distros.table import NO_DISTRO
 from .._facts.plugins import TASK
 from .._facts.schema import Build, Field, open_table, upstream_build
 from .._facts.vendors import vendor_of, with_additions

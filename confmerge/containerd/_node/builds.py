@@ -6,7 +6,8 @@ import os
 import re
 
 from ..._host.files import Files, StrPath
-from .._facts.distros import NO_DISTRO, distro_named, distro_owning
+from ...systems._distros.table import NO_DISTRO, distro_named
+from .._facts.distros import distro_owning
 from .._facts.releases import Release
 from .._facts.schema import Build, upstream_build
 from .._facts.vendors import vendor_of, with_additions

@@ -11,8 +11,9 @@ from ..._model.errors import Origin, Related
 from ..._model.keys import Key
 from ..._model.sources import Source
 from ..._model.tree import Traced
-from ...systems._kubelet.on_node import Kubelet, find_built_in_kubelet, find_kubelet
-from .._facts.distros import NO_DISTRO, distro_owning
+from ...systems._distros.table import NO_DISTRO
+from ...systems._kubelet.on_node import Kubelet, find_distros_kubelet, find_kubelet
+from .._facts.distros import distro_owning
 from .._facts.plugins import SERVER
 from .._load.load import ContainerdLoad
 from .discovery import Launch, discover
@@ -95,7 +96,7 @@ class LoadOnNode:
 def launch_beside(load: ContainerdLoad) -> Launch:
     """Return how the node starts containerd. If a distribution owns the main file, use that distribution."""
     owner = distro_owning(load.files, load.main)
-    return discover(load.files, owner.name if owner else NO_DISTRO)
+    return discover(load.files, owner.name if owner else NO_DISTRO, main=load.main)
 
 
 def is_read_by(load: ContainerdLoad, launch: Launch) -> bool:
@@ -106,9 +107,8 @@ def is_read_by(load: ContainerdLoad, launch: Launch) -> bool:
 def kubelet_beside(files: Files, launch: Launch, release: str | None = None) -> Kubelet | None:
     """Return the kubelet that uses this containerd, if the node's files show one."""
     with naming_failures(files.root, "kubelet.service"):
-        data_folder, is_ranchers, _ = launch.main.partition("/agent/etc/containerd/")
-        if launch.distro and is_ranchers and (kubelet := find_built_in_kubelet(files, data_folder, release)):
-            return kubelet
-        if launch.distro and launch.service:
-            return None  # the distribution's unit runs its own kubelet, which does not use the usual files
-        return find_kubelet(files, bool(launch.distro), release)
+        if not launch.distro:
+            return find_kubelet(files, release)
+        kubelet = find_distros_kubelet(files, launch.distro.name, release)
+        # A distribution's unit runs its own kubelet, which does not use the usual files.
+        return kubelet if kubelet or launch.service else find_kubelet(files, release, reads_unit=False)

@@ -18,7 +18,8 @@ from ..._model.keys import Key, format_key
 from ..._model.sources import Source
 from ..._writes.daemon import Daemon, Trouble
 from ..._writes.judge import Judge
-from .._facts.distros import NO_DISTRO, distro_owning
+from ...systems._distros.table import NO_DISTRO
+from .._facts.distros import distro_owning
 from .._facts.plugins import RUNTIMES, SERVER
 from .._facts.schema import Build
 from .._load.load import ContainerdLoad, load_of_node
@@ -301,8 +302,8 @@ class _Start(NamedTuple):
 
 def _start_of(files: Files, main: str) -> _Start:
     distro = distro_owning(files, main)
-    started = discover(files, distro.name if distro else NO_DISTRO)
+    started = discover(files, distro.name if distro else NO_DISTRO, main=main)
     if files.entry(started.main) == files.entry(main):
         return _Start(started.flags["address"].value if "address" in started.flags else None, True)
     has_another = bool(started.service) or files.exists(started.main)
-    return _Start(dict(distro.flags)["address"] if distro else None, not has_another)
+    return _Start(dict(distro.flags).get("address") if distro else None, not has_another)

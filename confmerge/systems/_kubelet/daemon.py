@@ -17,7 +17,7 @@ from ..._model.sources import Source
 from ..._model.tree import trace
 from ..._writes.daemon import Daemon, Trouble
 from ..._writes.judge import Judge
-from ..systemd import find_service, flag_values
+from ..systemd import Service, find_service, flag_values
 from ..systemd._journal import Run, last_runs
 from ..systemd._manager import NoAnswerError, UnitState, ask_systemd, reset_failed, systemctl_reaches
 from .builds import any_version
@@ -37,11 +37,6 @@ STEADY_SECONDS = 10.0  # its servers start beside the rest, and each may still m
 _POLL_SECONDS = 1.0
 _JOURNAL_SECONDS = 0.3  # journald may lag behind systemd
 _CLOCK_SLACK = 50 * 10**6  # in nanoseconds; file times and a process's start are both rounded
-# The services that run a kubelet inside, or as a child of, a distribution's own program.
-_DISTRO_UNITS = (
-    *("k3s", "k3s-agent", "rke2-server", "rke2-agent"),
-    *("k0sworker", "k0scontroller", "snap.microk8s.daemon-kubelite"),
-)
 
 
 def kubelet_daemon(load: Callable[[], KubeletLoad], judge: Judge) -> Daemon:
@@ -61,11 +56,18 @@ def _unit_of(load: KubeletLoad) -> str | None:
     """The service that runs the kubelet, if this machine's systemctl answers for it."""
     if systemctl_reaches(load.files):
         with suppress(NoAnswerError, ConfigError, OSError):
-            names = [load.unit] if load.service else [f"{name}.service" for name in _DISTRO_UNITS]
-            states = {name: ask_systemd(name) for name in names if find_service(load.files, name)}
+            states = {service.name: ask_systemd(service.name) for service in _services_of(load)}
             # RKE2 ships a unit for each role, of which one is in use.
             return min(states, key=lambda name: not states[name].invocation, default=None)
     return None
+
+
+def _services_of(load: KubeletLoad) -> list[Service]:
+    """The kubelet's own service, or those of the distribution that may run it."""
+    if not load.install:
+        return [load.service] if load.service else []
+    unit = load.install.distro.kubelet_unit
+    return list(filter(None, [find_service(load.files, unit)])) if unit else load.install.services
 
 
 def _shows_socket_folder(files: Files) -> bool:

@@ -42,10 +42,12 @@ class FlagLayer:
     def __init__(self, flags: Iterable[GivenFlag]) -> None:
         self._record = Record()
         self._keys: dict[str, Key] = {}
+        self._origins: dict[str, Origin] = {}
         settings, others = Layers(_AMONG_FLAGS, self._record), Layers(_AMONG_FLAGS, Record())
         for given in flags:
             if not given.flag or given.value is None:
                 continue
+            self._origins[given.name] = given.origin
             source = FlagSource(given, given.flag.key or (given.name,))
             if given.flag.key:
                 self._keys[given.name] = given.flag.key
@@ -56,6 +58,10 @@ class FlagLayer:
     def find(self, name: str) -> Traced | None:
         """The value of a flag, with its repeats combined."""
         return self.tree.find(*self._keys[name]) if name in self._keys else self.others.find(name)
+
+    def given_at(self, name: str) -> Origin | None:
+        """Where a flag is last given."""
+        return self._origins.get(name)
 
     def beating(self, key: Key, value: Any) -> Traced | None:
         """The flag because of which a file could not give a key this value."""

@@ -1,41 +1,62 @@
-"""Where the kubelet's settings lie on each kind of node, and what generates them."""
+"""Where the kubelet's settings lie on each kind of node."""
 
 from __future__ import annotations
 
-import os
-import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ..._host.files import Files
 from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..._model.tree import Traced
+from .._distros.installs import Install, likeliest
+from .._distros.owners import is_on_node, ranchers_at
+from .._distros.table import distro_named
+from ..systemd._daemons import Daemons, find_daemon
 
+UNIT = "kubelet.service"
 # The file below `--root-dir` in which each manager records its policy.
 STATE_FILES = {"cpuManagerPolicy": "cpu_manager_state", "memoryManagerPolicy": "memory_manager_state"}
 USUAL_MAIN, USUAL_FOLDER = "/var/lib/kubelet/config.yaml", "/etc/kubernetes/kubelet.conf.d"
-# From 1.32, k3s and RKE2 give their built-in kubelet this folder below their data folder, and no main file.
-RANCHERS_FOLDER = "/agent/etc/kubelet.conf.d"
-_RANCHERS_DATA = ("/var/lib/rancher/k3s", "/var/lib/rancher/rke2")
-_MICROK8S_FLAGS = "/var/snap/microk8s/current/args/kubelet"
-# The drop-ins that k3s and RKE2 write at each start (`extractConfigArgs` and `writeKubeletConfig` in k3s).
-_RANCHERS_FILE = (
-    r"/agent/etc/kubelet\.conf\.d/(00-\w+-defaults\.conf$|10-cli-config\.conf$|20-cli-config-dir/)"
-)
 
 
-def ranchers_folder(files: Files) -> str | None:
-    """The drop-in folder of k3s or RKE2, if the node has such a folder."""
-    return next(filter(files.is_folder, (data + RANCHERS_FOLDER for data in _RANCHERS_DATA)), None)
+def kubelets_distro(files: Files, name: str | None, drop_ins: Sequence[str]) -> Install | None:
+    """The distribution that starts the node's kubelet: the one of this name, or else the likeliest.
+
+    Beside a distribution whose unit is enabled, a kubelet.service that is not enabled is a leftover.
+    """
+    daemons = Daemons(files)
+    if name:
+        return Install(daemons, distro_named(name))
+    with suppress(OSError):
+        for install in likeliest(daemons, lambda install: _has_kubelet(files, install)):
+            return install if install.is_enabled or not find_daemon(files, UNIT) else None
+        for distro in filter(None, (ranchers_at(files, folder) for folder in drop_ins)):
+            return None if find_daemon(files, UNIT) else Install(daemons, distro)
+    return None
 
 
-def ranchers_name(files: Files, folder: str | None) -> str | None:
-    """`k3s` or `rke2`, by their drop-in folder, or before 1.32 by their data folder."""
-    agents = (f"{data}/agent" for data in _RANCHERS_DATA)
-    path = folder or next(filter(files.is_folder, agents), None)
-    return path and ("rke2" if "rke2" in path else "k3s")
+def _has_kubelet(files: Files, install: Install) -> bool:
+    distro = install.distro
+    if not distro.units:
+        return is_on_node(files, distro)
+    return bool(install.service) or any(map(files.exists, _own_paths(install)))
 
 
-def without_config(files: Files, program: Traced | None) -> ConfigError | None:
+def _own_paths(install: Install) -> list[str]:
+    """The paths that a distribution makes for its kubelet."""
+    distro = install.distro
+    if distro.flag_folder:
+        return [f"{distro.flag_folder}/kubelet"]
+    return list(distro.kubelet_files) or [f"{distro.data}/agent"]
+
+
+def distro_flags(install: Install) -> list[Traced]:
+    """The flags for a distribution's kubelet that a file shows: a snap's, or the items of `kubelet-arg`."""
+    items = install.list_option("kubelet-arg")
+    return [*install.flags_of("kubelet"), *(item.holding(f"--{item.value.lstrip('-')}") for item in items)]
+
+
+def without_config(install: Install | None, program: Traced | None) -> ConfigError | None:
     """The error that says where this node's kubelet takes its settings from, if that is known.
 
     `program` is the kubelet in a unit that has neither `--config` nor `--config-dir`.
@@ -43,35 +64,17 @@ def without_config(files: Files, program: Traced | None) -> ConfigError | None:
     if program:
         message = "the kubelet has no config file: its unit has no --config, so it has only its flags"
         return _error(message, program.origin, "change its flags, or give it a file with --config")
-    with suppress(OSError):
-        if files.is_file(_MICROK8S_FLAGS):
-            message = "MicroK8s gives its kubelet the flags in this file, and by default no config file"
-            help = "change the flags there; if they have --config, give that file as CONFIG"
-            return _error(message, Origin(_MICROK8S_FLAGS), help)
-        if re.search(rb'(?m)^ID="?talos\b', files.read_optional("/etc/os-release") or b""):
-            message = "the kubelet has no config file of yours: Talos makes it from the machine config"
-            return _error(message, Origin("/etc/os-release"), "change machine.kubelet.extraConfig there")
-        for data in _RANCHERS_DATA:
-            if files.is_folder(f"{data}/agent"):
-                message = "the kubelet has no config file: k3s and RKE2 make kubelet.conf.d only from 1.32"
-                return _error(message, Origin(f"{data}/agent"), "use their option kubelet-arg")
-    return None
-
-
-def generator_of(files: Files, path: str, *, has_folder: bool) -> tuple[str, str] | None:
-    """What writes a file anew, and what to do in place of an edit. None for a file that people edit."""
-    path = files.absolute(path)
-    folder, name = os.path.split(path)
-    if re.search(_RANCHERS_FILE, path):
-        return "k3s or RKE2 at each start", "change their options, or use a drop-in with a later name"
-    if re.fullmatch(r"/etc/kubernetes/kubelet/config\.json(\.d/\d+-nodeadm\.conf)?", path):
-        return "EKS when it sets the node up", "change the node's NodeConfig, or use a later drop-in"
-    if name == "config.yaml" and files.is_file(f"{folder}/kubeadm-flags.env"):
-        help = "change the ConfigMap kubelet-config, and run `kubeadm upgrade node phase kubelet-config`"
-        if not has_folder:
-            help += f"; or make {USUAL_FOLDER}, and name it with --config-dir in the unit"
-        return "kubeadm at each upgrade", help
-    return None
+    if not install:
+        return None
+    distro, place = install.distro, Origin(_own_paths(install)[0])
+    if distro.flag_folder:
+        message = f"the kubelet has no config file: {distro.title} gives it only the flags in this file"
+        return _error(message, place, "change the flags there")
+    if distro.kubelet_folder:
+        message = "the kubelet has no config file: k3s and RKE2 make kubelet.conf.d only from 1.32"
+        return _error(message, place, "use their option kubelet-arg")
+    message = f"the kubelet has no config file: {distro.title} writes this one as it starts"
+    return _error(message, place, f"start {distro.title}; under a root, mount the file's folder too")
 
 
 def _error(message: str, origin: Origin, help: str) -> ConfigError:

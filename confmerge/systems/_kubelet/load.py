@@ -2,43 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from ..._formats.kubernetes import KubernetesSource
+from ..._host.files import clean
 from ..._host.search_path import SYSTEM_PATH, find_program
 from ..._load.layers import Folders, Layer, entries, relocated
 from ..._load.system_load import SystemLoad
 from ..._model.codes import Code
-from ..._model.errors import ConfigError, Origin
+from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
+from ..._model.keepers import Advice, Keeper
 from ..._model.keys import Key, is_under
 from ..._model.record import Loss
+from ..._model.sources import Source
 from ..._model.tree import Traced, trace
-from ..._registry import NODE_CHECK_MODULES
+from ..._registry import NODE_CHECK_MODULES, imported
 from ..._writes.key_names import is_written
 from ..._writes.refusals import NOT_IN_EFFECT
+from .._distros.installs import Install
+from .._distros.owners import owner_of
+from .._distros.table import Distro
 from .._key_types import KeyType
 from .._typed_load import TypedLoad
+from ..systemd import Service
 from .builds import KubeletBuild, any_version, recorded_builds
 from .command_line import CommandLine, GivenFlag
 from .eviction import MERGE_DEFAULTS, DefaultThresholds, default_thresholds, refuse_threshold_change
 from .flag_layer import FlagLayer, FlagSource
-from .homes import (
-    RANCHERS_FOLDER,
-    USUAL_FOLDER,
-    USUAL_MAIN,
-    generator_of,
-    ranchers_folder,
-    ranchers_name,
-    without_config,
-)
+from .homes import UNIT, USUAL_FOLDER, USUAL_MAIN, distro_flags, kubelets_distro, without_config
 from .installed import AUTO, InstalledKubelet, installed_kubelet, kubelet_build
-from .ranchers_args import kubelet_args
 from .set_refusals import refuse_value
 
 WRONG_KIND = Code("wrong-kind", "error", "A kubelet's file lacks the right `apiVersion` or `kind`.")
+_ADVISER = "confmerge.systems._kubelet.advice:advice_on"  # it builds on this module
 # The tables that are Go structs. In a map, such as featureGates, a name may have any letter case.
 _STRUCTS = "authentication authentication.anonymous authentication.webhook authentication.x509"
 _STRUCTS += " authorization authorization.webhook"
@@ -47,7 +46,7 @@ _STRUCTS += " authorization authorization.webhook"
 class KubeletLoad(TypedLoad):
     """The kubelet's load: the main file, the drop-ins in `--config-dir`, and then the flags."""
 
-    unit = "kubelet.service"
+    unit = UNIT
     passes_null_links = passes_folders = False
     main_allows_repeats = True
     drops_emptied_tables = True  # only without `evictionHard` does `loadConfigFile` fill in its defaults
@@ -61,29 +60,57 @@ class KubeletLoad(TypedLoad):
     def locate(self) -> list[Layer]:
         """The layers that the caller or the unit names. Without `--config`, no main file is read."""
         self.file_trees: list[Traced] = []  # each file by itself, in load order
-        self._ranchers_args: list[Traced] = []
         self._has_no_files: ConfigError | None = None
         named, folder = self.path_in_unit("--config"), self.path_in_unit("--config-dir")
         config = self.definition.config or named or None
         drop_ins = self.definition.drop_ins or ([folder] if folder else [])
-        if not (config or self.service):
-            drop_ins = drop_ins or list(filter(None, [ranchers_folder(self.files)]))
-            folder = next((path for path in drop_ins if path.rstrip("/").endswith(RANCHERS_FOLDER)), None)
-            if distro := ranchers_name(self.files, folder):
-                self._ranchers_args = kubelet_args(self, distro)
-                # From 1.32, they copy the file that `config=` names into their folder.
-                given = None if folder else self.flag("--config")
-                config = given.value if given else None
+        if self.install:
+            config, folder = self._distros_files(self.install.distro, drop_ins)
+            drop_ins = drop_ins or ([folder] if folder else [])
         main, folders = relocated(self.definition.layers, config, drop_ins)
         if self.program and not config and self.files.is_file(USUAL_MAIN):
             self.skip(USUAL_MAIN, "kubernetes", "wrong-folder", "its unit has no --config")
         if folder and not config:
             return [folders]
-        if not config and (self.program or self._ranchers_args or not self.files.exists(USUAL_MAIN)):
-            self._has_no_files = without_config(self.files, self.program)
+        if not config and (self.program or self._distro_flags or not self.files.exists(USUAL_MAIN)):
+            self._has_no_files = without_config(self.install, self.program)
         if self._has_no_files and not self.arguments:
             self.record.fault(self._has_no_files)
         return [folders] if self._has_no_files else [main, folders]
+
+    def _distros_files(self, distro: Distro, drop_ins: Sequence[str]) -> tuple[str | None, str | None]:
+        """The main file and the drop-in folder that a distribution gives its kubelet.
+
+        From 1.32, k3s and RKE2 give it only their folder, and copy what `kubelet-arg` names into that.
+        """
+        if distro.kubelet_folder and self.files.is_folder(distro.kubelet_folder):
+            is_named = not drop_ins or clean(distro.kubelet_folder) in map(clean, drop_ins)
+            return None, distro.kubelet_folder if is_named else None
+        config, folder = self.flag("--config"), self.flag("--config-dir")
+        written = next(filter(self.files.is_file, distro.kubelet_files), None)
+        return config.value if config else written, folder.value if folder else None
+
+    @cached_property
+    def install(self) -> Install | None:
+        """The distribution that starts this kubelet, in place of a unit of its own."""
+        definition = self.definition
+        if definition.config is not None:
+            return None
+        return kubelets_distro(self.files, definition.distro, definition.drop_ins)
+
+    @cached_property
+    def service(self) -> Service | None:
+        return None if self.install else super().service
+
+    @cached_property
+    def _distro_flags(self) -> list[Traced]:
+        return distro_flags(self.install) if self.install else []
+
+    @property
+    def sources(self) -> list[Source]:
+        files = {word.origin.file for word in self._distro_flags}
+        read = self.install.sources if self.install else []
+        return [*super().sources, *(source for source in read if source.name in files)]
 
     def refuse_writes(self) -> None:
         if self._has_no_files and not self.own_folders:
@@ -93,7 +120,7 @@ class KubeletLoad(TypedLoad):
 
     @property
     def arguments(self) -> list[Traced]:
-        return self._ranchers_args or super().arguments
+        return self._distro_flags or super().arguments
 
     @property
     def is_command_known(self) -> bool:
@@ -103,14 +130,14 @@ class KubeletLoad(TypedLoad):
     @cached_property
     def words(self) -> list[Traced]:
         """The arguments that are meant for the kubelet. A wrapper script most likely passes its own on."""
-        if self._ranchers_args:
-            return self._ranchers_args
+        if self._distro_flags:
+            return self._distro_flags
         return self.arguments[self.arguments.index(self.program) + 1 if self.program else 1 :]
 
     @property
     def are_words_certain(self) -> bool:
         """Whether the kubelet gets `words` as they are. No wrapper script takes a flag of its own out."""
-        return self.is_command_known or bool(self._ranchers_args)
+        return self.is_command_known or bool(self._distro_flags)
 
     @property
     def lacks_boot_variables(self) -> bool:
@@ -269,8 +296,13 @@ class KubeletLoad(TypedLoad):
     def beaten_from_outside(self, key: Key, value: Any) -> Traced | None:
         return self.flag_layer.beating(key, value)
 
-    def generator_of(self, path: str) -> tuple[str, str] | None:
-        return generator_of(self.files, path, has_folder=bool(self.own_folders))
+    def keeper_of(self, path: str) -> Keeper | None:
+        owner = owner_of(self.files, path)
+        return owner.keeper(owner.distro.inputs.kubelet) if owner else None
+
+    def advice_on(self, refusal: ConfigError, settings: Callable[[], dict[str, Any]]) -> Advice | None:
+        is_of_a_file = refusal.code == UNREADABLE_FILE and not self._has_no_files
+        return None if is_of_a_file else cast("Advice | None", imported(_ADVISER)(self, refusal, settings))
 
     # What `set` needs.
 

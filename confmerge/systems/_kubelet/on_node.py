@@ -16,9 +16,10 @@ from ..._model.codes import code_named
 from ..._model.sources import Source
 from ..._model.tree import Traced, trace
 from .._system import definition_of
-from ..systemd import Service, SystemdVersion, find_service, service_findings
+from ..systemd import Service, SystemdVersion, service_findings
+from ..systemd._daemons import find_daemon
 from .file_checks import DEFAULTS_DISCARDED
-from .homes import RANCHERS_FOLDER, USUAL_FOLDER, USUAL_MAIN
+from .homes import UNIT, USUAL_FOLDER, USUAL_MAIN
 from .load import KubeletLoad
 from .system import of_version
 
@@ -38,6 +39,10 @@ class _GuessedLoad(KubeletLoad):
         self.record.faults.clear()  # that the usual main file is missing says nothing about this kubelet
         return []
 
+    @cached_property
+    def install(self) -> None:
+        return None
+
     @property
     def are_words_certain(self) -> bool:
         return True
@@ -56,14 +61,6 @@ class _GuessedLoad(KubeletLoad):
                     variable.holding(word.text) for word in split_words(line.value or "", c_escapes=False)
                 ]
         return words
-
-
-class _BuiltInLoad(KubeletLoad):
-    """The load of the kubelet inside k3s or RKE2. A kubelet.service beside it is a leftover."""
-
-    @cached_property
-    def service(self) -> None:
-        return None
 
 
 class Kubelet:
@@ -123,13 +120,12 @@ def socket_path(endpoint: str) -> str:
     return re.sub("(?i)^unix:(//[^/]*)?", "", endpoint)
 
 
-def find_kubelet(files: Files, is_distro: bool, release: str | None = None) -> Kubelet | None:
+def find_kubelet(files: Files, release: str | None = None, *, reads_unit: bool = True) -> Kubelet | None:
     """The node's kubelet, or None if no unit or file shows one. `release` is as for `--kubelet`.
 
-    With `is_distro`, kubelet.service is ignored: a distribution starts its own kubelet, with flags that no
-    file shows.
+    Without `reads_unit`, kubelet.service is ignored, since a distribution starts its own kubelet.
     """
-    service = None if is_distro else find_service(files, "kubelet.service")
+    service = find_daemon(files, UNIT) if reads_unit else None
     definition = definition_of(of_version(release))
     if service and (load := KubeletLoad.of(definition, files)).is_command_known:
         return Kubelet(load, service)
@@ -141,8 +137,8 @@ def find_kubelet(files: Files, is_distro: bool, release: str | None = None) -> K
     return None
 
 
-def find_built_in_kubelet(files: Files, data_folder: str, release: str | None) -> Kubelet | None:
-    """The kubelet inside k3s or RKE2, or None if neither drop-ins nor `kubelet-arg` show its settings."""
-    folders = [folder for folder in [data_folder + RANCHERS_FOLDER] if files.is_folder(folder)]
-    load = _BuiltInLoad.of(definition_of(of_version(release))._replace(drop_ins=folders), files)
-    return Kubelet(load, None) if folders or load.words else None
+def find_distros_kubelet(files: Files, distro: str, release: str | None) -> Kubelet | None:
+    """The kubelet that a distribution starts, or None if no file of the distribution shows its settings."""
+    load = KubeletLoad.of(definition_of(of_version(release))._replace(distro=distro), files)
+    has_own_files = load.own_folders or (load.main_tree and load.main_tree.source.name != USUAL_MAIN)
+    return Kubelet(load, None) if has_own_files or load.words else None

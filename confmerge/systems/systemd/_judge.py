@@ -41,7 +41,8 @@ class ServiceJudge(Judge):
         ]
 
     def new_findings_of_started(self, before: Service, after: Service) -> list[Finding]:
-        find = UNIT_JUDGES.get(after.name)
+        program = os.path.basename(after.executable.value) if after.executable else ""
+        find = UNIT_JUDGES.get(after.name.removesuffix(".service")) or UNIT_JUDGES.get(program)
         return list(imported(find)(before.files, after.files)) if find else []
 
 

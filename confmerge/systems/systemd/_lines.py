@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 from ..._formats.unit_files import EnvironmentFile, Line, UnitFile, Word
 from ..._model.errors import Origin
 from ..._model.keys import Key, is_under
-from ..._writes.foreign_files import says_it_is_generated
+from ..._writes.foreign_files import keeper_by_comment
 from ._keys import ALSO_SET_BY
 from ._search import local_path
 from ._service import Service
@@ -114,6 +114,7 @@ def obstacle(service: Service, path: str) -> str | None:
         if name in _SHARED_FILES or (is_of_units and not is_own):
             return "is for other units too"
     content = files.read_optional(path) if files.is_file(path) else None
-    if content and says_it_is_generated(content.decode("utf-8-sig", errors="replace")):
-        return "is written anew by a tool, as its first comment says"
-    return None
+    keeper = service.keeper_of(path) or keeper_by_comment(
+        (content or b"").decode("utf-8-sig", errors="replace")
+    )
+    return keeper.reason if keeper else None

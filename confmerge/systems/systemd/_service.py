@@ -17,6 +17,7 @@ from ..._load.config import Config
 from ..._load.load import Load
 from ..._load.reader import Reader
 from ..._model.errors import UNREADABLE_FILE, ConfigError, LimitError, Origin, Related
+from ..._model.keepers import Keeper
 from ..._model.keys import Key
 from ..._model.merge import Layers
 from ..._model.policies import Policy
@@ -25,6 +26,7 @@ from ..._model.rules import RuleSet
 from ..._model.sources import Source
 from ..._model.strategies import Strategy, TracedMerger, append, merge_tables
 from ..._model.tree import Traced, trace
+from .._distros.owners import owner_of
 from ._expansion import expanded, through_shell
 from ._search import UnitSearch, local_path, service_name
 from ._settings import (
@@ -146,6 +148,10 @@ class Service(Load):
     @cached_property
     def drop_in_names(self) -> Mapping[str, str]:
         return {path: os.path.basename(path) for path in self.search.drop_ins}
+
+    def keeper_of(self, path: str) -> Keeper | None:
+        owner = owner_of(self.files, path)
+        return owner.keeper(None) if owner else None
 
     def flags(self, *names: str) -> list[Traced]:
         """Each value that the command line gives a flag, as `--name value` or `--name=value`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 from ..._formats.unit_files import split_words
 from ..._model.tree import Traced
@@ -19,3 +20,11 @@ def without_plain_shell(words: list[Traced]) -> list[Traced]:
         if not set(script.value) & set("$`;|&<>(*?"):
             return [script.holding(word.text) for word in split_words(script.value, c_escapes=False)]
     return words
+
+
+def program_in(words: list[Traced], name: str) -> Traced | None:
+    """The word of a command that starts the program of this name. None if a script or nothing starts it."""
+    if words and os.path.basename(words[0].value) not in RUNNERS:
+        words = words[:1]
+    pattern = re.compile(rf"(.*/)?{name}(-v?[0-9.]+)?")
+    return next((word for word in words if pattern.fullmatch(word.value) and "=" not in word.value), None)

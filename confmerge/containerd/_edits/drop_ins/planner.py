@@ -28,7 +28,8 @@ from .write_order import MadeFrom, ordered_writes
 
 def install(node: NodeState, name: str, fragment: TomlFragment, inherits: bool) -> Draft:
     node.refuse_unprovable()
-    path, others = node.path_for(name), node.installed(without=name)
+    path = node.path_for(name, is_unfit=lambda path: JUDGE.keeper_of(node.current, path))
+    others = node.installed(without=name)
     without = node.load(node.contents_with(others)) if others else node.base
     earlier = header_of(node.drop_ins[name]) if name in node.drop_ins else {}
     parent, inherited = inherit(fragment.source, without, earlier.get("parent")) if inherits else (None, {})
@@ -59,7 +60,8 @@ def install(node: NodeState, name: str, fragment: TomlFragment, inherits: bool) 
         parents = [node.files.real(file) for file in without.config.files] if inherited else []
         draft = _draft(node, contents, blame, made_from={path: [fragment.path, *parents]})
     warnings = proof.upgrade_warnings(after, path)
-    return replace(draft, intends=intended_by(path, node.current, after), warnings=warnings)
+    intends = intended_by(path, node.current, after)
+    return replace(draft, intends=intends, warnings=warnings, relies_on=node.relied_on)
 
 
 def removal(node: NodeState, name: str) -> Draft:

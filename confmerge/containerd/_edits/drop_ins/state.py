@@ -15,8 +15,16 @@ from ...._model.errors import ConfigError, Origin
 from ...._model.sources import Source
 from ...._writes.marks import DROP_IN, GENERATED, NOT_OURS, header_of
 from ...._writes.refusals import SIDE_EFFECT
+from ....systems._distros.table import Distro
 from ..._diff import tree_changes
-from ..._facts.distros import Distro
+from ..._facts.distros import (
+    drop_in_folder,
+    drops_imports,
+    how_to_import,
+    merges_drop_ins,
+    regenerates,
+    template_of,
+)
 from ..._facts.generated import GENERATED_FILE
 from ..._facts.schema import Build
 from ..._load.load import ContainerdLoad, load_of_node
@@ -42,9 +50,8 @@ class NodeState:
             message = f"{distro.name} has not written this file yet"
             raise ConfigError(message, Origin(main), code=REGENERATED_FILE, help=f"start {distro.name} first")
         self.current = load_of_node(files, main, build, has_main=self._main_content is not None)
-        self.default_folder = (
-            distro.drop_in_folder(files, release) if distro else os.path.join(os.path.dirname(main), "conf.d")
-        )
+        distros_folder = drop_in_folder(distro, files, release) if distro else None
+        self.default_folder = distros_folder or os.path.join(os.path.dirname(main), "conf.d")
         # These folders may hold files of ours that nothing imports: a run was interrupted, or the main file
         # was written anew.
         self.folders = list(dict.fromkeys([self.default_folder, *(distro.drop_ins if distro else ())]))
@@ -105,15 +112,19 @@ class NodeState:
 
         A proof on today's main file would then say nothing about the node after its next start.
         """
-        if self.distro and self.current.record.globs and self.distro.drops_imports(self.files, self._release):
+        if (
+            self.distro
+            and self.current.record.globs
+            and drops_imports(self.distro, self.files, self._release)
+        ):
             glob = self.current.record.globs[-1]
             raise ConfigError(
                 f"its template lacks this import, so {self.distro.name} takes it out at its next start",
                 glob.item.origin,
                 code=REGENERATED_FILE,
-                help=self.distro.how_to_import(self.files, self._release, glob.pattern),
+                help=how_to_import(self.distro, self.files, self._release, glob.pattern),
             )
-        if self.distro and self.distro.merges_drop_ins(self.files, self._release):
+        if self.distro and merges_drop_ins(self.distro, self.files, self._release):
             raise ConfigError(
                 "this k0s merges drop-ins by its own rules as it starts, so no change can be proven",
                 Origin(self.main, 1, 1),
@@ -231,11 +242,20 @@ class NodeState:
         """The change to the main file, if any: our import is added, or goes with the last drop-in."""
         if self._needs_import(drop_ins):
             return {self.main: self._main_with_import}
-        if self.import_mark and not drop_ins and not self.distro:
+        if self.import_mark and not drop_ins and not self._is_main_regenerated:
             # The import stays if other people's files have come to rely on it.
             contents: Contents = {self.main: remove_import(self._main_source)}
             return {} if tree_changes(self.base, self.load(self._cleared | contents)) else contents
         return {}
+
+    @property
+    def _is_main_regenerated(self) -> bool:
+        return bool(self.distro and regenerates(self.distro, self.files))
+
+    @property
+    def relied_on(self) -> list[str]:
+        """The main file, if our drop-ins load only through the import that we have added to it."""
+        return [self.main] if self.import_mark else []
 
     @cached_property
     def _main_with_import(self) -> bytes:
@@ -245,11 +265,11 @@ class NodeState:
         other people's files.
         """
         pattern = f"{escape(self.default_folder)}/*.toml"
-        if self.distro:
+        if self.distro and self._is_main_regenerated:
             self.refuse_unprovable()
-            help = self.distro.how_to_import(self.files, self._release, pattern)
-            if "imports" in self._main_source.data and self.distro.name != "k0s":
-                place = self.distro.template(self.files, self._release) or "its template"
+            help = how_to_import(self.distro, self.files, self._release, pattern)
+            if "imports" in self._main_source.data and self.distro.templates:
+                place = template_of(self.distro, self.files, self._release) or "its template"
                 help = f'add "{pattern}" to the imports in {place}, then restart {self.distro.name}'
             raise ConfigError(
                 f"this file is {self.distro.name}'s to write, and it imports no folder for drop-ins",

@@ -17,7 +17,7 @@ from ...._writes.judge import Judge
 from ...._writes.proof import Proven, prove
 from ...._writes.refusals import NOT_IN_EFFECT
 from ...._writes.writer import Writer
-from ..._facts.distros import Distro
+from ....systems._distros.table import Distro
 from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from ..._load.versions import UNSUPPORTED_VERSION

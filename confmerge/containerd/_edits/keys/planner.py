@@ -20,6 +20,7 @@ from ...._writes.key_places import LOCAL
 from ...._writes.permissions import closed_files
 from ...._writes.refusals import NOT_IN_EFFECT
 from ..._facts.plugins import RUNTIMES
+from ..._load.load import ContainerdLoad
 from ..._load.settings import CANONICAL, canonical_key
 from ..drop_ins.fragments import with_cgroup_driver
 from ..drop_ins.state import NodeState
@@ -27,7 +28,7 @@ from . import refusals
 from .attempts import Attempt, attempts
 from .goals import SettingGoal, deciding, goal_without_item, goals_for, refuse_fixed_table, value_of_text
 from .intent import KeyIntent, lost_default
-from .names import home_of, key_to_set, key_to_unset
+from .names import MeantKey, home_of, key_to_set, key_to_unset
 from .notes import what_shows_through
 from .revision import Edit, Revision, WrittenKey
 
@@ -36,12 +37,7 @@ def setting(node: NodeState, key: Key, value: Any, is_text: bool) -> Draft:
     """Draft the change that gives a key a value. With `is_text`, the value takes the key's type first."""
     start = _start(node)
     load = start.load
-    meant = key_to_set(load, key)
-    refuse_fixed_table(load, meant.home)
-    if is_text:
-        value = value_of_text(load, meant, value)
-    goals = goals_for(load, meant, value)
-    refusals.refuse_unknown_runtime(load, goals)
+    meant, value, goals = _asked(load, key, value, is_text)
     goals += _drivers_of_new_runtimes(start, goals)
     is_table = isinstance(value, dict) and not meant.item
     with Blame().refusals():
@@ -52,6 +48,35 @@ def setting(node: NodeState, key: Key, value: Any, is_text: bool) -> Draft:
             _refuse_surplus(revision, meant.home, goals)
     keys = [meant.home, *(goal.key for goal in goals)]
     return _draft(start, revision, KeyIntent(keys, load, revision.load, removes=is_table), goals)
+
+
+def _asked(
+    load: ContainerdLoad, key: Key, value: Any, is_text: bool
+) -> tuple[MeantKey, Any, list[SettingGoal]]:
+    """The key that is meant, the value in its type, and the settings that make up that value."""
+    meant = key_to_set(load, key)
+    refuse_fixed_table(load, meant.home)
+    if is_text:
+        value = value_of_text(load, meant, value)
+    goals = goals_for(load, meant, value)
+    refusals.refuse_unknown_runtime(load, goals)
+    return meant, value, goals
+
+
+def fragment_for(node: NodeState, key: Key, value: Any, is_text: bool) -> TomlSource:
+    """A fragment that sets what `setting` would set."""
+    return _as_fragment(_asked(node.current, key, value, is_text)[2])
+
+
+def _as_fragment(goals: Sequence[SettingGoal]) -> TomlSource:
+    data: dict[Any, Any] = {}
+    for goal in goals:
+        (*tables, name), value = CANONICAL.setting(goal.key, goal.value)
+        table = data
+        for part in tables:
+            table = table.setdefault(part, {})
+        table[name] = value
+    return TomlSource.load(VALUE, to_toml(trace(data, Source(VALUE, data))).encode())
 
 
 def unsetting(node: NodeState, key: Key) -> Draft:
@@ -221,16 +246,8 @@ def _refuse_surplus(revision: Revision, home: Key, goals: Sequence[SettingGoal])
 
 def _drivers_of_new_runtimes(start: Revision, goals: Sequence[SettingGoal]) -> list[SettingGoal]:
     """The goals that give a new runc-type runtime the node's cgroup driver, as an install does."""
-    data: dict[Any, Any] = {}
-    for goal in goals:
-        *tables, name = key = CANONICAL.key(goal.key)
-        if is_under(key, RUNTIMES):
-            table = data
-            for part in tables:
-                table = table.setdefault(part, {})
-            table[name] = goal.value
-    if not data or start.load.record.faults:
+    of_runtimes = [goal for goal in goals if is_under(CANONICAL.key(goal.key), RUNTIMES)]
+    if not of_runtimes or start.load.record.faults:
         return []
-    fragment = TomlSource.load(VALUE, to_toml(trace(data, Source(VALUE, data))).encode())
-    drivers = with_cgroup_driver(fragment, start.load)
+    drivers = with_cgroup_driver(_as_fragment(of_runtimes), start.load)
     return [SettingGoal(start.load.spell(key), value, value) for key, value in drivers.items()]

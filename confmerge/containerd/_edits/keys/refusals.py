@@ -14,9 +14,10 @@ from ...._model.keys import Key, format_key, is_under, quote
 from ...._model.suggestions import nearest_name
 from ...._model.tree import Traced, same
 from ...._writes.blame import SideEffectRefusal, side_effect_refusal
-from ...._writes.key_goal import WOULD_NOT_LAST
+from ...._writes.lasting import WOULD_NOT_LAST
 from ...._writes.refusals import NOT_IN_EFFECT
 from ..._checks.files import STALE_GENERATED_FILE
+from ..._facts.distros import how_to_change, template_of
 from ..._facts.plugins import RUNTIMES
 from ..._load.acted_on import is_disabled
 from ..._load.load import ContainerdLoad
@@ -115,9 +116,13 @@ def not_in_effect(start: Revision, tried: Revision | None, goal: SettingGoal) ->
 def without_place(start: Revision, error: ConfigError) -> ConfigError:
     """A distribution's refusal of a drop-in, with the advice on where else the setting would last."""
     distro, node = start.node.distro, start.node
-    if error.code != REGENERATED_FILE or not distro or not distro.template(node.files, node.current.release):
+    if (
+        error.code != REGENERATED_FILE
+        or not distro
+        or not template_of(distro, node.files, node.current.release)
+    ):
         return error
-    help = f"{distro.how_to_change(node.files, node.current.release)}; or {error.help}"
+    help = f"{how_to_change(distro, node.files, node.current.release)}; or {error.help}"
     return ConfigError(error.message, error.origin, code=error.code, help=help, related=error.related)
 
 

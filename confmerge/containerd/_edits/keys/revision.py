@@ -11,11 +11,12 @@ from ...._formats.toml import TomlSource
 from ...._host.files import Contents
 from ...._host.writing import Write
 from ...._model.errors import ConfigError, Origin
+from ...._model.keepers import Keeper
 from ...._model.keys import Key, is_under, setting_of
 from ...._model.sources import Source
 from ...._model.tree import trace
-from ...._writes.key_goal import WOULD_NOT_LAST
 from ...._writes.key_places import LOCAL
+from ...._writes.lasting import WOULD_NOT_LAST
 from ...._writes.marks import DROP_IN, header_of, mark
 from ...._writes.permissions import owners_write
 from ..._load.load import ContainerdLoad
@@ -24,7 +25,7 @@ from ..._load.settings import canonical_key
 from ..._load.shared_tables import spelling_for
 from ..drop_ins.state import NodeState
 from ..drop_ins.write_order import ordered_writes
-from .keepers import Keeper, keeper_of, keeper_of_path
+from .keepers import keeper_of, keeper_of_path
 from .names import home_of
 
 _LOCAL_NOTICE = "# Your own settings. `confmerge set` and `confmerge unset` change them, and so may you.\n"

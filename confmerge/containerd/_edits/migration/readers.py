@@ -12,7 +12,8 @@ from ...._model.codes import Tag
 from ...._model.errors import ArgumentError, ConfigError, Origin
 from ...._writes.draft import Draft
 from ...._writes.writer import Target, Writer
-from ..._facts.distros import NO_DISTRO, distro_owning
+from ....systems._distros.table import NO_DISTRO
+from ..._facts.distros import distro_owning
 from ..._facts.key_history import RECORDED_RELEASES, span_of
 from ..._facts.schema import Build, upstream_build
 from ..._judge import JUDGE
@@ -135,7 +136,7 @@ def _launch_with_main(files: Files, main: str) -> Launch | None:
     The default path counts even if no unit or binary is found, since a pod may mount only /etc/containerd.
     """
     owner = distro_owning(files, main)
-    launch = discover(files, owner.name if owner else NO_DISTRO)
+    launch = discover(files, owner.name if owner else NO_DISTRO, main=main)
     with suppress(OSError):  # if we may not read the node's main file, it is not the file that we were given
         if files.real(launch.main) == files.real(main):
             return launch

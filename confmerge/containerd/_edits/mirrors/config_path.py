@@ -19,7 +19,7 @@ from ..._registries.mirrors import roots_named_in
 from ..._registries.names import root_of
 from ..._registries.presence import REGISTRY, folder_beside
 from ..drop_ins import planner as drop_ins
-from ..drop_ins.fragments import read_fragment
+from ..drop_ins.fragments import TomlFragment, read_fragment
 from ..drop_ins.intents import intended_by
 from ..drop_ins.state import NodeState
 from .edits import HostsEdit
@@ -40,11 +40,16 @@ def load_after(node: NodeState, draft: Draft) -> ContainerdLoad:
 def with_config_path(node: NodeState, now: Registries) -> Draft:
     """A draft after which containerd reads hosts.toml files. It has no writes if containerd already does."""
     if now.listed and now.folders.roots == now.listed:
-        return unchanged(node)
+        return replace(unchanged(node), relies_on=node.relied_on if DROP_IN in node.drop_ins else ())
+    return drop_ins.install(node, DROP_IN, config_path_fragment(node, now), False)
+
+
+def config_path_fragment(node: NodeState, now: Registries) -> TomlFragment:
+    """The fragment that makes containerd read hosts.toml files."""
     # If a file sets config_path and we get here, it lists folders, which the transfer service cannot read.
     is_list = now.listed and not now.config_path.is_built_in
     table = {REGISTRY[2]: {"config_path": now.listed[0] if is_list else folder_beside(node.main)}}
-    return drop_ins.install(node, DROP_IN, read_fragment({REGISTRY[0]: {REGISTRY[1]: table}}), False)
+    return read_fragment({REGISTRY[0]: {REGISTRY[1]: table}})
 
 
 def is_config_unneeded(node: NodeState, edit: HostsEdit) -> bool:

@@ -1,0 +1,63 @@
+"""Refuse a write that would not last, and say where its change belongs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from .._host.files import Files
+from .._model.codes import Code, Tag
+from .._model.errors import ConfigError, Origin
+from .._model.keepers import Advice
+from .draft import Draft
+from .judge import Judge
+
+WOULD_NOT_LAST = Code(
+    "would-not-last",
+    "error",
+    "Only a file that is not yours to edit could take the change: [a distribution](distributions.md) or a "
+    "tool writes it anew, it is a vendor's, it lies under `/run`, or you may not write it.",
+    tags=[Tag.REFUSAL],
+)
+
+# Given a refusal, works out the exact text, if any, that makes the requested change elsewhere.
+Adviser = Callable[[Files, ConfigError], "Advice | None"]
+
+
+class Lasting(NamedTuple):
+    """How long a change must last, and who words its refusal. A removal need not last at all."""
+
+    is_required: bool = True
+    until_reboot: bool = False
+    adviser: Adviser | None = None
+
+    def refuse_if_undone(self, draft: Draft, judge: Judge) -> None:
+        """Raise if somebody else would undo a write of the draft, or a line that the draft relies on."""
+        written = [write.path for write in draft.writes if write.content is not None]
+        for path in [*draft.relies_on, *written] if self.is_required else ():
+            keeper = judge.keeper_of(draft.before, path)
+            if keeper and not (self.until_reboot and keeper.lasts_until_reboot):
+                message = f"this file {keeper.reason}, so the change would not last; nothing was written"
+                raise ConfigError(message, Origin(path), code=WOULD_NOT_LAST, help=keeper.advice)
+
+    @contextmanager
+    def advising(self, files: Files) -> Iterator[None]:
+        """Raise a refusal again with the adviser's help and text."""
+        try:
+            yield
+        except ConfigError as error:
+            if not (advice := self.adviser and self.adviser(files, error)):
+                raise
+            raise ConfigError(
+                error.message,
+                error.origin,
+                code=error.code,
+                help=advice.help,
+                snippet=advice.snippet,
+                related=error.related,
+            ) from None
+
+
+FOR_GOOD = Lasting()
+FOR_REMOVAL = Lasting(is_required=False)

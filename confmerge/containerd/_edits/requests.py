@@ -1,0 +1,171 @@
+"""A change as the user asked for it, so that a refusal can give the exact text that makes it elsewhere."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from ..._formats.toml import TomlSource
+from ..._host.files import Files
+from ..._model.errors import ConfigError
+from ..._model.keepers import Advice
+from ..._writes.draft import Draft
+from ..._writes.foreign_files import why_not_lasting
+from ..._writes.lasting import WOULD_NOT_LAST, Lasting
+from ...systems._distros.inputs import ContainerdChange, MirrorChange
+from ...systems._distros.owners import Owner, owner_of
+from ...systems._distros.table import AT_BOOT
+from .._boot.cri import CONFIG_PATH_CONFLICT
+from .._facts.plugins import DEFAULT_MAIN
+from .._load.shared_tables import spelling_for
+from .._node.host import launch_beside
+from .._registries.endpoints import Registries
+from .._registries.mirrors import Mirror, mirror_host
+from .._registries.names import DEFAULT, checked_registry
+from . import other_runtimes
+from .drop_ins.fragments import drop_in_content, inherit, with_cgroup_driver
+from .drop_ins.state import NodeState
+from .migration.generated_files import REGENERATED_FILE
+from .mirrors.config_path import config_path_fragment
+
+Planner = Callable[[NodeState], Draft]
+
+_ABOUT_THE_PLACE = (WOULD_NOT_LAST, REGENERATED_FILE, CONFIG_PATH_CONFLICT)
+_UNTIL_REBOOT = "a program that runs again at each boot, as an init container does, may give --until-reboot"
+
+
+class Request:
+    """A planner, and what it is asked for. This base class has no text for another's input.
+
+    `is_guests` says that the command takes `--until-reboot`.
+    """
+
+    is_required = True  # whether the change must last
+
+    def __init__(self, planner: Planner, *, is_guests: bool = True) -> None:
+        self._planner, self._is_guests = planner, is_guests
+        self._node: NodeState | None = None
+
+    def draft(self, node: NodeState, *, is_for_pods: bool) -> Draft:
+        """With `is_for_pods`, the user has named no main file, and so means the runtime that pods use."""
+        self._node = node
+        if is_for_pods:
+            self._refuse_if_unused(node)
+        return self._planner(node)
+
+    def lasting(self, until_reboot: bool) -> Lasting:
+        return Lasting(self.is_required, until_reboot, self._advise)
+
+    def _advise(self, files: Files, refusal: ConfigError) -> Advice | None:
+        node = self._node
+        if not (node and refusal.file and refusal.code in _ABOUT_THE_PLACE):
+            return None
+        if not (owner := owner_of(files, refusal.file)):
+            is_vendors = why_not_lasting(refusal.file) and why_not_lasting(node.main)
+            return _own_copy_of_main(node) if is_vendors else None
+        advice = self._through(owner, node, refusal)
+        if owner.when == AT_BOOT and self._is_guests and refusal.code == WOULD_NOT_LAST:
+            help, snippet = advice or Advice(refusal.help)
+            return Advice(f"{help}; {_UNTIL_REBOOT}", snippet)
+        return advice
+
+    def _refuse_if_unused(self, node: NodeState) -> None:
+        """Raise if the change is meant for pods, and those use another runtime."""
+
+    def _through(self, owner: Owner, node: NodeState, refusal: ConfigError) -> Advice | None:
+        """The change in the words of the owner's input. None if the refusal's own help is better."""
+        return None
+
+
+class Removal(Request):
+    is_required = False
+
+
+class SettingsRequest(Request):
+    """A change of settings. `fragment` gives them for a node, in any config version."""
+
+    def __init__(
+        self,
+        planner: Planner,
+        fragment: Callable[[NodeState], TomlSource],
+        *,
+        inherits: bool = False,
+        is_guests: bool = True,
+    ) -> None:
+        super().__init__(planner, is_guests=is_guests)
+        self._fragment, self._inherits = fragment, inherits
+
+    def _refuse_if_unused(self, node: NodeState) -> None:
+        other_runtimes.refuse_settings(node, lambda: self._fragment(node))
+
+    def _through(self, owner: Owner, node: NodeState, refusal: ConfigError) -> Advice | None:
+        if refusal.code == CONFIG_PATH_CONFLICT:
+            return None
+        return _settings_advice(owner, node, self._fragment(node), self._inherits)
+
+
+class MirrorRequest(Request):
+    def __init__(self, planner: Planner, registry: str, mirror: Mirror | str) -> None:
+        super().__init__(planner)
+        self._registry, self._mirror = registry, mirror
+
+    def _change(self) -> MirrorChange:
+        host, registry = mirror_host(self._mirror), checked_registry(self._registry)
+        tls = {
+            "ca_file": host.ca and host.ca[0].path,
+            "cert_file": host.client and host.client[0][0].path,
+            "key_file": host.client and host.client[0][1].path,
+            "insecure_skip_verify": host.skip_verify,
+        }
+        return MirrorChange(
+            "*" if registry == DEFAULT else registry,
+            host.scheme,
+            host.host,
+            host.path,
+            {name: value for name, value in tls.items() if value},
+            is_plain=not host.header and host.capabilities == {"pull", "resolve"},
+        )
+
+    def _refuse_if_unused(self, node: NodeState) -> None:
+        other_runtimes.refuse_mirror(node, self._change())
+
+    def _through(self, owner: Owner, node: NodeState, refusal: ConfigError) -> Advice | None:
+        if owner.distro.inputs.mirror:
+            return owner.advice(owner.distro.inputs.mirror, self._change())
+        # The hosts.toml files are ours to write, once the owner's file makes containerd read them.
+        fragment = config_path_fragment(node, Registries(node.current))
+        advice = _settings_advice(owner, node, fragment.source, False)
+        if not advice:
+            return None
+        older = ", with its older registry settings taken out" if refusal.code == CONFIG_PATH_CONFLICT else ""
+        return advice._replace(help=f"{advice.help}{older}; after that, run this command again")
+
+
+def _settings_advice(owner: Owner, node: NodeState, fragment: TomlSource, inherits: bool) -> Advice | None:
+    if owner.distro.templates:  # the planner has said which line the template needs
+        return None
+    added = with_cgroup_driver(fragment, node.current)
+    if inherits:
+        added |= inherit(fragment, node.current, None)[1]
+    content = drop_in_content(fragment, node.base, {"name": "any"}, added)
+    settings: dict[str, Any] = dict(TomlSource.load(fragment.name, content).data)
+    settings.pop("version", None)
+    change = ContainerdChange(settings, spelling_for(node.base).version)
+    return owner.advice(owner.distro.inputs.containerd, change)
+
+
+def _own_copy_of_main(node: NodeState) -> Advice | None:
+    """How to make containerd start with a copy of a vendor's main file, as on Flatcar."""
+    with suppress(OSError, ConfigError):
+        launch = launch_beside(node.current)
+        if launch.service and launch.arguments:
+            command = shlex.join(word.value.replace(node.main, DEFAULT_MAIN) for word in launch.arguments)
+            drop_in = f"/etc/systemd/system/{launch.service.name}.d/90-config.conf"
+            help = (
+                f"copy {node.main} to {DEFAULT_MAIN}, save the text below as {drop_in}, "
+                "run `systemctl daemon-reload`, and run this command again"
+            )
+            return Advice(help, f"[Service]\nExecStart=\nExecStart={command}\n")
+    return None

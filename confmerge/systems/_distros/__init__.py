@@ -1,0 +1,1 @@
+"""What is particular to each Kubernetes distribution and node image. All facts are rows of `table.py`."""

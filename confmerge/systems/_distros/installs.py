@@ -1,0 +1,161 @@
+"""A distribution as one node has installed it: its unit, its options, and its daemons' flags."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from ..._formats.documents import Document
+from ..._formats.unit_files import Statement, split_words
+from ..._host.files import Files, clean, naming_failures
+from ..._model.errors import ConfigError
+from ..._model.sources import Source, Span
+from ..._model.tree import Traced, trace
+from ..systemd._daemons import Daemons
+from ..systemd._service import Service, flag_values
+from ..systemd._wrappers import without_plain_shell
+from .table import DISTROS, USUAL_MAIN, Distro
+
+_SNAP_FOLDERS = {"DATA": "current", "COMMON": "common"}
+
+
+class Install:
+    """One distribution on a node, which need not have it. What cannot be read goes to `daemons.doubts`."""
+
+    def __init__(self, daemons: Daemons, row: Distro) -> None:
+        self._daemons, self._row = daemons, row
+        self._files: Files = daemons.files
+        self.sources: list[Source] = []  # the files of options and flags that have been read
+
+    @cached_property
+    def services(self) -> list[Service]:
+        """The units that start the distribution, an enabled one first: RKE2 ships one for each role."""
+        row = self._row
+        return self._daemons.services(row.units, row.name if row.commands else None, row.commands)
+
+    @property
+    def service(self) -> Service | None:
+        return next(iter(self.services), None)
+
+    @property
+    def is_enabled(self) -> bool:
+        return bool(self.service and self._daemons.is_enabled(self.service.name))
+
+    @cached_property
+    def arguments(self) -> list[Traced]:
+        return without_plain_shell(self.service.arguments) if self.service else []
+
+    @cached_property
+    def distro(self) -> Distro:
+        """The row, with its paths moved to the data folder that the node configures."""
+        data = self.option("data-dir", "d")
+        return self._row.at(clean(data)) if isinstance(data, str) and data[:1] == "/" else self._row
+
+    def option(self, name: str, *others: str) -> object:
+        """One of the distribution's own options: from a flag, else a variable, else its config files."""
+        if given := self._given(name, *others):
+            return given.value
+        found = (file.data[name] for file in reversed(self._option_files) if name in file.data)
+        return next(found, None)
+
+    def _given(self, name: str, *others: str, variable: str = "") -> Traced | None:
+        variable = f"{self._row.name}_{variable or name}".upper().replace("-", "_")
+        flags = flag_values(self.arguments, name, *others)
+        if flags or not self.service:
+            return flags[-1] if flags else None
+        return self.service.variables.get(variable)
+
+    def list_option(self, name: str) -> list[Traced]:
+        """The strings of an option that is a list. A list in the unit takes the place of the files' list.
+
+        A later file replaces the list, or adds to it with `NAME+` (`readConfigFile` in k3s's
+        pkg/configfilearg/parser.go).
+        """
+        if given := flag_values(self.arguments, name):
+            return given
+        items: list[Traced] = []
+        for file in self._option_files:
+            for key, traced in file.tree().children():
+                if key in (name, f"{name}+"):
+                    given = traced.value if traced.is_array else [traced]
+                    items = given if key == name else [*items, *given]
+        return [item for item in items if isinstance(item.value, str)]
+
+    @cached_property
+    def options_path(self) -> str:
+        """The config file of k3s or RKE2 (`findConfigFileFlag` in pkg/configfilearg/parser.go)."""
+        given = self._given("config_file") or self._given("config", "c")
+        return self.service.absolute(given.value) if self.service and given else self._row.options
+
+    @cached_property
+    def _option_files(self) -> list[Document]:
+        """The config file of k3s or RKE2 and its drop-ins, in load order."""
+        if not self._row.options:
+            return []
+        first, files, documents = self.options_path, self._files, []
+        try:
+            with naming_failures(files.root, first):
+                names = [name for name in files.names(f"{first}.d") if name.endswith((".yaml", ".yml"))]
+                for path in [first, *(f"{first}.d/{name}" for name in names)]:
+                    if content := files.read_optional(path):
+                        documents.append(_parse_yaml(files, path, content))
+        except ConfigError as error:
+            self._daemons.doubt(error)
+        self.sources += documents
+        return [document for document in documents if isinstance(document.data, dict)]
+
+    def flags_of(self, daemon: str) -> list[Traced]:
+        """The words in a snap's file of flags for a daemon. A shell script splits that file into words."""
+        if not self._row.flag_folder:
+            return []
+        file, content = Source(os.path.join(self._row.flag_folder, daemon)), None
+        try:
+            content = self._files.read_optional(file.name)
+        except ConfigError as error:
+            self._daemons.doubt(error)
+        if content is None:
+            return []
+        file.text = content.decode(errors="replace")
+        self.sources.append(file)
+        uncommented = re.sub(r"(?m)^[ \t]*#.*", lambda comment: " " * len(comment[0]), file.text)
+        words = []
+        for word in split_words(uncommented, c_escapes=False):
+            text, span = self._expanded(word.text), Span(word.start, word.start, word.end)
+            words.append(trace(text, Statement(file, ("flag",), text, {(): span})))
+        return words
+
+    def _expanded(self, text: str) -> str:
+        """A text with snapd's variables filled in."""
+        data = self._row.data
+        text = re.sub(r"\$\{?SNAP_(DATA|COMMON)\}?", lambda name: f"{data}/{_SNAP_FOLDERS[name[1]]}", text)
+        return re.sub(r"\$(\{SNAP\}|SNAP\b)", f"{data.removeprefix('/var')}/current", text)
+
+    @property
+    def has_containerd_files(self) -> bool:
+        """Whether the node has a file of containerd's that only this distribution writes."""
+        distro = self.distro
+        path = f"{distro.flag_folder}/containerd" if distro.main == USUAL_MAIN else distro.main
+        return self._files.is_file(path)
+
+
+def _parse_yaml(files: Files, path: str, content: bytes) -> Document:
+    from ..._formats.yaml import YamlSource  # PyYAML is slow to import
+
+    source = files.parse(path, content, YamlSource)
+    if source.faults:
+        raise source.faults[0]
+    return source
+
+
+def likeliest(daemons: Daemons, counts: Callable[[Install], object]) -> list[Install]:
+    """The distributions with the strongest evidence: an enabled unit, any unit, or only files.
+
+    `counts` says whether a distribution has what the caller looks for.
+    """
+    installs = [install for row in DISTROS.values() if counts(install := Install(daemons, row))]
+    enabled = [install for install in installs if install.is_enabled]
+    if enabled or daemons.is_enabled("kubelet.service"):
+        return enabled
+    return [install for install in installs if install.service] or installs

@@ -1,0 +1,116 @@
+"""Find the service that runs a program, whatever its unit is called."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from ..._host.files import Files, naming_failures
+from ..._model.errors import ArgumentError, ConfigError
+from ._search import service_name
+from ._service import Service, find_service
+from ._wrappers import program_in, without_plain_shell
+
+_LOCAL = "/etc/systemd/system"
+_COMMAND = re.compile(r"(?m)^[ \t]*ExecStart[ \t]*=(?:.*\\\r?\n)*.*")
+_ONE_SHOT = re.compile(r"(?m)^[ \t]*Type[ \t]*=[ \t]*oneshot")
+
+
+class Daemons:
+    """The services of one node, each read once. `doubts` has an error for each thing that was unreadable."""
+
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self.doubts: list[ConfigError] = []
+        self._services: dict[str, Service | None] = {}
+
+    def doubt(self, error: ConfigError) -> None:
+        if all(doubt.origin != error.origin for doubt in self.doubts):
+            self.doubts.append(error)
+
+    def service(self, unit: str, *, or_drop_ins: bool = False) -> Service | None:
+        """As `find_service`, but a unit that cannot be read is a doubt."""
+        name = service_name(unit)
+        if name not in self._services:
+            self._services[name] = None
+            try:
+                with naming_failures(self.files.root, name):
+                    self._services[name] = find_service(self.files, name, or_drop_ins=or_drop_ins)
+            except ConfigError as error:
+                self.doubt(error)
+        return self._services[name]
+
+    def services(
+        self, usual: Sequence[str], program: str | None, commands: Sequence[str] = ()
+    ) -> list[Service]:
+        """The units of the `usual` names, and every other that runs `program`. Enabled units come first.
+
+        With `commands`, another unit counts only if it gives the program one of those words.
+        """
+        found = [service for service in map(self.service, usual) if service]
+        for name, line in self._command_lines.items() if program else ():
+            service = self.service(name) if re.search(rf"\b{program}\b", line) else None
+            if service and program and _runs(service, program, commands):
+                found.append(service)
+        distinct = {service.name: service for service in found}  # an alias leads to its unit
+        return sorted(distinct.values(), key=lambda service: not self.is_enabled(service.name))
+
+    def is_enabled(self, unit: str) -> bool:
+        """Whether a target or another unit pulls this service in."""
+        return unit in self._enabled
+
+    @cached_property
+    def _disk(self) -> Files:
+        """A snapshot of our own, so that no plan comes to depend on every unit of the node."""
+        return Files(self.files.root)
+
+    @cached_property
+    def _enabled(self) -> dict[str, str]:
+        """The link that enables each service, by the service's name."""
+        folders = (name for name in self._names(_LOCAL) if name.endswith((".wants", ".requires")))
+        return {name: path for folder in folders for name, path in self._units_in(f"{_LOCAL}/{folder}")}
+
+    @cached_property
+    def _command_lines(self) -> dict[str, str]:
+        """The raw `ExecStart=` lines of each daemon that is enabled, or that the administrator has added.
+
+        Loading each of these units would take too long, so the lines say which units are worth a load.
+        """
+        lines = {}
+        for name, path in (self._enabled | dict(self._units_in(_LOCAL))).items():
+            with suppress(OSError, ConfigError):  # another program's unit is no concern of ours
+                text = self._disk.read(path).decode(errors="replace") if self._disk.is_file(path) else ""
+                if not _ONE_SHOT.search(text):
+                    lines[name] = " ".join(_COMMAND.findall(text))
+        return lines
+
+    def _units_in(self, folder: str) -> Iterator[tuple[str, str]]:
+        for name in self._names(folder):
+            with suppress(ArgumentError):
+                if name.endswith(".service"):
+                    yield service_name(name), f"{folder}/{name}"
+
+    def _names(self, folder: str) -> list[str]:
+        with suppress(OSError, ConfigError):
+            return self._disk.names(folder) if self.files.sees(folder) else []
+        return []
+
+
+def _runs(service: Service, program: str, commands: Sequence[str]) -> bool:
+    words = without_plain_shell(service.arguments)
+    has_command = not commands or any(word.value in commands for word in words)
+    return has_command and program_in(words, program) is not None
+
+
+def find_daemon(files: Files, unit: str) -> Service | None:
+    """The service that runs the program after which `unit` is named. Raises as `find_service` does.
+
+    That is `unit` itself, unless the node lacks it, or has enabled only a unit of another name.
+    """
+    usual, daemons = find_service(files, unit), Daemons(files)
+    if usual and daemons.is_enabled(usual.name):
+        return usual
+    other = next(iter(daemons.services((), unit.removesuffix(".service"))), None)
+    return other if other and (not usual or daemons.is_enabled(other.name)) else usual
