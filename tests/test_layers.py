@@ -13,6 +13,7 @@ ORDER = {
     "confmerge": [
         *LIBRARY,
         "_registry",
+        "_distros",
         "systems",
         "cni",
         "containerd",

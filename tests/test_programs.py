@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from confmerge import System, systems
+from confmerge._distros.table import DISTROS, NO_DISTRO
 from confmerge._program import Program, ProgramRequest
 from confmerge._registry import DISTRO_NAMES, PROGRAMS, READ_ONLY, program_named
-from confmerge.containerd._facts.distros import DISTROS, NO_DISTRO
 
 from code_reference import source_modules
 from support import PROJECT, write

@@ -9,6 +9,7 @@ from .._checks.check import check
 from .._checks.findings import Finding, finding
 from .._checks.runner import findings_of
 from .._checks.shared_codes import CANNOT_CHECK, NOT_CHECKED, UNKNOWN_KEY
+from .._distros.table import K0S_MERGED
 from .._load.imports import MISSING_IMPORT
 from .._model.errors import Origin
 from .._model.record import Loss
@@ -19,7 +20,6 @@ from ..containerd._checks.names import CRI_DISABLED
 from ..containerd._checks.pod_failures import NO_SUCH_SHIM
 from ..containerd._facts.distros import regenerates
 from ..containerd._facts.vendors import SHIPPED_DEAD_KEYS
-from ..systems._distros.table import K0S_MERGED
 from .flags import is_settled_by_unit
 from .node import ExaminedNode, has_loaded
 

@@ -9,6 +9,7 @@ from functools import partial
 from .._checks.findings import Finding, at_editable_lines, from_error
 from .._checks.known_codes import codes_to_ignore
 from .._checks.runner import raw_findings, run_checks
+from .._distros.table import NO_DISTRO
 from .._host.files import Files, StrPath, naming_failures
 from .._model.codes import Tag
 from .._model.errors import ArgumentError, LimitError
@@ -17,7 +18,6 @@ from ..containerd._checks.modules import upgrade_checks
 from ..containerd._checks.upgrade_context import Upgrade
 from ..containerd._facts.distros import DistroName
 from ..containerd._node.discovery import discover
-from ..systems._distros.table import NO_DISTRO
 from ..systems._kubelet.upgrade import broken_by_upgrade
 from .crio.modules import CRIO_CHECKS
 from .crio.node import CrioNode

@@ -9,13 +9,13 @@ from dataclasses import replace
 
 from .._checks.check import check
 from .._checks.findings import Finding, at_editable_lines, finding
+from .._distros.table import K0S_MERGED, Distro
 from .._model.codes import Code
 from .._model.errors import Origin, Related
 from .._model.sources import Source
 from ..containerd._checks.distros import k0s_drop_ins
 from ..containerd._facts.distros import BASE_TEMPLATE
 from ..containerd._facts.plugins import IMAGES
-from ..systems._distros.table import K0S_MERGED, Distro
 from .node import ExaminedNode
 from .unit import UNUSED_FILE
 

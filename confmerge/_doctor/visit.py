@@ -8,6 +8,7 @@ from typing import Any
 from .._checks.findings import Finding, finding
 from .._checks.runner import cannot_check
 from .._checks.shared_codes import NOT_CHECKED
+from .._distros.table import NO_DISTRO
 from .._host.files import Files, StrPath
 from .._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..containerd._checks.entry import on_fitting_builds
@@ -18,7 +19,6 @@ from ..containerd._node.builds import AUTO, build_for
 from ..containerd._node.discovery import Launch
 from ..containerd._node.host import kubelet_beside
 from ..containerd._node.release import installed_build
-from ..systems._distros.table import NO_DISTRO
 from ..systems._kubelet.installed import kubelet_build
 from ..systems._kubelet.on_node import Kubelet
 from .config import unknown_keys

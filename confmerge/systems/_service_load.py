@@ -9,6 +9,7 @@ from .._checks.any_program import is_sound
 from .._checks.check import check
 from .._checks.findings import Finding, finding, from_error
 from .._checks.shared_codes import ASSUMED_VERSION
+from .._distros.owners import owner_of
 from .._load.layers import File, Folders
 from .._load.system_load import SystemLoad
 from .._model.codes import Code
@@ -18,7 +19,6 @@ from .._model.keys import Key, format_key
 from .._model.sources import Source
 from .._model.tree import Traced
 from .._writes.refusals import NOT_IN_EFFECT
-from ._distros.owners import owner_of
 from .systemd import Service, flag_values
 from .systemd._daemons import find_daemon
 from .systemd._wrappers import program_in, without_plain_shell

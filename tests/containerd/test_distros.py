@@ -7,13 +7,13 @@ from commands import run
 
 import confmerge
 from confmerge import ConfigError, containerd
+from confmerge._distros.table import DISTROS
 from confmerge._host.files import Files
-from confmerge.containerd._facts.distros import DISTROS
 from confmerge.containerd._node.discovery import discover
 
 from support import CRI, MAIN, snapshot, write
 
-K3S, RKE2, K0S, MICROK8S = (distro.main for distro in DISTROS.values())
+K3S, RKE2, K0S, MICROK8S = (DISTROS[name].main for name in ("k3s", "rke2", "k0s", "microk8s"))
 MERGED, DROP_IN = "/run/k0s/containerd-cri.toml", "/etc/k0s/containerd.d/a.toml"
 PAUSE = f'version = 2\n[{CRI}]\nsandbox_image = "%s"\n'
 OLD_K0S = {K0S: f'# k0s_managed=true\nversion = 2\nimports = ["{MERGED}"]', MERGED: PAUSE % "a"}

@@ -134,7 +134,7 @@ def test_this_machines_own_binary_is_asked(tmp_path, monkeypatch):
     (tmp_path / "containerd").chmod(0o755)
     daemon = Launch(str(main), None, None, str(tmp_path / "containerd"), [], {}, [], [])
     for module in ("_edits.migration.readers", "_node.binary"):
-        monkeypatch.setattr(f"confmerge.containerd.{module}.discover", lambda *_: daemon)
+        monkeypatch.setattr(f"confmerge.containerd.{module}.discover", lambda *_, **__: daemon)
     with pytest.raises(ConfigError, match=r"this node has containerd 1\.7\.27"):
         containerd.plan_migration(main, 3)
 

@@ -595,9 +595,13 @@ NODEADM = {"etc/systemd/system/nodeadm-config.service": "[Service]\n"}
 @pytest.mark.parametrize(
     ("files", "imports", "advice"),
     [
-        (NODEADM, "", "spec.containerd.config"),
-        ({"etc/eks/kubelet/environment": ""}, "", "spec.containerd.config"),
-        ({"usr/lib/os-release": "NAME=Bottlerocket\nID=bottlerocket\n"}, IMPORTS, "apiclient"),
+        (NODEADM, "", "config: |\n      oom_score = 2\n"),
+        ({"etc/eks/kubelet/environment": ""}, "", "config: |\n      oom_score = 2\n"),
+        (
+            {"usr/lib/os-release": "NAME=Bottlerocket\nID=bottlerocket\n"},
+            IMPORTS,
+            "Bottlerocket has no setting for this",
+        ),
         ({"etc/os-release": 'ID="talos"\n'}, IMPORTS, "machine config"),
     ],
 )
@@ -605,7 +609,7 @@ def test_a_file_that_the_image_writes_at_boot_is_not_edited(node, tmp_path, file
     write(tmp_path, files)
     node = node("2.1", V3 + imports + "oom_score = 1\n")
     error = refusal(tmp_path, node.set, "oom_score", 2)
-    assert (error.code, advice in error.help) == ("would-not-last", True)
+    assert (error.code, advice in str(error)) == ("would-not-last", True)
     assert not node.unset("oom_score").changed
 
 

@@ -8,12 +8,12 @@ from collections.abc import Container, Iterable
 from contextlib import suppress
 from functools import cache
 
+from ..._distros.table import DISTROS
 from ..._host.checkout import files_for, repository_of
 from ..._host.files import Files, clean
 from ..._load.imports import ImportWalk
 from ..._model.errors import ConfigError
 from ..._model.record import Record
-from ...systems._distros.table import DISTROS
 from .._facts.plugins import DEFAULT_MAIN, MAIN_NAMES
 from .._registries.presence import HOSTS_FILE
 

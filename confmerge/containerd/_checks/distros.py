@@ -8,11 +8,11 @@ from contextlib import suppress
 
 from ..._checks.check import check
 from ..._checks.findings import Finding, finding
+from ..._distros.table import K0S_MERGED, Distro
 from ..._formats.toml import TomlSource
 from ..._model.codes import Code
 from ..._model.errors import ConfigError
 from ..._model.tree import same, trace
-from ...systems._distros.table import K0S_MERGED, Distro
 from .._facts.distros import distro_owning, merges_drop_ins, regenerates
 from .._facts.plugins import CRI
 from .._load.load import ContainerdLoad

@@ -10,6 +10,7 @@ from ..._checks.any_program import is_sound
 from ..._checks.check import check
 from ..._checks.findings import Finding, as_finding, finding, some_of
 from ..._checks.shared_codes import GLOB_MATCHES_NOTHING, TABLE_REPLACED
+from ..._distros.table import K0S_MERGED, Distro
 from ..._host.checkout import ADD_ROOT, OUTSIDE
 from ..._host.files import is_stream
 from ..._load.copies import FILE_NOT_IMPORTED
@@ -19,7 +20,6 @@ from ..._model.keys import Key
 from ..._model.sources import Source
 from ..._model.tree import Traced, same, trace
 from ..._writes.marks import DROP_IN, MARK, header_of
-from ...systems._distros.table import K0S_MERGED, Distro
 from .._facts.distros import distro_owning, how_to_import, merges_drop_ins
 from .._facts.plugins import CRI
 from .._load.load import ContainerdLoad

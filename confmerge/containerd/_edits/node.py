@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Union
 
 from ..._checks.findings import Finding
 from ..._checks.runner import run_checks
+from ..._distros.table import Distro
 from ..._host.files import Files, StrPath, is_stream, naming_failures
 from ..._load.config import Config
 from ..._model.errors import ArgumentError
@@ -20,7 +21,6 @@ from ..._writes.key_changes import VALUE
 from ..._writes.plan import LOCK_TIMEOUT, Plan, Result
 from ..._writes.restart import RESTART_TIMEOUT, RestartLike
 from ..._writes.writer import Target, Writer
-from ...systems._distros.table import Distro
 from .._checks.modules import CHECKS
 from .._facts.distros import DistroName, distro_owning
 from .._facts.generated import GENERATED_NAME

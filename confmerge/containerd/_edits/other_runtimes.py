@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from ..._distros.inputs import MirrorChange, as_toml
 from ..._formats.render import to_json
 from ..._formats.toml import TomlSource
 from ..._host.files import Files
@@ -14,7 +15,6 @@ from ..._model.keepers import Advice
 from ..._model.keys import format_key, is_under
 from ..._writes.refusals import NOT_IN_EFFECT
 from ...systems._crio import CRIO
-from ...systems._distros.inputs import MirrorChange, as_toml
 from ...systems._kubelet.on_node import find_kubelet
 from .._facts.plugins import CRI, IMAGES, RUNTIME, RUNTIMES
 from .._load.settings import CANONICAL

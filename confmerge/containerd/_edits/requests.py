@@ -7,6 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from ..._distros.inputs import ContainerdChange, MirrorChange
+from ..._distros.owners import Owner, owner_of
+from ..._distros.table import AT_BOOT
 from ..._formats.toml import TomlSource
 from ..._host.files import Files
 from ..._model.errors import ConfigError
@@ -14,9 +17,6 @@ from ..._model.keepers import Advice
 from ..._writes.draft import Draft
 from ..._writes.foreign_files import why_not_lasting
 from ..._writes.lasting import WOULD_NOT_LAST, Lasting
-from ...systems._distros.inputs import ContainerdChange, MirrorChange
-from ...systems._distros.owners import Owner, owner_of
-from ...systems._distros.table import AT_BOOT
 from .._boot.cri import CONFIG_PATH_CONFLICT
 from .._facts.plugins import DEFAULT_MAIN
 from .._load.shared_tables import spelling_for

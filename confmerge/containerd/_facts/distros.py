@@ -7,10 +7,10 @@ import re
 from contextlib import suppress
 from typing import Literal
 
+from ..._distros.owners import is_on_node, owner_of, ranchers_at
+from ..._distros.table import DISTROS, K0S_MERGED, Distro
 from ..._host.files import Files
 from ..._model.errors import ConfigError
-from ...systems._distros.owners import is_on_node, owner_of, ranchers_at
-from ...systems._distros.table import DISTROS, K0S_MERGED, Distro
 from .plugins import DEFAULT_MAIN
 from .releases import Release
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
+from ..._distros.table import DISTROS
 from ..._model.keys import Key
-from ...systems._distros.table import DISTROS
 from .plugins import IMAGES, RUNTIME
 from .releases import in_range
 from .renames import Spelling

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._distros.table import NO_DISTRO
 from ..._formats.toml import TomlSource
 from ..._host.binaries import NO_BINARY, Binary
 from ..._host.files import Files
 from ..._model.errors import ArgumentError, ConfigError
 from ..._model.tree import same
-from ...systems._distros.table import NO_DISTRO
 from .._facts.plugins import TASK
 from .._facts.schema import Build, Field, open_table, upstream_build
 from .._facts.vendors import vendor_of, with_additions

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 
+from ..._distros.table import NO_DISTRO, distro_named
 from ..._host.files import Files, StrPath
-from ...systems._distros.table import NO_DISTRO, distro_named
 from .._facts.distros import distro_owning
 from .._facts.releases import Release
 from .._facts.schema import Build, upstream_build

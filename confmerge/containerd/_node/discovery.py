@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from ..._distros.table import NO_DISTRO, Distro, distro_named
 from ..._host.files import Files, clean, naming_failures
 from ..._host.search_path import SYSTEM_PATH, find_program
 from ..._load.config import tree_of
@@ -16,8 +17,7 @@ from ..._load.plain import load
 from ..._model.errors import ArgumentError, ConfigError, Origin
 from ..._model.sources import Source
 from ..._model.tree import Traced, trace
-from ...systems._distros.installs import Install, likeliest
-from ...systems._distros.table import NO_DISTRO, Distro, distro_named
+from ...systems._installs import Install, likeliest
 from ...systems.systemd import Service, flag_values
 from ...systems.systemd._daemons import Daemons
 from ...systems.systemd._wrappers import SHELLS, without_plain_shell

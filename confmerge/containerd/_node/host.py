@@ -6,12 +6,12 @@ import os
 import stat
 from functools import cached_property
 
+from ..._distros.table import NO_DISTRO
 from ..._host.files import Files, clean, naming_failures
 from ..._model.errors import Origin, Related
 from ..._model.keys import Key
 from ..._model.sources import Source
 from ..._model.tree import Traced
-from ...systems._distros.table import NO_DISTRO
 from ...systems._kubelet.on_node import Kubelet, find_distros_kubelet, find_kubelet
 from .._facts.distros import distro_owning
 from .._facts.plugins import SERVER

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from ..._distros.owners import owner_of
 from ..._model.errors import ConfigError
 from ..._model.keepers import Keeper
 from ..._writes.foreign_files import is_transient, why_not_lasting
-from ...systems._distros.owners import owner_of
 from .._facts.distros import how_to_change
 from .._facts.plugins import DEFAULT_MAIN
 from .._load.load import ContainerdLoad

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..._distros.table import NO_DISTRO
 from ..._host.files import Files
 from ..._host.packages import installed_version
 from ..._model.errors import ArgumentError, ConfigError
-from ...systems._distros.table import NO_DISTRO
 from .._facts.releases import parse_release
 from .._facts.schema import Build
 from .builds import AUTO, build_for

@@ -9,6 +9,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from ..._distros.table import NO_DISTRO
 from ..._host import sockets
 from ..._host.files import Changes, Files, StrPath
 from ..._host.sockets import Listener
@@ -18,7 +19,6 @@ from ..._model.keys import Key, format_key
 from ..._model.sources import Source
 from ..._writes.daemon import Daemon, Trouble
 from ..._writes.judge import Judge
-from ...systems._distros.table import NO_DISTRO
 from .._facts.distros import distro_owning
 from .._facts.plugins import RUNTIMES, SERVER
 from .._facts.schema import Build

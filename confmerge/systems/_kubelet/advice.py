@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from ..._distros.inputs import KubeletChange, as_yaml
+from ..._distros.owners import Owner, owner_of
+from ..._distros.table import AT_START
 from ..._model.errors import ConfigError, Origin
 from ..._model.keepers import Advice
-from .._distros.inputs import KubeletChange, as_yaml
-from .._distros.owners import Owner, owner_of
-from .._distros.table import AT_START
 from .builds import any_version
 from .flag_text import as_flags
 from .homes import USUAL_FOLDER

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
+from ..._distros.owners import is_on_node, ranchers_at
+from ..._distros.table import distro_named
 from ..._host.files import Files
 from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..._model.tree import Traced
-from .._distros.installs import Install, likeliest
-from .._distros.owners import is_on_node, ranchers_at
-from .._distros.table import distro_named
+from .._installs import Install, likeliest
 from ..systemd._daemons import Daemons, find_daemon
 
 UNIT = "kubelet.service"

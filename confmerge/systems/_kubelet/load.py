@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, ClassVar, cast
 
+from ..._distros.owners import owner_of
+from ..._distros.table import Distro
 from ..._formats.kubernetes import KubernetesSource
 from ..._host.files import clean
 from ..._host.search_path import SYSTEM_PATH, find_program
@@ -22,9 +24,7 @@ from ..._model.tree import Traced, trace
 from ..._registry import NODE_CHECK_MODULES, imported
 from ..._writes.key_names import is_written
 from ..._writes.refusals import NOT_IN_EFFECT
-from .._distros.installs import Install
-from .._distros.owners import owner_of
-from .._distros.table import Distro
+from .._installs import Install
 from .._key_types import KeyType
 from .._typed_load import TypedLoad
 from ..systemd import Service

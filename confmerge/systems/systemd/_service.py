@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 
 from ..._checks.shared_codes import MISSING_FILE
+from ..._distros.owners import owner_of
 from ..._formats.documents import Document, Parsed
 from ..._formats.unit_files import EnvironmentFile, UnitFile
 from ..._host.files import Changes, Files, StrPath, naming_failures, unreadable, why_unreadable
@@ -26,7 +27,6 @@ from ..._model.rules import RuleSet
 from ..._model.sources import Source
 from ..._model.strategies import Strategy, TracedMerger, append, merge_tables
 from ..._model.tree import Traced, trace
-from .._distros.owners import owner_of
 from ._expansion import expanded, through_shell
 from ._search import UnitSearch, local_path, service_name
 from ._settings import (

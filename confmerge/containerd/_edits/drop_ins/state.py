@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from ...._distros.table import Distro
 from ...._formats.toml import TomlSource
 from ...._host.files import Contents, Files
 from ...._host.globs import Pattern, escape, literal
@@ -15,7 +16,6 @@ from ...._model.errors import ConfigError, Origin
 from ...._model.sources import Source
 from ...._writes.marks import DROP_IN, GENERATED, NOT_OURS, header_of
 from ...._writes.refusals import SIDE_EFFECT
-from ....systems._distros.table import Distro
 from ..._diff import tree_changes
 from ..._facts.distros import (
     drop_in_folder,

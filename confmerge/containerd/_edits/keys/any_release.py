@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ...._checks.findings import Finding
+from ...._distros.table import Distro
 from ...._host.files import Files, StrPath
 from ...._load.differences import Difference
 from ...._load.load import Load
@@ -17,7 +18,6 @@ from ...._writes.judge import Judge
 from ...._writes.proof import Proven, prove
 from ...._writes.refusals import NOT_IN_EFFECT
 from ...._writes.writer import Writer
-from ....systems._distros.table import Distro
 from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from ..._load.versions import UNSUPPORTED_VERSION

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from ...._distros.table import NO_DISTRO
 from ...._host.files import Files, StrPath, naming_failures
 from ...._load.imports import MISSING_IMPORT
 from ...._model.codes import Tag
 from ...._model.errors import ArgumentError, ConfigError, Origin
 from ...._writes.draft import Draft
 from ...._writes.writer import Target, Writer
-from ....systems._distros.table import NO_DISTRO
 from ..._facts.distros import distro_owning
 from ..._facts.key_history import RECORDED_RELEASES, span_of
 from ..._facts.schema import Build, upstream_build

@@ -10,13 +10,13 @@ import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from ...._distros.owners import owner_of
+from ...._distros.table import AT_START
 from ...._host.files import Contents
 from ...._host.writing import Write, can_write_in
 from ...._load.differences import Difference
 from ...._model.errors import ConfigError, Origin
 from ...._writes.draft import Draft
-from ....systems._distros.owners import owner_of
-from ....systems._distros.table import AT_START
 from ..._registries.endpoints import Registries
 from ..._registries.folders import SPEGEL_BACKUP, UNREADABLE_HOSTS_FILE, HostsFolders
 from ..._registries.hosts import Host

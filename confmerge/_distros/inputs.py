@@ -11,10 +11,10 @@ from importlib import import_module
 from types import MappingProxyType
 from typing import Any, NamedTuple, Optional
 
-from ..._formats.render import to_toml
-from ..._model.keys import Key, format_key, nested
-from ..._model.sources import BUILT_IN
-from ..._model.tree import trace
+from .._formats.render import to_toml
+from .._model.keys import Key, format_key, nested
+from .._model.sources import BUILT_IN
+from .._model.tree import trace
 
 Data = Optional[dict[str, Any]]
 

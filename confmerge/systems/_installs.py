@@ -7,16 +7,16 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from ..._formats.documents import Document
-from ..._formats.unit_files import Statement, split_words
-from ..._host.files import Files, clean, naming_failures
-from ..._model.errors import ConfigError
-from ..._model.sources import Source, Span
-from ..._model.tree import Traced, trace
-from ..systemd._daemons import Daemons
-from ..systemd._service import Service, flag_values
-from ..systemd._wrappers import without_plain_shell
-from .table import DISTROS, USUAL_MAIN, Distro
+from .._distros.table import DISTROS, USUAL_MAIN, Distro
+from .._formats.documents import Document
+from .._formats.unit_files import Statement, split_words
+from .._host.files import Files, clean, naming_failures
+from .._model.errors import ConfigError
+from .._model.sources import Source, Span
+from .._model.tree import Traced, trace
+from .systemd._daemons import Daemons
+from .systemd._service import Service, flag_values
+from .systemd._wrappers import without_plain_shell
 
 _SNAP_FOLDERS = {"DATA": "current", "COMMON": "common"}
 
@@ -141,7 +141,7 @@ class Install:
 
 
 def _parse_yaml(files: Files, path: str, content: bytes) -> Document:
-    from ..._formats.yaml import YamlSource  # PyYAML is slow to import
+    from .._formats.yaml import YamlSource  # PyYAML is slow to import
 
     source = files.parse(path, content, YamlSource)
     if source.faults:

@@ -8,9 +8,9 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from ..._host.files import Files
-from ..._model.errors import ConfigError
-from ..._model.keepers import Advice, Keeper
+from .._host.files import Files
+from .._model.errors import ConfigError
+from .._model.keepers import Advice, Keeper
 from .inputs import Input
 from .table import AT_BOOT, RANCHERS_AGENT, ROWS, Distro, Rewritten
 
