@@ -12,7 +12,7 @@ from .._host.files import Files
 from .._model.errors import ConfigError
 from .._model.keepers import Advice, Keeper
 from .inputs import Input
-from .table import AT_BOOT, RANCHERS_AGENT, ROWS, Distro, Rewritten
+from .table import AT_BOOT, RANCHERS_AGENT, ROWS, Distro, OwnedFiles
 
 _OS_RELEASE = ("/etc/os-release", "/usr/lib/os-release")
 
@@ -50,9 +50,9 @@ def owner_of(files: Files, path: str) -> Owner | None:
     with suppress(OSError, ConfigError):  # a node that cannot be read is not judged
         paths = {files.absolute(path), files.resolved(path)}
         for distro in _rows_for(files, files.absolute(path)):
-            for rewritten in distro.rewrites:
-                if _covers(rewritten, files, paths) and is_on_node(files, distro):
-                    return Owner(distro, rewritten.when)
+            for owned in distro.rewrites:
+                if _covers(owned, files, paths) and is_on_node(files, distro):
+                    return Owner(distro, owned.when)
     return None
 
 
@@ -72,11 +72,11 @@ def ranchers_at(files: Files, path: str) -> Distro | None:
     return ROWS["rke2" if "rke2" in data or has_rke2 else "k3s"].at(data)
 
 
-def _covers(rewritten: Rewritten, files: Files, paths: set[str]) -> bool:
+def _covers(owned: OwnedFiles, files: Files, paths: set[str]) -> bool:
     for path in paths:
-        if any(fnmatchcase(path, pattern) for pattern in rewritten.paths):
-            content = files.read_optional(path) if rewritten.mark else None
-            return not rewritten.mark or bool(re.search(rewritten.mark.encode(), content or b""))
+        if any(fnmatchcase(path, pattern) for pattern in owned.paths):
+            content = files.read_optional(path) if owned.mark else None
+            return not owned.mark or bool(re.search(owned.mark.encode(), content or b""))
     return False
 
 

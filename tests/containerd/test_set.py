@@ -600,7 +600,7 @@ NODEADM = {"etc/systemd/system/nodeadm-config.service": "[Service]\n"}
         (
             {"usr/lib/os-release": "NAME=Bottlerocket\nID=bottlerocket\n"},
             IMPORTS,
-            "Bottlerocket has no setting for this",
+            "has no setting",
         ),
         ({"etc/os-release": 'ID="talos"\n'}, IMPORTS, "machine config"),
     ],

@@ -145,9 +145,9 @@ def _launch_of_units(daemons: Daemons, main: str | None) -> Launch:
         from ...systems._kubelet.on_node import find_kubelet, socket_path
 
         kubelet = find_kubelet(files)
-        socket = socket_path(kubelet.endpoint.value) if kubelet and kubelet.endpoint else _USUAL_SOCKET
+        wanted = socket_path(kubelet.endpoint.value) if kubelet and kubelet.endpoint else _USUAL_SOCKET
         for launch in launches:
-            if _socket_of(files, launch).removeprefix("/var") == socket.removeprefix("/var"):
+            if _socket_of(files, launch).removeprefix("/var") == wanted.removeprefix("/var"):
                 return launch
     return launches[0]
 

@@ -73,7 +73,8 @@ def without_config(install: Install | None, program: Traced | None) -> ConfigErr
     if distro.kubelet_folder:
         message = "the kubelet has no config file: k3s and RKE2 make kubelet.conf.d only from 1.32"
         return _error(message, place, "use their option kubelet-arg")
-    message = f"the kubelet has no config file: {distro.title} writes this one as it starts"
+    source = f", from {distro.inputs.kubelet.place}" if distro.inputs.kubelet else ""
+    message = f"the kubelet has no config file: {distro.title} writes this one as it starts{source}"
     return _error(message, place, f"start {distro.title}; under a root, mount the file's folder too")
 
 
