@@ -13,6 +13,7 @@ from .._host.globs import has_meta
 from .._model.codes import Code
 from .._model.errors import ConfigError, Origin
 from ..cni._configs.folder import SUFFIXES
+from ..containerd._facts.distros import drop_in_folder
 from ..containerd._facts.plugins import RUNTIME
 from ..containerd._node.host import path_to_open
 from ..containerd._registries.endpoints import Registries
@@ -137,7 +138,8 @@ def _of_containerd(node: ExaminedNode) -> Iterator[Wanted]:
         )
         for template in distro.templates:
             yield Wanted(template, distro.name, _TEMPLATE, elsewhere=elsewhere)
-        yield Wanted(distro.drop_in_folder(node.files, load.release), distro.name, _CONTAINERD, (".toml",))
+        if drop_ins := drop_in_folder(distro, node.files, load.release):
+            yield Wanted(drop_ins, distro.name, _CONTAINERD, (".toml",))
         if variables := SHELL_FILES.get(distro.name):
             yield Wanted(os.path.join(os.path.dirname(main), variables), distro.name, _VARIABLES)
     else:

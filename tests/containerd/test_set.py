@@ -595,8 +595,8 @@ NODEADM = {"etc/systemd/system/nodeadm-config.service": "[Service]\n"}
 @pytest.mark.parametrize(
     ("files", "imports", "advice"),
     [
-        (NODEADM, "", "config: |\n      oom_score = 2\n"),
-        ({"etc/eks/kubelet/environment": ""}, "", "config: |\n      oom_score = 2\n"),
+        (NODEADM, "", "config: |\n      oom_score = 2"),
+        ({"etc/eks/kubelet/environment": ""}, "", "config: |\n      oom_score = 2"),
         (
             {"usr/lib/os-release": "NAME=Bottlerocket\nID=bottlerocket\n"},
             IMPORTS,
