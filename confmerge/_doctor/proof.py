@@ -43,7 +43,7 @@ def around_containerd(load: ContainerdLoad) -> list[Finding]:
 
 @check(needs=lambda load: isinstance(load, CrioLoad) and bool(load.service))
 def around_crio(load: CrioLoad) -> list[Finding]:
-    """Report where a load of the files that crio.service reads does not fit the rest of its node."""
+    """Report where a load of the files that CRI-O's unit reads does not fit the rest of its node."""
     with suppress(OSError, ConfigError):  # a node that cannot be read is not judged
         visit = CrioVisit(load, asks_daemon=False)
         if not visit.is_runtime_beside(discover(load.files)):

@@ -288,6 +288,13 @@ def test_of_two_runtimes_the_kubelets_is_examined(tmp_path, changes, runtime):
     assert diagnose(tmp_path, CONTAINERD | changes, release="2.1").node["runtime"] == runtime
 
 
+def test_the_unit_may_have_any_name(tmp_path):
+    unit = "/etc/systemd/system/runtime.service"
+    changes = CONTAINERD | {UNIT: None, PACKAGED: None, unit: started("--config-dir /etc/own")[UNIT]}
+    node = diagnose(tmp_path, changes | {"/etc/own/a.conf": ON_CRIO[PACKAGED]}).node
+    assert (node["runtime"], node["unit"], node["files"]) == ("crio", [unit], ["/etc/own/a.conf"])
+
+
 def test_the_summary_has_the_same_keys_as_containerds(tmp_path):
     node = diagnose(tmp_path / "crio", {}).node
     assert list(node) == list(confmerge.doctor(build(tmp_path / "containerd", {}), "2.1").node)

@@ -17,7 +17,8 @@ from ...containerd._node.discovery import Launch
 from ...systems._crio import CRIO, CrioLoad
 from ...systems._kubelet.on_node import socket_path
 from ...systems._system import definition_of
-from ...systems.systemd import Service, find_service
+from ...systems.systemd import Service
+from ...systems.systemd._daemons import Daemons, find_daemon
 from ..visit import kubelet_with_gaps, summary_of
 from .node import CrioNode
 from .versions import installed_crio
@@ -111,7 +112,7 @@ def _is_set_up(files: Files, containerd: Launch) -> bool:
     if files.exists(_USUAL_MAIN) or files.exists(_USUAL_FOLDER):
         return True
     try:
-        if find_service(files, CrioLoad.unit):
+        if find_daemon(files, CrioLoad.unit):
             return True
     except (OSError, ConfigError):
         return False  # containerd's unit lies in the same folders, and its search reports the failure
@@ -119,9 +120,7 @@ def _is_set_up(files: Files, containerd: Launch) -> bool:
 
 
 def _is_enabled(service: Service | None) -> bool:
-    return bool(
-        service and service.files.exists(f"/etc/systemd/system/multi-user.target.wants/{service.name}")
-    )
+    return bool(service and Daemons(service.files).is_enabled(service.name))
 
 
 def _launch_of(load: CrioLoad) -> Launch:
