@@ -20,7 +20,7 @@ Variables = dict[str, Traced]
 _MANAGER_FOLDERS = ("/etc/systemd", "/run/systemd", "/usr/local/lib/systemd", "/usr/lib/systemd")
 # The shell file beside the main file that a distribution reads before it starts containerd.
 # MicroK8s: microk8s-resources/wrappers/run-containerd-with-args
-SHELL_FILES = {"microk8s": "containerd-env"}
+_SHELL_FILES = {"microk8s": "containerd-env"}
 # The options that a k3s or RKE2 server adds to NO_PROXY, with their defaults. An agent adds nothing.
 # k3s: `setNoProxyEnv` in pkg/server/server.go
 _SERVERS_RANGES = {"cluster-cidr": "10.42.0.0/16", "service-cidr": "10.43.0.0/16"}
@@ -56,9 +56,14 @@ def of_runtime(node: RuntimeNode) -> Variables | None:
     variables = of_service(node, service)
     if is_rancher(node):
         return _as_rancher_passes_on(node, service, variables)
-    if launch.distro and (name := SHELL_FILES.get(launch.distro.name)):
-        return of_shell_file(node, os.path.join(os.path.dirname(launch.main), name), variables)
-    return variables
+    path = shell_file_of(node)
+    return of_shell_file(node, path, variables) if path else variables
+
+
+def shell_file_of(node: RuntimeNode) -> str | None:
+    """The file of variables that the node's distribution has a shell read, if it has one."""
+    name = _SHELL_FILES.get(node.launch.distro.name) if node.launch.distro else None
+    return name and os.path.join(os.path.dirname(node.main), name)
 
 
 def of_shell_file(node: RuntimeNode, path: str, earlier: Variables) -> Variables | None:

@@ -14,17 +14,17 @@ from .._model.codes import Code
 from .._model.errors import ConfigError, Origin
 from ..cni._configs.folder import SUFFIXES
 from ..containerd._facts.distros import drop_in_folder
-from ..containerd._facts.plugins import RUNTIME
+from ..containerd._facts.plugins import DEFAULT_MAIN, RUNTIME
 from ..containerd._node.host import path_to_open
 from ..containerd._registries.endpoints import Registries
 from ..containerd._registries.names import registry_of
 from ..containerd._registries.presence import HOSTS_FILE, folder_beside
 from ..systems.systemd import Service
+from .crio.containers_files import containers_paths
 from .crio.node import CrioNode
-from .environments import SHELL_FILES
+from .environments import shell_file_of
 from .near_names import NearMiss, Wanted, holds, is_put_aside, names_in, near_misses
 from .node import ExaminedNode
-from .pulls import CONTAINERS_REGISTRIES
 from .ranchers_files import registries_path
 from .ranchers_options import is_rancher, options_path
 from .runtime_node import RuntimeNode
@@ -48,7 +48,7 @@ _UNIT = r"(?m)^[ \t]*(\[(Service|Unit)\]|Environment=)"
 _VARIABLES = r"""(?m)^[ \t]*(export )?\w+=["']?[^\s"'=]"""
 _REGISTRIES = r"""(?m)^[ \t{]*"?(mirrors|configs)"?:"""
 _OPTIONS = r"(?m)^[a-z][a-z-]*-[a-z-]+\+?:|^(token|server|disable|cni|debug|docker|selinux|profile):"
-_CRIO, _CRIO_REGISTRIES = r"(?m)^[ \t]*\[crio\b", r"(?m)^[ \t]*(\[\[registry\b|unqualified-search)"
+_CRIO_REGISTRIES = r"(?m)^[ \t]*(\[\[registry\b|unqualified-search)"
 # Debian's packages read the first folder, and Red Hat's the second.
 _VARIABLE_FOLDERS = ("/etc/default", "/etc/sysconfig")
 _UNITS = "/etc/systemd/system"
@@ -140,8 +140,8 @@ def _of_containerd(node: ExaminedNode) -> Iterator[Wanted]:
             yield Wanted(template, distro.name, _TEMPLATE, elsewhere=elsewhere)
         if drop_ins := drop_in_folder(distro, node.files, load.release):
             yield Wanted(drop_ins, distro.name, _CONTAINERD, (".toml",))
-        if variables := SHELL_FILES.get(distro.name):
-            yield Wanted(os.path.join(os.path.dirname(main), variables), distro.name, _VARIABLES)
+        if variables := shell_file_of(node):
+            yield Wanted(variables, distro.name, _VARIABLES)
     else:
         aliases = ("config.toml", "containerd.toml", "conf.toml", "daemon.json")
         yield Wanted(main, "containerd", _CONTAINERD_OR_DOCKER, aliases=aliases)
@@ -158,11 +158,10 @@ def _networks(node: RuntimeNode, folder: str) -> Wanted:
 
 
 def _of_crio(node: CrioNode) -> Iterator[Wanted]:
-    folder = node.load.path_in_unit("--config-dir", "-d", "CONTAINER_CONFIG_DIR") or "/etc/crio/crio.conf.d"
-    yield Wanted(node.main, "CRI-O", _CRIO, aliases=("config.toml",))
-    yield Wanted(folder.rstrip("/"), "CRI-O", _CRIO, ("",), aliases=("conf.d",))  # any suffix will do
-    yield Wanted(CONTAINERS_REGISTRIES, "CRI-O", _CRIO_REGISTRIES, elsewhere=("/etc/crio",))
-    yield Wanted(f"{CONTAINERS_REGISTRIES}.d", "CRI-O", _CRIO_REGISTRIES, (".conf",))
+    """The files that CRI-O shares with other programs. crio/unread_files.py looks after its own."""
+    registries = containers_paths(node)[1]
+    yield Wanted(registries, "CRI-O", _CRIO_REGISTRIES, elsewhere=("/etc/crio",))
+    yield Wanted(f"{registries}.d", "CRI-O", _CRIO_REGISTRIES, (".conf",), aliases=("registries.d",))
     if node.is_loaded:
         yield _networks(node, node.path(node.settings.get("network", "network_dir").value))
 
@@ -202,6 +201,27 @@ def _of_service(node: RuntimeNode, service: Service) -> Iterator[Wanted]:
             aliases = (*(file.replace(name, role) for role in roles), file.replace(".service", ""))
             elsewhere = _VARIABLE_FOLDERS if folder in _VARIABLE_FOLDERS else ()
             yield Wanted(path, service.name, _VARIABLES, aliases=aliases, elsewhere=elsewhere)
+
+
+def _has_own_hosts_folder(node: RuntimeNode) -> bool:
+    """Whether containerd's files lie outside /etc/containerd, so that `check` does not look there."""
+    if not isinstance(node, ExaminedNode) or not node.is_loaded or not node.serves_kubelet:
+        return False
+    return os.path.dirname(node.main) != os.path.dirname(DEFAULT_MAIN) and bool(Registries(node.load).listed)
+
+
+@check(MISNAMED_FILE, subject="the usual hosts folder", needs=_has_own_hosts_folder, in_proofs=False)
+def check_usual_hosts_folder(node: ExaminedNode) -> Iterator[Finding]:
+    """Note the hosts.toml files that lie where most guides put them. They may be for `ctr` or nerdctl."""
+    files, usual, roots = node.files, folder_beside(DEFAULT_MAIN), Registries(node.load).listed
+    if files.real(usual) in map(files.real, roots):
+        return
+    for name in filter(registry_of, names_in(files, usual)):
+        path, meant = (f"{root}/{name}/{HOSTS_FILE}" for root in (usual, roots[0]))
+        if holds(files, path, _HOSTS) and not files.exists(meant):
+            message = f"the pods' pulls do not read this file, but would read {meant}"
+            help = "if pods need it, add its hosts with `confmerge registry add`"
+            yield finding(MISNAMED_FILE, Origin(path), message, help, severity="note")
 
 
 def _hosts_files_astray(node: RuntimeNode) -> Iterator[tuple[Wanted, NearMiss]]:

@@ -22,7 +22,7 @@ from .._model.errors import ConfigError, Origin, Related
 from .._model.keys import quote
 from .._model.tree import Traced
 from ..containerd._node.host import lines, path_to_open
-from ..containerd._registries.names import DEFAULT, upstream_host
+from ..containerd._registries.names import DEFAULT
 from ..systems.systemd import Service
 from . import environments
 from .docker_settings import docker_settings
@@ -79,6 +79,11 @@ _PRIVATE_RANGES = (
 )
 _PRIVATE_DOMAINS = (".local", ".localdomain", ".internal", ".lan", ".home.arpa", ".svc")
 _MANAGED_API_SERVERS = (".eks.amazonaws.com", ".azmk8s.io")
+_SETS_NONE = "sets no HTTPS_PROXY"
+_RESTART = ", then run `systemctl daemon-reload` and restart the service"
+# The kubeconfig, below its data folder, of a distribution that gives its kubelet its own variables.
+# k0s: `CfgVars.KubeletAuthConfigPath` in pkg/config/cfgvars.go
+_KUBECONFIGS = {"k0s": "kubelet.conf"}
 _PROFILES = "/etc/profile.d"
 _METADATA = Url("http", "169.254.169.254", "")
 # The keys with which a CNI plugin's config names the API server or etcd, other than `kubeconfig`.
@@ -91,6 +96,7 @@ class _Caller(NamedTuple):
     name: str
     variables: Variables
     is_kubernetes: bool = False
+    then: str = _RESTART  # the end of a help that changes a variable
 
     def proxy_for(self, url: Url) -> Traced | None:
         """The variable whose proxy gets a request. None if the request goes straight to its host."""
@@ -114,10 +120,10 @@ class _Caller(NamedTuple):
         message = f"{self.name} calls {what} through the proxy, so {outcome} unless the proxy can reach it"
         entry = entry or hostname_of(to.url.host)
         if place is no_proxy:
-            help = f"add {entry} to this list, after a comma, and restart the service"
+            help = f"add {entry} to this list, after a comma{self.then}"
         else:
             prefix = "CONTAINERD_" if str(proxy.path[-1]).startswith("CONTAINERD_") else ""
-            help = f"set {prefix}{NO_PROXY}={entry} beside this variable, and restart the service"
+            help = f"set {prefix}{NO_PROXY}={entry} beside this variable{self.then}"
         related = [Related(to.origin, "names the address")]
         related += lines((proxy if place is no_proxy else None, "the proxy"))
         yield finding(code, place.origin, message, help, related, severity=severity)
@@ -143,7 +149,7 @@ def check_proxies(node: RuntimeNode) -> Iterator[Finding]:
     if runtime and any(in_force(runtime.variables, name) for name in PROXY_OF.values()):
         yield from _plugins_calls(node, runtime)
         yield from _pulls(node, runtime)
-        yield from _agents_calls(node)
+        yield from _distributions_calls(node)
     if runtime and not in_force(runtime.variables, _HTTPS_PROXY):
         yield from _runtime_without_proxy(node, runtime, kubelet)
     if kubelet:
@@ -249,13 +255,25 @@ def _pulls(node: RuntimeNode, runtime: _Caller) -> Iterator[Finding]:
             yield from runtime.if_proxied(PROXIED_REGISTRY, to, host, outcome, is_private=_is_private(host))
 
 
-def _agents_calls(node: RuntimeNode) -> Iterator[Finding]:
-    """Most requests of a k3s or RKE2 agent go through a balancer on localhost, so this is only a note."""
-    if is_rancher(node) and node.service:
-        agent = _Caller(node.service.name, environments.of_service(node, node.service), True)
-        for to in _urls_in(rancher_option(node, "server") or agent.variables.get("K3S_URL")):
+def _distributions_calls(node: RuntimeNode) -> Iterator[Finding]:
+    if not (distro := node.launch.distro) or not node.service:
+        return
+    caller = _Caller(distro.name, environments.of_service(node, node.service), True)
+    if is_rancher(node):
+        # Most of an agent's requests go through a balancer on localhost, so this is only a note.
+        for to in _urls_in(
+            rancher_option(node, "server") or caller.variables.get(f"{distro.name.upper()}_URL")
+        ):
             what = f"its server, {to.url.host},"
-            yield from agent.if_proxied(PROXIED_KUBELET, to, what, "its tunnel fails", is_private=False)
+            yield from caller.if_proxied(PROXIED_KUBELET, to, what, "its tunnel fails", is_private=False)
+    elif name := _KUBECONFIGS.get(distro.name):
+        for to in _api_server_in(node, f"{distro.data}/{name}"):
+            yield from _registration(caller, to)
+
+
+def _registration(kubelet: _Caller, to: CalledUrl) -> Iterator[Finding]:
+    what, outcome = f"the API server, {to.url.host},", "the node cannot register"
+    return kubelet.if_proxied(PROXIED_KUBELET, to, what, outcome, is_private=_is_private(to.url.host))
 
 
 def _kubelets_calls(node: RuntimeNode, kubelet: _Caller, runtime: _Caller | None) -> Iterator[Finding]:
@@ -266,15 +284,14 @@ def _kubelets_calls(node: RuntimeNode, kubelet: _Caller, runtime: _Caller | None
         return
     paths = filter(None, map(load.path_in_unit, ("--kubeconfig", "--bootstrap-kubeconfig")))
     for host, to in {to.url.host: to for path in paths for to in _api_server_in(node, path)}.items():
-        what, outcome = f"the API server, {host},", "the node cannot register"
-        yield from kubelet.if_proxied(PROXIED_KUBELET, to, what, outcome, is_private=_is_private(host))
+        yield from _registration(kubelet, to)
         address = address_of(hostname_of(host))
         is_outside = address.is_global if address else hostname_of(host).endswith(_MANAGED_API_SERVERS)
         proxy = runtime.proxy_for(to.url) if runtime and is_outside else None
         if proxy and not in_force(kubelet.variables, _HTTPS_PROXY) and node.kubelet.service:
             message = f"only {node.runtime_name} has this proxy, so the kubelet calls {host} without it"
             help = "if the API server can be reached only through the proxy, give it to the kubelet too"
-            related = [Related(to.origin, "names the address"), _unit_without_proxy(node.kubelet.service)]
+            related = [Related(to.origin, "names the address"), *_without_proxy(node.kubelet.service)]
             yield finding(PROXY_MISSING, proxy.origin, message, help, related, severity="note")
     providers = load.path_in_unit("--image-credential-provider-config")
     config = read_manifest(node, providers) if providers else None
@@ -305,7 +322,7 @@ def _static_api_servers_calls(node: RuntimeNode) -> Iterator[Finding]:
             services = range_of(ranges.partition(",")[0]) if flag == "--service-cluster-ip-range" else None
             if services:
                 to = CalledUrl(Url("https", f"[{services[-1]}]", ""), word.origin)
-                yield from _Caller("the API server", variables, True).if_proxied(
+                yield from _Caller("the API server", variables, True, then="").if_proxied(
                     PROXIED_CLUSTER,
                     to,
                     f"the service range, {services},",
@@ -315,29 +332,32 @@ def _static_api_servers_calls(node: RuntimeNode) -> Iterator[Finding]:
                 )
 
 
-def _unit_without_proxy(service: Service) -> Related:
-    return Related(Origin(service.documents[0].name), "this unit sets no HTTPS_PROXY")
+def _without_proxy(service: Service) -> list[Related]:
+    return [Related(Origin(file.name), _SETS_NONE) for file in service.documents]
 
 
 def _runtime_without_proxy(node: RuntimeNode, runtime: _Caller, kubelet: _Caller | None) -> Iterator[Finding]:
     """Report a proxy that something else on the node has, since pulls are made by the runtime alone."""
     assert node.service
-    image = sandbox_image(node)
-    registry = registry_of_image(image.value) if image else "registry.k8s.io"
-    for proxy, whose, is_for_daemon in _other_proxies(node, runtime, kubelet):
-        hosts = named_hosts(node)
-        first = next(iter(hosts.get(registry) or hosts.get(DEFAULT) or ()), None)
-        needs_internet = is_public(hostname_of(first.url.host) if first else upstream_host(registry))
-        message = f"{whose}, and {node.runtime_name} has no HTTPS_PROXY, so it pulls without the proxy"
-        help = (
-            f"set HTTPS_PROXY and NO_PROXY with Environment= in /etc/systemd/system/{node.service.name}.d/"
-            "proxy.conf, then run `systemctl daemon-reload` and restart that service"
-        )
-        severity: Severity = "warning" if is_for_daemon and needs_internet else "note"
-        yield finding(
-            PROXY_MISSING, proxy.origin, message, help, [_unit_without_proxy(node.service)], severity=severity
-        )
+    if not (other := next(_other_proxies(node, runtime, kubelet), None)):
         return
+    proxy, whose, is_for_daemon = other
+    message = f"{whose}, and {node.runtime_name} has no HTTPS_PROXY, so it pulls without the proxy"
+    place = f"with Environment= in /etc/systemd/system/{node.service.name}.d/proxy.conf"
+    related = _without_proxy(node.service)
+    if path := environments.shell_file_of(node):
+        place, related = f"in {path}", [Related(Origin(path), _SETS_NONE)]
+    help = f"set HTTPS_PROXY and NO_PROXY {place}{_RESTART}"
+    severity: Severity = "warning" if is_for_daemon and _needs_internet(node) else "note"
+    yield finding(PROXY_MISSING, proxy.origin, message, help, related, severity=severity)
+
+
+def _needs_internet(node: RuntimeNode) -> bool:
+    """Whether the first host that is asked for the sandbox image is a public one."""
+    image, hosts = sandbox_image(node), named_hosts(node)
+    registry = registry_of_image(image.value) if image else "registry.k8s.io"
+    route = hosts.get(registry) or hosts.get(DEFAULT)
+    return is_public(hostname_of(route[0].url.host) if route else registry)
 
 
 def _other_proxies(

@@ -11,13 +11,12 @@ from .._model.tree import Traced
 from ..containerd._facts.plugins import IMAGES
 from ..containerd._registries.endpoints import Registries
 from ..containerd._registries.names import HUB, is_registry
+from .crio.containers_files import containers_paths
 from .crio.node import CrioNode
 from .node import ExaminedNode
 from .runtime_node import RuntimeNode
 from .static_pods import static_containers
 
-# containers-registries.conf(5), by which CRI-O pulls
-CONTAINERS_REGISTRIES = "/etc/containers/registries.conf"
 _PUBLIC_DOMAINS = (
     *("docker.io", "k8s.io", "gcr.io", "pkg.dev", "quay.io", "ghcr.io", "nvcr.io", "gitlab.com"),
     *("ecr.aws", "amazonaws.com", "microsoft.com", "azurecr.io", "azk8s.cn", "aliyuncs.com", "daocloud.io"),
@@ -59,8 +58,9 @@ def needed_images(node: RuntimeNode) -> Iterator[Traced]:
 
 def named_hosts(node: RuntimeNode) -> dict[str, list[CalledUrl]]:
     """For each registry with settings of its own, the hosts that its pulls try, in order."""
-    if not isinstance(node, ExaminedNode):
+    if isinstance(node, CrioNode):
         return _hosts_of_crio(node)
+    assert isinstance(node, ExaminedNode)
     registries, hosts = Registries(node.load), {}
     for name in registries.named:
         route = registries.route(name)
@@ -74,11 +74,10 @@ def named_hosts(node: RuntimeNode) -> dict[str, list[CalledUrl]]:
     return {name: found for name, found in hosts.items() if found}
 
 
-def _hosts_of_crio(node: RuntimeNode) -> dict[str, list[CalledUrl]]:
-    files, folder = node.files, f"{CONTAINERS_REGISTRIES}.d"
-    paths = [CONTAINERS_REGISTRIES, *(f"{folder}/{name}" for name in files.names(folder))]
-    hosts = {}
-    for path in (path for path in paths if path.endswith(".conf") and files.is_file(path)):
+def _hosts_of_crio(node: CrioNode) -> dict[str, list[CalledUrl]]:
+    """The mirrors and locations in registries.conf and its drop-ins; see containers-registries.conf(5)."""
+    files, hosts = node.files, {}
+    for path in filter(files.is_file, containers_paths(node)[1:]):
         source = files.toml(path, files.read(path))
         node.sources.append(source)
         for entry in _tables(source.tree(), "registry") if not source.faults else ():

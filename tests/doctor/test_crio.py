@@ -376,3 +376,20 @@ def test_a_sound_live_node_is_clean(tmp_path, monkeypatch):
     node = live_node(tmp_path, monkeypatch, "sound")
     assert live_faults(node) == []
     assert "crio.service" in [words[-1] for words in node.commands]
+
+
+def test_proxies_names_and_dockers_runtimes_are_checked_too(tmp_path):
+    proxy, docker = "/etc/systemd/system/crio.service.d/proxy.conf", "/etc/docker/daemon.json"
+    misnamed = f"{REGISTRIES}.d/mirror.toml"
+    entry = '[[registry]]\nlocation = "docker.io"\n[[registry.mirror]]\nlocation = "10.0.0.9:5000/hub"\n'
+    changes = {
+        REGISTRIES: entry,
+        misnamed: entry,
+        proxy: "[Service]\nEnvironment=HTTPS_PROXY=http://p.example",
+    }
+    changes[docker] = '{"default-runtime": "gpu", "runtimes": {"gpu": {"path": "nvidia-container-runtime"}}}'
+    assert [(code, file) for code, _, file in problems(tmp_path, changes)] == [
+        ("proxied-registry", proxy),
+        ("docker-only-runtime", docker),
+        ("misnamed-file", misnamed),
+    ]

@@ -16,6 +16,7 @@ PROXY = "HTTPS_PROXY=http://proxy.example:3128"
 OWN, KUBELETS, DOCKERS = (
     f"/etc/systemd/system/{name}.service.d/proxy.conf" for name in ("containerd", "kubelet", "docker")
 )
+K0S_UNIT = "/etc/systemd/system/k0sworker.service"
 MANAGER = "/etc/systemd/system.conf.d/proxy.conf"
 
 
@@ -104,6 +105,19 @@ CASES = {
     "k3s agent": (k3s("agent", PROXY), [(*CLUSTER, K3S_VARIABLES)]),
     "k3s prefix": (k3s("server", f"CONTAINERD_{PROXY}"), []),
     "k3s prefix replaces": (k3s("server", PROXY, "CONTAINERD_NO_PROXY=a"), [(*CLUSTER, K3S_VARIABLES)]),
+    "k3s agent's server": (
+        k3s("agent", PROXY, "NO_PROXY=10.43.0.0/16", "K3S_URL=https://10.0.0.5:6443"),
+        [("proxied-kubelet", "note", K3S_VARIABLES)],
+    ),
+    "k0s": (
+        NO_UNITS
+        | {
+            "/etc/k0s/containerd.toml": "version = 2",
+            "/var/lib/k0s/kubelet.conf": kubeconfig("https://10.0.0.5"),
+        }
+        | {K0S_UNIT: unit(PROXY) + "ExecStart=/usr/local/bin/k0s worker"},
+        [("proxied-kubelet", "warning", K0S_UNIT)],
+    ),
     "MicroK8s": (microk8s(f"ulimit -n 1\nexport {PROXY} # ours"), [(*CLUSTER, f"{SNAP}/containerd-env")]),
     "MicroK8s exempt": (microk8s(f"{PROXY}\nOURS=10.0.0.0/8\nNO_PROXY=a,${{OURS}}"), []),
     "MicroK8s runs a command": (microk8s(f"{PROXY}\nNO_PROXY=$(ranges)"), []),
@@ -194,6 +208,12 @@ def test_a_proxys_login_never_shows(tmp_path, scheme, password):
         findings = confmerge.doctor(build(tmp_path / str(number), changes), "1.7").findings
         assert any("prox" in found.code for found in findings)
         assert "ter2x" not in json.dumps([found.to_dict() for found in findings])
+
+
+def test_microk8s_is_told_of_its_own_file(tmp_path):
+    findings = confmerge.doctor(build(tmp_path, microk8s("") | {DOCKERS: unit(PROXY)}), "1.7").findings
+    (found,) = (found for found in findings if found.code == "proxy-missing")
+    assert f" in {SNAP}/containerd-env," in found.help
 
 
 def test_recorded_matches():

@@ -133,6 +133,12 @@ def test_beside_the_right_file_a_near_one_is_a_note(tmp_path):
     assert found.severity == "note"
 
 
+def test_the_usual_hosts_folder_is_noted_beside_a_distributions(tmp_path):
+    own = {f"{K3S}/config.toml": config(f'[{CRI}.registry]\nconfig_path = "{K3S}/certs.d"')[MAIN]}
+    (found,) = found_in(tmp_path, ON_K3S | own | {f"{CERTS}/docker.io/hosts.toml": HOSTS}, "misnamed-file")
+    assert (found.severity, found.file) == ("note", f"{CERTS}/docker.io/hosts.toml")
+
+
 def docker(**settings):
     return {DOCKER: json.dumps({name.replace("_", "-"): value for name, value in settings.items()})}
 
