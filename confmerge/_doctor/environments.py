@@ -7,11 +7,14 @@ import re
 
 from .._formats.go_proxies import NO_PROXY, name_in_force
 from .._formats.unit_files import EnvironmentFile, Statement, UnitFile
+from .._model import limits
+from .._model.errors import LimitError, Origin
 from .._model.keys import Key
 from .._model.sources import BUILT_IN, Span
 from .._model.tree import Traced, trace
+from ..systems._installs import Install
 from ..systems.systemd import Service
-from .ranchers_options import is_rancher, rancher_option
+from .ranchers_options import install_of, is_rancher
 from .runtime_node import RuntimeNode
 
 Variables = dict[str, Traced]
@@ -55,7 +58,7 @@ def of_runtime(node: RuntimeNode) -> Variables | None:
         return None
     variables = of_service(node, service)
     if is_rancher(node):
-        return _as_rancher_passes_on(node, service, variables)
+        return _as_rancher_passes_on(node, variables)
     path = shell_file_of(node)
     return of_shell_file(node, path, variables) if path else variables
 
@@ -73,20 +76,26 @@ def of_shell_file(node: RuntimeNode, path: str, earlier: Variables) -> Variables
         return variables
     file = node.files.parse(path, node.files.read(path), EnvironmentFile)
     node.sources.append(file)
+    room = limits.FILE_BYTES
 
     def value_of(reference: re.Match[str]) -> str:
+        nonlocal room
         known = variables.get(reference[1] or reference[2])
-        return str(known.value) if known else ""
+        text = str(known.value) if known else ""
+        room -= len(text)
+        if room < 0:  # each line can double a value
+            raise LimitError("its variables expand to more than a file may hold", Origin(path))
+        return text
 
     for line in file.entries:
         name = re.sub(r"^export\s+", "", line.key)
         if line.value is None or not name.isidentifier():
             continue
-        value = re.split(r"\s+#", line.value)[0].removesuffix(";")
+        value = re.split(r"\s#", line.value)[0].rstrip().removesuffix(";")
         if not line.words[0].written.lstrip().startswith("'"):
             if name.lower().endswith("_proxy") and re.search(r"`|\$\(|\$\{\w+[^\w}]", value):
                 return None
-            value = re.sub(r"\$(?:(\w+)|\{(\w+)\})", value_of, value)[: len(file.text) + 2**16]
+            value = re.sub(r"\$(?:(\w+)|\{(\w+)\})", value_of, value)
         variables[name] = trace(value, Statement(file, (name,), value, {(): line.span}), (name,))
     return variables
 
@@ -115,21 +124,19 @@ def _of_manager(node: RuntimeNode) -> Variables:
     return variables
 
 
-def _as_rancher_passes_on(node: RuntimeNode, service: Service, variables: Variables) -> Variables:
+def _as_rancher_passes_on(node: RuntimeNode, variables: Variables) -> Variables:
     """`Run` in k3s's pkg/agent/containerd: `CONTAINERD_A` takes the place of `A`, additions and all."""
-    if any(word.value == "server" for word in service.arguments):
+    install = install_of(node)
+    if any(word.value == "server" for word in install.arguments):
         own = [variables.pop(name) for name in (NO_PROXY, NO_PROXY.lower()) if name in variables]
         entries = [traced.value for traced in own]
-        entries += [".svc", "." + _option_text(node, "cluster-domain", "cluster.local")]
-        entries += [_option_text(node, name, default) for name, default in _SERVERS_RANGES.items()]
+        entries += [".svc", "." + _option_text(install, "cluster-domain", "cluster.local")]
+        entries += [_option_text(install, name, default) for name, default in _SERVERS_RANGES.items()]
         place = own[0] if own else trace("", BUILT_IN)
         variables[NO_PROXY] = place.holding(",".join(entries))
     prefixed = (name for name in variables if name.startswith(_FOR_CONTAINERD))
     return variables | {name.removeprefix(_FOR_CONTAINERD): variables[name] for name in prefixed}
 
 
-def _option_text(node: RuntimeNode, name: str, default: str) -> str:
-    given = rancher_option(node, name)
-    if not given:
-        return default
-    return ",".join(map(str, given.plain())) if given.is_array else str(given.value)
+def _option_text(install: Install, name: str, default: str) -> str:
+    return ",".join(item.value for item in install.list_option(name)) or default

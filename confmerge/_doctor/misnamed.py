@@ -25,8 +25,8 @@ from .crio.node import CrioNode
 from .environments import shell_file_of
 from .near_names import NearMiss, Wanted, holds, is_put_aside, names_in, near_misses
 from .node import ExaminedNode
-from .ranchers_files import registries_path
-from .ranchers_options import is_rancher, options_path
+from .ranchers_files import YAML, registries_path
+from .ranchers_options import install_of, is_rancher
 from .runtime_node import RuntimeNode
 from .unit import UNUSED_FILE
 
@@ -47,7 +47,7 @@ _NETWORK = '"cniVersion"'
 _UNIT = r"(?m)^[ \t]*(\[(Service|Unit)\]|Environment=)"
 _VARIABLES = r"""(?m)^[ \t]*(export )?\w+=["']?[^\s"'=]"""
 _REGISTRIES = r"""(?m)^[ \t{]*"?(mirrors|configs)"?:"""
-_OPTIONS = r"(?m)^[a-z][a-z-]*-[a-z-]+\+?:|^(token|server|disable|cni|debug|docker|selinux|profile):"
+_OPTIONS = r"(?m)^[a-z]+-[a-z-]+\+?:|^(token|server|disable|cni|debug|docker|selinux|profile):"
 _CRIO_REGISTRIES = r"(?m)^[ \t]*(\[\[registry\b|unqualified-search)"
 # Debian's packages read the first folder, and Red Hat's the second.
 _VARIABLE_FOLDERS = ("/etc/default", "/etc/sysconfig")
@@ -95,12 +95,16 @@ def _files_read(node: RuntimeNode) -> list[str]:
     ]
 
 
+def _services(node: RuntimeNode) -> list[Service]:
+    return list(filter(None, [node.service, node.kubelet.service if node.kubelet else None]))
+
+
 def _is_of_another_unit(node: RuntimeNode, path: str) -> bool:
-    """Whether a file lies among the drop-ins of a unit that exists, or of a socket, a slice or the like."""
+    """Whether a file lies among the drop-ins of another service that exists."""
     unit = os.path.basename(os.path.dirname(path)).removesuffix(".d")
     if not path.startswith(f"{_UNITS}/") or os.path.dirname(path) == _UNITS or not unit.endswith(".service"):
         return False
-    if (node.service and unit == node.service.name) or unit == "kubelet.service":
+    if unit in (service.name for service in _services(node)):
         return False
     with suppress(ConfigError):
         return Service(node.files, unit).is_present
@@ -115,9 +119,8 @@ def _wanted(node: RuntimeNode) -> Iterator[Wanted]:
         yield from _of_crio(node)
     if is_rancher(node):
         yield from _of_rancher(node)
-    for service in (node.service, node.kubelet and node.kubelet.service):
-        if service:
-            yield from _of_service(node, service)
+    for service in _services(node):
+        yield from _of_service(node, service)
     if node.kubelet:
         load = node.kubelet.load
         if main := load.path_in_unit("--config"):
@@ -168,7 +171,7 @@ def _of_crio(node: CrioNode) -> Iterator[Wanted]:
 
 def _of_rancher(node: RuntimeNode) -> Iterator[Wanted]:
     assert node.launch.distro
-    name, data, options = node.launch.distro.name, node.launch.distro.data, options_path(node)
+    name, data, options = node.launch.distro.name, node.launch.distro.data, install_of(node).options_path
     others = [other for other in ("k3s", "rke2") if not node.files.is_folder(f"/var/lib/rancher/{other}")]
     beside = (
         "/etc/rancher",
@@ -184,7 +187,7 @@ def _of_rancher(node: RuntimeNode) -> Iterator[Wanted]:
     elsewhere = (*beside, *inside, f"{options}.d", "/etc/containerd")
     yield Wanted(registries_path(node), name, _REGISTRIES, aliases=aliases, elsewhere=elsewhere)
     yield Wanted(options, name, _OPTIONS, aliases=("config.yaml", "conf.yaml"), elsewhere=(*beside, data))
-    yield Wanted(f"{options}.d", name, _OPTIONS, (".yaml", ".yml"), aliases=("conf.d",))
+    yield Wanted(f"{options}.d", name, _OPTIONS, YAML, aliases=("conf.d",))
     yield Wanted(f"{data}/agent/etc/kubelet.conf.d", "the kubelet", _KUBELET, (".conf",))
 
 

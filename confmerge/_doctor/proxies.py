@@ -28,7 +28,7 @@ from . import environments
 from .docker_settings import docker_settings
 from .environments import Variables, in_force
 from .pulls import CalledUrl, is_public, named_hosts, registry_of_image, sandbox_image
-from .ranchers_options import is_rancher, rancher_option
+from .ranchers_options import install_of, is_rancher
 from .runtime_node import RuntimeNode
 from .static_pods import read_manifest, static_containers
 
@@ -261,9 +261,9 @@ def _distributions_calls(node: RuntimeNode) -> Iterator[Finding]:
     caller = _Caller(distro.name, environments.of_service(node, node.service), True)
     if is_rancher(node):
         # Most of an agent's requests go through a balancer on localhost, so this is only a note.
-        for to in _urls_in(
-            rancher_option(node, "server") or caller.variables.get(f"{distro.name.upper()}_URL")
-        ):
+        given = install_of(node).list_option("server")
+        server = given[-1] if given else caller.variables.get(f"{distro.name.upper()}_URL")
+        for to in _urls_in(server):
             what = f"its server, {to.url.host},"
             yield from caller.if_proxied(PROXIED_KUBELET, to, what, "its tunnel fails", is_private=False)
     elif name := _KUBECONFIGS.get(distro.name):
@@ -370,7 +370,7 @@ def _other_proxies(
     if kubelet and (proxy := in_force(kubelet.variables, _HTTPS_PROXY)):
         yield proxy, "this proxy is the kubelet's", True
     with suppress(OSError, ConfigError):  # what we cannot read of other programs is no fault of the runtime
-        if proxy := docker_settings(node).find("proxies", "https-proxy"):
+        if (proxy := docker_settings(node).find("proxies", "https-proxy")) and proxy.value:
             yield proxy, "this proxy is Docker's", True
     for unit in dict.fromkeys(
         ("docker", "containerd", *(node.launch.distro.units if node.launch.distro else ()))

@@ -24,9 +24,10 @@ from ..containerd._checks.registry_settings import (
 from ..containerd._node.host import path_to_open
 from ..containerd._registries.legacy import WILDCARD
 from ..containerd._registries.names import HUB, HUB_HOST, is_registry, meant_registry
-from .ranchers_options import is_rancher, option_files, rancher_option
+from .ranchers_options import install_of, is_rancher
 from .runtime_node import RuntimeNode
 
+YAML = (".yaml", ".yml")
 # `Registry` in rancher/wharfie's pkg/registries, which go-yaml fills without a word about unknown keys.
 # `*` stands for any key, and a type for a value. Any scalar passes for a string.
 _AUTH = dict.fromkeys(("username", "password", "auth", "identity_token"), str)
@@ -46,10 +47,8 @@ _TYPE_NAMES = {
 
 def registries_path(node: RuntimeNode) -> str:
     assert node.launch.distro
-    given = rancher_option(node, "private-registry")
-    return (
-        path_to_open(str(given.value)) if given else f"/etc/rancher/{node.launch.distro.name}/registries.yaml"
-    )
+    given = install_of(node).option("private-registry")
+    return path_to_open(str(given)) if given else f"/etc/rancher/{node.launch.distro.name}/registries.yaml"
 
 
 def _without_echoes(findings: Iterable[Finding], node: RuntimeNode) -> Iterator[Finding]:
@@ -78,7 +77,9 @@ def _without_echoes(findings: Iterable[Finding], node: RuntimeNode) -> Iterator[
 def check_ranchers_files(node: RuntimeNode) -> Iterator[Finding]:
     assert node.launch.distro
     name, registries = node.launch.distro.name, registries_path(node)
-    for path in filter(node.files.is_file, [*option_files(node), registries]):
+    options = install_of(node).options_path
+    drop_ins = [f"{options}.d/{entry}" for entry in node.files.names(f"{options}.d") if entry.endswith(YAML)]
+    for path in filter(node.files.is_file, [options, *drop_ins, registries]):
         source = node.files.parse(path, node.files.read(path), KubernetesSource)
         node.sources.append(source)
         # go-yaml lets a key be repeated, and reads what only looks like JSON.
@@ -108,9 +109,7 @@ def _shape_faults(program: str, traced: Traced, shape: Any) -> Iterator[Finding]
         is_astray = bool(home is not None and "*" in shape and child.is_table and child.value)
         if name in shape or ("*" in shape and not is_astray):
             yield from _shape_faults(program, child, shape.get(name) or shape["*"])
-        elif not child.source.text[child.source.spans[child.path].value :].startswith(
-            "&"
-        ):  # an anchor's place
+        elif not _holds_an_anchor(child):
             help = "remove it"
             if home is not None:
                 help = f"indent it to stand {f'directly under {format_key(home)}' if home else 'at the top'}"
@@ -122,6 +121,12 @@ def _shape_faults(program: str, traced: Traced, shape: Any) -> Iterator[Finding]
             yield finding(
                 UNKNOWN_KEY, child.origin, f"{program} {fate}, so its settings have no effect", help
             )
+
+
+def _holds_an_anchor(traced: Traced) -> bool:
+    """Whether a key is there only to give an anchor a place, as in `shared: &mirror`."""
+    span = traced.source.spans.get(traced.path)
+    return bool(span and traced.source.text.startswith("&", span.value))
 
 
 def _home_of(name: str, shape: Any, key: Key) -> Key | None:

@@ -154,6 +154,7 @@ CASES = {
         {"/etc/docker/daemon.json": '{"proxies": {"https-proxy": "http://p"}}'},
         [(*MISSING, "/etc/docker/daemon.json")],
     ),
+    "empty in daemon.json": ({"/etc/docker/daemon.json": '{"proxies": {"https-proxy": ""}}'}, []),
     "only Docker, with a mirror": (
         mirror("https://cache.internal", "*") | {DOCKERS: unit(PROXY)},
         [("proxy-missing", "note", DOCKERS)],
@@ -214,6 +215,11 @@ def test_microk8s_is_told_of_its_own_file(tmp_path):
     findings = confmerge.doctor(build(tmp_path, microk8s("") | {DOCKERS: unit(PROXY)}), "1.7").findings
     (found,) = (found for found in findings if found.code == "proxy-missing")
     assert f" in {SNAP}/containerd-env," in found.help
+
+
+def test_variables_that_keep_doubling_are_refused(tmp_path):
+    findings = confmerge.doctor(build(tmp_path, microk8s("A=a\n" + "A=$A$A\n" * 99)), "1.7").findings
+    assert ("cannot-check", f"{SNAP}/containerd-env") in [(found.code, found.file) for found in findings]
 
 
 def test_recorded_matches():
