@@ -91,11 +91,14 @@ def merged(groups: Iterable[Group]) -> dict[Group, Group]:
     plain = {(name, json.dumps(value)) for group in groups for name, value in group.values.items()}
     firsts: dict[bytes, Group] = {}
     mapping = {}
+    hidden: dict[tuple[SettingName, str], Any] = {}  # most values are in most groups, and hiding is slow
     for group in groups:
         for name, value in group.values.items():
             if name not in group.varied and (name, json.dumps(group.text_of(name))) in plain:
                 value = group.text_of(name)
-            group.values[name] = _hidden(name, value)
+            if (known_as := (name, json.dumps(value))) not in hidden:
+                hidden[known_as] = _hidden(name, value)
+            group.values[name] = hidden[known_as]
         first = mapping[group] = firsts.setdefault(_digest(group.values, group.unknown), group)
         first.varied |= group.varied
         first.varied.update(name for name in group.values if group.text_of(name) != first.text_of(name))
