@@ -32,6 +32,8 @@ class Context(Protocol):
 
     def editable(self, origin: Origin) -> Origin: ...
 
+    def followable(self, help: str, path: str) -> str: ...
+
 
 AnyContext = TypeVar("AnyContext", bound=Context, contravariant=True)
 

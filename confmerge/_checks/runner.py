@@ -40,7 +40,7 @@ def run_checks(
     """
     ignored = codes_to_ignore(ignore)
     try:
-        findings, files, sources = _gather(contexts, checks, ignored)
+        findings, files, sources = _gather(contexts, checks, ignored, is_final=True)
     except ArgumentError:
         raise
     except ConfigError as error:
@@ -104,16 +104,25 @@ class _Gathered(NamedTuple):
 
 
 def _gather(
-    contexts: Iterable[AnyContext], checks: Sequence[ListedCheck[AnyContext]], ignored: Collection[str]
+    contexts: Iterable[AnyContext],
+    checks: Sequence[ListedCheck[AnyContext]],
+    ignored: Collection[str],
+    is_final: bool = False,
 ) -> _Gathered:
-    """Run the checks on each context, and merge the findings that several releases share."""
+    """Run the checks on each context, and merge the findings that several releases share.
+
+    With `is_final`, no other check builds on the findings, so each help is fitted to its node.
+    """
     merged: dict[tuple[object, ...], Finding] = {}
     sources: dict[object, Source] = {}
     files = None
     for context in contexts:
         findings = [_without_need_of_advice(found, ignored) for found in raw_findings(context, checks)]
         for found in refined(findings, context, checks):
-            _merge(merged, relocated(found, context.editable), context.release_name)
+            placed = relocated(found, context.editable)
+            if is_final and placed.code not in Tag.NOT_JUDGED:
+                placed = replace(placed, help=context.followable(placed.help, placed.file))
+            _merge(merged, placed, context.release_name)
         files = context.files
         # Each release parses a file anew. Overrides all have one name, and each may hold a secret.
         sources |= {source.name if source.is_file else source: source for source in context.sources}

@@ -12,7 +12,7 @@ from .._host.files import Files
 from .._model.errors import ConfigError
 from .._model.keepers import Advice, Keeper
 from .inputs import Input
-from .table import AT_BOOT, RANCHERS_AGENT, ROWS, Distro, OwnedFiles
+from .table import RANCHERS_AGENT, ROWS, Distro, Occasion, OwnedFiles
 
 _OS_RELEASE = ("/etc/os-release", "/usr/lib/os-release")
 
@@ -21,17 +21,17 @@ class Owner(NamedTuple):
     """A distribution that writes a file anew, and when it does so."""
 
     distro: Distro
-    when: str
+    when: Occasion
 
     @property
     def reason(self) -> str:
         """Words that continue a sentence about the file."""
-        return f"is written anew by {self.distro.title} {self.when}"
+        return f"is written anew by {self.distro.title} {self.when.words}"
 
     def keeper(self, own_input: Input | None) -> Keeper:
         """The owner as a write's proof knows it. `own_input` is its input for this kind of file."""
-        place = own_input.place if own_input else f"the input that {self.distro.title} writes it from"
-        return Keeper(self.reason, f"make the change in {place}", self.when == AT_BOOT)
+        place = own_input.place if own_input else f"the settings of {self.distro.title}, if they offer it"
+        return Keeper(self.reason, f"make the change in {place}", self.when.event)
 
     def advice(self, own_input: Input | None, change: object) -> Advice:
         """The exact text that makes a change through one of the owner's inputs, and where that text goes."""

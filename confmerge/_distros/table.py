@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .._model.errors import ArgumentError
 from . import inputs
@@ -13,10 +13,19 @@ USUAL_MAIN = "/etc/containerd/config.toml"
 K0S_MERGED = "/run/k0s/containerd-cri.toml"
 RANCHERS_AGENT = "/agent/etc/"  # what follows the data folder in the files of k3s and RKE2
 
-AT_BOOT = "at each boot"
-AT_START = "at each start"
-AT_BOOT_AND_CHANGE = "at each boot and each change of its settings"
-AT_UPGRADE = "at each upgrade"
+
+class Occasion(NamedTuple):
+    """When a distribution writes a file: in words, and as the first event that undoes an edit."""
+
+    words: str
+    event: Literal["start", "reboot", "upgrade"]
+
+
+AT_START = Occasion("at each start", "start")
+AT_BOOT = Occasion("at each boot", "reboot")
+AT_BOOT_AND_CHANGE = Occasion("at each boot and each change of its settings", "start")
+AT_UPDATE = Occasion("at each update of the node", "start")  # which may come at any time
+AT_UPGRADE = Occasion("at each upgrade", "upgrade")
 
 
 class OwnedFiles(NamedTuple):
@@ -26,7 +35,7 @@ class OwnedFiles(NamedTuple):
     expression matches its text. A missing file has the empty text.
     """
 
-    when: str
+    when: Occasion
     paths: tuple[str, ...]
     mark: str = ""
 
@@ -207,7 +216,7 @@ _ROWS = (
         "canonical-k8s",
         "Canonical Kubernetes",
         "canonical/k8s-snap: k8s/lib.sh, build-scripts/components/*/patches, docs/canonicalk8s/_parts",
-        rewrites=(OwnedFiles("when the node joins a cluster", (USUAL_MAIN,)),),
+        rewrites=(OwnedFiles(Occasion("when the node joins a cluster", "upgrade"), (USUAL_MAIN,)),),
         inputs=Inputs(
             containerd=Input(
                 "the config for `k8s bootstrap` or `k8s join-cluster`",
@@ -356,7 +365,7 @@ _ROWS = (
         "openshift/machine-config-operator: templates/worker/01-worker-kubelet, docs/KubeletConfigDesign.md",
         rewrites=(
             OwnedFiles(
-                "at each update of the node",
+                AT_UPDATE,
                 (
                     "/etc/crio/crio.conf.d/00-default",
                     "/etc/crio/crio.conf.d/01-ctrcfg-*",
@@ -372,7 +381,7 @@ _ROWS = (
         "gardener",
         "Gardener's node agent",
         "gardener/gardener: pkg/nodeagent/controller/operatingsystemconfig, pkg/apis/core/v1beta1",
-        rewrites=(OwnedFiles("at each update of the node", ("/var/lib/kubelet/config/kubelet",)),),
+        rewrites=(OwnedFiles(AT_UPDATE, ("/var/lib/kubelet/config/kubelet",)),),
         inputs=Inputs(
             kubelet=Input(
                 "the Shoot", inputs.gardener_kubelet, otherwise="see the fields of spec.kubernetes.kubelet"
@@ -384,7 +393,9 @@ _ROWS = (
         "nixos",
         "NixOS",
         "NixOS/nixpkgs: nixos/modules/virtualisation/containerd.nix, services/cluster/kubernetes/kubelet.nix",
-        rewrites=(OwnedFiles("at each rebuild", ("/nix/store/*", "/etc/systemd/system/*")),),
+        rewrites=(
+            OwnedFiles(Occasion("at each rebuild", "start"), ("/nix/store/*", "/etc/systemd/system/*")),
+        ),
         inputs=Inputs(
             containerd=Input(_NIXOS, inputs.nixos_containerd, inputs.as_nix, then=_NIXOS_THEN),
             kubelet=Input(_NIXOS, inputs.nixos_kubelet, inputs.as_nix, then=_NIXOS_THEN),

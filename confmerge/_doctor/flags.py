@@ -19,6 +19,7 @@ from ..containerd._facts.startup import LOG_LEVELS
 from ..containerd._load.versions import listed
 from ..containerd._node.discovery import FLAGS
 from ..containerd._node.host import FLAG_KEYS, lines, path_to_open
+from .agreement import KUBELET_SOCKET
 from .node import ExaminedNode, has_loaded
 
 FLAG_OVERRIDES_FILE = Code(
@@ -66,6 +67,18 @@ def check_flags(node: ExaminedNode) -> Iterator[Finding]:
     if flag and root.value == state.value:
         message = "root and state are one path; containerd will not start"
         yield finding(BAD_FLAG, node.origin(flag), message, "keep root on a disk, and state under /run")
+
+
+@check(KUBELET_SOCKET, subject="containerd's socket", needs=has_loaded)
+def check_distros_socket(node: ExaminedNode) -> Iterator[Finding]:
+    """Report a config that moves the socket at which k3s or RKE2 waits, where no flag puts it back."""
+    distro, address = node.launch.distro, node.socket
+    awaited = dict(distro.flags).get("address") if distro and "address" not in node.launch.flags else None
+    if not (distro and awaited) or node.real_socket(address.value) == node.real_socket(awaited):
+        return
+    if address.origin.line or (node.template and "{{" not in node.template.text):
+        message = f"{distro.title} waits for containerd at {awaited}, but that listens on {address.value}"
+        yield finding(KUBELET_SOCKET, node.origin(address), message, f'write the address "{awaited}"')
 
 
 def _check_flag_names(node: ExaminedNode) -> Iterator[Finding]:

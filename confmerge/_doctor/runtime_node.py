@@ -128,6 +128,12 @@ class RuntimeNode(ABC):
         """
         return self.kind(self.socket.value) == "file"
 
+    def followable(self, help: str, path: str) -> str:
+        """Fit a finding's help to whoever writes its file. A network's file is its add-on's on any node."""
+        if self.kubelet and path in self.kubelet.files:
+            return self.kubelet.load.followable(help, path)
+        return help if path in self.networks else self.load.followable(help, path)
+
     def read_text(self, path: str) -> Source:
         """Read a file of the node, so that findings can point into it and quote it. Raises `OSError`."""
         source = Source(path)

@@ -59,6 +59,13 @@ class Load(ABC):
         """The tool that writes this file anew, and where to make a change. None if no tool does."""
         return None
 
+    def followable(self, help: str, path: str) -> str:
+        """The help of a finding in a file, with where to make the change if an edit there would not last."""
+        keeper = self.keeper_of(path)
+        if not keeper or keeper.lasts_until == "upgrade" or "nothing to do" in help:
+            return help
+        return f"{help}; this file {keeper.reason}, so {keeper.advice}"
+
     @property
     def sources(self) -> Sequence[Source]:
         """Every text that a finding may point into, in the order in which findings are listed."""

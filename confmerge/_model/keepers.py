@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Keeper(NamedTuple):
@@ -10,7 +10,7 @@ class Keeper(NamedTuple):
 
     reason: str  # continues a sentence that starts with the file
     advice: str
-    lasts_until_reboot: bool = False  # whether nothing undoes an edit before then
+    lasts_until: Literal["start", "reboot", "upgrade"] = "start"  # the first event that undoes an edit
 
 
 class Advice(NamedTuple):

@@ -37,7 +37,7 @@ class Lasting(NamedTuple):
         written = [write.path for write in draft.writes if write.content is not None]
         for path in [*draft.relies_on, *written] if self.is_required else ():
             keeper = judge.keeper_of(draft.before, path)
-            if keeper and not (self.until_reboot and keeper.lasts_until_reboot):
+            if keeper and not (self.until_reboot and keeper.lasts_until != "start"):
                 message = f"this file {keeper.reason}, so the change would not last; nothing was written"
                 raise ConfigError(message, Origin(path), code=WOULD_NOT_LAST, help=keeper.advice)
 

@@ -27,9 +27,12 @@ def run(options: Namespace) -> int:
         lists = {
             name: [entry._asdict() for entry in getattr(status, name)] for name in ("drop_ins", "mirrors")
         }
-        output.write(render.to_json(lists | states))
+        output.write(render.to_json(lists | states | {"not_loaded": status.not_loaded}))
         return 0
-    lines = [f"drop-in {drop_in.name}: {drop_in.file}" for drop_in in status.drop_ins]
+    lines = [
+        f"drop-in {name}: {file}" + (", which containerd does not load" if name in status.not_loaded else "")
+        for name, file in status.drop_ins
+    ]
     lines += [
         f"mirror {mirror.name}: {mirror.url} for {mirror.registry}, in {mirror.file}"
         for mirror in status.mirrors

@@ -22,6 +22,9 @@ class _Analysis:
         self.sources = list(reader.sources.values())
         self.findings = findings
 
+    def followable(self, help: str, path: str) -> str:
+        return help
+
     def editable(self, origin: Origin) -> Origin:
         return origin
 

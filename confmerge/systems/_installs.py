@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 from .._distros.table import DISTROS, USUAL_MAIN, Distro
@@ -50,18 +51,17 @@ class Install:
     @cached_property
     def distro(self) -> Distro:
         """The row, with its paths moved to the data folder that the node configures."""
-        data = self.option("data-dir", "d")
+        given = self.option("data-dir", "d")
+        data = given and given.value
         return self._row.at(clean(data)) if isinstance(data, str) and data[:1] == "/" else self._row
 
-    def option(self, name: str, *others: str) -> object:
+    def option(self, name: str, *others: str) -> Traced | None:
         """One of the distribution's own options: from a flag, else a variable, else its config files."""
-        if given := self._given(name, *others):
-            return given.value
-        found = (file.data[name] for file in reversed(self._option_files) if name in file.data)
-        return next(found, None)
+        in_files = (file.tree().find(name) for file in reversed(self._option_files))
+        return self._given(name, *others) or next(filter(None, in_files), None)
 
-    def _given(self, name: str, *others: str, variable: str = "") -> Traced | None:
-        variable = f"{self._row.name}_{variable or name}".upper().replace("-", "_")
+    def _given(self, name: str, *others: str) -> Traced | None:
+        variable = f"{self._row.name}_{name}".upper().replace("-", "_")
         flags = flag_values(self.arguments, name, *others)
         if flags or not self.service:
             return flags[-1] if flags else None
@@ -89,16 +89,40 @@ class Install:
         given = self._given("config_file") or self._given("config", "c")
         return self.service.absolute(given.value) if self.service and given else self._row.options
 
+    def option_paths(self) -> list[str]:
+        """The config file of k3s or RKE2, which need not exist, and its drop-ins in load order."""
+        folder = f"{self.options_path}.d"
+        names = [name for name in self._files.names(folder) if name.endswith((".yaml", ".yml"))]
+        return [self.options_path, *(f"{folder}/{name}" for name in names)]
+
+    @property
+    def registries_path(self) -> str:
+        """The file from which k3s or RKE2 writes its hosts.toml files."""
+        given = self.option("private-registry")
+        usual = os.path.join(os.path.dirname(self._row.options), "registries.yaml")
+        return clean(os.path.join("/", str(given.value))) if given else usual
+
+    def writes_hosts_of(self, registry: str) -> bool:
+        """Whether k3s or RKE2 deletes a registry's hosts folder at its next start, to write its own.
+
+        Follows `cleanContainerdHosts` in pkg/agent/containerd/config.go. The registry `*` stands for all.
+        """
+        content = self._files.read_optional(self.registries_path) if self._row.options else None
+        if not content:
+            return False
+        with suppress(ConfigError):  # `doctor` reports a file that does not parse
+            tree = _parse_yaml(self._files, self.registries_path, content).tree()
+            return any(tree.find(table, registry) for table in ("mirrors", "configs"))
+        return False
+
     @cached_property
     def _option_files(self) -> list[Document]:
-        """The config file of k3s or RKE2 and its drop-ins, in load order."""
         if not self._row.options:
             return []
-        first, files, documents = self.options_path, self._files, []
+        files, documents = self._files, []
         try:
-            with naming_failures(files.root, first):
-                names = [name for name in files.names(f"{first}.d") if name.endswith((".yaml", ".yml"))]
-                for path in [first, *(f"{first}.d/{name}" for name in names)]:
+            with naming_failures(files.root, self.options_path):
+                for path in self.option_paths():
                     if content := files.read_optional(path):
                         documents.append(_parse_yaml(files, path, content))
         except ConfigError as error:

@@ -26,7 +26,7 @@ DEPRECATED = Code(
 def check_deprecated(load: ContainerdLoad) -> Iterator[Finding]:
     for version in load.versions.declared.values():
         if version.value == 1:  # `LoadConfig` warns of it on every start
-            how = "`confmerge migrate --to-version 2` rewrites the files"
+            how = "run `confmerge migrate --to-version 2`, which rewrites the files"
             yield finding(DEPRECATED, version.origin, "config version 1 is deprecated", how)
     for releases, pattern, only, help in DEPRECATED_SETTINGS:
         if not in_range(releases, load.release.number):

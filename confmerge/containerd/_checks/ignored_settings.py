@@ -61,7 +61,7 @@ def _names(entries: list[Assignment]) -> str:
 
 
 def _migrate_to(version: int) -> str:
-    return f"`confmerge migrate --to-version {max(version, 2)}`"
+    return f"run `confmerge migrate --to-version {max(version, 2)}`"
 
 
 def _table_replaced(load: ContainerdLoad, by: Traced, entries: list[Assignment]) -> _Report:
@@ -82,9 +82,9 @@ def _missing_version(load: ContainerdLoad, file: str, entries: list[Assignment])
     if fitting and not decided_by and fitting <= load.release.highest_version:
         help = f"add version = {fitting} at the top of the file"
     elif fitting and fitting > load.release.highest_version:
-        help = f"these are names of config version {fitting}; {_migrate_to(merged)} rewrites them"
+        help = f"these are names of config version {fitting}; {_migrate_to(merged)}, which rewrites them"
     else:
-        help = f"{_migrate_to(merged if decided_by else 2)} sets the version and rewrites the names"
+        help = f"{_migrate_to(merged if decided_by else 2)}, which sets the version and rewrites the names"
     lacks = "is of version 1" if file in load.versions.declared else "declares no version"
     message = f"this file {lacks}, so containerd ignores {_names(entries)}"
     related = Related(decided_by.origin, "sets the merged version") if decided_by else None
@@ -94,7 +94,7 @@ def _missing_version(load: ContainerdLoad, file: str, entries: list[Assignment])
 def _mixed_versions(load: ContainerdLoad, version: Traced, entries: list[Assignment]) -> _Report:
     message = f"this makes the merged version {version.value}, so containerd ignores {_names(entries)} "
     message += "in files of another version"
-    help = f"give all files one version with {_migrate_to(version.value)}"
+    help = f"{_migrate_to(version.value)} to give all files one version"
     return _Report(version.origin, message, RUN_SYNC if MARK.match(version.source.text) else help)
 
 
@@ -104,11 +104,11 @@ def _wrong_version_name(load: ContainerdLoad, shared: tuple[str, Key], entries: 
     right = Spelling(max(version, 2)).key(entries[0].written_key)
     if right == entries[0].written_key and right[0] != "plugins":  # `serviceMigrate` left it behind
         message = f"containerd ignores {_names(entries)}, which the migration to version 4 leaves behind"
-        return _Report(entries[0].origin, message, f"remove it, or run {_migrate_to(4)}")
+        return _Report(entries[0].origin, message, f"remove it, or {_migrate_to(4)}")
     message = f"{format_key(table)} is another config version's place for {_names(entries)}, and is ignored"
     if right[:-1] == entries[0].written_key[:-1]:
         message = f"containerd ignores {_names(entries)}, which is another config version's name"
-    return _Report(entries[0].origin, message, f"write {format_key(right)}, or run {_migrate_to(version)}")
+    return _Report(entries[0].origin, message, f"write {format_key(right)}, or {_migrate_to(version)}")
 
 
 def _dropped(
@@ -116,9 +116,9 @@ def _dropped(
 ) -> _Report:
     _, reason, by = shared
     version = 4 if entries[0].written_key[0] != "plugins" or load.release.migrates == "each-file" else 3
-    help = f"{_migrate_to(version)} rewrites the files so that containerd has nothing to migrate"
+    help = f"{_migrate_to(version)}, which rewrites the files so that containerd has nothing to migrate"
     if lacked_runtimes(loss_of(entries[0])):
-        help = f"{DECLARE_RUNC}, or run {_migrate_to(3)}"
+        help = f"{DECLARE_RUNC}, or {_migrate_to(3)}"
     related = Related(by.origin, "because of this") if by else None
     return _Report(entries[0].origin, f"the migration drops {_names(entries)}: {reason}", help, related)
 

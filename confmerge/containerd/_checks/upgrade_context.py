@@ -37,5 +37,8 @@ class Upgrade(NamedTuple):
     def release_name(self) -> str:
         return self.after.release_name
 
+    def followable(self, help: str, path: str) -> str:
+        return self.before.followable(help, path)
+
     def editable(self, origin: Origin) -> Origin:
         return origin  # the findings and the changes point at editable lines already

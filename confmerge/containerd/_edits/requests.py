@@ -9,10 +9,10 @@ from typing import Any
 
 from ..._distros.inputs import ContainerdChange, MirrorChange
 from ..._distros.owners import Owner, owner_of
-from ..._distros.table import AT_BOOT
+from ..._distros.table import AT_START
 from ..._formats.toml import TomlSource
 from ..._host.files import Files
-from ..._model.errors import ConfigError
+from ..._model.errors import ConfigError, Origin
 from ..._model.keepers import Advice
 from ..._writes.draft import Draft
 from ..._writes.foreign_files import why_not_lasting
@@ -51,6 +51,7 @@ class Request:
     def draft(self, node: NodeState, *, is_for_pods: bool) -> Draft:
         """With `is_for_pods`, the user has named no main file, and so means the runtime that pods use."""
         self._node = node
+        self._refuse_if_taken(node)
         if is_for_pods:
             self._refuse_if_unused(node)
         return self._planner(node)
@@ -66,10 +67,13 @@ class Request:
             is_vendors = why_not_lasting(refusal.file) and why_not_lasting(node.main)
             return _own_copy_of_main(node) if is_vendors else None
         advice = self._through(owner, node, refusal)
-        if owner.when == AT_BOOT and self._is_guests and refusal.code == WOULD_NOT_LAST:
+        if owner.when.event == "reboot" and self._is_guests and refusal.code == WOULD_NOT_LAST:
             help, snippet = advice or Advice(refusal.help)
             return Advice(f"{help}; {_UNTIL_REBOOT}", snippet)
         return advice
+
+    def _refuse_if_taken(self, node: NodeState) -> None:
+        """Raise if the distribution's input already claims what the change would write."""
 
     def _refuse_if_unused(self, node: NodeState) -> None:
         """Raise if the change is meant for pods, and those use another runtime."""
@@ -127,6 +131,18 @@ class MirrorRequest(Request):
             {name: value for name, value in tls.items() if value},
             is_plain=not host.header and host.capabilities == {"pull", "resolve"},
         )
+
+    def _refuse_if_taken(self, node: NodeState) -> None:
+        change = self._change()
+        install = launch_beside(node.current).install if node.distro and node.distro.options else None
+        if install and install.writes_hosts_of(change.registry):
+            distro, path = install.distro, install.registries_path
+            own_input = distro.inputs.mirror and distro.inputs.mirror._replace(place=path)
+            help, snippet = Owner(distro, AT_START).advice(own_input, change)
+            message = (
+                f"{distro.title} writes the hosts of {change.registry} anew from this file at each start"
+            )
+            raise ConfigError(message, Origin(path), code=REGENERATED_FILE, help=help, snippet=snippet)
 
     def _refuse_if_unused(self, node: NodeState) -> None:
         other_runtimes.refuse_mirror(node, self._change())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..._checks.unfinished import find_record
@@ -31,6 +31,7 @@ class Status:
 
     `restart_pending` is true if a daemon is `running` and would behave differently after a restart.
     `unfinished_change` is true if a run has begun a change and has not finished it.
+    `not_loaded` names the drop-ins that no import reaches, as after the main file has been written anew.
 
     >>> Node("2.1", "host").status()
     <Status 0 drop-ins, 0 mirrors, not running>
@@ -41,6 +42,7 @@ class Status:
     restart_pending: bool
     unfinished_change: bool
     mirrors: list[AddedMirror]
+    not_loaded: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
         parts = [counted(len(self.drop_ins), "drop-in"), counted(len(self.mirrors), "mirror")]
@@ -55,10 +57,16 @@ class Status:
 def status_of(node: NodeState) -> Status:
     running = Running(node.current)
     listener = running.find_own()
+    loaded = {node.files.entry(source.name) for source in node.current.record.sources}
     return Status(
         [DropIn(name, source.name) for name, source in sorted(node.drop_ins.items())],
         running=bool(listener),
         restart_pending=bool(listener and running.is_outdated(listener)),
         unfinished_change=bool(find_record(node.files, node.main)),
         mirrors=list(added_mirrors(Registries(node.current))),
+        not_loaded=[
+            name
+            for name, source in sorted(node.drop_ins.items())
+            if node.files.entry(source.name) not in loaded
+        ],
     )

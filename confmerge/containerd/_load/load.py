@@ -6,12 +6,14 @@ import os
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
+from ..._distros.owners import owner_of
 from ..._formats.toml import TomlSource
 from ..._host.files import Files
 from ..._load.config import Config
 from ..._load.imports import ImportWalk
 from ..._load.load import Load, Setting
 from ..._model.errors import Origin
+from ..._model.keepers import Keeper
 from ..._model.keys import Key
 from ..._model.merge import Layers
 from ..._model.policies import Policy
@@ -19,10 +21,12 @@ from ..._model.record import Record
 from ..._model.rules import DEFAULT_RULES, Rule, RuleSet
 from ..._model.sources import BUILT_IN
 from ..._model.tree import Traced, trace
+from .._facts.distros import how_to_change
 from .._facts.plugins import CRI, IMAGES, PLUGIN_LISTS, PROXY_PLUGIN_TYPES, RUNTIME, short_name
 from .._facts.releases import Release
 from .._facts.renames import Spelling
 from .._facts.schema import Build
+from .by_hand import without_migration
 from .decoder import Decoder
 from .defaults import Resolver
 from .originals import unedited_originals
@@ -97,6 +101,25 @@ class ContainerdLoad(Load):
     @cached_property
     def _settings(self) -> dict[Key, Setting]:
         return canonical_settings(self.in_effect, self.release, self.misnames_plugin)
+
+    def keeper_of(self, path: str) -> Keeper | None:
+        """The distribution that writes a file anew, with the input that it writes the file from."""
+        if not (owner := owner_of(self.files, path)):
+            return None
+        distro = owner.distro
+        if os.path.basename(path) == "hosts.toml":
+            return owner.keeper(distro.inputs.mirror)
+        keeper = owner.keeper(distro.inputs.containerd)
+        if not distro.main:
+            return keeper
+        return keeper._replace(advice=how_to_change(distro, self.files, self.release))
+
+    def followable(self, help: str, path: str) -> str:
+        return super().followable(without_migration(help) if self._is_main_kept else help, path)
+
+    @cached_property
+    def _is_main_kept(self) -> bool:
+        return self.keeper_of(self.main) is not None
 
     def editable(self, origin: Origin) -> Origin:
         """Map a line of the generated file to the line that it was copied from. Other lines stay."""

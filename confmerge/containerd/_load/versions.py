@@ -112,7 +112,7 @@ class Versions:
     def _refuse_version(self, traced: Traced) -> None:
         highest = self._release.highest_version
         why = f"the highest is {highest}"
-        help = f"use a newer containerd, or `confmerge migrate --to-version {highest}`"
+        help = f"use a newer containerd, or run `confmerge migrate --to-version {highest}`"
         if traced.value < 0:
             why = "a negative one makes containerd panic"
             help = f"write the version that this file's names are from, 1 to {highest}"
@@ -126,7 +126,7 @@ class Versions:
                 "which this release refuses",
                 traced.origin,
                 code=VERSION_ABOVE_MAIN,
-                help=f"give all files one version with `confmerge migrate --to-version {traced.value}`",
+                help=f"run `confmerge migrate --to-version {traced.value}` to give all files one version",
                 related=[Related(first.origin, "the first version that containerd sees")],
             )
         )

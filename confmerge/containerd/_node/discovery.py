@@ -55,6 +55,7 @@ class Launch(NamedTuple):
     flags: dict[str, Traced]
     arguments: list[Traced]  # the unit's command from containerd's name on, or empty if it is not known
     doubts: list[ConfigError]
+    install: Install | None = None  # the distribution's unit and options
 
 
 def discover(files: Files, distro: str | None = None, *, main: str | None = None) -> Launch:
@@ -113,7 +114,8 @@ def _takes_another_runtime(install: Install) -> bool:
     """Whether the distribution is set up to use Docker or an external runtime, not its own containerd."""
     if any(word.value in ("--docker", "--docker=true") for word in install.arguments):
         return True
-    return any(map(install.option, ("container-runtime-endpoint", "cri-socket", "docker")))
+    options = map(install.option, ("container-runtime-endpoint", "cri-socket", "docker"))
+    return any(option and option.value not in ("", "false", False, None) for option in options)
 
 
 def _launch_of_distro(daemons: Daemons, install: Install) -> Launch:
@@ -128,7 +130,8 @@ def _launch_of_distro(daemons: Daemons, install: Install) -> Launch:
     )
     main = clean(os.path.join("/", flags["config"].value or distro.main))
     doubts = [*daemons.doubts, *(service.version.doubts if service else [])]
-    return Launch(main, distro, service, find_program(files, "containerd", path), path, flags, [], doubts)
+    binary = find_program(files, "containerd", path)
+    return Launch(main, distro, service, binary, path, flags, [], doubts, install)
 
 
 def _launch_of_units(daemons: Daemons, main: str | None) -> Launch:
