@@ -88,14 +88,15 @@ def check_agreement(node: ExaminedNode) -> Iterator[Finding]:
         yield finding(KUBELET_WITHOUT_CRI, disabled.origin, message, help)
     if not kubelet or kubelet.load.record.faults:
         return
-    if not distro:
+    # A snap's file has all of its kubelet's flags. Any other distribution adds flags that no file shows.
+    is_known = not distro or bool(distro.flag_folder and kubelet.load.install)
+    if is_known:
         yield from check_sockets(node, kubelet)
     if node.serves_kubelet and not disabled:
         yield from _check_cri_version(node, kubelet)
         image = node.load.find("plugins", IMAGES, "pinned_images", "sandbox")
         for found in [*_check_cgroup_driver(node, kubelet), *check_pause_image(node, kubelet, image)]:
-            # A distribution runs its own kubelet, so the files may be left over from an earlier install.
-            yield replace(found, severity="note") if distro else found
+            yield found if is_known else replace(found, severity="note")
 
 
 def check_sockets(node: RuntimeNode, kubelet: Kubelet) -> Iterator[Finding]:

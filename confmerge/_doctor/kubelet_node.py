@@ -78,6 +78,8 @@ def check_kubelet(node: RuntimeNode) -> Iterator[Finding]:
     yield from (_with_naming_flag(found, kubelet.load) for found in kubelet.findings)
     if distro:
         message = f"{distro.name} gives its kubelet flags that no file shows, so only the files were judged"
+        if distro.flag_folder:
+            message = f"{distro.name} starts its kubelet with a script, so only its settings were judged"
         yield finding(NOT_CHECKED, Origin(distro.main), message, "nothing to do")
     elif not kubelet.load.is_command_known:
         message = "no unit shows the kubelet's command line, so only its usual files were read"

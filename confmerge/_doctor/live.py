@@ -54,7 +54,6 @@ NOT_REGISTERED = Code(
 _RECENT_SECONDS = 360.0  # the kubelet's longest back-off is five minutes
 _HALTED, _UNREGISTERED = "Skipping pod synchronization", "Unable to register node"
 _REGISTERED = "Successfully registered node"
-_MICROK8S_KUBELET = "snap.microk8s.daemon-kubelite.service"
 # The node is examined once for each release that it may run, but is asked only once.
 _answers: WeakKeyDictionary[Files, list[Finding]] = WeakKeyDictionary()
 
@@ -134,8 +133,8 @@ def _ask(inquiry: Inquiry) -> Iterator[Finding]:
 
 
 def _kubelet_service(node: RuntimeNode) -> Service | None:
-    if node.launch.distro and node.launch.distro.name == "microk8s":
-        return find_service(node.files, _MICROK8S_KUBELET)
+    if node.launch.distro and node.launch.distro.kubelet_unit:
+        return find_service(node.files, node.launch.distro.kubelet_unit)
     return node.kubelet.service if node.kubelet else None
 
 
@@ -176,8 +175,9 @@ def _ask_about_pods(inquiry: Inquiry, pods: PodStarts, service: Service, since: 
     with _listing_pods(inquiry):
         yield from pods.findings(failed, failed_before, unit)
     yield from _lasting_complaints(inquiry, lines, unit)
-    if launch.distro and launch.distro.name == "rke2":
-        what, why = "failed pods were not looked for", "RKE2 keeps the logs in files, and not in the journal"
+    if launch.distro and launch.distro.logs_to_files:
+        what = "failed pods were not looked for"
+        why = f"{launch.distro.title} keeps the logs in files, and not in the journal"
         inquiry.could_not_ask(what, why, "see agent/logs/kubelet.log in its data folder", unit)
 
 

@@ -32,6 +32,7 @@ def node(root, files):
 
 
 DOCKER = unit("containerd", "/usr/bin/containerd") | {MAIN: ""}
+MOVED, MOVED_MAIN = {"/a.yaml": "data-dir: /d"}, "/d/agent/etc/containerd/config.toml"
 MAIN_FILES = {
     "nothing": ({}, MAIN),
     "flag": (unit("containerd", "/bin/containerd -c=/a.toml"), "/a.toml"),
@@ -54,6 +55,15 @@ MAIN_FILES = {
         },
         "/d/agent/etc/containerd/config.toml",
     ),
+    "a named unit": (DOCKER | unit("k3s-edge", "/bin/k3s agent", enabled=True), K3S),
+    "k3s as a tool": (DOCKER | unit("watch", "/bin/k3s kubectl get pods -w", enabled=True), MAIN),
+    "its own config flag": (unit("rke2-server", "/bin/rke2 server -c /a.yaml") | MOVED, MOVED_MAIN),
+    "its own config variable": (
+        unit("k3s", "/bin/k3s server", "Environment=K3S_CONFIG_FILE=/a.yaml") | MOVED,
+        MOVED_MAIN,
+    ),
+    "Talos": ({MAIN: "", "/etc/cri/containerd.toml": ""}, "/etc/cri/containerd.toml"),
+    "a snap's flag": ({"/var/snap/k8s/common/args/containerd": '--config="/k/a.toml"'}, "/k/a.toml"),
     "only a controller": (unit("k0scontroller", "/bin/k0s controller"), MAIN),
     "MicroK8s": ({MICROK8S: ""}, MICROK8S),
 }
@@ -179,3 +189,15 @@ def test_doctor_points_at_the_drop_in_that_k0s_merged(tmp_path):
         0
     ]
     assert (found.code, found.origin.short) == ("missing-plugin", f"{DROP_IN}:4")
+
+
+@pytest.mark.parametrize(("release", "version", "is_its_own"), [("1.7", 2, True), ("2.3", 3, False)])
+def test_from_k0s_1_36_its_mark_counts_only_on_the_first_line(tmp_path, release, version, is_its_own):
+    host = containerd.Node(
+        release, node(tmp_path, {K0S: f"# Ours\n# k0s_managed=true\nversion = {version}\n"})
+    )
+    if is_its_own:
+        with pytest.raises(ConfigError, match="leave the k0s_managed line"):
+            host.install("a", OOM)
+    else:
+        assert host.install("a", OOM).files == [DROP_IN, K0S]
