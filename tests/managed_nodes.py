@@ -13,7 +13,7 @@ import tomlkit
 import yaml
 from deepmerge import always_merger
 
-from sound_nodes import HEAD, KUBELET, KUBELET_UNIT, NETWORK, PROGRAM, SOUND, UNIT, config, network
+from sound_nodes import HEAD, KUBELET, KUBELET_UNIT, NETWORK, PROGRAM, SOUND, UNIT, network
 from support import CRI, IMAGES, MAIN, RUNTIME
 
 KUBELET_FILE = HEAD + "cgroupDriver: systemd\n"
@@ -152,7 +152,7 @@ LAYOUTS = {
     ),
     "cri-dockerd": Layout(
         "1.7",
-        config('disabled_plugins = ["io.containerd.grpc.v1.cri"]')
+        {MAIN: 'disabled_plugins = ["cri"]\n'}
         | kubelet_with(KUBELET, KUBEADM_FLAGS, _OTHER_SOCKET % "cri-dockerd")
         | {"/usr/bin/cri-dockerd": PROGRAM, NETWORK: network("bridge")},
     ),

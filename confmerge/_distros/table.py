@@ -64,11 +64,15 @@ class Distro(NamedTuple):
     programs: tuple[str, ...] = ()  # the folders that it puts first on containerd's PATH
     flags: tuple[tuple[str, str], ...] = ()  # those that it starts containerd with, as (name, value)
     flags_end_with: int | None = None  # from this config version on, the main file has these values
-    flag_folder: str = ""  # holds a file of flags for each daemon, named after the daemon
+    flag_folder: str = ""  # holds the flags of each daemon in NAME, and its variables in NAME-env
     networks: str = "/etc/cni/net.d"  # its CNI folder, unless the main file names another
     vendor: str | None = None  # whose build of containerd it ships; see containerd/_facts/vendors.py
     has_idle_runtimes: bool = False  # whether its main file declares runtimes that are not installed
     logs_to_files: bool = False  # whether containerd and the kubelet log there, and not to the journal
+    unproxied_options: tuple[
+        tuple[str, str], ...
+    ] = ()  # a server adds these to NO_PROXY; with their defaults
+    kubeconfig: str = ""  # the kubelet's, if the kubelet gets the variables of the distribution's unit
     kubelet_unit: str | None = None  # if another service than `units` runs the kubelet
     kubelet_files: tuple[str, ...] = ()  # where it writes the kubelet's main file, the newest place first
     kubelet_folder: str = ""  # the kubelet's drop-ins
@@ -77,7 +81,7 @@ class Distro(NamedTuple):
     def at(self, data: str) -> Distro:
         """The distribution with its data folder moved."""
         paths = ("data", "rewrites", "main", "drop_ins", "templates", "programs", "flags", "networks")
-        fields = (*paths, "kubelet_files", "kubelet_folder")
+        fields = (*paths, "kubeconfig", "kubelet_files", "kubelet_folder")
         return self._replace(**{name: _moved(getattr(self, name), self.data, data) for name in fields})
 
 
@@ -128,6 +132,7 @@ def _ranchers(name: str, title: str, sources: str) -> Distro:
         ),
         flags_end_with=3,
         vendor="k3s",
+        unproxied_options=(("cluster-cidr", "10.42.0.0/16"), ("service-cidr", "10.43.0.0/16")),
         kubelet_folder=kubelet,
     )
 
@@ -141,7 +146,7 @@ _NIXOS, _NIXOS_THEN = "configuration.nix", "run `nixos-rebuild switch`"
 
 # Where several rows own one file, the first counts.
 _ROWS = (
-    _ranchers("k3s", "k3s", "k3s-io/k3s: pkg/agent/containerd/config.go and config_linux.go")._replace(
+    _ranchers("k3s", "k3s", "k3s-io/k3s: pkg/agent/containerd/config*.go, pkg/server/server.go")._replace(
         units=("k3s", "k3s-agent"),
         programs=("/var/lib/rancher/k3s/data/current/bin", "/var/lib/rancher/k3s/data/cni"),
         networks="/var/lib/rancher/k3s/agent/etc/cni/net.d",
@@ -154,7 +159,7 @@ _ROWS = (
     Distro(
         "k0s",
         "k0s",
-        "k0sproject/k0s: pkg/component/worker/containerd/component.go, pkg/component/worker/kubelet.go",
+        "k0sproject/k0s: pkg/component/worker/containerd/component.go and ../kubelet.go, pkg/config/cfgvars.go",
         rewrites=(
             # `isK0sManagedConfig`. From k0s 1.36, which writes config version 3, only the first line counts.
             OwnedFiles(
@@ -187,6 +192,7 @@ _ROWS = (
             *_flags("/var/lib/k0s/containerd", "/run/k0s/containerd", "/run/k0s/containerd.sock"),
             ("log-level", ""),
         ),
+        kubeconfig="/var/lib/k0s/kubelet.conf",
         kubelet_files=("/run/k0s/kubelet/config.yaml", "/var/lib/k0s/kubelet-config.yaml"),
     ),
     Distro(

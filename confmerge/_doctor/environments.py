@@ -21,12 +21,6 @@ Variables = dict[str, Traced]
 
 # systemd-system.conf(5). Of files with one name, the earlier folder's counts.
 _MANAGER_FOLDERS = ("/etc/systemd", "/run/systemd", "/usr/local/lib/systemd", "/usr/lib/systemd")
-# The shell file beside the main file that a distribution reads before it starts containerd.
-# MicroK8s: microk8s-resources/wrappers/run-containerd-with-args
-_SHELL_FILES = {"microk8s": "containerd-env"}
-# The options that a k3s or RKE2 server adds to NO_PROXY, with their defaults. An agent adds nothing.
-# k3s: `setNoProxyEnv` in pkg/server/server.go
-_SERVERS_RANGES = {"cluster-cidr": "10.42.0.0/16", "service-cidr": "10.43.0.0/16"}
 _FOR_CONTAINERD = "CONTAINERD_"
 
 
@@ -65,8 +59,8 @@ def of_runtime(node: RuntimeNode) -> Variables | None:
 
 def shell_file_of(node: RuntimeNode) -> str | None:
     """The file of variables that the node's distribution has a shell read, if it has one."""
-    name = _SHELL_FILES.get(node.launch.distro.name) if node.launch.distro else None
-    return name and os.path.join(os.path.dirname(node.main), name)
+    distro = node.launch.distro
+    return f"{distro.flag_folder}/containerd-env" if distro and distro.flag_folder else None
 
 
 def of_shell_file(node: RuntimeNode, path: str, earlier: Variables) -> Variables | None:
@@ -131,7 +125,9 @@ def _as_rancher_passes_on(node: RuntimeNode, variables: Variables) -> Variables:
         own = [variables.pop(name) for name in (NO_PROXY, NO_PROXY.lower()) if name in variables]
         entries = [traced.value for traced in own]
         entries += [".svc", "." + _option_text(install, "cluster-domain", "cluster.local")]
-        entries += [_option_text(install, name, default) for name, default in _SERVERS_RANGES.items()]
+        entries += [
+            _option_text(install, name, default) for name, default in install.distro.unproxied_options
+        ]
         place = own[0] if own else trace("", BUILT_IN)
         variables[NO_PROXY] = place.holding(",".join(entries))
     prefixed = (name for name in variables if name.startswith(_FOR_CONTAINERD))

@@ -19,13 +19,13 @@ from ..containerd._node.host import path_to_open
 from ..containerd._registries.endpoints import Registries
 from ..containerd._registries.names import registry_of
 from ..containerd._registries.presence import HOSTS_FILE, folder_beside
+from ..systems._installs import YAML_SUFFIXES
 from ..systems.systemd import Service
 from .crio.containers_files import containers_paths
 from .crio.node import CrioNode
 from .environments import shell_file_of
 from .near_names import NearMiss, Wanted, holds, is_put_aside, names_in, near_misses
 from .node import ExaminedNode
-from .ranchers_files import YAML, registries_path
 from .ranchers_options import install_of, is_rancher
 from .runtime_node import RuntimeNode
 from .unit import UNUSED_FILE
@@ -185,9 +185,9 @@ def _of_rancher(node: RuntimeNode) -> Iterator[Wanted]:
     )
     aliases = ("registries.yaml", "private-registry.yaml", "mirrors.yaml")
     elsewhere = (*beside, *inside, f"{options}.d", "/etc/containerd")
-    yield Wanted(registries_path(node), name, _REGISTRIES, aliases=aliases, elsewhere=elsewhere)
+    yield Wanted(install_of(node).registries_path, name, _REGISTRIES, aliases=aliases, elsewhere=elsewhere)
     yield Wanted(options, name, _OPTIONS, aliases=("config.yaml", "conf.yaml"), elsewhere=(*beside, data))
-    yield Wanted(f"{options}.d", name, _OPTIONS, YAML, aliases=("conf.d",))
+    yield Wanted(f"{options}.d", name, _OPTIONS, YAML_SUFFIXES, aliases=("conf.d",))
     yield Wanted(f"{data}/agent/etc/kubelet.conf.d", "the kubelet", _KUBELET, (".conf",))
 
 

@@ -81,9 +81,6 @@ _PRIVATE_DOMAINS = (".local", ".localdomain", ".internal", ".lan", ".home.arpa",
 _MANAGED_API_SERVERS = (".eks.amazonaws.com", ".azmk8s.io")
 _SETS_NONE = "sets no HTTPS_PROXY"
 _RESTART = ", then run `systemctl daemon-reload` and restart the service"
-# The kubeconfig, below its data folder, of a distribution that gives its kubelet its own variables.
-# k0s: `CfgVars.KubeletAuthConfigPath` in pkg/config/cfgvars.go
-_KUBECONFIGS = {"k0s": "kubelet.conf"}
 _PROFILES = "/etc/profile.d"
 _METADATA = Url("http", "169.254.169.254", "")
 # The keys with which a CNI plugin's config names the API server or etcd, other than `kubeconfig`.
@@ -266,8 +263,8 @@ def _distributions_calls(node: RuntimeNode) -> Iterator[Finding]:
         for to in _urls_in(server):
             what = f"its server, {to.url.host},"
             yield from caller.if_proxied(PROXIED_KUBELET, to, what, "its tunnel fails", is_private=False)
-    elif name := _KUBECONFIGS.get(distro.name):
-        for to in _api_server_in(node, f"{distro.data}/{name}"):
+    elif distro.kubeconfig:
+        for to in _api_server_in(node, distro.kubeconfig):
             yield from _registration(caller, to)
 
 

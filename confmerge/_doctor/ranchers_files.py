@@ -21,13 +21,11 @@ from ..containerd._checks.registry_settings import (
     UNMATCHED_MIRROR,
     doubtful_mirror_port,
 )
-from ..containerd._node.host import path_to_open
 from ..containerd._registries.legacy import WILDCARD
 from ..containerd._registries.names import HUB, HUB_HOST, is_registry, meant_registry
 from .ranchers_options import install_of, is_rancher
 from .runtime_node import RuntimeNode
 
-YAML = (".yaml", ".yml")
 # `Registry` in rancher/wharfie's pkg/registries, which go-yaml fills without a word about unknown keys.
 # `*` stands for any key, and a type for a value. Any scalar passes for a string.
 _AUTH = dict.fromkeys(("username", "password", "auth", "identity_token"), str)
@@ -43,12 +41,6 @@ _TYPE_NAMES = {
     list: "a list",
     dict: "a mapping",
 }
-
-
-def registries_path(node: RuntimeNode) -> str:
-    assert node.launch.distro
-    given = install_of(node).option("private-registry")
-    return path_to_open(str(given)) if given else f"/etc/rancher/{node.launch.distro.name}/registries.yaml"
 
 
 def _without_echoes(findings: Iterable[Finding], node: RuntimeNode) -> Iterator[Finding]:
@@ -75,11 +67,9 @@ def _without_echoes(findings: Iterable[Finding], node: RuntimeNode) -> Iterator[
     in_proofs=False,
 )
 def check_ranchers_files(node: RuntimeNode) -> Iterator[Finding]:
-    assert node.launch.distro
-    name, registries = node.launch.distro.name, registries_path(node)
-    options = install_of(node).options_path
-    drop_ins = [f"{options}.d/{entry}" for entry in node.files.names(f"{options}.d") if entry.endswith(YAML)]
-    for path in filter(node.files.is_file, [options, *drop_ins, registries]):
+    install = install_of(node)
+    name, registries = install.distro.name, install.registries_path
+    for path in filter(node.files.is_file, [*install.option_paths(), registries]):
         source = node.files.parse(path, node.files.read(path), KubernetesSource)
         node.sources.append(source)
         # go-yaml lets a key be repeated, and reads what only looks like JSON.

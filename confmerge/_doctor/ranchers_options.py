@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from .._distros.table import distro_named
 from ..systems._installs import Install
-from ..systems.systemd._daemons import Daemons
 from .runtime_node import RuntimeNode
 
 
@@ -15,5 +13,5 @@ def is_rancher(node: RuntimeNode) -> bool:
 
 def install_of(node: RuntimeNode) -> Install:
     """The node's distribution with its options. Those that cannot be read have a finding already."""
-    assert node.launch.distro
-    return Install(Daemons(node.files), distro_named(node.launch.distro.name))
+    assert node.launch.install
+    return node.launch.install

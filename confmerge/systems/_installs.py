@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from .._distros.table import DISTROS, USUAL_MAIN, Distro
-from .._formats.documents import Document
+from .._formats.documents import SYNTAX_ERROR, Document
 from .._formats.unit_files import Statement, split_words
 from .._host.files import Files, clean, naming_failures
 from .._model.errors import ConfigError
@@ -19,6 +19,7 @@ from .systemd._daemons import Daemons
 from .systemd._service import Service, flag_values
 from .systemd._wrappers import without_plain_shell
 
+YAML_SUFFIXES = (".yaml", ".yml")
 _SNAP_FOLDERS = {"DATA": "current", "COMMON": "common"}
 
 
@@ -92,7 +93,7 @@ class Install:
     def option_paths(self) -> list[str]:
         """The config file of k3s or RKE2, which need not exist, and its drop-ins in load order."""
         folder = f"{self.options_path}.d"
-        names = [name for name in self._files.names(folder) if name.endswith((".yaml", ".yml"))]
+        names = [name for name in self._files.names(folder) if name.endswith(YAML_SUFFIXES)]
         return [self.options_path, *(f"{folder}/{name}" for name in names)]
 
     @property
@@ -168,8 +169,9 @@ def _parse_yaml(files: Files, path: str, content: bytes) -> Document:
     from .._formats.yaml import YamlSource  # PyYAML is slow to import
 
     source = files.parse(path, content, YamlSource)
-    if source.faults:
-        raise source.faults[0]
+    for fault in source.faults:
+        if fault.code == SYNTAX_ERROR or not source.data:  # go-yaml lets a key be repeated
+            raise fault
     return source
 
 

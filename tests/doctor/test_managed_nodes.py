@@ -18,6 +18,7 @@ from managed_nodes import (
     V3,
     Host,
     follow,
+    hosts_in,
     kubelet_with,
     service,
 )
@@ -325,3 +326,46 @@ K3S_V3 = V3 % 'imports = ["d/*.toml"]' + f'[grpc]\naddress = "{K3S_SOCKET}"\n'
 def test_k3s_gives_flags_only_with_its_older_template(tmp_path, changes, codes):
     make(tmp_path, "k3s", {f"{K3S}/config.toml": K3S_V3, "/etc/rancher/k3s/registries.yaml": None} | changes)
     assert loud(tmp_path, "2.1") == codes
+
+
+def test_on_nixos_hosts_go_outside_the_store(tmp_path):
+    main = "/nix/store/abc-config.toml"
+    build(
+        tmp_path, {"/etc/os-release": "ID=nixos", main: V2} | service("containerd", f"containerd -c {main}")
+    )
+    error = refusal(tmp_path, lambda: containerd.Node("1.7", tmp_path).add_mirror("a", "docker.io", MIRROR))
+    option, string = re.fullmatch(r"(\S+) = builtins.fromJSON (.*);\n", error.snippet).groups()
+    assert option == "virtualisation.containerd.settings"
+    assert json.loads(json.loads(string)) == tomli.loads(hosts_in("/etc/containerd/certs.d", CRI))
+
+
+def test_a_kubelet_behind_a_wrapper_still_shows_its_runtime(tmp_path):
+    wrapped = service(
+        "kubelet", "/bin/wrapper /usr/bin/kubelet --container-runtime-endpoint=/run/crio/crio.sock"
+    )
+    make(tmp_path, "crio", wrapped)
+    assert (
+        "use CRI-O" in refusal(tmp_path, lambda: containerd.Node("2.1", tmp_path).install("a", GPU)).message
+    )
+
+
+@pytest.mark.parametrize(("run", "codes"), [({}, []), ({"/run/systemd/system/a": ""}, ["missing-file"])])
+def test_a_copy_need_not_have_the_variables_in_run(tmp_path, run, codes):
+    build(
+        tmp_path, run | service("containerd", "/usr/bin/containerd", "EnvironmentFile=/var/run/minikube/env")
+    )
+    assert [found.code for found in systemd.check("containerd", root=tmp_path)] == codes
+
+
+@pytest.mark.parametrize(
+    ("host", "codes"), [("registry-1.docker.io", []), ("a.test", ["rejected-hosts-file"])]
+)
+def test_a_rejected_hosts_file_that_changes_no_pull_is_a_note(tmp_path, host, codes):
+    hosts = {"/etc/containerd/certs.d/docker.io/hosts.toml": f'server = "https://{host}"'}
+    build(tmp_path, {MAIN: V2 + hosts_in("/etc/containerd/certs.d", CRI)} | hosts)
+    assert loud(tmp_path, "1.6.20") == codes
+
+
+def test_k3s_lets_an_option_be_repeated(tmp_path):
+    make(tmp_path, "k3s", {"/etc/rancher/k3s/config.yaml": "debug: true\ndebug: true\n"})
+    assert loud(tmp_path, "1.7") == []

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import takewhile
 
 from ..._checks.findings import Finding, as_finding, finding
@@ -94,7 +96,8 @@ def hosts_file_findings(files: Files, file: HostsFile, is_on_node: bool) -> Iter
         else:
             message = "containerd ignores this whole file, and pulls from the registry itself: "
             message += fault.message
-            yield finding(REJECTED_HOSTS_FILE, fault.origin or NOWHERE, message, fault.help, fault.related)
+            found = finding(REJECTED_HOSTS_FILE, fault.origin or NOWHERE, message, fault.help, fault.related)
+            yield replace(found, severity="note") if _only_names_its_registry(file) else found
         return
     split = {traced.path[:2]: name for traced in file.unknown if (name := _unquoted_name(traced))}
     for key, name in split.items():
@@ -209,3 +212,9 @@ def _server_findings(file: HostsFile) -> Iterator[Finding]:
         help = 'to fall back on each registry itself, remove server and name the mirror as [host."URL"]'
         is_hub = server.host in (HUB_HOST, HUB_ALIAS)
         yield finding(WRONG_SERVER if is_hub else DEFAULT_SERVER, server.origin, message, help)
+
+
+def _only_names_its_registry(file: HostsFile) -> bool:
+    """Whether a file says only what containerd does without it, as minikube's for Docker Hub does."""
+    registry = os.path.basename(os.path.dirname(file.source.name))
+    return bool(file.source.data == {"server": f"https://{HUB_HOST if registry == HUB else registry}"})

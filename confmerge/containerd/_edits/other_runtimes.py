@@ -12,10 +12,10 @@ from ..._formats.toml import TomlSource
 from ..._host.files import Files
 from ..._model.errors import ConfigError, Origin
 from ..._model.keepers import Advice
-from ..._model.keys import format_key, is_under
+from ..._model.keys import is_under
 from ..._writes.refusals import NOT_IN_EFFECT
 from ...systems._crio import CRIO
-from ...systems._kubelet.on_node import find_kubelet
+from ...systems._kubelet.on_node import kubelet_of_unit
 from .._facts.plugins import CRI, IMAGES, RUNTIME, RUNTIMES
 from .._load.settings import CANONICAL
 from .drop_ins.state import NodeState
@@ -46,8 +46,8 @@ def other_runtime(root: str | None) -> OtherRuntime | None:
     """The runtime of the node's kubelet, unless that is containerd."""
     with suppress(OSError, ConfigError):  # a node that cannot be read is not judged
         # With a snapshot of its own, the plan does not depend on the kubelet's files.
-        kubelet = find_kubelet(Files(root))
-        if kubelet and kubelet.service and kubelet.endpoint and kubelet.other_runtime:
+        kubelet = kubelet_of_unit(Files(root))
+        if kubelet and kubelet.endpoint and kubelet.other_runtime:
             return OtherRuntime("crio" in kubelet.other_runtime, kubelet.endpoint.origin)
     return None
 
@@ -77,10 +77,9 @@ def _crio_runtimes(files: Files, programs: dict[str, str]) -> Advice:
     """A runtime's table needs a `monitor_path`, unless conmon is on the PATH. Take the default runtime's."""
     monitor: dict[str, Any] = {}
     with suppress(ConfigError):
-        config = CRIO.load(root=files.root)
-        default = config.get("crio.runtime.default_runtime", "crun")
-        if path := config.get(format_key(("crio", "runtime", "runtimes", default, "monitor_path"))):
-            monitor = {"monitor_path": path}
+        settings = CRIO.load(root=files.root).to_dict().get("crio", {}).get("runtime", {})
+        default = settings.get("runtimes", {}).get(settings.get("default_runtime", "crun"), {})
+        monitor = {name: path for name, path in default.items() if name == "monitor_path"}
     runtimes = {name: {"runtime_path": path, **monitor} for name, path in programs.items()}
     help = "install the text below in its place, with --system crio"
     return Advice(help, as_toml({"crio": {"runtime": {"runtimes": runtimes}}}))

@@ -137,6 +137,12 @@ def find_kubelet(files: Files, release: str | None = None, *, reads_unit: bool =
     return None
 
 
+def kubelet_of_unit(files: Files) -> Kubelet | None:
+    """The kubelet as its unit gives it, even behind a wrapper, which most likely passes the flags on."""
+    load = KubeletLoad.of(definition_of(of_version(None)), files)
+    return Kubelet(load, load.service) if load.service else None
+
+
 def find_distros_kubelet(files: Files, distro: str, release: str | None) -> Kubelet | None:
     """The kubelet that a distribution starts, or None if no file of the distribution shows its settings."""
     load = KubeletLoad.of(definition_of(of_version(release))._replace(distro=distro), files)

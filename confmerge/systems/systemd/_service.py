@@ -316,6 +316,11 @@ class Service(Load):
                     why = why_unreadable(error) if isinstance(error, OSError) else error.message
                     self.record.skip(Skipped(path, "disabled", f"it is optional, and {why}"))
                     continue
+                if isinstance(error, FileNotFoundError) and self._is_made_at_boot(path):
+                    self.record.skip(
+                        Skipped(path, "disabled", "it is made at boot, and this root is not running")
+                    )
+                    continue
                 if isinstance(error, ConfigError):
                     raise
                 raise ConfigError(
@@ -326,6 +331,11 @@ class Service(Load):
                 ) from None
             for setting in settings:
                 self._add(setting)
+
+    def _is_made_at_boot(self, path: str) -> bool:
+        """Whether a path lies in /run, of which a copy of a node shows nothing."""
+        is_copy = self.files.root is not None and not self.files.is_folder("/run/systemd/system")
+        return is_copy and path.startswith(("/run/", "/var/run/"))
 
     def _matches(self, pattern: str, origin: Origin) -> list[str]:
         """Expand a pattern as C's `glob` does. Unlike Go's, it knows `[!a]`, and `*` skips hidden files."""

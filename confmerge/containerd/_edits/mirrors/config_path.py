@@ -12,6 +12,7 @@ from ...._model.keys import format_key
 from ...._writes.blame import side_effect_refusal
 from ...._writes.draft import Draft, contents_after
 from ..._boot.cri import CONFIG_PATH_CONFLICT
+from ..._facts.plugins import DEFAULT_MAIN
 from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from ..._registries.endpoints import Registries
@@ -48,7 +49,10 @@ def config_path_fragment(node: NodeState, now: Registries) -> TomlFragment:
     """The fragment that makes containerd read hosts.toml files."""
     # If a file sets config_path and we get here, it lists folders, which the transfer service cannot read.
     is_list = now.listed and not now.config_path.is_built_in
-    table = {REGISTRY[2]: {"config_path": now.listed[0] if is_list else folder_beside(node.main)}}
+    # A main file may lie where nothing can be written, as in NixOS's store.
+    roots = [folder_beside(node.main), folder_beside(DEFAULT_MAIN)]
+    root = next((root for root in roots if not node.current.keeper_of(f"{root}/any")), roots[0])
+    table = {REGISTRY[2]: {"config_path": now.listed[0] if is_list else root}}
     return read_fragment({REGISTRY[0]: {REGISTRY[1]: table}})
 
 
