@@ -159,7 +159,7 @@ _ROWS = (
     Distro(
         "k0s",
         "k0s",
-        "k0sproject/k0s: pkg/component/worker/containerd/component.go and ../kubelet.go, pkg/config/cfgvars.go",
+        "k0sproject/k0s: pkg/component/worker/containerd/component.go, pkg/component/worker/kubelet.go",
         rewrites=(
             # `isK0sManagedConfig`. From k0s 1.36, which writes config version 3, only the first line counts.
             OwnedFiles(

@@ -28,7 +28,7 @@ spec:
         - name: runtime
           image: example.com/gpu-config:1.0 # what the Dockerfile builds
           command: [confmerge]
-          args: [install, 50-gpu, /fragments/gpu.toml, --inherit,
+          args: [install, 50-gpu, /fragments/gpu.toml, --inherit, --until-reboot,
             --root, /host, --containerd, auto, --format, json,
             --restart, nsenter --target 1 --mount -- systemctl restart containerd]
           # This is root on the node: nsenter needs it, and whoever may edit containerd's config has it anyway.
@@ -49,7 +49,7 @@ spec:
         - name: mirror
           image: example.com/gpu-config:1.0
           command: [confmerge]
-          args: [registry, add, 50-mirror, docker.io, "https://mirror.example.com",
+          args: [registry, add, 50-mirror, docker.io, "https://mirror.example.com", --until-reboot,
             --root, /host, --containerd, auto, --format, json,
             --restart, nsenter --target 1 --mount -- systemctl restart containerd]
           securityContext: *root-on-the-node

@@ -168,7 +168,10 @@ def test_a_runtime_for_crio_is_given_in_its_words(tmp_path):
     assert code == 2
     fragment.write_text(printed.partition("\n\n")[2])
     CRIO.install("50-gpu", fragment, root=tmp_path)
-    assert CRIO.load(root=tmp_path)["crio.runtime.runtimes.gpu.monitor_path"] == "/usr/libexec/conmon"
+    assert (
+        CRIO.load(root=tmp_path)["crio"]["runtime"]["runtimes"]["gpu"]["monitor_path"]
+        == "/usr/libexec/conmon"
+    )
     assert loud(tmp_path, None) == []
 
 
