@@ -247,7 +247,11 @@ _ROWS = (
         inputs=Inputs(
             containerd=Input(_TALOS_CONFIG, inputs.talos_containerd, then=_TALOS_THEN),
             mirror=Input(_TALOS_CONFIG, inputs.talos_mirror, then=_TALOS_THEN),
-            kubelet=Input(_TALOS_CONFIG, inputs.talos_kubelet, then=_TALOS_THEN),
+            kubelet=Input(
+                _TALOS_CONFIG,
+                inputs.talos_kubelet,
+                then=f"{_TALOS_THEN}; if that has a KubeletConfig document, use its `config` instead",
+            ),
         ),
         os_ids=("talos",),
         signs=("/etc/cri/conf.d/cri.toml",),
