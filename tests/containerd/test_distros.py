@@ -191,13 +191,11 @@ def test_doctor_points_at_the_drop_in_that_k0s_merged(tmp_path):
     assert (found.code, found.origin.short) == ("missing-plugin", f"{DROP_IN}:4")
 
 
-@pytest.mark.parametrize(("release", "version", "is_its_own"), [("1.7", 2, True), ("2.3", 3, False)])
-def test_from_k0s_1_36_its_mark_counts_only_on_the_first_line(tmp_path, release, version, is_its_own):
-    host = containerd.Node(
-        release, node(tmp_path, {K0S: f"# Ours\n# k0s_managed=true\nversion = {version}\n"})
-    )
-    if is_its_own:
-        with pytest.raises(ConfigError, match="leave the k0s_managed line"):
-            host.install("a", OOM)
-    else:
-        assert host.install("a", OOM).files == [DROP_IN, K0S]
+@pytest.mark.parametrize(
+    ("release", "version", "help"),
+    [("1.7", 2, "leave the k0s_managed line"), ("2.3", 3, f"] to {K0S}, above")],
+)
+def test_from_k0s_1_36_its_mark_counts_only_on_the_first_line(tmp_path, release, version, help):
+    node(tmp_path, {K0S: f"# Ours\n# k0s_managed=true\nversion = {version}\n"})
+    with pytest.raises(ConfigError, match=help):
+        containerd.Node(release, tmp_path).install("a", OOM)

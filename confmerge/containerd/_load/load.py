@@ -21,7 +21,7 @@ from ..._model.record import Record
 from ..._model.rules import DEFAULT_RULES, Rule, RuleSet
 from ..._model.sources import BUILT_IN
 from ..._model.tree import Traced, trace
-from .._facts.distros import how_to_change
+from .._facts.distros import distro_owning, how_to_change
 from .._facts.plugins import CRI, IMAGES, PLUGIN_LISTS, PROXY_PLUGIN_TYPES, RUNTIME, short_name
 from .._facts.releases import Release
 from .._facts.renames import Spelling
@@ -119,7 +119,7 @@ class ContainerdLoad(Load):
 
     @cached_property
     def _is_main_kept(self) -> bool:
-        return self.keeper_of(self.main) is not None
+        return bool(self.keeper_of(self.main) or distro_owning(self.files, self.main))
 
     def editable(self, origin: Origin) -> Origin:
         """Map a line of the generated file to the line that it was copied from. Other lines stay."""

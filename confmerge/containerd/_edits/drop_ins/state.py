@@ -22,7 +22,6 @@ from ..._facts.distros import (
     drops_imports,
     how_to_import,
     merges_drop_ins,
-    regenerates,
     template_of,
 )
 from ..._facts.generated import GENERATED_FILE
@@ -242,15 +241,11 @@ class NodeState:
         """The change to the main file, if any: our import is added, or goes with the last drop-in."""
         if self._needs_import(drop_ins):
             return {self.main: self._main_with_import}
-        if self.import_mark and not drop_ins and not self._is_main_regenerated:
+        if self.import_mark and not drop_ins and not self.distro:
             # The import stays if other people's files have come to rely on it.
             contents: Contents = {self.main: remove_import(self._main_source)}
             return {} if tree_changes(self.base, self.load(self._cleared | contents)) else contents
         return {}
-
-    @property
-    def _is_main_regenerated(self) -> bool:
-        return bool(self.distro and regenerates(self.distro, self.files))
 
     @property
     def relied_on(self) -> list[str]:
@@ -265,7 +260,7 @@ class NodeState:
         other people's files.
         """
         pattern = f"{escape(self.default_folder)}/*.toml"
-        if self.distro and self._is_main_regenerated:
+        if self.distro:
             self.refuse_unprovable()
             help = how_to_import(self.distro, self.files, self._release, pattern)
             if "imports" in self._main_source.data and self.distro.templates:

@@ -9,7 +9,7 @@ from ...._model.codes import Code, Tag
 from ...._model.errors import ConfigError, Origin
 from ...._writes.marks import DROP_IN, header_of
 from ...._writes.permissions import guarded_write
-from ..._facts.distros import distro_owning, how_to_change, regenerates
+from ..._facts.distros import distro_owning, how_to_change
 from ..._facts.releases import Release
 from ..._load.load import ContainerdLoad
 from ..._load.shared_tables import generated_content, our_files, without_our_files
@@ -39,7 +39,7 @@ def regenerated(generated: TomlSource, load: ContainerdLoad, on_disk: Files) -> 
 
 def refuse_a_distros_file(files: Files, main: str, release: Release) -> None:
     """Raise if a distribution writes the main file, since it would overwrite the migration."""
-    if (distro := distro_owning(files, main)) and regenerates(distro, files):
+    if distro := distro_owning(files, main):
         message = f"this file is {distro.name}'s to write, so confmerge does not migrate it"
         help = how_to_change(distro, files, release)
         raise ConfigError(message, Origin(main), code=REGENERATED_FILE, help=help)
