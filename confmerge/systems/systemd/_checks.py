@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from ..._checks.any_program import is_stray
 from ..._checks.check import check
@@ -79,7 +80,12 @@ def lost_lines(service: Service) -> Iterator[Finding]:
 @check(IGNORED_FILE)
 def unread_files(service: Service) -> Iterator[Finding]:
     """Report drop-ins with the wrong suffix. Hidden files and backups are put aside on purpose, and pass."""
+    environment_files = {
+        item.value.removeprefix("-") for item in service.items(("Service", "EnvironmentFile"))
+    }
     for path, hidden_by in service.search.passed_over.items():
+        if any(fnmatchcase(path, pattern) for pattern in environment_files):
+            continue  # the unit reads this file, though not as a drop-in
         if not hidden_by and not is_stray(os.path.basename(path)) and service.files.is_file(path):
             message, help = "systemd reads only drop-ins whose name ends in .conf", "rename it, or remove it"
             yield finding(IGNORED_FILE, Origin(path, 1, 1), message, help)
