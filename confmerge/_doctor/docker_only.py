@@ -8,10 +8,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 from .._checks.check import check
 from .._checks.findings import Finding, finding
+from .._formats.go_proxies import range_of
 from .._model.codes import Code, Severity
 from .._model.errors import Origin, Related
 from .._model.keys import format_key
@@ -22,10 +22,12 @@ from ..containerd._node.host import lines
 from ..containerd._registries.endpoints import Registries
 from ..containerd._registries.names import HUB, HUB_HOST, is_registry, meant_registry
 from ..containerd._registries.presence import has_registry_settings
+from .crio.containers_files import containers_paths
 from .crio.node import CrioNode
-from .docker_settings import DAEMON_JSON, docker_settings
+from .docker_settings import CERTIFICATES, DAEMON_JSON, docker_settings
+from .near_names import names_in
 from .node import ExaminedNode
-from .pulls import needed_images, registry_of_image
+from .pulls import named_hosts, needed_images, registry_of_image
 from .runtime_node import RuntimeNode
 from .unit import UNUSED_FILE
 
@@ -33,7 +35,7 @@ DOCKER_ONLY_RUNTIME = Code(
     "docker-only-runtime",
     "warning",
     "Docker's default runtime, such as NVIDIA's, is unknown to the runtime that the pods use. This is a note "
-    "for Docker's other runtimes, and where CDI specs can give pods the devices.",
+    "for Docker's other runtimes, for sandboxes such as Kata, and where CDI specs can give pods the devices.",
 )
 DOCKER_ONLY_DEFAULT = Code(
     "docker-only-default",
@@ -43,14 +45,15 @@ DOCKER_ONLY_DEFAULT = Code(
 DOCKER_ONLY_REGISTRY = Code(
     "docker-only-registry",
     "note",
-    "Docker has a mirror, an insecure registry or a registry's CA that containerd lacks. This is a warning "
+    "Docker has a mirror, an insecure registry or a registry's CA that the pods lack. This is a warning "
     "if the sandbox image or a static pod's image comes from that insecure registry.",
 )
 
-_CERTIFICATES = "/etc/docker/certs.d"
 _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 # These run ordinary containers just as runc does, so pods lose nothing without them.
 _PLAIN_RUNTIMES = ("runc", "crun", "youki", "docker-runc", "docker-runc-current", "io.containerd.runc.v2")
+# These isolate containers, and give them no device. A pod that does not ask for one runs without it.
+_SANDBOXES = ("kata", "runsc", "sysbox")
 
 
 def _serves_pods(node: RuntimeNode) -> bool:
@@ -78,8 +81,11 @@ def check_dockers_runtimes(node: RuntimeNode) -> Iterator[Finding]:
         if not twins:
             message = f'the runtime "{name}" is set up for Docker only, and pods use {node.runtime_name}'
             help = f"if pods need it, {_how_to_add(node, name)}"
-            has_specs = any(family in spec for folder in _CDI_FOLDERS for spec in node.files.names(folder))
-            severity: Severity = "warning" if is_default and not has_specs else "note"
+            has_specs = any(
+                family in spec for folder in _CDI_FOLDERS for spec in names_in(node.files, folder)
+            )
+            is_missed = is_default and not has_specs and family not in _SANDBOXES
+            severity: Severity = "warning" if is_missed else "note"
             related = [main, *lines((chosen if is_default else None, "makes it Docker's default"))]
             yield finding(DOCKER_ONLY_RUNTIME, entry.origin, message, help, related, severity=severity)
         elif chosen and is_default and default not in twins:
@@ -131,7 +137,7 @@ def check_dockers_registries(node: ExaminedNode) -> Iterator[Finding]:
     yield from findings
     if has_registry_settings(node.load):
         return
-    paths = [] if _CERTIFICATES in registries.config_path.value else list(_certificate_folders(node))
+    paths = [] if CERTIFICATES in registries.config_path.value else _certificate_folders(node)
     if settings.find("registry-mirrors") or settings.find("insecure-registries"):
         paths += [DAEMON_JSON] if node.files.is_file(DAEMON_JSON) else []
     for path in sorted(set(paths) - {found.file for found in findings}):
@@ -141,13 +147,41 @@ def check_dockers_registries(node: ExaminedNode) -> Iterator[Finding]:
         yield finding(UNUSED_FILE, Origin(path), message, help, [main])
 
 
-def _certificate_folders(node: RuntimeNode) -> Iterator[str]:
-    with suppress(OSError):
-        yield from (f"{_CERTIFICATES}/{name}" for name in node.files.names(_CERTIFICATES))
+@check(
+    DOCKER_ONLY_REGISTRY,
+    subject="Docker's registries",
+    needs=lambda node: isinstance(node, CrioNode) and _serves_pods(node),
+    in_proofs=False,
+)
+def check_dockers_registries_on_crio(node: CrioNode) -> Iterator[Finding]:
+    """Note the registries that only Docker has settings for. CRI-O does read Docker's folder of CAs."""
+    settings = docker_settings(node)
+    dockers = _insecure_registries(settings)
+    if mirrors := _strings(settings, "registry-mirrors"):
+        dockers[HUB] = mirrors[0]
+    insecure = _strings(node.load.tree, "crio", "image", "insecure_registries")
+    known = {*named_hosts(node), *(item.value for item in insecure)}
+    main = containers_paths(node)[1]
+    for name, item in dockers.items():
+        if name not in known:
+            message = f"only Docker has this setting for {name}, and pods' pulls do not get it"
+            help = f"if pods need it, add a [[registry]] table for {name} to a file in {main}.d"
+            related = [Related(Origin(main), "has no such table")]
+            yield finding(DOCKER_ONLY_REGISTRY, item.origin, message, help, related)
 
 
-def _strings(settings: Traced, key: str) -> list[Traced]:
-    listed = settings.find(key)
+def _certificate_folders(node: RuntimeNode) -> list[str]:
+    return [f"{CERTIFICATES}/{name}" for name in names_in(node.files, CERTIFICATES)]
+
+
+def _insecure_registries(settings: Traced) -> dict[str, Traced]:
+    """Docker's insecure registries by name. A range of addresses names no registry."""
+    items = (item for item in _strings(settings, "insecure-registries") if not range_of(item.value))
+    return {name: item for item in items if (name := meant_registry(item.value))}
+
+
+def _strings(settings: Traced, *key: str) -> list[Traced]:
+    listed = settings.find(*key)
     return [item for _, item in listed.children() if isinstance(item.value, str)] if listed else []
 
 
@@ -169,9 +203,8 @@ def _trusted_registries(node: ExaminedNode, registries: Registries, settings: Tr
         # Where containerd has no settings at all, `unused-file` says so.
         if (name in images or has_registry_settings(node.load)) and _has_authority(node, folder):
             trusted[name] = Origin(folder), "has this registry's CA"
-    for item in _strings(settings, "insecure-registries"):
-        if not re.search(r"/\d+$", item.value):  # a range of addresses names no registry
-            trusted[meant_registry(item.value) or ""] = item.origin, "takes this registry as insecure"
+    for name, item in _insecure_registries(settings).items():
+        trusted[name] = item.origin, "takes this registry as insecure"
     for name, (origin, what) in trusted.items():
         hosts = registries.route(name).used if is_registry(name) else []
         if hosts and all(host.scheme == "https" and not (host.skip_verify or host.ca) for host in hosts):
@@ -186,6 +219,4 @@ def _trusted_registries(node: ExaminedNode, registries: Registries, settings: Tr
 
 
 def _has_authority(node: RuntimeNode, folder: str) -> bool:
-    with suppress(OSError):
-        return any(name.endswith(".crt") for name in node.files.names(folder))
-    return False
+    return any(name.endswith(".crt") for name in names_in(node.files, folder))

@@ -12,6 +12,7 @@ from ..systems.systemd import find_service
 from .runtime_node import RuntimeNode
 
 DAEMON_JSON = "/etc/docker/daemon.json"
+CERTIFICATES = "/etc/docker/certs.d"
 # dockerd's flags that may be repeated, each with the list in daemon.json that it stands for.
 _LIST_FLAGS = {"insecure-registry": "insecure-registries", "registry-mirror": "registry-mirrors"}
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from .._checks.check import check
 from .._checks.findings import Finding, finding
+from .._host.files import Files
 from .._host.globs import has_meta
 from .._model.codes import Code
 from .._model.errors import ConfigError, Origin
@@ -23,8 +24,18 @@ from ..systems._installs import YAML_SUFFIXES
 from ..systems.systemd import Service
 from .crio.containers_files import containers_paths
 from .crio.node import CrioNode
+from .docker_settings import CERTIFICATES
 from .environments import shell_file_of
-from .near_names import NearMiss, Wanted, holds, is_put_aside, names_in, near_misses
+from .near_names import (
+    NearMiss,
+    Wanted,
+    holds,
+    is_folder_put_aside,
+    is_put_aside,
+    is_template,
+    names_in,
+    near_misses,
+)
 from .node import ExaminedNode
 from .ranchers_options import install_of, is_rancher
 from .runtime_node import RuntimeNode
@@ -47,7 +58,10 @@ _NETWORK = '"cniVersion"'
 _UNIT = r"(?m)^[ \t]*(\[(Service|Unit)\]|Environment=)"
 _VARIABLES = r"""(?m)^[ \t]*(export )?\w+=["']?[^\s"'=]"""
 _REGISTRIES = r"""(?m)^[ \t{]*"?(mirrors|configs)"?:"""
-_OPTIONS = r"(?m)^[a-z]+-[a-z-]+\+?:|^(token|server|disable|cni|debug|docker|selinux|profile):"
+# A kubeconfig, which has `current-context`, is often kept beside the options under the name `config`.
+_OPTIONS = (
+    r"(?m)^(?!current-context)[a-z]+-[a-z-]+\+?:|^(token|server|disable|cni|debug|docker|selinux|profile):"
+)
 _CRIO_REGISTRIES = r"(?m)^[ \t]*(\[\[registry\b|unqualified-search)"
 # Debian's packages read the first folder, and Red Hat's the second.
 _VARIABLE_FOLDERS = ("/etc/default", "/etc/sysconfig")
@@ -84,6 +98,9 @@ def check_names(node: RuntimeNode) -> Iterator[Finding]:
             found = replace(
                 found, severity="note", message=message, help="move its settings there, or delete it"
             )
+        elif is_template(path) and not is_template(meant):
+            help = "nothing to do if an installer makes that file from this one; else move it there"
+            found = replace(found, severity="note", help=help)
         yield found
 
 
@@ -92,6 +109,7 @@ def _files_read(node: RuntimeNode) -> list[str]:
     return [
         *(source.name for source in sources if source.is_file),
         *(node.kubelet.files if node.kubelet else ()),
+        *(install_of(node).option_paths() if is_rancher(node) else ()),
     ]
 
 
@@ -184,8 +202,9 @@ def _of_rancher(node: RuntimeNode) -> Iterator[Wanted]:
         *(f"{data}/{part}" for part in ("agent", "agent/etc", "agent/etc/containerd", "server/manifests")),
     )
     aliases = ("registries.yaml", "private-registry.yaml", "mirrors.yaml")
-    elsewhere = (*beside, *inside, f"{options}.d", "/etc/containerd")
-    yield Wanted(install_of(node).registries_path, name, _REGISTRIES, aliases=aliases, elsewhere=elsewhere)
+    elsewhere = (*beside, *inside, "/etc/containerd")
+    registries = install_of(node).registries_path
+    yield Wanted(registries, name, _REGISTRIES, aliases=aliases, elsewhere=elsewhere, is_distinctive=True)
     yield Wanted(options, name, _OPTIONS, aliases=("config.yaml", "conf.yaml"), elsewhere=(*beside, data))
     yield Wanted(f"{options}.d", name, _OPTIONS, YAML_SUFFIXES, aliases=("conf.d",))
     yield Wanted(f"{data}/agent/etc/kubelet.conf.d", "the kubelet", _KUBELET, (".conf",))
@@ -194,7 +213,8 @@ def _of_rancher(node: RuntimeNode) -> Iterator[Wanted]:
 def _of_service(node: RuntimeNode, service: Service) -> Iterator[Wanted]:
     """A unit's drop-ins and environment files. People mix up the units of a distribution's roles."""
     name, distro = service.name.removesuffix(".service"), node.launch.distro
-    roles = [unit for unit in distro.units if unit != name] if distro and service is node.service else []
+    units = (distro.name, *distro.units) if distro and service is node.service else ()
+    roles = [unit for unit in units if unit != name]
     aliases = (f"{name}.service.conf.d", *(f"{role}.service.d" for role in roles))
     yield Wanted(f"{_UNITS}/{name}.service.d", "systemd", _UNIT, (".conf",), aliases, ("/etc/systemd",))
     for item in service.items(("Service", "EnvironmentFile")):
@@ -206,17 +226,22 @@ def _of_service(node: RuntimeNode, service: Service) -> Iterator[Wanted]:
             yield Wanted(path, service.name, _VARIABLES, aliases=aliases, elsewhere=elsewhere)
 
 
-def _has_own_hosts_folder(node: RuntimeNode) -> bool:
-    """Whether containerd's files lie outside /etc/containerd, so that `check` does not look there."""
+def _reads_hosts_files(node: RuntimeNode) -> bool:
     if not isinstance(node, ExaminedNode) or not node.is_loaded or not node.serves_kubelet:
         return False
-    return os.path.dirname(node.main) != os.path.dirname(DEFAULT_MAIN) and bool(Registries(node.load).listed)
+    return bool(Registries(node.load).listed)
 
 
-@check(MISNAMED_FILE, subject="the usual hosts folder", needs=_has_own_hosts_folder, in_proofs=False)
-def check_usual_hosts_folder(node: ExaminedNode) -> Iterator[Finding]:
+@check(MISNAMED_FILE, subject="the usual hosts folders", needs=_reads_hosts_files, in_proofs=False)
+def check_usual_hosts_folders(node: ExaminedNode) -> Iterator[Finding]:
     """Note the hosts.toml files that lie where most guides put them. They may be for `ctr` or nerdctl."""
-    files, usual, roots = node.files, folder_beside(DEFAULT_MAIN), Registries(node.load).listed
+    roots = Registries(node.load).listed
+    yield from _unread_hosts_files(node.files, CERTIFICATES, roots)
+    if os.path.dirname(node.main) != os.path.dirname(DEFAULT_MAIN):  # else `check` looks there
+        yield from _unread_hosts_files(node.files, folder_beside(DEFAULT_MAIN), roots)
+
+
+def _unread_hosts_files(files: Files, usual: str, roots: Sequence[str]) -> Iterator[Finding]:
     if files.real(usual) in map(files.real, roots):
         return
     for name in filter(registry_of, names_in(files, usual)):
@@ -236,10 +261,10 @@ def _hosts_files_astray(node: RuntimeNode) -> Iterator[tuple[Wanted, NearMiss]]:
     wanted, above = Wanted(roots[0], "containerd", _HOSTS), os.path.dirname(roots[0])
     if above.count("/") < 2:
         above = os.path.dirname(node.main)
-    read = {files.real(root) for root in (*roots, folder_beside(node.main), "/etc/docker/certs.d")}
+    read = {files.real(root) for root in (*roots, folder_beside(node.main), CERTIFICATES)}
     for name in names_in(files, above):
         folder = f"{above}/{name}"
-        if is_put_aside(name) or files.real(folder) in read:
+        if is_folder_put_aside(name) or files.real(folder) in read:
             continue
         places = {f"{folder}/{inner}": inner for inner in names_in(files, folder)} | {folder: name}
         for place, registry in places.items():

@@ -46,6 +46,7 @@ class Wanted(NamedTuple):
     suffixes: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     elsewhere: tuple[str, ...] = ()
+    is_distinctive: bool = False  # whether no other program's file matches `content`, so a name may be looser
 
 
 class NearMiss(NamedTuple):
@@ -58,6 +59,17 @@ class NearMiss(NamedTuple):
 def is_put_aside(name: str) -> bool:
     """Whether a name is a backup's. An editor that adds `.txt` to `config.toml` makes no backup."""
     return name.endswith(("-", "_")) or is_stray(re.sub(r"(\.\w+)\.txt$", r"\1", name))
+
+
+def is_folder_put_aside(name: str) -> bool:
+    """Whether a folder's name is that of a backup, a dated or numbered copy, or a store of samples."""
+    is_copy = re.search(r"\.d[._-]?\d[\d._-]*$|^templates?$", name)
+    return bool(is_copy) or is_put_aside(name) or is_stray(f"{name}/")
+
+
+def is_template(name: str) -> bool:
+    """Whether a name is that of a file from which an installer makes the real file."""
+    return name.endswith((".tmpl", ".tpl"))
 
 
 def is_near(name: str, right: str) -> bool:
@@ -98,14 +110,23 @@ def _stem_and_suffix(name: str) -> tuple[str, str]:
 
 def near_misses(files: Files, wanted: Wanted) -> Iterator[NearMiss]:
     """Yield each file that seems to be meant for a wanted path."""
+    return _near_drop_ins(files, wanted) if wanted.suffixes else _near_files(files, wanted)
+
+
+def _near_files(files: Files, wanted: Wanted) -> Iterator[NearMiss]:
+    """The near misses of one file. A folder may stand in its place, and hold the file or drop-ins for it."""
+    right = os.path.basename(wanted.path)
     for path in dict.fromkeys(_near_paths(files, wanted)):
-        if wanted.suffixes and files.real(path) == files.real(wanted.path):
-            continue
-        if not wanted.suffixes:
-            is_folder = files.is_folder(path)
-            candidate = f"{path}/{os.path.basename(wanted.path)}" if is_folder else path
+        names = [name for name in names_in(files, path) if name == right or wanted.is_distinctive]
+        for candidate in [f"{path}/{name}" for name in names if not is_put_aside(name)] or [path]:
             if files.real(candidate) != files.real(wanted.path) and holds(files, candidate, wanted.content):
                 yield NearMiss(candidate, wanted.path)
+
+
+def _near_drop_ins(files: Files, wanted: Wanted) -> Iterator[NearMiss]:
+    """The near misses of a folder of drop-ins: files in a misnamed folder, and files with a wrong suffix."""
+    for path in dict.fromkeys(_near_paths(files, wanted)):
+        if files.real(path) == files.real(wanted.path):
             continue
         inside = [f"{path}/{name}" for name in names_in(files, path)]
         for candidate in inside or [path]:  # a drop-in may stand where its folder belongs
@@ -113,7 +134,7 @@ def near_misses(files: Files, wanted: Wanted) -> Iterator[NearMiss]:
             is_drop_in = name.endswith(wanted.suffixes) and not is_put_aside(name)
             if is_drop_in and holds(files, candidate, wanted.content):
                 yield NearMiss(candidate, f"{wanted.path}/{name}")
-    for name in names_in(files, wanted.path) if wanted.suffixes else ():
+    for name in names_in(files, wanted.path):
         path, right = f"{wanted.path}/{name}", _with_right_suffix(name, wanted.suffixes)
         if right and holds(files, path, wanted.content):
             yield NearMiss(path, f"{wanted.path}/{right}")
@@ -129,10 +150,11 @@ def _near_paths(files: Files, wanted: Wanted) -> Iterator[str]:
     for name in names_in(files, folder):
         if any(name == other or is_near(name, other) for other in (right, *wanted.aliases)):
             yield os.path.join(folder, name)
-    # In another folder, a name that is only near is most likely another program's.
+    # In another folder, a name that is only near may well be another program's.
     for place in (*near_folders, *wanted.elsewhere):
-        if right in names_in(files, place):
-            yield os.path.join(place, right)
+        for name in names_in(files, place):
+            if name == right or (wanted.is_distinctive and is_near(name, right)):
+                yield os.path.join(place, name)
 
 
 def _with_right_suffix(name: str, suffixes: tuple[str, ...]) -> str | None:
@@ -141,8 +163,8 @@ def _with_right_suffix(name: str, suffixes: tuple[str, ...]) -> str | None:
         return None
     stem, suffix = _stem_and_suffix(name)
     slipped = [right for right in suffixes if is_within_one_slip(suffix, right[1:])]
-    is_template = suffix in ("tmpl", "tpl")  # from which an installer makes the real file
-    return stem + (slipped or suffixes)[0] if slipped or (suffix in _SUFFIXES and not is_template) else None
+    is_mistaken = slipped or (suffix in _SUFFIXES and not is_template(name))
+    return stem + (slipped or suffixes)[0] if is_mistaken else None
 
 
 def names_in(files: Files, folder: str) -> list[str]:

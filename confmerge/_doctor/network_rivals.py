@@ -117,12 +117,24 @@ def check_rivals(cni: CniRuntime, winner: Traced, unused: list[str]) -> Iterator
     help = "remove the file that is not your cluster's, then recreate the pods"
     if found := _left_over(winner, others, agents):
         yield found
-    elif rivals and not is_dispatcher(winner) and not agents.runs(winner):
+    elif rivals and not _may_wrap(winner, others) and not agents.runs(winner):
         message = f"pods do not get this network, since {os.path.basename(first)} sorts before it"
         related = [used, *(Related(Origin(path, 1, 1), "not used either") for path in rivals[1:])]
         yield finding(CNI_FILE_SHADOWED, Origin(rivals[0], 1, 1), message, help, related)
     elif unused:
         yield unused_files(first, unused, cni.node.runtime_name)
+
+
+def _may_wrap(winner: Traced, others: list[Traced]) -> bool:
+    """Whether the winner hands pods on, and may do so to one of the other networks.
+
+    Multus's installer copies the cluster's network into `delegates`, where it outlives its add-on.
+    """
+    if not is_dispatcher(winner):
+        return False
+    delegate = winner.value["plugins"].value[0].find("delegates", 0)
+    kind = delegate and (delegate.find("plugins", 0, "type") or delegate.find("type"))
+    return not kind or any(kind.value in types_of(chain) for chain in others)
 
 
 def _left_over(winner: Traced, others: list[Traced], agents: _Agents) -> Finding | None:

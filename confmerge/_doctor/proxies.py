@@ -16,7 +16,7 @@ from .._checks.check import check
 from .._checks.findings import Finding, finding, some_of
 from .._formats import go_proxies
 from .._formats.go_proxies import NO_PROXY, PROXY_OF, address_of, hostname_of, proxy_url, range_of
-from .._formats.go_urls import Url, is_loopback, parse_url, split_port
+from .._formats.go_urls import Url, is_loopback, split_port
 from .._model.codes import Code, Severity
 from .._model.errors import ConfigError, Origin, Related
 from .._model.keys import quote
@@ -27,7 +27,8 @@ from ..systems.systemd import Service
 from . import environments
 from .docker_settings import docker_settings
 from .environments import Variables, in_force
-from .pulls import CalledUrl, is_public, named_hosts, registry_of_image, sandbox_image
+from .near_names import names_in
+from .pulls import CalledUrl, is_public, named_hosts, registry_of_image, sandbox_image, urls_in
 from .ranchers_options import install_of, is_rancher
 from .runtime_node import RuntimeNode
 from .static_pods import read_manifest, static_containers
@@ -36,7 +37,8 @@ PROXIED_CLUSTER = Code(
     "proxied-cluster",
     "warning",
     "`NO_PROXY` lacks an address of the cluster: the one at which a CNI plugin calls the API server, or the "
-    "service range in a static API server's manifest. See [Proxies](node-checks.md#proxies).",
+    "service range or the node in a static API server's manifest. "
+    "See [Proxies](node-checks.md#proxies).",
 )
 PROXIED_KUBELET = Code(
     "proxied-kubelet",
@@ -55,6 +57,11 @@ PROXY_MISSING = Code(
     "warning",
     "The runtime has no `HTTPS_PROXY`, though the kubelet or Docker has one, or it has only `HTTP_PROXY`. "
     "This is a note if the sandbox image need not come from the internet, or if only shells have the proxy.",
+)
+KUBELET_WITHOUT_PROXY = Code(
+    "kubelet-without-proxy",
+    "note",
+    "The kubelet has no proxy, while by the runtime's variables its API server lies beyond the proxy.",
 )
 BAD_PROXY = Code(
     "bad-proxy",
@@ -78,7 +85,9 @@ _PRIVATE_RANGES = (
     "fc00::/7",
 )
 _PRIVATE_DOMAINS = (".local", ".localdomain", ".internal", ".lan", ".home.arpa", ".svc")
-_MANAGED_API_SERVERS = (".eks.amazonaws.com", ".azmk8s.io")
+# A cloud's machines reach these registries over the cloud's own network, with or without a proxy.
+_CLOUD_REGISTRIES = (".amazonaws.com", ".gcr.io", ".pkg.dev", ".azurecr.io")
+_KUBELET_PORT = 10250
 _SETS_NONE = "sets no HTTPS_PROXY"
 _RESTART = ", then run `systemctl daemon-reload` and restart the service"
 _PROFILES = "/etc/profile.d"
@@ -131,7 +140,8 @@ def _serves_pods(node: RuntimeNode) -> bool:
 
 
 @check(
-    *(PROXIED_CLUSTER, PROXIED_KUBELET, PROXIED_REGISTRY, PROXY_MISSING, BAD_PROXY, DEAD_NO_PROXY_ENTRY),
+    *(PROXIED_CLUSTER, PROXIED_KUBELET, PROXIED_REGISTRY, PROXY_MISSING, KUBELET_WITHOUT_PROXY),
+    *(BAD_PROXY, DEAD_NO_PROXY_ENTRY),
     subject="proxy settings",
     needs=_serves_pods,
 )
@@ -185,15 +195,6 @@ def _malformed_variables(variables: Variables) -> Iterator[Finding]:
         yield finding(DEAD_NO_PROXY_ENTRY, no_proxy.origin, message, help)
 
 
-def _urls_in(line: Traced | None) -> Iterator[CalledUrl]:
-    """The URLs in a value, which may have several with commas between them."""
-    for text in line.value.split(",") if line and isinstance(line.value, str) else ():
-        with suppress(ValueError):
-            url = parse_url(text.strip() if "://" in text else f"https://{text.strip()}")
-            if line and url.host:
-                yield CalledUrl(url, line.origin)
-
-
 def _api_server_in(node: RuntimeNode, path: str) -> Iterator[CalledUrl]:
     """The server of a kubeconfig's current context, unless `proxy-url` takes the place of the variables."""
     if not (config := read_manifest(node, path)):
@@ -209,7 +210,7 @@ def _api_server_in(node: RuntimeNode, path: str) -> Iterator[CalledUrl]:
     context = entry("context", config.find("current-context"))
     cluster = entry("cluster", context and context.find("cluster"))
     if cluster and not cluster.find("proxy-url"):
-        yield from _urls_in(cluster.find("server"))
+        yield from urls_in(cluster.find("server"))
 
 
 def _plugins_calls(node: RuntimeNode, runtime: _Caller) -> Iterator[Finding]:
@@ -220,7 +221,7 @@ def _plugins_calls(node: RuntimeNode, runtime: _Caller) -> Iterator[Finding]:
             if key[-1:] == ("kubeconfig",) and isinstance(line.value, str):
                 called |= {to.url.host: to for to in _api_server_in(node, path_to_open(line.value))}
             elif key and key[-1] in _URL_KEYS:
-                called |= {to.url.host: to for to in _urls_in(line)}
+                called |= {to.url.host: to for to in urls_in(line)}
     plugin = _Caller(f"a CNI plugin, which has {runtime.name}'s variables,", runtime.variables, True)
     for host, to in called.items():
         is_in_cluster = _is_private(host) or bool(address_of(hostname_of(host)))
@@ -241,10 +242,10 @@ def _plugins_calls(node: RuntimeNode, runtime: _Caller) -> Iterator[Finding]:
 
 
 def _pulls(node: RuntimeNode, runtime: _Caller) -> Iterator[Finding]:
-    hosts = {to.url.host: to for route in named_hosts(node).values() for to in route}
-    if (image := sandbox_image(node)) and (registry := registry_of_image(image.value)) not in named_hosts(
-        node
-    ):
+    routes = named_hosts(node)
+    hosts = {to.url.host: to for route in routes.values() for to in route}
+    image = sandbox_image(node)
+    if image and (registry := registry_of_image(image.value)) not in routes and DEFAULT not in routes:
         hosts.setdefault(registry, CalledUrl(Url("https", registry, ""), node.origin(image)))
     for host, to in hosts.items():
         if not is_public(hostname_of(host)):
@@ -260,7 +261,7 @@ def _distributions_calls(node: RuntimeNode) -> Iterator[Finding]:
         # Most of an agent's requests go through a balancer on localhost, so this is only a note.
         given = install_of(node).list_option("server")
         server = given[-1] if given else caller.variables.get(f"{distro.name.upper()}_URL")
-        for to in _urls_in(server):
+        for to in urls_in(server):
             what = f"its server, {to.url.host},"
             yield from caller.if_proxied(PROXIED_KUBELET, to, what, "its tunnel fails", is_private=False)
     elif distro.kubeconfig:
@@ -282,22 +283,23 @@ def _kubelets_calls(node: RuntimeNode, kubelet: _Caller, runtime: _Caller | None
     paths = filter(None, map(load.path_in_unit, ("--kubeconfig", "--bootstrap-kubeconfig")))
     for host, to in {to.url.host: to for path in paths for to in _api_server_in(node, path)}.items():
         yield from _registration(kubelet, to)
-        address = address_of(hostname_of(host))
-        is_outside = address.is_global if address else hostname_of(host).endswith(_MANAGED_API_SERVERS)
-        proxy = runtime.proxy_for(to.url) if runtime and is_outside else None
+        proxy = runtime.proxy_for(to.url) if runtime and not _is_private(host) else None
         if proxy and not in_force(kubelet.variables, _HTTPS_PROXY) and node.kubelet.service:
             message = f"only {node.runtime_name} has this proxy, so the kubelet calls {host} without it"
             help = "if the API server can be reached only through the proxy, give it to the kubelet too"
             related = [Related(to.origin, "names the address"), *_without_proxy(node.kubelet.service)]
-            yield finding(PROXY_MISSING, proxy.origin, message, help, related, severity="note")
-    providers = load.path_in_unit("--image-credential-provider-config")
+            yield finding(KUBELET_WITHOUT_PROXY, proxy.origin, message, help, related)
+    yield from _credential_providers_call(node, kubelet)
+
+
+def _credential_providers_call(node: RuntimeNode, kubelet: _Caller) -> Iterator[Finding]:
+    """A provider inherits the kubelet's variables, unless its config gives it a `NO_PROXY` of its own."""
+    assert node.kubelet
+    providers = node.kubelet.load.path_in_unit("--image-credential-provider-config")
     config = read_manifest(node, providers) if providers else None
     text = config.source.text if config else ""
-    if (
-        config
-        and (named := re.search(r"\b[ea]cr-credential-provider", text))
-        and "no_proxy" not in text.lower()
-    ):
+    named = re.search(r"\b[ea]cr-credential-provider", text)
+    if config and named and "no_proxy" not in text.lower():
         to = CalledUrl(_METADATA, config.source.origin_at(named.start()))
         provider = kubelet._replace(name=f"{named[0]}, which has the kubelet's variables,")
         what = f"the cloud's metadata address, {_METADATA.host},"
@@ -314,19 +316,27 @@ def _static_api_servers_calls(node: RuntimeNode) -> Iterator[Finding]:
         variables = {
             str(key.value): value for key, value in pairs if key and value and isinstance(value.value, str)
         }
+        server = _Caller("the API server", variables, True, then="")
         for _, word in command.children():
-            flag, _, ranges = str(word.value).partition("=")
-            services = range_of(ranges.partition(",")[0]) if flag == "--service-cluster-ip-range" else None
-            if services:
-                to = CalledUrl(Url("https", f"[{services[-1]}]", ""), word.origin)
-                yield from _Caller("the API server", variables, True, then="").if_proxied(
-                    PROXIED_CLUSTER,
-                    to,
-                    f"the service range, {services},",
-                    "aggregated APIs such as metrics fail",
-                    is_private=True,
-                    entry=f"{services},.svc",
-                )
+            yield from _api_servers_call(server, word)
+
+
+def _api_servers_call(server: _Caller, word: Traced) -> Iterator[Finding]:
+    """Report the addresses in one of the API server's flags, if it calls them through its proxy."""
+    flag, _, value = str(word.value).partition("=")
+    if flag == "--service-cluster-ip-range" and (services := range_of(value.partition(",")[0])):
+        to = CalledUrl(Url("https", f"[{services[-1]}]", ""), word.origin)
+        what, outcome = f"the service range, {services},", "aggregated APIs such as metrics fail"
+        yield from server.if_proxied(
+            PROXIED_CLUSTER, to, what, outcome, is_private=True, entry=f"{services},.svc"
+        )
+    elif flag == "--advertise-address" and address_of(value):
+        # That is this node's own address. The kubelets of the other nodes are most likely beside it.
+        to = CalledUrl(Url("https", f"[{value}]:{_KUBELET_PORT}", ""), word.origin)
+        what, outcome = f"the kubelet at {value}", "`kubectl logs` and `exec` fail"
+        yield from server.if_proxied(
+            PROXIED_CLUSTER, to, what, outcome, is_private=_is_private(to.url.host), entry="the nodes' range"
+        )
 
 
 def _without_proxy(service: Service) -> list[Related]:
@@ -339,22 +349,28 @@ def _runtime_without_proxy(node: RuntimeNode, runtime: _Caller, kubelet: _Caller
     if not (other := next(_other_proxies(node, runtime, kubelet), None)):
         return
     proxy, whose, is_for_daemon = other
-    message = f"{whose}, and {node.runtime_name} has no HTTPS_PROXY, so it pulls without the proxy"
+    name = f"{node.launch.distro.name}'s containerd" if node.launch.distro else node.runtime_name
+    message = f"{whose}, and {name} has no HTTPS_PROXY, so it pulls without the proxy"
     place = f"with Environment= in /etc/systemd/system/{node.service.name}.d/proxy.conf"
     related = _without_proxy(node.service)
     if path := environments.shell_file_of(node):
         place, related = f"in {path}", [Related(Origin(path), _SETS_NONE)]
+    if any(proxy is own for own in runtime.variables.values()):
+        place = "beside this variable"
     help = f"set HTTPS_PROXY and NO_PROXY {place}{_RESTART}"
     severity: Severity = "warning" if is_for_daemon and _needs_internet(node) else "note"
     yield finding(PROXY_MISSING, proxy.origin, message, help, related, severity=severity)
 
 
 def _needs_internet(node: RuntimeNode) -> bool:
-    """Whether the first host that is asked for the sandbox image is a public one."""
+    """Whether the sandbox image is pulled, and the first host that is asked for it is on the internet."""
+    if is_rancher(node) and names_in(node.files, f"{install_of(node).distro.data}/agent/images"):
+        return False  # an air-gapped install imports its images from there
     image, hosts = sandbox_image(node), named_hosts(node)
     registry = registry_of_image(image.value) if image else "registry.k8s.io"
     route = hosts.get(registry) or hosts.get(DEFAULT)
-    return is_public(hostname_of(route[0].url.host) if route else registry)
+    first = hostname_of(route[0].url.host) if route else registry
+    return is_public(first) and (first == "k8s.gcr.io" or not f".{first}".endswith(_CLOUD_REGISTRIES))
 
 
 def _other_proxies(

@@ -11,7 +11,8 @@ from .._checks.shared_codes import CANNOT_CHECK, UNKNOWN_KEY
 from .._formats.documents import SYNTAX_ERROR
 from .._formats.go_urls import split_port
 from .._formats.kubernetes import KubernetesSource
-from .._model.errors import WRONG_TYPE, Related
+from .._model.codes import Severity
+from .._model.errors import WRONG_TYPE, Origin, Related
 from .._model.keys import Key, format_key, quote
 from .._model.suggestions import nearest_name
 from .._model.tree import Traced
@@ -21,9 +22,13 @@ from ..containerd._checks.registry_settings import (
     UNMATCHED_MIRROR,
     doubtful_mirror_port,
 )
+from ..containerd._registries.endpoints import Registries
 from ..containerd._registries.legacy import WILDCARD
 from ..containerd._registries.names import HUB, HUB_HOST, is_registry, meant_registry
+from .node import ExaminedNode
+from .pulls import endpoints_of
 from .ranchers_options import install_of, is_rancher
+from .ranchers_rewrites import BAD_REWRITE, rewrite_faults
 from .runtime_node import RuntimeNode
 
 # `Registry` in rancher/wharfie's pkg/registries, which go-yaml fills without a word about unknown keys.
@@ -60,7 +65,7 @@ def _without_echoes(findings: Iterable[Finding], node: RuntimeNode) -> Iterator[
 
 
 @check(
-    *(SYNTAX_ERROR, WRONG_TYPE, UNKNOWN_KEY, UNMATCHED_MIRROR, HOST_NEVER_CONTACTED),
+    *(SYNTAX_ERROR, WRONG_TYPE, UNKNOWN_KEY, UNMATCHED_MIRROR, HOST_NEVER_CONTACTED, BAD_REWRITE),
     subject="the distribution's own files",
     needs=is_rancher,
     refine=_without_echoes,
@@ -79,6 +84,23 @@ def check_ranchers_files(node: RuntimeNode) -> Iterator[Finding]:
         elif path == registries and not source.faults:
             yield from _shape_faults(name, source.tree(), _REGISTRIES)
             yield from _unmatched_entries(source.tree())
+            yield from _bad_rewrites(node, source.tree())
+        elif not source.faults:
+            yield from _registries_among_options(name, source.tree(), registries)
+
+
+def _registries_among_options(program: str, options: Traced, registries: str) -> Iterator[Finding]:
+    for key in _REGISTRIES:
+        if traced := options.find(key):
+            message = f"{program} has no option {key}, so these settings have no effect"
+            yield finding(UNKNOWN_KEY, traced.origin, message, f"move them to {registries}")
+
+
+def _bad_rewrites(node: RuntimeNode, top: Traced) -> Iterator[Finding]:
+    """Releases that write `mirrors` into containerd's config also rewrite for the registry itself."""
+    is_legacy = isinstance(node, ExaminedNode) and node.is_loaded and bool(Registries(node.load).mirrors)
+    for name, mirror in _entries(top, "mirrors").items():
+        yield from rewrite_faults(name, mirror, has_host=is_legacy or bool(endpoints_of(mirror)))
 
 
 def _shape_faults(program: str, traced: Traced, shape: Any) -> Iterator[Finding]:
@@ -138,13 +160,13 @@ def _entries(top: Traced, name: str) -> dict[str, Traced]:
 def _unmatched_entries(top: Traced) -> Iterator[Finding]:
     """Report entries under a name that no pull looks up (`getHostConfigs` in k3s's pkg/agent/containerd)."""
     mirrors, configs = _entries(top, "mirrors"), _entries(top, "configs")
-    endpoints: dict[str, Traced] = {}
+    endpoints: dict[str, Origin] = {}
     for name, mirror in mirrors.items():
-        listed = mirror.find("endpoint")
-        items = listed.value if listed and listed.is_array else []
-        own = {_host_of(str(item.value)): item for item in items}
+        own = {to.url.host: to.origin for to in endpoints_of(mirror)}
         endpoints |= own
         meant = meant_registry(name)
+        if not own and is_registry(name):
+            endpoints[name] = mirror.origin  # the registry is its own endpoint
         if not own or name == WILDCARD or meant in mirrors.keys() - {name}:
             continue
         if not is_registry(name) or name == HUB_HOST:
@@ -152,18 +174,21 @@ def _unmatched_entries(top: Traced) -> Iterator[Finding]:
             help = f"write {quote(meant)}" if meant else 'write the host name of the images, or "*" alone'
             yield finding(UNMATCHED_MIRROR, mirror.origin, message, help)
         yield from doubtful_mirror_port(name, mirrors, list(own))
-    lacking = {host: item for host, item in endpoints.items() if host not in configs}
+    lacking = {host: origin for host, origin in endpoints.items() if host not in configs}
     for name, config in configs.items():
         if name in endpoints or name in (WILDCARD, HUB, HUB_HOST) or not config.value:
             continue
-        bare = split_port(_host_of(name))[0]
+        bare, port = split_port(_host_of(name))
         near = next((host for host in lacking if split_port(host)[0] == bare), None)
         if near or not is_registry(name):
             right = near or meant_registry(name) or next(iter(lacking), "HOST:PORT")
             message = f"these settings are for requests to {quote(name)}, but pulls go to {right}"
             help = f"file them under {quote(right)}, exactly as the endpoint has its host and port"
-            related = [Related(lacking[right].origin, "the endpoint")] if right in lacking else []
-            yield finding(HOST_NEVER_CONTACTED, config.origin, message, help, related)
+            related = [Related(lacking[right], "the endpoint")] if right in lacking else []
+            # Nexus and the like serve one registry on each port, and images may name this one directly.
+            may_be_used = is_registry(name) and port not in ("", "80", "443")
+            severity: Severity = "note" if may_be_used else "warning"
+            yield finding(HOST_NEVER_CONTACTED, config.origin, message, help, related, severity=severity)
 
 
 def _host_of(endpoint: str) -> str:

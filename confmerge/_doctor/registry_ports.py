@@ -20,8 +20,8 @@ from .pulls import needed_images, registry_of_image
 REGISTRY_PORT = Code(
     "registry-port",
     "warning",
-    "The sandbox image or a static pod's image names a registry that has no entry, while its host has one "
-    "with another port or without a port.",
+    "An image in the node's own files, such as the sandbox's, names a registry that has no entry, while its "
+    "host has one with another port or without a port.",
 )
 
 

@@ -39,6 +39,14 @@ def replace_all(pattern: str, template: str, text: str) -> str:
     return "".join(pieces) + text[done:]
 
 
+def unknown_groups(pattern: str, template: str) -> list[str]:
+    """The references in a template, as they are written, for which `pattern` has no group."""
+    compiled = _compiled(pattern)
+    groups = {*map(str, range(compiled.groups + 1)), *compiled.groupindex}
+    references = (named for named in _REFERENCE.finditer(template) if not named[1])
+    return [named[0] for named in references if (named[2] or named[3]) not in groups]
+
+
 def _compiled(pattern: str) -> re.Pattern[str]:
     pieces = _PIECE.findall(pattern)
     if any(map(_ONLY_IN_PYTHON.fullmatch, pieces)):

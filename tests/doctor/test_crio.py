@@ -393,3 +393,15 @@ def test_proxies_names_and_dockers_runtimes_are_checked_too(tmp_path):
         ("docker-only-runtime", docker),
         ("misnamed-file", misnamed),
     ]
+
+
+def test_registries_that_only_docker_has_settings_for(tmp_path):
+    dockers = {"insecure-registries": ["a.example", "b.example", "c.example", "10.0.0.0/8"]}
+    changes = ON_CRIO | {"/etc/docker/daemon.json": json.dumps(dockers | {"registry-mirrors": ["https://m"]})}
+    changes |= {REGISTRIES: '[[registry]]\nlocation = "a.example"\ninsecure = true'}
+    changes |= own("image", 'insecure_registries = ["b.example"]')
+    findings = confmerge.doctor(build(tmp_path, changes)).findings
+    assert [found.message for found in findings if found.code == "docker-only-registry"] == [
+        f"only Docker has this setting for {name}, and pods' pulls do not get it"
+        for name in ("c.example", "docker.io")
+    ]

@@ -31,6 +31,10 @@ def test_an_ipam_program_is_missed_only_if_the_plugin_runs_it(tmp_path, plugin, 
     assert findings(tmp_path, {NETWORK: network({"type": plugin, "ipam": {"type": ipam}})}) == expected
 
 
+def multus(delegate):
+    return network({"type": "multus", "delegates": [{"plugins": [{"type": delegate}]}]})
+
+
 def pods(*names):
     return {f"/var/log/pods/kube-system_{name}-x7k2p_1/agent/0.log": "" for name in names}
 
@@ -55,6 +59,8 @@ RIVALS = {
     "Istio's copy": (network("bridge", "istio-cni"), BRIDGE, {}, UNUSED),
     "Linkerd's own file": (CALICO, network("linkerd-cni"), {}, UNUSED),
     "Multus": (network("multus"), CALICO, pods("kube-multus-ds", "calico-node"), UNUSED),
+    "Multus wraps the other": (multus("calico"), CALICO, {}, UNUSED),
+    "Multus wraps a network that is gone": (multus("flannel"), CALICO, {}, SHADOWED),
     "an add-on before the image's network": (CALICO, BRIDGE, {}, UNUSED),
 }
 

@@ -65,9 +65,9 @@ def microk8s(text):
     return NO_UNITS | CALICO | files
 
 
-def static_api_server(no_proxy):
+def static_api_server(no_proxy, flag="--service-cluster-ip-range=10.96.0.0/12"):
     env = [{"name": "HTTPS_PROXY", "value": "http://p.example"}, {"name": "no_proxy", "value": no_proxy}]
-    container = {"name": "kube-apiserver", "command": ["--service-cluster-ip-range=10.96.0.0/12"], "env": env}
+    container = {"name": "kube-apiserver", "command": [flag], "env": env}
     manifest = {"/etc/pods/api.yaml": json.dumps({"spec": {"containers": [container]}})}
     return kubelet(lines="cgroupDriver: systemd\nstaticPodPath: /etc/pods") | manifest
 
@@ -137,7 +137,28 @@ CASES = {
     "only containerd needs it": (api_server("https://10.0.0.5") | {OWN: unit(PROXY)}, []),
     "kubelet lacks it": (
         api_server("https://a.eks.amazonaws.com") | {OWN: unit(PROXY)},
-        [("proxy-missing", "note", OWN)],
+        [("kubelet-without-proxy", "note", OWN)],
+    ),
+    "kubelet needs none": (api_server("https://a.example") | {OWN: unit(PROXY, "NO_PROXY=.example")}, []),
+    "static API server's node": (
+        static_api_server("10.96.0.0/12", "--advertise-address=192.168.0.5"),
+        [(*CLUSTER, "/etc/pods/api.yaml")],
+    ),
+    "static API server's node exempt": (
+        static_api_server("192.168.0.0/24", "--advertise-address=192.168.0.5"),
+        [],
+    ),
+    "mirror in registries.yaml": (
+        k3s("server", PROXY) | {"/etc/rancher/k3s/registries.yaml": "mirrors: {'*': {endpoint: [10.1.1.1]}}"},
+        [("proxied-registry", "warning", K3S_VARIABLES)],
+    ),
+    "only Docker, beside an air-gapped k3s": (
+        k3s("server") | {DOCKERS: unit(PROXY), "/var/lib/rancher/k3s/agent/images/all.tar": ""},
+        [("proxy-missing", "note", DOCKERS)],
+    ),
+    "only Docker, in a cloud": (
+        config(f'[{CRI}]\nsandbox_image = "gke.gcr.io/pause"') | {DOCKERS: unit(PROXY)},
+        [("proxy-missing", "note", DOCKERS)],
     ),
     "static API server": (static_api_server("10.96.0.1"), [(*CLUSTER, "/etc/pods/api.yaml")]),
     "static API server exempt": (static_api_server("10.96.0.0/12"), []),
@@ -215,6 +236,12 @@ def test_microk8s_is_told_of_its_own_file(tmp_path):
     findings = confmerge.doctor(build(tmp_path, microk8s("") | {DOCKERS: unit(PROXY)}), "1.7").findings
     (found,) = (found for found in findings if found.code == "proxy-missing")
     assert f" in {SNAP}/containerd-env," in found.help
+
+
+def test_a_runtime_with_only_http_proxy_is_told_of_that_file(tmp_path):
+    findings = confmerge.doctor(build(tmp_path, {OWN: unit("HTTP_PROXY=http://p")}), "1.7").findings
+    (found,) = (found for found in findings if found.code == "proxy-missing")
+    assert found.help.startswith("set HTTPS_PROXY and NO_PROXY beside this variable")
 
 
 def test_variables_that_keep_doubling_are_refused(tmp_path):

@@ -60,6 +60,8 @@ def test_which_names_are_near():
 MISNAMED = {
     f"{RANCHER}/registry.yaml": (ON_K3S, MIRRORS, REGISTRIES),
     "/etc/rancher/registries.yaml": (ON_K3S, MIRRORS, REGISTRIES),
+    "/etc/rancher/registries.yml": (ON_K3S, MIRRORS, REGISTRIES),
+    f"{REGISTRIES}.d/harbor.yaml": (ON_K3S, MIRRORS, REGISTRIES),
     "/etc/rancher/rke2/registries.yaml": (ON_K3S, MIRRORS, REGISTRIES),
     f"{REGISTRIES}/registries.yaml": (ON_K3S, MIRRORS, REGISTRIES),
     f"{RANCHER}/config.yml": (ON_K3S, "node-name: a", f"{RANCHER}/config.yaml"),
@@ -118,6 +120,9 @@ NOT_MISNAMED = {
     "a socket": {f"{UNITS}/containerd.socket.d/a.conf": DROP_IN},
     "an installer's template": {"/etc/cni/net.d/calico.conflist.template": network("calico")},
     "a folder put aside": WITH_CERTS | {f"{CERTS}.old/docker.io/hosts.toml": HOSTS},
+    "a dated folder": WITH_CERTS | {f"{CERTS}.20240101/docker.io/hosts.toml": HOSTS},
+    "a folder of backups": WITH_CERTS | {"/etc/containerd/backup/docker.io/hosts.toml": HOSTS},
+    "a kubeconfig": ON_K3S | {f"{RANCHER}/config": "kind: Config\ncurrent-context: a\n"},
     "another check's finding": IMPORTS | {"/etc/containerd/config.d/a.toml": FRAGMENT},
 }
 
@@ -139,6 +144,31 @@ def test_the_usual_hosts_folder_is_noted_beside_a_distributions(tmp_path):
     assert (found.severity, found.file) == ("note", f"{CERTS}/docker.io/hosts.toml")
 
 
+@pytest.mark.parametrize(
+    ("node", "path", "text"),
+    [
+        ({MAIN: None}, f"{MAIN}.tmpl", FRAGMENT),
+        (WITH_CERTS, "/etc/docker/certs.d/docker.io/hosts.toml", HOSTS),
+    ],
+)
+def test_a_file_that_another_program_may_read_is_a_note(tmp_path, node, path, text):
+    (found,) = found_in(tmp_path, node | {path: text}, "misnamed-file")
+    assert (found.severity, found.file) == ("note", path)
+
+
+def test_an_environment_file_may_lie_among_the_drop_ins(tmp_path):
+    folder = f"{UNITS}/containerd.service.d"
+    changes = {f"{folder}/a.conf": f"[Service]\nEnvironmentFile=-{folder}/a.env"}
+    changes |= {f"{folder}/a.env": "A=b", f"{folder}/b.env": "A=b"}
+    assert [found.file for found in found_in(tmp_path, changes, "ignored-file")] == [f"{folder}/b.env"]
+
+
+def test_mirrors_among_the_options_of_k3s(tmp_path):
+    path = f"{RANCHER}/config.yaml.d/registries.yaml"
+    (found,) = found_in(tmp_path, ON_K3S | {path: MIRRORS}, "unknown-key", "misnamed-file")
+    assert (found.code, found.file, found.line) == ("unknown-key", path, 1)
+
+
 def docker(**settings):
     return {DOCKER: json.dumps({name.replace("_", "-"): value for name, value in settings.items()})}
 
@@ -150,12 +180,21 @@ OTHER_GPU = runtime(
     'runtime_type = "io.containerd.runc.v2"\noptions.BinaryName = "nvidia-container-runtime.cdi"'
 )
 PLAIN_HOST = '[host."http://a.example:5000"]'
+PORTLESS_ON_K3S = ON_K3S | {
+    f"{K3S}/config.toml": WITH_CERTS[MAIN],
+    f"{CERTS}/a.example/hosts.toml": PLAIN_HOST,
+}
+MANIFEST = "/var/lib/rancher/k3s/server/manifests/a.yaml"
 # id: (changes, [(code, severity)])
 ELSEWHERE = {
     "Docker's default": (GPU_DEFAULT, [("docker-only-runtime", "warning")]),
     "by flags": (
-        {f"{UNITS}/docker.service": "[Service]\nExecStart=/d --add-runtime k=/kata --default-runtime=k"},
+        {f"{UNITS}/docker.service": "[Service]\nExecStart=/d --add-runtime k=/habana --default-runtime=k"},
         [("docker-only-runtime", "warning")],
+    ),
+    "a sandbox": (
+        docker(runtimes={"s": {"path": "sysbox-runc"}}, default_runtime="s"),
+        [("docker-only-runtime", "note")],
     ),
     "not its default": (docker(runtimes=NVIDIA), [("docker-only-runtime", "note")]),
     "CDI": (GPU_DEFAULT | {"/etc/cdi/nvidia.yaml": ""}, [("docker-only-runtime", "note")]),
@@ -189,6 +228,18 @@ ELSEWHERE = {
         config(PRIVATE_PAUSE) | {f"{CERTS}/a.example/hosts.toml": '[host."http://a.example"]'},
         [("registry-port", "warning")],
     ),
+    "the port of k3s's own images": (
+        PORTLESS_ON_K3S | {f"{RANCHER}/config.yaml": "system-default-registry: a.example:5000"},
+        [("registry-port", "warning")],
+    ),
+    "the port in a manifest": (
+        PORTLESS_ON_K3S | {MANIFEST: "kind: A\n---\nspec: {containers: [{image: 'a.example:5000/b'}]}"},
+        [("registry-port", "warning")],
+    ),
+    "a manifest without the port": (
+        PORTLESS_ON_K3S | {MANIFEST: "spec: {containers: [{image: a.example/b}]}"},
+        [],
+    ),
     "a second registry on the host": (
         config(PRIVATE_PAUSE) | {f"{CERTS}/a.example:5001/hosts.toml": '[host."http://a.example:5001"]'},
         [],
@@ -209,6 +260,7 @@ def test_settings_that_pods_do_not_get(tmp_path, changes, expected):
 
 
 TLS = "    tls: {insecure_skip_verify: true}\n"
+REWRITE, BAD_REWRITE = MIRRORS + "    rewrite:\n      ", [("bad-rewrite", "warning", 5)]
 # id: (the text of registries.yaml, [(code, severity, line)])
 RANCHERS = {
     "sound": (
@@ -224,6 +276,16 @@ RANCHERS = {
     "too deep": (MIRRORS + "  configs:\n    a.example: {}\n", [("unknown-key", "warning", 4)]),
     "a URL": (MIRRORS.replace("  a.example", "  http://a.example"), [("unmatched-mirror", "warning", 2)]),
     "mirror's port": (MIRRORS.replace("]", ":5000]"), [("unmatched-mirror", "note", 2)]),
+    "a rewrite": (REWRITE + "'^(?P<top>a)/(.*)': '${top}_b/$2'", []),
+    "a lookahead": (REWRITE + "'^(?!a)(.*)': b/$1", BAD_REWRITE),
+    "no such group": (REWRITE + "'^a/(.*)': b/$1_c", BAD_REWRITE),
+    "sed's group": (REWRITE + r"'^a/(.*)': b/\1", BAD_REWRITE),
+    "the host in a pattern": (REWRITE + r"'^a\.example/(.*)': b/$1", BAD_REWRITE),
+    "a rewrite without an endpoint": (REWRITE.replace("http://a.example", "") + "a: b", BAD_REWRITE),
+    "a second registry's port": (
+        f"mirrors:\n  docker.io:\n    endpoint: [https://m.example:5000]\nconfigs:\n  m.example:5001:\n{TLS}",
+        [("host-never-contacted", "note", 5)],
+    ),
     "config's port": (
         f"mirrors:\n  docker.io:\n    endpoint: [https://m.example:5000]\nconfigs:\n  m.example:\n{TLS}",
         [("host-never-contacted", "warning", 5)],
