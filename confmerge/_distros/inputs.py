@@ -98,6 +98,7 @@ class Inputs(NamedTuple):
     containerd: Input | None = None
     mirror: Input | None = None
     kubelet: Input | None = None
+    kubelet_flags: Input | None = None  # if `kubelet` cannot override a flag
 
 
 def _at(path: str, value: Any) -> dict[str, Any]:
@@ -262,6 +263,10 @@ def nodeadm_kubelet(change: KubeletChange) -> Data:
     return _NODE_CONFIG | _at("spec.kubelet.config", change.settings)
 
 
+def nodeadm_kubelet_flags(change: KubeletChange) -> Data:
+    return _NODE_CONFIG | _at("spec.kubelet.flags", change.flags)
+
+
 # GKE: `ContainerdConfig` and `NodeKubeletConfig` in its API
 
 _GKE_KUBELET = _same_names(
@@ -342,6 +347,22 @@ _GARDENER_KUBELET = _same_names(
 )
 
 
+def gardener_mirror(change: MirrorChange) -> Data:
+    """For gardener-extension-registry-cache: docs/usage/registry-mirror/configuration.md."""
+    if change.tls or not change.is_plain or change.has_own_path or change.registry == "*":
+        return None
+    mirror = {
+        "upstream": change.registry,
+        "hosts": [{"host": change.url, "capabilities": ["pull", "resolve"]}],
+    }
+    config = {
+        "apiVersion": "mirror.extensions.gardener.cloud/v1alpha1",
+        "kind": "MirrorConfig",
+        "mirrors": [mirror],
+    }
+    return _at("spec.extensions", [{"type": "registry-mirror", "providerConfig": config}])
+
+
 def gardener_kubelet(change: KubeletChange) -> Data:
     return _renamed("spec.kubernetes.kubelet", change.settings, _GARDENER_KUBELET)
 
@@ -355,3 +376,7 @@ def nixos_containerd(change: ContainerdChange) -> Data:
 
 def nixos_kubelet(change: KubeletChange) -> Data:
     return {"services.kubernetes.kubelet.extraConfig": change.settings}
+
+
+def nixos_kubelet_flags(change: KubeletChange) -> Data:
+    return {"services.kubernetes.kubelet.extraOpts": " ".join(change.flags)}

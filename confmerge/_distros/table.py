@@ -80,9 +80,13 @@ class Distro(NamedTuple):
 
     def at(self, data: str) -> Distro:
         """The distribution with its data folder moved."""
+        return self.moved(self.data, data)
+
+    def moved(self, old: str, new: str) -> Distro:
+        """The distribution with a file or folder, and each path below that, in a new place."""
         paths = ("data", "rewrites", "main", "drop_ins", "templates", "programs", "flags", "networks")
         fields = (*paths, "kubeconfig", "kubelet_files", "kubelet_folder")
-        return self._replace(**{name: _moved(getattr(self, name), self.data, data) for name in fields})
+        return self._replace(**{name: _moved(getattr(self, name), old, new) for name in fields})
 
 
 def _moved(value: Any, old: str, new: str) -> Any:
@@ -298,6 +302,7 @@ _ROWS = (
         inputs=Inputs(
             containerd=Input(_NODE_CONFIG, inputs.nodeadm_containerd, then=_REPLACE),
             kubelet=Input(_NODE_CONFIG, inputs.nodeadm_kubelet, then=_REPLACE),
+            kubelet_flags=Input(_NODE_CONFIG, inputs.nodeadm_kubelet_flags, then=_REPLACE),
         ),
         signs=(
             "/etc/systemd/system/nodeadm-config.service",
@@ -367,7 +372,7 @@ _ROWS = (
                 _KOPS, inputs.kops_kubelet, then=_KOPS_THEN, otherwise="see the fields of spec.kubelet"
             ),
         ),
-        signs=("/opt/kops",),
+        signs=("/opt/kops/conf", "/opt/kops/bin/nodeup", "/opt/kops/bin/cni-iptables-setup"),
     ),
     Distro(
         "openshift",
@@ -380,6 +385,7 @@ _ROWS = (
                     "/etc/crio/crio.conf.d/00-default",
                     "/etc/crio/crio.conf.d/01-ctrcfg-*",
                     "/etc/kubernetes/kubelet.conf",
+                    "/etc/openshift/kubelet.conf.d/20-auto-sizing.conf",
                     "/etc/systemd/system/kubelet.service",
                 ),
             ),
@@ -391,11 +397,16 @@ _ROWS = (
         "gardener",
         "Gardener's node agent",
         "gardener/gardener: pkg/nodeagent/controller/operatingsystemconfig, pkg/apis/core/v1beta1",
-        rewrites=(OwnedFiles(AT_UPDATE, ("/var/lib/kubelet/config/kubelet",)),),
+        rewrites=(
+            # The agent sets some keys of the main file, and keeps the import of conf.d there.
+            OwnedFiles(AT_UPDATE, (USUAL_MAIN, "/var/lib/kubelet/config/kubelet")),
+            OwnedFiles(AT_UPDATE, ("*/hosts.toml",), mark=r"\A# managed by gardener-node-agent"),
+        ),
         inputs=Inputs(
+            mirror=Input("the Shoot", inputs.gardener_mirror),
             kubelet=Input(
                 "the Shoot", inputs.gardener_kubelet, otherwise="see the fields of spec.kubernetes.kubelet"
-            )
+            ),
         ),
         signs=("/var/lib/gardener-node-agent", "/etc/systemd/system/containerd.service.d/30-env_config.conf"),
     ),
@@ -409,6 +420,7 @@ _ROWS = (
         inputs=Inputs(
             containerd=Input(_NIXOS, inputs.nixos_containerd, inputs.as_nix, then=_NIXOS_THEN),
             kubelet=Input(_NIXOS, inputs.nixos_kubelet, inputs.as_nix, then=_NIXOS_THEN),
+            kubelet_flags=Input(_NIXOS, inputs.nixos_kubelet_flags, inputs.as_nix, then=_NIXOS_THEN),
         ),
         os_ids=("nixos",),
     ),

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
+from .._distros.owners import with_own_main
 from .._distros.table import DISTROS, USUAL_MAIN, Distro
 from .._formats.documents import SYNTAX_ERROR, Document
 from .._formats.unit_files import Statement, split_words
@@ -52,9 +53,26 @@ class Install:
     @cached_property
     def distro(self) -> Distro:
         """The row, with its paths moved to the data folder that the node configures."""
-        given = self.option("data-dir", "d")
-        data = given and given.value
-        return self._row.at(clean(data)) if isinstance(data, str) and data[:1] == "/" else self._row
+        data = self._path_option("data-dir", "d")
+        return self._row.at(data) if data else with_own_main(self._files, self._row)
+
+    def _path_option(self, name: str, *others: str) -> str | None:
+        """An option that is an absolute path. No file name can hold a NUL."""
+        given = self.option(name, *others)
+        path = given.value if given and isinstance(given.value, str) else ""
+        return clean(path) if path.startswith("/") and "\0" not in path else None
+
+    @property
+    def external_runtime(self) -> Traced | None:
+        """The option by which the distribution runs no containerd of its own: a socket, or `docker`."""
+        for word in self.arguments:
+            if word.value in ("--docker", "--docker=true"):
+                return word.holding("docker")
+        for name in ("container-runtime-endpoint", "cri-socket", "docker"):
+            given = self.option(name)
+            if given and given.value not in ("", "false", False, None):
+                return given.holding("docker" if name == "docker" else str(given.value))
+        return None
 
     def option(self, name: str, *others: str) -> Traced | None:
         """One of the distribution's own options: from a flag, else a variable, else its config files."""
@@ -99,9 +117,8 @@ class Install:
     @property
     def registries_path(self) -> str:
         """The file from which k3s or RKE2 writes its hosts.toml files."""
-        given = self.option("private-registry")
         usual = os.path.join(os.path.dirname(self._row.options), "registries.yaml")
-        return clean(os.path.join("/", str(given.value))) if given else usual
+        return self._path_option("private-registry") or usual
 
     def writes_hosts_of(self, registry: str) -> bool:
         """Whether k3s or RKE2 deletes a registry's hosts folder at its next start, to write its own.
@@ -161,7 +178,7 @@ class Install:
     def has_containerd_files(self) -> bool:
         """Whether the node has a file of containerd's that only this distribution writes."""
         distro = self.distro
-        path = f"{distro.flag_folder}/containerd" if distro.main == USUAL_MAIN else distro.main
+        path = f"{distro.flag_folder}/containerd" if self._row.main == USUAL_MAIN else distro.main
         return self._files.is_file(path)
 
 
@@ -184,4 +201,8 @@ def likeliest(daemons: Daemons, counts: Callable[[Install], object]) -> list[Ins
     enabled = [install for install in installs if install.is_enabled]
     if enabled or daemons.is_enabled("kubelet.service"):
         return enabled
+    if installs and daemons.service("kubelet.service"):
+        # Nothing is enabled, as where a script starts the services. The kubelet's unit is evidence too.
+        is_plain = daemons.is_enabled("containerd.service")
+        installs = [install for install in installs if install.has_containerd_files and not is_plain]
     return [install for install in installs if install.service] or installs

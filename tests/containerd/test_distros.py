@@ -45,6 +45,7 @@ MAIN_FILES = {
     "beside Docker": (DOCKER | unit("k3s", "/bin/k3s server") | {K3S: ""}, K3S),
     "left over": (DOCKER | {K3S: ""}, MAIN),
     "given up for kubeadm": (unit("k3s", "/bin/k3s") | unit("kubelet", "/bin/kubelet", enabled=True), MAIN),
+    "only a unit, beside a kubelet": (unit("k3s", "/bin/k3s") | unit("kubelet", "/bin/kubelet"), MAIN),
     "the enabled one": (unit("k3s", "/bin/k3s") | unit("rke2-server", "/bin/rke2", enabled=True), RKE2),
     "another runtime": (unit("k3s", "/bin/k3s server --container-runtime-endpoint /run/a.sock"), MAIN),
     "data-dir flag": (unit("k3s", "/bin/k3s server -d /d"), "/d/agent/etc/containerd/config.toml"),

@@ -12,6 +12,7 @@ from managed_nodes import (
     CANONICAL,
     K3S,
     K3S_SOCKET,
+    KUBELET_FILE,
     LAYOUTS,
     MICROK8S,
     V2,
@@ -145,6 +146,7 @@ def test_a_drop_in_behind_an_import_that_will_go_is_refused_but_can_be_removed(t
     before, node = snapshot(tmp_path), containerd.Node(release, tmp_path)
     containerd.Node(release, tmp_path, until_reboot=True).install("50-gpu", GPU)
     assert refusal(tmp_path, lambda: node.install("60-oom", {"oom_score": -1})).file == MAIN
+    assert refusal(tmp_path, lambda: node.set("oom_score", -1)).file == MAIN
     assert node.remove("50-gpu").changed
     assert snapshot(tmp_path) == before
 
@@ -209,11 +211,141 @@ def test_a_mirrors_options_reach_the_input(tmp_path):
     assert node.add_mirror("a", "quay.io", MIRROR).changed  # k3s leaves other folders alone
 
 
-def test_a_refusals_text_shows_no_credential(tmp_path):
-    node = containerd.Node(make(tmp_path, "eks"), tmp_path)
-    login = tomli.loads(f'version = 2\n[{CRI}.registry.configs."a.test".auth]\npassword = "hunter2"')
+NIXOS = {"/etc/os-release": "ID=nixos", "/nix/store/a.toml": V2} | service(
+    "containerd", "containerd -c /nix/store/a.toml"
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"), [("eks", {}), ("kops", {}), ("kubeadm", NIXOS)], ids=["eks", "kops", "nixos"]
+)
+def test_a_refusals_text_shows_no_credential(tmp_path, name, changes):
+    node = containerd.Node(make(tmp_path, name, changes), tmp_path)
+    login = tomli.loads(f'version = 2\n[{CRI}.registry.configs."a.test".auth]\npassword = "hunter"')
     error = refusal(tmp_path, lambda: node.install("50-login", login))
-    assert ("password" in error.snippet, "hunter2" in error.snippet) == (True, False)
+    assert ("password" in error.snippet, "hunter" in error.snippet) == (True, False)
+
+
+def test_a_kubelets_text_shows_no_credential(tmp_path):
+    make(tmp_path, "microk8s")
+    error = refusal(
+        tmp_path, lambda: KUBELET_SYSTEM.set("staticPodURLHeader.Authorization", ["hunter"], root=tmp_path)
+    )
+    assert ("Authorization" in error.snippet, "hunter" in error.snippet) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["eks", "talos"])
+def test_no_text_is_given_for_a_value_that_stops_a_daemon(tmp_path, name):
+    node = containerd.Node(make(tmp_path, name), tmp_path)
+    errors = [
+        refusal(tmp_path, lambda: node.set("default_runtime_name", "nope")),
+        refusal(tmp_path, lambda: KUBELET_SYSTEM.set("imageGCHighThresholdPercent", 500, root=tmp_path)),
+    ]
+    assert [(error.code, error.snippet) for error in errors] == [
+        ("missing-default-runtime", ""),
+        ("bad-value", ""),
+    ]
+
+
+BEHIND_FLAGS = {
+    "eks": (
+        {"/etc/eks/kubelet/environment": "FLAGS=--max-pods=5"},
+        "NodeConfig",
+        "flags:\n    - --max-pods=77",
+    ),
+    "k0s": (
+        service("k0sworker", "k0s worker --kubelet-extra-args=--max-pods=5"),
+        "k0sworker.service:2",
+        "--max-pods=77",
+    ),
+    "k3s": (
+        service("k3s-edge", "k3s agent --kubelet-arg=v=2"),
+        "k3s-edge.service:2",
+        "--kubelet-arg=max-pods=77",
+    ),
+    "k3s, moved": (service("k3s-edge", "k3s agent -c /opt/a.yaml"), "/opt/a.yaml.d/", "- max-pods=77"),
+}
+
+
+@pytest.mark.parametrize("case", BEHIND_FLAGS)
+def test_a_kubelets_setting_goes_where_no_flag_beats_it(tmp_path, case):
+    changes, place, text = BEHIND_FLAGS[case]
+    make(tmp_path, case.partition(",")[0], changes)
+    error = refusal(tmp_path, lambda: KUBELET_SYSTEM.set("maxPods", 77, root=tmp_path))
+    assert (place in error.help, error.snippet.endswith(f"{text}\n")) == (True, True)
+
+
+@pytest.mark.parametrize("option", ["docker: true", "container-runtime-endpoint: /run/crio/crio.sock"])
+def test_k3s_may_use_another_runtime(tmp_path, option):
+    make(tmp_path, "k3s", {"/etc/rancher/k3s/config.yaml": option})
+    error = refusal(tmp_path, lambda: containerd.Node("1.7", tmp_path).add_mirror("a", "docker.io", MIRROR))
+    assert (error.code, error.origin.short) == ("not-in-effect", "/etc/rancher/k3s/config.yaml:1")
+
+
+def test_the_text_for_another_runtime_says_what_it_leaves_out(tmp_path):
+    make(tmp_path, "cri-dockerd")
+    fragment = tomli.loads(
+        f'version = 2\n[{CRI}.containerd]\ndefault_runtime_name = "gpu"\n'
+        'runtimes.gpu.options.BinaryName = "gpu"\nruntimes.kata.runtime_type = "io.containerd.kata.v2"'
+    )
+    error = refusal(tmp_path, lambda: containerd.Node("1.7", tmp_path).install("a", fragment))
+    assert json.loads(error.snippet) == {
+        "runtimes": {"gpu": {"path": "/usr/bin/gpu"}},
+        "default-runtime": "gpu",
+    }
+    assert "it leaves out containerd.runtimes.kata.runtime_type;" in error.help
+
+
+def test_a_moved_data_folder_keeps_its_owner(tmp_path):
+    moved = {"/run/k0s/kubelet/config.yaml": None, "/d/kubelet-config.yaml": KUBELET_FILE}
+    make(tmp_path, "k0s", moved | service("k0sworker", "k0s worker --data-dir=/d"))
+    assert (
+        refusal(tmp_path, lambda: KUBELET_SYSTEM.set("maxPods", 77, root=tmp_path)).code == "would-not-last"
+    )
+
+
+def test_beside_a_snap_with_a_main_file_of_its_own_the_usual_one_is_free(tmp_path):
+    make(
+        tmp_path,
+        "canonical-k8s",
+        {f"{CANONICAL}/containerd": '--config="/k/config.toml"', "/k/config.toml": V2},
+    )
+    assert (
+        refusal(tmp_path, lambda: containerd.Node("2.1", tmp_path).set("oom_score", 1)).code
+        == "regenerated-file"
+    )
+    assert containerd.Node("2.1", tmp_path, config=MAIN).set("oom_score", 1).files == [MAIN]
+
+
+def test_gardeners_own_hosts_file_is_left_alone(tmp_path):
+    hosts = {
+        "/etc/containerd/certs.d/docker.io/hosts.toml": '# managed by gardener-node-agent\n[host."https://a"]\n'
+    }
+    build(
+        tmp_path,
+        hosts | {MAIN: V2 + hosts_in("/etc/containerd/certs.d", CRI), "/var/lib/gardener-node-agent/a": ""},
+    )
+    node = containerd.Node("1.7", tmp_path)
+    assert (
+        "type: registry-mirror"
+        in refusal(tmp_path, lambda: node.add_mirror("a", "docker.io", MIRROR)).snippet
+    )
+    assert node.add_mirror("a", "quay.io", MIRROR).changed
+
+
+def test_a_nul_in_a_path_option_is_passed_over(tmp_path):
+    make(tmp_path, "k3s", {"/etc/rancher/k3s/config.yaml": 'data-dir: "/a\\0b"\nprivate-registry: "/a\\0b"'})
+    assert containerd.Node("1.7", tmp_path).add_mirror("a", "quay.io", MIRROR).changed
+
+
+def test_the_kubelet_may_pull_in_a_vendors_unit_of_containerd(tmp_path):
+    command = "containerd -c /opt/a.toml -a /run/a.sock"
+    unit = {"/usr/lib/systemd/system/pods.service": f"[Service]\nExecStart={command}"}
+    kubelet = (
+        "[Unit]\nWants=pods.service\n[Service]\nExecStart=kubelet --container-runtime-endpoint=/run/a.sock"
+    )
+    build(tmp_path, unit | {KUBELET_UNIT: kubelet, "/opt/a.toml": V2, MAIN: "["})
+    assert containerd.Node("1.7", tmp_path).config == "/opt/a.toml"
 
 
 FLAGS = {
@@ -332,10 +464,7 @@ def test_k3s_gives_flags_only_with_its_older_template(tmp_path, changes, codes):
 
 
 def test_on_nixos_hosts_go_outside_the_store(tmp_path):
-    main = "/nix/store/abc-config.toml"
-    build(
-        tmp_path, {"/etc/os-release": "ID=nixos", main: V2} | service("containerd", f"containerd -c {main}")
-    )
+    build(tmp_path, NIXOS)
     error = refusal(tmp_path, lambda: containerd.Node("1.7", tmp_path).add_mirror("a", "docker.io", MIRROR))
     option, string = re.fullmatch(r"(\S+) = builtins.fromJSON (.*);\n", error.snippet).groups()
     assert option == "virtualisation.containerd.settings"

@@ -7,18 +7,23 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ..._distros.inputs import ContainerdChange, MirrorChange
+from ..._distros.inputs import ContainerdChange, MirrorChange, as_toml
 from ..._distros.owners import Owner, owner_of
 from ..._distros.table import AT_START
 from ..._formats.toml import TomlSource
 from ..._host.files import Files
+from ..._load.in_memory import merge
+from ..._model.credentials import redact
 from ..._model.errors import ConfigError, Origin
 from ..._model.keepers import Advice
 from ..._writes.draft import Draft
 from ..._writes.foreign_files import why_not_lasting
 from ..._writes.lasting import WOULD_NOT_LAST, Lasting
+from ..._writes.proof import refuse_new_errors
 from .._boot.cri import CONFIG_PATH_CONFLICT
 from .._facts.plugins import DEFAULT_MAIN
+from .._judge import JUDGE
+from .._load.load import ContainerdLoad
 from .._load.shared_tables import spelling_for
 from .._node.host import launch_beside
 from .._registries.endpoints import Registries
@@ -151,12 +156,11 @@ class MirrorRequest(Request):
         if owner.distro.inputs.mirror:
             return owner.advice(owner.distro.inputs.mirror, self._change())
         # The hosts.toml files are ours to write, once the owner's file makes containerd read them.
+        if refusal.code == CONFIG_PATH_CONFLICT:
+            return Advice(node.current.followable(refusal.help, refusal.file or node.main))
         fragment = config_path_fragment(node, Registries(node.current))
         advice = _settings_advice(owner, node, fragment.source, False)
-        if not advice:
-            return None
-        older = ", with its older registry settings taken out" if refusal.code == CONFIG_PATH_CONFLICT else ""
-        return advice._replace(help=f"{advice.help}{older}; after that, run this command again")
+        return advice._replace(help=f"{advice.help}; after that, run this command again") if advice else None
 
 
 def _settings_advice(owner: Owner, node: NodeState, fragment: TomlSource, inherits: bool) -> Advice | None:
@@ -168,8 +172,20 @@ def _settings_advice(owner: Owner, node: NodeState, fragment: TomlSource, inheri
     content = drop_in_content(fragment, node.base, {"name": "any"}, added)
     settings: dict[str, Any] = dict(TomlSource.load(fragment.name, content).data)
     settings.pop("version", None)
-    change = ContainerdChange(settings, spelling_for(node.base).version)
+    _refuse_new_errors(node.current, settings)
+    change = ContainerdChange(redact((), settings), spelling_for(node.base).version)
     return owner.advice(owner.distro.inputs.containerd, change)
+
+
+def _refuse_new_errors(load: ContainerdLoad, settings: dict[str, Any]) -> None:
+    """Raise if the settings bring an error once the owner has merged them in."""
+    sources = load.record.sources
+    last = next((source for source in reversed(sources) if "plugins" in source.data), sources[0])
+    merged = as_toml(merge(last.data, settings).to_dict())
+    try:
+        refuse_new_errors(load, load.after({last.name: merged.encode()}), JUDGE)
+    except ConfigError as error:  # its lines are those of a file that nobody has written
+        raise ConfigError(f"{error.message}; nothing was written", code=error.code, help=error.help) from None
 
 
 def _own_copy_of_main(node: NodeState) -> Advice | None:

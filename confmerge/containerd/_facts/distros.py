@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from typing import Literal
 
-from ..._distros.owners import is_on_node, owner_of, ranchers_at
+from ..._distros.owners import is_on_node, owner_of, ranchers_at, with_own_main
 from ..._distros.table import DISTROS, K0S_MERGED, Distro
 from ..._host.files import Files
 from ..._model.errors import ConfigError
@@ -115,10 +115,12 @@ def _major_index(release: Release) -> int:
 def distro_owning(files: Files, main: str) -> Distro | None:
     """The distribution that starts its own containerd with the main file at this path, if any."""
     with suppress(OSError, ConfigError):  # the load reports a symlink loop later
-        for distro in DISTROS.values():
+        for row in DISTROS.values():
+            distro = with_own_main(files, row)
             is_alike = os.path.basename(main) == os.path.basename(distro.main)
             is_its_path = is_alike and files.entry(distro.main) == files.entry(main)
-            if is_its_path and (distro.main != DEFAULT_MAIN or is_on_node(files, distro)):
+            if is_its_path and (row.main != DEFAULT_MAIN or is_on_node(files, row)):
                 return distro
-    moved = ranchers_at(files, files.absolute(main))
-    return moved if moved and moved.main == files.absolute(main) else None
+        moved = ranchers_at(files, files.absolute(main))
+        return moved if moved and moved.main == files.absolute(main) else None
+    return None

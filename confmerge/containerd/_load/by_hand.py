@@ -6,7 +6,7 @@ import re
 
 # A command, and the words after it that say what it does.
 _MIGRATE = re.compile(r"(?:run )?`confmerge migrate --to-version (\d+)[^`]*`.*?(?=;|, or |$)")
-_MIGRATE_REGISTRIES = re.compile(r"(?:run )?`confmerge registry migrate`.*?(?=;|, or |$)")
+_MIGRATE_REGISTRIES = re.compile(r"(?:run )?`confmerge registry migrate[^`]*`.*?(?=;|, or |$)")
 
 
 def without_migration(help: str) -> str:

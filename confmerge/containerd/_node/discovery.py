@@ -107,15 +107,7 @@ def _starts_containerd(daemons: Daemons, install: Install) -> bool:
     else:  # a k0s controller runs no containerd, unless it is a worker too
         words = [service.name, *(word.value for word in install.arguments)]
         is_present = has_files or {"k0scontroller.service", "controller"}.isdisjoint(words)
-    return is_present and not _takes_another_runtime(install)
-
-
-def _takes_another_runtime(install: Install) -> bool:
-    """Whether the distribution is set up to use Docker or an external runtime, not its own containerd."""
-    if any(word.value in ("--docker", "--docker=true") for word in install.arguments):
-        return True
-    options = map(install.option, ("container-runtime-endpoint", "cri-socket", "docker"))
-    return any(option and option.value not in ("", "false", False, None) for option in options)
+    return is_present and not install.external_runtime
 
 
 def _launch_of_distro(daemons: Daemons, install: Install) -> Launch:
@@ -138,7 +130,8 @@ def _launch_of_units(daemons: Daemons, main: str | None) -> Launch:
     """Return how a unit starts containerd, or the defaults if no unit does."""
     files = daemons.files
     daemons.service(UNIT, or_drop_ins=True)
-    launches = [_launch_of_unit(daemons, service) for service in daemons.services([UNIT], "containerd")]
+    services = daemons.services([UNIT], "containerd", needed_by="kubelet.service")
+    launches = [_launch_of_unit(daemons, service) for service in services]
     if len(launches) <= 1:
         return launches[0] if launches else _launch_of_unit(daemons, None)
     with suppress(OSError, ConfigError):  # the checks report what cannot be read
@@ -149,19 +142,24 @@ def _launch_of_units(daemons: Daemons, main: str | None) -> Launch:
 
         kubelet = find_kubelet(files)
         wanted = socket_path(kubelet.endpoint.value) if kubelet and kubelet.endpoint else _USUAL_SOCKET
-        for launch in launches:
-            if _socket_of(files, launch).removeprefix("/var") == wanted.removeprefix("/var"):
-                return launch
+        sockets = [_socket_of(files, launch) for launch in launches]
+        # If no other containerd has the kubelet's socket, the one whose config does not load is meant.
+        for fitting in (wanted.removeprefix("/var"), None):
+            if fitting in sockets:
+                return launches[sockets.index(fitting)]
     return launches[0]
 
 
-def _socket_of(files: Files, launch: Launch) -> str:
-    """The socket that a launch's flag or config names, in any config version."""
+def _socket_of(files: Files, launch: Launch) -> str | None:
+    """The socket that a launch's flag or config names, without a leading /var. None if that is not known."""
     named = launch.flags.get("address")
     if not named and files.exists(launch.main):
-        tree = tree_of(load(launch.main, root=files.root))
+        try:
+            tree = tree_of(load(launch.main, root=files.root))
+        except ConfigError:
+            return None
         named = tree.find("plugins", SERVER + "grpc", "address") or tree.find("grpc", "address")
-    return str(named.value) if named and named.value else _USUAL_SOCKET
+    return str(named.value).removeprefix("/var") if named and named.value else _USUAL_SOCKET
 
 
 def _launch_of_unit(daemons: Daemons, service: Service | None) -> Launch:

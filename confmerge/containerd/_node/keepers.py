@@ -21,8 +21,8 @@ def keeper_of(load: ContainerdLoad, path: str) -> Keeper | None:
     if not reason or _is_tree_of_callers_own(load):
         return None
     advice = "copy it to /etc/containerd, and import the copy in its place"
-    if path == load.main:
-        advice = f"put a copy of it at {DEFAULT_MAIN}, and have containerd start with that"
+    if why_not_lasting(load.files.resolved(load.main)):
+        advice = f"put a copy of {load.main} at {DEFAULT_MAIN}, and have containerd start with that"
     elif not load.files.exists(path):
         advice = f"have {load.main} name a folder under /etc in place of this one"
     return Keeper(reason, advice, "reboot" if is_transient(resolved) else "start")

@@ -51,9 +51,12 @@ def _own_paths(install: Install) -> list[str]:
 
 
 def distro_flags(install: Install) -> list[Traced]:
-    """The flags for a distribution's kubelet that a file shows: a snap's, or the items of `kubelet-arg`."""
-    items = install.list_option("kubelet-arg")
-    return [*install.flags_of("kubelet"), *(item.holding(f"--{item.value.lstrip('-')}") for item in items)]
+    """The flags for a distribution's kubelet that a file shows: a snap's, k3s's and RKE2's, or k0s's."""
+    words = install.flags_of("kubelet")
+    words += [item.holding(f"--{item.value.lstrip('-')}") for item in install.list_option("kubelet-arg")]
+    for line in install.list_option("kubelet-extra-args")[-1:]:
+        words += [line.holding(word) for word in line.value.split()]
+    return words
 
 
 def without_config(install: Install | None, program: Traced | None) -> ConfigError | None:

@@ -98,6 +98,10 @@ class KubeletLoad(TypedLoad):
             return None
         return kubelets_distro(self.files, definition.distro, definition.drop_ins)
 
+    @property
+    def distro(self) -> Distro | None:
+        return self.install.distro if self.install else None
+
     @cached_property
     def service(self) -> Service | None:
         return None if self.install else super().service
@@ -297,7 +301,7 @@ class KubeletLoad(TypedLoad):
         return self.flag_layer.beating(key, value)
 
     def keeper_of(self, path: str) -> Keeper | None:
-        owner = owner_of(self.files, path)
+        owner = owner_of(self.files, path, self.distro)
         return owner.keeper(owner.distro.inputs.kubelet) if owner else None
 
     def advice_on(self, refusal: ConfigError, settings: Callable[[], dict[str, Any]]) -> Advice | None:

@@ -15,6 +15,7 @@ from ._wrappers import program_in, without_plain_shell
 
 _LOCAL = "/etc/systemd/system"
 _COMMAND = re.compile(r"(?m)^[ \t]*ExecStart[ \t]*=(?:.*\\\r?\n)*.*")
+_DEPENDENCIES = re.compile(r"(?m)^[ \t]*(?:Wants|Requires|BindsTo)[ \t]*=(.*)")
 _ONE_SHOT = re.compile(r"(?m)^[ \t]*Type[ \t]*=[ \t]*oneshot")
 
 
@@ -43,19 +44,33 @@ class Daemons:
         return self._services[name]
 
     def services(
-        self, usual: Sequence[str], program: str | None, commands: Sequence[str] = ()
+        self, usual: Sequence[str], program: str | None, commands: Sequence[str] = (), *, needed_by: str = ""
     ) -> list[Service]:
         """The units of the `usual` names, and every other that runs `program`. Enabled units come first.
 
-        With `commands`, another unit counts only if it gives the program one of those words.
+        With `commands`, another unit counts only if it gives the program one of those words. Beside
+        the units that are enabled or local, those that the service `needed_by` pulls in are looked at.
         """
         found = [service for service in map(self.service, usual) if service]
-        for name, line in self._command_lines.items() if program else ():
-            service = self.service(name) if re.search(rf"\b{program}\b", line) else None
-            if service and program and _runs(service, program, commands):
-                found.append(service)
+        if program:
+            others = [
+                name for name, line in self._command_lines.items() if re.search(rf"\b{program}\b", line)
+            ]
+            others += self._pulled_in_by(needed_by) if needed_by else []
+            found += [
+                service
+                for service in map(self.service, others)
+                if service and _runs(service, program, commands)
+            ]
         distinct = {service.name: service for service in found}  # an alias leads to its unit
         return sorted(distinct.values(), key=lambda service: not self.is_enabled(service.name))
+
+    def _pulled_in_by(self, unit: str) -> list[str]:
+        """The services that a unit wants or requires. That unit's faults are not ours to report."""
+        service = Daemons(self._disk).service(unit)
+        texts = [document.text for document in service.documents] if service else []
+        lines = " ".join(line for text in texts for line in _DEPENDENCIES.findall(text))
+        return [name for name in lines.split() if re.fullmatch(r"[\w.-]+\.service", name, re.ASCII)]
 
     def is_enabled(self, unit: str) -> bool:
         """Whether a target or another unit pulls this service in."""

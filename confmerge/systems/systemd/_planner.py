@@ -156,7 +156,9 @@ def _without_place(service: Service, key: UnitKey) -> ConfigError:
         return ConfigError(message, code=NOT_IN_EFFECT, help=f"set Environment.{key.below[0]}")
     path = local_drop_in(service)
     message = f"{key} needs this drop-in, which {obstacle(service, path) or 'systemd does not read'}"
-    return ConfigError(message, Origin(path), code=NOT_IN_EFFECT, help="see `confmerge files`")
+    keeper = service.keeper_of(path)
+    help = keeper.advice if keeper else "see `confmerge files`"
+    return ConfigError(message, Origin(path), code=NOT_IN_EFFECT, help=help)
 
 
 def _draft(

@@ -122,8 +122,16 @@ def _draft(start: Revision, revision: Revision, intent: KeyIntent, goals: Sequen
     emptied = [path for path in deleted if os.path.basename(path) == f"{LOCAL}.toml"]
     spare = next((os.path.dirname(path) for path in emptied if node.made_folder(path)), None)
     warnings = list(closed_files(node.files, writes))
+    needs_import = goals and any(os.path.dirname(write.path) == node.default_folder for write in writes)
     return Draft(
-        before, writes, intent.covers, warnings, blame=blame, own_folders=node.folders, spare_folder=spare
+        before,
+        writes,
+        intent.covers,
+        warnings,
+        blame=blame,
+        own_folders=node.folders,
+        relies_on=node.relied_on if needs_import else (),
+        spare_folder=spare,
     )
 
 

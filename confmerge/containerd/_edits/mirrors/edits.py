@@ -245,7 +245,9 @@ class HostsEdit:
             if root != folder_beside(self._main):
                 new |= {ListedRoot(str(block.owner), root) for block in file.mirrors}
         # If only the hosts' root is mounted for writing, there is no place for the list.
-        if new == old or (self._files.is_folder(folder) and not can_write_in(self._files.real(folder))):
+        is_read_only = self._files.is_folder(folder) and not can_write_in(self._files.real(folder))
+        keeper = self._registries.load.keeper_of(path)
+        if new == old or is_read_only or (keeper and keeper.lasts_until == "start"):
             return [], []
         writes = [Write(path, list_content(new))]
         return (writes, []) if new - old else ([], writes)

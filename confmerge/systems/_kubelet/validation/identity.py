@@ -50,8 +50,8 @@ _LABEL_RULES = [
 def label_findings(startup: Startup) -> Iterator[Finding]:
     """`ValidateKubeletFlags` in cmd/kubelet/app/options."""
     labels = {str(key[-1]): line for key, line in written(startup, "--node-labels.*")}
-    install = startup.load.install
-    allows_roles = _OPENSHIFTS_LABEL in labels or (install and install.distro.kubelet_allows_roles)
+    distro = startup.load.distro
+    allows_roles = _OPENSHIFTS_LABEL in labels or (distro and distro.kubelet_allows_roles)
     allowed = [*_KUBELET_LABELS, *([r"node-role\.kubernetes\.io/.*"] if allows_roles else [])]
     for name, line in labels.items():
         if re.fullmatch(_KUBERNETES_LABEL, name) and not re.fullmatch("|".join(allowed), name):
