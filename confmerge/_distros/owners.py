@@ -61,11 +61,11 @@ def owner_of(files: Files, path: str, running: Distro | None = None) -> Owner | 
 
 def with_own_main(files: Files, distro: Distro) -> Distro:
     """The row with the main file that a snap's flags name. The usual file may then be Docker's."""
-    flags = None
-    if distro.main == USUAL_MAIN:
-        with suppress(OSError, ConfigError):  # whoever reads the flags reports that
-            flags = files.read_optional(f"{distro.flag_folder}/containerd")
-    named = re.findall(r"""(?m)^--config[= ]["']?(/[^\s"'\0]+)""", (flags or b"").decode(errors="replace"))
+    flags, path = b"", f"{distro.flag_folder}/containerd"
+    with suppress(OSError, ConfigError):  # whoever reads the flags reports that
+        if distro.main == USUAL_MAIN and files.is_file(path):
+            flags = files.read(path)
+    named = re.findall(r"""(?m)^--config[= ]["']?(/[^\s"'\0]+)""", flags.decode(errors="replace"))
     return distro.moved(USUAL_MAIN, named[-1]) if named else distro
 
 
