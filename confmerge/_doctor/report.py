@@ -59,7 +59,8 @@ def report_of(
     hostname = _hostname(summary["root"], override.value if override else "")
     settings = settings_of(node, summary, show_secrets=show_secrets)
     # The name comes first, so that a report whose end is cut off still shows whose it is.
-    return Diagnosis({"hostname": hostname, **summary}, findings, upgrades or None, settings)
+    identity = {"hostname": hostname, "addresses": _addresses(summary["root"], hostname)}
+    return Diagnosis(identity | summary, findings, upgrades or None, settings)
 
 
 def report_of_failure(root: StrPath | None, error: ConfigError) -> Diagnosis:
@@ -78,10 +79,24 @@ def _hostname(root: StrPath | None, kubelets_name: str) -> str | None:
     return kubelets_name.strip() or _name_in(root, "/proc/sys/kernel/hostname") or static
 
 
+def _addresses(root: StrPath | None, hostname: str | None) -> list[str]:
+    """The addresses that /etc/hosts gives the machine's name, with or without its domain (hosts(5))."""
+    if not hostname:
+        return []
+    names = {hostname.lower(), hostname.lower().partition(".")[0]}
+    rows = _rows_of(root, "/etc/hosts")
+    return list(dict.fromkeys(address for address, *hosts in rows if names & set(map(str.lower, hosts))))
+
+
 def _name_in(root: StrPath, path: str) -> str | None:
     """The name in a file, which may have comments (hostname(5))."""
+    rows = _rows_of(root, path)
+    return rows[0][0][:253] if rows else None  # the longest name that DNS has
+
+
+def _rows_of(root: StrPath | None, path: str) -> list[list[str]]:
+    """The words of each line that has any before its comment. A file that cannot be read has no rows."""
     with suppress(OSError, ConfigError):
-        for line in Files(root).read(path).decode("utf-8-sig", errors="replace").splitlines():
-            if line.strip() and not line.lstrip().startswith("#"):
-                return line.split()[0][:253]  # the longest name that DNS has
-    return None
+        lines = Files(root).read(path).decode("utf-8-sig", errors="replace").splitlines()
+        return [words for line in lines if (words := line.partition("#")[0].split())]
+    return []

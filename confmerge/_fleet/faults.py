@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._model.credentials import redact_message
+from .._model.credentials import redact_message, redact_urls
 from .identity import Identity
 from .reports import Target
 
@@ -28,7 +28,7 @@ class SharedFinding:
             "message": redact_message(self.message),
             "nodes": nodes,
             "help": redact_message(self.help),
-            "places": [{"file": file, "line": line} for file, line in self.places],
+            "places": [{"file": redact_urls(file), "line": line} for file, line in self.places],
             "upgrade_to": dict(self.target) or None,
         }
 

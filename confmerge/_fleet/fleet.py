@@ -23,6 +23,7 @@ REPEATED_NODE = Code(
     "`compare` was given one node twice, or several nodes with one hostname.",
 )
 
+_NO_VERDICT = {CANNOT_CHECK, LIMIT_EXCEEDED}
 _COUNTED_ONCE = SharedFinding(
     str(REPEATED_NODE),
     "note",
@@ -77,7 +78,8 @@ class Fleet:
     def add(self, report: NodeReport) -> None:
         identity = Identity(report)
         group = self._grouping.add(report, identity)
-        kept = (found for found in report.findings if found["code"] not in self._ignored)
+        left_out = self._ignored - _NO_VERDICT  # to ignore these does not make an upgrade pass
+        kept = (found for found in report.findings if found["code"] not in left_out)
         findings = tuple(dict.fromkeys(self._findings.add(found, report.target, identity) for found in kept))
         self._pods.add(report.pod)
         self._last_unread.clear()
@@ -149,9 +151,12 @@ class Fleet:
         names = Counter(member.name for member in self._members)
         sources = Counter((member.name, member.source) for member in self._members)
         namesakes = {member for member in self._members if names[member.name] > 1}
-        for member in namesakes:
+        used: Counter[str] = Counter()
+        for member in filter(namesakes.__contains__, self._members):
             source = member.source if sources[member.name, member.source] == 1 else member.place
-            member.name = f"{member.name} ({source})"
+            name = f"{member.name} ({source})"
+            used[name] += 1  # one line may hold several reports, and one file may be given twice
+            member.name = name if used[name] == 1 else f"{name} {used[name]}"
         return namesakes
 
     def _findings_of(self, member: _Member, has_namesake: bool) -> Iterator[SharedFinding]:
@@ -186,9 +191,10 @@ class Fleet:
         verdict: dict[str, Any] = {"to": dict(target), "breaks": [], "passes": [], "not_judged": []}
         for member in self._members:
             codes = {found.code for found in member.findings.get(target, ()) if found.severity != "note"}
-            if codes - {CANNOT_CHECK, LIMIT_EXCEEDED} and not member.has_failed:
+            lacks_kubelet = "kubelet" in verdict["to"] and not member.group.has("kubelet")
+            if codes - _NO_VERDICT and not member.has_failed:
                 outcome = "breaks"
-            elif codes or member.has_failed or target not in member.findings:
+            elif codes or member.has_failed or lacks_kubelet or target not in member.findings:
                 outcome = "not_judged"
             else:
                 outcome = "passes"

@@ -2,18 +2,18 @@
 
 Two values are equal if they are the same text, or the same but for each node's own name and address. So
 a mirror that runs on each node is no difference, and neither is one mirror for all that runs on one node.
+Values are compared by their `repr`, which can be hashed, and in which `1` and `True` differ.
 """
 
 from __future__ import annotations
 
 import hashlib
-import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .._model.credentials import redact
+from .._model.credentials import redact, redact_urls
 from .._model.errors import ConfigError
 from .._model.keys import Key, parse_key
 from .identity import Identity
@@ -38,6 +38,9 @@ class Group:
     def text_of(self, name: SettingName) -> Any:
         return self.entries[name]["value"]
 
+    def has(self, section: str) -> bool:
+        return any(name[0] == section for name in self.entries)
+
     def knows(self, section: str) -> bool:
         if EVERY_SECTION in self.unknown:
             return section == "versions" and bool(self.entries)
@@ -51,6 +54,7 @@ class Grouping:
         self._groups: dict[bytes, Group] = {}
         # For each value of a group's first report that has a placeholder: its text, and what became of it.
         self._replaced: dict[tuple[SettingName, str], Any] = {}
+        self._entries: dict[tuple[SettingName, str], tuple[SettingName, dict[str, Any]]] = {}
 
     def add(self, report: NodeReport, identity: Identity) -> Group:
         values, replaced = {}, {}
@@ -62,7 +66,7 @@ class Grouping:
             # A text that another node has too, with another meaning, is not this node's own. A NO_PROXY
             # that lists every node would otherwise make a group of each.
             if value is not text and value != text:
-                if self._replaced.get((name, json.dumps(text)), value) == value:
+                if self._replaced.get((name, repr(text)), value) == value:
                     replaced[name] = text
                 else:
                     value = text
@@ -71,14 +75,24 @@ class Grouping:
         if group := self._groups.get(digest):
             group.varied.update(name for name, text in replaced.items() if text != group.text_of(name))
             return group
-        self._replaced.update({(name, json.dumps(text)): values[name] for name, text in replaced.items()})
-        group = self._groups[digest] = Group(report.settings, values, report.unknown, set())
+        self._replaced.update({(name, repr(text)): values[name] for name, text in replaced.items()})
+        group = self._groups[digest] = self._new_group(report, values)
+        return group
+
+    def _new_group(self, report: NodeReport, values: Values) -> Group:
+        """Share each entry that an earlier group has too, so that a group costs little memory of its own."""
+        group = Group({}, {}, report.unknown, set())
+        for own_name, own in report.settings.items():
+            name, entry = self._entries.setdefault((own_name, repr(own)), (own_name, own))
+            group.entries[name] = entry
+            if name in values:
+                group.values[name] = entry["value"] if values[name] == own["value"] else values[name]
         return group
 
 
 def _digest(values: Values, unknown: tuple[str, ...]) -> bytes:
-    """A short key for some settings. It goes through JSON, in which `1` and `true` differ."""
-    return hashlib.sha256(json.dumps([sorted(values.items()), unknown]).encode()).digest()
+    """A short key for some settings."""
+    return hashlib.sha256(repr((sorted(values.items()), unknown)).encode()).digest()
 
 
 def merged(groups: Iterable[Group]) -> dict[Group, Group]:
@@ -88,20 +102,22 @@ def merged(groups: Iterable[Group]) -> dict[Group, Group]:
     credentials, which a report made with `--show-secrets` has, are hidden and so do not count.
     """
     groups = list(groups)
-    plain = {(name, json.dumps(value)) for group in groups for name, value in group.values.items()}
+    plain = {(name, repr(value)) for group in groups for name, value in group.values.items()}
     firsts: dict[bytes, Group] = {}
     mapping = {}
     hidden: dict[tuple[SettingName, str], Any] = {}  # most values are in most groups, and hiding is slow
     for group in groups:
         for name, value in group.values.items():
-            if name not in group.varied and (name, json.dumps(group.text_of(name))) in plain:
-                value = group.text_of(name)
-            if (known_as := (name, json.dumps(value))) not in hidden:
+            text = group.text_of(name)
+            if value is not text and name not in group.varied and (name, repr(text)) in plain:
+                value = text
+            if (known_as := (name, repr(value))) not in hidden:
                 hidden[known_as] = _hidden(name, value)
             group.values[name] = hidden[known_as]
         first = mapping[group] = firsts.setdefault(_digest(group.values, group.unknown), group)
-        first.varied |= group.varied
-        first.varied.update(name for name in group.values if group.text_of(name) != first.text_of(name))
+        if first is not group:
+            first.varied |= group.varied
+            first.varied.update(name for name in group.values if group.text_of(name) != first.text_of(name))
     return mapping
 
 
@@ -121,14 +137,16 @@ def differences(groups: list[Group]) -> list[list[dict[str, Any]]]:
     not know a section, the largest that does takes its place.
     """
     sections = {section for group in groups for section, _ in group.values}
-    usual = {section: next(group for group in groups if group.knows(section)) for section in sections}
+    usual = {
+        section: next((group for group in groups if group.knows(section)), groups[0]) for section in sections
+    }
     apart: dict[Group, dict[SettingName, None]] = {group: {} for group in groups}
     for group in groups:
         names = [
             (name, other)
-            for section, other in usual.items()
-            if other is not group and group.knows(section)
-            for name in _differing(group, other, section)
+            for other in dict.fromkeys(usual.values())
+            for name in _differing(group, other)
+            if usual[name[0]] is other and group.knows(name[0])
         ]
         # A default that only one side has follows from another difference: a release, or a whole runtime.
         telling = [(name, other) for name, other in names if not _is_lone_default(name, group, other)]
@@ -137,13 +155,14 @@ def differences(groups: list[Group]) -> list[list[dict[str, Any]]]:
     return [_described(group, apart[group]) for group in groups]
 
 
-def _differing(group: Group, other: Group, section: str) -> list[SettingName]:
-    names = [name for name in {**group.values, **other.values} if name[0] == section]
-    return [name for name in names if _comparable(group, name) != _comparable(other, name)]
-
-
-def _comparable(group: Group, name: SettingName) -> str:
-    return json.dumps(group.values[name]) if name in group.values else ""
+def _differing(group: Group, other: Group) -> list[SettingName]:
+    """The settings that only one side has, or that have two values. Most values are one shared object."""
+    ours, theirs = group.values, other.values
+    both = (name for name, value in ours.items() if theirs.get(name, value) is not value)
+    return [
+        *(ours.keys() ^ theirs.keys()),
+        *(name for name in both if repr(ours[name]) != repr(theirs[name])),
+    ]
 
 
 def _is_lone_default(name: SettingName, *sides: Group) -> bool:
@@ -161,5 +180,5 @@ def _described(group: Group, names: Iterable[SettingName]) -> list[dict[str, Any
         entry = group.entries.get(name, {})
         value = group.values[name] if name in group.varied else _hidden(name, entry.get("value"))
         place = {"file": entry.get("file"), "line": entry.get("line")}
-        found.append({"section": name[0], "key": name[1], "value": value, **place})
+        found.append({"section": name[0], "key": redact_urls(name[1]), "value": value, **place})
     return found

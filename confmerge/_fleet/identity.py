@@ -17,15 +17,12 @@ NAME, ADDRESS, POD_CIDR = "<node>", "<node address>", "<pod CIDR>"
 
 _OVERRIDE, _NODE_IP = ("kubelet", "--hostname-override"), ("kubelet", "--node-ip")
 _PROVIDER_ID, _KUBELETS_CIDR = ("kubelet", "providerID"), ("kubelet", "podCIDR")
-_PLACE_LABELS = (
-    "kubernetes.io/hostname",
-    "topology.kubernetes.io/zone",
-    "topology.k8s.aws/zone-id",
-    "failure-domain.beta.kubernetes.io/zone",
-)
+_RANCHERS_NAME = ("distribution", "node-name")
+_RANCHERS_ADDRESSES = (("distribution", "node-ip"), ("distribution", "node-external-ip"))
 # The settings that say nothing but which node this is, and where it stands.
-_OWN_SETTINGS = {_OVERRIDE, _NODE_IP, _PROVIDER_ID, _KUBELETS_CIDR}
-_OWN_SETTINGS |= {("kubelet", f'--node-labels."{label}"') for label in _PLACE_LABELS}
+_OWN_SETTINGS = {_OVERRIDE, _NODE_IP, _PROVIDER_ID, _KUBELETS_CIDR, _RANCHERS_NAME, *_RANCHERS_ADDRESSES}
+# So do these labels under any prefix, as in topology.ebs.csi.aws.com/zone or alpha.eksctl.io/instance-id.
+_OWN_LABEL = re.compile(r'--node-labels\."?(.*/)?(hostname|node-?name|instance-id|zone|zone-id|rack)"?')
 # A program can listen only on an address of its own node.
 _LISTENERS = (
     ("kubelet", "address"),
@@ -39,7 +36,9 @@ _LISTENERS = (
 )
 # Calico writes the node's name into its network, and the AWS VPC CNI the node's address.
 _CNI_NAME = re.compile(r"(?i)\.(node_?name|hostname|node_?ip)$")
-_HOST_LOCAL_RANGE = re.compile(r"(.*\.ipam)\.ranges\[\d+\]\[\d+\]\.(subnet|gateway|rangeStart|rangeEnd)")
+_HOST_LOCAL_RANGE = re.compile(
+    r"(.*\.ipam)(\.ranges\[\d+\]\[\d+\]|\.routes\[\d+\])?\.(subnet|gateway|gw|rangeStart|rangeEnd)"
+)
 # The settings whose whole value, or a whole item of it, may be a host's name.
 _TAKES_NAME = re.compile(r"--node-labels\.|environment\.|.*address$|kubeconfig\.")
 _NAMING_LABEL = re.compile(r'(?i)(name|host|node|id|instance|machine|server)"?$')
@@ -58,16 +57,16 @@ class Identity:
         self._settings = report.settings
         cni_keys = [key for section, key in report.settings if section == "cni"]
         cni_names = [("cni", key) for key in cni_keys if _CNI_NAME.search(key)]
-        self.own_settings = _OWN_SETTINGS.union(cni_names)
+        labels = [name for name in report.settings if _OWN_LABEL.fullmatch(name[1])]
+        self.own_settings = _OWN_SETTINGS.union(cni_names, labels)
         self.facts = tuple(map(self._text, (_OVERRIDE, _NODE_IP, _PROVIDER_ID)))
-        names = [report.hostname, *map(self._text, [_OVERRIDE, *cni_names])]
+        names = [report.hostname, *map(self._text, [_OVERRIDE, _RANCHERS_NAME, *cni_names])]
         names += [name.partition(".")[0] for name in names if not _is_own_address(name)]
         names.append(self._text(_PROVIDER_ID).rpartition("/")[2])  # the cloud's name for the machine
         self._names = {*names, *map(str.lower, names)} - {"", "localhost"}
         listeners = (re.sub(r"^\[(.*)\]:\d+$|^([^:]*):\d+$", r"\1\2", self._text(key)) for key in _LISTENERS)
-        self._addresses = set(
-            filter(_is_own_address, [*self._text(_NODE_IP).split(","), *listeners, *self._names])
-        )
+        given = ",".join(map(self._text, (_NODE_IP, *_RANCHERS_ADDRESSES))).split(",")
+        self._addresses = set(filter(_is_own_address, {*given, *report.addresses, *listeners, *self._names}))
         # A bare number, as at the end of a provider ID on Azure, is in too many values by chance.
         self._names = {name for name in self._names - self._addresses if not name.isdigit()}
         self._ranges = [key for key in cni_keys if self._is_host_local_range(key)]
@@ -100,6 +99,9 @@ class Identity:
             return self._in_pod_cidr(value)
         if not self._is_in(value):
             return value
+        host, dot, domain = value.partition(".")
+        if key.endswith("NO_PROXY") and host in self._names and value not in self._names:
+            return NAME + dot + domain  # the node's name in a domain that no file of the report shows
         takes_name = bool(_TAKES_NAME.match(key))
         if key.startswith("--node-labels.") and value.isalpha():  # the node `gpu` may be in the pool `gpu`
             takes_name = bool(_NAMING_LABEL.search(key))

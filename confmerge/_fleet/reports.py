@@ -28,6 +28,7 @@ class NodeReport(NamedTuple):
     place: str
     pod: str
     hostname: str
+    addresses: list[str]
     root: str
     target: Target
     findings: list[dict[str, Any]]
@@ -52,6 +53,9 @@ def node_report(data: Any, place: str, pod: str = "") -> NodeReport:
     _need(
         all(isinstance(node.get(name), _TEXT) for name in texts), "a name or version in `node` is no string"
     )
+    addresses = node.get("addresses", [])
+    is_list = isinstance(addresses, list) and all(isinstance(address, str) for address in addresses)
+    _need(is_list, "`node.addresses` is no list of strings")
     _need(isinstance(findings, list) and all(map(_is_finding, findings)), "`findings` is no list of findings")
     is_upgrade = isinstance(upgrades, dict) and all(isinstance(text, str) for text in upgrades.values())
     _need(is_upgrade, "`upgrade_to` is no table of releases")
@@ -68,7 +72,7 @@ def node_report(data: Any, place: str, pod: str = "") -> NodeReport:
     unknown = tuple(sorted(section for section, entries in sections.items() if entries is None))
     hostname, root = node.get("hostname") or "", node.get("root") or ""
     return NodeReport(
-        place, pod, hostname, root, target_of(upgrades), findings, settings, unknown, has_failed
+        place, pod, hostname, addresses, root, target_of(upgrades), findings, settings, unknown, has_failed
     )
 
 

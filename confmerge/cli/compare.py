@@ -110,7 +110,7 @@ def _upgrade(upgrade: dict[str, Any], findings: list[dict[str, Any]]) -> Iterato
         yield f"  passes on {_nodes(upgrade['passes'])}"
     if upgrade["not_judged"]:
         yield f"  was not judged on {_nodes(upgrade['not_judged'])}"
-        yield "    help: that takes a report that doctor made with this --upgrade-to, without cannot-check"
+        yield "    help: doctor must be given this --upgrade-to, find the program, and report no cannot-check"
 
 
 def _totals(comparison: Comparison) -> str:

@@ -79,6 +79,7 @@ BAD_LINES = {
     "a list": ("[" + line("c").strip() + "]", "JSON list", None),
     "bad finding": (line("c", findings=[{"code": 1}]), "no list of findings", "c"),
     "bad setting": (line("c", pods={"a": 1}), "no list of settings", "c"),
+    "bad addresses": (line("c", node={"hostname": "c", "addresses": [1]}), "no list of strings", "c"),
     "bad upgrade": (line("c", upgrade_to=[1]), "no table of releases", "c"),
     "deep": ('{"a":' * 100_000, "damaged", None),
     "long": ("x" * (limits.FILE_BYTES + 1), "larger than 8 MiB", None),
@@ -147,6 +148,7 @@ def test_a_node_on_which_doctor_fails_stays_in_the_fleet(tmp_path, compare):
         (of_pod("p", line("a", 8) + line("a")), [["a"]]),
         (of_pod("p", line("a")) + of_pod("q", line("a")), [["a (p)", "a (q)"]]),
         (line("a") + line("a", 8) + line("a"), [["a (<stdin>:1)"], ["a (<stdin>:2)"]]),
+        (line("a").strip() + line("a", 8), [["a (<stdin>:1)"], ["a (<stdin>:1) 2"]]),
         (line("a") + line("a", findings=[WARNING]), [["a (<stdin>:1)", "a (<stdin>:2)"]]),
     ],
 )
@@ -175,6 +177,22 @@ def test_only_a_report_made_for_an_upgrade_judges_it(compare):
     assert [one["breaks"] for one in compare(log)[1]["upgrades"]] == [["b"], ["d"]]
     assert compare(log[:1], "--upgrade-to", "2.2")[0] == 0
     assert compare(log[2], "--upgrade-to", "2.2")[0] == 1
+
+
+def test_an_upgrade_does_not_pass_without_grounds(compare):
+    to = {"kubelet": "1.35"}
+    log = [line("a", upgrade_to=to), line("b", upgrade_to=to, settings={"kubelet": []})]
+    log.append(line("c", findings=[WARNING | {"code": "cannot-check"}], upgrade_to=to))
+    _, result = compare(log, "--ignore", "cannot-check")
+    assert result["upgrades"] == [{"to": to, "breaks": [], "passes": ["a"], "not_judged": ["b", "c"]}]
+    assert result["findings"] == []
+
+
+def test_a_login_in_a_key_is_hidden(tmp_path):
+    entries = [{"key": '"https://me:hunter2@r.io"[0]', "value": 1, "file": "/a", "line": 1}]
+    (tmp_path / "log").write_text(line("a") + line("b", settings={"registries": entries}))
+    keys = [one["key"] for one in confmerge.compare(tmp_path / "log").groups[1]["differences"]]
+    assert keys == ["maxPods", '"https://<hidden>@r.io"[0]']
 
 
 def test_roots_and_their_reports_give_one_answer(compare):

@@ -95,6 +95,28 @@ EQUAL = {
     ),
     "mirror on one node": each(lambda n: mirror("http://node-1:5000")),
     "itself in NO_PROXY": each(lambda n: variables(f"NO_PROXY=node-{n},node-10")),
+    "its full name in NO_PROXY": each(lambda n: variables(f"NO_PROXY=node-{n}.lan")),
+    "its address in /etc/hosts": each(
+        lambda n: variables(f"NO_PROXY=10.0.0.{n}") | {"/etc/hosts": f"10.0.0.{n} a.lan node-{n} # me"}
+    ),
+    "labels of its place": each(
+        lambda n: keys(
+            "", f"--node-labels topology.ebs.csi.aws.com/zone=z{n},a.io/instance-id=i-{n},rack={n}"
+        )
+    ),
+    "a route's gateway": each(
+        lambda n: pool("host-local", subnet=f"10.1.{n}.0/24", routes=[{"dst": "::/0", "gw": f"10.1.{n}.1"}])
+    ),
+    "a delegate's pod CIDR": each(
+        lambda n: {
+            NETWORK: network(
+                {
+                    "type": "multus",
+                    "delegates": [{"ipam": {"type": "host-local", "subnet": f"10.{n}.0.0/24"}}],
+                }
+            )
+        }
+    ),
     "all in NO_PROXY": each(lambda n: variables("NO_PROXY=node-1,node-2")),
 }
 # id: (two nodes, the end of the key, the second node's file and line)
@@ -104,6 +126,15 @@ DIFFERENT = {
     "switched off": ({}, {MAIN: VERSION_3 + "options.SystemdCgroup = false"}, "SystemdCgroup", MAIN, 4),
     "containerd's flag": ({}, started("--root /data"), "root", UNIT, 2),
     "proxy": ({}, variables("https_proxy=p:1"), "HTTPS_PROXY", UNIT, 3),
+    "dial timeout": (
+        mirror("https://a.example"),
+        CERTS | {HOSTS: '[host."https://a.example"]\ndial_timeout = "1s"'},
+        *('"docker.io"[0]', HOSTS, 1),
+    ),
+    "another's address in /etc/hosts": (
+        *each(lambda n: variables(f"NO_PROXY=10.0.0.{n}") | {"/etc/hosts": f"10.0.0.{n} a # node-{n}"}),
+        *("NO_PROXY", UNIT, 3),
+    ),
     "limit": ({}, started("", "LimitNOFILE=infinity"), "LimitNOFILE", UNIT, 3),
     "kubelet's key": ({}, keys("maxPods: 8"), "maxPods", KUBELET, 4),
     "kubelet's flag": ({}, keys("", "--max-pods 8"), "maxPods", KUBELET_UNIT, 2),
@@ -157,6 +188,15 @@ def test_a_finding_that_holds_each_nodes_name_is_given_once(tmp_path):
         assert "/a/<node>." in found["message"]
 
 
+def test_systemds_own_proxy_reaches_both_daemons(tmp_path):
+    path = "/etc/systemd/system.conf"
+    _, odd = compared(tmp_path, {}, {path: "[Manager]\nDefaultEnvironment=HTTPS_PROXY=p:1"}).groups
+    assert [(one["section"], one["value"], one["file"], one["line"]) for one in odd["differences"]] == [
+        ("containerd", "http://p:1", path, 2),
+        ("kubelet", "http://p:1", path, 2),
+    ]
+
+
 def test_a_pool_that_shares_its_nodes_name_is_a_difference(tmp_path):
     nodes = (keys("", f"--node-labels pool={name},machine={name}") for name in ("cpu", "gpu"))
     _, odd = compared(tmp_path, *nodes, names=("cpu", "gpu")).groups
@@ -179,7 +219,7 @@ def test_crio_nodes(tmp_path):
             "etc/crio/crio.conf.d/10-a.conf": f"[crio.runtime]\npids_limit = {limit}",
             "etc/containers/storage.conf": f'[storage]\ndriver = "{driver}"',
             "etc/containers/registries.conf.d/a.conf": '[[registry]]\nlocation = "docker.io"\n'
-            f'[[registry.mirror]]\nlocation = "{mirror}"',
+            f'[[registry.mirror]]\nlocation = "{mirror}"\n[aliases]\napp = "{mirror}/app"',
             "usr/lib/systemd/system/crio.service": "[Service]\nExecStart=/usr/bin/crio",
         }
         write(tmp_path / name, files)
@@ -192,7 +232,46 @@ def test_crio_nodes(tmp_path):
         ("crio.runtime.pids_limit", 2, 2),
         ("storage.driver", "vfs", 2),
         ('"docker.io".mirror[0].location', "b.example", 4),
+        ("aliases.app", "b.example/app", 6),
     ]
+
+
+K3S_OPTIONS, K3S_REGISTRIES = "/etc/rancher/k3s/config.yaml", "/etc/rancher/k3s/registries.yaml"
+
+
+def k3s_node(root, flags, options, registries=""):
+    files = {
+        "/etc/hostname": root.name,
+        "/etc/systemd/system/k3s.service": f"[Service]\nExecStart=/usr/local/bin/k3s agent {flags}",
+        "/var/lib/rancher/k3s/agent/etc/containerd/config.toml": "version = 3",
+        K3S_OPTIONS: options,
+        K3S_REGISTRIES: registries,
+    }
+    write(root, {path[1:]: text for path, text in files.items()})
+    return root
+
+
+def test_k3s_nodes_are_compared_by_their_own_inputs(tmp_path):
+    registries = 'mirrors:\n  a.io:\n    endpoint: ["https://me:hunter2-1@m.io", [1]]\n'
+    registries += "configs:\n  m.io:\n    auth: {username: me, pasword: hunter2-3}"
+    roots = [
+        k3s_node(tmp_path / "a", "--selinux --node-ip 10.0.0.1 --node-label ip=10.0.0.1", "node-name: k1"),
+        k3s_node(tmp_path / "b", "", "selinux: true\nnode-ip: 10.0.0.2\nnode-label: [ip=10.0.0.2]"),
+        k3s_node(
+            tmp_path / "c",
+            "--selinux --node-ip 10.0.0.3 --node-label ip=10.0.0.3 --token hunter2-4",
+            "token: hunter2-5\nsnapshotter: stargz",
+            registries,
+        ),
+    ]
+    usual, odd = confmerge.compare(roots, "2.1").groups
+    assert usual["nodes"] == ["a", "b"]
+    assert [(one["key"], one["value"], one["file"], one["line"]) for one in odd["differences"]] == [
+        ('configs."m.io".auth', "<hidden>", K3S_REGISTRIES, 6),
+        ('mirrors."a.io".endpoint', ["https://<hidden>@m.io"], K3S_REGISTRIES, 3),
+        ("snapshotter", "stargz", K3S_OPTIONS, 2),
+    ]
+    assert "hunter2" not in json.dumps(confmerge.doctor(roots[2], "2.1").to_dict())
 
 
 def test_files_that_do_not_load_are_not_taken_for_defaults(tmp_path):

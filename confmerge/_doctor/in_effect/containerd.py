@@ -113,4 +113,7 @@ def registry_entries(node: LoadOnNode) -> Iterator[ReportEntry]:
 
 
 def _endpoints(route: PullPath) -> list[str]:
-    return [str(host) for host in route.used]
+    return [
+        f"{host} (dial_timeout {plain_duration(host.dial_timeout)})" if host.dial_timeout else str(host)
+        for host in route.used
+    ]

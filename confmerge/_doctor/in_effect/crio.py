@@ -12,7 +12,8 @@ from ..crio.node import CrioNode
 from .entries import ReportEntry, entry_of, leaves, plain_path
 
 _RUNTIMES = ("runtime", "runtimes")
-_OF_ALL_REGISTRIES = ("unqualified-search-registries", "short-name-mode", "credential-helpers")
+# `registries` is the table of the file's first format.
+_OF_ALL_REGISTRIES = ("unqualified-search-registries", "short-name-mode", "credential-helpers", "registries")
 
 
 def crio_entries(node: CrioNode) -> Iterator[ReportEntry]:
@@ -48,7 +49,10 @@ def crio_registry_entries(node: CrioNode) -> Iterator[ReportEntry]:
     containers/image).
     """
     settings: dict[str, Traced] = {}
+    aliases: dict[Key, Traced] = {}
     for tree in _trees(node, containers_paths(node)[1:]):
+        if table := tree.find("aliases"):
+            aliases.update(leaves(("aliases",), table))
         settings |= {name: traced for name in _OF_ALL_REGISTRIES if (traced := tree.find(name))}
         registries = tree.find("registry")
         for _, table in registries.children() if registries else ():
@@ -58,6 +62,8 @@ def crio_registry_entries(node: CrioNode) -> Iterator[ReportEntry]:
         for key, leaf in leaves((name,), traced):
             if key != (name, "prefix"):
                 yield entry_of(key, leaf.plain(), leaf, as_unset=not leaf.value)
+    for key, leaf in aliases.items():
+        yield entry_of(key, leaf.plain(), leaf, as_unset=not leaf.value)
 
 
 def _trees(node: CrioNode, paths: list[str]) -> Iterator[Traced]:

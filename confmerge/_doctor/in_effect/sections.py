@@ -15,14 +15,17 @@ from ..._model.tree import Traced
 from ...cni._configs.network import read_chain
 from ...cni._configs.reader import CniReader
 from ...containerd._facts.releases import in_range
+from .. import environments
 from ..crio.node import CrioNode
 from ..node import ExaminedNode
+from ..ranchers_options import is_rancher
 from ..runtime_node import RuntimeNode
 from .containerd import containerd_entries, registry_entries
 from .crio import crio_entries, crio_registry_entries
 from .entries import ReportEntry
 from .kubelet import kubelet_entries
 from .network import network_entries
+from .ranchers import ranchers_entries
 from .unit import unit_entries
 
 Section = list[dict[str, Any]]
@@ -49,12 +52,12 @@ def settings_of(
     if not node:
         return {"versions": versions_in(summary), **dict.fromkeys(sections)}
     if node.is_loaded:
-        sections[node.runtime] = _known(
-            lambda: chain(_of_runtime(node, summary), unit_entries(node.launch.service))
-        )
+        sections[node.runtime] = _known(lambda: chain(_of_runtime(node, summary), _of_runtimes_unit(node)))
         sections["registries"] = _known(lambda: _of_registries(node))
         sections["cni"] = _known(lambda: network_entries(_chains(node)))
     sections["kubelet"] = _known(lambda: _of_kubelet(node))
+    if is_rancher(node):
+        sections["distribution"] = _known(lambda: ranchers_entries(node))
     redactor = Redactor([*node.sources, *(node.kubelet.sources if node.kubelet else ())])
 
     def plain(entry: ReportEntry) -> dict[str, Any]:
@@ -90,6 +93,12 @@ def _of_runtime(node: RuntimeNode, summary: dict[str, Any]) -> Iterator[ReportEn
     return containerd_entries(node, is_release_known=bool(summary["release"]))
 
 
+def _of_runtimes_unit(node: RuntimeNode) -> Iterator[ReportEntry]:
+    if node.service:
+        variables = environments.of_runtime(node) or environments.of_service(node, node.service)
+        yield from unit_entries(node.service, variables)
+
+
 def _of_registries(node: RuntimeNode) -> Iterator[ReportEntry]:
     if isinstance(node, CrioNode):
         return crio_registry_entries(node)
@@ -101,7 +110,8 @@ def _of_kubelet(node: RuntimeNode) -> Iterator[ReportEntry]:
     if node.kubelet:
         node.kubelet.load.record.raise_first_fault()
         yield from kubelet_entries(node.kubelet.load)
-        yield from unit_entries(node.kubelet.service)
+        if service := node.kubelet.service:
+            yield from unit_entries(service, environments.of_service(node, service))
 
 
 def _chains(node: RuntimeNode) -> list[Traced]:

@@ -1,4 +1,4 @@
-"""What a service's unit gives its program: proxies, the other variables that it reads, and limits."""
+"""What a daemon is started with: proxies, the other variables that it reads, and its unit's limits."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ..._model.credentials import HIDDEN
 from ...systems.systemd import Service
 from ...systems.systemd._lines import deciding_item
+from ..environments import Variables, in_force
 from .entries import ReportEntry, entry_of
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
@@ -25,12 +26,12 @@ _UNIT_KEYS = (
 )
 
 
-def unit_entries(service: Service | None) -> Iterator[ReportEntry]:
-    if not service:
-        return
-    yield from _proxies(service)
-    for name, traced in service.variables.items():
-        if re.fullmatch(_READ_VARIABLES, name):
+def unit_entries(service: Service, variables: Variables) -> Iterator[ReportEntry]:
+    """`variables` are all that the daemon gets, from its unit or from elsewhere."""
+    yield from _proxies(variables)
+    for name, traced in variables.items():
+        # k3s has passed CONTAINERD_HTTP_PROXY on as HTTP_PROXY, and nothing else reads it.
+        if re.fullmatch(_READ_VARIABLES, name) and not name.upper().endswith(_PROXIES):
             entry = entry_of(("environment", name), traced.value, traced, as_unset=not traced.value)
             # OTEL_EXPORTER_OTLP_HEADERS holds a collector's key, under a name of the vendor's choice.
             yield entry._replace(safe_value=HIDDEN) if name.endswith("HEADERS") else entry
@@ -40,15 +41,14 @@ def unit_entries(service: Service | None) -> Iterator[ReportEntry]:
             yield ReportEntry(("unit", name), str(item.value), item.origin, as_unset)
 
 
-def _proxies(service: Service) -> Iterator[ReportEntry]:
+def _proxies(variables: Variables) -> Iterator[ReportEntry]:
     """The proxy variables, as `FromEnvironment` in golang.org/x/net/http/httpproxy takes them.
 
     The name in capitals wins unless it is empty. NO_PROXY is a set, in which letter case does not count.
     """
     for name in _PROXIES:
-        spellings = (service.variables.get(spelling) for spelling in (name, name.lower()))
-        traced = next((found for found in spellings if found and found.value), None)
-        if not traced:
+        traced = in_force(variables, name)
+        if not traced or not traced.value or traced.is_built_in:
             continue
         key = ("environment", name)
         if name == "NO_PROXY":
