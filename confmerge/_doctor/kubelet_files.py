@@ -122,7 +122,8 @@ def resolver_config(start: KubeletStart) -> Iterator[Finding]:
 def image_service(start: KubeletStart) -> Iterator[Finding]:
     """The kubelet may get images from another program than its runtime, such as stargz's proxy."""
     named = start.setting("imageServiceEndpoint") or start.flag("--image-service-endpoint")
-    if named and start.around.is_live and named.value != start.value("containerRuntimeEndpoint"):
+    # A copy of a running node has /run without its sockets.
+    if named and start.around.has_socket and named.value != start.value("containerRuntimeEndpoint"):
         path = socket_path(named.value).replace("\0", "\\0")
         yield from start.absent(named.origin, "the image service's socket", os.path.join("/", path))
 

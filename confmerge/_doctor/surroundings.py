@@ -34,6 +34,7 @@ class Surroundings:
         self._service = service
         self.disk = Files(files.root)
         self.is_booted = is_booted(self.disk)
+        self.has_socket = has_socket
         self.is_live = has_socket or self.is_booted
         self.shows_programs = any(map(self.disk.is_folder, SYSTEM_PATH))
         self._kinds: dict[str, str | None] = {}

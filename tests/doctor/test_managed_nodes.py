@@ -501,3 +501,8 @@ def test_a_rejected_hosts_file_that_changes_no_pull_is_a_note(tmp_path, host, co
 def test_k3s_lets_an_option_be_repeated(tmp_path):
     make(tmp_path, "k3s", {"/etc/rancher/k3s/config.yaml": "debug: true\ndebug: true\n"})
     assert loud(tmp_path, "1.7") == []
+
+
+def test_a_copy_of_a_running_node_need_not_have_the_image_services_socket(tmp_path):
+    flags = kubelet_with(KUBELET, "/etc/default/kubelet", "--image-service-endpoint=unix:///run/shim.sock")
+    assert loud(build(tmp_path, flags | {"/run/systemd/system/a": ""}), "1.7") == []
