@@ -17,7 +17,8 @@ CHECKS = sorted(path.name for kind in ("steps", "real") for path in PROJECT.glob
 
 
 def run(*line, cwd=None, **variables):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("CI_")}
+    ours = ("CI_", "PYTEST_XDIST_")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     line = [sys.executable, *map(str, line)]
     return subprocess.run(line, cwd=cwd, env=environment | variables, capture_output=True, text=True)
 

@@ -317,7 +317,9 @@ def test_files_that_are_not_ours_are_left_alone(tmp_path):
 
 
 @pytest.mark.sample(1)
-@pytest.mark.parametrize("distro", DISTROS.values(), ids=DISTROS)
+@pytest.mark.parametrize(
+    "distro", [row for row in DISTROS.values() if row.drop_ins], ids=lambda row: row.name
+)
 @both
 def test_a_regenerated_main_file_is_never_edited(tmp_path, distro, release):
     write(tmp_path, {distro.main[1:]: "version = 2\n"})
