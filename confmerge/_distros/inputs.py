@@ -6,7 +6,7 @@ Each function here takes a change. It returns the input's data, or None if the i
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from types import MappingProxyType
 from typing import Any, NamedTuple, Optional
@@ -106,12 +106,8 @@ def _at(path: str, value: Any) -> dict[str, Any]:
     return data
 
 
-def _leaves(table: Mapping[str, Any], key: Key = ()) -> Iterator[tuple[Key, Any]]:
-    for name, value in table.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, (*key, name))
-        else:
-            yield (*key, name), value
+def _leaves(table: dict[str, Any]) -> list[tuple[Key, Any]]:
+    return [(key, traced.plain()) for key, traced in trace(table, BUILT_IN).settings() if not traced.is_table]
 
 
 def _renamed(path: str, settings: Mapping[str, Any], names: Mapping[str, str]) -> Data:

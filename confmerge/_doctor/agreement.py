@@ -22,7 +22,7 @@ from ..containerd._boot.programs import (
     choice_of_default,
     runtimes_of,
 )
-from ..containerd._facts.plugins import IMAGES, RUNC_TYPES, RUNTIMES
+from ..containerd._facts.plugins import DEFAULT_SOCKET, IMAGES, RUNC_TYPES, RUNTIMES
 from ..containerd._facts.startup import LINUX_V1
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.shared_tables import spelling_for
@@ -65,7 +65,6 @@ CRI_TOO_OLD = Code(
 )
 
 
-_USUAL_SOCKET = "/run/containerd/containerd.sock"
 _RUNTIMES_SOCKETS = ("containerd.sock", "crio.sock", "cri-dockerd.sock", "dockershim.sock")
 
 
@@ -114,7 +113,7 @@ def _check_socket(node: RuntimeNode, kubelet: Kubelet) -> Iterator[Finding]:
             NOT_CHECKED, endpoint.origin, message, f"to use {runtime}, write unix://{address.value}"
         )
         return
-    wanted = socket_path(endpoint.value) if endpoint else _USUAL_SOCKET
+    wanted = socket_path(endpoint.value) if endpoint else DEFAULT_SOCKET
     if node.real_socket(wanted) != node.real_socket(address.value):
         related = [Related(kubelet.load.place_for_defaults, "names no endpoint")]
         if endpoint:

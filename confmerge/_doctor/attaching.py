@@ -16,7 +16,7 @@ from ..cni._plugins import interfaces
 from ..cni._plugins.multus import LEAVE_ROUTES_ALONE, attach_all
 from ..cni._pods.annotation import Selection
 from ..cni._pods.attachments import CLUSTER_DEVICE, Attachment
-from .running_parts import is_booted
+from ..systems.systemd._search import is_booted
 from .runtime_node import RuntimeNode
 
 CNI_NOT_READY = Code(

@@ -25,6 +25,7 @@ from ..containerd._registries.presence import has_registry_settings
 from .crio.containers_files import containers_paths
 from .crio.node import CrioNode
 from .docker_settings import CERTIFICATES, DAEMON_JSON, docker_settings
+from .named_paths import CDI_FOLDERS
 from .near_names import names_in
 from .node import ExaminedNode
 from .pulls import named_hosts, needed_images, registry_of_image
@@ -49,7 +50,6 @@ DOCKER_ONLY_REGISTRY = Code(
     "if the sandbox image or a static pod's image comes from that insecure registry.",
 )
 
-_CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 # These run ordinary containers just as runc does, so pods lose nothing without them.
 _PLAIN_RUNTIMES = ("runc", "crun", "youki", "docker-runc", "docker-runc-current", "io.containerd.runc.v2")
 # These isolate containers, and give them no device. A pod that does not ask for one runs without it.
@@ -81,9 +81,7 @@ def check_dockers_runtimes(node: RuntimeNode) -> Iterator[Finding]:
         if not twins:
             message = f'the runtime "{name}" is set up for Docker only, and pods use {node.runtime_name}'
             help = f"if pods need it, {_how_to_add(node, name)}"
-            has_specs = any(
-                family in spec for folder in _CDI_FOLDERS for spec in names_in(node.files, folder)
-            )
+            has_specs = any(family in spec for folder in CDI_FOLDERS for spec in names_in(node.files, folder))
             is_missed = is_default and not has_specs and family not in _SANDBOXES
             severity: Severity = "warning" if is_missed else "note"
             related = [main, *lines((chosen if is_default else None, "makes it Docker's default"))]

@@ -53,7 +53,7 @@ _SNAPSHOTTER_KEYS: tuple[Key, ...] = (
     ("plugins", IMAGES, "runtime_platforms", "*", "snapshotter"),
     (*RUNTIMES, "*", "snapshotter"),
 )
-_CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
+CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 
 
 @check(ABSENT_PATH, subject="the files that the config names", needs=has_loaded)
@@ -146,7 +146,7 @@ def _check_cdi_folders(node: ExaminedNode) -> Iterator[Finding]:
     load = node.load
     switch, setting = (load.find("plugins", RUNTIME, name) for name in ("enable_cdi", "cdi_spec_dirs"))
     searched = [path_to_open(path) for path in setting.plain()] if setting else []
-    folders = {node.files.real(folder): folder for folder in [*_CDI_FOLDERS, *searched]}
+    folders = {node.files.real(folder): folder for folder in [*CDI_FOLDERS, *searched]}
     for real, folder in folders.items():
         names = [name for name in node.files.names(folder) if name.endswith((".json", ".yaml"))]
         if not (specs := [f"{folder}/{name}" for name in names]):

@@ -17,8 +17,8 @@ from .._model.tree import Traced
 from ..cni._configs.folder import unused_files
 from ..cni._plugins import interfaces
 from ..cni._plugins.multus import LEAVE_ROUTES_ALONE
+from ..systems.systemd._search import is_booted
 from .network_chain import CniRuntime, types_of
-from .running_parts import is_booted
 
 CNI_FILE_SHADOWED = Code(
     "cni-file-shadowed",

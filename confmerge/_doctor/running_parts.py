@@ -9,11 +9,6 @@ from ..containerd._node.host import CGROUPS, has_cgroup_v1
 _ALWAYS_THERE = {"/proc": "self", "/sys": "kernel", "/dev": "null"}
 
 
-def is_booted(files: Files) -> bool:
-    """Whether the root is a running system with its whole /run. This is how `sd_booted` tells."""
-    return files.is_folder("/run/systemd/system")
-
-
 def shows(files: Files, top: str) -> bool:
     """Whether the root shows a top-level folder's content. A copy lacks what the kernel makes up."""
     return top not in _ALWAYS_THERE or files.exists(f"{top}/{_ALWAYS_THERE[top]}")

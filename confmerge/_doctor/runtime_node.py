@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, Protocol
 
 from .._checks.findings import Finding
-from .._host.files import Files
+from .._host.files import Files, in_run
 from .._host.sockets import Listener
 from .._load.load import Load
 from .._model.errors import Origin, Related
@@ -142,5 +141,5 @@ class RuntimeNode(ABC):
         return source
 
     def real_socket(self, path: str) -> str:
-        """A socket's path with its links resolved. /var/run is /run, even if a root lacks that link."""
-        return self.files.resolved(re.sub("^/var/run/", "/run/", path_to_open(path)))
+        """A socket's path with its links resolved."""
+        return self.files.resolved(in_run(path_to_open(path)))

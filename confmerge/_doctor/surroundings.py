@@ -9,11 +9,12 @@ from contextlib import suppress
 from functools import cached_property
 
 from .._host.certificates import is_key_pair
-from .._host.files import Files
+from .._host.files import Files, in_run
 from .._host.search_path import SYSTEM_PATH
 from ..systems.systemd import Service
 from ..systems.systemd._lines import UnitItem, items_in_effect
-from .running_parts import is_booted, shows
+from ..systems.systemd._search import is_booted
+from .running_parts import shows
 
 SYSTEMD_FOLDERS = ("/usr/lib/systemd", "/lib/systemd")
 # Programs that units run before a daemon, and that change nothing but what their arguments name.
@@ -50,7 +51,7 @@ class Surroundings:
         if path not in self._kinds:
             status = None
             with suppress(NotADirectoryError):
-                status = self.disk.status(path) or self.disk.status(_in_run(path))
+                status = self.disk.status(path) or self.disk.status(in_run(path))
             self._kinds[path] = status and ("folder" if stat.S_ISDIR(status.st_mode) else "file")
         return self._kinds[path]
 
@@ -73,7 +74,7 @@ class Surroundings:
         return self.would_show(path) and (self.is_booted or self._top_folder(path) != "/run")
 
     def _top_folder(self, path: str) -> str:
-        return "/" + _in_run(self.disk.resolved(path)).split("/")[1]
+        return "/" + in_run(self.disk.resolved(path)).split("/")[1]
 
     def is_pair(self, certificate: str, key: str) -> bool:
         """Whether two regular files are a certificate and its key."""
@@ -97,8 +98,3 @@ class Surroundings:
             if subject in command.value or not (self.is_booted or _PLAIN_PROGRAMS.fullmatch(program)):
                 return command
         return None
-
-
-def _in_run(path: str) -> str:
-    """/var/run is /run, even if a root lacks that link."""
-    return re.sub("^/var/run(?=/|$)", "/run", path)

@@ -366,6 +366,11 @@ def clean(path: str) -> str:
     return cleaned[1:] if cleaned.startswith("//") else cleaned
 
 
+def in_run(path: str) -> str:
+    """The path with /var/run written as /run, even if a root lacks that link."""
+    return path.removeprefix("/var") if f"{path}/".startswith("/var/run/") else path
+
+
 def unreadable(path: str, error: OSError) -> ConfigError:
     """The error for a file that the caller named, and that cannot be read."""
     return ConfigError(

@@ -222,6 +222,14 @@ def refuse_new_errors(before: Load, after: Load, judge: Judge) -> list[Finding]:
     return fresh
 
 
+def refuse_proposed_errors(before: Load, proposed: Load, judge: Judge) -> None:
+    """As `refuse_new_errors`, for files that exist only in memory. The error names none of their lines."""
+    try:
+        refuse_new_errors(before, proposed, judge)
+    except ConfigError as error:
+        raise ConfigError(f"{error.message}; nothing was written", code=error.code, help=error.help) from None
+
+
 def new_findings(now: Iterable[Finding], earlier: Callable[[], Iterable[Finding]]) -> list[Finding]:
     """Return the errors, warnings and weighty notes in `now` that are not among the `earlier` findings.
 

@@ -13,7 +13,7 @@ from ..._host.files import Files, clean
 from ..._host.search_path import SYSTEM_PATH, find_program
 from ..._load.layers import File
 from ..._model.errors import ConfigError, Origin
-from ...containerd._node.discovery import Launch
+from ...containerd._node.discovery import Launch, path_of
 from ...systems._crio import CRIO, CrioLoad
 from ...systems._kubelet.on_node import socket_path
 from ...systems._system import definition_of
@@ -132,9 +132,7 @@ def _launch_of(load: CrioLoad) -> Launch:
     )
     # `env PATH=...` before the program beats the unit's own variable.
     given = [word.removeprefix("PATH=") for word in before if word.startswith("PATH=")]
-    if not given and service and "PATH" in service.variables:
-        given = [service.variables["PATH"].value]
-    path = [folder for folder in given[-1].split(":") if folder[:1] == "/"] if given else list(SYSTEM_PATH)
+    path = [folder for folder in given[-1].split(":") if folder[:1] == "/"] if given else path_of(service)
     main = next((layer.path for layer in load.layers if isinstance(layer, File)), _USUAL_MAIN)
     # systemd looks for a unit's program in its own folders, whatever PATH the unit sets.
     binary = find_program(load.files, program.value if program else "crio", path if before else SYSTEM_PATH)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..._formats.durations import format_duration, parse_duration
-from ..._host.files import clean
+from ..._host.files import clean, in_run
 from ..._model.credentials import redact
 from ..._model.errors import Origin
 from ..._model.keys import Key
@@ -61,4 +61,4 @@ def plain_path(value: Any) -> Any:
     found = re.fullmatch(r"(unix://)?(/[\w./-]*)", value) if isinstance(value, str) else None
     if not found or ".." in value:  # after a link, `..` does not undo the name before it
         return value
-    return (found[1] or "") + re.sub("^/var/run/", "/run/", clean(found[2]))
+    return (found[1] or "") + in_run(clean(found[2]))

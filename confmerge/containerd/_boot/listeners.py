@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from ..._formats.go_values import parse_host, parse_port, split_host_port
-from ..._host.files import clean
+from ..._host.files import clean, in_run
 from ..._model.codes import Code
 from ..._model.keys import format_key
 from ..._model.tree import Traced
@@ -90,7 +90,7 @@ def _exit_fault(
 def _comparable_path(path: str) -> str:
     """Normalize a path for comparison, with a final slash. /var/run links to /run on every distribution."""
     cleaned = clean(path) + "/"
-    return cleaned.removeprefix("/var") if cleaned.startswith("/var/run/") else cleaned
+    return in_run(cleaned)
 
 
 def _socket_faults(load: ContainerdLoad, sockets: list[ListenAddress]) -> Iterator[Fault]:

@@ -19,7 +19,7 @@ from ..._model.keepers import Advice
 from ..._writes.draft import Draft
 from ..._writes.foreign_files import why_not_lasting
 from ..._writes.lasting import WOULD_NOT_LAST, Lasting
-from ..._writes.proof import refuse_new_errors
+from ..._writes.proof import refuse_proposed_errors
 from .._boot.cri import CONFIG_PATH_CONFLICT
 from .._facts.plugins import DEFAULT_MAIN
 from .._judge import JUDGE
@@ -182,10 +182,7 @@ def _refuse_new_errors(load: ContainerdLoad, settings: dict[str, Any]) -> None:
     sources = load.record.sources
     last = next((source for source in reversed(sources) if "plugins" in source.data), sources[0])
     merged = as_toml(merge(last.data, settings).to_dict())
-    try:
-        refuse_new_errors(load, load.after({last.name: merged.encode()}), JUDGE)
-    except ConfigError as error:  # its lines are those of a file that nobody has written
-        raise ConfigError(f"{error.message}; nothing was written", code=error.code, help=error.help) from None
+    refuse_proposed_errors(load, load.after({last.name: merged.encode()}), JUDGE)
 
 
 def _own_copy_of_main(node: NodeState) -> Advice | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..._model.keys import Key, format_key
 
 DEFAULT_MAIN = "/etc/containerd/config.toml"
+DEFAULT_SOCKET = "/run/containerd/containerd.sock"
 MAIN_NAMES = ("config.toml", "containerd.toml")  # the second is k0s's
 
 CRI = "io.containerd.grpc.v1.cri"

@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..._distros.table import NO_DISTRO, Distro, distro_named
-from ..._host.files import Files, clean, naming_failures
+from ..._host.files import Files, clean, in_run, naming_failures
 from ..._host.search_path import SYSTEM_PATH, find_program
 from ..._load.config import tree_of
 from ..._load.plain import load
@@ -22,7 +22,7 @@ from ...systems.systemd import Service, flag_values
 from ...systems.systemd._daemons import Daemons
 from ...systems.systemd._wrappers import SHELLS, without_plain_shell
 from .._facts.distros import passes_flags
-from .._facts.plugins import CRI, DEFAULT_MAIN, RUNTIME, SERVER
+from .._facts.plugins import CRI, DEFAULT_MAIN, DEFAULT_SOCKET, RUNTIME, SERVER
 
 CNI_FOLDER = "/etc/cni/net.d"
 UNIT = "containerd.service"
@@ -37,7 +37,6 @@ FLAGS = {
 
 
 _BINARY = re.compile(r"containerd(-v?[0-9.]+)?")
-_USUAL_SOCKET = "/run/containerd/containerd.sock"
 
 
 class Launch(NamedTuple):
@@ -113,7 +112,7 @@ def _starts_containerd(daemons: Daemons, install: Install) -> bool:
 def _launch_of_distro(daemons: Daemons, install: Install) -> Launch:
     """Return how a distribution starts its own containerd."""
     files, distro, service = daemons.files, install.distro, install.service
-    path = [*distro.programs, *_path_of(service)]
+    path = [*distro.programs, *path_of(service)]
     usual = {"config": distro.main, **(dict(distro.flags) if passes_flags(distro, files) else {})}
     source = Source(f"<{distro.name}>", usual)
     # People edit a snap's file of flags to move containerd's folders.
@@ -141,17 +140,17 @@ def _launch_of_units(daemons: Daemons, main: str | None) -> Launch:
         from ...systems._kubelet.on_node import find_kubelet, socket_path
 
         kubelet = find_kubelet(files)
-        wanted = socket_path(kubelet.endpoint.value) if kubelet and kubelet.endpoint else _USUAL_SOCKET
+        wanted = socket_path(kubelet.endpoint.value) if kubelet and kubelet.endpoint else DEFAULT_SOCKET
         sockets = [_socket_of(files, launch) for launch in launches]
         # If no other containerd has the kubelet's socket, the one whose config does not load is meant.
-        for fitting in (wanted.removeprefix("/var"), None):
+        for fitting in (in_run(wanted), None):
             if fitting in sockets:
                 return launches[sockets.index(fitting)]
     return launches[0]
 
 
 def _socket_of(files: Files, launch: Launch) -> str | None:
-    """The socket that a launch's flag or config names, without a leading /var. None if that is not known."""
+    """The socket that a launch's flag or config names. None if that is not known."""
     named = launch.flags.get("address")
     if not named and files.exists(launch.main):
         try:
@@ -159,11 +158,11 @@ def _socket_of(files: Files, launch: Launch) -> str | None:
         except ConfigError:
             return None
         named = tree.find("plugins", SERVER + "grpc", "address") or tree.find("grpc", "address")
-    return str(named.value).removeprefix("/var") if named and named.value else _USUAL_SOCKET
+    return in_run(str(named.value)) if named and named.value else DEFAULT_SOCKET
 
 
 def _launch_of_unit(daemons: Daemons, service: Service | None) -> Launch:
-    path, doubts = _path_of(service), list(daemons.doubts)
+    path, doubts = path_of(service), list(daemons.doubts)
     words: list[Traced] = []
     arguments: list[Traced] = []
     if service and service.executable and service.arguments:
@@ -195,7 +194,7 @@ def _flags_in(arguments: list[Traced]) -> dict[str, Traced]:
     }
 
 
-def _path_of(service: Service | None) -> list[str]:
+def path_of(service: Service | None) -> list[str]:
     """Return the absolute folders in the service's PATH, or systemd's default PATH."""
     given = service.variables.get("PATH") if service else None
     return [folder for folder in given.value.split(":") if folder[:1] == "/"] if given else list(SYSTEM_PATH)

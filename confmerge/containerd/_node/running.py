@@ -20,7 +20,7 @@ from ..._model.sources import Source
 from ..._writes.daemon import Daemon, Trouble
 from ..._writes.judge import Judge
 from .._facts.distros import distro_owning
-from .._facts.plugins import RUNTIMES, SERVER
+from .._facts.plugins import DEFAULT_SOCKET, RUNTIMES, SERVER
 from .._facts.schema import Build
 from .._load.load import ContainerdLoad, load_of_node
 from .cri import CRI_DOWN, ask_cri, runtimes_in
@@ -41,7 +41,6 @@ STEADY_SECONDS = 1.0  # a daemon may die just after it reports ready; 0.2 s is t
 _POLL_SECONDS = 0.05
 # The runtimes that 1.x derives from the tables default_runtime and untrusted_workload_runtime.
 _DERIVED = {"default", "untrusted"}
-_DEFAULT_SOCKET = "/run/containerd/containerd.sock"
 _ADDRESS_KEYS = ("grpc", "address"), ("plugins", SERVER + "grpc", "address")
 
 
@@ -56,8 +55,8 @@ class Running:
         self._files = load.files
         self._start = _start_of(self._files, load.main)
         named = load.find("grpc", "address")
-        self.address = _absolute(self._start.address or (named and named.value) or _DEFAULT_SOCKET)
-        self._notes = Notes(self._files, load.main, _absolute(self._start.address or _DEFAULT_SOCKET))
+        self.address = _absolute(self._start.address or (named and named.value) or DEFAULT_SOCKET)
+        self._notes = Notes(self._files, load.main, _absolute(self._start.address or DEFAULT_SOCKET))
         self._note: Note | None = None
 
     def find(self) -> Listener | None:
@@ -83,7 +82,7 @@ class Running:
     def find_own(self) -> Listener | None:
         """Do the same as `find`, but ignore the machine's daemon if the load is only a copy of a config."""
         listener = self.find()
-        if listener and self.address == _DEFAULT_SOCKET and not self._start.may_own_default:
+        if listener and self.address == DEFAULT_SOCKET and not self._start.may_own_default:
             main = os.fsencode(self._files.absolute(self._load.main))
             words = (word.rpartition(b"=")[2] for word in listener.command_line.split(b"\0"))
             return listener if main in words else None
@@ -100,7 +99,7 @@ class Running:
                     value = value.get(part) if isinstance(value, dict) else None
                 if value and isinstance(value, str):
                     yield _absolute(value)
-        yield _DEFAULT_SOCKET
+        yield DEFAULT_SOCKET
 
     def listener(self) -> Listener | None:
         """Return the process that listens on `address`, if there is one."""

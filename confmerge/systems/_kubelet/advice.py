@@ -18,7 +18,7 @@ from ..._model.credentials import redact
 from ..._model.errors import ConfigError, Origin
 from ..._model.keepers import Advice
 from ..._writes.judge import Judge
-from ..._writes.proof import refuse_new_errors
+from ..._writes.proof import refuse_proposed_errors
 from .._installs import Install
 from ..systemd import flag_values
 from .builds import any_version
@@ -57,10 +57,7 @@ def _refuse_new_errors(load: KubeletLoad, settings: dict[str, Any]) -> None:
         text = to_json(merge(load.tree.plain(), layer, load.required).to_dict())
         loads.append(KubeletLoad.of(definition, load.files.with_changes({_PROPOSED: text.encode()})))
         loads[-1].installed = load.installed
-    try:
-        refuse_new_errors(loads[0], loads[1], Judge(checks_of(KubeletLoad)))
-    except ConfigError as error:  # its lines are those of a file that nobody has written
-        raise ConfigError(f"{error.message}; nothing was written", code=error.code, help=error.help) from None
+    refuse_proposed_errors(loads[0], loads[1], Judge(checks_of(KubeletLoad)))
 
 
 def _through_owner(load: KubeletLoad, owner: Owner, change: KubeletChange, *, is_beaten: bool) -> Advice:

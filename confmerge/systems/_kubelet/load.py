@@ -10,7 +10,7 @@ from typing import Any, ClassVar, cast
 from ..._distros.owners import owner_of
 from ..._distros.table import Distro
 from ..._formats.kubernetes import KubernetesSource
-from ..._host.files import clean
+from ..._host.files import clean, in_run
 from ..._host.search_path import SYSTEM_PATH, find_program
 from ..._load.layers import Folders, Layer, entries, relocated
 from ..._load.system_load import SystemLoad
@@ -147,7 +147,7 @@ class KubeletLoad(TypedLoad):
     def lacks_boot_variables(self) -> bool:
         """Whether an empty value may come from an optional environment file in /run, which a copy lacks."""
         skipped = self.service.record.skipped if self.service else []
-        return any(file.file.startswith(("/run/", "/var/run/")) for file in skipped)
+        return any(in_run(file.file).startswith("/run/") for file in skipped)
 
     @cached_property
     def _command_line(self) -> list[GivenFlag]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..._host.files import Files
 from ..._host.programs import run_program
+from ._search import is_booted
 
 PROPERTIES = (
     *("NeedDaemonReload", "DropInPaths", "ActiveState", "SubState", "InvocationID", "NRestarts", "Result"),
@@ -73,7 +74,7 @@ class UnitState(NamedTuple):
 
 def is_managed(files: Files) -> bool:
     """Whether these are this machine's own files, and the machine runs systemd, as `sd_booted` tells."""
-    return _is_shared(files, "/") and files.is_folder("/run/systemd/system")
+    return _is_shared(files, "/") and is_booted(files)
 
 
 def systemctl_reaches(files: Files) -> bool:

@@ -30,6 +30,11 @@ _NAME = re.compile(r"([A-Za-z0-9:_.\\-]+)(?:@([A-Za-z0-9:_.\\@-]+))?\.service")
 _OTHER_TYPES = r".*\.(socket|device|mount|automount|swap|target|path|timer|slice|scope)"
 
 
+def is_booted(files: Files) -> bool:
+    """Whether the root is a running system with its whole /run. This is how `sd_booted` tells."""
+    return files.is_folder("/run/systemd/system")
+
+
 def service_name(text: str) -> str:
     """A service's full name. As with `systemctl`, the text may leave out `.service`."""
     name = text if not isinstance(text, str) or text.endswith(".service") else f"{text}.service"

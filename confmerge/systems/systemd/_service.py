@@ -12,7 +12,7 @@ from ..._checks.shared_codes import MISSING_FILE
 from ..._distros.owners import owner_of
 from ..._formats.documents import Document, Parsed
 from ..._formats.unit_files import EnvironmentFile, UnitFile
-from ..._host.files import Changes, Files, StrPath, naming_failures, unreadable, why_unreadable
+from ..._host.files import Changes, Files, StrPath, in_run, naming_failures, unreadable, why_unreadable
 from ..._host.globs import BadPatternError, Globber, TooMuchWorkError, has_meta
 from ..._load.config import Config
 from ..._load.load import Load
@@ -28,7 +28,7 @@ from ..._model.sources import Source
 from ..._model.strategies import Strategy, TracedMerger, append, merge_tables
 from ..._model.tree import Traced, trace
 from ._expansion import expanded, through_shell
-from ._search import UnitSearch, local_path, service_name
+from ._search import UnitSearch, is_booted, local_path, service_name
 from ._settings import (
     BAD_UNIT,
     COMMANDS,
@@ -334,8 +334,8 @@ class Service(Load):
 
     def _is_made_at_boot(self, path: str) -> bool:
         """Whether a path lies in /run, of which a copy of a node shows nothing."""
-        is_copy = self.files.root is not None and not self.files.is_folder("/run/systemd/system")
-        return is_copy and path.startswith(("/run/", "/var/run/"))
+        is_copy = self.files.root is not None and not is_booted(self.files)
+        return is_copy and in_run(path).startswith("/run/")
 
     def _matches(self, pattern: str, origin: Origin) -> list[str]:
         """Expand a pattern as C's `glob` does. Unlike Go's, it knows `[!a]`, and `*` skips hidden files."""
