@@ -9,7 +9,7 @@ import pytest
 from confmerge import containerd
 from confmerge._checks.check import Check, all_checks, checks_in
 from confmerge._doctor import modules as doctor_checks
-from confmerge._doctor.crio.modules import CRIO_CHECKS
+from confmerge._doctor.crio.modules import crio_checks
 from confmerge._model.codes import Code, Tag
 from confmerge._program import ProgramRequest
 from confmerge._registry import NODE_CHECK_MODULES, PROGRAMS, program_named
@@ -27,7 +27,7 @@ NAMES_OF_CNI_TOO = {"bad-address", "duplicate-key", "unknown-plugin", "unsupport
 
 
 def checks_that_run():
-    checks = [*doctor_checks.CHECKS, *CRIO_CHECKS, *checks_in(*NODE_CHECK_MODULES), gathered]
+    checks = [*doctor_checks.CHECKS, *crio_checks(), *checks_in(*NODE_CHECK_MODULES), gathered]
     for name in PROGRAMS:
         checks += program_named(name, ProgramRequest(config="config.toml")).checks()
     return checks

@@ -19,7 +19,7 @@ from ..containerd._checks.upgrade_context import Upgrade
 from ..containerd._facts.distros import DistroName
 from ..containerd._node.discovery import discover
 from ..systems._kubelet.upgrade import broken_by_upgrade
-from .crio.modules import CRIO_CHECKS
+from .crio.modules import crio_checks
 from .crio.node import CrioNode
 from .crio.visit import CrioVisit, crio_visit
 from .live import without_repeats
@@ -86,7 +86,7 @@ def _crio_diagnosis(
     def findings_of(node: CrioNode) -> list[Finding]:
         return run_checks(
             [node],
-            CRIO_CHECKS,
+            crio_checks(),
             ignore=ignored,
             show_secrets=show_secrets,
             is_whole_node=True,

@@ -19,7 +19,7 @@ from ..containerd._node.discovery import Launch, discover
 from ..containerd._node.host import LoadOnNode, is_read_by, launch_beside
 from ..systems._crio import CrioLoad
 from ..systems._kubelet.load import KubeletLoad
-from .crio.modules import CRIO_CHECKS
+from .crio.modules import crio_checks
 from .crio.visit import CrioVisit, crio_visit
 from .kubelet_node import unmet_needs
 from .modules import CHECKS
@@ -48,7 +48,7 @@ def around_crio(load: CrioLoad) -> list[Finding]:
         visit = CrioVisit(load, asks_daemon=False)
         if not visit.is_runtime_beside(discover(load.files)):
             visit.kubelet = None
-        checks = [node_check for node_check in CRIO_CHECKS if node_check.in_proofs]
+        checks = [node_check for node_check in crio_checks() if node_check.in_proofs]
         return run_checks([visit.node()], checks, obeys_comments=False, keeps_order=True)
     return []
 
@@ -67,7 +67,7 @@ def around_kubelet(load: KubeletLoad) -> list[Finding]:
         launch, version = discover(load.files), load.definition.release
         if crio := crio_visit(load.files, launch, kubelet=version, asks_daemon=False):
             crio.kubelet = crio.kubelet and crio.kubelet.with_load(load)
-            return run_checks([crio.node()], CRIO_CHECKS, obeys_comments=False, keeps_order=True)
+            return run_checks([crio.node()], crio_checks(), obeys_comments=False, keeps_order=True)
         visit = Visit(load.files, launch, kubelet=version, asks_daemon=False)
         # The write's load has been judged already, and weighs the versions as a write must.
         visit.kubelet = visit.kubelet and visit.kubelet.with_load(load)

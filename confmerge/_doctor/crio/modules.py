@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ..._checks.check import checks_in
+from typing import Any
+
+from ..._checks.check import Check, checks_in
 
 # In the order in which a node comes up. Those outside this package are the same for containerd.
 _MODULES = [
@@ -22,4 +24,8 @@ _MODULES = [
     "..misnamed",
     "..live",
 ]
-CRIO_CHECKS = checks_in(*_MODULES, beside=__name__)
+
+
+def crio_checks() -> list[Check[Any]]:
+    """The checks. Their modules are imported here, so that a node with containerd does not pay for them."""
+    return checks_in(*_MODULES, beside=__name__)
