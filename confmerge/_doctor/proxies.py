@@ -17,6 +17,7 @@ from .._checks.findings import Finding, finding, some_of
 from .._formats import go_proxies
 from .._formats.go_proxies import NO_PROXY, PROXY_OF, address_of, hostname_of, proxy_url, range_of
 from .._formats.go_urls import Url, is_loopback, split_port
+from .._formats.kubeconfig import current_cluster
 from .._model.codes import Code, Severity
 from .._model.errors import ConfigError, Origin, Related
 from .._model.keys import quote
@@ -197,18 +198,8 @@ def _malformed_variables(variables: Variables) -> Iterator[Finding]:
 
 def _api_server_in(node: RuntimeNode, path: str) -> Iterator[CalledUrl]:
     """The server of a kubeconfig's current context, unless `proxy-url` takes the place of the variables."""
-    if not (config := read_manifest(node, path)):
-        return
-
-    def entry(kind: str, name: Traced | None) -> Traced | None:
-        listed = config.find(f"{kind}s")
-        for _, item in listed.children() if listed and name else ():
-            if name and (own := item.find("name")) and own.value == name.value:
-                return item.find(kind)
-        return None
-
-    context = entry("context", config.find("current-context"))
-    cluster = entry("cluster", context and context.find("cluster"))
+    config = read_manifest(node, path)
+    cluster = config and current_cluster(config)
     if cluster and not cluster.find("proxy-url"):
         yield from urls_in(cluster.find("server"))
 

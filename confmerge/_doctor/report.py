@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from .._checks.findings import Finding, count_by_severity, from_error
 from .._host.files import Files, StrPath
+from .._model.codes import Severity
 from .._model.display import short_repr
 from .._model.errors import ConfigError
 from .in_effect.sections import settings_of
@@ -54,7 +55,7 @@ def report_of(
     show_secrets: bool,
 ) -> Diagnosis:
     """Put a node's report together, with the worst findings first. `node` is None if it hit a limit."""
-    findings = sorted(findings, key=lambda found: ("error", "warning", "note").index(found.severity))
+    findings = sorted(findings, key=lambda found: get_args(Severity).index(found.severity))
     override = node.kubelet.load.flag("--hostname-override") if node and node.kubelet else None
     hostname = _hostname(summary["root"], override.value if override else "")
     settings = settings_of(node, summary, show_secrets=show_secrets)

@@ -9,6 +9,7 @@ from .._formats.kubernetes import KubernetesSource
 from .._model.errors import ConfigError
 from .._model.tree import Traced
 from ..containerd._node.host import path_to_open
+from .near_names import names_in
 from .runtime_node import RuntimeNode
 
 
@@ -20,9 +21,8 @@ def static_containers(node: RuntimeNode) -> Iterator[Traced]:
     setting = node.kubelet.setting("staticPodPath") if node.kubelet else None
     if not setting:
         return
-    folder, names = path_to_open(setting.value), []
-    with suppress(OSError):
-        names = [name for name in node.files.names(folder) if not name.startswith(".")]
+    folder = path_to_open(setting.value)
+    names = [name for name in names_in(node.files, folder) if not name.startswith(".")]
     for path in (f"{folder}/{name}" for name in names):
         manifest = read_manifest(node, path)
         containers = manifest.find("spec", "containers") if manifest else None

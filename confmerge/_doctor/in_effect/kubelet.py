@@ -7,11 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 from ..._formats.durations import format_duration
+from ..._formats.kubeconfig import current_cluster
 from ..._formats.kubernetes import KubernetesSource
 from ..._formats.quantities import parse_quantity
 from ..._model.errors import ConfigError
 from ..._model.keys import Key
-from ..._model.tree import Traced, trace
 from ...containerd._node.host import path_to_open
 from ...systems._key_types import KeyType
 from ...systems._kubelet.builds import any_version
@@ -123,18 +123,7 @@ def _cluster(load: KubeletLoad, path: str) -> Iterator[ReportEntry]:
     source = load.files.parse(path, load.files.read(path), KubernetesSource)
     if source.faults:
         return
-    top = trace(source.data, source)
-    context = _named(top, "context", top.find("current-context"))
-    cluster = context and _named(top, "cluster", context.find("cluster"))
+    cluster = current_cluster(source.tree())
     for name in _CLUSTER_KEYS:
         if cluster and (traced := cluster.find(name)) and isinstance(traced.value, (str, bool)):
             yield entry_of(("kubeconfig", name), traced.value, traced, as_unset=not traced.value)
-
-
-def _named(top: Traced, kind: str, name: Traced | None) -> Traced | None:
-    """The context or the cluster of a name."""
-    listed = top.find(f"{kind}s")
-    for _, item in listed.children() if listed and name else ():
-        if name and (own := item.find("name")) and own.value == name.value:
-            return item.find(kind)
-    return None
