@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import tomli
 
+from confmerge import ConfigError
 from confmerge.containerd._facts.releases import RECORDED
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -39,6 +40,15 @@ def snapshot(folder):
     """Every file's bytes and every folder's name."""
     paths = Path(folder).rglob("*")
     return {str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None for path in paths}
+
+
+def refused_on(root, change, *arguments):
+    """The error of a change that must be refused, and must leave the root as it was."""
+    before = snapshot(root)
+    with pytest.raises(ConfigError) as caught:
+        change(*arguments)
+    assert snapshot(root) == before
+    return caught.value
 
 
 def leaves(table, prefix=()):

@@ -11,10 +11,10 @@ from commands import run
 from pulls import CERTS, MAIN, TABLE, as_observed, files_of, make_node
 from real.registry_trees import HOSTS, REGISTRIES, hosts_tree, legacy_tree
 
-from confmerge import ConfigError, containerd
+from confmerge import containerd
 from confmerge.containerd import Mirror, Node
 
-from support import CRI, IMAGES, killed_at_step, snapshot
+from support import CRI, IMAGES, killed_at_step, refused_on, snapshot
 
 PLAIN = f'version = 2\n[{TABLE}]\nconfig_path = "{CERTS}"\n'
 HUB, DEFAULT = f"{CERTS}/docker.io/hosts.toml", f"{CERTS}/_default/hosts.toml"
@@ -28,14 +28,6 @@ def tried(root, image="app", release="2.1"):
     return [
         one.url.split("/")[2] for one in containerd.resolve_image(image, MAIN, release, root=root).endpoints
     ]
-
-
-def refused(root, work):
-    before = snapshot(root)
-    with pytest.raises(ConfigError) as refusal:
-        work()
-    assert snapshot(root) == before
-    return refusal.value
 
 
 STARTS = {
@@ -149,7 +141,7 @@ ARGUMENTS = {
 @pytest.mark.parametrize("arguments", ARGUMENTS.values(), ids=ARGUMENTS)
 def test_bad_arguments(tmp_path, arguments):
     node = Node("2.1", make_node(tmp_path, {MAIN: PLAIN}))
-    error = refused(tmp_path, lambda: node.add_mirror(*arguments))
+    error = refused_on(tmp_path, lambda: node.add_mirror(*arguments))
     assert (error.code, "secret" in str(error)) == ("invalid-input", False)
 
 
@@ -170,7 +162,7 @@ REFUSALS = {
 @pytest.mark.parametrize(("release", "files", "code"), REFUSALS.values(), ids=REFUSALS)
 def test_add_refuses(tmp_path, release, files, code):
     node = Node(release, make_node(tmp_path, {MAIN: PLAIN} | files))
-    assert refused(tmp_path, lambda: node.add_mirror("a", "docker.io", "https://a")).code == code
+    assert refused_on(tmp_path, lambda: node.add_mirror("a", "docker.io", "https://a")).code == code
 
 
 @pytest.mark.sample(1)
@@ -185,14 +177,14 @@ def test_add_refuses_a_folder_that_two_registries_share(tmp_path):
     node = Node("2.1", make_node(tmp_path, {MAIN: PLAIN, HUB: THEIRS}))
     (tmp_path / CERTS[1:] / "apps.example").symlink_to("docker.io")
     for registry in ("docker.io", "apps.example"):
-        assert refused(tmp_path, lambda: node.add_mirror("a", registry, "https://a")).code == "side-effect"  # noqa: B023
+        assert refused_on(tmp_path, lambda: node.add_mirror("a", registry, "https://a")).code == "side-effect"  # noqa: B023
 
 
 def test_add_refuses_a_broken_link(tmp_path):
     node = Node("2.1", make_node(tmp_path, {MAIN: PLAIN}))
     (tmp_path / CERTS[1:]).symlink_to("/not/mounted")
     assert (
-        refused(tmp_path, lambda: node.add_mirror("a", "docker.io", "https://a")).code
+        refused_on(tmp_path, lambda: node.add_mirror("a", "docker.io", "https://a")).code
         == "unreadable-hosts-file"
     )
 
@@ -201,13 +193,13 @@ def test_remove_refuses_to_hand_a_persons_key_to_another_table(tmp_path):
     node = Node("2.1", make_node(tmp_path, {MAIN: PLAIN, HUB: "# mine\n"}))
     node.add_mirror("a", "docker.io", "https://a")
     make_node(tmp_path, {HUB: files_of(tmp_path)[HUB] + "skip_verify = true\n"})
-    assert refused(tmp_path, lambda: node.remove_mirror("a")).code == "cannot-rewrite"
+    assert refused_on(tmp_path, lambda: node.remove_mirror("a")).code == "cannot-rewrite"
 
 
 def test_a_failed_restart_takes_the_new_folders_back(tmp_path):
     pytest.importorskip("h2")
     node = Node("2.1", make_node(tmp_path, {MAIN: "version = 3\n"}))
-    error = refused(
+    error = refused_on(
         tmp_path, lambda: node.add_mirror("a", "docker.io", "https://a", restart="false", restart_timeout=0.2)
     )
     assert error.rolled_back
@@ -305,7 +297,7 @@ def test_migrate_mends_mirrors_beside_config_path(tmp_path):
 @pytest.mark.parametrize("path", [HUB, DEFAULT, f"{CERTS}/apps.example/hosts.toml"])
 def test_unread_files_take_over_only_by_force(tmp_path, path):
     make_node(tmp_path, {MAIN: LEGACY, path: THEIRS})
-    error = refused(tmp_path, lambda: migrate(tmp_path))
+    error = refused_on(tmp_path, lambda: migrate(tmp_path))
     assert (error.code, error.file) == ("side-effect", path)
     assert "comes-alive" in migrate(tmp_path, force=True)
     assert files_of(tmp_path)[path] == THEIRS
@@ -313,14 +305,14 @@ def test_unread_files_take_over_only_by_force(tmp_path, path):
 
 def test_migrate_refuses_an_ipv6_mirror_where_hosts_toml_cannot_name_one(tmp_path):
     make_node(tmp_path, {MAIN: LEGACY.replace("//old", "//[fd00::1]")})
-    assert refused(tmp_path, lambda: migrate(tmp_path, "1.7", force=True)).code == "rejected-hosts-file"
+    assert refused_on(tmp_path, lambda: migrate(tmp_path, "1.7", force=True)).code == "rejected-hosts-file"
     migrate(tmp_path, "2.1")
     assert tried(tmp_path) == ["[fd00::1]", UPSTREAM]
 
 
 def test_migrate_refuses_a_registry_without_any_usable_endpoint(tmp_path):
     make_node(tmp_path, {MAIN: LEGACY.replace("https://old", "ftp://docker.io")})
-    assert refused(tmp_path, lambda: migrate(tmp_path, force=True)).code == "no-endpoint"
+    assert refused_on(tmp_path, lambda: migrate(tmp_path, force=True)).code == "no-endpoint"
 
 
 def test_migrate_refuses_a_snapshotter_that_the_transfer_service_lacks(tmp_path):
@@ -328,7 +320,7 @@ def test_migrate_refuses_a_snapshotter_that_the_transfer_service_lacks(tmp_path)
         f'version = 3\n[{IMAGES}]\nsnapshotter = "native"\nregistry.mirrors."*".endpoint = ["https://old"]\n'
     )
     make_node(tmp_path, {MAIN: text})
-    assert refused(tmp_path, lambda: migrate(tmp_path)).code == "no-unpack-config"
+    assert refused_on(tmp_path, lambda: migrate(tmp_path)).code == "no-unpack-config"
 
 
 @pytest.mark.sample(1)

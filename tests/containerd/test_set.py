@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from confmerge import ConfigError, containerd
+from confmerge import containerd
 
-from support import CRI, IMAGES, IMPORTS, MAIN, RUNTIME, snapshot, write
+from support import CRI, IMAGES, IMPORTS, MAIN, RUNTIME, refused_on, snapshot, write
 
 V2, V3 = "version = 2\n", "version = 3\n"
 RUNC = f'[{CRI}.containerd.runtimes.runc]\nruntime_type = "io.containerd.runc.v2"\n'
@@ -42,14 +42,6 @@ def text(tmp_path):
         return (tmp_path / "etc/containerd" / name).read_bytes().decode().removeprefix(IMPORTS)
 
     return text
-
-
-def refusal(root, change, *arguments):
-    before = snapshot(root)
-    with pytest.raises(ConfigError) as caught:
-        change(*arguments)
-    assert snapshot(root) == before
-    return caught.value
 
 
 def changed_lines(plan):
@@ -448,7 +440,7 @@ REFUSALS = {
 
 @pytest.mark.parametrize(("release", "main", "key", "value", "code", "part"), REFUSALS.values(), ids=REFUSALS)
 def test_a_refusal_gives_its_cause_and_changes_nothing(node, tmp_path, release, main, key, value, code, part):
-    error = refusal(tmp_path, node(release, main).set, key, value)
+    error = refused_on(tmp_path, node(release, main).set, key, value)
     assert (error.code, part in str(error)) == (code, True), str(error)
 
 
@@ -496,7 +488,7 @@ def test_a_stale_generated_file_brings_no_other_edit_into_effect(node, text, tmp
     node = node("1.7", V2 + f'[{CRI}]\nsandbox_image = "a"\n')
     node.install("50-selinux", {"plugins": {"cri": {"enable_selinux": True}}})
     write(tmp_path, {MAIN[1:]: text().replace('"a"', '"b"')})
-    assert refusal(tmp_path, node.set, "disable_apparmor", True).code == "stale-generated-file"
+    assert refused_on(tmp_path, node.set, "disable_apparmor", True).code == "stale-generated-file"
     assert node.set("oom_score", 1).files == [MAIN]
     assert node.set("sandbox_image", "b").files == ["/etc/containerd/conf.d/zzzz-confmerge.toml"]
 
@@ -505,7 +497,7 @@ def test_a_stale_generated_file_brings_no_other_edit_into_effect(node, text, tmp
 def test_an_installed_drop_in_is_left_to_its_installer(node, tmp_path, release):
     node = node(release, V2 + f'[{CRI}]\nsandbox_image = "a"\n')
     node.install("50-pause", {"plugins": {"cri": {"sandbox_image": "b"}}})
-    error = refusal(tmp_path, node.set, "sandbox_image", "c")
+    error = refused_on(tmp_path, node.set, "sandbox_image", "c")
     assert (error.file, "fragment of 50-pause" in error.help) == (
         "/etc/containerd/conf.d/50-pause.toml",
         True,
@@ -564,7 +556,7 @@ def test_on_k3s_a_new_line_keeps_out_of_other_drop_ins(tmp_path):
 )
 def test_with_no_place_that_lasts_the_refusal_says_where_to_write(tmp_path, files, advice):
     write(tmp_path, files)
-    assert advice in refusal(tmp_path, containerd.Node("1.7", tmp_path).set, "oom_score", 1).help
+    assert advice in refused_on(tmp_path, containerd.Node("1.7", tmp_path).set, "oom_score", 1).help
 
 
 def test_a_vendors_import_is_overridden_and_not_edited(node, tmp_path):
@@ -572,7 +564,7 @@ def test_a_vendors_import_is_overridden_and_not_edited(node, tmp_path):
     node = node("2.1", V3 + 'imports = ["/usr/share/containerd/v.toml"]\n')
     assert node.set("oom_score", 2).files == ["/etc/containerd/conf.d/90-local.toml", MAIN]
     assert node.load()["oom_score"] == 2
-    assert refusal(tmp_path, node.set, "oom_score", 0).file == "/usr/share/containerd/v.toml"
+    assert refused_on(tmp_path, node.set, "oom_score", 0).file == "/usr/share/containerd/v.toml"
 
 
 def test_no_drop_in_is_made_in_a_folder_that_does_not_last(node, tmp_path):
@@ -585,7 +577,7 @@ def test_no_drop_in_is_made_in_a_folder_that_does_not_last(node, tmp_path):
 def test_the_generated_file_is_not_made_in_a_folder_that_does_not_last(node, tmp_path):
     write(tmp_path, {"usr/share/c/v.toml": V2 + f'[{CRI}]\nsandbox_image = "a"\n', "run/c/other": ""})
     imports = 'imports = ["/usr/share/c/*.toml", "/etc/containerd/conf.d/*.toml", "/run/c/*.toml"]\n'
-    error = refusal(tmp_path, node("1.7", V2 + imports).set, "sandbox_image", "b")
+    error = refused_on(tmp_path, node("1.7", V2 + imports).set, "sandbox_image", "b")
     assert error.code == "would-not-last"
 
 
@@ -608,7 +600,7 @@ NODEADM = {"etc/systemd/system/nodeadm-config.service": "[Service]\n"}
 def test_a_file_that_the_image_writes_at_boot_is_not_edited(node, tmp_path, files, imports, advice):
     write(tmp_path, files)
     node = node("2.1", V3 + imports + "oom_score = 1\n")
-    error = refusal(tmp_path, node.set, "oom_score", 2)
+    error = refused_on(tmp_path, node.set, "oom_score", 2)
     assert (error.code, advice in str(error)) == ("would-not-last", True)
     assert not node.unset("oom_score").changed
 
@@ -620,8 +612,8 @@ def test_on_eks_an_imported_folder_lasts(node, tmp_path):
 
 def test_only_the_nodes_own_main_file_is_made(tmp_path):
     mistyped = containerd.Node("1.7", tmp_path, config="/etc/containerd/confg.toml")
-    assert MAIN in refusal(tmp_path, mistyped.set, "oom_score", 1).help
-    assert refusal(tmp_path, mistyped.unset, "oom_score").code == "unreadable-file"
+    assert MAIN in refused_on(tmp_path, mistyped.set, "oom_score", 1).help
+    assert refused_on(tmp_path, mistyped.unset, "oom_score").code == "unreadable-file"
     write(tmp_path, {UNIT: "[Service]\nExecStart=/bin/containerd -c /etc/containerd/confg.toml\n"})
     assert mistyped.set("oom_score", 1).files == ["/etc/containerd/confg.toml"]
 
@@ -643,7 +635,7 @@ BROKEN_KATA = KATA.replace("io.containerd.kata.v2", "kata")
 )
 def test_a_change_after_which_no_pod_can_start_is_refused(node, tmp_path, release, main, arguments):
     node = node(release, main)
-    error = refusal(tmp_path, node.set if arguments[1:] else node.unset, *arguments)
+    error = refused_on(tmp_path, node.set if arguments[1:] else node.unset, *arguments)
     assert error.message.endswith(
         ("no pod can start; nothing was written", "pods cannot start; nothing was written")
     )
@@ -679,7 +671,7 @@ def test_a_runtimes_empty_key_does_not_rival_the_general_one(node, release, main
 )
 def test_the_help_for_an_ambiguous_key_lists_keys_that_work(node, tmp_path, key, value, shortest):
     node = node("2.1", V3 + KATA + 'snapshotter = "zfs"\n')
-    assert refusal(tmp_path, node.set, key, value).help == f"write {' or '.join(shortest)}"
+    assert refused_on(tmp_path, node.set, key, value).help == f"write {' or '.join(shortest)}"
     assert len({node.plan_set(name, value).changes[0].key for name in shortest}) == 2
 
 
@@ -692,7 +684,7 @@ def test_the_help_for_an_ambiguous_key_lists_keys_that_work(node, tmp_path, key,
     ],
 )
 def test_a_short_key_of_a_disabled_plugin_is_known(node, tmp_path, release, main, key):
-    assert "its plugin is disabled" in refusal(tmp_path, node(release, main).set, key, True).message
+    assert "its plugin is disabled" in refused_on(tmp_path, node(release, main).set, key, True).message
 
 
 def test_unset_names_a_default_that_no_dump_prints(node):
@@ -705,7 +697,7 @@ def test_a_flag_that_beats_the_file_is_named(node, tmp_path):
     write(tmp_path, {UNIT: "[Service]\nExecStart=/bin/containerd --log-level=info\n"})
     node = node("2.1", V3 + '[debug]\nlevel = "debug"\n')
     for level in ("debug", "warn"):
-        error = refusal(tmp_path, node.set, "debug.level", level)
+        error = refused_on(tmp_path, node.set, "debug.level", level)
         assert (error.code, error.file, "--log-level" in error.message) == ("not-in-effect", f"/{UNIT}", True)
     (note,) = node.plan_unset("debug.level").warnings
     assert (note.file, '"info"' in note.message) == (f"/{UNIT}", True)
@@ -720,8 +712,8 @@ def test_the_cgroup_driver_must_fit_the_kubelets_as_for_an_install(node, tmp_pat
     fragment = {
         "plugins": {"cri": {"containerd": {"runtimes": {"runc": {"options": {"SystemdCgroup": True}}}}}}
     }
-    installed = refusal(tmp_path, node.install, "50-a", fragment)
-    assert refusal(tmp_path, node.set, "SystemdCgroup", True).code == installed.code
+    installed = refused_on(tmp_path, node.install, "50-a", fragment)
+    assert refused_on(tmp_path, node.set, "SystemdCgroup", True).code == installed.code
     write(tmp_path, {"var/lib/kubelet/config.yaml": kubelet.format("systemd")})
     assert node.set("SystemdCgroup", True).changed
 
@@ -776,7 +768,7 @@ def test_unset_of_a_table_names_each_default_that_comes_back(node):
 
 def test_unset_refuses_to_stop_cri(node, tmp_path):
     node = node("2.1", V3 + f'[{RUNTIME}.containerd]\ndefault_runtime_name = "kata"\n' + KATA)
-    assert "nothing was written" in refusal(tmp_path, node.unset, "runtimes.kata").message
+    assert "nothing was written" in refused_on(tmp_path, node.unset, "runtimes.kata").message
 
 
 def test_the_commands(node, text, run, tmp_path):
@@ -802,7 +794,7 @@ def test_no_credential_is_shown(node, run, tmp_path):
     write(tmp_path, {"etc/containerd/a.toml": V2 + login})
     plans = [node.plan_set("password", "new-Zq7"), node.plan_unset("password"), node.plan_unset("auth")]
     shown = [str(part) for plan in plans for part in (plan.diff, *plan.changes, *plan.warnings)]
-    shown.append(str(refusal(tmp_path, node.set, "password", ["new-Zq7"])))
+    shown.append(str(refused_on(tmp_path, node.set, "password", ["new-Zq7"])))
     for words in (["set", "password", "new-Zq7", "--dry-run"], ["set", "password", "new-Zq7", "--json"]):
         shown += run(*words, "--root", tmp_path, "--containerd", "2.1")[1:]
     assert all(plan.changed for plan in plans)

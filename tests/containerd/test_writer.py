@@ -3,7 +3,7 @@
 import pytest
 import tomli
 
-from confmerge import ConfigError, Folders, System, containerd
+from confmerge import Folders, System, containerd
 from confmerge._host.writing import Write
 from confmerge._writes.draft import Draft, everything
 from confmerge._writes.writer import Writer
@@ -15,7 +15,7 @@ from confmerge.systems import CRIO, KUBELET, NETWORKMANAGER
 from hosts import GPU, IMPORTING, REGISTRY, Host, refusal
 from sound_nodes import KUBELET as KUBELET_FILE
 from sound_nodes import PROGRAM, RUNC, SYSTEMD, build, kubelet, problems
-from support import CRI, MAIN, RELEASES, real_builds, snapshot, write
+from support import CRI, MAIN, RELEASES, real_builds, refused_on, write
 
 both = pytest.mark.parametrize("release", ["1.7", "2.1"])
 RUNTIMES = f"{CRI}.containerd.runtimes"
@@ -34,14 +34,6 @@ def drafting(host, *writes, **options):
         return Draft(before, [Write(path, text and text.encode()) for path, text in writes], **options)
 
     return Writer(syncing(host.node).target, planner)
-
-
-def refused_on(root, change):
-    before = snapshot(root)
-    with pytest.raises(ConfigError) as caught:
-        change()
-    assert snapshot(root) == before
-    return caught.value
 
 
 def test_a_setting_changes_only_if_that_is_intended(tmp_path):

@@ -31,7 +31,7 @@ from confmerge.systems import CRIO, systemd
 from confmerge.systems import KUBELET as KUBELET_SYSTEM
 
 from sound_nodes import KUBELET, KUBELET_UNIT, PROGRAM, UNIT, build
-from support import CRI, MAIN, snapshot
+from support import CRI, MAIN, refused_on, snapshot
 
 GPU = tomli.loads(
     f'version = 2\n[{CRI}.containerd.runtimes.gpu]\nruntime_type = "io.containerd.runc.v2"\n'
@@ -48,14 +48,6 @@ def make(root, name, changes=None):
 
 def loud(root, release):
     return [found.code for found in confmerge.doctor(root, release).findings if found.severity != "note"]
-
-
-def refusal(root, change):
-    before = snapshot(root)
-    with pytest.raises(ConfigError) as raised:
-        change()
-    assert snapshot(root) == before
-    return raised.value
 
 
 def carry_out(root, change):
@@ -118,7 +110,7 @@ def test_a_kubelet_setting_is_changed(tmp_path, name):
 )
 def test_an_image_without_an_input_for_runtimes_says_so(tmp_path, name, words):
     node = containerd.Node(make(tmp_path, name), tmp_path)
-    error = refusal(tmp_path, lambda: node.install("50-gpu", GPU))
+    error = refused_on(tmp_path, lambda: node.install("50-gpu", GPU))
     assert (error.code, error.snippet, words in error.help) == ("would-not-last", "", True)
 
 
@@ -126,9 +118,9 @@ def test_gke_takes_the_most_pods_with_a_node_pool(tmp_path):
     make(tmp_path, "gke")
     assert (
         "--max-pods-per-node=77`"
-        in refusal(tmp_path, lambda: KUBELET_SYSTEM.set("maxPods", 77, root=tmp_path)).help
+        in refused_on(tmp_path, lambda: KUBELET_SYSTEM.set("maxPods", 77, root=tmp_path)).help
     )
-    error = refusal(tmp_path, lambda: KUBELET_SYSTEM.set("imageGCLowThresholdPercent", 50, root=tmp_path))
+    error = refused_on(tmp_path, lambda: KUBELET_SYSTEM.set("imageGCLowThresholdPercent", 50, root=tmp_path))
     assert error.snippet == "kubeletConfig:\n  imageGcLowThresholdPercent: 50\n"
 
 
@@ -138,15 +130,15 @@ def test_until_reboot_is_only_for_files_that_last_that_long(tmp_path, name, is_w
     if is_written:
         assert node.install("50-gpu", GPU).changed
     else:
-        assert refusal(tmp_path, lambda: node.install("50-gpu", GPU)).code == "would-not-last"
+        assert refused_on(tmp_path, lambda: node.install("50-gpu", GPU)).code == "would-not-last"
 
 
 def test_a_drop_in_behind_an_import_that_will_go_is_refused_but_can_be_removed(tmp_path):
     release = make(tmp_path, "eks")
     before, node = snapshot(tmp_path), containerd.Node(release, tmp_path)
     containerd.Node(release, tmp_path, until_reboot=True).install("50-gpu", GPU)
-    assert refusal(tmp_path, lambda: node.install("60-oom", {"oom_score": -1})).file == MAIN
-    assert refusal(tmp_path, lambda: node.set("oom_score", -1)).file == MAIN
+    assert refused_on(tmp_path, lambda: node.install("60-oom", {"oom_score": -1})).file == MAIN
+    assert refused_on(tmp_path, lambda: node.set("oom_score", -1)).file == MAIN
     assert node.remove("50-gpu").changed
     assert snapshot(tmp_path) == before
 
@@ -158,7 +150,7 @@ def test_status_names_a_drop_in_that_the_boot_has_cut_off(tmp_path):
     Host(tmp_path).write(MAIN, V3 % "")
     assert node.status().not_loaded == ["50-gpu"]
     assert "which containerd does not load" in run(["status", "--root", str(tmp_path)], "text")[1]
-    assert refusal(tmp_path, containerd.Node("2.1", tmp_path).sync).code == "would-not-last"
+    assert refused_on(tmp_path, containerd.Node("2.1", tmp_path).sync).code == "would-not-last"
 
 
 def test_a_runtime_for_crio_is_given_in_its_words(tmp_path):
@@ -190,7 +182,9 @@ def test_a_runtime_for_crio_is_given_in_its_words(tmp_path):
 )
 def test_a_mirror_for_another_runtime_is_given_in_its_words(tmp_path, name, parse, expected):
     make(tmp_path, name)
-    error = refusal(tmp_path, lambda: containerd.Node("1.7", tmp_path).add_mirror("a", "docker.io", MIRROR))
+    error = refused_on(
+        tmp_path, lambda: containerd.Node("1.7", tmp_path).add_mirror("a", "docker.io", MIRROR)
+    )
     assert (error.code, parse(error.snippet)) == ("not-in-effect", expected)
 
 
@@ -201,12 +195,14 @@ def test_beside_another_runtime_containerds_own_settings_can_be_changed(tmp_path
 def test_a_mirrors_options_reach_the_input(tmp_path):
     node = containerd.Node(make(tmp_path, "k3s"), tmp_path)
     mirror = containerd.Mirror("https://m.example:5000/v2/hub", override_path=True, skip_verify=True)
-    assert yaml.safe_load(refusal(tmp_path, lambda: node.add_mirror("a", "docker.io", mirror)).snippet) == {
+    assert yaml.safe_load(
+        refused_on(tmp_path, lambda: node.add_mirror("a", "docker.io", mirror)).snippet
+    ) == {
         "mirrors": {"docker.io": {"endpoint": [mirror.url]}},
         "configs": {"m.example:5000": {"tls": {"insecure_skip_verify": True}}},
     }
     with_header = containerd.Mirror(MIRROR, headers={"Authorization": "Bearer hunter2"})
-    error = refusal(tmp_path, lambda: node.add_mirror("a", "docker.io", with_header))
+    error = refused_on(tmp_path, lambda: node.add_mirror("a", "docker.io", with_header))
     assert (error.snippet, "hunter2" in str(error)) == ("", False)
     assert node.add_mirror("a", "quay.io", MIRROR).changed  # k3s leaves other folders alone
 
@@ -222,13 +218,13 @@ NIXOS = {"/etc/os-release": "ID=nixos", "/nix/store/a.toml": V2} | service(
 def test_a_refusals_text_shows_no_credential(tmp_path, name, changes):
     node = containerd.Node(make(tmp_path, name, changes), tmp_path)
     login = tomli.loads(f'version = 2\n[{CRI}.registry.configs."a.test".auth]\npassword = "hunter"')
-    error = refusal(tmp_path, lambda: node.install("50-login", login))
+    error = refused_on(tmp_path, lambda: node.install("50-login", login))
     assert ("password" in error.snippet, "hunter" in error.snippet) == (True, False)
 
 
 def test_a_kubelets_text_shows_no_credential(tmp_path):
     make(tmp_path, "microk8s")
-    error = refusal(
+    error = refused_on(
         tmp_path, lambda: KUBELET_SYSTEM.set("staticPodURLHeader.Authorization", ["hunter"], root=tmp_path)
     )
     assert ("Authorization" in error.snippet, "hunter" in error.snippet) == (True, False)
@@ -238,8 +234,8 @@ def test_a_kubelets_text_shows_no_credential(tmp_path):
 def test_no_text_is_given_for_a_value_that_stops_a_daemon(tmp_path, name):
     node = containerd.Node(make(tmp_path, name), tmp_path)
     errors = [
-        refusal(tmp_path, lambda: node.set("default_runtime_name", "nope")),
-        refusal(tmp_path, lambda: KUBELET_SYSTEM.set("imageGCHighThresholdPercent", 500, root=tmp_path)),
+        refused_on(tmp_path, lambda: node.set("default_runtime_name", "nope")),
+        refused_on(tmp_path, lambda: KUBELET_SYSTEM.set("imageGCHighThresholdPercent", 500, root=tmp_path)),
     ]
     assert [(error.code, error.snippet) for error in errors] == [
         ("missing-default-runtime", ""),
@@ -271,14 +267,16 @@ BEHIND_FLAGS = {
 def test_a_kubelets_setting_goes_where_no_flag_beats_it(tmp_path, case):
     changes, place, text = BEHIND_FLAGS[case]
     make(tmp_path, case.partition(",")[0], changes)
-    error = refusal(tmp_path, lambda: KUBELET_SYSTEM.set("maxPods", 77, root=tmp_path))
+    error = refused_on(tmp_path, lambda: KUBELET_SYSTEM.set("maxPods", 77, root=tmp_path))
     assert (place in error.help, error.snippet.endswith(f"{text}\n")) == (True, True)
 
 
 @pytest.mark.parametrize("option", ["docker: true", "container-runtime-endpoint: /run/crio/crio.sock"])
 def test_k3s_may_use_another_runtime(tmp_path, option):
     make(tmp_path, "k3s", {"/etc/rancher/k3s/config.yaml": option})
-    error = refusal(tmp_path, lambda: containerd.Node("1.7", tmp_path).add_mirror("a", "docker.io", MIRROR))
+    error = refused_on(
+        tmp_path, lambda: containerd.Node("1.7", tmp_path).add_mirror("a", "docker.io", MIRROR)
+    )
     assert (error.code, error.origin.short) == ("not-in-effect", "/etc/rancher/k3s/config.yaml:1")
 
 
@@ -288,7 +286,7 @@ def test_the_text_for_another_runtime_says_what_it_leaves_out(tmp_path):
         f'version = 2\n[{CRI}.containerd]\ndefault_runtime_name = "gpu"\n'
         'runtimes.gpu.options.BinaryName = "gpu"\nruntimes.kata.runtime_type = "io.containerd.kata.v2"'
     )
-    error = refusal(tmp_path, lambda: containerd.Node("1.7", tmp_path).install("a", fragment))
+    error = refused_on(tmp_path, lambda: containerd.Node("1.7", tmp_path).install("a", fragment))
     assert json.loads(error.snippet) == {
         "runtimes": {"gpu": {"path": "/usr/bin/gpu"}},
         "default-runtime": "gpu",
@@ -300,7 +298,8 @@ def test_a_moved_data_folder_keeps_its_owner(tmp_path):
     moved = {"/run/k0s/kubelet/config.yaml": None, "/d/kubelet-config.yaml": KUBELET_FILE}
     make(tmp_path, "k0s", moved | service("k0sworker", "k0s worker --data-dir=/d"))
     assert (
-        refusal(tmp_path, lambda: KUBELET_SYSTEM.set("maxPods", 77, root=tmp_path)).code == "would-not-last"
+        refused_on(tmp_path, lambda: KUBELET_SYSTEM.set("maxPods", 77, root=tmp_path)).code
+        == "would-not-last"
     )
 
 
@@ -311,7 +310,7 @@ def test_beside_a_snap_with_a_main_file_of_its_own_the_usual_one_is_free(tmp_pat
         {f"{CANONICAL}/containerd": '--config="/k/config.toml"', "/k/config.toml": V2},
     )
     assert (
-        refusal(tmp_path, lambda: containerd.Node("2.1", tmp_path).set("oom_score", 1)).code
+        refused_on(tmp_path, lambda: containerd.Node("2.1", tmp_path).set("oom_score", 1)).code
         == "regenerated-file"
     )
     assert containerd.Node("2.1", tmp_path, config=MAIN).set("oom_score", 1).files == [MAIN]
@@ -328,7 +327,7 @@ def test_gardeners_own_hosts_file_is_left_alone(tmp_path):
     node = containerd.Node("1.7", tmp_path)
     assert (
         "type: registry-mirror"
-        in refusal(tmp_path, lambda: node.add_mirror("a", "docker.io", MIRROR)).snippet
+        in refused_on(tmp_path, lambda: node.add_mirror("a", "docker.io", MIRROR)).snippet
     )
     assert node.add_mirror("a", "quay.io", MIRROR).changed
 
@@ -362,13 +361,13 @@ FLAGS = {
 @pytest.mark.parametrize(("key", "value", "text"), FLAGS.values(), ids=FLAGS)
 def test_a_setting_is_written_as_its_flag(tmp_path, key, value, text):
     make(tmp_path, "flags only", {"/etc/default/kubelet": "FLAGS=--eviction-hard=memory.available<1Gi"})
-    error = refusal(tmp_path, lambda: KUBELET_SYSTEM.set(key, value, root=tmp_path))
+    error = refused_on(tmp_path, lambda: KUBELET_SYSTEM.set(key, value, root=tmp_path))
     assert error.snippet.partition("=")[2] == f"{text}\n"
 
 
 def test_a_setting_without_a_flag_needs_a_file(tmp_path):
     make(tmp_path, "microk8s")
-    error = refusal(tmp_path, lambda: KUBELET_SYSTEM.set("shutdownGracePeriod", "30s", root=tmp_path))
+    error = refused_on(tmp_path, lambda: KUBELET_SYSTEM.set("shutdownGracePeriod", "30s", root=tmp_path))
     path, host = re.search(r"save the text below as (\S+),", error.help)[1], Host(tmp_path)
     host.write(path, error.snippet)
     host.write(f"{MICROK8S}/kubelet", re.search(r"add (--config=\S+)", error.help)[1])
@@ -377,13 +376,13 @@ def test_a_setting_without_a_flag_needs_a_file(tmp_path):
 
 def test_a_wrong_value_is_refused_before_any_text_is_given(tmp_path):
     make(tmp_path, "microk8s")
-    error = refusal(tmp_path, lambda: KUBELET_SYSTEM.set("maxPods", "many", root=tmp_path))
+    error = refused_on(tmp_path, lambda: KUBELET_SYSTEM.set("maxPods", "many", root=tmp_path))
     assert (error.code, error.snippet) == ("wrong-type", "")
 
 
 def test_a_unit_is_not_changed_where_the_image_makes_it(tmp_path):
     make(tmp_path, "bottlerocket")
-    error = refusal(tmp_path, lambda: systemd.set("containerd", "Environment.A", "b", root=tmp_path))
+    error = refused_on(tmp_path, lambda: systemd.set("containerd", "Environment.A", "b", root=tmp_path))
     assert "written anew by Bottlerocket" in error.message
 
 
@@ -465,7 +464,9 @@ def test_k3s_gives_flags_only_with_its_older_template(tmp_path, changes, codes):
 
 def test_on_nixos_hosts_go_outside_the_store(tmp_path):
     build(tmp_path, NIXOS)
-    error = refusal(tmp_path, lambda: containerd.Node("1.7", tmp_path).add_mirror("a", "docker.io", MIRROR))
+    error = refused_on(
+        tmp_path, lambda: containerd.Node("1.7", tmp_path).add_mirror("a", "docker.io", MIRROR)
+    )
     option, string = re.fullmatch(r"(\S+) = builtins.fromJSON (.*);\n", error.snippet).groups()
     assert option == "virtualisation.containerd.settings"
     assert json.loads(json.loads(string)) == tomli.loads(hosts_in("/etc/containerd/certs.d", CRI))
@@ -477,7 +478,8 @@ def test_a_kubelet_behind_a_wrapper_still_shows_its_runtime(tmp_path):
     )
     make(tmp_path, "crio", wrapped)
     assert (
-        "use CRI-O" in refusal(tmp_path, lambda: containerd.Node("2.1", tmp_path).install("a", GPU)).message
+        "use CRI-O"
+        in refused_on(tmp_path, lambda: containerd.Node("2.1", tmp_path).install("a", GPU)).message
     )
 
 
