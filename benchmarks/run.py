@@ -1,4 +1,4 @@
-"""Print confmerge's speed as Markdown tables of ratios. docs/benchmarks.md has the method."""
+"""Print confmerge's speed as Markdown tables of ratios. docs/development/benchmarks.md has the method."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Write docs/codes.md and confmerge/_checks/code_index.py from the declarations of `Code`.
+"""Write docs/reference/codes.md and confmerge/_checks/code_index.py from the declarations of `Code`.
 
 Run it after you add or change a code: python tests/code_reference.py
 """
@@ -63,7 +63,7 @@ def section_of(code, module):
 
 def entry(code, module):
     path = module.__name__.replace(".", "/") + ".py"
-    text = f"### `{code}`\n\n**{code.severity.capitalize()}.** {code.meaning} ([source](../{path}))\n"
+    text = f"### `{code}`\n\n**{code.severity.capitalize()}.** {code.meaning} ([source](../../{path}))\n"
     if (example := EXAMPLES.get(code)) and section_of(code, module) in ("Any program", "containerd"):
         text += f"\n```{example.suffix[1:]}\n{example.read_text('utf-8')}```\n"
     return text
@@ -95,7 +95,7 @@ def index():
     )
 
 
-GENERATED = {"docs/codes.md": reference, "confmerge/_checks/code_index.py": index}
+GENERATED = {"docs/reference/codes.md": reference, "confmerge/_checks/code_index.py": index}
 
 if __name__ == "__main__":
     for name, make in GENERATED.items():

@@ -147,9 +147,9 @@ print(app.load().origin("name").short, [found.code for found in app.check()])
 
 
 def test_every_path_in_the_guides_is_there():
-    architecture = (PROJECT / "docs/architecture.md").read_text("utf-8")
+    architecture = (PROJECT / "docs/development/architecture.md").read_text("utf-8")
     names = [str(path) for path in PROJECT.glob("confmerge/**/*") if "__pycache__" not in path.parts]
-    names += [str(path) for path in [*PROJECT.glob("tests/**/*.py"), *PROJECT.glob("docs/*")]]
+    names += [str(path) for path in [*PROJECT.glob("tests/**/*.py"), *PROJECT.glob("docs/**/*")]]
     new = {path for title in LISTS for path, _ in steps(title)}
     paths = set(re.findall(r"`([\w/]+(?:\.py|/))`", architecture + GUIDE)) - new
     paths = {path for path in paths if not (PROJECT / path).exists()}

@@ -1,4 +1,4 @@
-"""The examples in the README and the docs are run. docs/cni.md has its own test."""
+"""The examples in the README and the docs are run. docs/reference/cni.md has its own test."""
 
 import inspect
 import os
@@ -16,7 +16,7 @@ from confmerge import containerd
 
 from support import IMPORTS, PROJECT, leaves, write
 
-PAGES = {path.name: path for path in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]}
+PAGES = {path.name: path for path in [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")]}
 
 
 def text(page):

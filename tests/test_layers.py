@@ -1,4 +1,4 @@
-"""The rules of docs/architecture.md, held against the source."""
+"""The rules of docs/development/architecture.md, held against the source."""
 
 import ast
 import graphlib

@@ -73,7 +73,7 @@ def test_the_packages_import_none_of_their_names():
 @pytest.mark.slow
 def test_a_typed_program_and_the_examples_in_the_docs_pass_strict_mypy(tmp_path):
     pytest.importorskip("mypy", reason="mypy is in the extra `lint`")
-    for page in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]:
+    for page in [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")]:
         for number, block in enumerate(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text("utf-8"))):
             # The examples' tests have no annotations, and their bodies are checked all the same.
             path = tmp_path / f"{page.stem.replace('-', '_')}_{number}.py"

@@ -33,7 +33,7 @@ class Tag(Enum):
 class Code(str):
     """A code's name, with its severity, meaning and tags. Declare a code in the module that reports it.
 
-    `meaning` is the code's entry in docs/codes.md, in Markdown. `help` is the advice for a finding that has
+    `meaning` is the code's entry in the reference, in Markdown. `help` is the advice for a finding that has
     none of its own. A warning or note with this code is left out if its line already has an error or a
     warning whose code is in `echo_of`.
     """

@@ -145,4 +145,5 @@ class LimitError(ConfigError):
     """Input past one of the limits. This error ends a load at once, while other faults are collected."""
 
     def __init__(self, message: str, origin: Origin | None = None) -> None:
-        super().__init__(message, origin, code=LIMIT_EXCEEDED, help="docs/limits.md lists the limits")
+        help = "docs/reference/limits.md lists the limits"
+        super().__init__(message, origin, code=LIMIT_EXCEEDED, help=help)

@@ -1,4 +1,4 @@
-"""Bounds on input, far above real use. docs/limits.md states them for users."""
+"""Bounds on input, far above real use. docs/reference/limits.md states them for users."""
 
 FILE_BYTES = 8 * 2**20
 TOTAL_BYTES = 32 * 2**20

@@ -13,7 +13,7 @@ from .keys import Key
 from .sources import Source
 from .tree import Traced
 
-# What became of an assignment. docs/api.md says what each means.
+# What became of an assignment. docs/reference/merging.md says what each means.
 Outcome = Literal[
     "effective",
     "overridden", "replaced", "empty-ignored", "duplicate", "combined",

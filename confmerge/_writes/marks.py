@@ -1,4 +1,4 @@
-"""The mark: a comment line that identifies what confmerge wrote. docs/install.md documents its format."""
+"""The mark: a comment line that identifies what confmerge wrote. See docs/reference/stored-formats.md."""
 
 from __future__ import annotations
 

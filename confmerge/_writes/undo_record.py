@@ -1,4 +1,4 @@
-"""The undo record: a file that describes a change in progress. docs/restart.md documents its format."""
+"""The undo record: a file that describes a change in progress. See docs/reference/stored-formats.md."""
 
 from __future__ import annotations
 

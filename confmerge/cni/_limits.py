@@ -1,4 +1,4 @@
-"""Limits on CNI input, in addition to those in `_model/limits.py`. docs/cni.md lists them for users."""
+"""Limits on CNI input, beside those in `_model/limits.py`. docs/reference/cni.md lists them for users."""
 
 VALUES = 250_000  # values in all the JSON and YAML of one run, with aliases expanded
 REPEATED_KEYS = 100  # duplicate keys that are reported for one file or embedded JSON string

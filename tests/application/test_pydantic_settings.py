@@ -136,7 +136,8 @@ class Different(BaseModel, extra="ignore"):
 
 
 REFUSED = object()
-# The rows of "Beside pydantic-settings" in docs/application.md: a variable, a field, our value and theirs.
+# The rows of "Beside pydantic-settings" in docs/reference/application.md:
+# a variable, a field, our value and theirs.
 DIFFERENCES = [
     ("APP_DB__HOST=h", "db", Db(host="h", port=1), Db(host="h")),
     ("APP_LIMITS__MEMORY=2", "limits", {"cpu": 1, "memory": 2}, {"memory": 2}),

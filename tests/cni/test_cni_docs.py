@@ -1,4 +1,4 @@
-"""docs/cni.md says what the code does."""
+"""docs/reference/cni.md says what the code does."""
 
 import doctest
 import re
@@ -15,7 +15,7 @@ from confmerge.cni import _limits as limits
 from code_reference import declarations, section_of
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs" / "cni.md").read_text()
+PAGE = (ROOT / "docs/reference/cni.md").read_text()
 SESSIONS = re.findall(r"```console\n\$ confmerge (.*)\n([^\0]*?)```", PAGE)
 
 

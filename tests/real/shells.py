@@ -1,4 +1,4 @@
-"""Completion in interactive shells, set up as docs/commands.md says. .ci/real/completion runs this."""
+"""Completion in interactive shells, set up as the manual says. .ci/real/completion runs this."""
 
 import os
 import pty

@@ -1,4 +1,4 @@
-"""Read and edit our marked blocks in a hosts.toml. docs/registries.md documents the marks.
+"""Read and edit our marked blocks in a hosts.toml. See docs/reference/stored-formats.md.
 
 A hosts.toml has no drop-ins, so our mirrors share the file with other people's text.
 """

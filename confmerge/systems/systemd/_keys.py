@@ -137,7 +137,7 @@ def unit_key(asked: Key) -> UnitKey:
     names = {str(setting[1]).lower(): setting[1] for setting in [*SINGLES, *LISTS]}
     meant = next((names[part.lower()] for part in map(str, asked) if part.lower() in names), None)
     help = (
-        "write a variable as Environment.NAME; for a setting that docs/systemd.md lacks, use `systemctl edit`"
+        "write a variable as Environment.NAME; for a setting that `set` does not know, use `systemctl edit`"
     )
     message = f"{format_key(asked)} is no setting of a service that confmerge can judge"
     raise MissingKeyError(message, code=NO_SUCH_KEY, help=f"did you mean {meant}?" if meant else help)
