@@ -9,9 +9,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from growth import peak_bytes
 from node import write_node
-from timing import seconds
+from timing import peak_bytes, seconds
 
 import confmerge
 from confmerge.cli import OBJECTS_PER_COLLECTION, main

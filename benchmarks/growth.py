@@ -7,13 +7,12 @@ import json
 import os
 import sys
 import tempfile
-import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from node import write_node
-from timing import Work, seconds
+from timing import Work, peak_bytes, seconds
 
 from confmerge.cli import OBJECTS_PER_COLLECTION, main
 
@@ -92,15 +91,6 @@ def _run(line: str, root: str) -> None:
     # A command that gives up early would look fast. Only findings may make one exit with 1.
     if code > line.startswith(("check", "doctor")):
         sys.exit(f"confmerge {line} exited with {code}\n{messages.getvalue()}")
-
-
-def peak_bytes(work: Work) -> float:
-    gc.collect()
-    tracemalloc.start()
-    work()
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return peak
 
 
 def measure(meter: Callable[[Work], float], count: int) -> dict[str, float]:

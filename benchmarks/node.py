@@ -30,7 +30,7 @@ ExecStart=/usr/bin/kubelet $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS
     "var/lib/kubelet/kubeadm-flags.env": 'KUBELET_KUBEADM_ARGS="--node-ip=10.0.0.2"\n',
     "var/lib/kubelet/config.yaml": "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n",
 }
-PROGRAMS = [f"usr/bin/{name}" for name in ("containerd", "containerd-shim-runc-v2", "runc")]
+PROGRAMS = [f"usr/bin/{name}" for name in ("containerd", "containerd-shim-runc-v2", "runc", "kubelet")]
 PROGRAMS += ["opt/cni/bin/bridge", "opt/cni/bin/host-local", "opt/cni/bin/loopback"]
 
 

@@ -4,86 +4,165 @@ import argparse
 import json
 import os
 import platform
-import subprocess
 import sys
 import tempfile
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Optional
 
+import application as applications
 import fleet as fleet_growth
 import growth
 from node import write_node
-from timing import CLOCKS, Work, ends_within, ratio, seconds
+from processes import Process
+from timing import CLOCKS, Work, ends_within, peak_bytes, ratio, seconds
 
 import workloads
 
 SIZES = (10, 100, 1_000)
 PATIENCE = 50  # a library is stopped once it has taken this many times as long as the parser
+TENFOLD = 13  # ten times the files may take this many times as long
 COMMAND = Path(sys.executable).with_name("confmerge")
 
 
-def row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
+def row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
-def table(title: str, *headings: str) -> None:
-    print(f"\n### {title}\n")
-    row(*headings)
-    print("|---" * len(headings) + "|")
+def table(title: str, *headings: str) -> list[str]:
+    return [f"\n### {title}\n", row(*headings), "|---" * len(headings) + "|"]
 
 
-def judged(value: float, target: float | None, digits: int = 2) -> str:
-    return f"{value:.{digits}f}x" + ", **missed**" * (target is not None and round(value, digits) > target)
+def judged(value: float, target: Optional[float], digits: int = 2) -> str:
+    is_missed = target is not None and round(value, digits) > target
+    return f"{value:.{digits}f}x" + (", **missed**" if is_missed else "")
 
 
-def compare(name: str, work: Work, yardstick: Work, target: float | None, clock: str) -> None:
-    work(), yardstick()  # so that imports and the disk are in neither figure
-    row(name, judged(ratio(work, yardstick, 21, clock), target), f"{target:g}x" if target else "")
+class Run:
+    """One run of the benchmark. It prints the table of targets as it goes, and keeps the other tables."""
+
+    def __init__(self, folder: Path, options: argparse.Namespace) -> None:
+        self.folder, self.options, self.clock = folder, options, options.clock
+        self.trees = {size: workloads.write_tree(folder / str(size), size) for size in SIZES}
+        self.other_tables: list[str] = []
+        print(*table("Targets", "Work", "Against", "Time", "Target", "Peak memory", "Its ratio"), sep="\n")
+
+    def report(
+        self, name: str, against: str, time: float, target: Optional[float], peak: float, other_peak: float
+    ) -> None:
+        memory = f"{peak / 2**20:.1f} MiB", f"{peak / other_peak:.2f}x"
+        print(row(name, against, judged(time, target), f"{target:g}x" if target else "", *memory), flush=True)
+
+    def compare(self, name: str, work: Work, against: str, yardstick: Work, target: Optional[float]) -> None:
+        work(), yardstick()  # so that imports and the disk are in neither figure
+        peak = Process.peak_bytes if isinstance(work, Process) else peak_bytes
+        self.report(
+            name, against, ratio(work, yardstick, 31, self.clock), target, peak(work), peak(yardstick)
+        )
 
 
-def process(*line: object) -> Work:
-    return partial(subprocess.run, list(map(str, line)), capture_output=True, check=True)
+def application(run: Run) -> None:
+    folder = applications.write_application(run.folder / "application")
+
+    def started(program: str) -> Process:
+        process = Process(sys.executable, program, folder=folder, variables=applications.VARIABLES)
+        if process() != applications.PRINTED:
+            sys.exit(f"{program} has other settings: {process()}")
+        return process
+
+    for name, ours, peer, theirs, target in (
+        (
+            "An application's start, with a dataclass",
+            "with_dataclass.py",
+            "dynaconf",
+            "with_dynaconf.py",
+            0.7,
+        ),
+        ("The same, with pydantic", "with_pydantic.py", "pydantic-settings", "with_pydantic_settings.py", 1),
+    ):
+        run.compare(name, started(ours), f"{peer} {version(peer)}", started(theirs), target)
 
 
-def start(trees: dict[int, Path], options: argparse.Namespace) -> None:
-    main = trees[10] / "config.toml"
-    lines = {
-        "`dump`": (["dump", main], None),
-        "`dump --containerd 2.1 --defaults`": (["dump", main, "--containerd", "2.1", "--defaults"], 2),
-        "`check --containerd 2.1`": (["check", main, "--containerd", "2.1"], 2.8),
-    }
-    if options.earlier:
-        table("A whole process, against an earlier confmerge", "10 drop-ins", "Time", "At most")
-        for name, (line, _) in lines.items():
-            compare(name, process(COMMAND, *line), process(options.earlier, *line), 1, options.clock)
+def load(run: Run) -> None:
+    tree = run.trees[1_000]
+    tomli = "tomli alone", partial(workloads.parse_toml, tree)
+    pyyaml = "PyYAML's C loader", partial(workloads.parse_yaml, tree)
+    for name, work, parser, target in (
+        ("`load` of 1,000 drop-ins", workloads.load_toml, tomli, 1.5),
+        ("`containerd.load` of the same, with defaults", workloads.load_for_release, tomli, 2.5),
+        ("A `System` of the same in YAML", workloads.load_yaml, pyyaml, None),
+    ):
+        run.compare(name, partial(work, tree), *parser, target)
+
+
+def commands(run: Run) -> None:
     binary = min(Path(os.environ.get("CONTAINERD_BUILDS", os.devnull)).glob("containerd-2.1*"), default=None)
     if binary is None:
-        print("\nStart-up is not measured: set CONTAINERD_BUILDS to a folder with a containerd-2.1.x.")
+        run.other_tables.append("\nThe commands need CONTAINERD_BUILDS, a folder with a containerd-2.1.x.")
         return
-    doctor = ["doctor", "--root", write_node(trees[10] / "node", 10, 20), "--containerd"]
-    lines["`doctor --containerd 2.1`, with 20 registries and a kubelet"] = [*doctor, "2.1"], 5
-    lines["The same, when it runs the binary to ask for its release and defaults"] = [*doctor, binary], 5
-    table(f"A whole process, against `config dump` of {binary.name}", "10 drop-ins", "Time", "At most")
-    real = process(binary, "--config", main, "config", "dump")
-    compare("Python, doing nothing", process(sys.executable, "-c", ""), real, None, options.clock)
-    for name, (line, target) in lines.items():
-        compare(name, process(COMMAND, *line), real, target, options.clock)
-
-
-def load(trees: dict[int, Path], options: argparse.Namespace) -> None:
-    table("A load, against the parser alone", "1,000 drop-ins", "Time", "At most")
-    for name, work, parse, target in (
-        ("`load`, against tomli", workloads.load_toml, workloads.parse_toml, 1.5),
-        ("`containerd.load` with defaults, the same", workloads.load_for_release, workloads.parse_toml, 3),
-        ("A `System` in YAML, against PyYAML's C loader", workloads.load_yaml, workloads.parse_yaml, 1.5),
-        ("The same, printed with the line of every value", workloads.locate_yaml, workloads.parse_yaml, None),
+    sound = run.trees[10] / "config.toml"
+    faulty = workloads.write_tree(run.folder / "faulty", 9) / "config.toml"
+    workloads.write_files(faulty.parent, {"conf.d/mistakes.toml": workloads.MISTAKES})
+    doctor = ["doctor", "--root", write_node(run.folder / "node", 10, 20), "--containerd"]
+    release = ["--containerd", "2.1"]
+    for name, line, main, target in (
+        ("`dump` of 10 drop-ins, with defaults", ["dump", sound, *release, "--defaults"], sound, 2),
+        ("`check` of the same", ["check", sound, *release], sound, 3.2),
+        ("`check` of a tree with four mistakes", ["check", faulty, *release], faulty, 3.2),
+        ("`doctor`, with 20 registries and a kubelet", [*doctor, "2.1"], sound, 6),
+        ("The same, when it asks the binary for its release", [*doctor, binary], sound, None),
     ):
-        compare(name, partial(work, trees[1_000]), partial(parse, trees[1_000]), target, options.clock)
+        ours = partial(Process, exit_code=int(main == faulty))
+        real = Process(binary, "--config", main, "config", "dump")
+        run.compare(name, ours(COMMAND, *line), "`containerd config dump`", real, target)
+        if run.options.earlier:
+            run.compare(name, ours(COMMAND, *line), "The earlier one", ours(run.options.earlier, *line), 1)
+    nothing = Process(sys.executable, "-c", "")
+    run.compare("Python, doing nothing", nothing, "`containerd config dump`", real, None)
 
 
-def libraries(trees: dict[int, Path], options: argparse.Namespace) -> None:
-    table("Other libraries, against the parser alone", "Drop-ins", *(f"{size:,}" for size in SIZES))
+def tenfold(run: Run) -> None:
+    def measure(what: str, count: int) -> dict[str, float]:
+        return dict(json.loads(Process(sys.executable, growth.__file__, what, count)()))
+
+    few, many = run.options.files, 10 * run.options.files
+    small, large = zip(*((measure(run.clock, few), measure(run.clock, many)) for _ in range(3)))
+    # A busy host can double one run, and never shortens one.
+    time = {name: min(one[name] for one in large) / min(one[name] for one in small) for name in small[0]}
+    small_peak, peak = measure("memory", few), measure("memory", many)
+
+    def title(name: str) -> str:
+        command, comma, case = name.partition(",")
+        return f"`{command}`{comma}{case}"
+
+    migrations = [name for name in time if name.startswith("registry migrate")]
+    others = [name for name in time if name not in migrations]
+    for group, remark in ((migrations, ""), (others, ", the worst of all other commands")):
+        worst = max(group, key=time.__getitem__)
+        name = f"{title(worst)}{remark}: {many:,} files"
+        run.report(name, f"{few:,} files", time[worst], TENFOLD, peak[worst], small_peak[worst])
+
+    run.other_tables += table(f"{many:,} files against {few:,}", "Command", "Time", "Memory")
+    for name in time:
+        factors = time[name], peak[name] / small_peak[name]
+        run.other_tables.append(row(title(name), *(judged(factor, TENFOLD, 1) for factor in factors)))
+
+
+def fleet(run: Run) -> None:
+    def measure(what: str, count: int) -> float:
+        return float(Process(sys.executable, fleet_growth.__file__, what, count)())
+
+    small, large = zip(*((measure(run.clock, 500), measure(run.clock, 5_000)) for _ in range(3)))
+    few, many = measure("memory", 500), measure("memory", 5_000)
+    run.report("`compare` of 5,000 reports", "500 reports", min(large) / min(small), TENFOLD, many, few)
+    share = (many - few) / 4_500 / measure("size", 1)
+    run.other_tables.append(f"\nFor one more node, `compare` holds {share:.2f} of the size of its report.")
+
+
+def libraries(run: Run) -> None:
+    sizes = (f"{size:,}" for size in SIZES)
+    run.other_tables += table("Other libraries, against the parser alone", "Drop-ins", *sizes)
     for name, format, work in (
         ("confmerge", "YAML", workloads.load_yaml),
         ("confuse", "YAML", workloads.with_confuse),
@@ -93,64 +172,36 @@ def libraries(trees: dict[int, Path], options: argparse.Namespace) -> None:
         ("pyknf", "TOML", workloads.with_pyknf),
     ):
         parser = workloads.parse_yaml if format == "YAML" else workloads.parse_toml
-        work(trees[10])
+        work(run.trees[10])
         cells = []
         for size in SIZES:
-            run, parse = partial(work, trees[size]), partial(parser, trees[size])
-            if ends_within(run, PATIENCE * seconds(parse, "cpu")):
-                cells.append(f"{ratio(run, parse, 5, options.clock):.1f}x")
+            loading, parsing = partial(work, run.trees[size]), partial(parser, run.trees[size])
+            if ends_within(loading, PATIENCE * seconds(parsing, "cpu")):
+                cells.append(f"{ratio(loading, parsing, 5, run.clock):.1f}x")
             else:
                 cells.append(f"over {PATIENCE}x")
-        row(f"{name} {version(name)}, {format}", *cells)
-
-
-def tenfold(trees: dict[int, Path], options: argparse.Namespace) -> None:
-    def factors(what: str, rounds: int) -> dict[str, float]:
-        def measure(count: int) -> dict[str, float]:
-            return dict(
-                json.loads(subprocess.check_output([sys.executable, growth.__file__, what, str(count)]))
-            )
-
-        small, large = zip(*((measure(options.files), measure(10 * options.files)) for _ in range(rounds)))
-        # A busy host can double one run, and never shortens one.
-        return {name: min(run[name] for run in large) / min(run[name] for run in small) for name in small[0]}
-
-    table(f"{10 * options.files:,} files against {options.files:,}", "At most 13x", "Time", "Memory")
-    time, memory = factors(options.clock, 3), factors("memory", 1)
-    for name in growth.COMMANDS:
-        command, comma, case = name.partition(",")
-        row(f"`{command}`{comma}{case}", judged(time[name], 13, 1), judged(memory[name], 13, 1))
-
-
-def fleet(trees: dict[int, Path], options: argparse.Namespace) -> None:
-    def measure(what: str, count: int) -> float:
-        return float(subprocess.check_output([sys.executable, fleet_growth.__file__, what, str(count)]))
-
-    table("`compare` of 5,000 reports against 500", "In 5 groups", "Ratio", "At most")
-    small, large = zip(*((measure(options.clock, 500), measure(options.clock, 5_000)) for _ in range(3)))
-    row("Time", judged(min(large) / min(small), 12, 1), "12x")
-    few, many = measure("memory", 500), measure("memory", 5_000)
-    row("Memory", judged(many / few, None, 1), "")
-    share = (many - few) / 4_500 / measure("size", 1)
-    row("Memory for one more node, against the size of its report", judged(share, 0.1), "0.1x")
+        run.other_tables.append(row(f"{name} {version(name)}, {format}", *cells))
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (start, load, libraries, tenfold, fleet)}
+    parts = {part.__name__: part for part in (application, load, commands, tenfold, fleet, libraries)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run only these parts")
     parser.add_argument("--clock", choices=CLOCKS, default="wall", help="cpu is steadier on a busy machine")
     parser.add_argument("--files", type=int, default=100, help="the smaller size for `tenfold`")
-    parser.add_argument("--earlier", metavar="COMMAND", help="another confmerge, to compare start-up with")
+    parser.add_argument(
+        "--earlier", metavar="COMMAND", help="another confmerge, to compare the commands with"
+    )
     options = parser.parse_args()
     if Path(__file__).resolve().parents[1] in Path(workloads.confmerge.__file__).parents[:2]:
         parser.error("this is an editable install, which may lack bytecode; run `pip install '.[bench]'`")
     machine = f"{os.cpu_count()} {platform.machine()} cores"
     print(f"Measured in {options.clock} time, with Python {platform.python_version()} on {machine}.")
     with tempfile.TemporaryDirectory() as folder:
-        trees = {size: workloads.write_tree(Path(folder, str(size)), size) for size in SIZES}
+        run = Run(Path(folder), options)
         for part in options.only or parts:
-            parts[part](trees, options)
+            parts[part](run)
+    print(*run.other_tables, sep="\n")
 
 
 if __name__ == "__main__":

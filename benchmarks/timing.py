@@ -1,10 +1,11 @@
-"""Clocks, and the ratio of two pieces of work."""
+"""Clocks, peak memory, and the ratio of two pieces of work."""
 
 import gc
 import resource
 import signal
 import statistics
 import time
+import tracemalloc
 from collections.abc import Callable
 
 Work = Callable[[], object]
@@ -25,6 +26,16 @@ def seconds(work: Work, clock: str) -> float:
     elapsed = CLOCKS[clock]() - start
     del result  # only now, so that neither side is timed for freeing its result
     return elapsed
+
+
+def peak_bytes(work: Work) -> float:
+    """The most memory that the work's Python objects hold at once."""
+    gc.collect()
+    tracemalloc.start()
+    work()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak
 
 
 class _OutOfTime(BaseException):

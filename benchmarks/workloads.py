@@ -29,6 +29,20 @@ MIRROR = """
 endpoint = ["https://mirror-{number}.example"]
 """
 DROP_IN = RUNTIME + MIRROR
+# A misspelt key, a key in the wrong table, a misspelt plugin, and a value that stops the CRI plugin.
+MISTAKES = """\
+version = 2
+
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_imgae = "registry.example/pause:3.10"
+SystemdCgroup = true
+
+[plugins."io.containerd.grpc.v1.cri".containerd]
+default_runtime_name = "kata"
+
+[plugins."io.containerd.grpc.v1.cir".cni]
+conf_dir = "/etc/cni/pods.d"
+"""
 
 
 def write_tree(folder: Path, count: int) -> Path:
