@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from ._host.checkout import Rendered, files_for, split_between
 from ._host.files import Files
@@ -14,6 +14,7 @@ from ._load.key_search import Names, only_name
 from ._model import limits
 from ._model.errors import ArgumentError
 from ._model.keys import Key, KeyLike
+from ._model.tuples import NamedTuple
 
 if TYPE_CHECKING:  # a command that only reads must not pay for importing these
     from ._checks.check import Check

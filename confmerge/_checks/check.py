@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, Union
+from typing import Any, Generic, Protocol, TypeVar, Union
 
 from .._host.files import Files
 from .._model.codes import Code
 from .._model.errors import Origin
 from .._model.sources import Source
+from .._model.tuples import NamedTuple
 from .findings import Finding
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from .._host.files import Files, naming_failures
 from .._load.copies import FILE_NOT_IMPORTED
 from .._model.codes import ANY_FAULT, Tag, code_named
 from .._model.errors import ArgumentError, ConfigError, Origin
 from .._model.sources import Source
+from .._model.tuples import NamedTuple
 from .check import AnyContext, ListedCheck, checks_for
 from .findings import Finding, finding, from_error, relocated, with_source_lines
 from .known_codes import codes_to_ignore

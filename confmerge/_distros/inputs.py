@@ -9,12 +9,13 @@ import json
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from types import MappingProxyType
-from typing import Any, NamedTuple, Optional
+from typing import Any, Optional
 
 from .._formats.render import to_toml
 from .._model.keys import Key, format_key, nested
 from .._model.sources import BUILT_IN
 from .._model.tree import trace
+from .._model.tuples import NamedTuple
 
 Data = Optional[dict[str, Any]]
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from .._host.files import Files
 from .._model.errors import ConfigError
 from .._model.keepers import Advice, Keeper
+from .._model.tuples import NamedTuple
 from .inputs import Input
 from .table import RANCHERS_AGENT, ROWS, USUAL_MAIN, Distro, Occasion, OwnedFiles
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from .._model.errors import ArgumentError
+from .._model.tuples import NamedTuple
 from . import inputs
 from .inputs import Input, Inputs
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from .._model.errors import Origin
 from .._model.tree import Traced
+from .._model.tuples import NamedTuple
 
 _ENOUGH = 3  # one telling name or value, or two ordinary words, such as a key and its quoted value
 _EVERY_FILE_HAS = ("apiVersion", "kind", "version")

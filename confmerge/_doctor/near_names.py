@@ -6,12 +6,12 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from .._checks.any_program import is_stray
 from .._host.files import Files
 from .._model.errors import ConfigError
 from .._model.misspellings import is_within_one_slip
+from .._model.tuples import NamedTuple
 
 # Suffixes that people put in one another's place. The empty one is a name without a suffix.
 _SUFFIXES = (

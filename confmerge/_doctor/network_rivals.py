@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import IntEnum
-from typing import NamedTuple
 
 from .._checks.findings import Finding, finding
 from .._host.files import Files
 from .._model.codes import Code
 from .._model.errors import ConfigError, Origin, Related
 from .._model.tree import Traced
+from .._model.tuples import NamedTuple
 from ..cni._configs.folder import unused_files
 from ..cni._plugins import interfaces
 from ..cni._plugins.multus import LEAVE_ROUTES_ALONE

@@ -10,7 +10,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from ipaddress import ip_network
-from typing import NamedTuple
 
 from .._checks.check import check
 from .._checks.findings import Finding, finding, some_of
@@ -22,6 +21,7 @@ from .._model.codes import Code, Severity
 from .._model.errors import ConfigError, Origin, Related
 from .._model.keys import quote
 from .._model.tree import Traced
+from .._model.tuples import NamedTuple
 from ..containerd._node.host import lines, path_to_open
 from ..containerd._registries.names import DEFAULT
 from ..systems.systemd import Service

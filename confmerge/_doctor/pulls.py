@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from .._formats.go_urls import Url, parse_url
 from .._formats.kubernetes import KubernetesSource
 from .._model.errors import Origin
 from .._model.tree import Traced
+from .._model.tuples import NamedTuple
 from ..containerd._facts.plugins import IMAGES
 from ..containerd._registries.endpoints import Registries
 from ..containerd._registries.legacy import WILDCARD

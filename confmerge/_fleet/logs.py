@@ -6,9 +6,10 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, Union
+from typing import Union
 
 from .._model import limits
+from .._model.tuples import NamedTuple
 from .reports import NodeReport, NoReportError, node_report
 
 # `prefixingWriter` in k8s.io/kubectl/pkg/cmd/logs writes the pod, and the kubelet writes the time after it.

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 from .._doctor.in_effect.sections import versions_in
 from .._model.codes import Severity
+from .._model.tuples import NamedTuple
 
 SettingName = tuple[str, str]  # a section, and a key in it
 Target = tuple[tuple[str, str], ...]  # each program of an upgrade, with its release; empty for no upgrade

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+
+from .._model.tuples import NamedTuple
 
 QUOTED = r'"(?:[^"\\]|\\.)*"'
 _KLOG = r"(?s)([IWEF])\d{4} [\d:.]+ +\d+ [^\s\]]+\] (.*)"

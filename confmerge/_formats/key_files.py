@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._model.budget import Budget
 from .._model.errors import WRONG_TYPE, ConfigError
 from .._model.keys import Key, format_key
 from .._model.sources import Span
 from .._model.tree import Traced
+from .._model.tuples import NamedTuple
 from .documents import SYNTAX_ERROR, Document, decode_text
 from .render import format_value
 

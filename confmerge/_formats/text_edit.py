@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from .._model.tuples import NamedTuple
 from .documents import Document
 
 

@@ -6,12 +6,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._model.budget import Budget
 from .._model.credentials import credentials
 from .._model.keys import Key, nested
 from .._model.sources import Source, Span
+from .._model.tuples import NamedTuple
 from .documents import Document, Parsed
 
 _BLANKS = " \t\r\n"

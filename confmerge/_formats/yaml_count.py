@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
 from .._model import limits
+from .._model.tuples import NamedTuple
 
 # libyaml always reads to the end, and `count_values` stops at the limit. So libyaml is quicker only for a
 # text with at most this many characters for each allowed value.

@@ -6,10 +6,11 @@ import datetime
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._model.keys import Key
 from .._model.sources import Span
+from .._model.tuples import NamedTuple
 from .brackets import add_member, remove_member
 from .editor import Editor, UneditableError, changed, map_scalars
 from .go_yaml import as_json_number

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
@@ -17,6 +17,7 @@ from .._model.errors import ConfigError, Origin
 from .._model.keys import Key
 from .._model.sources import Span
 from .._model.tree import trace
+from .._model.tuples import NamedTuple
 from .documents import SYNTAX_ERROR, Document, decode_text, describe_odd_character
 from .yaml_count import count_values, count_written
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
 from .._model.keys import quote
+from .._model.tuples import NamedTuple
 from .go_yaml import untagged
 from .render import format_value
 from .yaml_parser import STANDARD, plain_tag

@@ -7,10 +7,10 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
 
 from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin
+from .._model.tuples import NamedTuple
 
 WRITE_FAILED = Code(
     "write-failed", "error", "The system refused a write, as on a full or read-only disk.", tags=[Tag.REFUSAL]

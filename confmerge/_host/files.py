@@ -8,7 +8,7 @@ import stat
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, Optional, Union
+from typing import Any, Optional, Union
 
 from .._formats.documents import Document, Parsed
 from .._formats.toml import TomlSource
@@ -16,6 +16,7 @@ from .._model import limits, log
 from .._model.budget import Budget
 from .._model.errors import UNREADABLE_FILE, ConfigError, LimitError, Origin
 from .._model.secret_keys import NO_SECRET_KEYS
+from .._model.tuples import NamedTuple
 from .environment import expand_home
 from .leftovers import is_leftover
 

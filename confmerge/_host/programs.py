@@ -10,7 +10,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from typing import IO, NamedTuple
+from typing import IO
+
+from .._model.tuples import NamedTuple
 
 _OUTPUT_BYTES = 2**17  # kubelet 1.24 prints 70 kB of usage after an error
 _ANSWER_BYTES = 2**20

@@ -11,7 +11,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+
+from .._model.tuples import NamedTuple
 
 _CALL_SECONDS = 5.0
 _LONGEST_ADDRESS = 100

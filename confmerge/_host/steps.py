@@ -7,8 +7,8 @@ import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
+from .._model.tuples import NamedTuple
 from .file_versions import (
     FileVersion,
     content_of,

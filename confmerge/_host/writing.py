@@ -6,10 +6,10 @@ import errno
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
 
 from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin
+from .._model.tuples import NamedTuple
 from .file_versions import (
     FileVersion,
     create,

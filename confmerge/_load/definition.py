@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from .._host.environment import expand_home
 from .._model.rules import RuleSet
 from .._model.secret_keys import NO_SECRET_KEYS, SecretKeys, joined
+from .._model.tuples import NamedTuple
 from .layers import Layer, for_one_load
 from .value_layers import Override, Values, secrets_of
 

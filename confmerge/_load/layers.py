@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
-from typing import Literal, NamedTuple, Union
+from typing import Literal, Union
 
 from .._formats.names import FORMATS, SUFFIXES
 from .._host.environment import expand_home
@@ -18,6 +18,7 @@ from .._model import limits
 from .._model.credentials import redact_urls
 from .._model.errors import ArgumentError, LimitError, Origin
 from .._model.record import Outcome
+from .._model.tuples import NamedTuple
 from .value_layers import Environment, Values, with_source
 
 FormatName = Literal["toml", "json", "yaml", "keyfile", "kubernetes"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from .._host.files import Files
 from .._model.errors import Origin
@@ -14,6 +14,7 @@ from .._model.keys import Key
 from .._model.record import Record
 from .._model.sources import Source
 from .._model.tree import Traced
+from .._model.tuples import NamedTuple
 from .config import Config
 
 AnyLoad = TypeVar("AnyLoad", bound="Load")

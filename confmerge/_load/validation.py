@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from .._host.environment import variables_holding
 from .._model.errors import ArgumentError, Origin, Related, as_one_error
@@ -13,6 +13,7 @@ from .._model.record import Record
 from .._model.redactor import Redactor
 from .._model.sources import Source
 from .._model.tree import Traced
+from .._model.tuples import NamedTuple
 
 Model = TypeVar("Model")
 

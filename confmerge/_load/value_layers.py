@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Union, cast
+from typing import TYPE_CHECKING, Any, Union, cast
 
 from .._host.environment import variables
 from .._model.budget import check_values
@@ -17,6 +17,7 @@ from .._model.record import Record
 from .._model.secret_keys import NO_SECRET_KEYS, SecretKeys, joined
 from .._model.sources import LayerSource
 from .._model.tree import Traced, trace
+from .._model.tuples import NamedTuple
 
 if TYPE_CHECKING:  # a program without a model must not pay for importing this
     from .models.defaults import ModelDefaults

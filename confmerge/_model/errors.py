@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from .codes import Code, Tag
 from .credentials import redact_message, redact_urls
+from .tuples import NamedTuple
 
 UNREADABLE_FILE = Code(
     "unreadable-file",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 from .errors import ArgumentError, Related
 from .keys import Key, format_key, setting_of
@@ -13,6 +13,7 @@ from .nulls import delete, is_null, settle_nulls
 from .record import Record
 from .rules import ByKey, Rule, RuleSet, picklable, rule_at, rules_by_pattern
 from .tree import Traced, same
+from .tuples import NamedTuple
 
 _HELP = "pass rules= to say which apply, or pass one of the Configs as a plain mapping with to_dict()"
 

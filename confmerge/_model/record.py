@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from . import log
 from .errors import ConfigError
 from .keys import Key
 from .sources import Source
 from .tree import Traced
+from .tuples import NamedTuple
 
 # What became of an assignment. docs/reference/merging.md says what each means.
 Outcome = Literal[

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple, Union
+from typing import Any, Literal, Union
 
 from .errors import ArgumentError
 from .key_patterns import ANY_KEYS, KeyPattern, format_pattern, matches, names_in, parse_pattern
 from .keys import Key
 from .strategies import Strategy
+from .tuples import NamedTuple
 
 
 class ByKey(NamedTuple):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from .key_patterns import ANY_KEYS, KeyPattern, matches, names_in
 from .keys import Key
 from .suggestions import fold, nearest_name
+from .tuples import NamedTuple
 
 
 class SecretKeys(NamedTuple):

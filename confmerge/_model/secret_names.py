@@ -9,9 +9,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from .misspellings import with_secrets_respelt
+from .tuples import NamedTuple
 
 _KINDS_OF_KEY = (
     "api|access|account|admin|app|auth|client|deploy|encrypt(?:ion)?|etcd|hmac|jwt|licen[cs]e|master"

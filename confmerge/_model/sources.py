@@ -8,13 +8,14 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from .credentials import HIDDEN, IN_KEY, credentials, may_hold_secrets, redact, redact_lines
 from .errors import ConfigError, Origin
 from .keys import Key, quote
 from .secret_keys import NO_SECRET_KEYS, SecretKeys
 from .secret_names import is_secret
+from .tuples import NamedTuple
 from .unparsed_text import hide_unparsed
 
 _ASSIGNED_NAME = r"""(?<![\w-])([\w-]+)["']?[ \t]*[=:][ \t]*(?=\S)"""

@@ -7,7 +7,7 @@ may be `earlier` changed in place, or `STRATEGY_END` to let the next function in
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from deepmerge import STRATEGY_END, Merger
 
@@ -17,6 +17,7 @@ from .mappings import plain_data
 from .record import Record
 from .redactor import Redactor
 from .tree import Traced, TracedArray, TracedTable, fingerprint, same
+from .tuples import NamedTuple
 
 MergeFunction = Callable[["TracedMerger", Key, Traced, Traced], Any]
 

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from .._checks.findings import Finding, relocated, with_source_lines
 from .._load.differences import Difference
 from .._load.load import Load
 from .._model.errors import ConfigError, Origin, Related
 from .._model.sources import Source
+from .._model.tuples import NamedTuple
 from .refusals import SIDE_EFFECT
 
 # Maps a line of a file that would be written to the line that it is made from.

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from .._host.files import Changes
 from .._load.load import Load
 from .._model.codes import Code, Tag
 from .._model.sources import Source
+from .._model.tuples import NamedTuple
 from .judge import Judge
 
 RESTART_FAILED = Code(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Union
+from typing import Any, Union
 
 from .._formats.documents import Document
 from .._formats.names import SUFFIXES, format_of
@@ -17,6 +17,7 @@ from .._model.mappings import plain_data
 from .._model.record import Record
 from .._model.sources import Source
 from .._model.tree import Traced, trace
+from .._model.tuples import NamedTuple
 from .marks import without_header
 
 

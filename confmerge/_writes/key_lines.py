@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._formats.documents import Document
 from .._formats.edit import with_value, without_key
@@ -11,6 +11,7 @@ from .._load.system_load import SystemLoad
 from .._model.assignments import EFFECTIVE, Assignment, loss_of, traced_of
 from .._model.keys import Key, is_under, setting_of
 from .._model.tree import Traced
+from .._model.tuples import NamedTuple
 
 Edits = dict[str, bytes]  # the new content of each file, by the name that the load has for the file
 

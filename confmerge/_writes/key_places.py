@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 from .._formats.documents import Document
 from .._formats.names import format_of
@@ -14,6 +13,7 @@ from .._load.layers import File, Folders
 from .._load.system_load import SystemLoad
 from .._model.keepers import Keeper
 from .._model.sources import Source
+from .._model.tuples import NamedTuple
 from .foreign_files import keeper_by_comment, why_not_lasting
 from .marks import header_of
 

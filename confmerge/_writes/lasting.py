@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from .._host.files import Files
 from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin
 from .._model.keepers import Advice
+from .._model.tuples import NamedTuple
 from .draft import Draft
 from .judge import Judge
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._checks.findings import Finding
 from .._formats.toml import TomlSource
 from .._load.changes import ENDPOINTS, Change
 from .._model import limits
 from .._model.display import counted, short_repr
+from .._model.tuples import NamedTuple
 from .patch import file_diff
 from .proof import Proven
 from .restart import RESTART_TIMEOUT, Restart, RestartLike, restart_of

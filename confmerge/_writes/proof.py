@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 from .._checks.findings import Finding, to_error
 from .._checks.shared_codes import DROP_IN_CONFLICT
@@ -16,6 +15,7 @@ from .._load.differences import Difference
 from .._load.load import Load
 from .._model.codes import Code, Tag, code_named
 from .._model.errors import ConfigError, Origin
+from .._model.tuples import NamedTuple
 from .draft import Draft, contents_after
 from .hard_links import split_links
 from .judge import Judge, as_shown

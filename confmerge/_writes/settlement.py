@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from .._host.file_versions import content_of, failing_as, version_of
 from .._host.files import Changes
 from .._host.steps import Step
+from .._model.tuples import NamedTuple
 from .daemon import Daemon
 from .plan import needs_restart
 from .undo_record import UndoRecord

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 from urllib.parse import quote
 
 from .._checks.findings import at_editable_lines, from_error, relocated, to_error
@@ -15,6 +15,7 @@ from .._model.credentials import redact, redact_message, redact_urls
 from .._model.display import counted, short_repr
 from .._model.errors import ConfigError, Origin, printable
 from .._model.keys import format_key
+from .._model.tuples import NamedTuple
 from ._checks.names import CRI_DISABLED
 from ._facts.plugins import DEFAULT_MAIN
 from ._facts.schema import Build

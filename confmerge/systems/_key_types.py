@@ -14,7 +14,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._formats.durations import parse_duration
 from .._formats.quantities import parse_quantity
@@ -24,6 +24,7 @@ from .._model.errors import INVALID_INPUT, WRONG_TYPE, ConfigError, MissingKeyEr
 from .._model.keys import Key, format_key
 from .._model.suggestions import nearest_keys
 from .._model.tree import Traced
+from .._model.tuples import NamedTuple
 from ._value_forms import FORMS
 
 _ANY_NAME, _ANY_INDEX = "*", 0  # stand for a map's entries and a list's items

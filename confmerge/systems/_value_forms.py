@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
+
+from .._model.tuples import NamedTuple
 
 # `IsQualifiedName` and `IsValidLabelValue` in k8s.io/apimachinery
 _LABEL = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"

@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from ..._checks.check import check
 from ..._checks.findings import Finding, finding, from_error
@@ -18,6 +17,7 @@ from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin, Related
 from ..._model.keys import quote
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from ...cni._configs import fields, versions
 from ...cni._configs.folder import CNI_FILE_UNUSED, network_files
 from ...cni._configs.reader import CniReader

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from ..._checks.findings import Finding
 from ..._host.binaries import Binary
 from ..._host.files import Files
 from ..._host.packages import installed_version
 from ..._model.errors import ConfigError
+from ..._model.tuples import NamedTuple
 
 MINORS = range(25, 37)  # the versions 1.25 to 1.36, whose source the rules follow
 _VERSION = r"1\.(\d{1,3})\.\d{1,4}"

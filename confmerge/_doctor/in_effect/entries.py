@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._formats.durations import format_duration, parse_duration
 from ..._host.files import clean, in_run
@@ -12,6 +12,7 @@ from ..._model.credentials import redact
 from ..._model.errors import Origin
 from ..._model.keys import Key
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 
 
 class ReportEntry(NamedTuple):

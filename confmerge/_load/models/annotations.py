@@ -9,10 +9,11 @@ import typing
 from collections import abc
 from collections.abc import Callable, Iterator
 from enum import Enum, Flag
-from typing import Annotated, Any, Literal, NamedTuple, Union, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin
 from weakref import WeakKeyDictionary
 
 from ..._model.errors import ArgumentError
+from ..._model.tuples import NamedTuple
 
 _WRAPPERS = ("Final", "Required", "NotRequired", "ReadOnly")
 UNIONS = (Union, getattr(types, "UnionType", Union))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from contextvars import ContextVar
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._model.keys import Key, format_key
 from ..._model.record import Record
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from ..validation import Invalid, ask_pydantic, blamed
 from .annotations import fields_of, is_pydantic
 from .dataclass_reader import read_dataclass

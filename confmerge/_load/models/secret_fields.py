@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 from ..._model.key_patterns import ANY_KEY, ANY_KEYS, KeyPattern
 from ..._model.mappings import is_wrapped_secret
 from ..._model.secret_keys import SecretKeys
+from ..._model.tuples import NamedTuple
 from .annotations import OnlyText, OwnReader, alternatives, fields_of, is_collection, is_kind, value_type
 
 _NO_VALUE = (type(None), OwnReader, OnlyText)

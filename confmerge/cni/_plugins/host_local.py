@@ -7,11 +7,11 @@ and range_set.go, and `Get` in allocator.go.
 from __future__ import annotations
 
 from ipaddress import ip_interface
-from typing import NamedTuple
 
 from ..._model.errors import Origin, Related
 from ..._model.keys import quote
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from .._configs import fields
 from .._configs.fields import IGNORED_KEY
 from .._kernel.addresses import Address, Prefix, has_host_bits, parse_cidr_or_address

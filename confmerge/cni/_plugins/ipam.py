@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from ipaddress import ip_interface
-from typing import NamedTuple
 
 from ..._model.errors import Related
 from ..._model.keys import quote
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from .._configs import fields
 from .._configs.fields import IGNORED_KEY
 from .._kernel.addresses import Prefix, parse_cidr

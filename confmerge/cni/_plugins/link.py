@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._checks.findings import Finding, finding
 from ..._model.codes import Code, code_named
 from ..._model.errors import ConfigError, LimitError, Origin, Related
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from .. import _limits as limits
 from .._configs import versions
 from .._configs.versions import ATTACHMENT_FAILS

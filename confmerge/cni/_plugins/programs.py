@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from .._configs import fields
 from . import interfaces
 from .multus import LEAVE_ROUTES_ALONE

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from ..._model.codes import Code, Tag
 from ..._model.errors import Origin, Related
 from ..._model.keys import Key
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from .._facts.startup import Effect
 from .._load.load import ContainerdLoad
 

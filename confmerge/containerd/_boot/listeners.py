@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from itertools import combinations
-from typing import NamedTuple
 
 from ..._formats.go_values import parse_host, parse_port, split_host_port
 from ..._host.files import clean, in_run
 from ..._model.codes import Code
 from ..._model.keys import format_key
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from .._facts.plugins import CRI, SERVER, inside_plugin
 from .._facts.releases import in_range
 from .._facts.startup import MAKES_USUAL_STATE, NRI

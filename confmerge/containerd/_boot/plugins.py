@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ..._checks.findings import some_of
 from ..._model.sources import BUILT_IN
 from ..._model.suggestions import nearest_name
 from ..._model.tree import Traced, trace
+from ..._model.tuples import NamedTuple
 from .._facts.key_history import releases_with, span_of
 from .._facts.plugins import IMAGES, PROXY_PLUGIN_TYPES, short_name
 from .._facts.releases import in_range

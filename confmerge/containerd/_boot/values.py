@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._checks.shared_codes import BAD_VALUE
 from ..._formats.durations import parse_duration
@@ -16,6 +16,7 @@ from ..._model.keys import Key
 from ..._model.sources import BUILT_IN
 from ..._model.suggestions import nearest_name
 from ..._model.tree import Traced, trace
+from ..._model.tuples import NamedTuple
 from .._facts.plugins import inside_plugin
 from .._facts.releases import in_range
 from .._facts.startup import LOG_LEVELS, SMALLEST_MESSAGE, SNAPSHOTTER, VALUE_RULES, ValueRule

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._checks.check import check
 from ..._checks.findings import Finding, Redacted, finding, some_of
@@ -15,6 +15,7 @@ from ..._model.credentials import redact
 from ..._model.errors import Origin, Related
 from ..._model.keys import Key, format_key
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from ..._writes.marks import MARK
 from .._facts.key_history import replacement
 from .._facts.plugins import inside_plugin

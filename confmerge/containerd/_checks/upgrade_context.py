@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ..._checks.findings import Finding
 from ..._host.files import Files
 from ..._model.errors import Origin
 from ..._model.sources import Source
+from ..._model.tuples import NamedTuple
 from .._load.load import ContainerdLoad
 
 

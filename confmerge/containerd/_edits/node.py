@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, Union
+from typing import Any, Union
 
 from ..._checks.findings import Finding
 from ..._checks.runner import run_checks
@@ -16,6 +16,7 @@ from ..._load.config import Config
 from ..._model.errors import ArgumentError
 from ..._model.keys import KeyLike, parse_key
 from ..._model.mappings import plain_data
+from ..._model.tuples import NamedTuple
 from ..._writes.draft import Draft
 from ..._writes.key_changes import VALUE
 from ..._writes.plan import LOCK_TIMEOUT, Plan, Result

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._checks.findings import some_of
 from ..._distros.inputs import MirrorChange, as_toml
@@ -16,6 +16,7 @@ from ..._host.search_path import SYSTEM_PATH, find_program
 from ..._model.errors import ConfigError, Origin
 from ..._model.keepers import Advice
 from ..._model.keys import Key, format_key, is_under
+from ..._model.tuples import NamedTuple
 from ..._writes.refusals import NOT_IN_EFFECT
 from ...systems._crio import CRIO
 from ...systems._installs import likeliest

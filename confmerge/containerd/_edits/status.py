@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ..._checks.unfinished import find_record
 from ..._model.display import counted, short_repr
+from ..._model.tuples import NamedTuple
 from .._node.running import Running
 from .._registries.endpoints import Registries
 from .._registries.mirrors import AddedMirror, added_mirrors

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 import warnings
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from ..._model.errors import ArgumentError
+from ..._model.tuples import NamedTuple
 
 Number = tuple[int, ...]
 

@@ -7,9 +7,10 @@ modelled in _load/builtin_migration.py. That module takes its lists of keys from
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._model.keys import Key
+from ..._model.tuples import NamedTuple
 from .plugins import (
     CRI,
     IMAGES,

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._model.keys import Key
 from ..._model.sources import BUILT_IN
 from ..._model.tree import Traced, same, trace
+from ..._model.tuples import NamedTuple
 from .releases import Number, Release, in_range, parse_release
 
 _ZEROS = {"string": "", "int": 0, "float": 0.0, "bool": False, "duration": "0s", "nanoseconds": "0s"}

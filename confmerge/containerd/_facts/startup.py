@@ -6,9 +6,10 @@ Each row starts with a range of releases. Keys are spelt as in the newest config
 from __future__ import annotations
 
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ..._model.keys import Key
+from ..._model.tuples import NamedTuple
 from .plugins import CRI, IMAGES, RUNTIME, RUNTIMES, SERVER, SHIM_MANAGER, TASK
 from .releases import Number, in_range
 

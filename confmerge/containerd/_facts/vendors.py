@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._distros.table import DISTROS
 from ..._model.keys import Key
+from ..._model.tuples import NamedTuple
 from .plugins import IMAGES, RUNTIME
 from .releases import in_range
 from .renames import Spelling

@@ -6,12 +6,13 @@ import errno
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 from ..._host.sockets import UNIMPLEMENTED, call
 from ..._model.codes import Code
 from ..._model.sources import Source
+from ..._model.tuples import NamedTuple
 from ..._writes.daemon import Trouble
 
 CRI_DOWN = Code(

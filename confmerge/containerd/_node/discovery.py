@@ -7,7 +7,6 @@ import re
 import warnings
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 
 from ..._distros.table import NO_DISTRO, Distro, distro_named
 from ..._host.files import Files, clean, in_run, naming_failures
@@ -17,6 +16,7 @@ from ..._load.plain import load
 from ..._model.errors import ArgumentError, ConfigError, Origin
 from ..._model.sources import Source
 from ..._model.tree import Traced, trace
+from ..._model.tuples import NamedTuple
 from ...systems._installs import Install, likeliest
 from ...systems.systemd import Service, flag_values
 from ...systems.systemd._daemons import Daemons

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..._model.errors import ArgumentError
+from ..._model.tuples import NamedTuple
 from .._facts.key_history import RECORDED_RELEASES
 from .._load.load import ContainerdLoad, blank_main
 from .builds import build_for

@@ -6,12 +6,12 @@ import hashlib
 import json
 import os
 from contextlib import suppress
-from typing import NamedTuple
 
 from ..._checks.unfinished import name_on_node
 from ..._host.file_versions import FileVersion, has_room, version_of
 from ..._host.files import Files
 from ..._host.writing import put_unnoticed
+from ..._model.tuples import NamedTuple
 from .loaded import Loaded
 
 FORMAT = 1

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..._distros.table import NO_DISTRO
 from ..._host.files import Files
 from ..._host.packages import installed_version
 from ..._model.errors import ArgumentError, ConfigError
+from ..._model.tuples import NamedTuple
 from .._facts.releases import parse_release
 from .._facts.schema import Build
 from .builds import AUTO, build_for

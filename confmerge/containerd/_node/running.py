@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
-from typing import NamedTuple
 
 from ..._distros.table import NO_DISTRO
 from ..._host import sockets
@@ -17,6 +16,7 @@ from ..._model.codes import Code, Tag
 from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..._model.keys import Key, format_key
 from ..._model.sources import Source
+from ..._model.tuples import NamedTuple
 from ..._writes.daemon import Daemon, Trouble
 from ..._writes.judge import Judge
 from .._facts.distros import distro_owning

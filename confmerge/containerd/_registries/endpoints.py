@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from contextlib import suppress
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ..._formats.go_urls import is_loopback, parse_url, split_port
 from ..._host.files import Files, clean
 from ..._model.errors import ConfigError, Origin
 from ..._model.sources import BUILT_IN
 from ..._model.tree import Traced, trace
+from ..._model.tuples import NamedTuple
 from .._facts.pulls import DEFAULT_CONFIG_PATH, pull_traits
 from .._load.load import ContainerdLoad
 from .folders import Folder, HostsFolders

@@ -5,7 +5,6 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
 
 from ..._formats.toml import TomlSource
 from ..._host.files import Files, why_unreadable
@@ -13,6 +12,7 @@ from ..._load.reader import Reader
 from ..._model import log
 from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin
+from ..._model.tuples import NamedTuple
 from .._facts.pulls import pull_traits
 from .._facts.releases import Release
 from .hosts import Host, PemFile

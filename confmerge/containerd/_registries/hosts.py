@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 from ..._formats.go_urls import split_port
 from ..._formats.pem import CERTIFICATE, PRIVATE_KEY
@@ -13,6 +13,7 @@ from ..._host.files import Files, clean, why_unreadable
 from ..._model.codes import Code
 from ..._model.errors import ConfigError, Origin, Related
 from ..._model.sources import BUILT_IN
+from ..._model.tuples import NamedTuple
 from .rewrites import RewriteRule
 
 BAD_CERTIFICATE = Code(

@@ -8,12 +8,13 @@ from __future__ import annotations
 import posixpath
 import re
 import zlib
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._formats.toml import TomlSource
 from ..._formats.toml_edit import CANNOT_REWRITE, TomlEdit, flattened, with_lf
 from ..._model.errors import ConfigError
 from ..._model.keys import Key
+from ..._model.tuples import NamedTuple
 from ..._writes.marks import MARK, mark, read_mark
 from .names import registry_of, root_of
 from .rendering import EMPTY_HOST_TABLE

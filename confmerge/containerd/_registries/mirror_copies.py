@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from ..._checks.findings import Finding, as_finding, finding
 from ..._formats.toml import TomlSource
 from ..._host.files import Files
 from ..._model.codes import Code
 from ..._model.errors import ConfigError, Related
+from ..._model.tuples import NamedTuple
 from .folders import Folder, HostsFolders
 from .hosts import Host, PemFile
 from .hosts_file import HostsFile

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from ..._formats.toml import TomlSource
 from ..._formats.toml_edit import with_lf
 from ..._host.files import Contents
+from ..._model.tuples import NamedTuple
 from .folders import Folder
 from .hosts import Host
 from .mirror_blocks import INHERITED, MIRROR, WITH_ROOT, SharedFile, block, copied_block

@@ -6,9 +6,9 @@ The list is a file beside the main file. It leaves out the certs.d there, which 
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import NamedTuple
 
 from ..._host.files import Files, clean
+from ..._model.tuples import NamedTuple
 from ..._writes.marks import MARK, mark, read_mark
 from .presence import mirror_list_beside
 

@@ -6,7 +6,6 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import NamedTuple
 
 from ..._formats.go_urls import Url, parse_url, split_port
 from ..._formats.toml_edit import flattened
@@ -15,6 +14,7 @@ from ..._model.credentials import HIDDEN
 from ..._model.display import safe_line, short_repr
 from ..._model.errors import ArgumentError, Origin
 from ..._model.sources import Source
+from ..._model.tuples import NamedTuple
 from .endpoints import Registries
 from .folders import SPEGEL_BACKUP, HostsFolders
 from .hosts import CAPABILITIES, Capability, Host, PemFile

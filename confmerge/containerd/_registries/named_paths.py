@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ..._model.errors import ConfigError, Origin
+from ..._model.tuples import NamedTuple
 from .._load.load import ContainerdLoad
 from .endpoints import Registries
 from .hosts import Host

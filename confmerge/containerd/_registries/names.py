@@ -5,10 +5,10 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from ..._formats.go_urls import split_port
 from ..._model.errors import ArgumentError
+from ..._model.tuples import NamedTuple
 from .._facts.pulls import PullTraits
 
 # The folder for every registry that has no folder of its own. We also use it as the name of such a registry.

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..._formats.go_regexps import BadRegexpError, UnsupportedRegexpError, replace_all
 from ..._model.errors import Origin
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from .._load.load import ContainerdLoad
 
 REWRITE = "rewrite"

@@ -9,10 +9,11 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from ..._model.errors import ArgumentError
 from ..._model.keys import Key
+from ..._model.tuples import NamedTuple
 from .._key_types import KeyType, table_rows
 
 Table = Literal["keys", "flags", "gates"]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._model.errors import Origin
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from .builds import Flag
 from .flag_values import flag_type
 

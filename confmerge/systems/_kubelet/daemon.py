@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
 
 from ..._checks.shared_codes import SERVICE_DOWN
 from ..._host import sockets
@@ -15,6 +14,7 @@ from ..._host.sockets import Listener
 from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..._model.sources import Source
 from ..._model.tree import trace
+from ..._model.tuples import NamedTuple
 from ..._writes.daemon import Daemon, Trouble
 from ..._writes.judge import Judge
 from ..systemd import Service, find_service, flag_values

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._model.keys import Key
 from ..._model.nulls import is_null
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from .._key_types import KeyType
 
 # These fields are pointers, so the kubelet can tell a zero in a file from a key that is left out. So is each

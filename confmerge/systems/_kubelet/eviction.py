@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import NamedTuple
 
 from ..._checks.findings import some_of
 from ..._model.errors import ConfigError
 from ..._model.keys import Key
 from ..._model.tree import Traced
+from ..._model.tuples import NamedTuple
 from ..._writes.refusals import NOT_IN_EFFECT, SIDE_EFFECT
 
 # The eviction signals that have a default threshold.

@@ -10,11 +10,12 @@ import csv
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._formats.durations import parse_duration
 from ..._formats.go_values import parse_bool, parse_sloppy_ip
 from ..._formats.quantities import parse_quantity
+from ..._model.tuples import NamedTuple
 from .._value_forms import FORMS
 from .builds import Flag
 

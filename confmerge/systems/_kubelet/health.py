@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
 
 from ..._host import sockets
 from ..._host.files import Files
 from ..._host.sockets import Listener
+from ..._model.tuples import NamedTuple
 from .load import KubeletLoad
 
 # The kubelet makes this socket anew at each start, whatever its --root-dir, in the last step of `Start` in

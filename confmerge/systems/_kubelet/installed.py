@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from typing import NamedTuple
 
 from ..._host.files import Files, StrPath
 from ..._host.packages import installed_version
 from ..._model.errors import ArgumentError, ConfigError
+from ..._model.tuples import NamedTuple
 from .builds import KubeletBuild, named_build
 
 AUTO = "auto"

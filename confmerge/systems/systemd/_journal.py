@@ -6,11 +6,11 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from ..._formats.go_logs import LogLine, fatal_words, last_complaint, log_lines
 from ..._host.files import Files
 from ..._host.programs import run_program
+from ..._model.tuples import NamedTuple
 from ._manager import QUESTION_SECONDS, NoAnswerError
 
 _LINES = 1500

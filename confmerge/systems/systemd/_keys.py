@@ -9,11 +9,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from enum import Enum, auto
-from typing import NamedTuple
 
 from ..._load.config import NO_SUCH_KEY
 from ..._model.errors import ArgumentError, MissingKeyError
 from ..._model.keys import Key, format_key
+from ..._model.tuples import NamedTuple
 from ._settings import COMMANDS, ENVIRONMENT, FILES, FROM_FILES, TYPES, UNSET, VARIABLE, WORKING_DIRECTORY
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from ..._formats.unit_files import EnvironmentFile, Line, UnitFile, Word
 from ..._model.errors import Origin
 from ..._model.keys import Key, is_under
+from ..._model.tuples import NamedTuple
 from ..._writes.foreign_files import keeper_by_comment
 from ._keys import ALSO_SET_BY
 from ._search import local_path

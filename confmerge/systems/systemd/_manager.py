@@ -6,10 +6,10 @@ import os
 import shlex
 import time
 from contextlib import suppress
-from typing import NamedTuple
 
 from ..._host.files import Files
 from ..._host.programs import run_program
+from ..._model.tuples import NamedTuple
 from ._search import is_booted
 
 PROPERTIES = (

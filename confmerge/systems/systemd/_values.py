@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._formats.unit_edit import unit_word
 from ..._formats.unit_files import UnitFile, is_utf_8
 from ..._load.config import NO_SUCH_KEY
 from ..._model.errors import INVALID_VALUE, ConfigError, MissingKeyError
 from ..._model.keys import Key
+from ..._model.tuples import NamedTuple
 from ._keys import OTHER_COMMANDS, SINGLES, UnitKey
 from ._lines import UnitItem
 from ._service import Service

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
 
 from ..._formats.unit_files import EnvironmentFile, OldEnvironmentFile
 from ..._host.files import Files
 from ..._host.packages import version_numbers
 from ..._model.errors import ConfigError, Origin
+from ..._model.tuples import NamedTuple
 
 # The version to assume if the node does not tell. It is the first to accept all the syntax that we know,
 # so assuming it gives no false error.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...._formats.render import to_toml
 from ...._formats.toml import TomlSource
@@ -14,6 +14,7 @@ from ...._model.errors import ConfigError
 from ...._model.keys import Key, is_under
 from ...._model.sources import Source
 from ...._model.tree import Traced, same, trace
+from ...._model.tuples import NamedTuple
 from ...._writes import fragments
 from ...._writes.marks import drop_in_header, without_header
 from ..._boot.cri import runtimes_in_use

@@ -11,12 +11,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...._model.errors import ConfigError
 from ...._model.keys import Key
 from ...._model.sources import Source
 from ...._model.tree import Traced, trace
+from ...._model.tuples import NamedTuple
 from ...._writes.key_places import LOCAL
 from ...._writes.marks import DROP_IN, header_of
 from ..._facts.key_history import in_each_spelling

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...._load.config import NO_SUCH_KEY
 from ...._model.budget import check_values
@@ -12,6 +12,7 @@ from ...._model.keys import Key, format_key
 from ...._model.record import Record
 from ...._model.sources import Source
 from ...._model.tree import Traced, same, trace
+from ...._model.tuples import NamedTuple
 from ...._model.typed_text import typed
 from ...._writes.key_changes import VALUE
 from ..._facts.plugins import PLUGIN_LISTS

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...._load.differences import Difference
 from ...._load.load import Setting
 from ...._model.keys import Key, is_under
 from ...._model.tree import same
+from ...._model.tuples import NamedTuple
 from ..._facts.plugins import SERVER
 from ..._facts.renames import SIZE_KEYS, SOCKET_KEYS
 from ..._judge import JUDGE

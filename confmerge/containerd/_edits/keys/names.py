@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from ...._load.config import NO_SUCH_KEY
 from ...._model.errors import ArgumentError, ConfigError, Origin, Related
 from ...._model.keys import Key, format_key, setting_of
 from ...._model.suggestions import nearest_keys
 from ...._model.tree import trace
+from ...._model.tuples import NamedTuple
 from ..._checks.advice import help_from_other_releases
 from ..._facts.key_history import is_only_in_1_x, releases_with
 from ..._facts.plugins import IMAGES, RUNC_TYPES, RUNTIME, RUNTIMES

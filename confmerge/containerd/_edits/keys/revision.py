@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...._formats.edit import with_value, without_key
 from ...._formats.toml import TomlSource
@@ -15,6 +15,7 @@ from ...._model.keepers import Keeper
 from ...._model.keys import Key, is_under, setting_of
 from ...._model.sources import Source
 from ...._model.tree import trace
+from ...._model.tuples import NamedTuple
 from ...._writes.key_places import LOCAL
 from ...._writes.lasting import WOULD_NOT_LAST
 from ...._writes.marks import DROP_IN, header_of, mark

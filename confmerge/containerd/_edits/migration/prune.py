@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...._checks.findings import to_error
 from ...._formats.toml import TomlSource
@@ -20,6 +20,7 @@ from ...._host.writing import Write
 from ...._model.errors import ArgumentError, ConfigError, Origin
 from ...._model.keys import Key
 from ...._model.tree import fingerprint
+from ...._model.tuples import NamedTuple
 from ...._writes.marks import GENERATED, header_of
 from ..._checks.files import stale_finding
 from ..._facts.generated import is_generated

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ...._distros.table import NO_DISTRO
 from ...._host.files import Files, StrPath, naming_failures
 from ...._load.imports import MISSING_IMPORT
 from ...._model.codes import Tag
 from ...._model.errors import ArgumentError, ConfigError, Origin
+from ...._model.tuples import NamedTuple
 from ...._writes.draft import Draft
 from ...._writes.writer import Target, Writer
 from ..._facts.distros import distro_owning

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...._formats.toml import TomlSource
 from ...._formats.toml_keys import edit_keys
@@ -11,6 +11,7 @@ from ...._host.writing import Write, changes_of
 from ...._model.errors import ConfigError
 from ...._model.keys import Key
 from ...._model.tree import Traced, trace
+from ...._model.tuples import NamedTuple
 from ...._writes.marks import GENERATED, header_of
 from ...._writes.refusals import NOT_IN_EFFECT
 from ..._facts.generated import is_generated

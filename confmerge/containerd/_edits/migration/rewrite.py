@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any
 
 import tomlkit
 from tomlkit.items import Array, InlineTable
@@ -20,6 +20,7 @@ from ...._formats.toml_statements import KeyValue, Section, members, read_sectio
 from ...._model.errors import ConfigError, Related
 from ...._model.keys import Key, format_key, is_under, setting_of
 from ...._model.tree import Traced, same, trace
+from ...._model.tuples import NamedTuple
 from ..._facts.plugins import inside_plugin
 from ..._facts.renames import Spelling
 

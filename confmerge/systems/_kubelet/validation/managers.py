@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...._checks.findings import Finding
 from ...._formats.go_values import parse_bool
+from ...._model.tuples import NamedTuple
 from ..._value_forms import Form
 from ..in_force import Startup
 from .forms import BOOLEAN_TEXT, amount_of, one_of, percentage_of

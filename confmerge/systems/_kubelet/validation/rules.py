@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Union
+from typing import Any, Union
 
 from ...._checks.findings import Finding, finding
 from ...._checks.shared_codes import BAD_VALUE, UNUSABLE_VALUE
@@ -19,6 +19,7 @@ from ...._model.errors import Related
 from ...._model.keys import Key, format_key, is_under
 from ...._model.suggestions import nearest_name
 from ...._model.tree import Traced
+from ...._model.tuples import NamedTuple
 from ..._value_forms import Form
 from ..in_force import Startup
 
