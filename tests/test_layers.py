@@ -51,6 +51,7 @@ LATE_IMPORTS = {
     "confmerge._load.validation": "it imports pydantic, which is never required",
     "confmerge._load.models": "only an application with a model needs it, and `dataclasses` with it",
     "confmerge.containerd._node.binary": "`--containerd auto` searches the node and runs a program",
+    "confmerge.containerd._registries.mirror_copies": "only a hosts.toml with our marks can hold a copy",
     "confmerge.systems._kubelet.on_node": "only a node with several containerds needs its kubelet to choose",
     "confmerge.systems._kubelet.binary": "only `--kubelet auto` and a live node run a program",
 }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Generic, Protocol, TypeVar, Union
@@ -11,6 +10,7 @@ from typing import Any, Generic, Protocol, TypeVar, Union
 from .._host.files import Files
 from .._model.codes import Code
 from .._model.errors import Origin
+from .._model.frozen import frozen, replace
 from .._model.sources import Source
 from .._model.tuples import NamedTuple
 from .findings import Finding
@@ -43,7 +43,7 @@ def _always(context: Any) -> bool:
     return True
 
 
-@dataclass(frozen=True)
+@frozen
 class Check(Generic[AnyContext]):
     """A function that `@check` has decorated, with the decorator's arguments. It can still be called."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from .._load.explanation import excerpt
@@ -11,13 +10,14 @@ from .._load.load import Load
 from .._model.codes import Code, Severity, code_named
 from .._model.display import counted, short_repr
 from .._model.errors import ConfigError, Origin, Related, printable
+from .._model.frozen import frozen, replace
 from .._model.redactor import Redactor
 from .._model.sources import Source
 
 _RELATED_LINES = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
     """One cause of trouble. `code` is stable; `related` holds the other lines involved.
 

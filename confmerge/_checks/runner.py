@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
 
 from .._host.files import Files, naming_failures
 from .._load.copies import FILE_NOT_IMPORTED
 from .._model.codes import ANY_FAULT, Tag, code_named
 from .._model.errors import ArgumentError, ConfigError, Origin
+from .._model.frozen import replace
 from .._model.sources import Source
 from .._model.tuples import NamedTuple
 from .check import AnyContext, ListedCheck, checks_for

@@ -5,7 +5,6 @@ Each function here takes a change. It returns the input's data, or None if the i
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from types import MappingProxyType
@@ -13,6 +12,7 @@ from typing import Any, Optional
 
 from .._formats.render import to_toml
 from .._model.keys import Key, format_key, nested
+from .._model.on_demand import json
 from .._model.sources import BUILT_IN
 from .._model.tree import trace
 from .._model.tuples import NamedTuple

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from fnmatch import fnmatchcase
 
 from .._host.files import Files
 from .._model.errors import ConfigError
@@ -65,6 +64,8 @@ def with_own_main(files: Files, distro: Distro) -> Distro:
     with suppress(OSError, ConfigError):  # whoever reads the flags reports that
         if distro.main == USUAL_MAIN and files.is_file(path):
             flags = files.read(path)
+    if not flags:
+        return distro
     named = re.findall(r"""(?m)^--config[= ]["']?(/[^\s"'\0]+)""", flags.decode(errors="replace"))
     return distro.moved(USUAL_MAIN, named[-1]) if named else distro
 
@@ -84,10 +85,18 @@ def ranchers_at(files: Files, path: str) -> Distro | None:
 
 def _covers(owned: OwnedFiles, files: Files, paths: set[str]) -> bool:
     for path in paths:
-        if any(fnmatchcase(path, pattern) for pattern in owned.paths):
+        if any(_fits(path, pattern) for pattern in owned.paths):
             content = files.read_optional(path) if owned.mark else None
             return not owned.mark or bool(re.search(owned.mark.encode(), content or b""))
     return False
+
+
+def _fits(path: str, pattern: str) -> bool:
+    """Whether a path fits a pattern of `OwnedFiles`. Most are ruled out before they are compiled."""
+    pieces = pattern.split("*")
+    if not (path.startswith(pieces[0]) and path.endswith(pieces[-1])):
+        return False
+    return bool(re.fullmatch(".*".join(map(re.escape, pieces)), path, re.DOTALL))
 
 
 def is_on_node(files: Files, distro: Distro) -> bool:

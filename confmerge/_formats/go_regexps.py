@@ -6,14 +6,14 @@ import re
 import warnings
 
 # One piece of a pattern: an escape, a class of characters, a group's start, a repetition, or a character.
-_PIECE = re.compile(
+_PIECE = (
     r"(?s)\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]|\((?:\?(?:P?<\w+>|[a-zA-Z-]*:|.))?"
     r"|(?:[*+?]|\{\d+(?:,\d*)?\})[?+]?|."
 )
-_REPETITION = re.compile(r"[*+?]|\{\d")
-_ONLY_IN_PYTHON = re.compile(r"\\[1-9ZuUN]|\(\?[=!<#(>P]|(?:[*+?]|\{.*\})\+")
-_ONLY_IN_GO = re.compile(r"\\[pPQC]|\\x\{|\[:\^?\w+:\]|\(\?[a-zA-Z-]*U|.\(\?[a-zA-Z-]+\)|\{,")
-_REFERENCE = re.compile(r"\$(?:(\$)|(\w+)|\{(\w+)\})")
+_REPETITION = r"[*+?]|\{\d"
+_ONLY_IN_PYTHON = r"\\[1-9ZuUN]|\(\?[=!<#(>P]|(?:[*+?]|\{.*\})\+"
+_ONLY_IN_GO = r"\\[pPQC]|\\x\{|\[:\^?\w+:\]|\(\?[a-zA-Z-]*U|.\(\?[a-zA-Z-]+\)|\{,"
+_REFERENCE = r"\$(?:(\$)|(\w+)|\{(\w+)\})"
 _MOST_REPETITIONS = 4
 _MOST_CHOICES = 12
 
@@ -43,15 +43,15 @@ def unknown_groups(pattern: str, template: str) -> list[str]:
     """The references in a template, as they are written, for which `pattern` has no group."""
     compiled = _compiled(pattern)
     groups = {*map(str, range(compiled.groups + 1)), *compiled.groupindex}
-    references = (named for named in _REFERENCE.finditer(template) if not named[1])
+    references = (named for named in re.finditer(_REFERENCE, template) if not named[1])
     return [named[0] for named in references if (named[2] or named[3]) not in groups]
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
-    pieces = _PIECE.findall(pattern)
-    if any(map(_ONLY_IN_PYTHON.fullmatch, pieces)):
+    pieces = re.findall(_PIECE, pattern)
+    if any(re.fullmatch(_ONLY_IN_PYTHON, piece) for piece in pieces):
         raise BadRegexpError
-    if _ONLY_IN_GO.search(pattern) or _may_be_slow(pieces):
+    if re.search(_ONLY_IN_GO, pattern) or _may_be_slow(pieces):
         raise UnsupportedRegexpError
     in_python = "".join(r"\Z" if piece == r"\z" else re.sub(r"^\(\?<", "(?P<", piece) for piece in pieces)
     try:
@@ -72,7 +72,7 @@ def _may_be_slow(pieces: list[str]) -> bool:
     for piece in pieces:
         if piece == "|" or piece.startswith("?"):
             choices += 1
-        elif _REPETITION.match(piece):
+        elif re.match(_REPETITION, piece):
             repetitions += 1
             if group_has_choice:
                 return True
@@ -89,4 +89,4 @@ def _expanded(template: str, found: re.Match[str]) -> str:
     groups = {
         str(number): text for number, text in enumerate([found[0], *found.groups()])
     } | found.groupdict()
-    return _REFERENCE.sub(lambda named: named[1] or groups.get(named[2] or named[3]) or "", template)
+    return re.sub(_REFERENCE, lambda named: named[1] or groups.get(named[2] or named[3]) or "", template)

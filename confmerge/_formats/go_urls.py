@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from ipaddress import ip_address
-from urllib.parse import unquote
 
+from .._model.on_demand import ipaddress, url_parse
 from .._model.tuples import NamedTuple
 
-_BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_BAD_ESCAPE = r"%(?![0-9A-Fa-f]{2})"
 _HOST = re.compile(r"""(?:[\w.~!$&'()*+,;=:\[\]<>"-]|[^\x00-\x7f]|%25|%[89A-Fa-f].)*""")
 _USER = re.compile(r"[\w.~!$&'()*+,;=:%@-]*", re.ASCII)
 
@@ -40,7 +39,7 @@ def parse_url(text: str) -> Url:
         return Url(scheme, "", "")  # `name:5000` is a scheme and an opaque part
     if ":" in rest.partition("/")[0]:
         raise ValueError("it has a colon, but no scheme")
-    if _BAD_ESCAPE.search(rest) or _BAD_ESCAPE.search(fragment):
+    if any("%" in part and re.search(_BAD_ESCAPE, part) for part in (rest, fragment)):
         raise ValueError("a % is not followed by two hex digits")
     if rest.startswith("//") and (scheme or not rest.startswith("///")):
         authority, slash, path = rest[2:].partition("/")
@@ -56,7 +55,7 @@ def parse_url(text: str) -> Url:
 def _unescaped(text: str) -> str:
     if "%" not in text:
         return text
-    return unquote(text)
+    return url_parse.unquote(text)
 
 
 def split_port(host: str) -> tuple[str, str]:
@@ -74,7 +73,7 @@ def is_loopback(host: str) -> bool:
     if not name.startswith("127.") and ":" not in name:
         return name == "localhost"
     try:
-        address = ip_address(name)
+        address = ipaddress.ip_address(name)
     except ValueError:
         return False
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback

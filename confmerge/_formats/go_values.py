@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from ipaddress import IPv4Address, IPv6Address, ip_address
+
+from .._model.on_demand import ipaddress
 
 # Ports by name, after Go's own table (net/lookup.go). A node's /etc/services may name more ports,
 # but they are unlikely choices for serving metrics.
@@ -20,10 +21,10 @@ def parse_bool(text: str) -> bool | None:
     return False if text in ("0", "f", "F", "false", "False", "FALSE") else None
 
 
-def parse_sloppy_ip(text: str) -> IPv4Address | IPv6Address | None:
+def parse_sloppy_ip(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     """An address as `ParseIPSloppy` in k8s.io/utils reads it: with leading zeros, but without a zone."""
     try:
-        address = ip_address(re.sub(r"\b0+(?=[0-9a-fA-F])", "", text))
+        address = ipaddress.ip_address(re.sub(r"\b0+(?=[0-9a-fA-F])", "", text))
     except ValueError:
         return None
     return None if "%" in text else getattr(address, "ipv4_mapped", None) or address
@@ -56,7 +57,7 @@ def parse_host(text: str) -> str | None:
     """
     if ":" in text:
         try:
-            address = IPv6Address(text)
+            address = ipaddress.IPv6Address(text)
         except ValueError:
             return None
         text = "" if address.is_unspecified else str(address.ipv4_mapped or address)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import binascii
 import re
 from contextlib import suppress
 from datetime import datetime, timezone
+
+from .._model.on_demand import binascii
 
 CERTIFICATE = rb"(?m)^-----BEGIN CERTIFICATE-----\s+(M[A-Za-z0-9+/=\s]+)^-----END CERTIFICATE-----"
 PRIVATE_KEY = rb"(?m)^-----BEGIN (?:\w+ )?(?<!ENCRYPTED )PRIVATE KEY-----\s+M[A-Za-z0-9+/=\s]+^-----END "

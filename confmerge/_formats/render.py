@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import datetime
-import json
 import math
 from collections.abc import Iterator
 from typing import Any
 
 from .._model.errors import ConfigError
 from .._model.keys import Key, format_key, quote
+from .._model.on_demand import json
 from .._model.tree import Traced
 
 
@@ -22,8 +22,10 @@ def format_value(value: Any) -> str:
         return f"{{ {pairs} }}" if pairs else "{}"
     if isinstance(value, list):
         return f"[{', '.join(map(format_value, value))}]"
-    if value is None or isinstance(value, bool):
-        return json.dumps(value)
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "true" if value else "false"
     return value.isoformat() if isinstance(value, (datetime.date, datetime.time)) else repr(value)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
@@ -14,6 +13,7 @@ from .._model.credentials import announced_keys, redact, redact_urls
 from .._model.display import counted, short_repr
 from .._model.errors import MissingKeyError, Origin
 from .._model.keys import Key, KeyLike, format_key, is_under, parse_key, setting_of
+from .._model.on_demand import copy
 from .._model.policies import Policy
 from .._model.record import Loss, Record
 from .._model.secret_keys import NO_SECRET_KEYS, SecretKeys, joined

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import Any, Union
 
 from . import limits
 from .misspellings import has_misspelt_secret
+from .on_demand import json
 from .secret_names import ends_in_secret, is_secret, is_secret_name
 
 HIDDEN = "<hidden>"

@@ -72,6 +72,8 @@ def _meant(word: str, secrets: tuple[str, ...]) -> str | None:
 def is_within_one_slip(word: str, name: str) -> bool:
     if abs(len(word) - len(name)) > 1:
         return False
+    if len(name) > 2 and word[0] != name[0] and word[-1] != name[-1]:
+        return False  # one slip cannot reach both ends
     shared = 0
     while shared < min(len(word), len(name)) and word[shared] == name[shared]:
         shared += 1

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from .credentials import HIDDEN, hide, redact, redact_message
 from .errors import printable
 from .keys import Key, quote
+from .on_demand import json
 from .secret_names import is_secret
 from .sources import Source
 

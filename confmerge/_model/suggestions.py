@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from difflib import SequenceMatcher, get_close_matches
 from functools import lru_cache
 
 from .keys import Key
+from .on_demand import difflib
 
 
 def nearest_name(name: str, names: Iterable[str], cutoff: float = 0.75) -> str | None:
     """The closest of `names`, if any is as similar as `cutoff`. Letter case, `_` and `-` are ignored."""
     folded = {fold(candidate): candidate for candidate in names}
-    matches = get_close_matches(fold(name), folded, 1, cutoff)
+    matches = difflib.get_close_matches(fold(name), folded, 1, cutoff)
     return folded[matches[0]] if matches else None
 
 
@@ -32,11 +32,14 @@ def nearest_keys(key: Key, keys: Iterable[Key]) -> list[Key]:
     by_last: dict[str, list[Key]] = {}
     for candidate in dict.fromkeys(keys):
         by_last.setdefault(_dotted(candidate).rpartition(".")[2], []).append(candidate)
-    close = [candidate for name in get_close_matches(last, by_last, 5, 0.65) for candidate in by_last[name]]
+    close = [
+        candidate for name in difflib.get_close_matches(last, by_last, 5, 0.65) for candidate in by_last[name]
+    ]
     words = set(wanted.split("."))
     close.sort(key=lambda candidate: -len(words.intersection(_dotted(candidate).split("."))))
     scores = {
-        candidate: SequenceMatcher(None, wanted, _dotted(candidate)).ratio() for candidate in close[:100]
+        candidate: difflib.SequenceMatcher(None, wanted, _dotted(candidate)).ratio()
+        for candidate in close[:100]
     }
     best = sorted(scores, key=lambda candidate: -scores[candidate])[:3]
     return best[:1] if best and scores[best[0]] == 1 else best

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from typing import Any
 
 from .._model.codes import Code, Tag
 from .._model.errors import ConfigError
+from .._model.on_demand import json
 from .._model.sources import Source
 
 NEWER_FORMAT = Code(
@@ -27,14 +27,15 @@ NOT_OURS = Code(
 
 FORMAT = 1
 DROP_IN, GENERATED, IMPORT = "drop-in", "generated", "import"
-MARK = re.compile(r"^# confmerge: (\{.*\})[ \t]*\r?(?:\n|\Z)", re.MULTILINE)
+MARK_START = "# confmerge: "
+MARK = re.compile(rf"^{MARK_START}(\{{.*\}})[ \t]*\r?(?:\n|\Z)", re.MULTILINE)
 _DROP_IN_NOTICE = "# Written by `confmerge install`, which replaces it; `confmerge remove` takes it away.\n"
 
 
 def mark(kind: str, **fields: Any) -> str:
     """Return the comment line of a mark. Empty fields are left out."""
     given = {name: value for name, value in fields.items() if value}
-    return f"# confmerge: {json.dumps({'format': FORMAT, 'kind': kind, **given})}\n"
+    return f"{MARK_START}{json.dumps({'format': FORMAT, 'kind': kind, **given})}\n"
 
 
 def drop_in_header(name: str, **fields: Any) -> str:

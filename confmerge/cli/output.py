@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
 import os
 import re
 import sys
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from .._formats import render
 from .._model.errors import printable
+from .._model.on_demand import json
 from .._model.redactor import Redactor
 from .._model.sources import watching_sources
 

@@ -1,12 +1,15 @@
 """Our classes that are quick to define behave as those of the standard library do."""
 
+import copy
+import dataclasses
 import inspect
 import pickle
 import typing
 
 import pytest
 
-from confmerge import Origin, Related
+from confmerge import Finding, Origin, Related
+from confmerge._model.frozen import replace
 
 
 def test_a_named_tuple_has_its_defaults_methods_and_docstring():
@@ -22,3 +25,42 @@ def test_a_named_tuple_has_its_defaults_methods_and_docstring():
 def test_a_named_tuple_has_its_annotations():
     assert typing.get_type_hints(Related) == {"origin": Origin, "message": str}
     assert inspect.signature(Related).parameters["message"].annotation == "str"
+
+
+FINDING = Finding("unknown-key", "warning", Origin("a.toml"), "what is wrong", help="what to do")
+
+
+def test_a_finding_is_a_dataclass():
+    assert dataclasses.is_dataclass(Finding)
+    assert dataclasses.asdict(FINDING)["origin"] == Origin("a.toml")
+    assert dataclasses.astuple(FINDING)[3:] == ("what is wrong", "what to do", (), "", ())
+    assert dataclasses.fields(Finding)[-1].default == ()
+    assert dataclasses.replace(FINDING, help="new") == replace(FINDING, help="new") != FINDING
+    assert list(inspect.signature(Finding).parameters) == [
+        field.name for field in dataclasses.fields(Finding)
+    ]
+
+
+def test_a_finding_is_a_frozen_value():
+    assert {FINDING, copy.deepcopy(FINDING), pickle.loads(pickle.dumps(FINDING))} == {FINDING}
+    assert dataclasses.astuple(FINDING) != FINDING
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        FINDING.help = "new"
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        del FINDING.help
+    with pytest.raises(TypeError, match="hlep"):
+        replace(FINDING, hlep="new")
+    with pytest.raises(TypeError, match="severity"):
+        Finding("unknown-key")
+
+
+def test_a_dataclass_may_extend_a_finding():
+    @dataclasses.dataclass(frozen=True)
+    class OfNode(Finding):
+        node: str = ""
+
+    extended = OfNode(**vars(FINDING), node="a")
+    assert dataclasses.asdict(dataclasses.replace(extended, help="new")) == vars(FINDING) | {
+        "help": "new",
+        "node": "a",
+    }

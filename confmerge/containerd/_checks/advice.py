@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import cache, lru_cache
 
 from ..._checks.findings import Finding
 from ..._checks.shared_codes import UNKNOWN_KEY
 from ..._formats.render import format_value
+from ..._model.frozen import replace
 from ..._model.keys import Key, format_key, quote
 from ..._model.suggestions import fold, nearest_name
 from ..._model.tree import Traced

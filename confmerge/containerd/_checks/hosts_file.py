@@ -6,13 +6,13 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import takewhile
 
 from ..._checks.findings import Finding, as_finding, finding
 from ..._formats.go_urls import split_port
 from ..._host.files import Files
 from ..._model.codes import Code
+from ..._model.frozen import replace
 from ..._model.keys import format_key, quote
 from ..._model.suggestions import fold, nearest_name
 from ..._model.tree import Traced

@@ -52,7 +52,7 @@ HOSTS_FOLDER_PORT = Code(
 
 
 # Misspellings of hosts.toml. Names such as hosts.toml.bak do not match: those were put aside on purpose.
-_MEANT_AS_HOSTS = re.compile(r"(?i).*\.toml(\.txt)?|hosts?(\.(ya?ml|tml|json|conf|cfg|ini|txt))?")
+_MEANT_AS_HOSTS = r"(?i).*\.toml(\.txt)?|hosts?(\.(ya?ml|tml|json|conf|cfg|ini|txt))?"
 _STRAY_FILES = (".crt", ".cert", ".key", ".pem", ".md", ".txt", ".bak", ".gz", "README", "LICENSE")
 
 
@@ -145,7 +145,7 @@ def _holds_settings(folders: HostsFolders, path: str) -> bool:
 def _misplaced_hosts_files(folders: HostsFolders, folder: Folder) -> Iterator[Finding]:
     """In a folder without a hosts.toml: files with a similar name, and hosts.toml files one folder deeper."""
     for name in folders.files.names(folder.path):
-        if name != HOSTS_FILE and _MEANT_AS_HOSTS.fullmatch(name):
+        if name != HOSTS_FILE and re.fullmatch(_MEANT_AS_HOSTS, name):
             path = posixpath.join(folder.path, name)
             yield _never_read(path, Origin(path), f"it looks only for {HOSTS_FILE}", "rename the file")
     for inner in (posixpath.join(folder.path, name) for name in folders.files.names(folder.path)):

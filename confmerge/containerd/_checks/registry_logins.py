@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from base64 import b64decode
 from collections.abc import Iterator
 
 from ..._checks.findings import Finding, finding
 from ..._model.codes import Code
+from ..._model.on_demand import base64
 from ..._model.tree import Traced
 from .._registries.endpoints import Registries
 
@@ -59,7 +59,7 @@ def _encoding_flaw(auth: str) -> str | None:
     encoded = re.sub(r"[\r\n]", "", auth)  # Go skips line breaks, such as `base64` writes
     if not re.fullmatch(_BASE64, encoded):
         return "auth is not padded base64"
-    _, colon, password = b64decode(encoded).partition(b":")
+    _, colon, password = base64.b64decode(encoded).partition(b":")
     if not colon:
         return "auth decodes to text without a colon"
     return None if password.strip(b"\0") else "auth decodes to a user without a password"

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any
+
+import tomli
 
 from ..._model.keys import Key
 from ..._model.sources import BUILT_IN
@@ -127,29 +128,49 @@ def open_table(defaults: dict[str, Any], kind: str = "table") -> Field:
     return field
 
 
+class _Row(NamedTuple):
+    """A line of keys.txt."""
+
+    depth: int
+    name: str
+    kind: str
+    releases: str
+    default: Any
+
+
 @cache
-def schema_of(number: Number) -> Field:
-    """Read a release's root table from keys.txt."""
+def _rows() -> list[_Row]:
+    """Read keys.txt. This is done once, since help for an unknown key looks at every release."""
     loader: Any = __spec__.loader  # this also reads from a zip file; pkgutil would too, but is slow to import
     text = loader.get_data(__file__.rpartition("/")[0] + "/keys.txt").decode()
+    rows = []
+    for line in text.split("\n"):
+        cells = line.lstrip()
+        if cells and cells[0] != "#":
+            name, kind, *rest = cells.split(None, 3)
+            default = tomli.loads(f"value = {rest[1]}")["value"] if len(rest) > 1 else None
+            rows.append(_Row((len(line) - len(cells)) // 2, name, kind, rest[0] if rest else "all", default))
+    return rows
+
+
+@cache
+def schema_of(number: Number) -> Field:
+    """A release's root table."""
     parents = [Field("table")]
-    for row in text.split("\n"):
-        cells = row.lstrip()
-        depth = (len(row) - len(cells)) // 2
-        # Skip blank rows, comments, and rows whose parent this release lacks.
-        if not cells or cells[0] == "#" or depth >= len(parents):
-            continue
+    for depth, name, kind, releases, default in _rows():
+        if depth >= len(parents):
+            continue  # this release lacks the row's parent
         del parents[depth + 1 :]
-        name, kind, *rest = cells.split(None, 3)
-        if rest and not in_range(rest[0], number):
+        if not in_range(releases, number):
             continue
-        parent, value = parents[depth], json.loads(rest[1]) if len(rest) > 1 else None
+        parent = parents[depth]
         if kind == "entry":
-            entries = parent.written_default = parent.written_default or {}
-            entries[name] = entries.get(name, {}) | value if isinstance(value, dict) else value
+            entries = parent.written_default or {}
+            entry = entries.get(name, {}) | default if isinstance(default, dict) else default
+            parent.written_default = entries | {name: entry}
         else:
-            parent.fields[name] = Field(kind, value)
-            parents.append(parent.fields[name])
+            parent.fields[name] = field = Field(kind, default)
+            parents.append(field)
     return parents[0]
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 
 # A command, and the words after it that say what it does.
-_MIGRATE = re.compile(r"(?:run )?`confmerge migrate --to-version (\d+)[^`]*`.*?(?=;|, or |$)")
-_MIGRATE_REGISTRIES = re.compile(r"(?:run )?`confmerge registry migrate[^`]*`.*?(?=;|, or |$)")
+_MIGRATE = r"(?:run )?`confmerge migrate --to-version (\d+)[^`]*`.*?(?=;|, or |$)"
+_MIGRATE_REGISTRIES = r"(?:run )?`confmerge registry migrate[^`]*`.*?(?=;|, or |$)"
 
 
 def without_migration(help: str) -> str:
     """The help with each command that migrates replaced by the work that the command would do."""
-    help = _MIGRATE.sub(r"rewrite the config by hand in version \1", help)
-    return _MIGRATE_REGISTRIES.sub("move the older registry settings to hosts.toml files by hand", help)
+    help = re.sub(_MIGRATE, r"rewrite the config by hand in version \1", help)
+    return re.sub(_MIGRATE_REGISTRIES, "move the older registry settings to hosts.toml files by hand", help)

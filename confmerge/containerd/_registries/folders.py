@@ -26,6 +26,12 @@ UNREADABLE_HOSTS_FILE = Code(
     "A registry's `hosts.toml` cannot be read. Either a file is where a folder should be, or the reverse, "
     "which makes the pull fail; or you have no permission to read it, so it cannot be judged.",
 )
+STALE_HOSTS_COPY = Code(
+    "stale-hosts-copy",
+    "warning",
+    "A `hosts.toml` made by [`registry add`](registries.md#copies-of-_default) holds a copy of `_default`, "
+    "or of the certificates in its folder, and the original has changed since. Run `confmerge sync`.",
+)
 
 
 # The Spegel mirror moves a root's existing folders into this subfolder, until Spegel is uninstalled.

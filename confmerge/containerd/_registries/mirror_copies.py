@@ -11,10 +11,9 @@ from collections.abc import Iterable, Iterator
 from ..._checks.findings import Finding, as_finding, finding
 from ..._formats.toml import TomlSource
 from ..._host.files import Files
-from ..._model.codes import Code
 from ..._model.errors import ConfigError, Related
 from ..._model.tuples import NamedTuple
-from .folders import Folder, HostsFolders
+from .folders import STALE_HOSTS_COPY, Folder, HostsFolders
 from .hosts import Host, PemFile
 from .hosts_file import HostsFile
 from .mirror_blocks import SharedFile
@@ -22,13 +21,6 @@ from .mirror_files import OwnFile, as_own, without_own
 from .mirrors import marked_files
 from .names import DEFAULT
 from .rendering import EMPTY_HOST_TABLE, host_table, top_keys, written_url
-
-STALE_HOSTS_COPY = Code(
-    "stale-hosts-copy",
-    "warning",
-    "A `hosts.toml` made by [`registry add`](registries.md#copies-of-_default) holds a copy of `_default`, "
-    "or of the certificates in its folder, and the original has changed since. Run `confmerge sync`.",
-)
 
 
 def originals(folders: HostsFolders, made: dict[str, OwnFile]) -> dict[str, Folder | None]:
