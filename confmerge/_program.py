@@ -23,8 +23,6 @@ if TYPE_CHECKING:  # a command that only reads must not pay for importing these
     from ._load.explanation import Explanation
     from ._writes.writer import Writer
 
-AnyProgram = TypeVar("AnyProgram", bound="Program")
-
 
 class ProgramRequest(NamedTuple):
     """What the user has asked for. A field has its default if the command has no such option."""
@@ -175,6 +173,9 @@ class Program(ABC):
     def unsetting(self, key: str) -> Writer:
         """The writer that removes the lines with which the files' owner sets a key."""
         raise ArgumentError("the keys of this program cannot be unset", help="edit its files yourself")
+
+
+AnyProgram = TypeVar("AnyProgram", bound=Program)
 
 
 def json_value(text: str) -> Any:

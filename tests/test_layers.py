@@ -170,6 +170,16 @@ def test_no_branch_compares_a_text_that_is_meant_for_people():
     ] == []
 
 
+def test_named_tuples_are_those_that_are_quick_to_define():
+    standard = [
+        parts[-1]
+        for parts, node in NODES
+        if isinstance(node, ast.ImportFrom) and node.module == "typing"
+        if any(alias.name == "NamedTuple" for alias in node.names)
+    ]
+    assert standard == ["tuples"], "import NamedTuple from _model/tuples.py"
+
+
 def test_no_two_classes_have_one_name():
     names = [node.name for _, node in NODES if isinstance(node, ast.ClassDef)]
     assert sorted({name for name in names if names.count(name) > 1}) == []

@@ -28,7 +28,6 @@ SYNTAX_ERROR = Code(
 DUPLICATE_KEY = Code("duplicate-key", "error", "A key is set twice in one file.", tags=[Tag.STOPS_READING])
 
 
-Parsed = TypeVar("Parsed", bound="Document")
 # Characters that editors and web pages leave behind and that are hard to see, each with a name and a help.
 _ODD_CHARACTERS = {
     "\0": ("a NUL character", "save the file as UTF-8"),
@@ -137,6 +136,9 @@ class Document(Source):
     def secret_spans(self) -> list[Span]:
         shadowed = [span for _, _, spans in self.shadowed for span in self.secrets_among(spans.items())]
         return super().secret_spans() + shadowed + [span for find in self.inner_secrets for span in find()]
+
+
+Parsed = TypeVar("Parsed", bound=Document)
 
 
 class _Excerpt(Source):

@@ -17,8 +17,6 @@ from .._model.tree import Traced
 from .._model.tuples import NamedTuple
 from .config import Config
 
-AnyLoad = TypeVar("AnyLoad", bound="Load")
-
 
 class Setting(NamedTuple):
     """A value in effect, and the traced value that it comes from."""
@@ -86,6 +84,9 @@ class Load(ABC):
     def release_name(self) -> str | None:
         """The program's release, if the load depends on it."""
         return None
+
+
+AnyLoad = TypeVar("AnyLoad", bound=Load)
 
 
 def settings_in(tree: Traced) -> dict[Key, Setting]:

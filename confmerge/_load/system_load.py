@@ -39,7 +39,6 @@ from .value_layers import Environment, Values, read_values
 if TYPE_CHECKING:  # a program without a model must not pay for importing this
     from .models.building import Built
 
-AnySystemLoad = TypeVar("AnySystemLoad", bound="SystemLoad")
 _ABSENT = (errno.ENOENT, errno.ENOTDIR)  # the second, as when /run/myapp is a socket and not a folder
 
 
@@ -398,6 +397,9 @@ class SystemLoad(Load):
     @property
     def drop_in_names(self) -> Mapping[str, str]:
         return self.names
+
+
+AnySystemLoad = TypeVar("AnySystemLoad", bound=SystemLoad)
 
 
 def _format_by_pattern(layer: Folders, path: str) -> str | None:

@@ -258,6 +258,8 @@ def redact_urls(text: str) -> str:
 
 def _next_arguments(text: str) -> Iterator[Range]:
     """The range of each quoted argument that follows a credential's flag, as in `["--password", "x"]`."""
+    if '"-' not in text and "'-" not in text:
+        return
     for found in re.finditer(_NEXT_ARGUMENT, text):
         if is_secret_name(found[1], found[2][1:-1]):
             yield found.start(2) + 1, found.end(2) - 1

@@ -82,18 +82,22 @@ def _read_name(written: str) -> _NameTraits:
 
 def _read_as_spelt(written: str) -> _NameTraits:
     name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]", "_", written.strip("+-;")).lower()
-    is_switch = written.startswith(("--no-", "--show-"))
     # The second search is in the name without the breaks at capitals, so that it finds `PassWord`.
     found = list(re.finditer(_SECRET_WORD, name)) or list(re.finditer(_SECRET_WORD, written.lower()))
     has_secret_ending = bool(re.search(_SECRET_ENDING, name)) or written.lower().endswith(".pin")
     is_last = bool(found) and not found[-1].string[found[-1].end() :].strip("_0123456789")
     is_plural = is_last and found[-1][0].endswith("s")
-    only_describes = is_switch or re.search(_DESCRIPTIVE_ENDING, name) or re.search(_MODEL_TOKEN, name)
     words = re.findall(r"[a-z0-9]+", re.sub(_SECRET_WORD, r"_\g<0>_", name))
-    mentions_secret = (bool(found) or has_secret_ending) and not only_describes
+    mentions_secret = (bool(found) or has_secret_ending) and not _only_describes(written, name)
     return _NameTraits(
         tuple(words), mentions_secret, has_secret_ending or (is_last and not is_plural), is_plural
     )
+
+
+def _only_describes(written: str, name: str) -> bool:
+    """Whether a name is about a credential without holding one. `name` is `written` in snake case."""
+    is_switch = written.startswith(("--no-", "--show-"))
+    return is_switch or bool(re.search(_DESCRIPTIVE_ENDING, name) or re.search(_MODEL_TOKEN, name))
 
 
 def is_secret_name(name: str, value: Any = None) -> bool:

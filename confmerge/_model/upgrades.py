@@ -9,7 +9,7 @@ from typing import Union
 
 from .errors import ArgumentError
 
-UpgradeLike = Union[str, "os.PathLike[str]", Iterable[Union[str, "os.PathLike[str]"]]]
+UpgradeLike = Union[str, os.PathLike[str], Iterable[Union[str, os.PathLike[str]]]]
 
 
 def release_text(release: object) -> str:

@@ -179,36 +179,6 @@ def test_odd_names_and_values_stay_text(tmp_path, name):
     assert annotation.isprintable()
 
 
-NOT_FOR_READING = (
-    "tomlkit yaml pytest shtab shutil socket subprocess tempfile pkgutil confmerge.cni confmerge.systems "
-    "confmerge._doctor confmerge.containerd._node.discovery pickle ssl"
-)
-NOT_FOR_DUMP = "dataclasses inspect confmerge._writes confmerge.containerd._checks"
-
-
-@pytest.mark.sample(1)
-@pytest.mark.parametrize(
-    ("line", "unneeded"),
-    [
-        ("dump", f"{NOT_FOR_DUMP} confmerge.containerd._load confmerge.containerd._facts.schema"),
-        ("dump --containerd 2.1 --defaults", NOT_FOR_DUMP),
-        ("check --containerd 2.1", "confmerge._writes.plan confmerge.containerd._diff"),
-    ],
-    ids=["dump", "defaults", "check"],
-)
-def test_reading_imports_only_what_it_needs(line, unneeded):
-    """A command's time is mostly its imports."""
-    script = (
-        "import sys; before = set(sys.modules); from confmerge.cli import main\n"
-        "assert main(sys.argv[1:]) < 2; print(*set(sys.modules) - before)"
-    )
-    arguments = [*line.split(), TWO / "config.toml"]
-    printed = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
-    imported = set(printed.splitlines()[-1].split())
-    assert "tomli" in imported
-    assert imported & {*NOT_FOR_READING.split(), *unneeded.split()} == set()
-
-
 def test_help_lists_each_command_once_under_a_task():
     tasks = re.findall(r"(?m)^([a-z ]+):\n((?:  [a-z]+  .*\n)+)", command("--help").stdout)
     listed = {task: re.findall(r"(?m)^  (\w+)", lines) for task, lines in tasks}

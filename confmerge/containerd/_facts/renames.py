@@ -113,7 +113,7 @@ def _to_older(key: Key, version: int) -> Key:
     renamed = _runtime_key_renamed(key, "sandboxer", "sandbox_mode") if version == 3 else key
     older = _moved(renamed, _MOVES_BACK[version])
     # A key that is new in this version keeps its name, or it would turn into another setting.
-    return older if _to_newer(older, version) == key else key
+    return older if older == key or _to_newer(older, version) == key else key
 
 
 class Spelling(NamedTuple):

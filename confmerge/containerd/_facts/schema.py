@@ -135,7 +135,12 @@ class _Row(NamedTuple):
     name: str
     kind: str
     releases: str
-    default: Any
+    default: str  # empty for the type's zero
+
+
+@cache
+def _value_of(text: str) -> Any:
+    return tomli.loads(f"value = {text}")["value"] if text else None
 
 
 @cache
@@ -148,8 +153,8 @@ def _rows() -> list[_Row]:
         cells = line.lstrip()
         if cells and cells[0] != "#":
             name, kind, *rest = cells.split(None, 3)
-            default = tomli.loads(f"value = {rest[1]}")["value"] if len(rest) > 1 else None
-            rows.append(_Row((len(line) - len(cells)) // 2, name, kind, rest[0] if rest else "all", default))
+            releases, default = (*rest, "", "")[:2]
+            rows.append(_Row((len(line) - len(cells)) // 2, name, kind, releases or "all", default))
     return rows
 
 
@@ -157,13 +162,13 @@ def _rows() -> list[_Row]:
 def schema_of(number: Number) -> Field:
     """A release's root table."""
     parents = [Field("table")]
-    for depth, name, kind, releases, default in _rows():
+    for depth, name, kind, releases, written in _rows():
         if depth >= len(parents):
             continue  # this release lacks the row's parent
         del parents[depth + 1 :]
         if not in_range(releases, number):
             continue
-        parent = parents[depth]
+        parent, default = parents[depth], _value_of(written)
         if kind == "entry":
             entries = parent.written_default or {}
             entry = entries.get(name, {}) | default if isinstance(default, dict) else default
