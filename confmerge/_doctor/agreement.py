@@ -27,6 +27,7 @@ from ..containerd._facts.startup import LINUX_V1
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.shared_tables import spelling_for
 from ..containerd._node.host import lines
+from ..systems._kubelet.in_force import startups_of
 from ..systems._kubelet.judging import judged
 from ..systems._kubelet.on_node import Kubelet, socket_path
 from ..systems._kubelet.startup import Startup
@@ -222,7 +223,7 @@ def check_driver(
         yield replace(found, severity=severity, related=(*kubelets, *related))
 
     # The oldest version never asks the runtime. If it agrees, and so does the runtime's answer, all do.
-    oldest = Startup(kubelet.load, kubelet.load.builds[0])
+    oldest = startups_of(kubelet.load)[0]
     if reported == other or any(mismatch(oldest)):
         yield from judged(kubelet.load, mismatch)
 

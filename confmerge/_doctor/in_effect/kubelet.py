@@ -17,7 +17,7 @@ from ...systems._key_types import KeyType
 from ...systems._kubelet.builds import any_version
 from ...systems._kubelet.decoding import POINTERS
 from ...systems._kubelet.eviction import MERGE_DEFAULTS
-from ...systems._kubelet.in_force import Startup
+from ...systems._kubelet.in_force import Startup, startups_of
 from ...systems._kubelet.load import KubeletLoad
 from .entries import ReportEntry, entry_of, leaves, plain_duration, plain_path
 
@@ -41,7 +41,7 @@ _CLUSTER_KEYS = ("server", "proxy-url", "tls-server-name", "insecure-skip-tls-ve
 
 def kubelet_entries(load: KubeletLoad) -> Iterator[ReportEntry]:
     """A flag that has a config key is listed under that key. If the version is unknown, take the newest."""
-    startup = Startup(load, load.builds[-1])
+    startup = startups_of(load)[-1]
     for name, key_type in startup.build.keys.members.items():
         if name not in _NO_SETTINGS:
             yield from _below(startup, (name,), key_type)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from functools import cached_property
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from ..._formats.go_urls import is_loopback, parse_url, split_port
 from ..._host.files import Files, clean
@@ -21,6 +22,9 @@ from .names import DEFAULT, HUB, HUB_HOST, is_registry, registry_of, upstream_ho
 from .presence import REGISTRY
 from .puller import local_puller_cause, uses_transfer_service
 from .rewrites import applies_rewrites
+
+# Several checks each make a `Registries` of one load, and share the folders that have been read, by roots.
+_folders_of: WeakKeyDictionary[ContainerdLoad, dict[tuple[str, ...], HostsFolders]] = WeakKeyDictionary()
 
 
 class PullPath(NamedTuple):
@@ -70,7 +74,7 @@ class Registries:
         written: str = self.config_path.value
         self.is_legacy = not written and not is_transfer
         self.listed = list(map(self.files.name_of, _roots(written.split(":"))))
-        self._folders: dict[tuple[str, ...], HostsFolders] = {}
+        self._folders = _folders_of.setdefault(load, {}) if self.files is load.files else {}
         # The transfer service is handed the whole list as the name of one folder.
         as_one = list(map(self.files.name_of, _roots([written])))
         self.folders = self.folders_in(as_one if is_transfer else self.listed)

@@ -83,7 +83,7 @@ class KubeletBuild:
             table = top
             for part in outer:
                 table = table.members[part].innermost
-            table.members[last] = KeyType(kind)
+            table.members[last] = KeyType(kind) if "table" in kind else _plain_type(kind)
         return top
 
     @cached_property
@@ -102,10 +102,7 @@ class KubeletBuild:
     @cached_property
     def flags(self) -> Mapping[str, Flag]:
         """The flags by name, hidden ones too: `--max-pods`, and a short one as `-v`."""
-        return {
-            name: Flag(kind, tuple(key[0].split(".")) if key else None)
-            for name, (kind, *key) in self._rows("flags").items()
-        }
+        return {name: _flag(*words) for name, words in self._rows("flags").items()}
 
     @cached_property
     def gates(self) -> Mapping[str, Gate]:
@@ -122,7 +119,21 @@ class _AnyVersion(KubeletBuild):
         return {name: words for name, _, words in rows_of(table)}  # a name's newest row is its last
 
 
-@cache  # most gates of most versions share a few forms
+# A node whose version is not known needs every version's facts, and most of those are the same for all.
+
+
+@cache
+def _plain_type(kind: str) -> KeyType:
+    """A type without a table in it, to which no member is ever added."""
+    return KeyType(kind)
+
+
+@cache
+def _flag(kind: str, key: str = "") -> Flag:
+    return Flag(kind, tuple(key.split(".")) if key else None)
+
+
+@cache
 def _gate(default: str, *words: str) -> Gate:
     needs = next((word.removeprefix("needs=").split(",") for word in words if word.startswith("needs=")), [])
     stage = next((word for word in words if word in ("alpha", "beta")), "")

@@ -75,13 +75,15 @@ def fill_default_thresholds(main: Traced, build: KubeletBuild) -> None:
 def put(tree: Traced, key: Key, traced: Traced) -> None:
     """Set a key, and add the tables that lead to it."""
     for name in key[:-1]:
-        tree = tree.value.setdefault(name, traced.holding({}))
+        if name not in tree.value:
+            tree.value[name] = traced.holding({})
+        tree = tree.value[name]
     tree.value[key[-1]] = traced
 
 
 def _by_key(table: Mapping[str, Any], key: Key = ()) -> Iterator[tuple[Key, Any]]:
     for name, value in table.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, dict):
             yield from _by_key(value, (*key, name))
         elif value is not None:
             yield (*key, name), value

@@ -152,6 +152,13 @@ class Startup:
                 put(self._tree, flag.key, given.holding(gates) if flag.key == (_GATES,) else given)
 
 
+def startups_of(load: KubeletLoad) -> list[Startup]:
+    """The load as each of its versions holds it, oldest first."""
+    if not load.startups:
+        load.startups = [Startup(load, build) for build in load.builds]
+    return load.startups
+
+
 def _gates_in(tree: Traced) -> dict[str, Traced]:
     gates = tree.find(_GATES)
     return dict(gates.value) if gates and gates.is_table else {}

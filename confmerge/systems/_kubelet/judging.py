@@ -12,6 +12,7 @@ from ..._checks.findings import Finding
 from ..._checks.shared_codes import BAD_FLAG
 from .builds import KubeletBuild
 from .command_checks import command_findings
+from .in_force import startups_of
 from .load import KubeletLoad
 from .startup import Startup, startup_findings
 
@@ -30,7 +31,7 @@ def judged(load: KubeletLoad, find: Callable[[Startup], Iterable[Finding]]) -> l
 
     Its messages must not name the version, so that equal findings can be told.
     """
-    found = [list(find(Startup(load, build))) for build in load.builds]
+    found = [list(find(startup)) for startup in startups_of(load)]
     if len(found) == 1:
         return found[0]
     return _weighed(load, found, [[*own, *more] for own, more in zip(_own_findings(load), found)])
@@ -40,7 +41,8 @@ def _own_findings(load: KubeletLoad) -> list[list[Finding]]:
     """For each of the load's versions, the findings about the files and flags alone."""
     if load not in _own:
         _own[load] = [
-            [*command_findings(load, build), *startup_findings(Startup(load, build))] for build in load.builds
+            [*command_findings(load, build), *startup_findings(startup)]
+            for build, startup in zip(load.builds, startups_of(load))
         ]
     return _own[load]
 

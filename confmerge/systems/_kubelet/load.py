@@ -55,6 +55,7 @@ class KubeletLoad(TypedLoad):
     daemon_maker = "confmerge.systems._kubelet.daemon:kubelet_daemon"
     lays_flags = True  # whether `tree` has the flags' values
     usual_folder = USUAL_FOLDER
+    startups: list[Any] | None = None  # kept here by `startups_of`, since each one refers to this load
     required: ClassVar = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 
     def locate(self) -> list[Layer]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from weakref import WeakKeyDictionary, proxy
 
 from ..._host.files import Files, naming_failures
 from ..._model.errors import ArgumentError, ConfigError
@@ -17,6 +18,8 @@ _LOCAL = "/etc/systemd/system"
 _COMMAND = re.compile(r"(?m)^[ \t]*ExecStart[ \t]*=(?:.*\\\r?\n)*.*")
 _DEPENDENCIES = re.compile(r"(?m)^[ \t]*(?:Wants|Requires|BindsTo)[ \t]*=(.*)")
 _ONE_SHOT = re.compile(r"(?m)^[ \t]*Type[ \t]*=[ \t]*oneshot")
+_PLAIN_SERVICE = re.compile(r"[\w.-]+\.service", re.ASCII)
+_surveys: WeakKeyDictionary[Files, _UnitSurvey] = WeakKeyDictionary()
 
 
 class Daemons:
@@ -26,6 +29,9 @@ class Daemons:
         self.files = files
         self.doubts: list[ConfigError] = []
         self._services: dict[str, Service | None] = {}
+        if files not in _surveys:
+            _surveys[files] = _UnitSurvey(files)
+        self._survey = _surveys[files]
 
     def doubt(self, error: ConfigError) -> None:
         if all(doubt.origin != error.origin for doubt in self.doubts):
@@ -53,10 +59,8 @@ class Daemons:
         """
         found = [service for service in map(self.service, usual) if service]
         if program:
-            others = [
-                name for name, line in self._command_lines.items() if re.search(rf"\b{program}\b", line)
-            ]
-            others += self._pulled_in_by(needed_by) if needed_by else []
+            others = self._survey.naming(program)
+            others += self._survey.pulled_in_by(needed_by) if needed_by else []
             found += [
                 service
                 for service in map(self.service, others)
@@ -65,27 +69,39 @@ class Daemons:
         distinct = {service.name: service for service in found}  # an alias leads to its unit
         return sorted(distinct.values(), key=lambda service: not self.is_enabled(service.name))
 
-    def _pulled_in_by(self, unit: str) -> list[str]:
-        """The services that a unit wants or requires. That unit's faults are not ours to report."""
-        service = Daemons(self._disk).service(unit)
-        texts = [document.text for document in service.documents] if service else []
-        lines = " ".join(line for text in texts for line in _DEPENDENCIES.findall(text))
-        return [name for name in lines.split() if re.fullmatch(r"[\w.-]+\.service", name, re.ASCII)]
-
     def is_enabled(self, unit: str) -> bool:
         """Whether a target or another unit pulls this service in."""
-        return unit in self._enabled
+        return unit in self._survey.enabled
+
+
+class _UnitSurvey:
+    """A rough look at all the units of a node, which every `Daemons` of one snapshot shares."""
+
+    def __init__(self, files: Files) -> None:
+        self._files: Files = proxy(files)  # or `_surveys` would keep its own key alive
+        # A snapshot of our own, so that no plan comes to depend on every unit of the node.
+        self._disk = Files(files.root)
+        self._pulled_in: dict[str, list[str]] = {}
 
     @cached_property
-    def _disk(self) -> Files:
-        """A snapshot of our own, so that no plan comes to depend on every unit of the node."""
-        return Files(self.files.root)
-
-    @cached_property
-    def _enabled(self) -> dict[str, str]:
+    def enabled(self) -> dict[str, str]:
         """The link that enables each service, by the service's name."""
         folders = (name for name in self._names(_LOCAL) if name.endswith((".wants", ".requires")))
         return {name: path for folder in folders for name, path in self._units_in(f"{_LOCAL}/{folder}")}
+
+    def naming(self, program: str) -> list[str]:
+        """The enabled or local daemons whose `ExecStart=` lines have a program's name."""
+        lines = self._command_lines.items()
+        return [name for name, line in lines if program in line and re.search(rf"\b{program}\b", line)]
+
+    def pulled_in_by(self, unit: str) -> list[str]:
+        """The services that a unit wants or requires. That unit's faults are not ours to report."""
+        if unit not in self._pulled_in:
+            service = Daemons(self._disk).service(unit)
+            texts = [document.text for document in service.documents] if service else []
+            names = " ".join(line for text in texts for line in _DEPENDENCIES.findall(text)).split()
+            self._pulled_in[unit] = list(filter(_PLAIN_SERVICE.fullmatch, names))
+        return self._pulled_in[unit]
 
     @cached_property
     def _command_lines(self) -> dict[str, str]:
@@ -94,7 +110,7 @@ class Daemons:
         Loading each of these units would take too long, so the lines say which units are worth a load.
         """
         lines = {}
-        for name, path in (self._enabled | dict(self._units_in(_LOCAL))).items():
+        for name, path in (self.enabled | dict(self._units_in(_LOCAL))).items():
             with suppress(OSError, ConfigError):  # another program's unit is no concern of ours
                 text = self._disk.read(path).decode(errors="replace") if self._disk.is_file(path) else ""
                 if not _ONE_SHOT.search(text):
@@ -109,7 +125,7 @@ class Daemons:
 
     def _names(self, folder: str) -> list[str]:
         with suppress(OSError, ConfigError):
-            return self._disk.names(folder) if self.files.sees(folder) else []
+            return self._disk.names(folder) if self._files.sees(folder) else []
         return []
 
 

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 from ..._host.files import Files
 from ..._model.errors import ArgumentError
@@ -28,6 +29,8 @@ _FOLDERS = (
 )
 _NAME = re.compile(r"([A-Za-z0-9:_.\\-]+)(?:@([A-Za-z0-9:_.\\@-]+))?\.service")
 _OTHER_TYPES = r".*\.(socket|device|mount|automount|swap|target|path|timer|slice|scope)"
+# A dozen services are looked for on each node, all in the same folders.
+_present_folders: WeakKeyDictionary[Files, dict[str, str]] = WeakKeyDictionary()
 
 
 def is_booted(files: Files) -> bool:
@@ -63,8 +66,7 @@ class UnitSearch:
 
     def __init__(self, files: Files, name: str, needs_unit_file: bool = True) -> None:
         self._files = files
-        # Where /lib is a link to /usr/lib, the two are one folder.
-        self._by_real_path = {files.real(folder): folder for folder in _FOLDERS if files.is_folder(folder)}
+        self._by_real_path = _folders_by_real_path(files)
         self._folders = list(self._by_real_path.values())
         self.name, candidates = self._resolve(name)
         self.unit_file = candidates[0] if candidates else None
@@ -133,6 +135,13 @@ class UnitSearch:
                 elif chosen.setdefault(name, path) != path:
                     self.passed_over[path] = chosen[name]
         return [chosen[name] for name in sorted(chosen, key=os.fsencode)]
+
+
+def _folders_by_real_path(files: Files) -> dict[str, str]:
+    """The folders of units that the node has. Where /lib is a link to /usr/lib, the two are one folder."""
+    if files not in _present_folders:
+        _present_folders[files] = {files.real(folder): folder for folder in filter(files.is_folder, _FOLDERS)}
+    return _present_folders[files]
 
 
 def _holds_drop_ins(name: str) -> bool:

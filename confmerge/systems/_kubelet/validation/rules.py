@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, Union
 
 from ...._checks.findings import Finding, finding
@@ -184,6 +185,7 @@ def at_latest(
     return finding(code, origin, message, help, related)
 
 
+@cache
 def key_of(setting: str) -> Key:
     return (setting,) if setting.startswith("--") else tuple(setting.split("."))
 
