@@ -54,6 +54,7 @@ class LiveNode:
     def lay(self, name, files=None):
         """Make the recorded node's files, and give its answers."""
         build(self.root, _FILES | ANSWERS[name]["files"] | (files or {}))
+        (self.root / "run").mkdir(exist_ok=True)  # a root without it is a copy, and is asked nothing
         self.become(name)
 
     def become(self, name, **kubelet):

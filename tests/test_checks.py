@@ -27,7 +27,7 @@ NAMES_OF_CNI_TOO = {"bad-address", "duplicate-key", "unknown-plugin", "unsupport
 
 
 def checks_that_run():
-    checks = [*doctor_checks.CHECKS, *crio_checks(), *checks_in(*NODE_CHECK_MODULES), gathered]
+    checks = [*all_checks(doctor_checks.CHECKS), *crio_checks(), *checks_in(*NODE_CHECK_MODULES), gathered]
     for name in PROGRAMS:
         checks += program_named(name, ProgramRequest(config="config.toml")).checks()
     return checks

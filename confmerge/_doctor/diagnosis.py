@@ -22,7 +22,7 @@ from ..systems._kubelet.upgrade import broken_by_upgrade
 from .crio.modules import crio_checks
 from .crio.node import CrioNode
 from .crio.visit import CrioVisit, crio_visit
-from .live import without_repeats
+from .live_faults import without_repeats
 from .modules import CHECKS
 from .node import ExaminedNode
 from .report import Diagnosis, report_of
@@ -51,15 +51,34 @@ def doctor(
     >>> [found.code for found in diagnosis.findings if found.severity != "note"]
     []
     """
+    return diagnose(
+        root, release, upgrade_to, kubelet=kubelet, distro=distro, ignore=ignore, show_secrets=show_secrets
+    )
+
+
+def diagnose(
+    root: StrPath | None,
+    release: StrPath | None,
+    upgrade_to: UpgradeLike | None,
+    *,
+    kubelet: StrPath | None,
+    distro: DistroName | None,
+    ignore: Iterable[str],
+    show_secrets: bool,
+    lists_settings: bool = True,
+) -> Diagnosis:
+    """As `doctor`. A caller that shows only the findings can leave the report's `settings` out."""
     ignored, files = codes_to_ignore(ignore), Files(root)
     targets = upgrade_targets(("containerd", "kubelet"), upgrade_to)
+    report = partial(report_of, upgrades=targets, show_secrets=show_secrets, lists_settings=lists_settings)
     with naming_failures(root, "/"):
         version = None if kubelet is None else release_text(kubelet)
         # What runs now says nothing about an upgrade.
         launch, asks_daemon = discover(files, distro), not targets
         names_distro = distro not in (None, NO_DISTRO)
         if not names_distro and (crio := crio_visit(files, launch, kubelet=version, asks_daemon=asks_daemon)):
-            return _crio_diagnosis(crio, release, targets, ignored, show_secrets)
+            node, findings = _examine_crio(crio, release, targets, ignored, show_secrets)
+            return report(node, crio.summary(node), findings)
         visit = Visit(files, launch, kubelet=version, asks_daemon=asks_daemon)
         builds, source = visit.builds(release)
         if "containerd" in targets and len(builds) > 1:
@@ -74,13 +93,12 @@ def doctor(
         except LimitError as error:
             nodes = []
             findings = [] if error.code in ignored else [from_error(error)]
-        summary = visit.summary(nodes, builds, source)
-        return report_of(nodes[-1] if nodes else None, summary, findings, targets, show_secrets=show_secrets)
+        return report(nodes[-1] if nodes else None, visit.summary(nodes, builds, source), findings)
 
 
-def _crio_diagnosis(
+def _examine_crio(
     visit: CrioVisit, release: StrPath | None, targets: dict[str, str], ignored: set[str], show_secrets: bool
-) -> Diagnosis:
+) -> tuple[CrioNode, list[Finding]]:
     """Examine a CRI-O node. A release of containerd is no mistake: one command may serve a mixed fleet."""
 
     def findings_of(node: CrioNode) -> list[Finding]:
@@ -105,7 +123,7 @@ def _crio_diagnosis(
         findings = broken_by_upgrade(findings, findings_of(after))
     elif targets:
         findings = [found for found in findings if found.code in Tag.NOT_JUDGED]
-    return report_of(node, visit.summary(node), without_repeats(findings), targets, show_secrets=show_secrets)
+    return node, without_repeats(findings)
 
 
 def _findings(nodes: list[ExaminedNode], ignored: set[str], show_secrets: bool) -> list[Finding]:

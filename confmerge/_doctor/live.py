@@ -18,7 +18,7 @@ from .._checks.shared_codes import NOT_CHECKED, SERVICE_DOWN
 from .._formats.go_logs import LogLine
 from .._host.files import Files
 from .._model.codes import Code
-from .._model.errors import ConfigError, Origin, Related
+from .._model.errors import ConfigError, Origin
 from .._writes.daemon import Trouble
 from ..containerd._node import cri
 from ..containerd._node.cri import CRI_DOWN
@@ -27,9 +27,9 @@ from ..systems._kubelet.health import started_kubelet
 from ..systems.systemd import Service, find_service
 from ..systems.systemd._journal import lines_between
 from ..systems.systemd._manager import NoAnswerError
-from .attaching import CNI_NOT_READY
 from .inquiry import Inquiry, origin_of_unit
-from .pod_starts import POD_LINES, PODS_FAILING, FailedPod, PodStarts, failed_pods
+from .live_faults import CRI_NOT_READY, PODS_FAILING, with_evidence
+from .pod_starts import POD_LINES, FailedPod, PodStarts, failed_pods
 from .runtime_node import RuntimeNode
 from .services import KUBELET_UNHEALTHY, KubeletService, RuntimeService
 
@@ -38,12 +38,6 @@ RESTART_PENDING = Code(
     "warning",
     "The running daemon [would behave differently after a restart](restart.md#pending-restarts), or "
     "confmerge cannot rule that out. For CRI-O, which may have reloaded its files since, this is a note.",
-)
-CRI_NOT_READY = Code(
-    "cri-not-ready",
-    "error",
-    "The running containerd or CRI-O says that `RuntimeReady` or `NetworkReady` is false, so the kubelet "
-    "starts no pod, or only those on the host's network. The message has the runtime's reason.",
 )
 NOT_REGISTERED = Code(
     "not-registered",
@@ -120,7 +114,7 @@ def _ask(inquiry: Inquiry) -> Iterator[Finding]:
     has_kubelet = kubelet.service or (node.serves_kubelet and runtime.is_well)
     of_kubelet = kubelet.examine() if has_kubelet else None
     if of_runtime and of_kubelet and inquiry.runtime.address in kubelet.words:
-        of_runtime, of_kubelet = _with_evidence(of_runtime, of_kubelet), None
+        of_runtime, of_kubelet = with_evidence(of_runtime, of_kubelet), None
     yield from filter(None, [of_runtime, of_kubelet])
     if kubelet.is_well:
         yield from kubelet.health_findings()
@@ -228,34 +222,3 @@ def _repeated(lines: list[LogLine], start: str) -> LogLine | None:
     """The latest line that starts so, if there is one in each of the last three quarters of a minute."""
     now, said = time.time(), [line for line in lines if line.text.startswith(start)]
     return said[-1] if {(now - line.time) // 15 for line in said} >= {0, 1, 2} else None
-
-
-def without_repeats(findings: list[Finding]) -> list[Finding]:
-    """Fold each error that the node has reported into the predicted error for the same fault, if any.
-
-    The predicted one stays, since it has the better help. Do this last: an error that is ignored, or
-    that is weighed down to a warning, must not hide what the node says.
-    """
-    live_codes = SERVICE_DOWN, CRI_NOT_READY, PODS_FAILING
-    kept = list(findings)
-    for live in (found for found in findings if found.code in live_codes and found.severity == "error"):
-        predicted = [found for found in kept if found.severity == "error" and found.code not in live_codes]
-        same = [found for found in predicted if _is_same_fault(found, live)]
-        if same:
-            closest = min(same, key=lambda found: found.origin != live.origin)
-            kept[kept.index(closest)] = _with_evidence(closest, live)
-            kept.remove(live)
-    return kept
-
-
-def _is_same_fault(predicted: Finding, live: Finding) -> bool:
-    if (predicted.code, live.code) == (CNI_NOT_READY, CRI_NOT_READY):
-        return True
-    if live.code != SERVICE_DOWN and live.file.endswith(".service"):
-        return False  # the unit only stands in for a line that was not found
-    places = [predicted.origin, *(line.origin for line in predicted.related)]
-    return any(place.file == live.file and live.line in (None, place.line) for place in places)
-
-
-def _with_evidence(cause: Finding, effect: Finding) -> Finding:
-    return replace(cause, related=(Related(effect.origin, effect.message), *cause.related, *effect.related))

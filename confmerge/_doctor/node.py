@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from .._checks.findings import Finding
+from .._model.errors import ConfigError
 from .._model.sources import Source
 from .._model.tree import Traced
 from ..containerd._boot.programs import option_of, reported_cgroup_driver, runtimes_of
@@ -13,11 +14,11 @@ from ..containerd._checks.needs import is_read_whole, misses_an_import
 from ..containerd._facts.distros import template_of
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._load.versions import UNSUPPORTED_VERSION, VERSION_ABOVE_MAIN
+from ..containerd._node.addresses import may_show_daemon
 from ..containerd._node.discovery import Launch
 from ..containerd._node.host import LoadOnNode
-from ..containerd._node.running import Running
 from ..systems._kubelet.on_node import Kubelet
-from .runtime_node import RuntimeNode
+from .runtime_node import RunningRuntime, RuntimeNode
 
 
 class ExaminedNode(LoadOnNode, RuntimeNode):
@@ -79,7 +80,17 @@ class ExaminedNode(LoadOnNode, RuntimeNode):
         }
         return set().union(*names.values()) - names.get(default, set()) - {"runc"}
 
-    def running(self) -> Running:
+    @cached_property
+    def may_be_running(self) -> bool:
+        """False if the root has no place for a socket of containerd or systemd, so nothing can be asked."""
+        try:
+            return may_show_daemon(self.load) or self.is_live
+        except (OSError, ConfigError):
+            return True  # the checks that ask will report the failure
+
+    def running(self) -> RunningRuntime:
+        from ..containerd._node.running import Running
+
         return Running(self.load)
 
     @property

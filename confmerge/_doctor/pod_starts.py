@@ -12,18 +12,10 @@ from typing import Literal
 
 from .._checks.findings import Finding, finding, some_of
 from .._formats.go_logs import QUOTED, LogLine, unquoted
-from .._model.codes import Code
 from .._model.errors import Origin
 from ..containerd._node import cri
 from .inquiry import Inquiry
-
-PODS_FAILING = Code(
-    "pods-failing",
-    "error",
-    "On a live node, every new pod fails: its sandbox or its containers cannot be made, or the kubelet "
-    "rejects it. The message has the cause from the journal. If the pod itself may be at fault, the finding "
-    "is a note, or a warning if no other pod runs.",
-)
+from .live_faults import PODS_FAILING
 
 # The messages that `failed_pods` reads, for journalctl to pick out.
 POD_LINES = r"Error syncing pod|Pod admission denied|Failed to admit pod|RunPodSandbox for .* failed"

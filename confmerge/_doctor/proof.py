@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-from .._checks.check import check
+from .._checks.check import check, checks_for
 from .._checks.findings import Finding, at_editable_lines, with_source_lines
 from .._checks.runner import run_checks
 from .._load.load import Load
@@ -25,8 +25,6 @@ from .kubelet_node import unmet_needs
 from .modules import CHECKS
 from .visit import Visit, weighed_by_release
 
-_IN_PROOFS = [node_check for node_check in CHECKS if node_check.in_proofs]
-
 
 @check(needs=lambda load: isinstance(load, ContainerdLoad))
 def around_containerd(load: ContainerdLoad) -> list[Finding]:
@@ -36,7 +34,9 @@ def around_containerd(load: ContainerdLoad) -> list[Finding]:
         if is_read_by(load, launch):
             visit = Visit(load.files, launch, asks_daemon=False)
             if launch.service or launch.binary or visit.kubelet:
-                return run_checks([visit.node_with(load)], _IN_PROOFS, obeys_comments=False, keeps_order=True)
+                node = visit.node_with(load)
+                checks = [node_check for node_check in checks_for(node, CHECKS) if node_check.in_proofs]
+                return run_checks([node], checks, obeys_comments=False, keeps_order=True)
         return _missing_on_this_machine(load, launch)
     return []
 

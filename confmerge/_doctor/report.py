@@ -12,7 +12,6 @@ from .._host.files import Files, StrPath
 from .._model.codes import Severity
 from .._model.display import short_repr
 from .._model.errors import ConfigError
-from .in_effect.sections import settings_of
 from .runtime_node import RuntimeNode
 
 
@@ -53,12 +52,17 @@ def report_of(
     upgrades: dict[str, str],
     *,
     show_secrets: bool,
+    lists_settings: bool,
 ) -> Diagnosis:
     """Put a node's report together, with the worst findings first. `node` is None if it hit a limit."""
     findings = sorted(findings, key=lambda found: get_args(Severity).index(found.severity))
     override = node.kubelet.load.flag("--hostname-override") if node and node.kubelet else None
     hostname = _hostname(summary["root"], override.value if override else "")
-    settings = settings_of(node, summary, show_secrets=show_secrets)
+    settings = None
+    if lists_settings:
+        from .in_effect.sections import settings_of
+
+        settings = settings_of(node, summary, show_secrets=show_secrets)
     # The name comes first, so that a report whose end is cut off still shows whose it is.
     identity = {"hostname": hostname, "addresses": _addresses(summary["root"], hostname)}
     return Diagnosis(identity | summary, findings, upgrades or None, settings)

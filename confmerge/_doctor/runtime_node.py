@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from .._checks.findings import Finding
 from .._host.files import Files, in_run
-from .._host.sockets import Listener
 from .._load.load import Load
 from .._model.errors import Origin, Related
 from .._model.sources import Source
 from .._model.tree import Traced
-from .._writes.daemon import Trouble
 from ..containerd._node.discovery import Launch
 from ..containerd._node.host import path_to_open
 from ..systems._kubelet.on_node import Kubelet
 from ..systems.systemd import Service
+
+if TYPE_CHECKING:  # a node on which nothing runs must not pay for importing these
+    from .._host.sockets import Listener
+    from .._writes.daemon import Trouble
 
 
 class RunningRuntime(Protocol):

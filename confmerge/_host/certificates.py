@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ssl
-
 from .files import Files
 
 
@@ -12,6 +10,8 @@ def is_key_pair(files: Files, certificate: str, key: str) -> bool:
 
     The caller must first make sure that both are regular files, as `Files.read` does.
     """
+    import ssl
+
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.set_ciphers("ALL:@SECLEVEL=0")  # Go loads a short key too
     try:

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from .._checks.findings import count_by_severity, some_of
-from .._doctor.diagnosis import doctor
+from .._doctor.diagnosis import diagnose
 from .._doctor.report import Diagnosis, report_of_failure
 from .._formats import render
 from .._host.files import Files
@@ -36,7 +36,7 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     try:
-        diagnosis = doctor(
+        diagnosis = diagnose(
             options.root,
             options.containerd,
             options.upgrade_to,
@@ -44,6 +44,7 @@ def run(options: Namespace) -> int:
             distro=options.distro,
             ignore=common.ignored(options),
             show_secrets=options.show_secrets,
+            lists_settings=options.format in ("json", "jsonl"),
         )
     except ConfigError as error:
         if options.format == "jsonl":  # a node without a line would be missing from its fleet

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 
-from ..._distros.table import NO_DISTRO
 from ..._host import sockets
 from ..._host.files import Changes, Files, StrPath
 from ..._host.sockets import Listener
@@ -16,15 +14,13 @@ from ..._model.codes import Code, Tag
 from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..._model.keys import Key, format_key
 from ..._model.sources import Source
-from ..._model.tuples import NamedTuple
 from ..._writes.daemon import Daemon, Trouble
 from ..._writes.judge import Judge
-from .._facts.distros import distro_owning
-from .._facts.plugins import DEFAULT_SOCKET, RUNTIMES, SERVER
+from .._facts.plugins import DEFAULT_SOCKET, RUNTIMES
 from .._facts.schema import Build
 from .._load.load import ContainerdLoad, load_of_node
+from .addresses import DaemonAddresses
 from .cri import CRI_DOWN, ask_cri, runtimes_in
-from .discovery import discover
 from .inputs import FileTimes
 from .loaded import Loaded, loaded_from
 from .note import Note, Notes
@@ -41,7 +37,6 @@ STEADY_SECONDS = 1.0  # a daemon may die just after it reports ready; 0.2 s is t
 _POLL_SECONDS = 0.05
 # The runtimes that 1.x derives from the tables default_runtime and untrusted_workload_runtime.
 _DERIVED = {"default", "untrusted"}
-_ADDRESS_KEYS = ("grpc", "address"), ("plugins", SERVER + "grpc", "address")
 
 
 class Running:
@@ -53,10 +48,9 @@ class Running:
     def __init__(self, load: ContainerdLoad) -> None:
         self._load = load
         self._files = load.files
-        self._start = _start_of(self._files, load.main)
-        named = load.find("grpc", "address")
-        self.address = _absolute(self._start.address or (named and named.value) or DEFAULT_SOCKET)
-        self._notes = Notes(self._files, load.main, _absolute(self._start.address or DEFAULT_SOCKET))
+        self._addresses = DaemonAddresses(load)
+        self.address = self._addresses.present
+        self._notes = Notes(self._files, load.main, self._addresses.usual)
         self._note: Note | None = None
 
     def find(self) -> Listener | None:
@@ -71,7 +65,7 @@ class Running:
                 return listener
         if listener := self.listener():
             return listener
-        for address in dict.fromkeys([*(note.address for note in notes), *self._former_addresses()]):
+        for address in dict.fromkeys([*(note.address for note in notes), *self._addresses.former()]):
             with suppress(ConfigError):
                 # A daemon that started after these files last changed, yet listens here, reads other files.
                 if (listener := self._listener_at(address)) and self.newer_file(listener):
@@ -82,24 +76,11 @@ class Running:
     def find_own(self) -> Listener | None:
         """Do the same as `find`, but ignore the machine's daemon if the load is only a copy of a config."""
         listener = self.find()
-        if listener and self.address == DEFAULT_SOCKET and not self._start.may_own_default:
+        if listener and self.address == DEFAULT_SOCKET and not self._addresses.may_own_default:
             main = os.fsencode(self._files.absolute(self._load.main))
             words = (word.rpartition(b"=")[2] for word in listener.command_line.split(b"\0"))
             return listener if main in words else None
         return listener
-
-    def _former_addresses(self) -> Iterator[str]:
-        """Yield the addresses that the socket may have had: those that any file names, and the default."""
-        if self._start.address or not self._start.may_own_default:
-            return
-        for source in reversed(self._load.record.sources):
-            for key in _ADDRESS_KEYS:
-                value = source.data
-                for part in key:
-                    value = value.get(part) if isinstance(value, dict) else None
-                if value and isinstance(value, str):
-                    yield _absolute(value)
-        yield DEFAULT_SOCKET
 
     def listener(self) -> Listener | None:
         """Return the process that listens on `address`, if there is one."""
@@ -286,23 +267,3 @@ class ContainerdDaemon(Daemon):
 def has_client() -> bool:
     """Whether h2, the package that is needed to ask CRI, is installed."""
     return find_spec("h2") is not None
-
-
-def _absolute(address: object) -> str:
-    return os.path.join("/", str(address).replace("\0", ""))
-
-
-class _Start(NamedTuple):
-    """What the way that the node starts containerd says about the socket of one main file."""
-
-    address: str | None  # a unit's or a distribution's --address, which overrides the config
-    may_own_default: bool  # False if the node starts a containerd on another main file
-
-
-def _start_of(files: Files, main: str) -> _Start:
-    distro = distro_owning(files, main)
-    started = discover(files, distro.name if distro else NO_DISTRO, main=main)
-    if files.entry(started.main) == files.entry(main):
-        return _Start(started.flags["address"].value if "address" in started.flags else None, True)
-    has_another = bool(started.service) or files.exists(started.main)
-    return _Start(dict(distro.flags).get("address") if distro else None, not has_another)

@@ -97,10 +97,6 @@ SINGLES: dict[Key, ValueSyntax | None] = {
         for name in names.split()
     },
 }
-# A line of the second key gives the first key its value too.
-ALSO_SET_BY: dict[Key, Key] = {
-    ("Service", name): ("Service", "TimeoutSec") for name in ("TimeoutStartSec", "TimeoutStopSec")
-}
 OTHER_COMMANDS: list[Key] = [
     ("Service", f"Exec{name}")
     for name in ("Condition", "StartPre", "StartPost", "Reload", "Stop", "StopPost")

@@ -10,13 +10,16 @@ from ..._model.errors import Origin
 from ..._model.keys import Key, is_under
 from ..._model.tuples import NamedTuple
 from ..._writes.foreign_files import keeper_by_comment
-from ._keys import ALSO_SET_BY
 from ._search import local_path
 from ._service import Service
 from ._settings import COMMANDS, ENVIRONMENT, UNSET, Directive
 
 _LOCAL_DROP_IN = "90-local.conf"
 _SHARED_FILES = ("/etc/environment", "/etc/default/locale", "/etc/locale.conf")
+# A line of the second key gives the first key its value too.
+_ALSO_SET_BY: dict[Key, Key] = {
+    ("Service", name): ("Service", "TimeoutSec") for name in ("TimeoutStartSec", "TimeoutStopSec")
+}
 
 
 class UnitItem(NamedTuple):
@@ -85,7 +88,7 @@ def items_in_effect(service: Service, setting: Key) -> list[UnitItem]:
 
 def deciding_item(service: Service, setting: Key) -> UnitItem | None:
     """The last assignment to a setting that has a single value."""
-    return next(reversed(items_of(service, setting, ALSO_SET_BY.get(setting, setting))), None)
+    return next(reversed(items_of(service, setting, _ALSO_SET_BY.get(setting, setting))), None)
 
 
 def last_value(service: Service, name: str) -> str:
