@@ -74,7 +74,7 @@ class Document(Source):
             cls.measure(name, content, budget)
         try:
             document.text = cls.decode(name, content)
-            if content.count(b"\r") != document.text.count("\r"):
+            if b"\r" in content and content.count(b"\r") != document.text.count("\r"):
                 document.content = content
             document.parse(budget)
         except ConfigError as error:

@@ -31,9 +31,9 @@ DUPLICATE_TABLE = Code(
 
 _TIME = r":(?<=\d\d:)\d\d"
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b".[]{}=,\n"))
-_HEX_DIGITS_TO_ZERO = bytes.maketrans(b"123456789abcdefABCDEF_", b"0" * 22)
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789abcdefABCDEF_", b"0" * 22)
+_SHORTEST_TOO_LARGE = b"0" * 16  # an integer past 64 bits has this many digits, even in hexadecimal
 _LONG_INTEGER = 1000  # digits
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789_", b"0" * 10)
 
 
 class TomlSource(Document):
@@ -51,9 +51,13 @@ class TomlSource(Document):
 
     def parse(self, budget: Budget) -> None:
         content = self.text.encode()
-        marks = content.translate(None, _ALL_BUT_MARKS)
-        self._refuse_deep_key_or_array(marks)
-        self._refuse_long_integer(content)
+        # Most drop-ins need no check: they have too few marks to nest deeply, and no long number.
+        marks, digits = content.translate(None, _ALL_BUT_MARKS), content.translate(_DIGITS_TO_ZERO)
+        may_be_deep, may_be_large = len(marks) >= limits.DEPTH, _SHORTEST_TOO_LARGE in digits
+        if may_be_deep:
+            self._refuse_deep_key_or_array(marks)
+        if may_be_large:
+            self._refuse_long_integer(digits)
         try:
             self.data = tomli.loads(self.text)
         except tomli.TOMLDecodeError as error:
@@ -64,9 +68,7 @@ class TomlSource(Document):
         except ValueError:  # Python can be set to refuse an integer of a few hundred digits
             longest = max(re.finditer(r"[\d_]+", self.text), key=lambda digits: len(digits[0]))
             raise too_large(self.origin_at(longest.start())) from None
-        # Most drop-ins need no check: they have too few marks to nest deeply, and no long number.
-        digits = content.translate(_DIGITS_TO_ZERO)
-        if len(marks) >= limits.DEPTH or b"0" * 19 in digits or b"0x" in digits:
+        if may_be_deep or may_be_large:
             check_values(self, self.data)
 
     def _refuse_deep_key_or_array(self, marks: bytes) -> None:
@@ -78,11 +80,11 @@ class TomlSource(Document):
             ):
                 raise too_deep(self.origin_at(found.start()))
 
-    def _refuse_long_integer(self, content: bytes) -> None:
+    def _refuse_long_integer(self, digits: bytes) -> None:
         """Refuse a very long integer before tomli runs: tomli needs over 100 bytes for each digit."""
-        if len(content) > _LONG_INTEGER and b"0" * _LONG_INTEGER in content.translate(_HEX_DIGITS_TO_ZERO):
-            digits = rf"[-+]?[0-9_]{{{_LONG_INTEGER}}}|0[xob][0-9a-fA-F_]{{{_LONG_INTEGER}}}"
-            if found := re.search(rf"[=\[,]\s*({digits})", self._without_strings_and_comments()):
+        if b"0" * _LONG_INTEGER in digits:
+            number = rf"[-+]?[0-9_]{{{_LONG_INTEGER}}}|0[xob][0-9a-fA-F_]{{{_LONG_INTEGER}}}"
+            if found := re.search(rf"[=\[,]\s*({number})", self._without_strings_and_comments()):
                 raise too_large(self.origin_at(found.start(1)))
 
     def _without_strings_and_comments(self) -> str:

@@ -273,10 +273,11 @@ class Files:
 
     def parse(self, path: str, content: bytes, format: type[Parsed], budget: Budget | None = None) -> Parsed:
         """Parse a file's content. The result is cached."""
-        if (path, content, format) not in self._parsed:
-            self._parsed[path, content, format] = format.load(path, content, budget)
-            self._parsed[path, content, format].declared = self.declared
-        source: Parsed = self._parsed[path, content, format]
+        key = path, content, format
+        source: Parsed | None = self._parsed.get(key)
+        if source is None:
+            source = self._parsed[key] = format.load(path, content, budget)
+            source.declared = self.declared
         return source
 
     def documents(self) -> list[Document]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import re
+from functools import cache
 
 EDITOR_FILE_REASON = "it is an editor's lock, swap or backup file"
 _NAMES = (
@@ -18,4 +18,9 @@ _NAMES = (
 
 
 def is_editor_file(path: str) -> bool:
-    return bool(re.fullmatch("|".join(_NAMES), os.path.basename(path), re.DOTALL))
+    return bool(_any_name().fullmatch(path.rpartition("/")[2]))
+
+
+@cache
+def _any_name() -> re.Pattern[str]:
+    return re.compile("|".join(_NAMES), re.DOTALL)

@@ -98,3 +98,11 @@ def test_too_deep_is_reported_at_its_line_and_never_inside_a_string(tmp_path, op
 @pytest.mark.parametrize("path", ["/proc/sys/kernel/pid_max", "/proc/version", "/proc/filesystems"])
 def test_a_file_of_the_kernel_is_read_whole_although_it_has_no_size(path):
     assert Files().read(path) == Path(path).read_bytes() != b""
+
+
+@pytest.mark.parametrize("form", ["{:d}", "{:_d}", "{:#x}", "{:#_x}", "{:#o}", "{:#b}"])
+def test_the_limit_on_integers_is_exact_in_every_base(tmp_path, form):
+    write(tmp_path, {"fits.toml": f"a = {form.format(2**63 - 1)}", "past.toml": f"a = {form.format(2**63)}"})
+    assert confmerge.load(tmp_path / "fits.toml")["a"] == 2**63 - 1
+    with pytest.raises(confmerge.ConfigError, match="64 bits"):
+        confmerge.load(tmp_path / "past.toml")
