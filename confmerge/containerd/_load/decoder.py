@@ -102,7 +102,7 @@ class Decoder:
         `per_file` is true while a single file is decoded, before the merge. Tables then get no defaults.
         """
         kind = field.kind
-        if kind == "any" or type(traced.value) is _SCALARS.get(kind):
+        if kind == "any" or (kind in _SCALARS and type(traced.value) is _SCALARS[kind]):
             return traced
         if traced.is_table and kind == "table":
             if base:
@@ -116,6 +116,8 @@ class Decoder:
             return self._map(traced, field.fields["*"], base, key, per_file)
         if kind in ("duration", "nanoseconds") and not (traced.is_table or traced.is_array):
             return self._duration(traced, kind)
+        if kind == "[string]" and traced.is_array and all(type(item) is str for item in traced.plain()):
+            return traced  # the usual case, in which the items need no tracing
         if (items := self._array_items(traced, kind)) is not None:
             decoded = (self.value(item, field.item, None, (*key, at)) for at, item in enumerate(items))
             return traced.holding([item for item in decoded if item])
@@ -146,9 +148,9 @@ class Decoder:
     def _table(
         self, traced: Traced, field: Field, start: dict[str, Traced], key: Key, per_file: bool
     ) -> Traced:
-        table, fields = dict(start), field.fields
-        pairs: Iterable[tuple[str, Traced]] = traced.value.items()
-        if not traced.value.keys() <= fields.keys() and "*" not in fields:
+        table, written, fields = dict(start), traced.value, field.fields
+        pairs: Iterable[tuple[str, Traced]] = written.items()
+        if not written.keys() <= fields.keys() and "*" not in fields:
             pairs = self._known_pairs(traced, field, key, per_file)
         for name, child in pairs:
             here, earlier = (*key, name), table.get(name)

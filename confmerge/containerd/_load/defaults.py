@@ -206,7 +206,7 @@ def _without_empty_optionals(
 def _without_empty_maps(traced: Traced, field: Field) -> Traced:
     table = dict(traced.value)
     for name, child in traced.value.items():
-        if type(child.value) is dict and (child_field := field.child(name)):
+        if child.is_table and (child_field := field.child(name)):
             if child_field.kind == "map" and not child.value:
                 del table[name]
             elif child_field.kind in ("table", "map"):
