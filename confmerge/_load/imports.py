@@ -115,7 +115,7 @@ class ImportWalk:
             tree = table_of(source, self._record)
             if prepare:
                 tree = prepare(source, tree)
-            if "imports" in tree.value:
+            if "imports" in tree.peek():
                 self.follow(tree.value.pop("imports"))
             yield tree
 

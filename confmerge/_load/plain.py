@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -68,13 +69,13 @@ def load_all(paths: Iterable[StrPath], *, root: StrPath | None = None, rules: Ru
 
 def _merged(walk: ImportWalk, rules: RuleSet | None, record: Record) -> Config:
     check_rules(rules)
-    trees = list(walk.trees())
+    trees = deque(walk.trees())
     record.raise_first_fault()
     if rules is None:
         # containerd reads only TOML, so a tree with any other format is some other program's.
         is_toml = all(isinstance(source, TomlSource) for source in record.sources)
         rules = DEFAULT_RULES if is_toml else RuleSet()
     layers = Layers(rules, record)
-    for tree in trees:
-        layers.add(tree)
+    while trees:
+        layers.add(trees.popleft())  # free each tree at once, so that the cycle collector has less to walk
     return Config(layers.tree, record, policies=[Policy(layers.tree, rules)])

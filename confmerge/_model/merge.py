@@ -32,6 +32,7 @@ class Layers:
         self._rules = rules
         self._record = record
         self._operators = operators
+        self._step_to = cache(self._find_step)  # so all layers share one tuple for each key where they meet
         self._merger_at = cache(self._find_merger)
         self._by_rule: dict[int, TracedMerger] = {}  # by id, since a user's callable need not be hashable
 
@@ -56,10 +57,14 @@ class Layers:
             later = self._merger_at(here).value_strategy(here, earlier, later)
         holder.value[here[-1]] = later
 
+    def _find_step(self, table: Key, name: str | int) -> tuple[Key, TracedMerger]:
+        key = (*table, name)
+        return key, self._merger_at(key)
+
     def _find_merger(self, key: Key) -> TracedMerger:
         rule = self._rules.strategy_for(key)
         if id(rule) not in self._by_rule:
-            merger = TracedMerger(_strategy(rule), self._record, self._merger_at, self._operators)
+            merger = TracedMerger(_strategy(rule), self._record, self._step_to, self._operators)
             self._by_rule[id(rule)] = merger
         return self._by_rule[id(rule)]
 

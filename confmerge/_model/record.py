@@ -98,7 +98,8 @@ class Record:
 
     def lose(self, traced: Traced, key: Key, outcome: Outcome, reason: str, by: Traced | None = None) -> None:
         """Note that a value was dropped. The caller must not change the value afterwards."""
-        self.losses.append(Loss(traced, key, outcome, reason, by))
+        # A large load drops thousands of values, and `Loss(...)` takes twice as long as this.
+        self.losses.append(tuple.__new__(Loss, (traced, key, outcome, reason, by)))
 
     def note_effective(self, traced: Traced, key: Key, reason: str, by: Traced | None = None) -> None:
         """Note a line that takes effect although the tree does not hold it, such as `key+=`."""

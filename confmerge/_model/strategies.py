@@ -16,10 +16,12 @@ from .keys import Key, format_key
 from .mappings import plain_data
 from .record import Record
 from .redactor import Redactor
-from .tree import Traced, TracedArray, TracedTable, fingerprint, same
+from .tree import Traced, TracedArray, TracedTable, fingerprint, same, trace
 from .tuples import NamedTuple
 
 MergeFunction = Callable[["TracedMerger", Key, Traced, Traced], Any]
+# A key, and the merger for its rule. deepmerge only hands the key on, so it need not be a list.
+Step = tuple[Any, "TracedMerger"]
 
 
 def override(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
@@ -35,15 +37,18 @@ def override(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) ->
 
 def merge_tables(merger: TracedMerger, path: Key, earlier: Traced, later: Traced) -> Traced:
     """Merge two tables key by key, each key under its own rule."""
-    table, additions = earlier.value, later.value
+    table, source = earlier.value, later.source
+    # A table that still stands where it was written is traced on the way, which makes far fewer objects.
+    additions = later.peek() if later.path == path else later.value
     if path and not additions:
         merger.record.lose(later, path, "empty-ignored", "an empty table clears nothing", earlier)
-    for name, traced in additions.items():
+    step_to = merger.step_to
+    for name, added in additions.items():
         if name in table:
-            key: Any = (*path, name)  # deepmerge only hands the path on, so it need not be a list
-            table[name] = merger.merger_at(key).value_strategy(key, table[name], traced)
+            key, merger_there = step_to(path, name)
+            table[name] = merger_there.value_strategy(key, table[name], trace(added, source, key))
         else:
-            table[name] = traced
+            table[name] = trace(added, source, (*path, name))
     return earlier
 
 
@@ -115,20 +120,23 @@ STRATEGIES = {
 
 
 class TracedMerger(Merger):
-    """A deepmerge `Merger` for one strategy. `merger_at` gives the merger for any other key of the load."""
+    """A deepmerge `Merger` for one strategy.
+
+    `step_to` takes a table's key and a name in that table, and gives the member's key with its merger.
+    """
 
     def __init__(
         self,
         strategy: Strategy,
         record: Record,
-        merger_at: Callable[[Key], TracedMerger],
+        step_to: Callable[[Key, str | int], Step],
         operators: Sequence[MergeFunction] = (),
     ) -> None:
         by_type: list[Any] = [(TracedTable, strategy.tables), (TracedArray, strategy.arrays)]
         otherwise: list[Any] = [*operators, *strategy.otherwise]
         super().__init__([(kind, function) for kind, function in by_type if function], otherwise, otherwise)
         self.record = record
-        self.merger_at = merger_at
+        self.step_to = step_to
         self._indexes: dict[Traced, dict[Hashable, int]] = {}
 
     def place(self, item: Traced, array: Traced, identity: Callable[[Traced], Hashable]) -> int:

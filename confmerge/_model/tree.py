@@ -85,6 +85,10 @@ class Traced:
             else:
                 yield (*key, name), child
 
+    def peek(self) -> Any:
+        """As `value`, but members that are not traced yet stay plain data. Never change the result."""
+        return self.value
+
     def plain(self) -> Any:
         """A copy made of ordinary dicts and lists."""
         return self.value
@@ -123,7 +127,7 @@ class _Container(Traced):
         if self._members is None:
             data, source, path = self._data, self.source, self.path
             members = data.copy()
-            # This repeats `trace` to save a call, since it is the busiest loop of a load.
+            # This repeats `trace` to save a call, since a load spends much of its time here.
             for part, item in data.items() if self.is_table else enumerate(data):
                 members[part] = _CONTAINERS.get(type(item), TracedScalar)(item, source, (*path, part))
             self._members = members
@@ -132,6 +136,9 @@ class _Container(Traced):
     @value.setter
     def value(self, members: Any) -> None:
         self._members = members
+
+    def peek(self) -> Any:
+        return self._data if self._members is None else self._members
 
     def plain(self) -> Any:
         if self._members is None:
@@ -155,8 +162,13 @@ _CONTAINERS: dict[type, type[_Container]] = {dict: TracedTable, list: TracedArra
 
 
 def trace(data: Any, source: Source, path: Key = ()) -> Traced:
-    """Wrap `data`, which `source` has at `path`, as a traced value."""
-    return _CONTAINERS.get(type(data), TracedScalar)(data, source, path)
+    """Wrap `data`, which `source` has at `path`, as a traced value. A traced value stays as it is."""
+    kind = type(data)
+    if kind is dict:
+        return TracedTable(data, source, path)
+    if kind is list:
+        return TracedArray(data, source, path)
+    return data if isinstance(data, Traced) else TracedScalar(data, source, path)
 
 
 def copy_data(data: Any) -> Any:
