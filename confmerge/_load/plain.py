@@ -8,15 +8,15 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from .._formats.names import format_of
-from .._formats.toml import TomlSource
 from .._host.checkout import Rendered, files_for, warn_of_unread
 from .._host.files import Files, StrPath
 from .._model.errors import ArgumentError
 from .._model.merge import Layers
 from .._model.policies import Policy
 from .._model.record import Record
-from .._model.rules import DEFAULT_RULES, RuleSet, check_rules
+from .._model.rules import RuleSet, check_rules
 from .config import Config
+from .default_rules import default_rules
 from .imports import ImportWalk
 
 if TYPE_CHECKING:
@@ -33,9 +33,9 @@ def load(
 ) -> Config:
     """Load a main file and all that it imports, in containerd's order. `-` is standard input.
 
-    A file is JSON or YAML if its suffix says so, and otherwise TOML. If all are TOML, the default rules
-    are containerd's, under which an empty value does not override keys such as `root` and `state`.
-    Pass `rules=Rules()` for the later value always to win.
+    A file is JSON or YAML if its suffix says so, and otherwise TOML. TOML files that may be containerd's
+    merge by its rules, under which an empty value does not override keys such as `root` and `state`.
+    In any other files the later value always wins, as it does with `rules=Rules()`.
 
     With `root`, every path is one that the node sees, and resolves inside that folder.
     With `node_path`, the file stands for that path on a node, and its folder for the folder of that path.
@@ -46,8 +46,9 @@ def load(
     """
     files, record = files_for(path, root, node_path, rendered), Record()
     walk = ImportWalk(files, record, format_of=format_of, caller="load")
-    walk.add(files.main_name(path))
-    config = _merged(walk, rules, record)
+    main = files.main_name(path)
+    walk.add(main)
+    config = _merged(walk, rules, record, map(files.absolute, [main]))
     warn_of_unread(files)
     return config
 
@@ -62,20 +63,20 @@ def load_all(paths: Iterable[StrPath], *, root: StrPath | None = None, rules: Ru
         raise ArgumentError("load_all takes a list of paths and globs", help="use load for one main file")
     files, record = Files(root), Record()
     walk = ImportWalk(files, record, format_of=format_of, caller="load")
-    for path in paths:
-        walk.add_file_or_glob(files.main_name(path))
-    return _merged(walk, rules, record)
+    names = list(map(files.main_name, paths))
+    for name in names:
+        walk.add_file_or_glob(name)
+    return _merged(walk, rules, record, map(files.absolute, names))
 
 
-def _merged(walk: ImportWalk, rules: RuleSet | None, record: Record) -> Config:
+def _merged(walk: ImportWalk, rules: RuleSet | None, record: Record, named_paths: Iterable[str]) -> Config:
     check_rules(rules)
     trees = deque(walk.trees())
     record.raise_first_fault()
+    is_guessed = False
     if rules is None:
-        # containerd reads only TOML, so a tree with any other format is some other program's.
-        is_toml = all(isinstance(source, TomlSource) for source in record.sources)
-        rules = DEFAULT_RULES if is_toml else RuleSet()
+        rules, is_guessed = default_rules(record.sources, named_paths)
     layers = Layers(rules, record)
     while trees:
         layers.add(trees.popleft())  # free each tree at once, so that the cycle collector has less to walk
-    return Config(layers.tree, record, policies=[Policy(layers.tree, rules)])
+    return Config(layers.tree, record, policies=[Policy(layers.tree, rules, is_guessed=is_guessed)])

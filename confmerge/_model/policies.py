@@ -24,6 +24,7 @@ class Policy(NamedTuple):
     tree: Traced
     rules: RuleSet
     null_deletes: bool = False
+    is_guessed: bool = False  # nothing told whose files these are, so another load's rule for a key wins
 
     def holds(self, key: Key) -> bool:
         """Whether this load has a value for the setting that the key belongs to."""
@@ -35,7 +36,7 @@ class Policy(NamedTuple):
         return "merge" if rule is None and self.holds(key) else rule
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Policy, (self.tree, picklable(self.rules), self.null_deletes)
+        return Policy, (self.tree, picklable(self.rules), self.null_deletes, self.is_guessed)
 
 
 class _JointRules:
@@ -50,7 +51,8 @@ class _JointRules:
         self.disputed: list[Key] = []
 
     def strategy_for(self, key: Key) -> Rule:
-        rules = [rule for policy in self._policies if (rule := policy.rule_for(key)) is not None]
+        given = [(policy, rule) for policy in self._policies if (rule := policy.rule_for(key)) is not None]
+        rules = [rule for policy, rule in given if not policy.is_guessed] or [rule for _, rule in given]
         if any(rule != rules[0] for rule in rules):
             self.disputed.append(key)
         return rules[0] if rules else "merge"

@@ -79,18 +79,19 @@ def picklable(rules: RuleSet) -> RuleSet:
 
 
 # containerd merges these keys as Go struct fields, where a zero value means "not set".
-_OWN_SCALARS = {
-    "": "version root state temp plugin_dir oom_score",
-    "grpc.": "address uid gid max_recv_message_size max_send_message_size "
-    "tcp_address tcp_tls_ca tcp_tls_cert tcp_tls_key tcp_tls_common_name",
-    "ttrpc.": "address uid gid",
-    "debug.": "address uid gid level format log_trace_id",
-    "metrics.": "address grpc_histogram",
-    "cgroup.": "path",
+OWN_SCALARS: dict[str, type] = {
+    **dict.fromkeys(["root", "state", "temp", "plugin_dir", "cgroup.path"], str),
+    **dict.fromkeys(["version", "oom_score"], int),
+    **dict.fromkeys(["grpc.address", "ttrpc.address", "debug.address", "metrics.address"], str),
+    **dict.fromkeys(["grpc.uid", "grpc.gid", "ttrpc.uid", "ttrpc.gid", "debug.uid", "debug.gid"], int),
+    **dict.fromkeys(["grpc.max_recv_message_size", "grpc.max_send_message_size"], int),
+    **dict.fromkeys(["grpc.tcp_address", "grpc.tcp_tls_ca", "grpc.tcp_tls_cert", "grpc.tcp_tls_key"], str),
+    **dict.fromkeys(["grpc.tcp_tls_common_name", "debug.level", "debug.format"], str),
+    **dict.fromkeys(["debug.log_trace_id", "metrics.grpc_histogram"], bool),
 }
 # containerd 2.x's rules.
 DEFAULT_STRATEGIES: dict[str, StrategyName] = {
-    **{table + name: "ignore-empty" for table, names in _OWN_SCALARS.items() for name in names.split()},
+    **dict.fromkeys(OWN_SCALARS, "ignore-empty"),
     "disabled_plugins": "union",
     "required_plugins": "union",
     "proxy_plugins.*": "replace",

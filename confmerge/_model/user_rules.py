@@ -55,7 +55,7 @@ class Rules(RuleSet):
 
     @staticmethod
     def default() -> Rules:
-        """containerd 2.x's rules, which `load` applies to TOML files when none are given."""
+        """containerd 2.x's rules, which `load` applies by default to files that may be containerd's."""
         return _DEFAULT
 
     def _checked(self, pattern: str, strategy: Rule) -> Rule:

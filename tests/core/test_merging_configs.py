@@ -107,8 +107,10 @@ def test_rules_that_conflict_are_refused_until_the_caller_chooses(app, text, opt
 def test_containerds_rules_never_drop_a_value_of_an_applications_config(app, tmp_path):
     loaded = confmerge.load(write(tmp_path, {"config.toml": "temp = 0.7"}))
     assert merge(loaded, app("temp: 0.2"))["temp"] == 0.2
+    assert merge(loaded, app("temp: 0.0"))["temp"] == 0.0
+    loaded = confmerge.load(write(tmp_path, {"config.toml": 'version = 2\ntemp = "/a"'}))
     with pytest.raises(ConfigError, match="conflict at temp"):
-        merge(loaded, app("temp: 0.0"))
+        merge(loaded, app("temp: ''"))
 
 
 @pytest.mark.parametrize(("release", "keeps"), [("1.7", False), ("2.1", True)])
@@ -128,10 +130,11 @@ def test_two_layers_built_on_one_config_count_its_lines_once(app):
 
 
 @pytest.mark.parametrize(
-    ("suffixes", "expected"), [("toml toml", FULL), ("json json", EMPTY), ("toml yaml", EMPTY)]
+    ("suffixes", "expected"),
+    [("toml toml", FULL | {"temp": 0.0, "state": False}), ("json json", EMPTY), ("toml yaml", EMPTY)],
 )
 def test_load_applies_containerds_rules_only_to_toml(tmp_path, suffixes, expected):
-    paths = [tmp_path / f"{number}.{suffix}" for number, suffix in enumerate(suffixes.split())]
+    paths = [tmp_path / f"containerd-{number}.{suffix}" for number, suffix in enumerate(suffixes.split())]
     for path, config in zip(paths, [merge(FULL, {"imports": [paths[1].name]}), merge(EMPTY)]):
         path.write_text(config.to_toml() if path.suffix == ".toml" else config.to_json())
     assert confmerge.load(paths[0]) == confmerge.load_all(paths) == expected
