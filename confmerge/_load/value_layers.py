@@ -132,15 +132,29 @@ class Override(NamedTuple):
 
 
 def parse_overrides(overrides: OverridesLike | None) -> Iterator[Override]:
-    """Read `KEY=VALUE` texts, or a mapping of dotted keys to values."""
+    """Read `KEY=VALUE` texts, or a mapping of dotted keys to values.
+
+    In a mapping, None stands for a flag that was not given, as in argparse and click, and sets nothing.
+    """
     if isinstance(overrides, Mapping):
         for name, value in overrides.items():
             key = _parse_key(name)
-            yield Override(key, plain_value(value, OVERRIDES, key), _secrets_in(value, key))
+            plain = plain_value(value, OVERRIDES, key)
+            given = _given_part(plain) if isinstance(value, Mapping) else plain
+            if given is not None:
+                yield Override(key, given, _secrets_in(value, key))
     elif isinstance(overrides, Iterable) and not isinstance(overrides, str):
         yield from map(_parse_override, overrides)
     elif overrides is not None:  # argparse gives None for a repeatable flag that was not used
         yield _parse_override(overrides)
+
+
+def _given_part(value: Any) -> Any:
+    """A table without its Nones, at any depth. None if it held nothing else."""
+    if not (isinstance(value, dict) and value):
+        return value
+    parts = {name: _given_part(member) for name, member in value.items()}
+    return {name: part for name, part in parts.items() if part is not None} or None
 
 
 def _parse_override(text: object) -> Override:

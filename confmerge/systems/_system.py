@@ -121,6 +121,8 @@ class System(Generic[Model]):
     ) -> Config:
         """The effective config. `overrides` are `KEY=VALUE` texts or a mapping, and beat every layer.
 
+        A None in that mapping sets nothing, so `vars(args)` may hold flags that were not given.
+
         Raises `ConfigError` for files that the program would refuse, and for a text that does not fit its
         key. The model is not asked, so that a config with a wrong value can still be explained.
         """

@@ -535,8 +535,8 @@ def test_a_complaint_about_the_whole_config_blames_no_innocent_file(tmp_path, mo
 def test_none_is_explained_and_does_not_stop_a_log(tmp_path, model):
     app = System.standard("app", model=model)
     assert [entry.file for entry in app.load(root=tmp_path).explain("cert")] == ["<defaults>"]
-    config = app.load(root=tmp_path, overrides={"cert": None}).redacted()
-    assert "\n# cert = null  # <overrides>\n" in config.to_toml(show_origin=True)
+    config = System("app", Values({"cert": None}), model=model).load(root=tmp_path).redacted()
+    assert "# cert = null  # <values>\n" in config.to_toml(show_origin=True)
 
 
 def test_set_names_the_variable_that_has_the_value_already(tmp_path, monkeypatch):

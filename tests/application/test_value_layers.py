@@ -175,11 +175,20 @@ def test_without_a_prefix_only_known_keys_are_taken():
 
 
 def test_a_mapping_of_overrides_has_dotted_or_nested_keys():
-    config = app().load(overrides={"db.host": "a", "db": {"maxPods": "3"}, ("a.b",): 1, "port": None})
+    config = app().load(overrides={"db.host": "a", "db": {"maxPods": "3"}, ("a.b",): 1})
     assert config.value("db") == {"host": "a", "maxPods": 3, "read-only": False}
-    assert (config["a.b"], config["port"]) == (1, None)
+    assert config["a.b"] == 1
     assert app().load(overrides=['"a=b".c=d=e'])["a=b"] == {"c": "d=e"}
     assert app().load(overrides=["port=1", "port=2"])["port"] == app().load(overrides="port=2")["port"] == 2
+
+
+def test_a_flag_that_was_not_given_overrides_nothing():
+    values = {"port": 80, "db": {"host": "a", "user": "b"}, "tags": [1], "on": True}
+    flags = {"port": None, "new": None, "db.host": None, "db": {"user": None, "pool": {"size": None}}}
+    for options in ({}, {"null_deletes": True}, {"rules": Rules({"db": "replace"})}):
+        assert System("app", Values(values), **options).load(overrides=flags) == values
+    given = {"port": 0, "db": {"host": "", "user": None}, "tags": [None], "on": False}
+    assert System("app", Values(values)).load(overrides=given) == given | {"db": {"host": "", "user": "b"}}
 
 
 @pytest.mark.parametrize("override", ["port", "password hunter2", "=1", "a..b=1", 5])
