@@ -21,6 +21,9 @@ class SystemSource(PydanticBaseSettingsSource):
     The other arguments are those of `System.load`. The class's fields give each text its type. Its defaults
     are left to pydantic, so a source of lower priority still beats them.
 
+    pydantic's errors quote their input. So if the values hold a credential, the class gets
+    `hide_input_in_errors=True`, unless it sets that option itself.
+
     >>> from pydantic_settings import BaseSettings
     >>> class Settings(BaseSettings, extra="ignore"):
     ...     debug: dict[str, str]
@@ -48,6 +51,10 @@ class SystemSource(PydanticBaseSettingsSource):
             return {}  # `System.settings` or `check` is making the model, of a load with its own root
         load = load_system(self._system, Files(self._root), *self._arguments)
         load.raise_faults()
+        if "hide_input_in_errors" not in self.config and load.config.redacted() != load.config:
+            # An error about any key may quote the whole input: that of a missing key does.
+            self.settings_cls.model_config["hide_input_in_errors"] = True
+            self.settings_cls.model_rebuild(force=True)
         assert load.definition.model
         data: dict[str, Any] = load.definition.model.input_for(load.tree, load.record)
         return data

@@ -227,6 +227,21 @@ def test_the_source_raises_our_errors(tmp_path, monkeypatch):
         settings()
 
 
+@pytest.mark.parametrize("text", ['name = "hunter2"', 'host = "h"\ntoken = "hunter2"', 'name = ["hunter2"]'])
+def test_pydantics_error_shows_no_credential_from_the_source(tmp_path, text):
+    settings = settings_class(lambda: System("app", File("/a.toml"), secrets=["name"]), tmp_path)
+    write(tmp_path, {"a.toml": 'workers = "many"'})
+    with pytest.raises(ValidationError, match="many"):
+        settings()
+    write(tmp_path, {"a.toml": text})
+    with pytest.raises(ValidationError) as refusal:
+        settings()
+    assert "hunter2" not in f"{refusal.value} {refusal.value!r}"
+    assert "hide_input_in_errors" not in BaseSettings.model_config
+    write(tmp_path, {"a.toml": 'host = "h"\nname = "hunter2"'})
+    assert settings().name == "hunter2"
+
+
 def test_a_model_with_the_source_is_judged_by_the_files_that_are_asked_about(tmp_path):
     write(tmp_path, {f"live/{FILES[0]}": 'host = "live"', f"copy/{FILES[0]}": "workers = 1"})
     settings = settings_class(lambda: app, tmp_path / "live")
