@@ -25,6 +25,7 @@ Contents = dict[str, Optional[bytes]]  # what each path holds, or None for no su
 StrPath = Union[str, os.PathLike[str]]
 NameTest = Callable[[str], object]
 STDIN = "<stdin>"
+NULL_DEVICE = "/dev/null"
 # A file under /proc/sys has the size 0, gives its value only to the first read, and refuses a huge one.
 _CHUNK_BYTES = 2**16
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a FIFO", stat.S_IFSOCK: "a socket"}
@@ -154,7 +155,8 @@ class Files:
             except OSError as error:
                 log.unreadable(path, why_unreadable(error))
                 raise
-            log.read(path)
+            if content or not self.is_null(path):
+                log.read(path)
             if len(content) > limits.FILE_BYTES:
                 raise LimitError(f"the file is larger than {limits.FILE_BYTES >> 20} MiB", Origin(path))
             self._contents[path] = content
@@ -198,6 +200,17 @@ class Files:
 
     def is_file(self, path: str) -> bool:
         return self._is_kind(path, stat.S_IFREG)
+
+    def is_null(self, path: str) -> bool:
+        """Whether a path leads to /dev/null, which is the usual way to mask a file. It reads as empty.
+
+        A root need not have that device, since the node has it.
+        """
+        try:
+            real = self.real(path)
+            return real.endswith("/null") and real in (NULL_DEVICE, self.real(NULL_DEVICE))
+        except OSError:
+            return False
 
     def _is_kind(self, path: str, kind: int) -> bool:
         try:
@@ -252,8 +265,12 @@ class Files:
             self._link_target(folder)
 
     def _read_file(self, path: str) -> bytes:
+        if path == NULL_DEVICE:
+            return b""
         real = self.entry(path)
         status = os.lstat(real)
+        if not stat.S_ISREG(status.st_mode) and self.is_null(path):
+            return b""
         if stat.S_ISLNK(status.st_mode):
             real = self._link_target(path)
             status = os.lstat(real)

@@ -45,7 +45,7 @@ _ABSENT = (errno.ENOENT, errno.ENOTDIR)  # the second, as when /run/myapp is a s
 class SystemLoad(Load):
     """Reads the layers in order, and merges them under the rules."""
 
-    passes_null_links = True  # whether a drop-in may be a link to /dev/null
+    passes_null_links = True  # whether a file may be a link to /dev/null
     passes_folders = True  # whether a folder with a drop-in's name is left alone
     passes_editor_files = True  # whether an editor's lock or backup with a drop-in's name is left alone
     main_allows_repeats = False
@@ -241,7 +241,10 @@ class SystemLoad(Load):
 
     def _parse(self, path: str, named: str | None) -> Document:
         reader, format = self._walk.reader, format_of(self.files.on_node(path), named)
-        return reader.parse_config(path, reader.read(path, format), format)
+        content = reader.read(path, format)
+        if not content and self.files.is_null(path):  # the caller skips or refuses it, as the program does
+            raise OSError(errno.EINVAL, "it is a link to /dev/null, not a regular file")
+        return reader.parse_config(path, content, format)
 
     def _add(self, layer: Layer, merged: Layers) -> None:
         if isinstance(layer, Environment):
@@ -272,7 +275,7 @@ class SystemLoad(Load):
             if self._walk.claim(path):
                 yield from self._trees(self._parse(path, layer.format), self.main_allows_repeats)
         except OSError as error:
-            if layer.optional and self.passes_null_links and self._is_null(path):
+            if self.passes_null_links and self.files.is_null(path):
                 self.record.skip(Skipped(path, "disabled", "it is a link to /dev/null"))
             elif not layer.optional or error.errno not in _ABSENT:
                 self.record.fault(unreadable(path, error))
@@ -329,7 +332,7 @@ class SystemLoad(Load):
         try:
             return self._parse(path, format)
         except OSError as error:
-            if self.passes_null_links and self._is_null(path):
+            if self.passes_null_links and self.files.is_null(path):
                 self.record.skip(Skipped(path, "disabled", "it is a link to /dev/null"))
             elif self.passes_folders and self.files.is_folder(path):
                 self.record.skip(Skipped(path, "wrong-folder", "it is a folder"))
@@ -338,12 +341,6 @@ class SystemLoad(Load):
                 fault.help = f"mend it or move it out of the folder, where {self.name} takes it for a drop-in"
                 self.record.fault(fault)
         return None
-
-    def _is_null(self, path: str) -> bool:
-        try:
-            return self.files.real(path) == self.files.real("/dev/null")
-        except OSError:
-            return False
 
     def _trees(self, source: Document, allows_repeats: bool) -> Iterator[Traced]:
         tree = table_of(source, self.record, allows_repeats)

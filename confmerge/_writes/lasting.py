@@ -17,12 +17,21 @@ WOULD_NOT_LAST = Code(
     "would-not-last",
     "error",
     "Only a file that is not yours to edit could take the change: [a distribution](distributions.md) or a "
-    "tool writes it anew, it is a vendor's, it lies under `/run`, or you may not write it.",
+    "tool writes it anew, it is a vendor's, it lies under `/run`, it is a link to `/dev/null`, or you may "
+    "not write it.",
     tags=[Tag.REFUSAL],
 )
 
 # Given a refusal, works out the exact text, if any, that makes the requested change elsewhere.
 Adviser = Callable[[Files, ConfigError], "Advice | None"]
+
+
+def refuse_masked(files: Files, path: str) -> None:
+    """Raise if a file is a link to /dev/null. A write follows a link, and so would replace the device."""
+    if files.is_null(path):
+        message = "this file is masked by a link to /dev/null; nothing was written"
+        help = "remove the link, if the file is to hold settings again"
+        raise ConfigError(message, Origin(path), code=WOULD_NOT_LAST, help=help)
 
 
 class Lasting(NamedTuple):

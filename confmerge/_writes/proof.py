@@ -19,6 +19,7 @@ from .._model.tuples import NamedTuple
 from .draft import Draft, contents_after
 from .hard_links import split_links
 from .judge import Judge, as_shown
+from .lasting import refuse_masked
 
 UNSAFE_STEPS = Code(
     "unsafe-steps",
@@ -45,6 +46,8 @@ class Proven(NamedTuple):
 
 def prove(draft: Draft, judge: Judge) -> Proven:
     """Prove that a draft adds no error, changes only what it intends, and is safe to interrupt."""
+    for write in draft.writes:
+        refuse_masked(draft.before.files, write.path)
     # Take the dependencies before the proofs read more files. Those further files may change freely,
     # since a plan is proven again when it is applied.
     dependencies = draft.before.files.dependencies()

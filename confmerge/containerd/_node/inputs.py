@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -83,7 +84,8 @@ class FileTimes:
     def __iter__(self) -> Iterator[tuple[str, int]]:
         files, read, listed = self._files, files_read(self._load), self._listed_folders()
         for path in read:
-            if status := self._status(path):
+            # A masked file has only its link's time: each container has a new /dev/null.
+            if (status := self._status(path)) and not stat.S_ISCHR(status.st_mode):
                 yield path, status.st_ctime_ns
         for folder in listed:
             if status := self._status(folder):

@@ -74,10 +74,6 @@ class UnitSearch:
         self.own_names = [self.name]  # with the aliases that have drop-ins
         self.drop_ins = self._find_drop_ins() if self.unit_file or not needs_unit_file else []
 
-    def is_null(self, path: str) -> bool:
-        """Whether a path leads to /dev/null, which masks a unit or a drop-in."""
-        return self._files.real(path) == self._files.real("/dev/null")
-
     def _resolve(self, name: str) -> tuple[str, list[str]]:
         """Follow aliases to the service's real name. Return that name, and the unit files that have it."""
         seen = set()

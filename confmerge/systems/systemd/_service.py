@@ -183,20 +183,20 @@ class Service(Load):
         return _ServiceConfig(shown, self, names)
 
     def _document(self, path: str, format: type[Parsed]) -> Parsed:
-        content = b"" if self.search.is_null(path) else self._reader.read(path, format)
+        content = self._reader.read(path, format)
         document = self._reader.parse(path, content, format)
         self.documents.append(document)
         return document
 
     def _read_unit(self) -> None:
         path = self.search.unit_file
-        if not path or not (self.search.is_null(path) or self.files.is_file(path)):
+        if not path or not (self.files.is_null(path) or self.files.is_file(path)):
             help = "check the name; drop-ins alone make no service"
             message = "no folder of systemd holds a unit file of this name"
             self.record.fault(ConfigError(message, Origin(self.name), code=UNREADABLE_FILE, help=help))
             return
         file = self._document(path, UnitFile)
-        if self.search.is_null(path) or not self.files.read(path):
+        if not self.files.read(path):
             message, help = f"{self.name} is masked by this file", f"run `systemctl unmask {self.name}`"
             self.record.fault(ConfigError(message, Origin(path), code=BAD_UNIT, help=help))
             return

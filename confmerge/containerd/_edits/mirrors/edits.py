@@ -17,6 +17,7 @@ from ...._host.writing import Write, can_write_in
 from ...._load.differences import Difference
 from ...._model.errors import ConfigError, Origin
 from ...._writes.draft import Draft
+from ...._writes.lasting import refuse_masked
 from ..._registries.endpoints import Registries
 from ..._registries.folders import SPEGEL_BACKUP, UNREADABLE_HOSTS_FILE, HostsFolders
 from ..._registries.hosts import Host
@@ -94,6 +95,7 @@ class HostsEdit:
         self._is_vacated = lambda entry: entry.owner == owner and entry.root in roots
 
     def _refuse_broken_links(self, path: str) -> None:
+        refuse_masked(self._files, path)
         for link in (root_of(path), posixpath.dirname(path), path):
             if self._files.exists(link) and not self._files.status(link):
                 help = "mend or remove it, or mount what it points to"
