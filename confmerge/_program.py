@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -12,7 +13,7 @@ from ._host.files import Files
 from ._load.config import Config, record_of
 from ._load.key_search import Names, only_name
 from ._model import limits
-from ._model.errors import ArgumentError
+from ._model.errors import ArgumentError, ConfigError
 from ._model.keys import Key, KeyLike
 from ._model.tuples import NamedTuple
 
@@ -92,6 +93,25 @@ class Program(ABC):
     def load(self) -> Config:
         """The effective config. Raises `ConfigError` for files that the program would refuse."""
 
+    def load_to_show(self) -> Config:
+        """The config that `dump`, `get`, `explain` and `files` show.
+
+        Warns if the main file is in a copy of a node's files, whose own drop-ins are not read.
+        """
+        config = self.load()
+        if copy := self._unplaced_copy(config):
+            warnings.warn(f"{copy.origin}: {copy.message}; {copy.help}", stacklevel=2)
+        return config
+
+    def _unplaced_copy(self, config: Config) -> ConfigError | None:
+        request = self.request
+        if not request.config or request.drop_ins or request.root or request.node_path:
+            return None
+        from ._load.copies import unplaced_copy
+
+        files = request.files()
+        return unplaced_copy(files, files.main_name(request.config), record_of(config))
+
     def key_names(self, config: Config) -> Names:
         """A function that gives every spelling by which a user may ask for a key of this config."""
         return only_name
@@ -101,7 +121,7 @@ class Program(ABC):
         return False
 
     def key_notes(self, config: Config, key: KeyLike) -> list[str]:
-        """What `get` and `explain` should add about the key's value."""
+        """What `get` and `explain` should add about the key's value. `dump` asks with the empty key."""
         return []
 
     def explanation_notes(self, explanation: Explanation) -> list[str]:
@@ -130,7 +150,6 @@ class Program(ABC):
     def diff(self, other: str | None) -> list[Change]:
         """What differs in effect between the request's tree and the tree of the main file `other`."""
         from ._load import changes
-        from ._load.copies import refuse_unplaced_copy
 
         if not other:
             raise ArgumentError("diff needs two trees", help="give two main files")
@@ -140,9 +159,8 @@ class Program(ABC):
         for main, rendered in zip([request.config, other], texts):
             side = self.on_tree(main, request.node_path, rendered)
             config = side.load()
-            if main and not request.drop_ins:
-                files = side.request.files()
-                refuse_unplaced_copy(files, files.main_name(main), record_of(config))
+            if copy := side._unplaced_copy(config):
+                raise copy
             configs.append(config)
         return changes.diff(*configs)
 

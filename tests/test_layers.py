@@ -25,7 +25,7 @@ ORDER = {
         "__main__",
     ],
     "confmerge.containerd": [
-        *("_facts", "_load", "_registries", "_node", "_loading", "_older_answer", "_diff"),
+        *("_facts", "_load", "_registries", "_node", "_loading", "_older_merge", "_older_answer", "_diff"),
         *("_boot", "_checks", "_judge", "_resolve", "_edits", "_program"),
     ],
     "confmerge.containerd._edits": [

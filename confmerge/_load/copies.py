@@ -15,38 +15,39 @@ from .._model.record import Record
 FILE_NOT_IMPORTED = Code(
     "file-not-imported",
     "warning",
-    "No import reaches a `.toml` file in a `*.d` folder beside the main file. Absolute imports need "
-    "[`--as`](repository.md) or `--root`.",
+    "No import reaches a `.toml` file in a `*.d` folder beside the main file, or the drop-ins of a copy were "
+    "sought on this machine. Absolute imports and folders need [`--as`](repository.md) or `--root`.",
     tags=[Tag.UNREAD_FILE],
 )
 
 
-def refuse_unplaced_copy(files: Files, main: str, record: Record) -> None:
-    """Raise if a load looked for drop-ins on this machine, while the copy around `main` has unread ones.
+def unplaced_copy(files: Files, main: str, record: Record) -> ConfigError | None:
+    """The error for a load that sought drop-ins on this machine, while the copy around `main` has its own.
 
-    Two such copies would both get this machine's drop-ins, and so would compare as equal whatever their own
-    drop-ins say.
+    Such a load says nothing of the copy's drop-ins, and two such copies would compare as equal.
     """
     if files.is_node or is_stream(main):
-        return
+        return None
     folder = os.path.dirname(files.absolute(main))
-    loaded = {files.real(source.name) for source in record.sources}
-    for pattern, origin in _absolute_paths(record):
+    names = [*(source.name for source in record.sources), *(skipped.file for skipped in record.skipped)]
+    seen: set[str] = set()
+    # Of several folders with one name, people copy the one under /etc.
+    for pattern, origin in sorted(_absolute_paths(record), key=lambda path: not path[0].startswith("/etc/")):
         if pattern.startswith(os.path.join(folder, "")):
             continue
+        seen = seen or set(map(files.real, names))
         for copy_folder, node_folder, rest in _places_in_copy(folder, pattern):
-            unread = [path for path in _matches(files, copy_folder, rest) if files.real(path) not in loaded]
+            unread = [path for path in _matches(files, copy_folder, rest) if files.real(path) not in seen]
             if not unread:
                 continue
             if copy_folder == folder:
                 help = f"add --as {os.path.join(node_folder, os.path.basename(main))} (in Python, node_path=)"
             else:
-                help = (
-                    "put both trees under one --root, or keep the drop-ins beside the main file and add --as"
-                )
+                help = "give the copy as --root, or keep the drop-ins beside the main file and add --as"
             message = f"{pattern} would be read from this machine, and not from the copy that has {unread[0]}"
-            help += "; if this machine's files are meant, add --root /"
-            raise ConfigError(message, origin or Origin(main), code=FILE_NOT_IMPORTED, help=help)
+            help += "; if this machine's files are meant, give absolute paths and --root /"
+            return ConfigError(message, origin or Origin(main), code=FILE_NOT_IMPORTED, help=help)
+    return None
 
 
 def _absolute_paths(record: Record) -> Iterator[tuple[str, Origin | None]]:

@@ -13,7 +13,9 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    config = programs.chosen_to_read(options).load()
+    program = programs.chosen_to_read(options)
+    config = program.load_to_show()
     to_text = config.to_json if options.format == "json" else config.to_toml
     output.write_verbatim(to_text(show_origin=options.show_origin))
+    output.write_notes(program.key_notes(config, ()))
     return 0

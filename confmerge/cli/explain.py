@@ -20,7 +20,7 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     program = programs.chosen_to_read(options)
-    config = program.load()
+    config = program.load_to_show()
     keys = [parse_key(options.key)]
     try:
         explanation = config.explain(options.key)

@@ -15,7 +15,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    config = programs.chosen_to_read(options).load()
+    config = programs.chosen_to_read(options).load_to_show()
     imports = [(name, record_of(config).imported_by.get(name)) for name in config.files]
     if options.format == "json":
         rows = [

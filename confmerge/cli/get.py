@@ -18,7 +18,7 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     program = programs.chosen_to_read(options)
-    config = program.load()
+    config = program.load_to_show()
     try:
         key, traced = options.key, traced_at(config, options.key)
     except MissingKeyError as missing:

@@ -8,7 +8,7 @@ from typing import Any
 from .._host.checkout import Rendered, files_for, split_between, warn_of_unread
 from .._host.files import StrPath
 from .._load.changes import Change, change, changes_at_editable_lines, differing, group_between_trees
-from .._load.copies import refuse_unplaced_copy
+from .._load.copies import unplaced_copy
 from .._load.load import Setting
 from .._model.assignments import EFFECTIVE
 from .._model.errors import ConfigError
@@ -52,7 +52,8 @@ def diff(
     after = _accepted(ContainerdLoad(later, later.main_name(paths[-1]), new))
     if to_path:
         for side in (before, after):
-            refuse_unplaced_copy(side.files, side.main, side.record)
+            if copy := unplaced_copy(side.files, side.main, side.record):
+                raise copy
     changes = changes_between(before, after, is_upgrade=not to_path)
     for tree in trees:
         warn_of_unread(tree)

@@ -1,19 +1,37 @@
-"""Point out where containerd 1.x would differ from a load without a release, which merges as 2.x does."""
+"""Answer for containerd 1.x where it differs from a load without a release, which merges as 2.x does."""
 
 from __future__ import annotations
 
 from .._host.files import Files
 from .._load.config import Config
+from .._load.imports import ImportWalk
 from .._model.assignments import EFFECTIVE
 from .._model.errors import ConfigError
 from .._model.keys import Key
+from .._model.merge import Layers
+from .._model.policies import Policy
+from .._model.record import Record
 from .._model.tree import same
 from ._facts.plugins import inside_plugin
-from ._load.load import ContainerdLoad
+from ._facts.releases import Release
+from ._load.load import ContainerdLoad, rules_of
 from ._node.builds import build_for
 
 _LAST = "1.7"
 _KEPT = (EFFECTIVE, "duplicate", "unknown-option")
+
+
+def merged_by(release: Release, files: Files, main: str) -> Config:
+    """The files as a release finds and merges them, with keys as written: no migration, and no defaults."""
+    record, rules = Record(), rules_of(release)
+    from_working_directory = release.globs_from_working_directory
+    walk = ImportWalk(files, record, globs_from_working_directory=from_working_directory, caller="load")
+    walk.add(main)
+    layers = Layers(rules, record)
+    for tree in walk.trees():
+        layers.add(tree)
+    record.raise_first_fault()
+    return Config(layers.tree, record, policies=[Policy(layers.tree, rules)])
 
 
 def older_answer(config: Config, files: Files, main: str, key: Key) -> str | None:

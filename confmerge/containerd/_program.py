@@ -7,6 +7,7 @@ So each method imports the part that only its command needs.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +17,13 @@ from .._host.files import Files, is_stream
 from .._load import plain
 from .._load.config import Config, home_of
 from .._load.key_search import Names, only_name
-from .._model.errors import ArgumentError
+from .._model.errors import ArgumentError, ConfigError
 from .._model.keys import Key, KeyLike
 from .._model.upgrades import upgrade_of
 from .._program import Program, json_value
 from ._facts.generated import GENERATED_FILE, is_generated
+from ._facts.plugins import DEFAULT_MAIN
+from ._older_merge import has_relative_glob, may_be_for_1x, splits_a_plugin
 
 if TYPE_CHECKING:
     from .._checks.check import Check
@@ -29,6 +32,8 @@ if TYPE_CHECKING:
     from .._load.explanation import Explanation
     from .._writes.writer import Writer
     from ._edits.node import NodeOfAnyRelease
+    from ._facts.releases import Release
+    from ._node.discovery import Launch
 
 
 class ContainerdProgram(Program):
@@ -40,11 +45,28 @@ class ContainerdProgram(Program):
     @cached_property
     def main_file(self) -> str:
         """The main file that the request names, or else the file that the node starts containerd with."""
-        if self.request.config is not None:
-            return self.request.config
+        return self._launch.main if self.request.config is None else self.request.config
+
+    @cached_property
+    def _launch(self) -> Launch:
         from ._node.discovery import find_main
 
-        return find_main(Files(self.request.root), self.request.distro).main
+        return find_main(Files(self.request.root), self.request.distro)
+
+    @cached_property
+    def _installed_release(self) -> Release | None:
+        """The release that reads the main file on this node, found as `set` finds it. None if not known."""
+        from ._node.release import installed_build, launch_with_main
+
+        request, files = self.request, Files(self.request.root)
+        main = files.main_name(self.main_file)
+        if request.node_path is not None or is_stream(main):
+            return None
+        with suppress(OSError, ConfigError):  # the rest of the node must not keep a file from being read
+            launch = self._launch if request.config is None else launch_with_main(files, main)
+            if build := launch and installed_build(files, launch).build:
+                return build.release
+        return None
 
     @cached_property
     def node(self) -> containerd.Node:
@@ -95,6 +117,22 @@ class ContainerdProgram(Program):
             raise ArgumentError("--defaults needs a release", help="add --containerd RELEASE")
         return plain.load(main, **request.view)
 
+    def load_to_show(self) -> Config:
+        """Without a release, merge as the node's own does. It is looked for only if 1.x would differ."""
+        config = super().load_to_show()
+        if self.request.release is not None or not may_be_for_1x(config):
+            return config
+        # Most copies in repositories have a relative glob, and no node to ask.
+        is_on_node = self.request.config in (None, DEFAULT_MAIN) or self.request.root is not None
+        if splits_a_plugin(config) or (is_on_node and has_relative_glob(config)):
+            release = self._installed_release
+            if release and not release.merges_plugin_tables:
+                from ._older_answer import merged_by
+
+                main = config.files[0]
+                return merged_by(release, files_for(main, **self.request.view), main)
+        return config
+
     def key_names(self, config: Config) -> Names:
         """A key may be asked for by its name in any config version."""
         from ._facts.key_history import in_each_spelling
@@ -122,12 +160,15 @@ class ContainerdProgram(Program):
         if self.request.release is not None:
             return []
         home, main = home_of(config, key), config.files[0]
-        if home[:1] != ("plugins",) or is_stream(main):
+        is_at_risk = home[0] == "plugins" if home else may_be_for_1x(config) and splits_a_plugin(config)
+        if not is_at_risk or is_stream(main):
             return []
         from ._older_answer import older_answer
 
         note = older_answer(config, files_for(main, **self.request.view), main, home)
-        return [note] if note else []
+        if not note or (self._installed_release and self._installed_release.merges_plugin_tables):
+            return []
+        return [note]
 
     def explanation_notes(self, explanation: Explanation) -> list[str]:
         notes = []

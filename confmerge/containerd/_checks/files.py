@@ -13,7 +13,7 @@ from ..._checks.shared_codes import GLOB_MATCHES_NOTHING, TABLE_REPLACED
 from ..._distros.table import K0S_MERGED, Distro
 from ..._host.checkout import ADD_ROOT, OUTSIDE
 from ..._host.files import is_stream
-from ..._load.copies import FILE_NOT_IMPORTED
+from ..._load.copies import FILE_NOT_IMPORTED, unplaced_copy
 from ..._model.codes import Code, Tag
 from ..._model.errors import ConfigError, Origin, Related
 from ..._model.keys import Key
@@ -74,7 +74,10 @@ def check_imports(load: ContainerdLoad) -> Iterator[Finding]:
             yield finding(GLOB_MATCHES_NOTHING, item.origin, f"{item.value} matches no file", help)
     if not has_relative_glob and not is_stream(load.main):
         with suppress(OSError):  # we may lack the right to read a folder that nothing imports
-            yield from _unreached_files(load)
+            unreached = list(_unreached_files(load))
+            yield from unreached
+            if not unreached and (copy := unplaced_copy(files, load.main, load.record)):
+                yield as_finding(copy)
 
 
 def _unreached_files(load: ContainerdLoad) -> Iterator[Finding]:

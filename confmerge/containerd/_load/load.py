@@ -66,7 +66,7 @@ class ContainerdLoad(Load):
             files, self.record, globs_from_working_directory=release.globs_from_working_directory
         )
         walk.add(main)
-        self._rules = _rules(release)
+        self._rules = rules_of(release)
         layers = Layers(self._rules, self.record)
         if release.drops_repeated_names:
             # Start from empty lists, so that a name that the first file repeats is dropped too.
@@ -215,7 +215,8 @@ def _fold_options(key: Key) -> Key:
     )
 
 
-def _rules(release: Release) -> RuleSet:
+def rules_of(release: Release) -> RuleSet:
+    """The rules by which a release merges its files."""
     rules: dict[str, Rule] = {}
     if not release.merges_plugin_tables:
         rules["plugins.*"] = "replace"

@@ -14,7 +14,6 @@ from ...._model.errors import ArgumentError, ConfigError, Origin
 from ...._model.tuples import NamedTuple
 from ...._writes.draft import Draft
 from ...._writes.writer import Target, Writer
-from ..._facts.distros import distro_owning
 from ..._facts.key_history import RECORDED_RELEASES, span_of
 from ..._facts.schema import Build, upstream_build
 from ..._judge import JUDGE
@@ -22,7 +21,7 @@ from ..._load.load import ContainerdLoad
 from ..._load.versions import UNSUPPORTED_VERSION
 from ..._node.builds import build_for
 from ..._node.discovery import Launch, discover
-from ..._node.release import installed_build
+from ..._node.release import installed_build, launch_with_main
 from ..._node.running import ContainerdDaemon
 
 NAME_THE_RELEASE = "add --containerd with the release that reads these files"
@@ -108,7 +107,7 @@ def _find_readers(files: Files, main: str, named: Build | None) -> Readers:
 
     Unless the user has `named` a build, the node's build is found as `doctor` finds it.
     """
-    launch = _launch_with_main(files, main)
+    launch = launch_with_main(files, main)
     node_main = main if launch else None
     if not launch and (launch := _launch_importing(files, main)):
         node_main = launch.main
@@ -129,19 +128,6 @@ def _highest_needed(load: ContainerdLoad) -> int:
     """The config version that a release must be able to read in order to start with this main file."""
     declared = load.versions.declared.get(load.main)
     return min(int(declared.value), load.release.highest_version) if declared else 1
-
-
-def _launch_with_main(files: Files, main: str) -> Launch | None:
-    """How the node starts containerd, if it does so with this main file.
-
-    The default path counts even if no unit or binary is found, since a pod may mount only /etc/containerd.
-    """
-    owner = distro_owning(files, main)
-    launch = discover(files, owner.name if owner else NO_DISTRO, main=main)
-    with suppress(OSError):  # if we may not read the node's main file, it is not the file that we were given
-        if files.real(launch.main) == files.real(main):
-            return launch
-    return None
 
 
 def _launch_importing(files: Files, path: str) -> Launch | None:
