@@ -59,7 +59,7 @@ class Layers:
 
     def _find_step(self, table: Key, name: str | int) -> tuple[Key, TracedMerger]:
         key = (*table, name)
-        return key, self._merger_at(key)
+        return key, self._find_merger(key)
 
     def _find_merger(self, key: Key) -> TracedMerger:
         rule = self._rules.strategy_for(key)
