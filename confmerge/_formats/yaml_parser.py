@@ -8,10 +8,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import yaml
 
+from .._model import limits
 from .._model.budget import Budget, check_value, too_deep
 from .._model.errors import ConfigError, Origin
 from .._model.keys import Key
@@ -68,14 +70,27 @@ class YamlDocument(Document):
         Document.measure(name, content, budget)
 
     def parse(self, budget: Budget) -> None:
-        self._refuse_far_too_many(budget)
+        is_short = (len(self.text) + 1) * _MOST_PER_CHARACTER <= budget.values_left
+        may_have_aliases = "&" in self.text and "*" in self.text
+        if is_short and not may_have_aliases:
+            self._read_and_count(budget)
+            return
+        if not is_short:
+            self._refuse_far_too_many(budget)
         self._count(budget)
         self._read_data()
 
+    def _read_and_count(self, budget: Budget) -> None:
+        """Read a text that cannot have too many values, in one pass over its events."""
+        try:
+            values = self._read_data()
+        except ConfigError:
+            self._count(budget)  # the values after the fault count too, and may nest too deeply
+            raise
+        budget.spend(values, Origin(self.name))
+
     def _refuse_far_too_many(self, budget: Budget) -> None:
         """Let libyaml count a large text first, since it refuses one much sooner than `_count` can."""
-        if len(self.text) * _MOST_PER_CHARACTER <= budget.values_left:
-            return
         written = count_written(_LOADER, self.text, budget.values_left)
         if written is not None and written > budget.values_left:
             budget.spend(written, Origin(self.name))
@@ -89,8 +104,11 @@ class YamlDocument(Document):
             raise too_deep(origin)
         budget.spend(count.values, origin)
 
-    def _read_data(self) -> None:
-        """Fill in `data` and the positions, and turn each error of PyYAML into a `ConfigError`."""
+    def _read_data(self) -> int:
+        """Fill in `data` and the positions, and return the number of values, aliases aside.
+
+        Each error of PyYAML becomes a `ConfigError`.
+        """
         parser = _YamlParser(self)
         try:
             self.data = parser.documents()
@@ -118,6 +136,7 @@ class YamlDocument(Document):
             raise parser.fault(str(error), parser.reached, error.help) from None
         except (ValueError, OverflowError):  # an escape that is no character, such as \UFFFFFFFF
             raise parser.fault("an escape after this position is out of range", parser.reached) from None
+        return parser.values
 
     def events(self, text: str) -> Callable[[], Any]:
         """A function that gives the text's next event, and None after the last."""
@@ -172,17 +191,20 @@ class _Anchor(NamedTuple):
 
 
 class _YamlParser:
-    """Builds the data in one pass over a text's events. The caller has counted the values already.
+    """Builds the data in one pass over a text's events. The caller has made sure that it is not too large.
 
     An alias shares the data of its anchor, and does not copy it.
     """
 
     def __init__(self, source: YamlDocument) -> None:
         self._source = source
-        self._offset = source.offset
+        # `offset` is called three times for each value, so its usual case is taken without a call in Python.
+        self._offset: Callable[[Any], int] = attrgetter("index") if source.text.isascii() else source.offset
         self._next: Any = None
         self._anchors: dict[str, _Anchor] = {}
         self._deepest = 0
+        self._open = 0  # the lists and mappings that have begun and not ended
+        self.values = 0  # as `count_values` counts them, but for aliases
         self.reached = 0  # the offset of the last value
 
     def documents(self) -> Any:
@@ -195,6 +217,7 @@ class _YamlParser:
                 start = self._offset(event.start_mark)
                 if documents and not self._source.has_many:
                     if type(event) is yaml.ScalarEvent and self._offset(event.end_mark) == start:
+                        self.values += 1
                         continue  # a final --- with nothing after it is no second document
                     raise self.fault("a second document", start, "put it in a file of its own")
                 self._anchors.clear()
@@ -215,12 +238,13 @@ class _YamlParser:
             value = self._alias(event.anchor, key, start)
         else:
             if kind is yaml.ScalarEvent:
+                self.values += 1
                 value, last = self._source.scalar(event), event
             else:
-                self._source.check_collection(event)
-                self._deepest += 1
+                self._begin_collection(event)
                 members = self._mapping if kind is yaml.MappingStartEvent else self._sequence
                 value, last = members(key, depth + 1)
+                self._open -= 1
             self._source.layout[key] = Span(start, begin, self._offset(last.end_mark))
             if event.anchor:
                 scalar = event if kind is yaml.ScalarEvent else None
@@ -228,6 +252,15 @@ class _YamlParser:
         check_value(self._source, value, self._deepest, begin)
         self._deepest = max(self._deepest, deepest_before)
         return value
+
+    def _begin_collection(self, event: Any) -> None:
+        """Check and count the list or mapping that `event` opens."""
+        self._source.check_collection(event)
+        self.values += 2
+        self._deepest += 1
+        self._open += 1
+        if self._open > limits.DEPTH:
+            raise too_deep(self._source.origin_at(self.reached))
 
     def _alias(self, name: str, key: Key, start: int) -> Any:
         if name not in self._anchors:
@@ -261,6 +294,7 @@ class _YamlParser:
 
     def _name(self, event: Any, table: Key, start: int) -> str:
         if type(event) is yaml.ScalarEvent:
+            self.values += 1
             name = self._source.key_name(event)
             if event.anchor:
                 self._anchors[event.anchor] = _Anchor(self._source.scalar(event), (*table, name), 0, event)

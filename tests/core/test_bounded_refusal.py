@@ -133,3 +133,25 @@ def test_a_comment_above_the_first_document_does_not_slow_the_count(monkeypatch)
     text = "---\na: [" + "1," * 2 * LIMIT + "1]"
     assert cost_of_refusal("yaml", f"# licence\n\n{text}")[0] < cost_of_refusal("yaml", text)[0] + 50
     assert read("kubernetes", f"# licence\x85b: 1\n{text}", LIMIT).data == {"b": 1}
+
+
+# The second comment could be an anchor and an alias, so that the values are counted in a pass of their own.
+ONE_PASS_OR_TWO = pytest.mark.parametrize("comment", ["#\n", "# &*\n"])
+
+
+@ONE_PASS_OR_TWO
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [("a: [1, {b: 2}]", 10), ("a: 1\n---\n", 5), ("<<: {a: 1}", 7), ("a: !odd 1\nb: [1]", 8), ("?", 4)],
+)
+def test_yaml_values_are_counted_alike_in_one_pass_and_in_two(comment, text, values):
+    budget = Budget(LIMIT)
+    format_named("yaml").load("file", (comment + text).encode(), budget)
+    assert LIMIT - budget.values_left == values
+
+
+@ONE_PASS_OR_TWO
+@pytest.mark.parametrize("text", ["[" * 2000, "{<<: " * 2000, "a: !odd 1\nb: " + "[" * 200 + "]" * 200])
+def test_deep_yaml_is_refused_before_any_other_fault(comment, text):
+    with pytest.raises(LimitError, match="levels deep"):
+        read("yaml", comment + text, limits.VALUES)
