@@ -78,12 +78,14 @@ def test_the_last_removal_uncovers_what_the_generated_file_hid(tmp_path):
     assert sorted(host.files) == [f"{CONF}/99-vendor.toml", MAIN]
 
 
-def test_a_generated_file_that_keeps_a_setting_alive_stays_until_sync(tmp_path):
+def test_a_generated_file_that_keeps_a_setting_alive_stays_until_another_file_has_it(tmp_path):
     host = Mirrored(tmp_path, {MAIN: f"{BARE}{IMPORTS}[{CRI}]\nenable_selinux = true\n"}, "1.7")
     host.write(f"{CONF}/99-vendor.toml", BARE + runtime("runc"))
     assert "enable_selinux" in host.remove()[DROP_IN]
     assert host.tried() == [UPSTREAM]
     host.node.sync()
+    assert "enable_selinux" in host.remove()[DROP_IN]
+    host.append(f"{CONF}/99-vendor.toml", f"[{CRI}]\nenable_selinux = true\n")
     assert list(host.remove()) == [CONF]
     assert sorted(host.files) == [f"{CONF}/99-vendor.toml", MAIN]
 

@@ -9,8 +9,10 @@ from ..._checks.shared_codes import DROP_IN_CONFLICT, OLD_AND_NEW_NAME, TABLE_RE
 from ..._formats.durations import format_duration, parse_duration
 from ..._model.assignments import EFFECTIVE, Assignment, loss_of, traced_of
 from ..._model.codes import Code, Tag
+from ..._model.keys import Key
 from ..._model.record import Loss
-from ..._model.tree import Traced, same
+from ..._model.tree import Traced, same, trace
+from ..._writes.marks import MARK
 from .._facts.generated import is_generated
 from .._facts.key_history import is_idle, repeats_a_default
 from .._facts.plugins import IMAGES, RUNTIME, RUNTIMES
@@ -84,6 +86,7 @@ class Causes:
         self._order = {source: index for index, source in enumerate(load.record.sources)}
         everything = [part for whole in load.config.assignments for part in _parts(whole)]
         applied = {(entry.file, entry.written_key) for entry in everything if entry.outcome == EFFECTIVE}
+        self._last_tables: dict[Key, Traced | None] = {}
         self.groups: dict[Cause, list[Assignment]] = {}
         for entry in everything:
             if entry.key == ("version",) or is_for_later_releases(entry):
@@ -193,12 +196,40 @@ class Causes:
 
     def _lost_to_a_later_file(self, entry: Assignment, loss: Loss, rival: Traced | None) -> Cause | None:
         restated = rival or self._load.before_defaults.find(*entry.written_key)
-        if loss.traced.is_table and loss.by and not restated:
-            return TABLE_REPLACED, loss.by
+        if loss.traced.is_table and loss.by:
+            theirs = self._later_table_of_others(entry)
+            if theirs and (not restated or self._is_copied_default(entry, restated)):
+                return TABLE_REPLACED, theirs
+            if not restated:
+                return TABLE_REPLACED, loss.by
         main = self._load.main
         if rival and entry.file != main and rival.source.name not in (main, entry.file):
             return DROP_IN_CONFLICT, entry.key
         return None
+
+    def _later_table_of_others(self, entry: Assignment) -> Traced | None:
+        """The table that the generated file copies in place of a line's table, if a later file has one.
+
+        A drop-in of ours may load between the two, but the line would be lost without that drop-in too.
+        """
+        plugin = entry.written_key[:2]
+        if plugin not in self._last_tables:
+            self._last_tables[plugin] = self._copied_table(plugin)
+        table = self._last_tables[plugin]
+        return table if table and self._order[table.source] > self._order[traced_of(entry).source] else None
+
+    def _copied_table(self, plugin: Key) -> Traced | None:
+        """A plugin's last table in other people's files, if the generated file's table is the one in use."""
+        in_use = self._load.before_defaults.find(*plugin) if plugin[0] == "plugins" else None
+        if self._load.release.merges_plugin_tables or not (in_use and is_generated(in_use.source.name)):
+            return None
+        theirs = (source for source in self._load.record.sources[::-1] if not MARK.match(source.text))
+        return next(filter(None, (trace(source.data, source).find(*plugin) for source in theirs)), None)
+
+    def _is_copied_default(self, entry: Assignment, restated: Traced) -> bool:
+        """Whether a line of the generated file comes from no other file, and only spells out a default."""
+        is_default = repeats_a_default(self._load.release, entry.written_key, restated.plain())
+        return is_default and is_generated(self._load.editable(restated.origin).file)
 
     def _misnamed(self, entry: Assignment) -> Cause:
         """The cause for a line whose name does not fit the config version in which it is read."""

@@ -17,6 +17,7 @@ from ..._model.keys import Key, format_key
 from ..._model.tree import Traced
 from ..._model.tuples import NamedTuple
 from ..._writes.marks import MARK
+from .._facts.generated import is_generated
 from .._facts.key_history import replacement
 from .._facts.plugins import inside_plugin
 from .._facts.renames import Spelling
@@ -69,7 +70,10 @@ def _table_replaced(load: ContainerdLoad, by: Traced, entries: list[Assignment])
     if MARK.match(by.source.text):
         help = RUN_SYNC
     elif by.path[0] == "plugins" and len(by.path) == 2 and by.is_table:
-        help = "1.x keeps only a plugin's last table; repeat these keys here, or use `confmerge install`"
+        in_use = load.before_defaults.find(*by.path)
+        then = f" and {RUN_SYNC}" if in_use and is_generated(in_use.source.name) else ""
+        help = f"1.x keeps only a plugin's last table; repeat these keys here{then}, "
+        help += "or use `confmerge install`"
     else:
         help = "repeat these keys here, or give this entry a name of its own"
     message = f"this replaces the whole of {format_key(by.path)}, and loses {_names(entries)}"

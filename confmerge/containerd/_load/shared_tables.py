@@ -6,11 +6,12 @@ the generated file also copies the tables of the plugins that the drop-ins touch
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..._formats.render import to_toml
 from ..._formats.toml import TomlSource
+from ..._model.keys import Key, format_key
 from ..._model.merge import Layers
 from ..._model.record import Record
 from ..._model.rules import RuleSet
@@ -22,6 +23,10 @@ from .._facts.renames import BIN_DIR, Spelling
 from .._facts.schema import Field
 from .later_releases import LATER_PLUGINS, under_later_names
 from .load import ContainerdLoad
+from .settings import canonical_key
+
+# What `kept_settings` finds: lines of other people's files, by their keys as written.
+Kept = Mapping[Key, Traced]
 
 _GENERATED_NOTICE = (
     "# Do not edit. containerd 1.x keeps only the last table for each plugin, so this file\n"
@@ -41,10 +46,12 @@ def spelling_for(base: ContainerdLoad) -> Spelling:
     return spelling._replace(has_bin_dir=not spelling.has_bin_dirs)  # 2.4 would ignore bin_dir
 
 
-def shared_tables(base: ContainerdLoad, drop_ins: Sequence[Source], also: Iterable[str] = ()) -> Traced:
+def shared_tables(
+    base: ContainerdLoad, drop_ins: Sequence[Source], kept: Kept, also: Iterable[str] = ()
+) -> Traced:
     """Merge the drop-ins into `base`'s table for each plugin that a drop-in touches or `also` names.
 
-    `base` is the load without any of confmerge's own files.
+    `base` is the load without any of confmerge's own files. The `kept` settings go in before the drop-ins.
     """
     trees = [trace(source.data, source).find("plugins") for source in drop_ins]
     tables = [tree for tree in trees if tree and tree.is_table]
@@ -53,28 +60,92 @@ def shared_tables(base: ContainerdLoad, drop_ins: Sequence[Source], also: Iterab
     found = {name: base.before_defaults.find("plugins", name) for name in sorted(names)}
     empty = layers.tree.holding({})
     layers.add(empty.holding({name: (table or empty).copy() for name, table in found.items()}))
-    for tree in tables:
-        for name, table in tree.value.items():
-            field = base.schema.find(*base.spell(("plugins", name)))
-            if field and table.is_table:
-                _keep_built_in_entries(layers.tree.value[name], table, field)
+    kept_tables = [_alone_in_tables(key[1:], line) for key, line in kept.items() if key[1] in names]
+    for tree in [*kept_tables, *tables]:
+        _keep_built_in_entries_for(base, layers.tree, tree)
         layers.add(tree)
     return layers.tree
 
 
+def kept_settings(base: ContainerdLoad, drop_ins: Sequence[Source], generated: Sequence[Source]) -> Kept:
+    """The settings of other people's files that only the generated file keeps in effect.
+
+    A file that came after the generated file may replace a plugin's table. The replaced table's settings
+    are still in effect then, and stay so for as long as their owner has them written down. A setting that
+    was lost before the generated file was made is not in that file, and stays lost.
+
+    `drop_ins` and `generated` are our files as they are before a change.
+    """
+    if not generated or not (replaced := _replaced_settings(base, tables_in(generated[0]))):
+        return {}
+    copies = trace(tables_in(generated[0]), generated[0])
+    copied = {canonical_key(("plugins", *key)): line.plain() for key, line in copies.settings()}
+    recorded = header_of(generated[0]).get("kept")
+    overridden = recorded if isinstance(recorded, list) else []
+    without_kept = shared_tables(base, drop_ins, {}, {str(key[1]) for key in replaced})
+    _keep_built_in_entries_for(base, without_kept, copies)
+
+    def is_kept(key: Key, line: Traced) -> bool:
+        if format_key(canonical_key(key)) in overridden:
+            return True
+        if canonical_key(key) not in copied:
+            return False
+        # A drop-in or a built-in entry may account for the copy, or may give the same value anyway.
+        other = without_kept.find(*key[1:])
+        values = (copied[canonical_key(key)], line.plain())
+        return not (other and any(same(other.plain(), value) for value in values))
+
+    return {key: line for key, line in replaced.items() if is_kept(key, line)}
+
+
+def _replaced_settings(base: ContainerdLoad, plugins: Iterable[str]) -> dict[Key, Traced]:
+    """The last line of each setting of these plugins that the plugin's last table does not have."""
+    wanted = {canonical_key(("plugins", name)) for name in plugins}
+    lines = {}
+    for source in base.record.sources:
+        tables = trace(source.data, source).find("plugins")
+        for name, table in tables.value.items() if tables and tables.is_table else ():
+            last = base.before_defaults.find("plugins", name)
+            is_replaced = last and last.source is not source and table.is_table
+            if last and is_replaced and canonical_key(("plugins", name)) in wanted:
+                for key, line in table.settings():
+                    if not last.find(*key):
+                        lines[("plugins", name, *key)] = line
+    return lines
+
+
+def _alone_in_tables(key: Key, line: Traced) -> Traced:
+    """A tree that holds only a copy of `line`, at `key`."""
+    tree = line.copy()
+    for name in reversed(key):
+        tree = line.holding({name: tree})
+    return tree
+
+
 def generated_content(
-    base: ContainerdLoad, drop_ins: Sequence[Source], made_folder: bool, also: Iterable[str] = ()
+    base: ContainerdLoad, drop_ins: Sequence[Source], kept: Kept, made_folder: bool, also: Iterable[str] = ()
 ) -> bytes | None:
     """The content of the generated file, or None if it would hold no table. `drop_ins` is in load order."""
-    tables = shared_tables(base, drop_ins, also)
+    tables = shared_tables(base, drop_ins, kept, also)
     if not tables.value:
         return None
     version = tables.holding(spelling_for(base).version)
     text = to_toml(tables.holding({"version": version, "plugins": tables}))
     if version.value == 1:
         text += under_later_names(tables, drop_ins)
-    header = mark(GENERATED, name=GENERATED_NAME, made_folder=made_folder) + _GENERATED_NOTICE + "\n"
-    return (header + text).encode()
+    # The tables cannot show that a setting is kept while a drop-in overrides it, so the mark lists those.
+    overridden = [key for key in kept if any(key in source.spans for source in drop_ins)]
+    names = sorted(format_key(canonical_key(key)) for key in overridden)
+    header = mark(GENERATED, name=GENERATED_NAME, made_folder=made_folder, kept=names)
+    return (header + _GENERATED_NOTICE + "\n" + text).encode()
+
+
+def _keep_built_in_entries_for(base: ContainerdLoad, tables: Traced, additions: Traced) -> None:
+    """Do `_keep_built_in_entries` for each plugin. Both trees hold plugins' tables by name."""
+    for name, addition in additions.value.items():
+        field = base.schema.find(*base.spell(("plugins", name)))
+        if field and addition.is_table and name in tables.value:
+            _keep_built_in_entries(tables.value[name], addition, field)
 
 
 def _keep_built_in_entries(table: Traced, addition: Traced, field: Field) -> None:
@@ -127,7 +198,8 @@ def stale_file(load: ContainerdLoad) -> Source | None:
     if not (drop_ins or generated) or release.migrates == "each-file":
         return None
     base = without_our_files(load)
-    if generated and not same(shared_tables(base, drop_ins).plain(), tables_in(generated[0])):
+    kept = kept_settings(base, drop_ins, generated)
+    if generated and not same(shared_tables(base, drop_ins, kept).plain(), tables_in(generated[0])):
         return generated[0]
     version, declared = spelling_for(base).version, load.versions.declared
     stale = (

@@ -15,7 +15,6 @@ from ...._writes.marks import header_of
 from ...._writes.proof import refuse_new_errors
 from ..._checks.files import stale_finding
 from ..._judge import JUDGE
-from ..._load.load import ContainerdLoad
 from ..._load.originals import Originals
 from ..._load.shared_tables import stale_file
 from . import proof, staleness
@@ -30,7 +29,7 @@ def install(node: NodeState, name: str, fragment: TomlFragment, inherits: bool) 
     node.refuse_unprovable()
     path = node.path_for(name, is_unfit=lambda path: JUDGE.keeper_of(node.current, path))
     others = node.installed(without=name)
-    without = node.load(node.contents_with(others)) if others else node.base
+    without = node.load_with_kept(others)
     earlier = header_of(node.drop_ins[name]) if name in node.drop_ins else {}
     parent, inherited = inherit(fragment.source, without, earlier.get("parent")) if inherits else (None, {})
     fields = {"name": name, "parent": parent, "made_folder": node.made_folder(path)}
@@ -56,7 +55,7 @@ def install(node: NodeState, name: str, fragment: TomlFragment, inherits: bool) 
             # The drop-in is installed already. Stale files must not make a restarted init container fail.
             proof.refuse_unless_in_effect(node.current, path)
             return _no_change(node, stale)
-        _refuse_losses_from_refreshing(node, after)
+        staleness.refuse_loss_of_kept(node, after)
         parents = [node.files.real(file) for file in without.config.files] if inherited else []
         draft = _draft(node, contents, blame, made_from={path: [fragment.path, *parents]})
     warnings = proof.upgrade_warnings(after, path)
@@ -82,7 +81,7 @@ def removal(node: NodeState, name: str) -> Draft:
             return _no_change(node, stale)
         if stale:
             refuse_new_errors(node.current, after, JUDGE)  # first, since `sync` would not mend these
-            _refuse_losses_from_refreshing(node, after)
+        staleness.refuse_loss_of_kept(node, after)
         if refusal:
             raise refusal
         draft = _draft(node, contents, blame)
@@ -122,7 +121,7 @@ def sync(node: NodeState) -> Draft:
     contents = node.contents_with(node.installed())
     blame = Blame(originals_of(node, contents))
     with blame.refusals():
-        node.load(contents).accepted()
+        staleness.refuse_loss_of_kept(node, node.load(contents).accepted())
         return replace(_draft(node, contents, blame), intends=everything, keeps_settings_throughout=False)
 
 
@@ -145,8 +144,3 @@ def _is_stale(node: NodeState) -> bool:
     """Whether the release needs the generated file, and the file is out of date."""
     now = node.current
     return not now.release.merges_plugin_tables and not now.record.faults and stale_file(now) is not None
-
-
-def _refuse_losses_from_refreshing(node: NodeState, after: ContainerdLoad) -> None:
-    if _is_stale(node):
-        staleness.refuse_losses_from_refreshing(node.current, after)

@@ -1,19 +1,22 @@
 """Refuse an install or a removal that would change other settings by renewing our stale files.
 
-Only `sync` may make such changes.
+Only `sync` may make such changes, and not even `sync` may lose a setting that a file still has.
 """
 
 from __future__ import annotations
 
+from ...._checks.findings import some_of
 from ...._model.errors import ConfigError, Related
 from ...._model.keys import format_key
-from ...._model.tree import same
+from ...._model.tree import Traced, same
 from ...._writes.marks import header_of
 from ...._writes.refusals import SIDE_EFFECT
 from ..._checks.files import STALE_GENERATED_FILE
+from ..._facts.plugins import inside_plugin
 from ..._judge import JUDGE
 from ..._load.load import ContainerdLoad
 from .intents import intended_by
+from .state import NodeState
 
 
 def refusal_of_stale_files(before: ContainerdLoad, after: ContainerdLoad, drop_in: str) -> ConfigError | None:
@@ -34,25 +37,27 @@ def refusal_of_stale_files(before: ContainerdLoad, after: ContainerdLoad, drop_i
     return None
 
 
-def refuse_losses_from_refreshing(before: ContainerdLoad, after: ContainerdLoad) -> None:
-    """Raise if renewing the generated file would lose a setting that only its stale copy keeps in effect."""
-    for entry in after.config.assignments:
-        old, new = before.in_effect.find(*entry.key), after.in_effect.find(*entry.key)
-        gone = (
-            old
-            and not old.is_built_in
-            and (not new or (new.is_built_in and not same(new.plain(), old.plain())))
-        )
-        if entry.outcome == "replaced" and old and gone and same(old.plain(), entry.value):
-            rivals = [
-                source
-                for source in after.record.sources
-                if not header_of(source) and entry.written_key[:2] in source.spans
-            ]
-            raise ConfigError(
-                f"this table replaces the one that sets {format_key(entry.written_key)}, which would be lost",
-                rivals[-1].origin(entry.written_key[:2]) if rivals else entry.origin,
-                code=SIDE_EFFECT,
-                help="install this file with confmerge too, or run `confmerge sync` to accept the loss",
-                related=[Related(entry.origin, "in effect now, through the generated file")],
-            )
+def refuse_loss_of_kept(node: NodeState, after: ContainerdLoad) -> None:
+    """Raise if a setting would be lost because the generated file no longer has its plugin's table."""
+    now = node.current
+    lost = {key: line for key, line in node.kept.items() if _is_lost(now.find(*key), after.find(*key))}
+    if not lost:
+        return
+    plugin = next(iter(lost))[:2]
+    lost = {key: line for key, line in lost.items() if key[:2] == plugin}
+    table = node.base.before_defaults.find(*plugin)
+    raise ConfigError(
+        f"this table replaces the one that sets {some_of(list(map(inside_plugin, lost)))}, "
+        "which would be lost once no drop-in needs the generated file's copy",
+        table.origin if table else None,
+        code=SIDE_EFFECT,
+        help="repeat those settings in this table, or delete their lines and run `confmerge sync`",
+        related=[Related(line.origin, "in effect now, through the generated file") for line in lost.values()],
+    )
+
+
+def _is_lost(old: Traced | None, new: Traced | None) -> bool:
+    """Whether a setting that was in effect is gone, or has fallen back to a default that differs."""
+    if not (old and new):
+        return bool(old)
+    return new.is_built_in and not new.is_table and not same(new.plain(), old.plain())

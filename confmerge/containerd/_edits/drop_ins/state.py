@@ -27,7 +27,7 @@ from ..._facts.distros import (
 from ..._facts.generated import GENERATED_FILE
 from ..._facts.schema import Build
 from ..._load.load import ContainerdLoad, load_of_node
-from ..._load.shared_tables import generated_content, our_files, spelling_for, tables_in
+from ..._load.shared_tables import Kept, generated_content, kept_settings, our_files, spelling_for, tables_in
 from ..migration.generated_files import REGENERATED_FILE
 from .fragments import drop_in_content
 from .main_file import add_import, for_older_release, new_main_file, our_import, remove_import
@@ -70,6 +70,14 @@ class NodeState:
     def base(self) -> ContainerdLoad:
         """The load of the node without our files."""
         return self.load(self._cleared).accepted()
+
+    @cached_property
+    def kept(self) -> Kept:
+        """The settings of other people's files that are in effect only through the generated file."""
+        loaded = self.current.record.sources
+        if self._release.merges_plugin_tables or not (generated := our_files(loaded, GENERATED)):
+            return {}
+        return kept_settings(self.base, our_files(loaded, DROP_IN), generated)
 
     def _unloaded_files(self) -> Iterator[TomlSource]:
         """The readable TOML files in our folders that the main file does not import."""
@@ -193,7 +201,7 @@ class NodeState:
             sources = self._in_load_order(contents)
             if any(source.data.get("plugins") for source in sources):
                 path = self._generated_path(drop_ins)
-                if content := generated_content(self.base, sources, self.made_folder(path)):
+                if content := generated_content(self.base, sources, self.kept, self.made_folder(path)):
                     contents[path] = content
         return contents
 
@@ -203,7 +211,8 @@ class NodeState:
         This is written first, so that it overrides both the old and the new drop-ins while they change.
         """
         also = [name for source in self.generated for name in tables_in(source)]
-        return generated_content(self.base, self._in_load_order(contents), self.made_folder(path), also)
+        drop_ins = self._in_load_order(contents)
+        return generated_content(self.base, drop_ins, self.kept, self.made_folder(path), also)
 
     def _in_load_order(self, contents: Contents) -> list[TomlSource]:
         """Our drop-ins among these contents, in the order in which containerd would load them."""
@@ -215,6 +224,15 @@ class NodeState:
             path: content for path, content in contents.items() if content != self.files.read_optional(path)
         }
         return self.current.after(changes) if changes else self.current
+
+    def load_with_kept(self, drop_ins: Mapping[str, bytes]) -> ContainerdLoad:
+        """The load with exactly these drop-ins, and with the `kept` settings in any case."""
+        contents = self.contents_with(drop_ins) if drop_ins else dict(self._cleared)
+        if self.kept:
+            loaded = our_files(self.current.record.sources, GENERATED)[0].name
+            path = self._generated_path(drop_ins) if drop_ins else loaded
+            contents[path] = self.interim_generated(contents, path)
+        return self.load(contents) if drop_ins or self.kept else self.base
 
     def _generated_path(self, drop_ins: Mapping[str, bytes]) -> str:
         """The generated file's path: in the last folder that is imported, so that it loads last."""

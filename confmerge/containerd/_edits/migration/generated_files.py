@@ -12,7 +12,7 @@ from ...._writes.permissions import guarded_write
 from ..._facts.distros import distro_owning, how_to_change
 from ..._facts.releases import Release
 from ..._load.load import ContainerdLoad
-from ..._load.shared_tables import generated_content, our_files, without_our_files
+from ..._load.shared_tables import generated_content, kept_settings, our_files, without_our_files
 from .readers import as_loaded_by, best_first, recorded_builds
 
 REGENERATED_FILE = Code(
@@ -32,7 +32,9 @@ def regenerated(generated: TomlSource, load: ContainerdLoad, on_disk: Files) -> 
     if load.release.merges_plugin_tables:
         load = as_loaded_by(best_first(recorded_builds(), 2)[0], load)
     drop_ins, made_folder = our_files(load.record.sources, DROP_IN), header_of(generated).get("made_folder")
-    content = generated_content(without_our_files(load), drop_ins, bool(made_folder))
+    base = without_our_files(load)
+    kept = kept_settings(base, drop_ins, [generated])
+    content = generated_content(base, drop_ins, kept, bool(made_folder))
     copied = [load.files.real(source.name) for source in load.record.sources if "plugins" in source.data]
     return guarded_write(on_disk, generated.name, content, copied, TomlSource)
 

@@ -22,6 +22,7 @@ from ..._registries.presence import REGISTRY, folder_beside
 from ..drop_ins import planner as drop_ins
 from ..drop_ins.fragments import TomlFragment, read_fragment
 from ..drop_ins.intents import intended_by
+from ..drop_ins.staleness import refuse_loss_of_kept
 from ..drop_ins.state import NodeState
 from .edits import HostsEdit
 from .proof import changed_by_config
@@ -101,6 +102,7 @@ def _last_removal(node: NodeState) -> Draft:
     """
     draft = drop_ins.forced_removal(node, DROP_IN)
     after = load_after(node, draft).accepted()
+    refuse_loss_of_kept(node, after)
     is_own = intended_by(node.path_for(DROP_IN), node.current, after)
 
     def intends(difference: Difference) -> bool:

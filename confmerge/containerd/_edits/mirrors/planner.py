@@ -66,7 +66,7 @@ def _refuse_unless_possible(now: Registries, host: Host) -> None:
     for line in [*now.mirrors.values(), *now.tls.values()]:
         raise ConfigError(
             "hosts.toml files need config_path, which cannot be combined with this older setting",
-            line.origin,
+            now.load.editable(line.origin),
             code=CONFIG_PATH_CONFLICT,
             help="run `confmerge registry migrate --write` first",
         )
