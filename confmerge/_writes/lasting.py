@@ -22,6 +22,8 @@ WOULD_NOT_LAST = Code(
     tags=[Tag.REFUSAL],
 )
 
+UNTIL_REBOOT = "a program that runs again at each boot, as an init container does, may give --until-reboot"
+
 # Given a refusal, works out the exact text, if any, that makes the requested change elsewhere.
 Adviser = Callable[[Files, ConfigError], "Advice | None"]
 

@@ -60,6 +60,7 @@ def declare(parser: ArgumentParser) -> None:
     migrate.add_argument(
         "--force", action="store_true", help="let hosts.toml files that lie unread take over"
     )
+    writing.add_until_reboot(migrate)
     writing.declare(migrate, "registry migrate --containerd 1.7 --write")
 
 
@@ -154,6 +155,12 @@ def _remove(options: Namespace) -> int:
 def _migrate(options: Namespace) -> int:
     main = _containerd(options).main_file
     writer = registry_migration(
-        main, options.containerd, options.root, options.config_path, options.keep, options.force
+        main,
+        options.containerd,
+        options.root,
+        options.config_path,
+        options.keep,
+        options.force,
+        options.until_reboot,
     )
     return writing.write_or_print(writer, options)

@@ -133,6 +133,22 @@ def test_until_reboot_is_only_for_files_that_last_that_long(tmp_path, name, is_w
         assert refused_on(tmp_path, lambda: node.install("50-gpu", GPU)).code == "would-not-last"
 
 
+@pytest.mark.parametrize("name", ["eks", "gke", "kops"])
+def test_older_mirrors_can_be_migrated_until_the_next_boot(tmp_path, name):
+    make(tmp_path, name)
+    mirrors = '[plugins."io.containerd.grpc.v1.cri".registry.mirrors."quay.io"]\nendpoint = ["https://old"]\n'
+    Host(tmp_path).write(MAIN, V2 + mirrors)
+    node = containerd.Node("1.7", tmp_path, until_reboot=True)
+    error = refused_on(tmp_path, lambda: node.add_mirror("cache", "quay.io", "https://new"))
+    assert error.help == "run `confmerge registry migrate --write --until-reboot` first"
+    error = refused_on(tmp_path, lambda: containerd.plan_registry_migration(MAIN, "1.7", root=tmp_path))
+    assert (error.code, error.help.endswith("may give --until-reboot")) == ("would-not-last", True)
+    assert containerd.plan_registry_migration(MAIN, "1.7", root=tmp_path, until_reboot=True).changed
+    options = ["--root", str(tmp_path), "--containerd", "1.7"]
+    assert run(["registry", "migrate", "--write", "--until-reboot", *options], "text")[0] == 0
+    assert node.add_mirror("cache", "quay.io", "https://new").changed
+
+
 def test_a_drop_in_behind_an_import_that_will_go_is_refused_but_can_be_removed(tmp_path):
     release = make(tmp_path, "eks")
     before, node = snapshot(tmp_path), containerd.Node(release, tmp_path)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from ..._distros.inputs import ContainerdChange, MirrorChange, as_toml
@@ -18,7 +19,7 @@ from ..._model.errors import ConfigError, Origin
 from ..._model.keepers import Advice
 from ..._writes.draft import Draft
 from ..._writes.foreign_files import why_not_lasting
-from ..._writes.lasting import WOULD_NOT_LAST, Lasting
+from ..._writes.lasting import UNTIL_REBOOT, WOULD_NOT_LAST, Lasting
 from ..._writes.proof import refuse_proposed_errors
 from .._boot.cri import CONFIG_PATH_CONFLICT
 from .._facts.plugins import DEFAULT_MAIN
@@ -38,7 +39,7 @@ from .mirrors.config_path import config_path_fragment
 Planner = Callable[[NodeState], Draft]
 
 _ABOUT_THE_PLACE = (WOULD_NOT_LAST, REGENERATED_FILE, CONFIG_PATH_CONFLICT)
-_UNTIL_REBOOT = "a program that runs again at each boot, as an init container does, may give --until-reboot"
+_MIGRATE_UNTIL_REBOOT = "run `confmerge registry migrate --write --until-reboot` first"
 
 
 class Request:
@@ -62,19 +63,21 @@ class Request:
         return self._planner(node)
 
     def lasting(self, until_reboot: bool) -> Lasting:
-        return Lasting(self.is_required, until_reboot, self._advise)
+        return Lasting(self.is_required, until_reboot, partial(self._advise, until_reboot))
 
-    def _advise(self, files: Files, refusal: ConfigError) -> Advice | None:
+    def _advise(self, until_reboot: bool, files: Files, refusal: ConfigError) -> Advice | None:
         node = self._node
         if not (node and refusal.file and refusal.code in _ABOUT_THE_PLACE):
             return None
         if not (owner := owner_of(files, refusal.file)):
             is_vendors = why_not_lasting(refusal.file) and why_not_lasting(node.main)
             return _own_copy_of_main(node) if is_vendors else None
+        if until_reboot and owner.when.event == "reboot" and refusal.code == CONFIG_PATH_CONFLICT:
+            return Advice(_MIGRATE_UNTIL_REBOOT)
         advice = self._through(owner, node, refusal)
         if owner.when.event == "reboot" and self._is_guests and refusal.code == WOULD_NOT_LAST:
             help, snippet = advice or Advice(refusal.help)
-            return Advice(f"{help}; {_UNTIL_REBOOT}", snippet)
+            return Advice(f"{help}; {UNTIL_REBOOT}", snippet)
         return advice
 
     def _refuse_if_taken(self, node: NodeState) -> None:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from ...._checks.findings import Finding, at_editable_lines, finding, with_source_lines
+from ...._distros.owners import owner_of
 from ...._host.files import Files, StrPath, clean, is_stream
 from ...._host.writing import Write, changes_of
 from ...._load.differences import Difference
 from ...._model.codes import Code, Tag
 from ...._model.errors import ArgumentError, ConfigError, Origin, Related
+from ...._model.keepers import Advice
 from ...._writes.blame import Blame
 from ...._writes.draft import Draft
+from ...._writes.lasting import UNTIL_REBOOT, WOULD_NOT_LAST, Lasting
 from ...._writes.plan import Plan
 from ...._writes.writer import Writer
 from ..._facts.plugins import inside_plugin
@@ -50,6 +54,7 @@ def plan_registry_migration(
     config_path: str | None = None,
     keep: Iterable[str] = (),
     force: bool = False,
+    until_reboot: bool = False,
 ) -> Plan:
     """Plan to replace `mirrors` and `configs.*.tls` by hosts.toml files in `config_path`.
 
@@ -57,11 +62,12 @@ def plan_registry_migration(
     keeps its endpoints. That is proven on `release`, or else on the node's containerd, or else on each
     release that loads the files. `keep` lists registries on localhost that the files do not mention, and
     that must stay plain HTTP. With `force`, existing hosts.toml files may change a registry's endpoints.
+    With `until_reboot`, the files are changed even if the next boot undoes that, as for `Node`.
 
     >>> plan_registry_migration("/etc/containerd/config.toml", "1.7", root="legacy").files
     ['/etc/containerd/certs.d/docker.io/hosts.toml', '/etc/containerd/config.toml']
     """
-    return registry_migration(path, release, root, config_path, keep, force).plan()
+    return registry_migration(path, release, root, config_path, keep, force, until_reboot).plan()
 
 
 def registry_migration(
@@ -71,6 +77,7 @@ def registry_migration(
     config_path: str | None,
     keep: Iterable[str],
     force: bool,
+    until_reboot: bool = False,
 ) -> Writer:
     """The `Writer` behind `plan_registry_migration` and `confmerge registry migrate`."""
     names = [checked_registry(name) for name in ([keep] if isinstance(keep, str) else keep)]
@@ -84,7 +91,14 @@ def registry_migration(
         readers.refuse_a_drop_in("config_path holds for the registry settings of all files")
         return draft_registry_migration(readers.loads(files), config_path, names, force)
 
-    return writer_for(root, main, release, planner)
+    lasting = Lasting(until_reboot=until_reboot, adviser=_offer_until_reboot)
+    return replace(writer_for(root, main, release, planner), lasting=lasting)
+
+
+def _offer_until_reboot(files: Files, refusal: ConfigError) -> Advice | None:
+    """Name `--until-reboot` in the refusal of a file that lasts until the next boot."""
+    owner = owner_of(files, refusal.file) if refusal.file and refusal.code == WOULD_NOT_LAST else None
+    return Advice(f"{refusal.help}; {UNTIL_REBOOT}") if owner and owner.when.event == "reboot" else None
 
 
 def draft_registry_migration(
