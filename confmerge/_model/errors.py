@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 from .codes import Code, Tag
 from .credentials import redact_message, redact_urls
@@ -115,6 +116,20 @@ class ConfigError(Exception):
         self.related = tuple(Related(place, redact_message(text)) for place, text in related)
         self.imported_by: Origin | None = None
 
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON that a writing command prints when it fails. Credentials are hidden."""
+        return {
+            "code": self.code,
+            **_position(self.origin),
+            "message": redact_message(self.message),
+            "help": redact_message(self.help),
+            "snippet": self.snippet,
+            "related": [
+                {**_position(origin), "message": redact_message(text)} for origin, text in self.related
+            ],
+            "imported_by": _position(self.imported_by) if self.imported_by else None,
+        }
+
     def __str__(self) -> str:
         lines = [f"{self.origin}: {self.message}" if self.origin else self.message]
         lines += [f"  {origin}: {message}" for origin, message in self.related]
@@ -125,6 +140,13 @@ class ConfigError(Exception):
         if self.snippet:
             lines += ["", *self.snippet.rstrip("\n").split("\n")]
         return "\n".join(printable(redact_message(line)) for line in lines)
+
+
+def _position(origin: Origin | None) -> dict[str, Any]:
+    """The JSON fields of a position. Each is None if there is no position."""
+    if not origin:
+        return dict.fromkeys(Origin._fields)
+    return origin._replace(file=redact_urls(origin.file))._asdict()
 
 
 def as_one_error(faults: Iterable[Related], help: str = "") -> ConfigError:

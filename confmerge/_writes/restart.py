@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import shlex
 from collections.abc import Callable, Sequence
-from typing import Union
+from typing import Any, Union
 
 from .._host.programs import can_run, run_holding
 from .._model import limits
@@ -32,6 +32,11 @@ class RestartError(ConfigError):
     recovered = False
     changed = False
     restarted = True
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `ConfigError.to_dict`, with what became of the files and the daemon."""
+        outcome = {name: getattr(self, name) for name in ("changed", "restarted", "rolled_back", "recovered")}
+        return outcome | super().to_dict()
 
 
 class SimulatedRestart:

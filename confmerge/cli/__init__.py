@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
+from .._formats import render
 from .._model.errors import ConfigError, MissingKeyError, printable
 from .output import Results, Stream, redacted_streams
 from .parser import build_parser
@@ -66,8 +67,11 @@ def _run(arguments: list[str], results: Results, messages: Stream) -> int:
             return int(options.run(options))
         except ConfigError as error:
             print(f"confmerge: error: {error}", file=sys.stderr)
+            is_write = "lock_timeout" in options
+            if is_write and results.format == "json":
+                results.write(render.to_json(error.to_dict()))
             # For a command that writes, 1 means that the change was made.
-            return 1 if isinstance(error, MissingKeyError) and "lock_timeout" not in options else 2
+            return 1 if isinstance(error, MissingKeyError) and not is_write else 2
         finally:
             for message in dict.fromkeys(str(warning.message) for warning in caught):
                 print(f"confmerge: warning: {printable(message)}", file=sys.stderr)

@@ -22,12 +22,8 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     release = options.containerd or RECORDED_RELEASES[-1].name  # the newest reads every config version
     status = containerd.Node(release, options.root, config=options.config, distro=options.distro).status()
-    states = {name: getattr(status, name) for name in ("running", "restart_pending", "unfinished_change")}
     if options.format == "json":
-        lists = {
-            name: [entry._asdict() for entry in getattr(status, name)] for name in ("drop_ins", "mirrors")
-        }
-        output.write(render.to_json(lists | states | {"not_loaded": status.not_loaded}))
+        output.write(render.to_json(status.to_dict()))
         return 0
     lines = [
         f"drop-in {name}: {file}" + (", which containerd does not load" if name in status.not_loaded else "")
@@ -37,6 +33,7 @@ def run(options: Namespace) -> int:
         f"mirror {mirror.name}: {mirror.url} for {mirror.registry}, in {mirror.file}"
         for mirror in status.mirrors
     ]
+    states = {name: getattr(status, name) for name in ("running", "restart_pending", "unfinished_change")}
     lines += [f"{name}: {render.format_value(value)}" for name, value in states.items()]
     output.write("".join(printable(line) + "\n" for line in lines))
     return 0

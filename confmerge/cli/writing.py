@@ -12,7 +12,7 @@ from .._load.changes import changes_text
 from .._model.errors import printable
 from .._program import Program
 from .._writes.plan import LOCK_TIMEOUT, Plan, Result, expected_result
-from .._writes.restart import RESTART_TIMEOUT, RestartError, restart_of
+from .._writes.restart import RESTART_TIMEOUT, restart_of
 from .._writes.writer import Writer
 from . import common, output
 
@@ -66,17 +66,7 @@ def _plan_and_result(writer: Writer, options: Namespace) -> tuple[Plan, Result |
     """The plan, and the result of applying it. The result is None with `--dry-run`."""
     if getattr(options, "dry_run", False):
         return preview(writer), None
-    try:
-        return writer.plan_and_apply(
-            options.lock_timeout, restart_of(options.restart, options.restart_timeout)
-        )
-    except RestartError as error:
-        if options.format == "json":
-            fields = {
-                name: getattr(error, name) for name in ("changed", "restarted", "rolled_back", "recovered")
-            }
-            output.write(render.to_json(fields | {"code": error.code, "message": error.message}))
-        raise
+    return writer.plan_and_apply(options.lock_timeout, restart_of(options.restart, options.restart_timeout))
 
 
 def carry_out_removal(program: Program, writer: Writer, options: Namespace) -> int:

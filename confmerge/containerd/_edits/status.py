@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..._checks.unfinished import find_record
 from ..._model.display import counted, short_repr
@@ -43,6 +44,17 @@ class Status:
     unfinished_change: bool
     mirrors: list[AddedMirror]
     not_loaded: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON that `confmerge status` prints."""
+        return {
+            "drop_ins": [drop_in._asdict() for drop_in in self.drop_ins],
+            "mirrors": [mirror._asdict() for mirror in self.mirrors],
+            "running": self.running,
+            "restart_pending": self.restart_pending,
+            "unfinished_change": self.unfinished_change,
+            "not_loaded": list(self.not_loaded),
+        }
 
     def __repr__(self) -> str:
         parts = [counted(len(self.drop_ins), "drop-in"), counted(len(self.mirrors), "mirror")]
