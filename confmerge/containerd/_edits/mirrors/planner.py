@@ -46,7 +46,7 @@ def addition(node: NodeState, owner: str, registry: str, mirror: Mirror | str) -
     is_new = edit.add(path, owner, registry, host)
     after = Registries(configured.load.after(edit.contents))
     if config.writes:
-        refuse_files_coming_alive(now, configured)
+        refuse_files_coming_alive(now, configured, registry, host)
     refuse_unless_tried(configured, after, path, owner, registry, is_first=is_new)
     refuse_unless_sent(after, path, owner, registry, host)
     warnings = loopback_note(now, after, "give each that you use a folder with server = its http:// URL")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 
 from ...._checks.findings import Finding, finding, some_of
 from ...._formats.go_urls import is_loopback
@@ -85,17 +87,47 @@ def changed_by_config(without_path: Registries, with_path: Registries) -> list[s
     return changed
 
 
-def refuse_files_coming_alive(without_path: Registries, with_path: Registries) -> None:
-    """Raise if setting `config_path` would change a registry's endpoints through files that lie unread."""
+def refuse_files_coming_alive(
+    without_path: Registries, with_path: Registries, registry: str, mirror: Host
+) -> None:
+    """Raise if setting `config_path` would change a registry's endpoints through files that lie unread.
+
+    The certificates of the new `mirror` for `registry` may come alive where they give nothing away.
+    """
+    real, root = with_path.files.real, with_path.folders.roots[0]
+    bare = _without_mirrors(with_path)
     for name in changed_by_config(without_path, with_path):
-        folder, root = with_path.route(name).folder, with_path.folders.roots[0]
-        raise ConfigError(
-            "setting config_path would bring alive files that nothing reads, "
-            f"and change the pulls from {name}",
-            folder.origin if folder else Origin(root),
-            code=SIDE_EFFECT,
-            help=f'set config_path = "{root}" yourself, or move those files away',
-        )
+        folder = bare.route(name).folder
+        origin = folder.origin if folder else Origin(root)
+        help = f'set config_path = "{root}" yourself, or move it out of {root}'
+        if folder and not (folder.file or folder.failure) and (loose := _certificates_of(folder.loose)):
+            harmless = set(map(real, _harmless_certificates(name, registry, mirror)))
+            if not (path := next((path for path in loose if real(path) not in harmless), None)):
+                continue
+            origin = Origin(path)
+            if real(path) in map(real, _certificates_of(mirror)):
+                place = posixpath.join(posixpath.dirname(root), posixpath.basename(path))
+                help = f"move it out of {root}, such as to {place}, and give the mirror that path"
+        message = f"nothing reads this now, and setting config_path would let it change the pulls from {name}"
+        raise ConfigError(message, origin, code=SIDE_EFFECT, help=help)
+
+
+def _certificates_of(host: Host) -> list[str]:
+    """The paths of a host's CAs, client certificates and keys."""
+    return [file.path for file in chain(host.ca or (), *host.client)]
+
+
+def _harmless_certificates(name: str, registry: str, mirror: Host) -> list[str]:
+    """The files of a mirror for `registry` that the pulls from the registry `name` may use too.
+
+    All of them are meant for the mirror's own host. The mirrored registry may trust the CA, if the mirror
+    decides what its tags mean anyway. It must not be shown the mirror's client certificate.
+    """
+    if name == mirror.host:
+        return _certificates_of(mirror)
+    if name == registry != DEFAULT and "resolve" in mirror.capabilities:
+        return [file.path for file in mirror.ca or ()]
+    return []
 
 
 def refuse_unless_tried(
