@@ -174,10 +174,6 @@ class Program(ABC):
         """The writer that takes the drop-in of this name away."""
         raise NotImplementedError
 
-    def nothing_removed_notes(self, name: str) -> list[str]:
-        """What `remove` should add if nothing was installed under this name."""
-        return []
-
     # set and unset
 
     def setting(self, key: str, value: str, is_json: bool) -> Writer:

@@ -34,6 +34,7 @@ ORDER = {
         "drop_ins",
         "keys",
         "mirrors",
+        "absent_names",
         "other_runtimes",
         "requests",
         "status",

@@ -148,8 +148,7 @@ def _lines_of(path: str) -> list[str]:
 
 
 def _remove(options: Namespace) -> int:
-    program = _containerd(options)
-    return writing.carry_out_removal(program, removing_mirror(program.node, options.name), options)
+    return writing.carry_out(removing_mirror(_containerd(options).node, options.name), options)
 
 
 def _migrate(options: Namespace) -> int:

@@ -17,4 +17,4 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     program = programs.chosen(options)
-    return writing.carry_out_removal(program, program.removing(options.name, options.force), options)
+    return writing.carry_out(program.removing(options.name, options.force), options)

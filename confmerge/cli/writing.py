@@ -10,7 +10,6 @@ from .._formats import render
 from .._host.files import Files
 from .._load.changes import changes_text
 from .._model.errors import printable
-from .._program import Program
 from .._writes.plan import LOCK_TIMEOUT, Plan, Result, expected_result
 from .._writes.restart import RESTART_TIMEOUT, restart_of
 from .._writes.writer import Writer
@@ -67,14 +66,6 @@ def _plan_and_result(writer: Writer, options: Namespace) -> tuple[Plan, Result |
     if getattr(options, "dry_run", False):
         return preview(writer), None
     return writer.plan_and_apply(options.lock_timeout, restart_of(options.restart, options.restart_timeout))
-
-
-def carry_out_removal(program: Program, writer: Writer, options: Namespace) -> int:
-    """As `carry_out`. If there is nothing to remove, the command succeeds and prints the program's notes."""
-    plan, result = _plan_and_result(writer, options)
-    if not (result or plan).changed and options.format == "text":
-        output.write_notes(program.nothing_removed_notes(options.name))
-    return report(plan, options, result)
 
 
 def write_or_print(writer: Writer, options: Namespace) -> int:

@@ -244,16 +244,3 @@ class ContainerdProgram(Program):
         from ._edits.node import removing
 
         return removing(self.node, name, force)
-
-    def nothing_removed_notes(self, name: str) -> list[str]:
-        """List what is installed, so that a mistyped name does not pass for a removal."""
-        from .._checks.findings import some_of
-        from ._edits.mirrors.config_path import DROP_IN
-
-        status = self.node.status()
-        # The drop-in that sets config_path is left out, since it is removed with the last mirror.
-        commands = [f"`remove {drop_in.name}`" for drop_in in status.drop_ins if drop_in.name != DROP_IN]
-        commands += dict.fromkeys(f"`registry remove {mirror.name}`" for mirror in status.mirrors)
-        if not commands:
-            return []
-        return [f"nothing to remove as {name}; what is installed goes with {some_of(commands)}"]

@@ -431,5 +431,7 @@ def test_removing_by_a_wrong_name_says_what_is_installed(tmp_path, run):
     host.node.add_mirror("cache", "docker.io", "https://cache.example")
     code, _, errors = run("remove", "cache", *host.options())
     assert (code, errors.partition("goes with ")[2]) == (0, "`remove 50-gpu`, `registry remove cache`\n")
+    (note,) = host.node.remove("cache").plan_warnings
+    assert (note.code, f"{note}\n") == ("nothing-to-remove", errors)
     assert "`remove 50-gpu`" in run("registry", "remove", "50-gpu", *host.options())[2]
     assert run("remove", "50-gpu", *host.options())[::2] == (0, "")

@@ -31,6 +31,7 @@ from .._node.builds import build_for
 from .._node.discovery import discover, find_main
 from .._node.running import ContainerdDaemon
 from .._registries.mirrors import Mirror
+from .absent_names import noting_absence
 from .drop_ins import planner as plans
 from .drop_ins.fragments import TomlFragment, read_fragment
 from .drop_ins.state import NodeState
@@ -275,9 +276,8 @@ def installing(node: Node, name: str, fragment: TomlFragmentLike, inherit: bool)
 
 
 def removing(node: Node, name: str, force: bool) -> Writer:
-    return node._writer(
-        Removal(partial(forced_removal if force else plans.removal, name=_checked_name(name)))
-    )
+    planner = forced_removal if force else plans.removal
+    return node._writer(Removal(partial(noting_absence, planner, _checked_name(name))))
 
 
 def syncing(node: Node) -> Writer:
@@ -290,7 +290,7 @@ def adding_mirror(node: Node, name: str, registry: str, mirror: Mirror | str) ->
 
 
 def removing_mirror(node: Node, name: str) -> Writer:
-    return node._writer(Removal(partial(removal, owner=name)))
+    return node._writer(Removal(partial(noting_absence, removal, name)))
 
 
 def _checked_name(name: str) -> str:
