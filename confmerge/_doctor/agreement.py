@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 from .._checks.check import check
 from .._checks.findings import Finding, finding
@@ -14,6 +13,7 @@ from .._host.packages import installed_version
 from .._host.search_path import find_program
 from .._model.codes import Code
 from .._model.errors import Origin, Related
+from .._model.frozen import replace
 from .._model.keys import format_key
 from .._model.tree import Traced
 from ..containerd._boot.programs import (

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from .._checks.findings import Finding, finding, from_error
 from .._host.files import Files
 from .._model.codes import Code
 from .._model.errors import ConfigError, LimitError, Origin, Related
+from .._model.frozen import replace
 from .._model.tree import Traced
 from ..cni._configs import fields, versions
 from ..cni._plugins import interfaces

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from .._checks.check import check
 from .._checks.findings import Finding, finding
@@ -12,6 +11,7 @@ from .._checks.shared_codes import CANNOT_CHECK, NOT_CHECKED, UNKNOWN_KEY
 from .._distros.table import K0S_MERGED
 from .._load.imports import MISSING_IMPORT
 from .._model.errors import Origin
+from .._model.frozen import replace
 from .._model.record import Loss
 from ..containerd._boot.programs import has_default_shim
 from ..containerd._checks.every_pod import weighed_for_pods

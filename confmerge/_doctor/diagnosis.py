@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from .._checks.findings import Finding, at_editable_lines, from_error
 from .._checks.known_codes import codes_to_ignore
@@ -13,6 +13,7 @@ from .._distros.table import NO_DISTRO
 from .._host.files import Files, StrPath, naming_failures
 from .._model.codes import Tag
 from .._model.errors import ArgumentError, LimitError
+from .._model.frozen import replace
 from .._model.upgrades import UpgradeLike, release_text, upgrade_targets
 from ..containerd._checks.modules import upgrade_checks
 from ..containerd._checks.upgrade_context import Upgrade
@@ -20,14 +21,17 @@ from ..containerd._facts.distros import DistroName
 from ..containerd._node.discovery import discover
 from ..systems._kubelet.upgrade import broken_by_upgrade
 from .crio.modules import crio_checks
-from .crio.node import CrioNode
-from .crio.visit import CrioVisit, crio_visit
+from .crio.presence import is_crio_set_up
 from .live_faults import without_repeats
 from .modules import CHECKS
 from .node import ExaminedNode
 from .report import Diagnosis, report_of
 from .templates import at_templates
 from .visit import Visit, weighed_by_release
+
+if TYPE_CHECKING:  # a node with containerd must not pay for importing CRI-O's modules
+    from .crio.node import CrioNode
+    from .crio.visit import CrioVisit
 
 
 def doctor(
@@ -75,10 +79,12 @@ def diagnose(
         version = None if kubelet is None else release_text(kubelet)
         # What runs now says nothing about an upgrade.
         launch, asks_daemon = discover(files, distro), not targets
-        names_distro = distro not in (None, NO_DISTRO)
-        if not names_distro and (crio := crio_visit(files, launch, kubelet=version, asks_daemon=asks_daemon)):
-            node, findings = _examine_crio(crio, release, targets, ignored, show_secrets)
-            return report(node, crio.summary(node), findings)
+        if distro in (None, NO_DISTRO) and is_crio_set_up(files, launch):
+            from .crio.visit import crio_visit
+
+            if crio := crio_visit(files, launch, kubelet=version, asks_daemon=asks_daemon):
+                node, findings = _examine_crio(crio, release, targets, ignored, show_secrets)
+                return report(node, crio.summary(node), findings)
         visit = Visit(files, launch, kubelet=version, asks_daemon=asks_daemon)
         builds, source = visit.builds(release)
         if "containerd" in targets and len(builds) > 1:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from .._checks.check import check
 from .._checks.findings import Finding, finding
@@ -22,8 +23,7 @@ from ..containerd._node.host import lines
 from ..containerd._registries.endpoints import Registries
 from ..containerd._registries.names import HUB, HUB_HOST, is_registry, meant_registry
 from ..containerd._registries.presence import has_registry_settings
-from .crio.containers_files import containers_paths
-from .crio.node import CrioNode
+from .crio.presence import is_crio
 from .docker_settings import CERTIFICATES, DAEMON_JSON, docker_settings
 from .named_paths import CDI_FOLDERS
 from .near_names import names_in
@@ -31,6 +31,9 @@ from .node import ExaminedNode
 from .pulls import named_hosts, needed_images, registry_of_image
 from .runtime_node import RuntimeNode
 from .unit import UNUSED_FILE
+
+if TYPE_CHECKING:  # a node with containerd must not pay for importing CRI-O's modules
+    from .crio.node import CrioNode
 
 DOCKER_ONLY_RUNTIME = Code(
     "docker-only-runtime",
@@ -102,7 +105,7 @@ def _family(program: str) -> str:
 
 def _runtimes_of_pods(node: RuntimeNode) -> tuple[dict[str, str], str]:
     """For each runtime that pods can ask for, its settings as one text. Then the default runtime's name."""
-    if isinstance(node, CrioNode):
+    if is_crio(node):
         built_in = node.versions[-1].built_in_runtime
         runtimes, default = node.settings.runtimes(built_in), node.settings.default_runtime(built_in).value
     else:
@@ -148,7 +151,7 @@ def check_dockers_registries(node: ExaminedNode) -> Iterator[Finding]:
 @check(
     DOCKER_ONLY_REGISTRY,
     subject="Docker's registries",
-    needs=lambda node: isinstance(node, CrioNode) and _serves_pods(node),
+    needs=lambda node: is_crio(node) and _serves_pods(node),
     in_proofs=False,
 )
 def check_dockers_registries_on_crio(node: CrioNode) -> Iterator[Finding]:
@@ -159,7 +162,7 @@ def check_dockers_registries_on_crio(node: CrioNode) -> Iterator[Finding]:
         dockers[HUB] = mirrors[0]
     insecure = _strings(node.load.tree, "crio", "image", "insecure_registries")
     known = {*named_hosts(node), *(item.value for item in insecure)}
-    main = containers_paths(node)[1]
+    main = node.containers_paths()[1]
     for name, item in dockers.items():
         if name not in known:
             message = f"only Docker has this setting for {name}, and pods' pulls do not get it"

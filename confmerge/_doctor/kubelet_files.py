@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 
 from .._checks.findings import Finding, finding
 from .._formats.pem import has_certificate
 from .._model.codes import Code
 from .._model.errors import Origin, Related
+from .._model.frozen import replace
 from ..containerd._boot.startup_files import NOT_A_FOLDER, UNUSABLE_FILE
 from ..systems._kubelet.on_node import socket_path
 from .kubelet_start import EXITS, KubeletStart

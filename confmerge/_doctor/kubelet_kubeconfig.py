@@ -10,7 +10,6 @@ from __future__ import annotations
 import base64
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
@@ -20,6 +19,7 @@ from .._formats.pem import first_expiry, has_certificate, has_key
 from .._host.files import clean
 from .._model.codes import Code
 from .._model.errors import Origin, Related
+from .._model.frozen import replace
 from .._model.tree import Traced
 from ..containerd._boot.startup_files import UNUSABLE_FILE
 from .kubelet_start import EXITS, KubeletStart

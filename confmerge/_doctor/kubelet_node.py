@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from .._checks.check import check, codes_in
@@ -13,6 +12,7 @@ from .._checks.shared_codes import NOT_CHECKED
 from .._host.files import clean, naming_failures
 from .._host.search_path import SYSTEM_PATH, find_program
 from .._model.errors import UNREADABLE_FILE, ConfigError, Origin, Related
+from .._model.frozen import replace
 from ..containerd._boot.programs import MISSING_PROGRAM, why_missing
 from ..systems._kubelet.judging import judged
 from ..systems._kubelet.load import KubeletLoad

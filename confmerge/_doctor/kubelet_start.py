@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from .._checks.findings import Finding, finding
 from .._host.files import clean
 from .._model.codes import Code
 from .._model.errors import Origin, Related
+from .._model.frozen import replace
 from .._model.tree import Traced
 from ..systems._kubelet.startup import Startup
 from .named_paths import ABSENT_PATH

@@ -9,12 +9,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from .._checks.findings import Finding
 from .._model.codes import Code
 from .._model.errors import Origin
+from .._model.frozen import replace
 from ..systems._kubelet.homes import STATE_FILES
 from .kubelet_machine import cpus_in, online_cpus
 from .kubelet_start import EXITS, KubeletStart

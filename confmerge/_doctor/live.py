@@ -8,7 +8,6 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import cache
 from weakref import WeakKeyDictionary
 
@@ -19,6 +18,7 @@ from .._formats.go_logs import LogLine
 from .._host.files import Files
 from .._model.codes import Code
 from .._model.errors import ConfigError, Origin
+from .._model.frozen import replace
 from .._writes.daemon import Trouble
 from ..containerd._node import cri
 from ..containerd._node.cri import CRI_DOWN

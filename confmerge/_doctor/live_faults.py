@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from .._checks.findings import Finding
 from .._checks.shared_codes import SERVICE_DOWN
 from .._model.codes import Code
 from .._model.errors import Related
+from .._model.frozen import replace
 from .attaching import CNI_NOT_READY
 
 CRI_NOT_READY = Code(

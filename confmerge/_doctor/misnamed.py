@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from .._checks.check import check
 from .._checks.findings import Finding, finding
@@ -13,6 +13,7 @@ from .._host.files import Files
 from .._host.globs import has_meta
 from .._model.codes import Code
 from .._model.errors import ConfigError, Origin
+from .._model.frozen import replace
 from ..cni._configs.folder import SUFFIXES
 from ..containerd._facts.distros import drop_in_folder
 from ..containerd._facts.plugins import DEFAULT_MAIN, RUNTIME
@@ -22,8 +23,7 @@ from ..containerd._registries.names import registry_of
 from ..containerd._registries.presence import HOSTS_FILE, folder_beside
 from ..systems._installs import YAML_SUFFIXES
 from ..systems.systemd import Service
-from .crio.containers_files import containers_paths
-from .crio.node import CrioNode
+from .crio.presence import is_crio
 from .docker_settings import CERTIFICATES
 from .environments import shell_file_of
 from .near_names import (
@@ -40,6 +40,9 @@ from .node import ExaminedNode
 from .ranchers_options import install_of, is_rancher
 from .runtime_node import RuntimeNode
 from .unit import UNUSED_FILE
+
+if TYPE_CHECKING:  # a node with containerd must not pay for importing CRI-O's modules
+    from .crio.node import CrioNode
 
 MISNAMED_FILE = Code(
     "misnamed-file",
@@ -133,7 +136,7 @@ def _wanted(node: RuntimeNode) -> Iterator[Wanted]:
     """The paths that the node's runtime, kubelet and distribution read."""
     if isinstance(node, ExaminedNode):
         yield from _of_containerd(node)
-    elif isinstance(node, CrioNode):
+    elif is_crio(node):
         yield from _of_crio(node)
     if is_rancher(node):
         yield from _of_rancher(node)
@@ -180,7 +183,7 @@ def _networks(node: RuntimeNode, folder: str) -> Wanted:
 
 def _of_crio(node: CrioNode) -> Iterator[Wanted]:
     """The files that CRI-O shares with other programs. crio/unread_files.py looks after its own."""
-    registries = containers_paths(node)[1]
+    registries = node.containers_paths()[1]
     yield Wanted(registries, "CRI-O", _CRIO_REGISTRIES, elsewhere=("/etc/crio",))
     yield Wanted(f"{registries}.d", "CRI-O", _CRIO_REGISTRIES, (".conf",), aliases=("registries.d",))
     if node.is_loaded:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 
 from .._checks.check import check
 from .._checks.findings import Finding, finding
@@ -12,6 +11,7 @@ from .._formats.documents import Document
 from .._formats.json import JsonSource
 from .._model.codes import Code
 from .._model.errors import Origin, Related
+from .._model.frozen import replace
 from .._model.keys import Key
 from .._model.tree import Traced
 from ..containerd._boot.faults import matches

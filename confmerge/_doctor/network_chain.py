@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 
 from .._checks.findings import Finding, finding, from_error
 from .._checks.shared_codes import NOT_CHECKED
 from .._host.search_path import find_program
 from .._model.codes import Code
 from .._model.errors import Origin, Related
+from .._model.frozen import frozen, replace
 from .._model.keys import quote
 from .._model.tree import Traced
 from ..cni._configs import fields, versions
@@ -36,7 +36,7 @@ MISSING_CNI_PLUGIN = Code(
 _USUAL_BIN_FOLDERS = ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni", "/home/kubernetes/bin"]
 
 
-@dataclass(frozen=True)
+@frozen
 class CniRuntime:
     """How a node's runtime reads networks and runs their plugins.
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from .._checks.check import check
 from .._checks.findings import Finding, finding, from_error
 from .._checks.shared_codes import NOT_CHECKED
 from .._model.errors import ConfigError, Origin
+from .._model.frozen import replace
 from .._model.tree import Traced
 from ..cni._configs.folder import CNI_FILE_UNUSED, network_files
 from ..cni._configs.reader import CniReader

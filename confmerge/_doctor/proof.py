@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -12,6 +11,7 @@ from .._checks.findings import Finding, at_editable_lines, with_source_lines
 from .._checks.runner import run_checks
 from .._load.load import Load
 from .._model.errors import ConfigError
+from .._model.frozen import replace
 from ..containerd._boot.programs import missing_programs
 from ..containerd._boot.startup_files import check_startup_files
 from ..containerd._load.load import ContainerdLoad
@@ -20,6 +20,7 @@ from ..containerd._node.host import LoadOnNode, is_read_by, launch_beside
 from ..systems._crio import CrioLoad
 from ..systems._kubelet.load import KubeletLoad
 from .crio.modules import crio_checks
+from .crio.presence import is_crio_set_up
 from .crio.visit import CrioVisit, crio_visit
 from .kubelet_node import unmet_needs
 from .modules import CHECKS
@@ -65,7 +66,8 @@ def around_kubelet(load: KubeletLoad) -> list[Finding]:
     """Report all findings of the node, since any of them may depend on one of the kubelet's settings."""
     with suppress(OSError, ConfigError):  # raised, for example, on a node without a runtime
         launch, version = discover(load.files), load.definition.release
-        if crio := crio_visit(load.files, launch, kubelet=version, asks_daemon=False):
+        has_crio = is_crio_set_up(load.files, launch)
+        if has_crio and (crio := crio_visit(load.files, launch, kubelet=version, asks_daemon=False)):
             crio.kubelet = crio.kubelet and crio.kubelet.with_load(load)
             return run_checks([crio.node()], crio_checks(), obeys_comments=False, keeps_order=True)
         visit = Visit(load.files, launch, kubelet=version, asks_daemon=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from .._formats.go_urls import Url, parse_url
 from .._formats.kubernetes import KubernetesSource
@@ -15,13 +16,15 @@ from ..containerd._registries.endpoints import Registries
 from ..containerd._registries.legacy import WILDCARD
 from ..containerd._registries.names import DEFAULT, HUB, is_registry
 from ..systems._installs import YAML_SUFFIXES
-from .crio.containers_files import containers_paths
-from .crio.node import CrioNode
+from .crio.presence import is_crio
 from .near_names import names_in
 from .node import ExaminedNode
 from .ranchers_options import install_of, is_rancher
 from .runtime_node import RuntimeNode
 from .static_pods import read_manifest, static_containers
+
+if TYPE_CHECKING:  # a node with containerd must not pay for importing CRI-O's modules
+    from .crio.node import CrioNode
 
 _PUBLIC_DOMAINS = (
     *("docker.io", "k8s.io", "gcr.io", "pkg.dev", "quay.io", "ghcr.io", "nvcr.io", "gitlab.com"),
@@ -48,7 +51,7 @@ def registry_of_image(image: str) -> str:
 
 
 def sandbox_image(node: RuntimeNode) -> Traced | None:
-    if isinstance(node, CrioNode):
+    if is_crio(node):
         image: Traced | None = node.settings.get("image", "pause_image")
     else:
         assert isinstance(node, ExaminedNode)
@@ -96,7 +99,7 @@ def urls_in(line: Traced | None) -> Iterator[CalledUrl]:
 
 def named_hosts(node: RuntimeNode) -> dict[str, list[CalledUrl]]:
     """For each registry with settings of its own, the hosts that its pulls try, in order."""
-    if isinstance(node, CrioNode):
+    if is_crio(node):
         return _hosts_of_crio(node)
     assert isinstance(node, ExaminedNode)
     registries, hosts = Registries(node.load), {}
@@ -127,7 +130,7 @@ def _hosts_of_rancher(node: RuntimeNode) -> dict[str, list[CalledUrl]]:
 def _hosts_of_crio(node: CrioNode) -> dict[str, list[CalledUrl]]:
     """The mirrors and locations in registries.conf and its drop-ins; see containers-registries.conf(5)."""
     files, hosts = node.files, {}
-    for path in filter(files.is_file, containers_paths(node)[1:]):
+    for path in filter(files.is_file, node.containers_paths()[1:]):
         source = files.toml(path, files.read(path))
         node.sources.append(source)
         for entry in _tables(source.tree(), "registry") if not source.faults else ():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, get_args
 
 from .._checks.findings import Finding, count_by_severity, from_error
@@ -12,10 +11,11 @@ from .._host.files import Files, StrPath
 from .._model.codes import Severity
 from .._model.display import short_repr
 from .._model.errors import ConfigError
+from .._model.frozen import frozen
 from .runtime_node import RuntimeNode
 
 
-@dataclass(frozen=True)
+@frozen
 class Diagnosis:
     """The result of `doctor`. `node` describes the node as plain data, and `findings` says what is wrong.
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from .._checks.check import check
 from .._checks.findings import Finding, finding
 from .._host.files import Files
 from .._model.errors import Origin, Related
+from .._model.frozen import replace
 from .._model.tree import Traced
 from ..containerd._boot.oci_spec import lacks_mount_namespace
 from ..containerd._boot.plugins import cri_snapshotter

@@ -5,7 +5,6 @@ from __future__ import annotations
 import socket
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 
 from .._checks.findings import Finding, finding
@@ -13,6 +12,7 @@ from .._checks.shared_codes import NOT_CHECKED, SERVICE_DOWN
 from .._formats.go_logs import last_complaint
 from .._model.codes import Code
 from .._model.errors import Origin
+from .._model.frozen import replace
 from ..systems._kubelet.health import (
     DEVICE_SOCKET,
     HEALTH_PORT_TAKEN,

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from .._checks.check import check
 from .._checks.findings import Finding, at_editable_lines, finding
 from .._distros.table import K0S_MERGED, Distro
 from .._model.codes import Code
 from .._model.errors import Origin, Related
+from .._model.frozen import replace
 from .._model.sources import Source
 from ..containerd._checks.distros import k0s_drop_ins
 from ..containerd._facts.distros import BASE_TEMPLATE

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from .._checks.findings import Finding, finding
@@ -11,6 +10,7 @@ from .._checks.shared_codes import NOT_CHECKED
 from .._distros.table import NO_DISTRO
 from .._host.files import Files, StrPath
 from .._model.errors import UNREADABLE_FILE, ConfigError, Origin
+from .._model.frozen import replace
 from ..containerd._checks.entry import on_fitting_builds
 from ..containerd._facts.key_history import RECORDED_RELEASES
 from ..containerd._facts.schema import Build

@@ -32,17 +32,23 @@ else:
 
 @dataclass_transform(frozen_default=True)
 def frozen(cls: _Class) -> _Class:
-    """As `@dataclass(frozen=True, repr=False)`, for a class whose fields are all its own, and plain."""
+    """As `@dataclass(frozen=True, repr=False)`, for a class whose fields are all its own, and plain.
+
+    Comparing and hashing ignore the fields that the class names in `_uncompared`.
+    """
     annotations = dict(cls.__annotations__)
     names = tuple(annotations)
     defaults = {name: vars(cls)[name] for name in names if name in vars(cls)}
     # A named tuple of the same fields checks the arguments, and fills in the defaults.
     arguments: Any = namedtuple(cls.__name__, names, defaults=defaults.values())  # type: ignore[misc]
     arguments.__new__.__annotations__ = annotations
-    values_of = attrgetter(*names)
+    values_of = attrgetter(*(name for name in names if name not in vars(cls).get("_uncompared", ())))
+    finish = vars(cls).get("__post_init__")
 
     def initialise(self: object, /, *values: object, **named: object) -> None:
         vars(self).update(zip(names, arguments(*values, **named)))
+        if finish:
+            finish(self)
 
     def equals(self: object, other: object) -> Any:
         return values_of(self) == values_of(other) if type(other) is type(self) else NotImplemented

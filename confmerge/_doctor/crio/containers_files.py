@@ -17,11 +17,8 @@ from ..._model.tree import Traced
 from ...containerd._boot.startup_files import UNUSABLE_FILE
 from ...systems._key_types import key_types
 from ..node import has_loaded
-from .node import EXITS, CrioNode
+from .node import EXITS, REGISTRIES_FLAGS, CrioNode
 
-_REGISTRIES, _ROOTS_REGISTRIES = "/etc/containers/registries.conf", "/root/.config/containers/registries.conf"
-_REGISTRIES_FLAGS = ("--registries-conf", "CONTAINER_REGISTRIES_CONF")
-_STORAGE = "/etc/containers/storage.conf"
 _HOST = r"([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\])(:[0-9]+)?"
 _V2_KEYS = ("registry", "unqualified-search-registries", "credential-helpers", "short-name-mode", "aliases")
 _CHOICES = {
@@ -36,11 +33,11 @@ Refusal = tuple[Traced, str, str]  # a value, what is wrong with it, and the hel
 def check_containers_files(node: CrioNode) -> Iterator[Finding]:
     """Report a registries.conf, a drop-in of it or a storage.conf that stops CRI-O."""
     files = node.files
-    named = node.load.path_in_unit(*_REGISTRIES_FLAGS)
+    named = node.load.path_in_unit(*REGISTRIES_FLAGS)
     if named and node.lacks(named) and node.load.program:
         message = f"the unit names {named} as registries.conf, which does not exist, so {EXITS}"
         yield finding(MISSING_FILE, node.load.program.origin, message, "put it there, or correct the path")
-    storage, main, *drop_ins = containers_paths(node)
+    storage, main, *drop_ins = node.containers_paths()
     for path in filter(files.is_file, [storage, main, *drop_ins]):
         source = files.toml(path, files.read(path))
         node.sources.append(source)
@@ -51,17 +48,6 @@ def check_containers_files(node: CrioNode) -> Iterator[Finding]:
         if path != storage and not source.faults:
             for traced, problem, help in _refusals(source.tree(), is_drop_in=path != main):
                 yield finding(UNUSABLE_FILE, traced.origin, f"{problem}, so {EXITS}", help)
-
-
-def containers_paths(node: CrioNode) -> list[str]:
-    """The paths of storage.conf, of registries.conf, and of its drop-ins in order. They need not exist."""
-    files, named = node.files, node.load.path_in_unit(*_REGISTRIES_FLAGS)
-    main = named or (_ROOTS_REGISTRIES if files.is_file(_ROOTS_REGISTRIES) else _REGISTRIES)
-    folder = node.load.path_in_unit("--registries-conf-dir", "CONTAINER_REGISTRIES_CONF_DIR")
-    folder = folder or f"{_REGISTRIES if named else main}.d"
-    drop_ins = [f"{folder}/{name}" for name in files.names(folder) if name.endswith(".conf")]
-    storage = node.load.path_in_unit("CONTAINERS_STORAGE_CONF") or _STORAGE
-    return [storage, main, *drop_ins]
 
 
 def _refusals(tree: Traced, *, is_drop_in: bool) -> Iterator[Refusal]:

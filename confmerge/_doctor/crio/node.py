@@ -23,6 +23,10 @@ from ..surroundings import Surroundings
 from .versions import CrioVersion, across_versions
 
 EXITS = "CRI-O does not start"
+REGISTRIES_FLAGS = ("--registries-conf", "CONTAINER_REGISTRIES_CONF")
+
+_REGISTRIES, _ROOTS_REGISTRIES = "/etc/containers/registries.conf", "/root/.config/containers/registries.conf"
+_STORAGE = "/etc/containers/storage.conf"
 
 
 class CrioNode(RuntimeNode):
@@ -101,6 +105,16 @@ class CrioNode(RuntimeNode):
         """The path that CRI-O opens for one in its settings. A NUL is escaped for the look-up."""
         written = written.replace("\0", "\\0")
         return clean(self.service.absolute(written) if self.service else f"/{written.lstrip('/')}")
+
+    def containers_paths(self) -> list[str]:
+        """The paths of storage.conf, of registries.conf, and of its drop-ins in order."""
+        files, named = self.files, self.load.path_in_unit(*REGISTRIES_FLAGS)
+        main = named or (_ROOTS_REGISTRIES if files.is_file(_ROOTS_REGISTRIES) else _REGISTRIES)
+        folder = self.load.path_in_unit("--registries-conf-dir", "CONTAINER_REGISTRIES_CONF_DIR")
+        folder = folder or f"{_REGISTRIES if named else main}.d"
+        drop_ins = [f"{folder}/{name}" for name in files.names(folder) if name.endswith(".conf")]
+        storage = self.load.path_in_unit("CONTAINERS_STORAGE_CONF") or _STORAGE
+        return [storage, main, *drop_ins]
 
     def kind(self, path: str) -> str | None:
         return self.around.kind(self.path(path))

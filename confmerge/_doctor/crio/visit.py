@@ -18,12 +18,11 @@ from ...systems._crio import CRIO, CrioLoad
 from ...systems._kubelet.on_node import socket_path
 from ...systems._system import definition_of
 from ...systems.systemd import Service
-from ...systems.systemd._daemons import Daemons, find_daemon
+from ...systems.systemd._daemons import Daemons
 from ..visit import kubelet_with_gaps, summary_of
 from .node import CrioNode
+from .presence import USUAL_MAIN
 from .versions import installed_crio
-
-_USUAL_MAIN, _USUAL_FOLDER = "/etc/crio/crio.conf", "/etc/crio/crio.conf.d"
 
 
 class CrioVisit:
@@ -94,9 +93,7 @@ class CrioVisit:
 def crio_visit(
     files: Files, containerd: Launch, *, kubelet: str | None = None, asks_daemon: bool = True
 ) -> CrioVisit | None:
-    """The visit to a node whose runtime is CRI-O, or None for any other node."""
-    if not _is_set_up(files, containerd):
-        return None
+    """The visit to a node on which CRI-O is set up. None if the node's pods get containerd all the same."""
     try:
         load = CrioLoad.of(definition_of(CRIO), files)
     except ConfigError:
@@ -105,18 +102,6 @@ def crio_visit(
         raise
     visit = CrioVisit(load, kubelet=kubelet, asks_daemon=asks_daemon)
     return visit if visit.is_runtime_beside(containerd) else None
-
-
-def _is_set_up(files: Files, containerd: Launch) -> bool:
-    """Whether CRI-O has files or a unit. Its program alone counts only on a node without containerd."""
-    if files.exists(_USUAL_MAIN) or files.exists(_USUAL_FOLDER):
-        return True
-    try:
-        if find_daemon(files, CrioLoad.unit):
-            return True
-    except (OSError, ConfigError):
-        return False  # containerd's unit lies in the same folders, and its search reports the failure
-    return not (containerd.service or containerd.binary) and bool(find_program(files, "crio", SYSTEM_PATH))
 
 
 def _is_enabled(service: Service | None) -> bool:
@@ -133,7 +118,7 @@ def _launch_of(load: CrioLoad) -> Launch:
     # `env PATH=...` before the program beats the unit's own variable.
     given = [word.removeprefix("PATH=") for word in before if word.startswith("PATH=")]
     path = [folder for folder in given[-1].split(":") if folder[:1] == "/"] if given else path_of(service)
-    main = next((layer.path for layer in load.layers if isinstance(layer, File)), _USUAL_MAIN)
+    main = next((layer.path for layer in load.layers if isinstance(layer, File)), USUAL_MAIN)
     # systemd looks for a unit's program in its own folders, whatever PATH the unit sets.
     binary = find_program(load.files, program.value if program else "crio", path if before else SYSTEM_PATH)
     return Launch(clean(os.fspath(main)), None, service, binary, path, {}, arguments, [])

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from ..._model.keys import Key
 from ..._model.tree import Traced
 from ...systems._key_types import KeyType
-from ..crio.containers_files import containers_paths
 from ..crio.node import CrioNode
 from .entries import ReportEntry, entry_of, leaves, plain_path
 
@@ -24,7 +23,7 @@ def crio_entries(node: CrioNode) -> Iterator[ReportEntry]:
             # An empty value may switch a default off. But a runtime's table has no defaults.
             as_unset = not value and (leaf.is_built_in or key[:2] == _RUNTIMES)
             yield entry_of(inner, value, leaf, as_unset=as_unset)
-    for tree in _trees(node, containers_paths(node)[:1]):
+    for tree in _trees(node, node.containers_paths()[:1]):
         for key, leaf in leaves((), tree):
             yield entry_of(key, plain_path(leaf.plain()), leaf, as_unset=not leaf.value)
 
@@ -50,7 +49,7 @@ def crio_registry_entries(node: CrioNode) -> Iterator[ReportEntry]:
     """
     settings: dict[str, Traced] = {}
     aliases: dict[Key, Traced] = {}
-    for tree in _trees(node, containers_paths(node)[1:]):
+    for tree in _trees(node, node.containers_paths()[1:]):
         if table := tree.find("aliases"):
             aliases.update(leaves(("aliases",), table))
         settings |= {name: traced for name in _OF_ALL_REGISTRIES if (traced := tree.find(name))}

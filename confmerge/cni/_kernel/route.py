@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 from ..._model.display import short_repr
 from ..._model.errors import ArgumentError, ConfigError, Origin, Related, printable
+from ..._model.frozen import frozen
 from .addresses import DEFAULTS, Address, Cidr, Prefix, parse_address, parse_cidr_or_address
 
 MAIN_TABLE = 254
@@ -16,7 +16,7 @@ SCOPE_GLOBAL, SCOPE_LINK, SCOPE_HOST = 0, 253, 254
 State = Literal["active", "shadowed", "rejected", "deleted"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Route:
     """One next hop to a destination. Comparing routes ignores `source` and `origin`.
 
@@ -35,8 +35,10 @@ class Route:
     table: int = MAIN_TABLE
     scope: int | None = None
     connected: bool = False  # made by the kernel, for an address on the device
-    source: str | None = field(default=None, compare=False)
-    origin: Origin | None = field(default=None, compare=False)
+    source: str | None = None
+    origin: Origin | None = None
+
+    _uncompared = ("source", "origin")
 
     def __post_init__(self) -> None:
         try:
@@ -103,7 +105,7 @@ class Route:
         return printable(" ".join(["default" if self.dst in DEFAULTS.values() else self.dst, *words]))
 
 
-@dataclass(frozen=True)
+@frozen
 class RouteEntry:
     """A route, and what became of it.
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Network, IPv6Network
 
 from ..._model.codes import Code, Tag
 from ..._model.display import counted, short_repr
 from ..._model.errors import ArgumentError, Origin
+from ..._model.frozen import replace
 from .addresses import Address, Prefix, has_host_bits, parse_address, parse_cidr
 from .route import MAIN_TABLE, SCOPE_HOST, SCOPE_LINK, Route, RouteEntry, RouteError, listing_order
 from .slots import Ipv6Slot, Slot, Verb, scope_of
@@ -36,10 +36,10 @@ _IPV6_METRIC = 1024
 _IPV6_CONNECTED_METRIC = 256
 
 
-@dataclass
 class _Device:
-    addresses: set[Address] = field(default_factory=set)
-    broadcasts: set[Address] = field(default_factory=set)
+    def __init__(self) -> None:
+        self.addresses: set[Address] = set()
+        self.broadcasts: set[Address] = set()
 
 
 class RouteTable:

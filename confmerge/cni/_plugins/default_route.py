@@ -7,10 +7,10 @@ netlink library in Multus 4.2.2 fills that destination in, so from that release 
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import replace
 
 from ..._checks.findings import Finding, finding
 from ..._model.errors import ConfigError, Related
+from ..._model.frozen import replace
 from ..._model.tree import Traced
 from .._configs.versions import ATTACHMENT_FAILS
 from .._kernel.addresses import DEFAULTS, parse_address

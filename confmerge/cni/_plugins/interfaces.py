@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
+from ..._model.frozen import replace
 from ..._model.tree import Traced
 from .._configs import fields
 from .._configs.fields import IGNORED_KEY

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._checks.findings import Finding, finding
 from ..._model.codes import Code, code_named
 from ..._model.errors import ConfigError, LimitError, Origin, Related
+from ..._model.frozen import replace
 from ..._model.tree import Traced
 from ..._model.tuples import NamedTuple
 from .. import _limits as limits
@@ -60,18 +60,18 @@ class Lease(NamedTuple):
     origin: Origin
 
 
-@dataclass
 class Sandbox:
     """A pod's network namespace."""
 
-    findings: list[Finding]
-    table: RouteTable = field(default_factory=RouteTable)
-    assumptions: dict[int, str] = field(default_factory=dict)  # id of a route in the table -> its conditions
-    unknown_defaults: list[str] = field(default_factory=list)  # devices that may hold a default route
-    claims: Counter[Prefix] = field(default_factory=Counter)  # attempts to add a route, by destination
-    allocations: Counter[object] = field(default_factory=Counter)  # host-local's leases, by pool and address
-    rule_tables: set[int] = field(default_factory=set)  # the tables that policy rules point to
-    steps: int = 0  # routes looked through so far, for `limits.POD_STEPS`
+    def __init__(self, findings: list[Finding]) -> None:
+        self.findings = findings
+        self.table = RouteTable()
+        self.assumptions: dict[int, str] = {}  # id of a route in the table -> its conditions
+        self.unknown_defaults: list[str] = []  # devices that may hold a default route
+        self.claims: Counter[Prefix] = Counter()  # attempts to add a route, by destination
+        self.allocations: Counter[object] = Counter()  # host-local's leases, by pool and address
+        self.rule_tables: set[int] = set()  # the tables that policy rules point to
+        self.steps = 0  # routes looked through so far, for `limits.POD_STEPS`
 
     def entries(self) -> list[RouteEntry]:
         """The table's entries, each with the conditions that it depends on."""

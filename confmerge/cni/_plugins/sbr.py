@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from itertools import count
 
 from ..._model.errors import Origin
+from ..._model.frozen import replace
 from ..._model.tree import Traced
 from .._configs import fields
 from .._kernel.addresses import DEFAULTS

@@ -6,12 +6,12 @@ Follows `parsePodNetworkAnnotation` in Multus's pkg/k8sclient/k8sclient.go.
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
 from ..._checks.findings import Finding
 from ..._formats.json import JsonSource
 from ..._model.codes import Code, Tag
 from ..._model.errors import ConfigError, Origin
+from ..._model.frozen import frozen
 from ..._model.keys import quote
 from ..._model.tree import Traced
 from .._configs import fields
@@ -41,7 +41,7 @@ _PORT_MAPPING = {"hostPort": int, "containerPort": int, "protocol": str, "hostIP
 RATES_AND_BURSTS = ("ingressRate", "ingressBurst", "egressRate", "egressBurst")
 
 
-@dataclass(frozen=True)
+@frozen
 class Selection:
     """One network that the annotation asks for. A part that the entry leaves out is "" or None."""
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ..._checks.findings import Finding, finding
 from ..._model.codes import Code
 from ..._model.errors import ConfigError, Related
+from ..._model.frozen import frozen
 from ..._model.keys import quote
 from ..._model.suggestions import nearest_name
 from ..._model.tree import Traced
@@ -17,7 +18,9 @@ from .._configs.network import read_chain
 from .._configs.reader import CniReader
 from .._configs.versions import ATTACHMENT_FAILS
 from .annotation import Selection
-from .manifests import Inventory, NetworkDefinition
+
+if TYPE_CHECKING:  # `doctor` attaches a node's network, and reads no manifest
+    from .manifests import Inventory, NetworkDefinition
 
 DUPLICATE_DEFINITION = Code(
     "duplicate-definition",
@@ -38,7 +41,7 @@ CLUSTER_DEVICE = "eth0"
 _NETWORK_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9_.-]*")  # `ValidateNetworkName` in pkg/utils/utils.go
 
 
-@dataclass(frozen=True)
+@frozen
 class Attachment:
     """One network on one device. `chain` is None where its config is not given."""
 

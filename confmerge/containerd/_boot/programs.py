@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from ..._checks.findings import Finding, finding
 from ..._host.files import Files
 from ..._host.search_path import SYSTEM_PATH, find_program
 from ..._model.codes import Code, Severity
 from ..._model.errors import Related
+from ..._model.frozen import replace
 from ..._model.tree import Traced
 from .._facts.plugins import DEFAULT_RUNTIME_NAME, RUNC_TYPES, RUNTIME, RUNTIMES
 from .._facts.releases import in_range

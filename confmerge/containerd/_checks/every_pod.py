@@ -7,11 +7,11 @@ whether pods would run, so to them these warnings are errors.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from ..._checks.findings import Finding
 from ..._checks.shared_codes import UNUSABLE_VALUE
 from ..._model.errors import Origin
+from ..._model.frozen import replace
 from .._boot.programs import choice_of_default, runtimes_of
 from .._facts.plugins import IMAGES, SERVER
 from .._load.load import ContainerdLoad

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ..._checks.check import check
 from ..._checks.findings import Finding, finding
 from ..._load.changes import ENDPOINTS, Change
 from ..._model.codes import Code, Tag
 from ..._model.errors import Origin, Related
+from ..._model.frozen import replace
 from .._diff import changes_between
 from .._load.acted_on import tracing_lines
 from .._load.load import ContainerdLoad

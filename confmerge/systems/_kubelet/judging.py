@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from ..._checks.any_program import is_sound
 from ..._checks.check import check
 from ..._checks.findings import Finding
 from ..._checks.shared_codes import BAD_FLAG
+from ..._model.frozen import replace
 from .builds import KubeletBuild
 from .command_checks import command_findings
 from .in_force import startups_of

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any, Union
 
@@ -17,6 +16,7 @@ from ...._checks.shared_codes import BAD_VALUE, UNUSABLE_VALUE
 from ...._formats.unit_files import UnitFile
 from ...._model.codes import Code
 from ...._model.errors import Related
+from ...._model.frozen import replace
 from ...._model.keys import Key, format_key, is_under
 from ...._model.suggestions import nearest_name
 from ...._model.tree import Traced

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ...._checks.findings import Finding
 from ...._formats.go_urls import parse_url
 from ...._formats.quantities import is_int64_quantity
 from ...._model.errors import Related
+from ...._model.frozen import replace
 from ..._value_forms import Form
 from ..defaulting import nanoseconds
 from ..in_force import Startup

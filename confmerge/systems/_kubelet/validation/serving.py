@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ...._checks.findings import Finding
 from ...._model.codes import Code
+from ...._model.frozen import replace
 from ..._value_forms import Form
 from ..in_force import Startup
 from .forms import IP_ADDRESS, between, one_of
