@@ -78,7 +78,7 @@ class KubeletBuild:
     def keys(self) -> KeyType:
         """The config's keys, with Go's types and no rule about their values."""
         top = KeyType("table")
-        for name, (kind, *_) in self._rows("keys").items():
+        for name, (kind, *_) in self._key_rows.items():
             *outer, last = name.split(".")
             table = top
             for part in outer:
@@ -90,7 +90,7 @@ class KubeletBuild:
     def defaults(self) -> Mapping[str, Any]:
         """What an empty main file gives, nested. A key whose default is zero, empty or unset is left out."""
         top: dict[str, Any] = {}
-        for name, (_, *default) in self._rows("keys").items():
+        for name, (_, *default) in self._key_rows.items():
             if default:
                 *outer, last = name.split(".")
                 table = top
@@ -108,6 +108,10 @@ class KubeletBuild:
     def gates(self) -> Mapping[str, Gate]:
         """The feature gates by name, with AllAlpha and AllBeta."""
         return {name: _gate(*words) for name, words in self._rows("gates").items()}
+
+    @cached_property
+    def _key_rows(self) -> dict[str, list[str]]:
+        return self._rows("keys")
 
     def _rows(self, table: Table) -> dict[str, list[str]]:
         minor = min(self.minor, recorded_minors()[-1])

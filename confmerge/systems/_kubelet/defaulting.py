@@ -55,10 +55,10 @@ def fill_defaults(tree: Traced, build: KubeletBuild, is_on: Callable[[str], bool
         defaults["nodeStatusReportFrequency",] = updates.value
     if (limit := tree.find("podPidsLimit")) and limit.value < 0:
         put(tree, ("podPidsLimit",), limit.holding(-1))
+    written = set(tree.value)
     for key, default in defaults.items():
-        if key[:1] != _THRESHOLDS and (
-            not (found := tree.find(*key)) or means_default(build, key, found.value)
-        ):
+        found = tree.find(*key) if key[0] in written else None
+        if key[:1] != _THRESHOLDS and (not found or means_default(build, key, found.value)):
             put(tree, key, trace(default, BUILT_IN, key))
 
 
