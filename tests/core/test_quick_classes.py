@@ -9,7 +9,9 @@ import typing
 import pytest
 
 from confmerge import Finding, Origin, Related
+from confmerge._model.errors import ArgumentError
 from confmerge._model.frozen import replace
+from confmerge.cni import Route
 
 
 def test_a_named_tuple_has_its_defaults_methods_and_docstring():
@@ -52,6 +54,16 @@ def test_a_finding_is_a_frozen_value():
         replace(FINDING, hlep="new")
     with pytest.raises(TypeError, match="severity"):
         Finding("unknown-key")
+
+
+def test_a_route_is_checked_when_it_is_made_and_compared_without_its_source():
+    route = Route("default", "eth0", source="one")
+    assert (
+        len({route, dataclasses.replace(route, source="other"), replace(route, origin=FINDING.origin)}) == 1
+    )
+    assert replace(route, dst="10.0.0.1") == Route("10.0.0.1/32", "eth0") != route
+    with pytest.raises(ArgumentError, match="metric"):
+        replace(route, metric=-1)
 
 
 def test_a_dataclass_may_extend_a_finding():
