@@ -51,7 +51,7 @@ LATE_IMPORTS = {
     "h2": "it is an extra, needed only to ask a running containerd",
     "ssl": "only a kubelet that has a certificate and its key needs it",
     "confmerge._doctor.crio.visit": "only a node that has CRI-O needs it, and CRI-O's load with it",
-    "confmerge._doctor.in_effect": "`doctor` lists a node's settings only in JSON",
+    "confmerge._doctor.in_effect": "`doctor` lists a node's settings only in JSON, and only its runtime's",
     "confmerge.containerd._node.running": "only a node that shows /run or a socket has a daemon to ask",
     "confmerge._load.validation": "it imports pydantic, which is never required",
     "confmerge._load.models": "only an application with a model needs it, and `dataclasses` with it",

@@ -16,12 +16,11 @@ from ...cni._configs.network import read_chain
 from ...cni._configs.reader import CniReader
 from ...containerd._facts.releases import in_range
 from .. import environments
-from ..crio.node import CrioNode
+from ..crio.presence import is_crio
 from ..node import ExaminedNode
 from ..ranchers_options import is_rancher
 from ..runtime_node import RuntimeNode
 from .containerd import containerd_entries, registry_entries
-from .crio import crio_entries, crio_registry_entries
 from .entries import ReportEntry
 from .kubelet import kubelet_entries
 from .network import network_entries
@@ -87,7 +86,9 @@ def _known(entries: Callable[[], Iterable[ReportEntry]]) -> list[ReportEntry] | 
 
 
 def _of_runtime(node: RuntimeNode, summary: dict[str, Any]) -> Iterator[ReportEntry]:
-    if isinstance(node, CrioNode):
+    if is_crio(node):
+        from .crio import crio_entries
+
         return crio_entries(node)
     assert isinstance(node, ExaminedNode)
     return containerd_entries(node, is_release_known=bool(summary["release"]))
@@ -100,7 +101,9 @@ def _of_runtimes_unit(node: RuntimeNode) -> Iterator[ReportEntry]:
 
 
 def _of_registries(node: RuntimeNode) -> Iterator[ReportEntry]:
-    if isinstance(node, CrioNode):
+    if is_crio(node):
+        from .crio import crio_registry_entries
+
         return crio_registry_entries(node)
     assert isinstance(node, ExaminedNode)
     return registry_entries(node)
