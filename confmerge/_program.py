@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from ._host.checkout import Rendered, files_for, split_between
 from ._host.files import Files
 from ._load.config import Config, record_of
-from ._load.key_search import Names, only_name
 from ._model import limits
 from ._model.errors import ArgumentError, ConfigError
 from ._model.keys import Key, KeyLike
@@ -22,6 +21,7 @@ if TYPE_CHECKING:  # a command that only reads must not pay for importing these
     from ._checks.findings import Finding
     from ._load.changes import Change
     from ._load.explanation import Explanation
+    from ._load.key_search import Names
     from ._writes.writer import Writer
 
 
@@ -114,6 +114,8 @@ class Program(ABC):
 
     def key_names(self, config: Config) -> Names:
         """A function that gives every spelling by which a user may ask for a key of this config."""
+        from ._load.key_search import only_name
+
         return only_name
 
     def is_full_key(self, key: Key) -> bool:

@@ -14,12 +14,9 @@ from typing import TYPE_CHECKING, Any
 from .. import containerd
 from .._host.checkout import files_for
 from .._host.files import Files, is_stream
-from .._load import plain
 from .._load.config import Config, home_of
-from .._load.key_search import Names, only_name
 from .._model.errors import ArgumentError, ConfigError
 from .._model.keys import Key, KeyLike
-from .._model.upgrades import upgrade_of
 from .._program import Program, json_value
 from ._facts.generated import GENERATED_FILE, is_generated
 from ._facts.plugins import DEFAULT_MAIN
@@ -30,6 +27,7 @@ if TYPE_CHECKING:
     from .._checks.findings import Finding
     from .._load.changes import Change
     from .._load.explanation import Explanation
+    from .._load.key_search import Names
     from .._writes.writer import Writer
     from ._edits.node import NodeOfAnyRelease
     from ._facts.releases import Release
@@ -115,6 +113,8 @@ class ContainerdProgram(Program):
             )
         if request.defaults:
             raise ArgumentError("--defaults needs a release", help="add --containerd RELEASE")
+        from .._load import plain
+
         return plain.load(main, **request.view)
 
     def load_to_show(self) -> Config:
@@ -135,6 +135,7 @@ class ContainerdProgram(Program):
 
     def key_names(self, config: Config) -> Names:
         """A key may be asked for by its name in any config version."""
+        from .._load.key_search import only_name
         from ._facts.key_history import in_each_spelling
         from ._facts.renames import Spelling
 
@@ -189,6 +190,8 @@ class ContainerdProgram(Program):
         return [*all_checks(CHECKS), *upgrade_checks()]
 
     def check(self, ignore: Iterable[str], show_secrets: bool) -> list[Finding]:
+        from .._model.upgrades import upgrade_of
+
         request = self.request
         return containerd.check(
             self.main_file,

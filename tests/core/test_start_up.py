@@ -21,15 +21,17 @@ NOT_FOR_READING = (
     "confmerge._writes.plan confmerge.containerd._diff confmerge.containerd._registries.mirrors"
 )
 NOT_FOR_A_NAMED_FILE = "confmerge.systems confmerge.containerd._node.discovery"
-NOT_FOR_DUMP = "confmerge._writes confmerge._checks.findings confmerge.containerd._checks"
+NOT_FOR_DUMP = (
+    "confmerge._model.upgrades confmerge._writes confmerge._checks.findings confmerge.containerd._checks"
+)
 NO_RELEASE = "confmerge.containerd._load confmerge.containerd._facts.schema"
 
 # An annotation in quotes is compiled if it stands outside a signature, as in `TypeVar(bound="Load")`.
 # The first such call alone costs as much as five modules.
 SCRIPT = """
-import sys
-before = set(sys.modules)
-import deepmerge, tomli, typing
+import argparse, sys, typing, deepmerge, tomli
+argparse.HelpFormatter("", width=78)
+before = set(sys.modules)  # what those import depends on Python's version, and is not ours to avoid
 compiled = []
 typing.ForwardRef.__init__ = lambda self, text, *more, real=typing.ForwardRef.__init__, **named: (
     compiled.append(text) or real(self, text, *more, **named)

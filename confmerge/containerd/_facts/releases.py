@@ -141,6 +141,7 @@ def in_range(releases: str, number: Number) -> bool:
     return first <= number and number[: len(last)] <= last
 
 
+@cache
 def _number(name: str) -> Number:
     parts = ("2.4.pre" if name == PRERELEASE else name).split(".")
     return tuple(_PRERELEASE_PATCH if part == "pre" else int(part) for part in parts if part)

@@ -86,6 +86,8 @@ _MOVES: dict[int, dict[Key, Key]] = {
     },
 }
 _MOVES_BACK = {version: {new: old for old, new in moves.items()} for version, moves in _MOVES.items()}
+# Most plugins have the same keys in every version.
+_PLUGINS_WITH_MOVES = {key[:2] for moves in _MOVES.values() for key in (*moves, *moves.values())}
 
 
 def _long(name: str) -> str:
@@ -158,12 +160,13 @@ class Spelling(NamedTuple):
                 key = BIN_DIRS + key[4:]
         elif key[:4] == BIN_DIRS:
             key = BIN_DIR
-        for version in _MOVES:
-            if version <= self.version:
-                key = _to_newer(key, version)
-        for version in reversed(_MOVES):
-            if version > self.version:
-                key = _to_older(key, version)
+        if key[:1] != ("plugins",) or key[:2] in _PLUGINS_WITH_MOVES:
+            for version in _MOVES:
+                if version <= self.version:
+                    key = _to_newer(key, version)
+            for version in reversed(_MOVES):
+                if version > self.version:
+                    key = _to_older(key, version)
         if self.version == 1 and key[:1] == ("plugins",) and len(key) > 1:
             key = ("plugins", self._short(str(key[1])), *key[2:])
         return key
