@@ -9,6 +9,7 @@ from .._formats.toml import TomlSource
 from .._model.rules import DEFAULT_RULES, DEFAULT_STRATEGIES, OWN_SCALARS, RuleSet
 from .._model.sources import Source
 
+PLAIN_RULES = RuleSet()
 # Top-level keys that hardly any other program has. The last two are those of releases before 1.3.
 _TELLING_KEYS = {
     *("oom_score", "plugin_dir", "proxy_plugins", "required_plugins", "stream_processors", "ttrpc"),
@@ -32,7 +33,7 @@ def default_rules(sources: Sequence[Source], named_paths: Iterable[str]) -> tupl
     `named_paths` are the absolute paths that the caller named.
     """
     if not all(isinstance(source, TomlSource) for source in sources):
-        return RuleSet(), False
+        return PLAIN_RULES, False
     tables = [source.data for source in sources]
     mistyped = {
         key for table in tables for key, value in _own_values(table) if type(value) is not _TYPES[key]
@@ -42,7 +43,7 @@ def default_rules(sources: Sequence[Source], named_paths: Iterable[str]) -> tupl
         fitting = {key: strategy for key, strategy in DEFAULT_STRATEGIES.items() if key not in mistyped}
         return RuleSet(fitting) if mistyped else DEFAULT_RULES, False
     if mistyped or any(name.lower() not in _TYPES for table in tables for name in table):
-        return RuleSet(), False
+        return PLAIN_RULES, False
     return DEFAULT_RULES, True
 
 

@@ -61,8 +61,8 @@ class ImportWalk:
 
     If `caller` is "containerd", the walk does exactly what containerd does. If it is "load", the name of
     the importing file's folder is never taken as a pattern, and a glob skips an editor's file that would
-    stop the load. If it is "application", a glob skips every editor's file, and `~` in an import is
-    expanded too.
+    stop the load. If it is "plain", a glob skips every editor's file. If it is "application", `~` in an
+    import is expanded too.
     """
 
     def __init__(
@@ -72,7 +72,7 @@ class ImportWalk:
         *,
         globs_from_working_directory: bool = False,
         format_of: Callable[[str], type[Document]] = lambda _: TomlSource,
-        caller: Literal["containerd", "load", "application"] = "containerd",
+        caller: Literal["containerd", "load", "plain", "application"] = "containerd",
     ) -> None:
         self._caller = caller
         self._format_of = format_of

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Literal
 
 from .._formats.names import format_of
 from .._host.checkout import Rendered, files_for, warn_of_unread
@@ -15,8 +15,10 @@ from .._model.merge import Layers
 from .._model.policies import Policy
 from .._model.record import Record
 from .._model.rules import RuleSet, check_rules
+from .._model.tree import Traced
 from .config import Config
-from .default_rules import default_rules
+from .default_rules import PLAIN_RULES, default_rules
+from .editor_files import is_editor_file
 from .imports import ImportWalk
 
 if TYPE_CHECKING:
@@ -44,11 +46,8 @@ def load(
     >>> load("config.toml").files
     ['config.toml', 'conf.d/50-debug.toml']
     """
-    files, record = files_for(path, root, node_path, rendered), Record()
-    walk = ImportWalk(files, record, format_of=format_of, caller="load")
-    main = files.main_name(path)
-    walk.add(main)
-    config = _merged(walk, rules, record, map(files.absolute, [main]))
+    files = files_for(path, root, node_path, rendered)
+    config = _merged(files, [files.main_name(path)], ImportWalk.add, rules)
     warn_of_unread(files)
     return config
 
@@ -61,21 +60,32 @@ def load_all(paths: Iterable[StrPath], *, root: StrPath | None = None, rules: Ru
     """
     if isinstance(paths, (str, os.PathLike)):
         raise ArgumentError("load_all takes a list of paths and globs", help="use load for one main file")
-    files, record = Files(root), Record()
-    walk = ImportWalk(files, record, format_of=format_of, caller="load")
-    names = list(map(files.main_name, paths))
-    for name in names:
-        walk.add_file_or_glob(name)
-    return _merged(walk, rules, record, map(files.absolute, names))
+    files = Files(root)
+    return _merged(files, list(map(files.main_name, paths)), ImportWalk.add_file_or_glob, rules)
 
 
-def _merged(walk: ImportWalk, rules: RuleSet | None, record: Record, named_paths: Iterable[str]) -> Config:
+def _merged(
+    files: Files, names: Sequence[str], add: Callable[[ImportWalk, str], None], rules: RuleSet | None
+) -> Config:
+    """Load and merge the files that the caller names. `add` queues one name."""
+
+    def read(caller: Literal["load", "plain"]) -> tuple[deque[Traced], Record]:
+        record = Record()
+        walk = ImportWalk(files, record, format_of=format_of, caller=caller)
+        for name in names:
+            add(walk, name)
+        trees = deque(walk.trees())
+        record.raise_first_fault()
+        return trees, record
+
     check_rules(rules)
-    trees = deque(walk.trees())
-    record.raise_first_fault()
+    trees, record = read("load")
     is_guessed = False
     if rules is None:
-        rules, is_guessed = default_rules(record.sources, named_paths)
+        rules, is_guessed = default_rules(record.sources, map(files.absolute, names))
+        # Only containerd is known to merge a backup that a glob matches, and so to bring old values back.
+        if rules is PLAIN_RULES and any(is_editor_file(source.name) for source in record.sources):
+            trees, record = read("plain")
     layers = Layers(rules, record)
     while trees:
         layers.add(trees.popleft())  # free each tree at once, so that the cycle collector has less to walk

@@ -87,6 +87,15 @@ def test_in_a_merge_a_file_that_tells_nothing_follows_the_others(loaded):
         merge(loaded(EARLIER, "workers = 4"), loaded(LATER, "version = 2"))
 
 
+@pytest.mark.parametrize(("line", "is_merged"), [("workers = 4", False), ("version = 2", True), ("", True)])
+def test_a_backup_brings_old_values_back_only_as_in_containerd(tmp_path, line, is_merged):
+    files = {"d/a.toml": 'root = "/new"', "d/a.toml~": 'root = "/old"'}
+    write(tmp_path, files | {"config.toml": f'imports = ["d/*"]\n{line}'})
+    config = load("/config.toml", root=tmp_path)
+    assert (config["root"], list(config.skipped)) == (("/old", []) if is_merged else ("/new", ["/d/a.toml~"]))
+    assert load_all(["/config.toml", "/d/a.toml~"], root=tmp_path).files[1] == "/d/a.toml~"
+
+
 def test_the_types_are_those_of_every_release():
     kinds = {"string": str, "int": int, "bool": bool, "[string]": list, "table": dict, "map": dict}
     known = {}

@@ -116,7 +116,9 @@ def test_load_is_not_stopped_by_editors_files_but_a_release_is(being_edited):
     config = confmerge.load(main)
     assert config == confmerge.load_all([being_edited / "*.toml"]) == {"a": 1}
     assert "containerd itself would stop" in config.skipped[str(being_edited / ".#10.toml")]
-    assert confmerge.load_all([being_edited / "*"]) == {"a": 0}  # containerd too merges a backup that parses
+    assert confmerge.load_all([being_edited / "*"]) == {"a": 1}
+    as_containerd = confmerge.load_all([being_edited / "*"], rules=confmerge.Rules.default())
+    assert as_containerd == {"a": 0}  # containerd merges a backup that parses
     with pytest.raises(ConfigError, match=r"\.#10\.toml"):
         containerd.load(main, "2.1")
 
