@@ -157,14 +157,17 @@ class Program(ABC):
             raise ArgumentError("diff needs two trees", help="give two main files")
         request = self.request
         texts = split_between([request.config or "", other], request.rendered)
-        configs = []
-        for main, rendered in zip([request.config, other], texts):
-            side = self.on_tree(main, request.node_path, rendered)
-            config = side.load()
+        mains = [request.config, other]
+        sides = [self.on_tree(main, request.node_path, rendered) for main, rendered in zip(mains, texts)]
+        configs = self.load_alike(sides)
+        for side, config in zip(sides, configs):
             if copy := side._unplaced_copy(config):
                 raise copy
-            configs.append(config)
         return changes.diff(*configs)
+
+    def load_alike(self: AnyProgram, sides: Sequence[AnyProgram]) -> list[Config]:
+        """The configs of the trees that `diff` compares, each merged as the others are."""
+        return [side.load() for side in sides]
 
     # install and remove. A program that overrides neither belongs in `_registry.READ_ONLY`.
 

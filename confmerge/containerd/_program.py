@@ -6,6 +6,7 @@ So each method imports the part that only its command needs.
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -127,11 +128,28 @@ class ContainerdProgram(Program):
         if splits_a_plugin(config) or (is_on_node and has_relative_glob(config)):
             release = self._installed_release
             if release and not release.merges_plugin_tables:
-                from ._older_answer import merged_by
-
-                main = config.files[0]
-                return merged_by(release, files_for(main, **self.request.view), main)
+                return self._merged_by(release)
         return config
+
+    def load_alike(self, sides: Sequence[ContainerdProgram]) -> list[Config]:
+        """If one of the trees is that of a node with containerd 1.x, merge them all as it does."""
+        configs = super().load_alike(sides)
+        if not (all(map(may_be_for_1x, configs)) and any(map(splits_a_plugin, configs))):
+            return configs
+        release = next(filter(None, (side._installed_release for side in sides)), None)
+        if not release:
+            for side, config in zip(sides, configs):
+                for note in side.key_notes(config, ()):
+                    warnings.warn(note, stacklevel=2)
+        elif not release.merges_plugin_tables and not any(is_stream(config.files[0]) for config in configs):
+            return [side._merged_by(release) for side in sides]
+        return configs
+
+    def _merged_by(self, release: Release) -> Config:
+        from ._older_answer import merged_by
+
+        files = files_for(self.main_file, **self.request.view)
+        return merged_by(release, files, files.main_name(self.main_file))
 
     def key_names(self, config: Config) -> Names:
         """A key may be asked for by its name in any config version."""

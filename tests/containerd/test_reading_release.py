@@ -52,6 +52,16 @@ def test_a_file_that_the_node_does_not_read_has_no_release(run, tmp_path):
     assert run("diff", MAIN, "/srv/config.toml", *root)[0] == 0  # both sides merge by the same rules
 
 
+@pytest.mark.parametrize(
+    ("version", "is_lost", "warns"), [("1.7.24", True, False), ("2.1.9", False, False), (None, False, True)]
+)
+def test_diff_shows_what_the_node_would_lose_to_a_new_drop_in(run, tmp_path, version, is_lost, warns):
+    root = node(tmp_path, version, main=V2 + PAUSE)
+    write(tmp_path, {"srv/config.toml": V2 + IMPORTS + PAUSE})
+    code, output, errors = run("diff", MAIN, "/srv/config.toml", *root)
+    assert (code, "sandbox_image" in output, "it loses sandbox_image" in errors) == (1, is_lost, warns)
+
+
 @pytest.mark.parametrize(("version", "is_read"), [("1.6.20", False), ("1.7.24", True)])
 def test_an_early_release_does_not_find_a_relative_globs_files(run, tmp_path, version, is_read):
     root = node(tmp_path, version, main=V2 + 'imports = ["conf.d/*.toml"]')
