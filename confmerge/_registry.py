@@ -14,7 +14,7 @@ PROGRAMS = {
     "containerd": "confmerge.containerd._program:ContainerdProgram",
     "plain": "confmerge.systems._program:PlainProgram",
     "kubelet": "confmerge.systems._kubelet.system:KUBELET",
-    "crio": "confmerge.systems._crio:CRIO",
+    "crio": "confmerge.systems._crio.load:CRIO",
     "networkmanager": "confmerge.systems._networkmanager:NETWORKMANAGER",
     "systemd": "confmerge.systems.systemd._program:SystemdProgram",
 }

@@ -17,7 +17,7 @@ from ..containerd._boot.startup_files import check_startup_files
 from ..containerd._load.load import ContainerdLoad
 from ..containerd._node.discovery import Launch, discover
 from ..containerd._node.host import LoadOnNode, is_read_by, launch_beside
-from ..systems._crio import CrioLoad
+from ..systems._crio.load import CrioLoad
 from ..systems._kubelet.load import KubeletLoad
 from .crio.modules import crio_checks
 from .crio.presence import is_crio_set_up

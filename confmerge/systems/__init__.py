@@ -6,7 +6,7 @@ from .._model.lazy import exports
 from .._registry import systems_by_module
 
 if TYPE_CHECKING:  # a type checker cannot read the registry
-    from ._crio import CRIO
+    from ._crio.load import CRIO
     from ._kubelet.system import KUBELET
     from ._networkmanager import NETWORKMANAGER
     from ._system import System

@@ -219,7 +219,7 @@ RUNC, DEVICES = "[crio.runtime.runtimes.runc]\n", "[keyfile]\nunmanaged-devices"
 # Each tree, and all that `check` finds in it: the code, and the end of its place.
 FINDINGS = {
     "sound kubelet": (kubelet("maxPods: 1", a="maxPods: 2\nkubeReserved: {cpu: 1m}\n---\n# end"), ""),
-    "sound crio": (crio(a=f"{RUNC}x = 1\n[crio.runtime]\ndefault_runtime = 'runc'", b=f"{RUNC}x = 1\ny = 2"), ""),
+    "sound crio": (crio(a=f"{RUNC}runtime_root = 'a'\n[crio.runtime]\ndefault_runtime = 'runc'", b=f"{RUNC}runtime_root = 'a'\ny = 2"), ""),
     "sound nm": (nm(a=f"{DEVICES}=a\n[connectivity]\nuri=http://a/#b", b=f"{DEVICES}+=b\nunmanaged-devices-=a"), ""),
     "no kind": ((KUBELET, {KUBELET_MAIN: "maxPods: 1"}), "wrong-kind config.yaml:1"),
     "a merged key repeats": (kubelet(a="x: &x {a: 1}\ny:\n  <<: *x\n  a: 2"), "duplicate-key a.conf:6"),
@@ -247,11 +247,19 @@ FINDINGS = {
     "main's list": (kubelet("clusterDNS: [10.0.0.1]", b="clusterDNS: [10.0.0.2]"), "list-overridden b.conf:3"),
     "backup": (crio(**{"a.conf": "", "a.conf.rpmsave": "", "disabled/b.conf": ""}), "stray-file a.conf.rpmsave stray-file b.conf"),
     "readme": (crio(README="Put drop-ins here."), "stray-file README:1 syntax-error README:1"),
-    "partial runtime": (crio(a=f"{RUNC}x = 1\ny = 1", b=f"\n{RUNC}x = 1"), "table-replaced b:2"),
-    "repeated, then partial": (crio(a=f"{RUNC}x = 1", b=f"{RUNC}x = 1", c=RUNC), "table-replaced c:1"),
+    "partial runtime": (crio(a=f"{RUNC}runtime_root = 'a'\nruntime_path = 'b'", b=f"\n{RUNC}runtime_root = 'a'"), "table-replaced b:2"),
+    "repeated, then partial": (crio(a=f"{RUNC}runtime_root = 'a'", b=f"{RUNC}runtime_root = 'a'", c=RUNC), "table-replaced c:1"),
     "storage": (crio(a="crio.storage_option = ['o.size=1']", b="crio.storage_option = ['o.size=2']"), "option-twice b:1"),
     "conmon": (crio(a="crio.runtime.conmon = 'old'", b=f"{RUNC}monitor_path = 'new'"), "old-and-new-name b:2"),
     "no runtime": (crio(a="crio.runtime.default_runtime = 'kata'"), "missing-default-runtime a:1"),
+    "overridden type": (crio(a="crio.runtime.pids_limit = 'many'", b="crio.runtime.pids_limit = 9"), "wrong-type a:1 drop-in-conflict b:1"),
+    "wrong header": (crio(a="crio.image.pids_limit = 1"), "unknown-key a:1"),
+    "misspelt key": (crio(a="crio.runtime.pids_limitt = 1"), "unknown-key a:1"),
+    "refused value": (crio(a="crio.runtime.cgroup_manager = 'sysd'"), "bad-value a:1"),
+    "refused item": (crio(a="crio.runtime.default_ulimits = ['nofile']"), "bad-value a:1"),
+    "runtime's type": (crio(a=f"{RUNC}runtime_type = 'kata'"), "bad-value a:2"),
+    "monitor's cgroup": (crio(a=f"{RUNC}monitor_cgroup = 'system'"), "bad-value a:2"),
+    "no program is needed": (crio(a=f"{RUNC}runtime_path = '/absent/runc'"), ""),
     "no header": (crio(a="pids_limit = 1"), "unknown-key a:1"),
     "erased devices": (nm(a=f"{DEVICES}+=a", b=f"{DEVICES}=b"), "list-replaced b.conf:2"),
     "plus on no list": (nm(a="[main]\ndns+=x\nplugins += y"), "line-dropped a.conf:2 line-dropped a.conf:3"),
@@ -282,3 +290,21 @@ def test_each_code_is_tested():
     codes = {code for check in checks for code in check.codes}
     codes -= {"invalid-value", "unknown-variable"}  # these need a model, which no built-in system has
     assert codes <= {word for _, expected in FINDINGS.values() for word in expected.split()}
+
+
+def test_a_part_of_crios_config_may_rely_on_other_files(tmp_path):
+    part = "[crio.runtime]\ndefault_runtime = 'kata'\n[crio.api]\nstream_enable_tls = true\n"
+    root = plant(tmp_path, {f"{C}/10-kata.conf": part, "/typo.conf": part + "stream_port = 1\n"})
+    assert [found.code for found in CRIO.check(root=root)] == ["missing-default-runtime", "bad-value"]
+    assert CRIO.check(config=f"{root}{C}/10-kata.conf") == []
+    assert CRIO.check(drop_ins=f"{root}{C}") == []
+    assert [found.code for found in CRIO.check(config=f"{root}/typo.conf")] == ["wrong-type"]
+
+
+@pytest.mark.parametrize(("version", "codes"), [("1.30.4", []), ("1.31.0", ["missing-default-runtime"])])
+def test_crios_built_in_runtime_is_that_of_the_packaged_version(tmp_path, version, codes):
+    files = {
+        f"{C}/a": "crio.runtime.default_runtime = 'runc'",
+        "/var/lib/dpkg/status": f"Package: cri-o\nStatus: install ok installed\nVersion: {version}-1.1\n",
+    }
+    assert [found.code for found in CRIO.check(root=plant(tmp_path, files | unit("crio", "")))] == codes

@@ -354,7 +354,7 @@ CONMON = '[crio.runtime]\nconmon = "/a"\n[crio.runtime.runtimes.kata]\nmonitor_p
         ("log_level", "loud", "takes panic or"),
         ("crio.runtime.pid_limit", 1, "did you mean crio.runtime.pids_limit"),
         ("crio.runtime.pause_image", "a", "crio.image.pause_image"),
-        ("default_runtime", "gvisor", "will not start"),
+        ("default_runtime", "gvisor", "does not start"),
         ("runtimes.crun.runtime_root", "/a", "the built-in runtime crun"),
         ("monitor_path", "/c", "the old key conmon overrides"),
         ("crio.root", "", "an empty value does not override"),

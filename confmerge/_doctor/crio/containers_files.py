@@ -15,9 +15,10 @@ from ..._checks.findings import Finding, finding, from_error
 from ..._checks.shared_codes import MISSING_FILE
 from ..._model.tree import Traced
 from ...containerd._boot.startup_files import UNUSABLE_FILE
+from ...systems._crio.load import EXITS
 from ...systems._key_types import key_types
 from ..node import has_loaded
-from .node import EXITS, REGISTRIES_FLAGS, CrioNode
+from .node import REGISTRIES_FLAGS, CrioNode
 
 _HOST = r"([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\])(:[0-9]+)?"
 _V2_KEYS = ("registry", "unqualified-search-registries", "credential-helpers", "short-name-mode", "aliases")

@@ -16,9 +16,10 @@ from ..._model.errors import Origin
 from ...containerd._boot.programs import MISSING_PROGRAM
 from ...containerd._boot.startup_files import NOT_A_FOLDER, UNUSABLE_FILE
 from ...containerd._node.host import lines
+from ...systems._crio.load import EXITS
 from ..named_paths import ABSENT_PATH
 from ..node import has_loaded
-from .node import EXITS, CrioNode
+from .node import CrioNode
 from .programs import look_up
 
 _USUAL_POLICY = "/etc/containers/policy.json"

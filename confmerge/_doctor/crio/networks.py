@@ -22,6 +22,7 @@ from ...cni._configs import fields, versions
 from ...cni._configs.folder import CNI_FILE_UNUSED, network_files
 from ...cni._configs.reader import CniReader
 from ...cni._plugins.programs import NeededProgram
+from ...systems._crio.versions import CrioVersion
 from ..attaching import CNI_NOT_READY
 from ..network_chain import MISSING_CNI_PLUGIN, CniRuntime, empty_folder, in_usual_folder
 from ..network_rivals import (
@@ -34,7 +35,6 @@ from ..network_rivals import (
 )
 from ..node import has_loaded
 from .node import CrioNode
-from .versions import CrioVersion
 
 CNI_FILE_PASSED_OVER = Code(
     "cni-file-passed-over",

@@ -15,14 +15,13 @@ from ..._model.tree import Traced
 from ..._writes.daemon import Trouble
 from ...containerd._node.cri import ask_cri
 from ...containerd._node.discovery import Launch
-from ...systems._crio import CrioLoad
-from ...systems._crio_settings import CrioSettings
+from ...systems._crio.load import CrioLoad
+from ...systems._crio.settings import CrioSettings
+from ...systems._crio.versions import CrioVersion, across_versions
 from ...systems._kubelet.on_node import Kubelet
 from ..runtime_node import RuntimeNode
 from ..surroundings import Surroundings
-from .versions import CrioVersion, across_versions
 
-EXITS = "CRI-O does not start"
 REGISTRIES_FLAGS = ("--registries-conf", "CONTAINER_REGISTRIES_CONF")
 
 _REGISTRIES, _ROOTS_REGISTRIES = "/etc/containers/registries.conf", "/root/.config/containers/registries.conf"

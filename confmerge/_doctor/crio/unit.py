@@ -14,10 +14,11 @@ from ..._model.errors import Origin
 from ..._model.suggestions import nearest_name
 from ..._model.tree import Traced
 from ...containerd._boot.programs import MISSING_PROGRAM, why_missing
+from ...systems._crio.load import EXITS
+from ...systems._crio.versions import MINORS, CrioVersion
 from ...systems._key_types import KeyType
 from ...systems.systemd import Service, service_findings
-from .node import EXITS, CrioNode
-from .versions import MINORS, CrioVersion
+from .node import CrioNode
 
 # The flags of `getCrioFlags` in internal/criocli/criocli.go that set no key, by whether they take a value.
 _OTHER_FLAGS = "config c config-dir d log log-format profile-cpu profile-mem profile-port address"

@@ -14,7 +14,8 @@ from ..._host.search_path import SYSTEM_PATH, find_program
 from ..._load.layers import File
 from ..._model.errors import ConfigError, Origin
 from ...containerd._node.discovery import Launch, path_of
-from ...systems._crio import CRIO, CrioLoad
+from ...systems._crio.load import CRIO, CrioLoad
+from ...systems._crio.versions import installed_crio
 from ...systems._kubelet.on_node import socket_path
 from ...systems._system import definition_of
 from ...systems.systemd import Service
@@ -22,7 +23,6 @@ from ...systems.systemd._daemons import Daemons
 from ..visit import kubelet_with_gaps, summary_of
 from .node import CrioNode
 from .presence import USUAL_MAIN
-from .versions import installed_crio
 
 
 class CrioVisit:

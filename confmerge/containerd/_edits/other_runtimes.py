@@ -18,7 +18,7 @@ from ..._model.keepers import Advice
 from ..._model.keys import Key, format_key, is_under
 from ..._model.tuples import NamedTuple
 from ..._writes.refusals import NOT_IN_EFFECT
-from ...systems._crio import CRIO
+from ...systems._crio.load import CRIO
 from ...systems._installs import likeliest
 from ...systems._kubelet.on_node import kubelet_of_unit
 from ...systems.systemd._daemons import Daemons

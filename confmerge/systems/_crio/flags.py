@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from .._formats.render import format_value
-from .._model.errors import ConfigError
-from .._model.keys import Key
-from .._model.tree import Traced
-from .._model.typed_text import typed
-from ._key_types import KeyType, key_types
-from ._typed_load import TypedLoad
+from ..._formats.render import format_value
+from ..._model.errors import ConfigError
+from ..._model.keys import Key
+from ..._model.tree import Traced
+from ..._model.typed_text import typed
+from .._key_types import KeyType, key_types
+from .._typed_load import TypedLoad
 
 
 class CrioFlags(TypedLoad):

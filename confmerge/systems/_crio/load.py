@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .._checks.any_program import is_sound
-from .._checks.check import check
-from .._checks.findings import Finding, finding
-from .._checks.shared_codes import MISSING_DEFAULT_RUNTIME, OLD_AND_NEW_NAME, UNKNOWN_KEY
-from .._load.layers import File, Folders, Layer, relocated
-from .._load.system_load import SystemLoad
-from .._model.codes import Code
-from .._model.errors import ConfigError, Related
-from .._model.keys import Key
-from .._model.tree import Traced, fingerprint, same
-from .._model.user_rules import Rules
-from .._registry import NODE_CHECK_MODULES
-from .._writes.refusals import SIDE_EFFECT
-from ._crio_flags import CrioFlags
-from ._key_rules import KeyRule, broken
-from ._system import BuiltInSystem
+from ..._checks.any_program import is_sound
+from ..._checks.check import check
+from ..._checks.findings import Finding, finding
+from ..._checks.shared_codes import OLD_AND_NEW_NAME, UNKNOWN_KEY
+from ..._load.layers import File, Folders, Layer, relocated
+from ..._load.system_load import SystemLoad
+from ..._model.codes import Code
+from ..._model.errors import ConfigError, Related
+from ..._model.keys import Key
+from ..._model.tree import Traced, fingerprint, same
+from ..._model.user_rules import Rules
+from ..._registry import NODE_CHECK_MODULES
+from ..._writes.refusals import SIDE_EFFECT
+from .._key_rules import KeyRule, broken
+from .._system import BuiltInSystem
+from .flags import CrioFlags
 
 OPTION_TWICE = Code(
     "option-twice",
@@ -28,7 +28,9 @@ OPTION_TWICE = Code(
     "CRI-O gets one storage option twice, since `storage_option` adds to the list of earlier files.",
 )
 
+EXITS = "CRI-O does not start"
 
+_MAIN = "/etc/crio/crio.conf"
 _RUNTIME = ("crio", "runtime")
 _NAMED = ((*_RUNTIME, "runtimes"), (*_RUNTIME, "workloads"))
 _FROM_STORAGE_CONF = ("root", "runroot", "storage_driver")
@@ -51,6 +53,7 @@ class CrioLoad(CrioFlags):
     unit = "crio.service"
     config_flags = ("--config", "-c", "CONTAINER_CONFIG")
     passes_folders = False
+    check_modules = ("confmerge.systems._crio.checks", "confmerge.systems._crio.runtimes")
     node_check_modules = NODE_CHECK_MODULES
 
     def locate(self) -> list[Layer]:
@@ -65,6 +68,20 @@ class CrioLoad(CrioFlags):
         if drop_ins or folder is None:
             layers.append(folders)
         return layers
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether these are all of CRI-O's files. A file or a folder that the caller names may be a part.
+
+        A part may rely on other files, so a rule between two settings is judged only on the whole.
+        """
+        config, drop_ins = self.definition.config, self.definition.drop_ins
+        if self.service or self.definition.is_for_write:
+            return True
+        if config is None:
+            return not drop_ins or self.files.is_node
+        path = self.files.absolute(self.files.main_name(config))
+        return bool(drop_ins) or path == _MAIN or (self.files.is_node and path.endswith("/crio.conf"))
 
     def prepare(self, tree: Traced) -> None:
         """Put field names in lower case, and drop the settings that CRI-O ignores."""
@@ -150,20 +167,6 @@ class CrioLoad(CrioFlags):
         return super().beaten_from_outside(key, value)
 
 
-@check(MISSING_DEFAULT_RUNTIME, needs=is_sound)
-def default_runtime(load: CrioLoad) -> Iterator[Finding]:
-    """Report a `default_runtime` that no file defines."""
-    name = load.tree.find(*_RUNTIME, "default_runtime")
-    if not name or name.value in ("", _BUILT_IN_RUNTIME):
-        return
-    if load.given_in_unit((*_RUNTIME, "default_runtime")):
-        return
-    tables = filter(None, [load.tree.find(*_NAMED[0]), load.given_in_unit(_NAMED[0])])
-    if not isinstance(name.value, str) or not any(table.find(name.value) for table in tables):
-        message = "no file defines this default runtime, so CRI-O will not start"
-        yield finding(MISSING_DEFAULT_RUNTIME, name.origin, message, "add its table to crio.runtime.runtimes")
-
-
 @check(OPTION_TWICE, needs=is_sound)
 def storage_options(load: CrioLoad) -> Iterator[Finding]:
     """Report a storage option that is given twice with different values."""
@@ -195,7 +198,7 @@ def ignored_lines(load: CrioLoad) -> Iterator[Finding]:
 CRIO = BuiltInSystem(
     CrioLoad,
     "CRI-O",
-    File("/etc/crio/crio.conf", optional=True, format="toml"),
+    File(_MAIN, optional=True, format="toml"),
     Folders("/etc/crio/crio.conf.d", pattern="*", format="toml", recursive=True, follow_link=False),
     rules=Rules(
         {

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from .._formats.documents import Document
-from .._model.keys import Key
-from .._model.sources import Source
-from .._model.tree import Traced, trace
-from ._crio import CrioLoad
-from ._key_types import KeyType
+from ..._formats.documents import Document
+from ..._model.keys import Key
+from ..._model.sources import Source
+from ..._model.tree import Traced, trace
+from .._key_types import KeyType
+from .load import CrioLoad
 
 # `DefaultConfig` in pkg/config/config.go, for the keys that are asked for and whose default is not empty.
 _DEFAULTS = {

@@ -87,9 +87,14 @@ def installed_crio(files: Files, binary: str | None) -> InstalledCrio:
         except ConfigError as error:
             doubt = error
     is_packaged = binary and files.resolved(binary) == "/usr/bin/crio"
-    if is_packaged and (listed := re.match(_VERSION, installed_version(files, "cri-o") or "")):
-        return InstalledCrio(listed[0], "package", doubt)
-    return InstalledCrio(doubt=doubt)
+    packaged = packaged_crio(files) if is_packaged else None
+    return (packaged or InstalledCrio())._replace(doubt=doubt)
+
+
+def packaged_crio(files: Files) -> InstalledCrio | None:
+    """The version in the package manager's records, if they have one."""
+    listed = re.match(_VERSION, installed_version(files, "cri-o") or "")
+    return InstalledCrio(listed[0], "package") if listed else None
 
 
 def across_versions(
