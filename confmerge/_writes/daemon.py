@@ -24,6 +24,18 @@ class Trouble(NamedTuple):
     is_final: bool = False
 
 
+class Unverified(NamedTuple):
+    """Why nothing shows that a restart has put the files into effect, and what would show it."""
+
+    reason: str
+    help: str
+
+
+_NO_WAY_TO_ASK = Unverified(
+    "confmerge has no way to ask it", "have the restart fail unless the program works"
+)
+
+
 def one_line(text: str) -> str:
     """A daemon's words as one short line. Hide credentials first, or the cut could leave part of one."""
     text, half = " ".join(text.split()), _CAUSE_CHARACTERS // 2
@@ -41,12 +53,13 @@ class Daemon:
 
     can_be_asked = False
     down_code = RESTART_FAILED  # the code for a daemon that was already down before a change
-    why_unseen = ""  # why a program that usually can be asked cannot be on this node
 
     def __init__(self, name: str, load: Callable[[], Load], judge: Judge) -> None:
         self.name = name
         self.load = load
         self.judge = judge
+        # Why only the outcome of the restart itself can be judged. None if the daemon verifies a restart.
+        self.unverified: Unverified | None = None if self.can_be_asked else _NO_WAY_TO_ASK
         self.answers: list[Source] = []  # the daemon's replies, kept so that their credentials can be hidden
 
     def require_client(self) -> None:

@@ -19,8 +19,9 @@ RestartLike = Union[str, Sequence[str], Callable[[], object]]
 class RestartError(ConfigError):
     """The daemon did not work properly after a restart.
 
-    `rolled_back` says that the files were restored, and `recovered` that the daemon works again. `changed`
-    says that the files differ from what the call found, as when the call also undid a killed run's change.
+    `rolled_back` says that the files were restored, and `recovered` that the daemon works again. Of a daemon
+    that cannot be asked, it says only that the restart on the old files succeeded. `changed` says that the
+    files differ from what the call found, as when the call also undid a killed run's change.
     `restarted` says that the call ran the restart command or function.
 
     >>> error = RestartError("containerd did not come back", code="restart-failed")
@@ -55,7 +56,8 @@ class Restart:
     def daemon_to_verify(self, daemon: Daemon) -> Daemon:
         """The daemon to ask whether the restart worked. For a simulated restart, it cannot be asked."""
         if isinstance(self._action, SimulatedRestart):
-            return Daemon(daemon.name, daemon.load, daemon.judge)
+            daemon = Daemon(daemon.name, daemon.load, daemon.judge)
+            daemon.unverified = None  # the simulation's outcome stands for the daemon's
         return daemon
 
     def run(self, lock: int) -> tuple[str, str] | None:

@@ -67,9 +67,6 @@ class Transaction:
         if record.restarts and (trouble := self.restart_and_wait()):
             raise self.roll_back(record, trouble)
         self.commit(record)
-        if record.restarts and daemon.why_unseen:
-            message = f"only the restart's own outcome was judged, and not {daemon.name}: {daemon.why_unseen}"
-            self.warn(NOT_CHECKED, self.main, message, "in a container, mount the whole host and add --root")
         if trouble_before:
             cause = self._redacted_line(trouble_before.cause)
             outcome = "it works since the restart" if record.restarts else "nothing was restarted"
@@ -149,6 +146,10 @@ class Transaction:
             return Trouble(cause, is_final=True)
         trouble = self.daemon.wait(old, self.restart.timeout, as_in_files=as_in_files)
         self.daemon.take_note({})
+        if not trouble and (unverified := self.daemon.unverified):
+            message = f"only the restart's own outcome was judged, and not {self.daemon.name}"
+            if not any(found.code == NOT_CHECKED for found in self.warnings):
+                self.warn(NOT_CHECKED, self.main, f"{message}: {unverified.reason}", unverified.help)
         return trouble
 
     def roll_back(self, record: UndoRecord, trouble: Trouble) -> RestartError:
@@ -185,6 +186,8 @@ class Transaction:
         recovered = not trouble_after_undo or never_stopped
         if not record.steps:
             state = "it still runs as before" if recovered else "no file had changed, so none was restored"
+        elif not trouble_after_undo and daemon.unverified:
+            state = f"the change was rolled back, but nothing has verified that {name} works again"
         elif not trouble_after_undo:
             state = f"the change was rolled back, and {name} has recovered"
         elif recovered:

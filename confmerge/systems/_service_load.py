@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import ClassVar
 
 from .._checks.any_program import is_sound
 from .._checks.check import check
@@ -33,6 +34,7 @@ class ServiceLoad(SystemLoad):
 
     unit: str  # such as kubelet.service
     config_flags: tuple[str, ...] = ("--config",)  # the flags and variables that name the main file
+    daemon_maker: ClassVar[str | None] = "confmerge.systems.systemd._daemon:program_daemon"
     passes_editor_files = False  # these programs read whatever has a drop-in's name
 
     @cached_property

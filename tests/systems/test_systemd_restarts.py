@@ -9,7 +9,7 @@ import pytest
 
 from confmerge import ConfigError
 from confmerge._host.files import Files
-from confmerge.systems import systemd
+from confmerge.systems import CRIO, NETWORKMANAGER, systemd
 from confmerge.systems.systemd import _daemon, _manager
 from confmerge.testing.restart import FakeRestart
 
@@ -64,7 +64,7 @@ def machine(tmp_path, monkeypatch):
     write(tmp_path, {"usr/lib/systemd/system/app.service": unit, "etc/default/app": "LEVEL=1\n"})
     machine = Machine(tmp_path)
     monkeypatch.setattr(_manager, "run_program", machine.run_program)
-    monkeypatch.setattr(_daemon, "is_managed", lambda files: True)
+    monkeypatch.setattr(_daemon, "systemctl_reaches", lambda files: True)
     monkeypatch.setattr(_daemon, "time", SimpleNamespace(sleep=machine.sleep, monotonic=lambda: machine.now))
     return machine
 
@@ -173,6 +173,7 @@ def test_a_plan_foresees_the_reload_even_if_no_value_changes(machine):
 def test_only_the_command_counts_if_systemd_does_not_answer(machine, first):
     result = machine.set([first], [answer("failed")])
     assert (result.restarted, result.restart_required, len(machine.asked)) == (True, False, 1)
+    assert [found.code for found in result.warnings] == ["not-checked"]
 
 
 def test_a_missing_systemctl_is_no_answer(tmp_path, monkeypatch):
@@ -200,3 +201,67 @@ def test_only_this_machines_own_root_is_managed(tmp_path, monkeypatch):
 def test_the_advised_command_keeps_an_odd_name_whole(name):
     _, _, script = shlex.split(_daemon.restart_command(name))
     assert shlex.split(script)[-2:] == ["--" if name[0] == "-" else "restart", name]
+
+
+def test_a_node_whose_systemd_is_out_of_reach_is_not_called_verified(machine, monkeypatch):
+    monkeypatch.setattr(_daemon, "systemctl_reaches", lambda files: False)
+    (warning,) = machine.set([RUNNING], [RUNNING]).warnings
+    assert (warning.code, machine.asked) == ("not-checked", [])
+    assert "does not reach the systemd" in warning.message
+    failures = [OSError("it does not start")]
+
+    def fail_once():
+        if failures:
+            raise failures.pop()
+
+    with pytest.raises(ConfigError, match="rolled back, but nothing has verified that app"):
+        systemd.set("app", "Nice", "6", root=machine.root, restart=fail_once)
+
+
+def test_a_container_with_the_hosts_socket_asks_systemd(machine, monkeypatch):
+    monkeypatch.setattr(_daemon, "systemctl_reaches", _manager.systemctl_reaches)
+    monkeypatch.setattr(_manager, "_is_shared", lambda files, path: path == _manager.MANAGER_SOCKET)
+    with pytest.raises(ConfigError, match="has not reloaded the unit"):
+        machine.set([RUNNING], [answer("edited, not reloaded")], [RECOVERED])
+
+
+@pytest.fixture(
+    params=[(CRIO, "crio", "crio.runtime.pids_limit"), (NETWORKMANAGER, "NetworkManager", "main.dns")],
+    ids=["crio", "networkmanager"],
+)
+def set_in_program(request, machine):
+    """A function that changes a key of a program with a unit, given systemd's answers after each restart."""
+    system, name, key = request.param
+    write(machine.root, {f"usr/lib/systemd/system/{name}.service": "[Service]\nExecStart=/opt/start\n"})
+
+    def set_key(*stages):
+        machine.stages = [[RUNNING], *map(list, stages)]
+        return system.set(key, "9", root=machine.root, restart=lambda: machine.stages.pop(0))
+
+    return set_key
+
+
+def test_a_program_that_restarts_and_stays_up_is_verified(set_in_program):
+    result = set_in_program([RECOVERED])
+    assert (result.restarted, result.restart_required, result.warnings) == (True, False, [])
+
+
+@pytest.mark.parametrize(
+    "after",
+    [answer("failed"), answer("running", ActiveState="failed")],
+    ids=["of a restart", "of a reload"],
+)
+def test_a_program_that_dies_is_rolled_back(set_in_program, after):
+    with pytest.raises(ConfigError, match="did not stay up") as caught:
+        set_in_program([after], [RECOVERED])
+    assert (caught.value.rolled_back, caught.value.recovered) == (True, True)
+
+
+def test_a_reload_of_a_program_is_kept_but_not_called_verified(set_in_program):
+    (warning,) = set_in_program([RUNNING]).warnings
+    assert (warning.code, "was not started anew" in warning.message) == ("not-checked", True)
+
+
+def test_a_program_without_a_unit_is_not_called_verified(machine):
+    (warning,) = CRIO.set("pids_limit", "9", root=machine.root, restart=lambda: None).warnings
+    assert (warning.code, machine.asked) == ("not-checked", [])

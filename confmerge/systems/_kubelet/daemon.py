@@ -15,7 +15,7 @@ from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..._model.sources import Source
 from ..._model.tree import trace
 from ..._model.tuples import NamedTuple
-from ..._writes.daemon import Daemon, Trouble
+from ..._writes.daemon import Daemon, Trouble, Unverified
 from ..._writes.judge import Judge
 from ..systemd import Service, find_service, flag_values
 from ..systemd._journal import Run, last_runs
@@ -48,7 +48,10 @@ def kubelet_daemon(load: Callable[[], KubeletLoad], judge: Judge) -> Daemon:
     if unit or is_port_open or _shows_socket_folder(now.files):
         return KubeletDaemon(load, judge, unit)
     daemon = Daemon(now.name, load, judge)
-    daemon.why_unseen = f"neither its unit nor {os.path.dirname(DEVICE_SOCKET)} can be seen"
+    daemon.unverified = Unverified(
+        f"neither its unit nor {os.path.dirname(DEVICE_SOCKET)} can be seen",
+        "in a container, mount the whole host and add --root",
+    )
     return daemon
 
 
