@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -107,6 +107,10 @@ class SystemLoad(Load):
 
     def prepare(self, tree: Traced) -> None:
         """Inspect or change a file's tree before it is merged."""
+
+    def drop_in_layers(self, drop_ins: Iterator[Traced]) -> Iterable[Traced]:
+        """The trees to merge for one layer's drop-ins. A program may merge these among themselves first."""
+        return drop_ins
 
     def list_syntax(self, section: str, name: str) -> ListSyntax | None:
         """How `+=` and `-=` split this key of a key file. None if they are ignored there."""
@@ -255,9 +259,10 @@ class SystemLoad(Load):
                 self.defaults.append(tree.source)
             self._merge(tree, merged)
         else:
-            for tree in self._read_file(layer) if isinstance(layer, File) else self._read_folders(layer):
-                for part in self._parts(tree):
-                    self._merge(part, merged)
+            trees = self._read_file(layer) if isinstance(layer, File) else self._read_folders(layer)
+            parts = (part for tree in trees for part in self._parts(tree))
+            for tree in parts if isinstance(layer, File) else self.drop_in_layers(parts):
+                self._merge(tree, merged)
 
     def _merge(self, tree: Traced, merged: Layers) -> None:
         if self.definition.model:

@@ -219,7 +219,7 @@ RUNC, DEVICES = "[crio.runtime.runtimes.runc]\n", "[keyfile]\nunmanaged-devices"
 # Each tree, and all that `check` finds in it: the code, and the end of its place.
 FINDINGS = {
     "sound kubelet": (kubelet("maxPods: 1", a="maxPods: 2\nkubeReserved: {cpu: 1m}\n---\n# end"), ""),
-    "sound crio": (crio(a=f"{RUNC}runtime_root = 'a'\n[crio.runtime]\ndefault_runtime = 'runc'", b=f"{RUNC}runtime_root = 'a'\ny = 2"), ""),
+    "sound crio": (crio(a=f"{RUNC}runtime_root = 'a'\n[crio.runtime]\ndefault_runtime = 'runc'", b=f"{RUNC}runtime_root = 'a'\nruntime_path = 'b'"), ""),
     "sound nm": (nm(a=f"{DEVICES}=a\n[connectivity]\nuri=http://a/#b", b=f"{DEVICES}+=b\nunmanaged-devices-=a"), ""),
     "no kind": ((KUBELET, {KUBELET_MAIN: "maxPods: 1"}), "wrong-kind config.yaml:1"),
     "a merged key repeats": (kubelet(a="x: &x {a: 1}\ny:\n  <<: *x\n  a: 2"), "duplicate-key a.conf:6"),
@@ -308,3 +308,32 @@ def test_crios_built_in_runtime_is_that_of_the_packaged_version(tmp_path, versio
         "/var/lib/dpkg/status": f"Package: cri-o\nStatus: install ok installed\nVersion: {version}-1.1\n",
     }
     assert [found.code for found in CRIO.check(root=plant(tmp_path, files | unit("crio", "")))] == codes
+
+
+@pytest.mark.parametrize(
+    ("version", "expected", "null"),
+    [
+        (
+            "1.31",
+            {"maxPods": 1, "resolvConf": "/main", "kubeReserved": {"cpu": "1m"}},
+            "only what an earlier",
+        ),
+        ("1.32", {"resolvConf": "/drop-in", "kubeReserved": {}}, "null deletes the key"),
+    ],
+)
+def test_the_kubelets_drop_ins_merge_as_in_the_version_given(tmp_path, version, expected, null):
+    _, files = kubelet(
+        "maxPods: 1\nresolvConf: /main\nkubeReserved: {cpu: 1m}",
+        a="maxPods: 2\nresolvConf: /drop-in\npodPidsLimit: 5",
+        b="maxPods: null\npodPidsLimit: null\nkubeReserved: {cpu: null}",
+    )
+    config = KUBELET.load(root=plant(tmp_path, files), kubelet=version)
+    assert config.to_dict() == {**KUBELET._load_class.required, **expected}
+    assert any(null in (entry.reason or "") for entry in config.explain("maxPods"))
+    assert_accounted_for(config)
+
+
+@pytest.mark.parametrize(("version", "codes"), [("1.31", []), ("1.32", ["defaults-discarded"])])
+def test_a_null_discards_the_default_thresholds_only_from_1_32(tmp_path, version, codes):
+    root = plant(tmp_path, kubelet(a="evictionHard: null")[1])
+    assert [found.code for found in KUBELET.check(root=root, kubelet=version)] == codes

@@ -18,12 +18,10 @@ from .builds import KubeletBuild, any_version, recorded_builds
 from .decoding import POINTERS, Mistyped, decode, zero_of
 from .defaulting import LEGACY_DEFAULTS, fill_default_thresholds, fill_defaults, put
 from .flag_layer import FlagSource
-from .load import KubeletLoad
+from .load import PATCHES_SINCE, KubeletLoad
 
 Gates = Mapping[str, Traced]  # the feature gates that are set, by name
 
-# From this version, the drop-ins patch the main file's settings, and the defaults are filled in again.
-_PATCHES_SINCE = 32
 # From this version, filling in the defaults sets the gates, and panics at a bad one.
 _DEFAULTS_SET_GATES_SINCE = 32
 _GATES = "featureGates"
@@ -127,7 +125,7 @@ class Startup:
 
     def _add_drop_ins(self, drop_ins: list[Traced]) -> None:
         """`mergeKubeletConfigurations`. Only the merged drop-ins are decoded, and in any letter case."""
-        if self.build.minor >= _PATCHES_SINCE:
+        if self.build.minor >= PATCHES_SINCE:
             # The settings so far are encoded as JSON, which leaves out each empty list and map.
             base = self._tree.holding(
                 {name: held for name, held in self._tree.children() if _is_kept(name, held)}

@@ -10,15 +10,18 @@ from typing import Any, ClassVar, cast
 from ..._distros.owners import owner_of
 from ..._distros.table import Distro
 from ..._formats.kubernetes import KubernetesSource
-from ..._host.files import clean, in_run
+from ..._host.files import Files, clean, in_run
 from ..._host.search_path import SYSTEM_PATH, find_program
+from ..._load.definition import Definition
 from ..._load.layers import Folders, Layer, entries, relocated
 from ..._load.system_load import SystemLoad
 from ..._model.codes import Code
 from ..._model.errors import UNREADABLE_FILE, ConfigError, Origin
 from ..._model.keepers import Advice, Keeper
 from ..._model.keys import Key, is_under
-from ..._model.record import Loss
+from ..._model.merge import Layers
+from ..._model.nulls import delete, is_null, settle_nulls
+from ..._model.record import Loss, Record
 from ..._model.sources import Source
 from ..._model.tree import Traced, trace
 from ..._registry import NODE_CHECK_MODULES, imported
@@ -38,6 +41,9 @@ from .set_refusals import refuse_value
 
 WRONG_KIND = Code("wrong-kind", "error", "A kubelet's file lacks the right `apiVersion` or `kind`.")
 _ADVISER = "confmerge.systems._kubelet.advice:advice_on"  # it builds on this module
+# From this version, the drop-ins patch the main file's settings, and the defaults are filled in again.
+PATCHES_SINCE = 32
+_RESOLV_CONF = "resolvConf"
 # The tables that are Go structs. In a map, such as featureGates, a name may have any letter case.
 _STRUCTS = "authentication authentication.anonymous authentication.webhook authentication.x509"
 _STRUCTS += " authorization authorization.webhook"
@@ -57,6 +63,14 @@ class KubeletLoad(TypedLoad):
     usual_folder = USUAL_FOLDER
     startups: list[Any] | None = None  # kept here by `startups_of`, since each one refers to this load
     required: ClassVar = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
+
+    def __init__(
+        self, definition: Definition, files: Files, installed: InstalledKubelet | None = None
+    ) -> None:
+        """`installed` is what another load of the same node has found, so that the binary is run once."""
+        if installed:
+            self.installed = installed
+        super().__init__(definition, files)
 
     def locate(self) -> list[Layer]:
         """The layers that the caller or the unit names. Without `--config`, no main file is read."""
@@ -170,9 +184,7 @@ class KubeletLoad(TypedLoad):
         has_flags = self.lays_flags and self.flag_layer.tree.value
         if not has_flags:
             return self
-        load = _FilesAlone(self.definition, self.files)
-        load.installed = self.installed
-        return load
+        return _FilesAlone(self.definition, self.files, self.installed)
 
     # The version.
 
@@ -212,9 +224,7 @@ class KubeletLoad(TypedLoad):
         super().raise_faults(validate=validate)
 
     def after(self, changes: Mapping[str, bytes | None]) -> KubeletLoad:
-        load = type(self)(self.definition, self.files.with_changes(changes))
-        load.installed = self.installed  # so that the binary is run once for a whole write
-        return load
+        return type(self)(self.definition, self.files.with_changes(changes), self.installed)
 
     # The files.
 
@@ -239,7 +249,31 @@ class KubeletLoad(TypedLoad):
         kind = tree.find("kind")
         if not (self.in_drop_in(tree) and kind and isinstance(kind.value, str) and kind.value):
             return False
-        return bool(self.installed.build and self.installed.build.minor < 32)
+        return self._is_before_patches
+
+    @property
+    def _is_before_patches(self) -> bool:
+        """Whether the version is known, and decodes the merged drop-ins over the main file's settings."""
+        return bool(self.installed.build and self.installed.build.minor < PATCHES_SINCE)
+
+    def drop_in_layers(self, drop_ins: Iterator[Traced]) -> list[Traced]:
+        """Before 1.32 the drop-ins are merged first, so a null never reaches the main file's value."""
+        trees = list(drop_ins)
+        # The version is looked for only where it matters, since that may run the kubelet's binary.
+        if not (any(map(_depends_on_version, trees)) and self._is_before_patches):
+            return trees
+        patch = Layers(self.definition.rules, self.record, [delete])
+        for tree in trees:
+            if unread := tree.value.pop(_RESOLV_CONF, None):
+                reason = f"before 1.32, the kubelet reads {_RESOLV_CONF} only in the main file"
+                self.record.lose(unread, (_RESOLV_CONF,), "not-read", reason)
+            patch.add(tree)
+        nulls = Record()
+        settle_nulls(patch.tree, (), nulls, lambda key: False)
+        for null in nulls.losses:
+            reason = "before 1.32, a null deletes only what an earlier drop-in sets"
+            self.record.lose(null.traced, null.key, "deletes", reason)
+        return [patch.tree]
 
     def finish(self) -> None:
         self.spellings = list(self._by_letter_case())
@@ -265,7 +299,7 @@ class KubeletLoad(TypedLoad):
 
     def _drop_in_nulls(self) -> Iterator[Loss]:
         nulls = (loss for loss in self.record.losses if loss.outcome == "deletes")
-        return (null for null in nulls if self.in_drop_in(null.traced))
+        return (null for null in nulls if self.in_drop_in(null.traced) and not self._is_before_patches)
 
     def _by_letter_case(self) -> Iterator[tuple[Key, Traced, dict[str, Traced]]]:
         """For each field of a struct: the struct's key, its table, and the field's spellings in order."""
@@ -353,6 +387,10 @@ class KubeletLoad(TypedLoad):
         if self.program:
             return self.program.origin
         return Origin(self.main if self.file_trees else "kubelet.service")
+
+
+def _depends_on_version(drop_in: Traced) -> bool:
+    return _RESOLV_CONF in drop_in.value or any(is_null(traced) for _, traced in drop_in.walk())
 
 
 class _FilesAlone(KubeletLoad):
