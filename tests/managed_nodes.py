@@ -275,10 +275,12 @@ def follow(host, help, text):
         _replace_flag(host, found[1], int(found[2]), text)
     elif found := re.match(r"add the text below to the kubelet's flags in (\S+),", help):
         host.write(found[1], host.read(found[1]) + text)
-    elif found := re.match(r"add (imports = \S+) to (\S+), above its first table", help):
+    elif found := re.match(r"add ((?:imports|IMPORTS) = \S+) to (\S+), above its first table", help):
         host.write(found[2], f"{found[1]}\n{host.read(found[2])}")
     else:
-        found = re.match(r"create (\S+) with the two lines (imports = \S+) and (\{\{.*?\}\})", help)
+        found = re.match(
+            r"create (\S+) with the two lines ((?:imports|IMPORTS) = \S+) and (\{\{.*?\}\})", help
+        )
         host.write(found[1], f"{found[2]}\n{found[3]}\n")
     if host.read(f"{K3S}/config.toml"):
         _start_k3s(host)

@@ -14,7 +14,7 @@ from .._model.errors import Origin, Related
 from .._model.frozen import replace
 from .._model.sources import Source
 from ..containerd._checks.distros import k0s_drop_ins
-from ..containerd._facts.distros import BASE_TEMPLATE
+from ..containerd._facts.distros import BASE_TEMPLATE, LASTING_IMPORTS
 from ..containerd._facts.plugins import IMAGES
 from .node import ExaminedNode
 from .unit import UNUSED_FILE
@@ -25,6 +25,12 @@ FROZEN_TEMPLATE = Code(
     "A distribution's template names the folder of one release of the distribution, or keeps "
     "`registries.yaml` from reaching containerd. If the folder is that of the release that runs now, the "
     "finding is a note.",
+)
+IMPORTS_TWICE = Code(
+    "imports-twice",
+    "warning",
+    "A template of k3s or RKE2 has `imports` beside the built-in template. Releases after February 2026 have "
+    "that key in the built-in template too, and containerd does not start on a key that is written twice.",
 )
 
 
@@ -90,6 +96,26 @@ def check_template(node: ExaminedNode) -> Iterator[Finding]:
         message = f"this template replaces the whole config, so {registries} does not reach containerd"
         help = f"replace the copied config with {BASE_TEMPLATE} and your own additions"
         yield finding(FROZEN_TEMPLATE, Origin(template.name, 1, 1), message, help)
+
+
+@check(IMPORTS_TWICE, subject="the template", needs=lambda node: bool(node.template), in_proofs=False)
+def check_template_imports(node: ExaminedNode) -> Iterator[Finding]:
+    """Report an `imports` line that collides with the built-in template's, now or after an upgrade."""
+    distro, template = node.launch.distro, node.template
+    if not (distro and template and re.search(r'\{\{-?\s*template\s+"base"', template.text)):
+        return
+    for number, (header, key) in _keys_by_line(template).items():
+        if (header, key) == ("", "imports"):
+            message = (
+                f"{distro.name}'s own template has imports too in releases after February 2026, "
+                "and with the key twice containerd does not start"
+            )
+            folder = distro.drop_ins[distro.templates.index(template.name)]
+            help = (
+                f"write the key as {LASTING_IMPORTS}, which every release reads; "
+                f"later releases import only {folder}, so keep the drop-ins there"
+            )
+            yield finding(IMPORTS_TWICE, Origin(template.name, number, 1), message, help)
 
 
 def _check_misnamed(node: ExaminedNode, distro: Distro) -> Iterator[Finding]:

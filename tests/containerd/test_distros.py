@@ -19,6 +19,7 @@ PAUSE = f'version = 2\n[{CRI}]\nsandbox_image = "%s"\n'
 OLD_K0S = {K0S: f'# k0s_managed=true\nversion = 2\nimports = ["{MERGED}"]', MERGED: PAUSE % "a"}
 NEW_K0S = {K0S: '# k0s_managed=true\nversion = 3\nimports = ["/etc/k0s/containerd.d/*.toml"]'}
 OOM = {"oom_score": -999}
+BASE = '{{ template "base" . }}'
 
 
 def unit(name, command, lines="", enabled=False):
@@ -129,12 +130,43 @@ def test_microk8s_takes_its_flags_from_a_file(tmp_path):
 )
 def test_advice_for_k3s_keeps_its_template(tmp_path, templates, release, advice):
     paths = dict(zip(("old", "new"), DISTROS["k3s"].templates))
-    node(tmp_path, {K3S: "version = 2", **{paths[name]: "" for name in templates}})
+    node(tmp_path, {K3S: "version = 2", **{paths[name]: BASE for name in templates}})
     with pytest.raises(ConfigError) as caught:
         containerd.Node(release, tmp_path, distro="k3s").install("50-a", OOM)
     assert caught.value.code == "regenerated-file"
     assert advice.format(**paths) in caught.value.help
-    assert '{{ template "base" . }}' in caught.value.help
+    assert BASE in caught.value.help and "IMPORTS = [" in caught.value.help
+
+
+def k3s_with(root, key, *, is_upgraded):
+    """A k3s whose template imports the drop-ins under this key. An upgraded k3s imports them too."""
+    line = f' = ["{DISTROS["k3s"].drop_ins[1]}/*.toml"]\n'
+    base = "version = 3\n" + (f"imports{line}" if is_upgraded else "")
+    files = {K3S: f"{key}{line}{base}", DISTROS["k3s"].templates[1]: f"{key}{line}{BASE}\n"}
+    return node(root, files | unit("k3s", "/usr/local/bin/k3s server"))
+
+
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_the_advised_import_is_right_before_and_after_an_upgrade_of_k3s(tmp_path, is_upgraded):
+    root = k3s_with(tmp_path, "IMPORTS", is_upgraded=is_upgraded)
+    containerd.Node("2.1", root).install("50-a", OOM)
+    assert containerd.load(K3S, "2.1", root=root).value("oom_score") == -999
+    assert "imports-twice" not in [found.code for found in confmerge.doctor(root, "2.1").findings]
+
+
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_doctor_reports_an_import_that_an_upgrade_of_k3s_repeats(tmp_path, is_upgraded):
+    findings = confmerge.doctor(k3s_with(tmp_path, "imports", is_upgraded=is_upgraded), "2.1").findings
+    (found,) = (found for found in findings if found.code == "imports-twice")
+    assert (found.file, found.line) == (DISTROS["k3s"].templates[1], 1)
+    assert any(found.code == "duplicate-key" for found in findings) == is_upgraded
+
+
+def test_advice_for_k3s_names_the_only_folder_that_lasts(tmp_path):
+    folder = DISTROS["k3s"].drop_ins[1]
+    node(tmp_path, {K3S: "version = 3", f"{folder}/../conf.d/a.toml": ""})
+    (found,) = containerd.check(K3S, "2.1", root=tmp_path)
+    assert found.help.startswith(f"move the files to {folder}, create ")
 
 
 def test_an_import_that_the_template_lacks_does_not_last(tmp_path):

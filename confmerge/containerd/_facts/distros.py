@@ -15,6 +15,9 @@ from .plugins import DEFAULT_MAIN
 from .releases import Release
 
 DistroName = Literal["k3s", "rke2", "k0s", "microk8s", "canonical-k8s", "talos", "none"]
+# The built-in template of k3s and RKE2 gained an `imports` line in February 2026, and a key that is written
+# twice stops containerd. To TOML this is another key, but every release of containerd reads it as `imports`.
+LASTING_IMPORTS = "IMPORTS"
 BASE_TEMPLATE = '{{ template "base" . }}'
 
 
@@ -53,7 +56,7 @@ def drops_imports(distro: Distro, files: Files, release: Release) -> bool:
     """Whether the next main file that is rendered from the template is sure to have no `imports`."""
     template = template_of(distro, files, release)
     content = files.read_optional(template) if template else None
-    return content is not None and not re.search(rb'imports|template\s+"base"', content)
+    return content is not None and not re.search(rb'(?i:imports)|template\s+"base"', content)
 
 
 def passes_flags(distro: Distro, files: Files) -> bool:
@@ -82,13 +85,20 @@ def how_to_import(distro: Distro, files: Files, release: Release, pattern: str) 
         return f"put these settings in {own_input.place}"
     if len(distro.templates) == 1:  # there is no built-in template to fall back on
         return f"add {line} to {distro.templates[0]}, above its first table, {restart}"
-    # A second `imports` is a syntax error, and the built-in template of k3s and RKE2 gained
-    # an `imports` line in February 2026.
-    upgrade = f"; take that line out before you upgrade to a {distro.name} whose own template has imports"
-    if template := template_of(distro, files, release):
-        return f"add {line} to {template}, above its first table and any {BASE_TEMPLATE}, {restart}{upgrade}"
+    template = template_of(distro, files, release)
+    if template and drops_imports(distro, files, release):  # a whole config, without the built-in template
+        return f"add {line} to {template}, above its first table, {restart}"
+    # Once the built-in template has its own import, that is the only one, so no other folder would last.
+    folder = drop_in_folder(distro, files, release)
+    line = f'{LASTING_IMPORTS} = ["{folder}/*.toml"]'
+    move = "" if os.path.dirname(pattern) == folder else f"move the files to {folder}, "
+    why = f"; the capitals keep the line valid once {distro.name}'s own template has imports"
+    if template:
+        return (
+            f"{move}add {line} to {template}, above its first table and any {BASE_TEMPLATE}, {restart}{why}"
+        )
     template = distro.templates[_major_index(release)]
-    return f"create {template} with the two lines {line} and {BASE_TEMPLATE}, {restart}{upgrade}"
+    return f"{move}create {template} with the two lines {line} and {BASE_TEMPLATE}, {restart}{why}"
 
 
 def how_to_change(distro: Distro, files: Files, release: Release) -> str:
