@@ -20,6 +20,7 @@ from ..containerd._load.versions import listed
 from ..containerd._node.discovery import FLAGS
 from ..containerd._node.host import FLAG_KEYS, lines, path_to_open
 from .agreement import KUBELET_SOCKET
+from .environments import of_runtime
 from .node import ExaminedNode, has_loaded
 
 FLAG_OVERRIDES_FILE = Code(
@@ -101,7 +102,7 @@ def _check_flag_names(node: ExaminedNode) -> Iterator[Finding]:
 def is_settled_by_unit(node: ExaminedNode, found: Finding) -> bool:
     """Whether a finding of `check` does not hold, since a flag or variable of the unit gives the value."""
     if found.code == PLUGIN_NOT_CONFIGURED and node.launch.service:
-        variables = node.launch.service.variables
+        variables = of_runtime(node) or node.launch.service.variables
         names = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
         required = listed(node.load.before_defaults, "required_plugins")
         tracers = [item.origin for name, item in required.items() if short_name(name) in ("otlp", "tracing")]

@@ -287,6 +287,11 @@ ALSO_SOUND = {
     ),
     "tracing set in the unit": started("", "Environment=OTEL_EXPORTER_OTLP_ENDPOINT=http://collector")
     | config('required_plugins = ["io.containerd.tracing.processor.v1.otlp"]'),
+    "tracing set for all units": started("")
+    | {
+        "/etc/systemd/system.conf": "[Manager]\nDefaultEnvironment=OTEL_EXPORTER_OTLP_ENDPOINT=http://collector"
+    }
+    | config('required_plugins = ["io.containerd.tracing.processor.v1.otlp"]'),
     "CDI on": CDI | CDI_ON,
     "CDI for Docker": CDI | dict.fromkeys([KUBELET, KUBELET_UNIT]),
     "CDI for NVIDIA's runtime": {"/etc/cdi/nvidia.yaml": "", "/usr/bin/nvidia-container-runtime": PROGRAM}
