@@ -83,6 +83,7 @@ INDEX: dict[str, Literal["comment", "error", "upgrade"]] = {
     "ignored-hosts-key": "comment",
     "ignored-key": "comment",
     "ignored-line": "comment",
+    "imports-twice": "comment",
     "incomplete-tls": "error",
     "invalid-value": "error",
     "kubelet-socket": "error",

@@ -33,7 +33,7 @@ class Write(NamedTuple):
     content: bytes | None
     readers: int = 0o077  # a mask: the most permissions that group and others may have
     folders: int = 0  # how many folders around the file are created or removed with it, in one rename
-    reopens: bool = False  # whether to let group and others read the file again, within `readers`
+    reopens: int = 0  # the permissions that group and others get back, within `readers`
 
     def __repr__(self) -> str:
         return f"<Write {self.path}>"  # the content may hold credentials
@@ -55,7 +55,7 @@ def steps_for(files: Files, writes: Sequence[Write], staging: Mapping[str, str])
         after = None
         if write.content is not None:
             like = found[target] or FileVersion(b"", 0o644)
-            mode = like.mode | 0o044 if write.reopens else like.mode
+            mode = like.mode | write.reopens
             after = like._replace(content=write.content, mode=mode & (0o7700 | write.readers))
         steps.append(
             Step(number, write.path, target, staging[write.path], latest[target], after, write.folders)

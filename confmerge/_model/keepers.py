@@ -12,7 +12,8 @@ class Keeper(NamedTuple):
 
     reason: str  # continues a sentence that starts with the file
     advice: str
-    lasts_until: Literal["start", "reboot", "upgrade"] = "start"  # the first event that undoes an edit
+    # The first event that undoes an edit. "run" is the next run of a tool such as Ansible.
+    lasts_until: Literal["start", "reboot", "run", "upgrade"] = "start"
 
 
 class Advice(NamedTuple):

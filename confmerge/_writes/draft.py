@@ -12,6 +12,7 @@ from .._host.files import Files
 from .._host.writing import Write, changes_of
 from .._load.differences import Difference
 from .._load.load import Load
+from .._model.keepers import Keeper
 from .blame import Blame
 from .judge import Judge
 
@@ -50,6 +51,8 @@ class Draft:
     own_folders: Sequence[str] = ()
     # Files that are not written, but whose present content the change needs.
     relies_on: Sequence[str] = ()
+    # Written files that a tool writes anew, as the planner has found, each with advice for this change.
+    keepers: Mapping[str, Keeper] = field(default_factory=dict)
     # A folder to delete once the change is committed, if the folder is empty by then.
     spare_folder: str | None = None
     # The format of each written file, which tells a diff where its credentials are. The default is TOML.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from .._checks.findings import Finding, finding
 from .._host.files import Files
 from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin
@@ -18,7 +19,7 @@ WOULD_NOT_LAST = Code(
     "error",
     "Only a file that is not yours to edit could take the change: [a distribution](distributions.md) or a "
     "tool writes it anew, it is a vendor's, it lies under `/run`, it is a link to `/dev/null`, or you may "
-    "not write it.",
+    "not write it. With `--until-reboot`, a tool's file is written, and this is a warning.",
     tags=[Tag.REFUSAL],
 )
 
@@ -47,7 +48,7 @@ class Lasting(NamedTuple):
         """Raise if somebody else would undo a write of the draft, or a line that the draft relies on."""
         written = [write.path for write in draft.writes if write.content is not None]
         for path in [*draft.relies_on, *written] if self.is_required else ():
-            keeper = judge.keeper_of(draft.before, path)
+            keeper = judge.keeper_of(draft.before, path) or draft.keepers.get(path)
             if keeper and not (self.until_reboot and keeper.lasts_until != "start"):
                 message = f"this file {keeper.reason}, so the change would not last; nothing was written"
                 raise ConfigError(message, Origin(path), code=WOULD_NOT_LAST, help=keeper.advice)
@@ -68,6 +69,14 @@ class Lasting(NamedTuple):
                 snippet=advice.snippet,
                 related=error.related,
             ) from None
+
+
+def until_next_run(draft: Draft) -> Iterator[Finding]:
+    """Warn of each write that a tool will undo. Unlike a reboot, its run does not start the caller again."""
+    for write in draft.writes:
+        if keeper := draft.keepers.get(write.path):
+            message = f"this file {keeper.reason}, so the change lasts only until that tool's next run"
+            yield finding(WOULD_NOT_LAST, Origin(write.path), message, keeper.advice, severity="warning")
 
 
 FOR_GOOD = Lasting()

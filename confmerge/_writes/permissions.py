@@ -63,7 +63,8 @@ def guarded_write(
     readers |= 0o033  # the inputs limit only the right to read
     if gained:
         readers &= 0o070
-    return Write(path, content, readers, reopens=is_closed_by_us and bool(known) and not secrets)
+    has_lost_the_last = is_closed_by_us and known and not secrets
+    return Write(path, content, readers, reopens=0o044 if has_lost_the_last else 0)
 
 
 def owners_write(
@@ -87,6 +88,11 @@ def closed_files(files: Files, writes: Iterable[Write]) -> Iterator[Finding]:
         if status and status.st_mode & stat.S_IROTH and not write.readers & stat.S_IROTH:
             message = "this file gains a credential, so other users may no longer read it"
             yield finding(FILE_CLOSED, Origin(write.path), message)
+
+
+def holds_credentials(source: Document) -> bool:
+    """Whether a file has a credential, even in a comment."""
+    return bool(_secret_places(source))
 
 
 def _secret_places(source: Document) -> set[Key]:

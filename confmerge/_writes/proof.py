@@ -19,7 +19,7 @@ from .._model.tuples import NamedTuple
 from .draft import Draft, contents_after
 from .hard_links import split_links
 from .judge import Judge, as_shown
-from .lasting import refuse_masked
+from .lasting import refuse_masked, until_next_run
 
 UNSAFE_STEPS = Code(
     "unsafe-steps",
@@ -59,6 +59,7 @@ def prove(draft: Draft, judge: Judge) -> Proven:
         found += proofs[0].prove_node()
         found += proofs[0].prove_started_program()
     found += split_links(draft.before.files, draft.writes)
+    found += until_next_run(draft)
     distinct = {(warning.code, warning.origin): warning for warning in [*found, *draft.warnings]}
     return Proven(draft, judge, proofs[0].after, draft.blame.warnings(distinct.values()), dependencies)
 

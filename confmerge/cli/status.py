@@ -33,6 +33,7 @@ def run(options: Namespace) -> int:
         f"mirror {mirror.name}: {mirror.url} for {mirror.registry}, in {mirror.file}"
         for mirror in status.mirrors
     ]
+    lines += [f"cannot read {path}, so what it holds is not listed" for path in status.unreadable]
     states = {name: getattr(status, name) for name in ("running", "restart_pending", "unfinished_change")}
     lines += [f"{name}: {render.format_value(value)}" for name, value in states.items()]
     output.write("".join(printable(line) + "\n" for line in lines))

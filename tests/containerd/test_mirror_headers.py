@@ -1,5 +1,6 @@
 """A mirror's headers. real/registry_headers.py shows that a real containerd sends them."""
 
+import errno
 import io
 import json
 import stat
@@ -9,6 +10,7 @@ from commands import run
 from pulls import CERTS, MAIN, TABLE, make_node
 
 from confmerge import ConfigError, containerd
+from confmerge._host.files import Files
 from confmerge.containerd import Mirror, Node
 from confmerge.containerd._edits.mirrors import edits
 
@@ -147,3 +149,86 @@ def test_a_bad_argument_is_refused_unquoted(tmp_path, monkeypatch, argument, mes
     (tmp_path / "empty").touch()
     code, _, errors = add(tmp_path, "--header", argument)
     assert (code, message in errors, "hunter2" in errors) == (2, True, False)
+
+
+@pytest.mark.parametrize("first", ["a", "b"])
+@pytest.mark.parametrize("original", [0o644, 0o640, 0o664, 0o600], ids=oct)
+def test_the_mode_comes_back_with_the_last_credential(tmp_path, original, first):
+    node = Node("2.1", make_node(tmp_path, PLAIN | THEIRS))
+    (tmp_path / HUB[1:]).chmod(original)
+    node.add_mirror("plain", "docker.io", "https://plain")
+    before = snapshot(tmp_path)
+    node.add_mirror("a", "docker.io", OURS)
+    node.add_mirror("b", "docker.io", Mirror("https://b", headers={"X-Key": "hunter3"}))
+    node.remove_mirror(first)
+    assert mode(tmp_path) == 0o600
+    node.remove_mirror("b" if first == "a" else "a")
+    assert (mode(tmp_path), snapshot(tmp_path)) == (original, before)
+
+
+@pytest.mark.parametrize("registry", ["docker.io", "_default"])
+def test_a_file_of_ours_opens_when_its_mirror_loses_the_header(tmp_path, registry):
+    node = Node("2.1", make_node(tmp_path, PLAIN))
+    node.add_mirror("a", registry, OURS)
+    node.add_mirror("b", "docker.io", "https://b")
+    assert (mode(tmp_path), node.sync().changed) == (0o600, False)
+    node.add_mirror("a", registry, "https://ours")
+    assert mode(tmp_path) == 0o644
+
+
+def test_a_copy_does_not_open_wider_than_its_original(tmp_path):
+    default = f"{CERTS}/_default/hosts.toml"
+    node = Node("2.1", make_node(tmp_path, PLAIN | {default: THEIRS[HUB]}))
+    (tmp_path / default[1:]).chmod(0o600)
+    node.add_mirror("a", "docker.io", OURS)
+    node.add_mirror("b", "docker.io", "https://b")
+    node.remove_mirror("a")
+    assert mode(tmp_path) == 0o600
+
+
+@pytest.mark.parametrize(
+    ("edit", "chosen"),
+    [
+        (lambda text: text + '[host."https://theirs".header]\nX-Key = "theirs"\n', 0o600),
+        (lambda text: text, 0o400),
+        (lambda text: text.replace(', "mode": "0644"', ""), 0o600),
+    ],
+    ids=["a person's credential", "a person's mode", "the mark of an earlier release"],
+)
+def test_a_file_stays_closed_if_it_may_be_meant_to(tmp_path, edit, chosen):
+    node, file = Node("2.1", make_node(tmp_path, PLAIN | THEIRS)), tmp_path / HUB[1:]
+    node.add_mirror("a", "docker.io", OURS)
+    file.write_text(edit(file.read_text()))
+    file.chmod(chosen)
+    assert node.remove_mirror("a").changed and mode(tmp_path) == chosen
+
+
+def test_status_names_what_it_may_not_read(tmp_path, monkeypatch):
+    node, drop_in = Node("2.1", make_node(tmp_path, PLAIN)), "/etc/containerd/conf.d/oom.toml"
+    node.add_mirror("a", "docker.io", OURS)
+    node.install("oom", {"oom_score": -9})
+    assert node.status().unreadable == []
+    read = Files._read_file
+
+    def read_as_another_user(files, path):
+        if path in (HUB, drop_in):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return read(files, path)
+
+    monkeypatch.setattr(Files, "_read_file", read_as_another_user)
+    assert (node.status().mirrors, node.status().unreadable) == ([], [drop_in, HUB])
+
+
+@pytest.mark.parametrize(
+    ("url", "header", "codes"),
+    [
+        ("http://cache:5000", "Authorization", ["unencrypted-credential"]),
+        ("http://cache:5000", "X-Api-Key", ["unencrypted-credential"]),
+        ("http://cache:5000", "X-Tenant", []),
+        ("http://127.0.0.1:5000", "Authorization", []),
+        ("https://cache", "Authorization", []),
+    ],
+)
+def test_a_credential_that_crosses_the_network_unencrypted_is_reported(tmp_path, url, header, codes):
+    node, mirror = Node("2.1", make_node(tmp_path, PLAIN)), Mirror(url, headers={header: "hunter2"})
+    assert [found.code for found in node.plan_add_mirror("a", "docker.io", mirror).warnings] == codes

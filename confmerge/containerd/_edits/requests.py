@@ -18,7 +18,7 @@ from ..._model.credentials import redact
 from ..._model.errors import ConfigError, Origin
 from ..._model.keepers import Advice
 from ..._writes.draft import Draft
-from ..._writes.foreign_files import why_not_lasting
+from ..._writes.foreign_files import keeper_by_comment, why_not_lasting
 from ..._writes.lasting import UNTIL_REBOOT, WOULD_NOT_LAST, Lasting
 from ..._writes.proof import refuse_proposed_errors
 from .._boot.cri import CONFIG_PATH_CONFLICT
@@ -40,6 +40,7 @@ Planner = Callable[[NodeState], Draft]
 
 _ABOUT_THE_PLACE = (WOULD_NOT_LAST, REGENERATED_FILE, CONFIG_PATH_CONFLICT)
 _MIGRATE_UNTIL_REBOOT = "run `confmerge registry migrate --write --until-reboot` first"
+_UNTIL_NEXT_RUN = "if this command runs again after each run of that tool, give --until-reboot"
 
 
 class Request:
@@ -70,6 +71,8 @@ class Request:
         if not (node and refusal.file and refusal.code in _ABOUT_THE_PLACE):
             return None
         if not (owner := owner_of(files, refusal.file)):
+            if self._is_guests and refusal.code == WOULD_NOT_LAST and _is_a_tools(files, refusal.file):
+                return Advice(f"{refusal.help}; {_UNTIL_NEXT_RUN}")
             is_vendors = why_not_lasting(refusal.file) and why_not_lasting(node.main)
             return _own_copy_of_main(node) if is_vendors else None
         if until_reboot and owner.when.event == "reboot" and refusal.code == CONFIG_PATH_CONFLICT:
@@ -164,6 +167,12 @@ class MirrorRequest(Request):
         fragment = config_path_fragment(node, Registries(node.current))
         advice = _settings_advice(owner, node, fragment.source, False)
         return advice._replace(help=f"{advice.help}; after that, run this command again") if advice else None
+
+
+def _is_a_tools(files: Files, path: str) -> bool:
+    """Whether only its first comment says that a file is written anew."""
+    text = (files.read_optional(path) or b"").decode("utf-8-sig", errors="replace")
+    return not why_not_lasting(files.resolved(path)) and bool(keeper_by_comment(text))
 
 
 def _settings_advice(owner: Owner, node: NodeState, fragment: TomlSource, inherits: bool) -> Advice | None:

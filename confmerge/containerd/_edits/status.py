@@ -10,7 +10,7 @@ from ..._model.display import counted, short_repr
 from ..._model.tuples import NamedTuple
 from .._node.running import Running
 from .._registries.endpoints import Registries
-from .._registries.mirrors import AddedMirror, added_mirrors
+from .._registries.mirrors import AddedMirror, added_mirrors, unreadable_hosts
 from .drop_ins.state import NodeState
 
 
@@ -33,6 +33,7 @@ class Status:
     `restart_pending` is true if a daemon is `running` and would behave differently after a restart.
     `unfinished_change` is true if a run has begun a change and has not finished it.
     `not_loaded` names the drop-ins that no import reaches, as after the main file has been written anew.
+    `unreadable` has the files and folders that could not be read, and so may hold more drop-ins or mirrors.
 
     >>> Node("2.1", "host").status()
     <Status 0 drop-ins, 0 mirrors, not running>
@@ -44,6 +45,7 @@ class Status:
     unfinished_change: bool
     mirrors: list[AddedMirror]
     not_loaded: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON that `confmerge status` prints."""
@@ -54,6 +56,7 @@ class Status:
             "restart_pending": self.restart_pending,
             "unfinished_change": self.unfinished_change,
             "not_loaded": list(self.not_loaded),
+            "unreadable": list(self.unreadable),
         }
 
     def __repr__(self) -> str:
@@ -63,22 +66,26 @@ class Status:
             parts.append("restart pending")
         if self.unfinished_change:
             parts.append("unfinished change")
+        if self.unreadable:
+            parts.append(f"{len(self.unreadable)} unreadable")
         return short_repr(self, ", ".join(parts))
 
 
 def status_of(node: NodeState) -> Status:
     running = Running(node.current)
     listener = running.find_own()
+    registries = Registries(node.current)
     loaded = {node.files.entry(source.name) for source in node.current.record.sources}
     return Status(
         [DropIn(name, source.name) for name, source in sorted(node.drop_ins.items())],
         running=bool(listener),
         restart_pending=bool(listener and running.is_outdated(listener)),
         unfinished_change=bool(find_record(node.files, node.main)),
-        mirrors=list(added_mirrors(Registries(node.current))),
+        mirrors=list(added_mirrors(registries)),
         not_loaded=[
             name
             for name, source in sorted(node.drop_ins.items())
             if node.files.entry(source.name) not in loaded
         ],
+        unreadable=list(dict.fromkeys([*node.unreadable, *unreadable_hosts(registries)])),
     )

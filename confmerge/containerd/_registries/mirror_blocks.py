@@ -5,6 +5,7 @@ A hosts.toml has no drop-ins, so our mirrors share the file with other people's 
 
 from __future__ import annotations
 
+import json
 import posixpath
 import re
 import zlib
@@ -115,6 +116,23 @@ class SharedFile:
             return None
         # If somebody has moved the root, the folders above it are not the ones that we made.
         return made if first.get("root", root) == root else min(made, WITH_ROOT)
+
+    @property
+    def mode(self) -> int | None:
+        """The file's mode before it gained a credential, if the mark of a mirror records one."""
+        recorded = (str(block.fields.get("mode")) for block in self.mirrors)
+        return next((int(mode, 8) for mode in recorded if re.fullmatch("[0-7]{4}", mode)), None)
+
+    def with_mode(self, mode: int | None) -> bytes:
+        """Return the file's content, in which each mirror's mark records this mode, or none."""
+        edit, wanted = TomlEdit(self.source), None if mode is None else f"{mode:04o}"
+        for block in self.mirrors:
+            if block.fields.get("mode") != wanted and (line := _INDENTED_MARK.match(self.text, block.start)):
+                fields = block.fields | {"mode": wanted}
+                edit.replace(
+                    *line.span(1), json.dumps({name: value for name, value in fields.items() if value})
+                )
+        return edit.content(flattened(self.source.data))
 
     @property
     def is_all_ours(self) -> bool:

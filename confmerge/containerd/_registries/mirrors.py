@@ -21,7 +21,7 @@ from .hosts import CAPABILITIES, Capability, Host, PemFile
 from .mirror_blocks import SharedFile
 from .mirror_headers import checked_headers
 from .mirror_list import listed_roots
-from .presence import REGISTRY, folder_beside
+from .presence import HOSTS_FILE, REGISTRY, folder_beside
 
 _ARGUMENT = Origin("<mirror>")
 
@@ -172,6 +172,14 @@ def added_mirrors(registries: Registries) -> Iterator[AddedMirror]:
     for path, file in marked_files(every_root(registries)).items():
         for block in file.mirrors:
             yield AddedMirror(str(block.owner), str(file.registry), str(block.fields.get("url", "")), path)
+
+
+def unreadable_hosts(registries: Registries) -> Iterator[str]:
+    """Yield each hosts.toml that may hold mirrors, and that cannot be read."""
+    folders = every_root(registries)
+    for folder in map(folders.read, folders.paths):
+        if folder.failure and not folder.file and not registries.files.is_file(folder.path):
+            yield posixpath.join(folder.path, HOSTS_FILE)
 
 
 def owners_of_hosts(registries: Registries, name: str) -> list[tuple[Host, str | None]]:

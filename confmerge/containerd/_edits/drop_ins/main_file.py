@@ -8,6 +8,7 @@ from ...._formats.render import format_value
 from ...._formats.toml import TomlSource
 from ...._formats.toml_edit import TomlEdit, cannot_edit, flattened, with_lf
 from ...._formats.toml_keys import remove_items
+from ...._writes.foreign_files import end_of_tools_comment
 from ...._writes.marks import IMPORT, MARK, mark, read_mark
 
 
@@ -39,7 +40,7 @@ def for_older_release(source: TomlSource, version: int) -> bytes | None:
 
 def add_import(source: TomlSource, pattern: str, made_folder: bool) -> bytes:
     """The main file with our mark, and with `pattern` as its last import."""
-    edit, key = TomlEdit(source), _imports_key(source)
+    edit, key = TomlEdit(source), imports_key(source)
     line = mark(IMPORT, pattern=pattern, added="item" if key else "key", made_folder=made_folder)
     items = source.data[key] if key else []
     if key:
@@ -48,7 +49,8 @@ def add_import(source: TomlSource, pattern: str, made_folder: bool) -> bytes:
         edit.insert_lines(edit.line_start(source.spans[key,].start), line)
     else:
         version = source.spans.get(("version",))
-        at = edit.line_end(version.end) if version else 0
+        # A comment that names the file's tool must stay the first.
+        at = edit.line_end(version.end) if version else end_of_tools_comment(source.text)
         edit.insert_lines(at, f"{line}imports = {format_value([pattern])}\n")
     return _content(edit, source.data | {key or "imports": [*items, pattern]})
 
@@ -66,7 +68,7 @@ def remove_import(source: TomlSource) -> bytes | None:
     """
     if _is_untouched(source):
         return None
-    fields, key = our_import(source), _imports_key(source)
+    fields, key = our_import(source), imports_key(source)
     edit, pattern, wanted = TomlEdit(source), fields.get("pattern"), dict(source.data)
     if key and isinstance(wanted[key], list) and pattern in wanted[key]:
         items = [source.spans[key, index] for index in range(len(wanted[key]))]
@@ -84,7 +86,7 @@ def remove_import(source: TomlSource) -> bytes | None:
     return _content(edit, wanted)
 
 
-def _imports_key(source: TomlSource) -> str | None:
+def imports_key(source: TomlSource) -> str | None:
     """The `imports` key in the letter case that the file uses, or None if the file has none."""
     return next(
         (key for key in ("imports", *source.data) if key in source.data and key.lower() == "imports"), None

@@ -137,7 +137,14 @@ def _spare_folder(node: NodeState, drop_in: str) -> str | None:
 
 def _draft(node: NodeState, contents: Contents, blame: Blame, made_from: MadeFrom | None = None) -> Draft:
     writes = ordered_writes(node, contents, made_from or {})
-    return Draft(node.current, writes, blame=blame, resumes=_is_stale(node), own_folders=node.folders)
+    return Draft(
+        node.current,
+        writes,
+        blame=blame,
+        resumes=_is_stale(node),
+        own_folders=node.folders,
+        keepers=node.keepers_of(contents),
+    )
 
 
 def _is_stale(node: NodeState) -> bool:

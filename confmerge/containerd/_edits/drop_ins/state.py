@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
 from ...._distros.table import Distro
+from ...._formats.render import format_value
 from ...._formats.toml import TomlSource
 from ...._host.files import Contents, Files
 from ...._host.globs import Pattern, escape, literal
 from ...._model.errors import ConfigError, Origin
+from ...._model.keepers import Keeper
 from ...._model.sources import Source
+from ...._writes.foreign_files import keeper_by_comment
 from ...._writes.marks import DROP_IN, GENERATED, NOT_OURS, header_of
 from ...._writes.refusals import SIDE_EFFECT
 from ..._diff import tree_changes
@@ -30,7 +33,7 @@ from ..._load.load import ContainerdLoad, load_of_node
 from ..._load.shared_tables import Kept, generated_content, kept_settings, our_files, spelling_for, tables_in
 from ..migration.generated_files import REGENERATED_FILE
 from .fragments import drop_in_content
-from .main_file import add_import, for_older_release, new_main_file, our_import, remove_import
+from .main_file import add_import, for_older_release, imports_key, new_main_file, our_import, remove_import
 
 
 class NodeState:
@@ -54,6 +57,7 @@ class NodeState:
         # These folders may hold files of ours that nothing imports: a run was interrupted, or the main file
         # was written anew.
         self.folders = list(dict.fromkeys([self.default_folder, *(distro.drop_ins if distro else ())]))
+        self.unreadable: list[str] = []  # what may be a drop-in of ours, or hold one, and is closed to us
         sources = [*self._unloaded_files(), *self.current.record.sources]
         drop_ins, self.generated = our_files(sources, DROP_IN), our_files(sources, GENERATED)
         self.drop_ins = {str(header_of(source)["name"]): source for source in drop_ins}
@@ -83,11 +87,20 @@ class NodeState:
         """The readable TOML files in our folders that the main file does not import."""
         loaded = {self.files.entry(source.name) for source in self.current.record.sources}
         for folder in self.folders:
-            with suppress(OSError):
+            with self._noting_if_unreadable(folder):
                 for path in (os.path.join(folder, name) for name in self.files.names(folder, _is_toml)):
                     if _is_toml(path) and self.files.entry(path) not in loaded:
-                        with suppress(OSError, ConfigError):
+                        with suppress(ConfigError), self._noting_if_unreadable(path):
                             yield self.files.toml(path, self.files.read(path))
+
+    @contextmanager
+    def _noting_if_unreadable(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except PermissionError:
+            self.unreadable.append(path)
+        except OSError:
+            pass  # such as a folder with a file's name, which holds no drop-in
 
     @cached_property
     def _main_source(self) -> TomlSource:
@@ -270,6 +283,25 @@ class NodeState:
         """The main file, if our drop-ins load only through the import that we have added to it."""
         return [self.main] if self.import_mark else []
 
+    def keepers_of(self, contents: Contents) -> dict[str, Keeper]:
+        """The tool that manages the main file, if these contents add an import that it would take away."""
+        keeper = keeper_by_comment(self._main_source.text)
+        if not (
+            keeper and self._needs_import(path for path in contents if path != self.main and contents[path])
+        ):
+            return {}
+        pattern = format_value(self._import_pattern)
+        if imports_key(self._main_source):
+            addition = f"add {pattern} to the imports in that tool's template"
+        else:
+            addition = f"add imports = [{pattern}] to that tool's template, above its first table"
+        advice = f"{addition}, run the tool, and run this command again"
+        return {self.main: keeper._replace(advice=advice)}
+
+    @property
+    def _import_pattern(self) -> str:
+        return f"{escape(self.default_folder)}/*.toml"
+
     @cached_property
     def _main_with_import(self) -> bytes:
         """The main file with an import of the default folder.
@@ -277,11 +309,11 @@ class NodeState:
         Raises if a distribution owns the main file, or if the import would change a setting by loading
         other people's files.
         """
-        pattern = f"{escape(self.default_folder)}/*.toml"
+        pattern = self._import_pattern
         if self.distro:
             self.refuse_unprovable()
             help = how_to_import(self.distro, self.files, self._release, pattern)
-            if "imports" in self._main_source.data and self.distro.templates:
+            if imports_key(self._main_source) and self.distro.templates:
                 place = template_of(self.distro, self.files, self._release) or "its template"
                 help = f'add "{pattern}" to the imports in {place}, then restart {self.distro.name}'
             raise ConfigError(

@@ -16,7 +16,9 @@ from ...._host.files import Contents
 from ...._host.writing import Write, can_write_in
 from ...._load.differences import Difference
 from ...._model.errors import ConfigError, Origin
+from ...._model.keepers import Keeper
 from ...._writes.draft import Draft
+from ...._writes.foreign_files import keeper_by_comment
 from ...._writes.lasting import refuse_masked
 from ..._registries.endpoints import Registries
 from ..._registries.folders import SPEGEL_BACKUP, UNREADABLE_HOSTS_FILE, HostsFolders
@@ -30,8 +32,9 @@ from ..._registries.mirrors import every_root, marked_files
 from ..._registries.names import DEFAULT, root_of
 from ..._registries.presence import folder_beside, mirror_list_beside
 from ..._registries.rendering import host_table, written_url
-from ..hosts_writes import hosts_write, missing_parts
+from ..hosts_writes import missing_parts
 from ..migration.generated_files import REGENERATED_FILE
+from .modes import mirrors_write
 
 
 class HostsEdit:
@@ -44,6 +47,7 @@ class HostsEdit:
         self.contents: Contents = {}
         # Each of our own files that is written anew, with the path of the file that it copies, if any.
         self.rendered: dict[str, list[str]] = {}
+        self._keepers: dict[str, Keeper] = {}
         self._deleted: dict[str, OwnFile] = {}
         # Whether an entry is to leave the list of roots, since its owner's mirror there was taken out.
         self._is_vacated: Callable[[ListedRoot], bool] = lambda entry: False
@@ -115,6 +119,9 @@ class HostsEdit:
         old = [block for block in file.mirrors if block.owner == owner]
         if len(old) == 1 and _is_block_for(old[0].body or "", host):
             return False
+        if tool := keeper_by_comment(file.text):
+            advice = "add the mirror to that tool's template"
+            self._keepers[file.source.name] = tool._replace(advice=advice)
         file = file.without(old)
         file = file.with_first(mirror_block(owner, str(file.registry), host, urls_in(file.text)))
         if own := as_own(file):
@@ -216,6 +223,7 @@ class HostsEdit:
             config,
             writes=[*first, *self._hosts_writes(), *config.writes, *last],
             intends=intends,
+            keepers={**config.keepers, **self._keepers},
             resumes=config.resumes and bool(config.writes),
             own_folders=[*config.own_folders, *folders],
             spare_folder=config.spare_folder if config.writes else None,
@@ -225,8 +233,10 @@ class HostsEdit:
         after = self._files.with_changes(self.contents)
         # Deletions go last, so that a mirror which moves is always in at least one place.
         for path, content in self.contents.items():
-            if content is not None and content != self._files.read_optional(path):
-                write = hosts_write(self._files, path, content, self.rendered.get(path, ()))
+            if content is None:
+                continue
+            write = mirrors_write(self._files, path, content, self.rendered.get(path, ()))
+            if write.content != self._files.read_optional(path):
                 yield write._replace(folders=min(write.folders, max(self._new_parts(path) - 1, 0)))
         for path, file in self._deleted.items():
             if file.made:

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from ...._model.errors import ConfigError
+from ...._checks.findings import Finding, finding
+from ...._formats.go_urls import is_loopback
+from ...._model.codes import Code, Tag
+from ...._model.errors import ConfigError, Origin
+from ...._model.secret_names import is_secret_name
 from ...._writes.blame import side_effect_refusal
 from ...._writes.draft import Draft
 from ...._writes.proof import prove
@@ -32,6 +37,14 @@ from .proof import (
     refuse_unless_tried,
 )
 
+UNENCRYPTED_CREDENTIAL = Code(
+    "unencrypted-credential",
+    "warning",
+    "`registry add` was given a header with a credential for an `http://` mirror on another machine.",
+    help="give the mirror an https:// URL, with --ca if its certificate is your own",
+    tags=[Tag.OF_PLAN],
+)
+
 _SIDE_EFFECT = "mend what `confmerge check` reports, or give each registry a file of its own"
 
 
@@ -53,6 +66,7 @@ def addition(node: NodeState, owner: str, registry: str, mirror: Mirror | str) -
     if registry == DEFAULT:
         warnings += hidden_from(after, owner)
     warnings += left_in_roots(edit, after)
+    warnings += _unencrypted_credentials(host, path)
     draft = edit.draft(config, gains_only_the_mirror(configured, after, owner, registry, edit.rendered))
     blame = config.blame._replace(side_effect=side_effect_refusal(_SIDE_EFFECT))
     return replace(draft, warnings=[*config.warnings, *warnings], blame=blame)
@@ -72,6 +86,15 @@ def _refuse_unless_possible(now: Registries, host: Host) -> None:
         )
     for _, fault in certificate_faults(now.files, host):
         raise fault
+
+
+def _unencrypted_credentials(host: Host, path: str) -> Iterator[Finding]:
+    """Warn of each header that is named like a credential, if it would cross the network in the clear."""
+    if host.scheme == "http" and not is_loopback(host.host):
+        for name, _ in host.header:
+            if is_secret_name(name):
+                message = f"containerd sends the header {name} to {host.host} over http://, unencrypted"
+                yield finding(UNENCRYPTED_CREDENTIAL, Origin(path), message)
 
 
 def removal(node: NodeState, owner: str) -> Draft:
