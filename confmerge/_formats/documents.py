@@ -54,12 +54,28 @@ class Document(Source):
         self.text = text
         self.has_bom = False
         self.content: bytes | None = None  # the file's bytes, kept only if `text` has other line ends
-        self.layout: dict[Key, Span] = {}  # the position of each key and array item
-        self.repeats: list[tuple[Key, int, int]] = []  # a key that is set twice, and both offsets
-        # For each key that is set twice: the key, its earlier value, and the positions in that value.
-        self.shadowed: list[tuple[Key, Any, dict[Key, Span]]] = []
-        # For each string that holds a document of its own, a function that finds the credentials in it.
-        self.inner_secrets: list[Callable[[], Iterable[Span]]] = []
+
+    # These four are made on first use, since a TOML file seldom needs any of them.
+
+    @cached_property
+    def layout(self) -> dict[Key, Span]:
+        """The position of each key and array item."""
+        return {}
+
+    @cached_property
+    def repeats(self) -> list[tuple[Key, int, int]]:
+        """Each key that is set twice, with both offsets."""
+        return []
+
+    @cached_property
+    def shadowed(self) -> list[tuple[Key, Any, dict[Key, Span]]]:
+        """For each key that is set twice: the key, its earlier value, and the positions in that value."""
+        return []
+
+    @cached_property
+    def inner_secrets(self) -> list[Callable[[], Iterable[Span]]]:
+        """For each string that holds a document of its own, a function that finds the credentials in it."""
+        return []
 
     @classmethod
     def load(cls: type[Parsed], name: str, content: bytes, budget: Budget | None = None) -> Parsed:
@@ -74,7 +90,7 @@ class Document(Source):
             cls.measure(name, content, budget)
         try:
             document.text = cls.decode(name, content)
-            if b"\r" in content and content.count(b"\r") != document.text.count("\r"):
+            if content.find(b"\r") >= 0 and content.count(b"\r") != document.text.count("\r"):
                 document.content = content
             document.parse(budget)
         except ConfigError as error:

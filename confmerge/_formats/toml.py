@@ -39,6 +39,8 @@ _LONG_INTEGER = 1000  # digits
 class TomlSource(Document):
     """A TOML text. If it cannot be parsed, `data` holds at most the top-level keys above the fault."""
 
+    repeats = shadowed = ()  # type: ignore[assignment]  # in TOML, a repeated key is a fault
+
     @staticmethod
     def render(tree: Traced) -> str:
         return to_toml(tree)
@@ -47,13 +49,13 @@ class TomlSource(Document):
     def measure(name: str, content: bytes, budget: Budget) -> None:
         # tomli cannot count values as it parses, so we count the marks that a value can follow.
         marks = len(content) - len(content.translate(None, b"=,[.\n"))
-        budget.spend(marks, Origin(name), "keys, items and lines, at a rough count")
+        budget.spend(marks, name, "keys, items and lines, at a rough count")
 
     def parse(self, budget: Budget) -> None:
         content = self.text.encode()
         # Most drop-ins need no check: they have too few marks to nest deeply, and no long number.
         marks, digits = content.translate(None, _ALL_BUT_MARKS), content.translate(_DIGITS_TO_ZERO)
-        may_be_deep, may_be_large = len(marks) >= limits.DEPTH, _SHORTEST_TOO_LARGE in digits
+        may_be_deep, may_be_large = len(marks) >= limits.DEPTH, digits.find(_SHORTEST_TOO_LARGE) >= 0
         if may_be_deep:
             self._refuse_deep_key_or_array(marks)
         if may_be_large:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from .._formats.toml import TomlSource
@@ -35,9 +36,7 @@ def default_rules(sources: Sequence[Source], named_paths: Iterable[str]) -> tupl
     if not all(isinstance(source, TomlSource) for source in sources):
         return PLAIN_RULES, False
     tables = [source.data for source in sources]
-    mistyped = {
-        key for table in tables for key, value in _own_values(table) if type(value) is not _TYPES[key]
-    }
+    mistyped = {key for key, value in _own_values(*tables) if type(value) is not _TYPES[key]}
     if any(map(_shows_containerd, tables)) or any("containerd" in path for path in named_paths):
         # Even here, `temp = 0.0` overrides `temp = 0.7`: containerd's `temp` is never a number.
         fitting = {key: strategy for key, strategy in DEFAULT_STRATEGIES.items() if key not in mistyped}
@@ -47,9 +46,9 @@ def default_rules(sources: Sequence[Source], named_paths: Iterable[str]) -> tupl
     return DEFAULT_RULES, True
 
 
-def _own_values(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Yield each value of a file whose type containerd fixes, with its dotted key."""
-    for name, value in table.items():
+def _own_values(*tables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield each value of the files whose type containerd fixes, with its dotted key."""
+    for name, value in chain.from_iterable(map(dict.items, tables)):
         if name in _TYPES:
             yield name, value
         if name in _SECTIONS and isinstance(value, dict):

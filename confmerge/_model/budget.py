@@ -31,10 +31,11 @@ class Budget:
         if self._bytes > limits.TOTAL_BYTES:
             raise LimitError(f"the files hold more than {limits.TOTAL_BYTES >> 20} MiB in all", Origin(name))
 
-    def spend(self, values: int, origin: Origin, counted: str = "values") -> None:
-        """Count some values. `counted` is what the error message calls them."""
+    def spend(self, values: int, place: Origin | str, counted: str = "values") -> None:
+        """Count some values at a position, or in a named file. `counted` is what the error calls them."""
         self.values_left -= values
         if self.values_left < 0:
+            origin = Origin(place) if isinstance(place, str) else place
             raise LimitError(f"the files hold more than {self._most_values:,} {counted}", origin)
 
     def foresee(self, values: Iterator[re.Match[str]], source: Source) -> None:

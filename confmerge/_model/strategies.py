@@ -57,8 +57,7 @@ def ignore_empty(merger: TracedMerger, path: Key, earlier: Traced, later: Traced
 
     An empty value of another type does override: `false` replaces a string.
     """
-    is_same_type = type(later.value) is type(earlier.value)
-    if later.is_table or later.value or not (is_same_type or later.value is None):
+    if later.is_table or later.value or type(later.value) not in (type(earlier.value), type(None)):
         return STRATEGY_END
     merger.record.lose(later, path, "empty-ignored", "an empty value does not override this key", earlier)
     return earlier

@@ -173,13 +173,18 @@ def trace(data: Any, source: Source, path: Key = ()) -> Traced:
 
 def copy_data(data: Any) -> Any:
     """As `copy.deepcopy` for parsed data, and several times as fast."""
-    if type(data) not in _CONTAINERS:
-        return data
-    copied = data.copy()
-    for part, item in data.items() if type(data) is dict else enumerate(data):
-        if type(item) in _CONTAINERS:
-            copied[part] = copy_data(item)
-    return copied
+    if type(data) is dict:
+        table = data.copy()
+        for name, item in data.items():
+            if type(item) in _CONTAINERS:
+                table[name] = copy_data(item)
+        return table
+    if type(data) is list:
+        for item in data:
+            if type(item) in _CONTAINERS:
+                return list(map(copy_data, data))
+        return data.copy()
+    return data
 
 
 def fingerprint(value: Any) -> Hashable:
