@@ -54,6 +54,7 @@ LATE_IMPORTS = {
     "confmerge._doctor.in_effect": "`doctor` lists a node's settings only in JSON, and only its runtime's",
     "confmerge.containerd._node.running": "only a node that shows /run or a socket has a daemon to ask",
     "confmerge._load.validation": "it imports pydantic, which is never required",
+    "confmerge._load.shipped": "only `Values` of a file or of a `Config` needs it",
     "confmerge._load.models": "only an application with a model needs it, and `dataclasses` with it",
     "confmerge.containerd._node.binary": "`--containerd auto` searches the node and runs a program",
     "confmerge.containerd._registries.mirror_copies": "only a hosts.toml with our marks can hold a copy",

@@ -68,7 +68,7 @@ def lost_settings(load: SystemLoad) -> Iterator[Finding]:
             yield finding(LINE_DROPPED, entry.origin, message, "correct the line, or delete it")
         if entry.outcome not in ("overridden", "replaced", "deleted") or not (loss := loss_of(entry)).by:
             continue
-        if not (traced_of(entry).source.is_file and loss.by.source.is_file):
+        if not (_is_of_node(traced_of(entry)) and _is_of_node(loss.by)):
             continue  # defaults are there to be overridden, and variables to override
         winner = load.tree.find(*entry.key)
         if entry.value == {} or (winner and same(winner.plain(), entry.value)):
@@ -97,6 +97,11 @@ def blank_deletions(load: SystemLoad) -> Iterator[Finding]:
             related = [Related(traced.origin, "this is lost")]
             help = "delete the line, or write null if that is meant"
             yield finding(TABLE_REPLACED, null.origin, message, help, related)
+
+
+def _is_of_node(traced: Traced) -> bool:
+    """Whether a value comes from a file, and not from one that ships with the application's code."""
+    return traced.source.is_file and not traced.source.is_shipped
 
 
 def _shown(entry: Assignment, value: Any) -> str:
@@ -175,7 +180,7 @@ def _conflict(load: SystemLoad, key: Key, lost: list[Assignment]) -> Iterator[Fi
     lost = [entry for entry in lost if entry.file not in load.main_files]
     null = loss_of(lost[-1]).by if lost and lost[-1].outcome == "deleted" else None
     winner = load.tree.find(*key) or null
-    if not lost or not winner or not winner.source.is_file or winner.source.name == lost[-1].file:
+    if not lost or not winner or not _is_of_node(winner) or winner.source.name == lost[-1].file:
         return
     related = [Related(entry.origin, f"loses with {_shown(entry, entry.value)}") for entry in lost]
     if winner.source.name in load.main_files:

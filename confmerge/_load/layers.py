@@ -19,7 +19,7 @@ from .._model.credentials import redact_urls
 from .._model.errors import ArgumentError, LimitError, Origin
 from .._model.record import Outcome
 from .._model.tuples import NamedTuple
-from .value_layers import Environment, Values, with_source
+from .value_layers import Environment, Values, checked_path, with_source
 
 FormatName = Literal["toml", "json", "yaml", "keyfile", "kubernetes"]
 
@@ -39,7 +39,7 @@ class File:
         format: FormatName | None = None,
         masked_by: Iterable[StrPath] = (),
     ) -> None:
-        self.path = _checked_path(path)
+        self.path = checked_path(path)
         self.optional = optional
         self.format = _checked_format(format)
         self.masked_by = path_list(masked_by)
@@ -126,17 +126,10 @@ def for_one_load(layer: Layer) -> Layer:
     return moved
 
 
-def _checked_path(path: StrPath) -> str:
-    text = os.fspath(path) if isinstance(path, (str, os.PathLike)) else None
-    if not isinstance(text, str) or not text or "\0" in text:
-        raise ArgumentError(f"{path!r} is not a path")
-    return text
-
-
 def path_list(paths: StrPath | Iterable[StrPath]) -> list[str]:
     """One path or several as a list of strings. Raises `ArgumentError` for anything that is no path."""
     listed = paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
-    return list(map(_checked_path, listed))
+    return list(map(checked_path, listed))
 
 
 def _checked_format(format: FormatName | None) -> FormatName | None:

@@ -34,7 +34,7 @@ from .list_edits import ListEdit, edit_list, settle_lists
 from .load import Load
 from .reader import table_of
 from .texts import Texts
-from .value_layers import Environment, Values, read_values
+from .value_layers import Environment, Values, read_values, shipped_path
 
 if TYPE_CHECKING:  # a program without a model must not pay for importing this
     from .models.building import Built
@@ -254,10 +254,7 @@ class SystemLoad(Load):
         if isinstance(layer, Environment):
             self.texts.add_variables(layer)
         elif isinstance(layer, Values):
-            tree = read_values(layer, self.record, self.files.declared)
-            if len(self.defaults) == self.layers.index(layer):
-                self.defaults.append(tree.source)
-            self._merge(tree, merged)
+            self._merge(self._read_values(layer), merged)
         else:
             trees = self._read_file(layer) if isinstance(layer, File) else self._read_folders(layer)
             parts = (part for tree in trees for part in self._parts(tree))
@@ -268,6 +265,16 @@ class SystemLoad(Load):
         if self.definition.model:
             self.definition.model.respell(tree, self.record)
         merged.add(tree)
+
+    def _read_values(self, layer: Values) -> Traced:
+        known = len(self.record.sources)
+        tree = read_values(layer, self.record, self.files.declared)
+        if all(isinstance(earlier, Values) for earlier in self.layers[: self.layers.index(layer)]):
+            self.defaults += self.record.sources[known:]
+        if self.definition.imports and shipped_path(layer) and (imports := tree.value.pop("imports", None)):
+            message = "a file that is given to Values cannot have imports"
+            self.record.fault(ConfigError(message, imports.origin, help="give each file a layer of its own"))
+        return tree
 
     def _read_file(self, layer: File) -> Iterator[Traced]:
         path = self.files.main_name(layer.path)

@@ -135,15 +135,17 @@ def _origin_of_whole(tree: Traced, record: Record) -> Origin:
 
 
 def _defaults_in(record: Record) -> list[Source]:
-    return [source for source in record.sources[:1] if not source.is_file]
+    in_code = [source for source in record.sources[:1] if not source.is_file]
+    return in_code + [source for source in record.sources if source.is_shipped]
 
 
 def _origin_of_table(table: Traced, record: Record) -> Origin:
     """Where a table is written. If it began in the defaults, the first file that adds to it is taken."""
-    if table.path and table.source.is_file:
+    if table.path and table.source.is_file and not table.source.is_shipped:
         return table.origin
     defaults = _defaults_in(record)
     adding = [traced.source for _, traced in table.walk() if traced.source not in defaults]
     if table.path and adding:
         return next((source for source in adding if source.is_file), adding[0]).origin(table.path)
-    return next((source.origin(()) for source in record.sources if source.is_file), Origin("<config>"))
+    files = (source for source in record.sources if source.is_file and not source.is_shipped)
+    return next((source.origin(()) for source in files), Origin("<config>"))

@@ -1,13 +1,15 @@
-"""The layers of a `System` that are no files: `Values`, `Environment`, and a caller's overrides."""
+"""The layers of a `System` that no write changes: `Values`, `Environment`, and a caller's overrides."""
 
 from __future__ import annotations
 
 import copy
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Union, cast
 
-from .._host.environment import variables
+from .._host.environment import expand_home, variables
+from .._host.files import Files, StrPath
 from .._model.budget import check_values
 from .._model.errors import ArgumentError, Origin
 from .._model.key_patterns import names_in
@@ -18,6 +20,7 @@ from .._model.secret_keys import NO_SECRET_KEYS, SecretKeys, joined
 from .._model.sources import LayerSource
 from .._model.tree import Traced, trace
 from .._model.tuples import NamedTuple
+from .config import Config, record_of, tree_of
 
 if TYPE_CHECKING:  # a program without a model must not pay for importing this
     from .models.defaults import ModelDefaults
@@ -27,16 +30,20 @@ OverridesLike = Union[Iterable[str], Mapping[str, Any]]
 
 
 class Values:
-    """A layer of values in code, such as defaults. Their origin is `name` in angle brackets.
+    """A layer of values that come with the code, such as defaults. No write changes them.
 
-    `values` is a mapping, an instance of a model, or a model's class, which gives its defaults.
+    `values` is a mapping, an instance of a model, or a model's class, which gives its defaults. Their origin
+    is `name` in angle brackets. A `Config` keeps its own origins.
+
+    `values` may also be the path of a file that ships with the code. Each load reads the file from this
+    machine, never under `root`, and `config` does not replace it. Its values keep their file and line.
 
     >>> app = System("app", Values({"workers": 4}, name="defaults"), File("config.toml"))
     >>> app.load().origin("workers").short
     '<defaults>'
     """
 
-    def __init__(self, values: Mapping[str, Any] | object, *, name: str = "values") -> None:
+    def __init__(self, values: Mapping[str, Any] | StrPath | object, *, name: str = "values") -> None:
         if not isinstance(name, str) or not name:
             raise ArgumentError("the name of Values is a text, such as defaults")
         self.name = name
@@ -44,27 +51,53 @@ class Values:
         self._model = values if isinstance(values, type) else None
         self._data: dict[str, Any] = {}
         self._secrets = NO_SECRET_KEYS
+        self._config: Config | None = None
+        self._path: str | None = None
+        self._machine: Files | None = None  # the snapshot from which one load reads `_path`
+        if isinstance(values, Config):
+            self._config = values
+            self._secrets = joined(source.declared for source in record_of(values).sources)
+        elif self._model is None and isinstance(values, (str, os.PathLike)):
+            self._path = checked_path(values)
+        else:
+            self._take(values)
+
+    def _take(self, values: object) -> None:
+        """Keep a mapping or a model."""
         if not isinstance(values, Mapping):
             from .models.schema import Schema
 
             if self._model is None and members_of(values) is None:
-                raise ArgumentError(f"Values takes a mapping or a model, not a {type(values).__name__}")
+                kind = type(values).__name__
+                raise ArgumentError(f"Values takes a mapping, a model or a path, not a {kind}")
             self._secrets = Schema(self._model or type(values)).secret_keys
         if self._model is None:
-            self._data = plain_value(values, f"<{name}>")
+            self._data = plain_value(values, f"<{self.name}>")
             self._secrets = joined([self._secrets, _secrets_in(values)])
-            check_values(LayerSource(f"<{name}>"), self._data)
+            check_values(LayerSource(f"<{self.name}>"), self._data)
 
     def __repr__(self) -> str:
         return f"Values(name={self.name!r})"
 
 
+def checked_path(path: StrPath) -> str:
+    """A path as a string. Raises `ArgumentError` for anything that is no path."""
+    text = os.fspath(path) if isinstance(path, (str, os.PathLike)) else None
+    if not isinstance(text, str) or not text or "\0" in text:
+        raise ArgumentError(f"{path!r} is not a path")
+    return text
+
+
 def with_source(layer: Values) -> Values:
     """A copy of the layer whose values are fixed. A model's default may differ each time it is asked for."""
-    if layer._source is not None:
+    if layer._source or layer._machine or layer._config is not None:
         return layer
     fixed, name = copy.copy(layer), f"<{layer.name}>"
-    if layer._model is None:
+    if layer._path:
+        fixed._machine = Files()
+        # Under a root, a relative name would be taken for a file of the node.
+        fixed._path = fixed._machine.absolute(expand_home(layer._path))
+    elif layer._model is None:
         fixed._source = LayerSource(name, layer._data)
     else:
         from .models.defaults import ModelDefaults
@@ -74,12 +107,26 @@ def with_source(layer: Values) -> Values:
 
 
 def read_values(layer: Values, record: Record, declared: SecretKeys) -> Traced:
-    """The layer's values as a tree. Their source is added to the record."""
-    source = with_source(layer)._source
+    """The layer's values as a tree. Their sources and faults are added to the record."""
+    layer = with_source(layer)
+    if layer._path and layer._machine:
+        from .shipped import read_shipped
+
+        return read_shipped(layer._path, layer._machine, record, declared)
+    if layer._config is not None:
+        from .shipped import adopted
+
+        return adopted(tree_of(layer._config), record_of(layer._config), record, declared)
+    source = layer._source
     assert source
     source.declared = declared
     record.sources.append(source)
     return cast("ModelDefaults", source).tree(record) if layer._model else trace(source.data, source)
+
+
+def shipped_path(layer: Values) -> str | None:
+    """The file on this machine that the layer reads, if it reads one."""
+    return layer._path
 
 
 def secrets_of(layer: Values) -> SecretKeys:

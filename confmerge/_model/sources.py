@@ -51,6 +51,7 @@ class Source:
     text = ""
     is_built_in = False
     is_file = True  # false for a variable, an override and a layer of values in code
+    is_shipped = False  # true for a file or a `Config` that the application's code gives to `Values`
     written_as = ""  # the flag that gives this source's one value
     declared = NO_SECRET_KEYS  # the application's own secret keys; set before any credential is looked for
     faults: tuple[ConfigError, ...] = ()  # why the text could not be parsed

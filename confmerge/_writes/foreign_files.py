@@ -6,7 +6,7 @@ import re
 
 from .._model.keepers import Keeper
 
-_is_vendors = re.compile(r"/usr/(?!local/etc/|src/)|/lib(64)?/").match
+_is_vendors = re.compile(r"/usr/(?!local/etc/|src/)|/lib(64)?/|.*/(site|dist)-packages/").match
 is_transient = re.compile(r"(/var)?/run/").match
 _TOP_COMMENTS = re.compile(r"(?:[ \t]*(?:#.*|---)?\r?\n)*")
 # What tools such as Ansible and Puppet put at the top of a file that they write again.

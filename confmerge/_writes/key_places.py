@@ -9,8 +9,10 @@ from functools import cached_property
 from .._formats.documents import Document
 from .._formats.names import format_of
 from .._formats.toml import TomlSource
+from .._host.files import Files
 from .._load.layers import File, Folders
 from .._load.system_load import SystemLoad
+from .._load.value_layers import Values, shipped_path
 from .._model.keepers import Keeper
 from .._model.sources import Source
 from .._model.tuples import NamedTuple
@@ -76,10 +78,18 @@ class Ownership:
 
     def _why_packaged(self, path: str) -> str | None:
         """Why a file's folder makes it a vendor's, or a file of this boot only."""
+        if self._files.real(path) in self._shipped:
+            return "ships with the application's code"
         written, resolved = self._files.absolute(path), self._files.resolved(path)
         if why_not_lasting(written):
             return None if self._is_callers_only_choice() else why_not_lasting(written)
         return why_not_lasting(resolved) and f"is a link to {resolved}, which {why_not_lasting(resolved)}"
+
+    @cached_property
+    def _shipped(self) -> set[str]:
+        """The real paths of the files that `Values` read. Another layer may reach such a file too."""
+        paths = (shipped_path(layer) for layer in self._load.layers if isinstance(layer, Values))
+        return {Files().real(path) for path in paths if path}
 
     def _is_callers_only_choice(self) -> bool:
         """Whether the caller has named the files, and all of them lie where a vendor's would."""

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 from .._formats.names import SUFFIXES
 from .._host.environment import user_config_folder
+from .._host.files import StrPath
 from .._load.layers import File, Folders, Layer
 from .._load.system_load import SystemLoad
 from .._load.value_layers import Environment, Values
@@ -22,7 +24,9 @@ from .._model.errors import ArgumentError
 _HIERARCHIES = ("/usr/lib", "/run", "/etc")  # a later one masks the earlier ones
 
 
-def standard_layers(name: str, filename: str, model: type | None) -> list[Layer]:
+def standard_layers(
+    name: str, filename: str, model: type | None, defaults: StrPath | Mapping[str, Any] | None
+) -> list[Layer]:
     """All layers but the user's, whose place depends on the variables at each load."""
     for text in (name, filename):
         if not isinstance(text, str) or not re.fullmatch(r"\w[\w.+-]*", text):
@@ -38,6 +42,7 @@ def standard_layers(name: str, filename: str, model: type | None) -> list[Layer]
     prefixes = dict.fromkeys(filter(None, [own_prefix, re.sub(r"\W", "_", name).upper() + "_"]))
     return [
         *([Values(model, name="defaults")] if model else []),
+        *([] if defaults is None else [Values(defaults, name="defaults")]),
         *(File(main, optional=True, masked_by=mains[at + 1 :]) for at, main in enumerate(mains)),
         _drop_ins_of(*mains),
         *map(Environment, prefixes),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Generic, Union, cast
 
 from .._host.checkout import Rendered, files_for, warn_of_unread
@@ -88,21 +88,24 @@ class System(Generic[Model]):
         name: str,
         *,
         model: type[OtherModel] | None = None,
+        defaults: StrPath | Mapping[str, Any] | None = None,
         secrets: Iterable[str] = (),
         rules: Rules | None = None,
         filename: str = "config.toml",
     ) -> System[OtherModel]:
         """An application with the usual layers. A later one wins.
 
-        They are the model's defaults; `NAME/config.toml` and its drop-ins under /usr/lib, /run and /etc; the
-        same under `$XDG_CONFIG_HOME`; and the variables `NAME_*`.
+        They are the model's defaults; `defaults`; `NAME/config.toml` and its drop-ins under /usr/lib, /run
+        and /etc; the same under `$XDG_CONFIG_HOME`; and the variables `NAME_*`.
+
+        `defaults` is a mapping, or the path of a file that ships with the code, as for `Values`. The suffix
+        of `filename` gives the drop-ins' format too: `config.yaml` has `config.yaml.d/*.yaml`.
 
         >>> System.standard("myapp").load(root="host", overrides=["level=debug"]).origin("level").short
         '<overrides>'
         """
-        system = System(
-            name, *standard_layers(name, filename, model), rules=rules, model=model, secrets=secrets
-        )
+        layers = standard_layers(name, filename, model, defaults)
+        system = System(name, *layers, rules=rules, model=model, secrets=secrets)
         system._load_class = StandardLoad
         return system
 
