@@ -149,11 +149,27 @@ class TomlSource(Document):
             )
         if not faults or not error.msg.startswith(("Cannot declare", "Cannot overwrite", "Duplicate")):
             # tomli's offset is in the text with each CRLF replaced by LF.
-            char = self.text.replace("\r\n", "\n")[error.pos :][:1]
-            cause, help = describe_odd_character(char) or (error.msg, "correct the TOML at this position")
+            text = self.text.replace("\r\n", "\n")
+            cause, help = describe_odd_character(text[error.pos :][:1]) or (error.msg, _help_for(error, text))
             origin = Origin(self.name, error.lineno, error.colno)
             faults.append(ConfigError(f"invalid TOML: {cause}", origin, code=SYNTAX_ERROR, help=help))
         # A block that was appended twice repeats its keys too. Report only its header, which is the cause.
         if any(fault.code == DUPLICATE_TABLE for fault in faults):
             return tuple(fault for fault in faults if fault.code != DUPLICATE_KEY)
         return tuple(faults)
+
+
+def _help_for(error: tomli.TOMLDecodeError, text: str) -> str:
+    """The help for a syntax error. It does not repeat the value, which may be a secret."""
+    before, rest = text[: error.pos].rpartition("\n")[2], text[error.pos :]
+    if error.msg == "Invalid value":
+        if re.match(r"(?i)(true|false)\s*(?:[,\]}#\n]|\Z)", rest):
+            return "write true and false in lower case"
+        is_bare_text = True
+    else:
+        # tomli takes the start of `30s`, `10.0.0.1` or `info` for a number, and then stops.
+        follows_value = error.msg.startswith(("Expected newline", "Unclosed array", "Unclosed inline table"))
+        is_bare_text = follows_value and before[-1:].isalnum()
+    if is_bare_text and re.match(r"[\w/.:~$*@%+-]", rest):
+        return 'if the value is a text, put it in quotes: key = "text"'
+    return "correct the TOML at this position"

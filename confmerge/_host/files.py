@@ -227,7 +227,7 @@ class Files:
                 self._missing.add(path)
             return None
         except OSError as error:
-            raise unreadable(path, error) from None
+            raise unreadable(path, error, self.root) from None
 
     def dependencies(self) -> Dependencies:
         """The files and folder listings that have been read from this snapshot so far."""
@@ -390,13 +390,15 @@ def in_run(path: str) -> str:
     return path.removeprefix("/var") if f"{path}/".startswith("/var/run/") else path
 
 
-def unreadable(path: str, error: OSError) -> ConfigError:
-    """The error for a file that the caller named, and that cannot be read."""
+def unreadable(path: str, error: OSError, root: str | None = None) -> ConfigError:
+    """The error for a file that the caller named, and that cannot be read under `root`."""
     return ConfigError(
         f"cannot read the file: {why_unreadable(error)}",
         Origin(path),
         code=UNREADABLE_FILE,
-        help="check the path; under a root, write it as the node sees it",
+        help="check the path"
+        if root is None
+        else "check the path; under a root, write it as the node sees it",
     )
 
 

@@ -215,7 +215,7 @@ class ImportWalk:
 
     def _cannot_read(self, name: str, item: Traced | None, error: OSError) -> None:
         if item is None:
-            self._record.fault(unreadable(name, error))
+            self._record.fault(unreadable(name, error, self._files.root))
             return
         message = f"cannot import {name}: {why_unreadable(error)}"
         if not self._files.sees(name):

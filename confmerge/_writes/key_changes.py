@@ -18,7 +18,7 @@ from .blame import Blame
 from .draft import Draft
 from .key_attempts import edits_for, removal_of
 from .key_goal import KeyGoal, blocked, concerns, refuse_side_effect, side_effects
-from .key_lines import Edits, FileEdit, lines_of
+from .key_lines import Edits, FileEdit, line_on_disk, lines_of
 from .key_names import key_meant, refuse_unknown_key
 from .key_notes import passed_over, what_shows_through
 from .key_octal import refuse_doubtful_octal
@@ -51,9 +51,11 @@ def set_key(load: SystemLoad, key: KeyLike, value: Any, *, is_text: bool) -> Dra
             goal.refuse_if_only_a_variable_gives_it()
             return Draft(load)
         after = load.after(edits)
+    blame = _BLAME._replace(original=partial(line_on_disk, load, edits, VALUE))
+    with blame.refusals():
         unjudged = refuse_invalid(load, after, [meant])
         _refuse_broken_rules(load, after)
-    return _draft(load, after, meant, edits, [*passed_over(load, meant, edits), *unjudged])
+    return _draft(load, after, meant, edits, [*passed_over(load, meant, edits), *unjudged], blame)
 
 
 def _meant(load: SystemLoad, key: KeyLike, value: Any, is_text: bool) -> tuple[Key, Any]:
@@ -93,12 +95,14 @@ def unset_key(load: SystemLoad, key: KeyLike) -> Draft:
         if edits and list(side_effects(load, load.after(edits), meant)):
             edits = _with_emptied_tables(load, meant, edits)
         after = load.after(edits) if edits else load
+    blame = _BLAME._replace(original=partial(line_on_disk, load, edits, None))
+    with blame.refusals():
         _refuse_broken_rules(load, after)
         unjudged = refuse_invalid(load, after, [meant]) if edits else []
     # Another item takes the index of an item that is removed, and that is no value that shows through.
     has_moved_up = bool(edits) and isinstance(meant[-1], int)
     notes = [] if has_moved_up else list(what_shows_through(after, meant))
-    return _draft(load, after, meant, edits, [*notes, *unjudged])
+    return _draft(load, after, meant, edits, [*notes, *unjudged], blame)
 
 
 def _with_emptied_tables(load: SystemLoad, key: Key, edits: Edits) -> Edits:
@@ -111,12 +115,14 @@ def _with_emptied_tables(load: SystemLoad, key: Key, edits: Edits) -> Edits:
     return kept
 
 
-def _draft(before: SystemLoad, after: SystemLoad, key: Key, edits: Edits, notes: Sequence[Finding]) -> Draft:
+def _draft(
+    before: SystemLoad, after: SystemLoad, key: Key, edits: Edits, notes: Sequence[Finding], blame: Blame
+) -> Draft:
     read = [source for load in (before, after) for source in load.record.sources if source.name in edits]
     formats = {before.files.absolute(file.name): type(file) for file in read if isinstance(file, Document)}
     writes = list(_writes(before, key, edits, formats))
     warnings = [*notes, *closed_files(before.files, writes)]
-    return Draft(before, writes, partial(concerns, key), warnings, _BLAME, formats=formats)
+    return Draft(before, writes, partial(concerns, key), warnings, blame, formats=formats)
 
 
 def _writes(

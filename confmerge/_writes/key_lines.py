@@ -9,6 +9,7 @@ from .._formats.documents import Document
 from .._formats.edit import with_value, without_key
 from .._load.system_load import SystemLoad
 from .._model.assignments import EFFECTIVE, Assignment, loss_of, traced_of
+from .._model.errors import Origin
 from .._model.keys import Key, is_under, setting_of
 from .._model.tree import Traced
 from .._model.tuples import NamedTuple
@@ -95,6 +96,23 @@ class FileEdit:
         if edited.text != self.document.text:
             self.content, self.document = content, edited
         return self
+
+
+def line_on_disk(load: SystemLoad, edits: Edits, new: str | None, origin: Origin) -> Origin:
+    """Where a line of the edited files stands now, since a refused change leaves them as they are.
+
+    A line that the edits would write has the origin `new`, or else its file with no line.
+    """
+    if origin.file not in edits or origin.line is None:
+        return origin
+    old = (load.files.read_optional(origin.file) or b"").splitlines()
+    edited = edits[origin.file].splitlines()
+    from_end = len(edited) - origin.line + 1
+    if old[: origin.line] == edited[: origin.line]:
+        return origin
+    if from_end > 0 and old[-from_end:] == edited[-from_end:]:
+        return origin._replace(line=len(old) - from_end + 1)
+    return Origin(new or origin.file)
 
 
 def without_lines(lines: list[KeyLine]) -> Edits:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from .._model.errors import ArgumentError
 from .._program import Program, ProgramRequest
@@ -41,16 +41,23 @@ class _Choices(list[str]):
     def __contains__(self, name: object) -> bool:
         return ":" in str(name) or super().__contains__(name)
 
+    def checked(self, name: str) -> str:
+        """Refuse any other name. argparse's own error would list only the built-in names."""
+        if name not in self:
+            offered = f"{', '.join(self)}, or package.module:NAME for an application's own System"
+            raise ArgumentTypeError(f"invalid choice: {name!r} (choose from {offered})")
+        return name
+
 
 def declare(parser: ArgumentParser, writes: bool = False) -> None:
     """Add `--system` and the options that go with it. A command that `writes` offers no read-only program."""
-    names = [name for name in PROGRAMS if not (writes and name in READ_ONLY)]
+    names = _Choices(name for name in PROGRAMS if not (writes and name in READ_ONLY))
     help = (
         f"whose files these are: {', '.join(names)}, or package.module:NAME for an application's own System "
         f"(default: {DEFAULT_PROGRAM})"
     )
     parser.add_argument(
-        "--system", metavar="NAME", choices=_Choices(names), default=DEFAULT_PROGRAM, help=help
+        "--system", metavar="NAME", type=names.checked, choices=names, default=DEFAULT_PROGRAM, help=help
     )
     help = "a drop-in folder of that system, in place of its usual one; repeat it for more"
     parser.add_argument("--drop-ins", metavar="DIR", action="append", default=[], help=help)

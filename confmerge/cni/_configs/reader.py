@@ -102,7 +102,7 @@ class CniReader(Reader):
         try:
             return self.read(name, Document)
         except OSError as error:
-            raise unreadable(name, error) from None
+            raise unreadable(name, error, self.files.root) from None
 
     def _document(self, name: str, format: type[Document]) -> Document:
         # A file that is read again in another format has been counted already.

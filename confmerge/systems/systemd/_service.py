@@ -212,7 +212,7 @@ class Service(Load):
             except PermissionError:
                 raise  # systemd can read the drop-in, so any answer without it may be wrong
             except OSError as error:
-                fault = unreadable(path, error)
+                fault = unreadable(path, error, self.files.root)
             if fault:
                 self.cut_short.append(fault)
 
