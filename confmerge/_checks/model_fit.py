@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from .._load.system_load import SystemLoad
-from .._load.texts import variable_for
+from .._load.value_layers import how_to_set, variable_for
 from .._model.codes import Code, Tag
 from .._model.errors import INVALID_VALUE, Origin
-from .._model.keys import format_key
+from .._model.keys import Key, format_key
 from .check import check
 from .findings import Finding, finding
 from .shared_codes import UNKNOWN_KEY
@@ -31,7 +32,7 @@ def model_fit(load: SystemLoad) -> Iterator[Finding]:
     model = load.definition.model
     assert model
     for fault in load.built.faults:
-        help = load.texts.how_to_set(fault.key) if fault.is_missing else "correct the value"
+        help = how_to_set(fault.key, load.texts.prefix) if fault.is_missing else "correct the value"
         yield finding(INVALID_VALUE, fault.origin, fault.message, help)
     refused = {fault.key for fault in load.built.faults}
     for key, traced in model.unknown_keys(load.tree):
@@ -42,9 +43,11 @@ def model_fit(load: SystemLoad) -> Iterator[Finding]:
 
 @check(UNKNOWN_VARIABLE)
 def unknown_variables(load: SystemLoad) -> Iterator[Finding]:
-    model = load.definition.model
     for name, (prefix, key) in load.texts.unknown.items():
-        help = "unset it, unless it is meant for something else"
-        if model and (meant := model.nearest_key(key)):
-            help = f"did you mean ${variable_for(prefix, meant)}?"
+        help = load.texts.help_for_unknown(key, partial(_as_shell_writes, prefix))
+        help = help or "unset it, unless it is meant for something else"
         yield finding(UNKNOWN_VARIABLE, Origin(f"${name}"), f"{load.name} has no key of this name", help)
+
+
+def _as_shell_writes(prefix: str, key: Key) -> str:
+    return f"${variable_for(prefix, key)}"

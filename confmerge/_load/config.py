@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from .._formats import render
 from .._model.assignments import Assignment, assignments_of, unread_assignments
@@ -32,6 +32,14 @@ NO_SUCH_KEY = Code(
 
 Model = TypeVar("Model")
 _LONGEST_REPR = 200
+
+
+class OwnModel(Protocol):
+    """The model of the `System` that loaded a config."""
+
+    def is_class(self, model: object) -> bool: ...
+
+    def settings(self, model: type[Model], tree: Traced, record: Record) -> Model: ...
 
 
 class Table(Mapping[str, Any]):
@@ -101,6 +109,7 @@ class Config(Table):
         fold: Callable[[Key], Key] = tuple,
         with_defaults: Traced | None = None,
         policies: Sequence[Policy] = (),
+        own_model: OwnModel | None = None,
     ) -> None:
         """Only loaders call this.
 
@@ -114,6 +123,7 @@ class Config(Table):
         self._fold = fold
         self._with_defaults = with_defaults or tree
         self._policies = policies
+        self._own_model = own_model
 
     @property
     def files(self) -> list[str]:
@@ -172,8 +182,13 @@ class Config(Table):
     def validate(self, model: type[Model]) -> Model:
         """The config as a pydantic model, or as any other type that pydantic can validate.
 
+        For the model of the `System` that loaded the config, this gives what `settings` would, without
+        reading the files again. That model may be a dataclass, which needs no pydantic.
+
         Raises one `ConfigError` that gives every fault with its file and line.
         """
+        if self._own_model and self._own_model.is_class(model):
+            return self._own_model.settings(model, self._tree, self._record)
         from .validation import validated
 
         return validated(model, self._tree, self._record)
@@ -189,6 +204,7 @@ class Config(Table):
             fold=self._fold,
             with_defaults=redaction.tree(self._with_defaults),
             policies=[policy._replace(tree=tree) for policy in self._policies],
+            own_model=self._own_model,
         )
 
     def to_toml(self, *, show_origin: bool = False) -> str:

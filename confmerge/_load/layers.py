@@ -16,7 +16,7 @@ from .._host.files import Files, StrPath
 from .._host.globs import Pattern
 from .._model import limits
 from .._model.credentials import redact_urls
-from .._model.errors import ArgumentError, LimitError, Origin
+from .._model.errors import UNREADABLE_FILE, ArgumentError, ConfigError, LimitError, Origin
 from .._model.record import Outcome
 from .._model.tuples import NamedTuple
 from .value_layers import Environment, Values, checked_path, with_source
@@ -191,6 +191,18 @@ def entries(layer: Folders, files: Files) -> list[FolderEntry]:
     if layer.order == "name" and len(layer.paths) > 1:
         found.sort(key=lambda entry: os.fsencode(entry.name).split(b"/"))
     return found
+
+
+def glob_as_folder(written: str, files: Files) -> ConfigError | None:
+    """The error for a folder that does not exist, and whose name is a glob such as `*.toml`."""
+    folder = files.main_name(written)
+    parent, name = os.path.split(folder)
+    is_glob = any(mark in name for mark in "*?[") and Pattern(name).is_well_formed
+    if not is_glob or files.exists(folder):
+        return None
+    message = "there is no such folder, and a folder's name is not a glob"
+    help = f'name the folder alone, as in Folders("{parent or "."}", pattern="{name}")'
+    return ConfigError(message, Origin(folder), code=UNREADABLE_FILE, help=help)
 
 
 def _in_folder(layer: Folders, files: Files, written: str) -> Iterator[FolderEntry]:

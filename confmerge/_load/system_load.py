@@ -29,12 +29,12 @@ from .config import Config
 from .definition import Definition
 from .editor_files import EDITOR_FILE_REASON, is_editor_file
 from .imports import ImportWalk
-from .layers import File, Folders, Layer, entries, relocated
+from .layers import File, Folders, Layer, entries, glob_as_folder, relocated
 from .list_edits import ListEdit, edit_list, settle_lists
 from .load import Load
 from .reader import table_of
 from .texts import Texts
-from .value_layers import Environment, Values, read_values, shipped_path
+from .value_layers import Environment, Values, how_to_set, read_values, shipped_path
 
 if TYPE_CHECKING:  # a program without a model must not pay for importing this
     from .models.building import Built
@@ -75,7 +75,9 @@ class SystemLoad(Load):
         deleting = [delete] if definition.null_deletes else []
         merged = Layers(definition.rules, self.record, [*deleting, edit_list])
         self.tree = merged.tree
-        self.texts = Texts(merged, self.record, definition.model, files.declared, self.typed)
+        self.texts = Texts(
+            merged, self.record, definition.model, files.declared, self.typed, definition.rules
+        )
         for layer in self.layers:
             self._add(layer, merged)
         for override in definition.overrides:
@@ -175,7 +177,9 @@ class SystemLoad(Load):
     @cached_property
     def config(self) -> Config:
         policy = Policy(self.tree, self.definition.rules, self.definition.null_deletes)
-        return Config(self.tree, self.record, policies=[policy])
+        model = self.definition.model
+        own_model = model.named(self.texts.prefix) if model else None
+        return Config(self.tree, self.record, policies=[policy], own_model=own_model)
 
     def usual_spelling(self, key: Key) -> Key:
         """The tree's name for a key. It differs only for a model's field that has several names."""
@@ -211,7 +215,7 @@ class SystemLoad(Load):
         helps = [error.help for _, error in self.texts.wrong]
         for invalid in self.built.faults if validate else ():
             faults.append(Related(invalid.origin, invalid.message))
-            helps += [self.texts.how_to_set(invalid.key)] if invalid.is_missing else []
+            helps += [how_to_set(invalid.key, self.texts.prefix)] if invalid.is_missing else []
         if faults:
             raise as_one_error(faults, "; ".join(dict.fromkeys(helps)))
 
@@ -290,7 +294,7 @@ class SystemLoad(Load):
             if self.passes_null_links and self.files.is_null(path):
                 self.record.skip(Skipped(path, "disabled", "it is a link to /dev/null"))
             elif not layer.optional or error.errno not in _ABSENT:
-                self.record.fault(unreadable(path, error))
+                self.record.fault(unreadable(path, error, self.files.root))
 
     def _is_present(self, path: str) -> bool:
         """Whether anything has this path, even if it cannot be read."""
@@ -300,7 +304,17 @@ class SystemLoad(Load):
             return error.errno not in _ABSENT
         return True
 
+    def globs_as_folders(self, layer: Folders) -> list[ConfigError]:
+        """An error for each glob that the caller has given as a folder of this layer.
+
+        A folder that a program's own flags name is left to that program's rules.
+        """
+        declared = (path for own in self.definition.layers if isinstance(own, Folders) for path in own.paths)
+        given = {*declared, *self.definition.drop_ins}
+        return list(filter(None, (glob_as_folder(path, self.files) for path in layer.paths if path in given)))
+
     def _read_folders(self, layer: Folders) -> Iterator[Traced]:
+        self.record.faults += self.globs_as_folders(layer)
         try:
             found = entries(layer, self.files)
         except OSError as error:

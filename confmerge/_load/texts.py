@@ -11,10 +11,11 @@ from .._model.errors import INVALID_VALUE, ConfigError, Origin
 from .._model.keys import Key, format_key, is_under, nested
 from .._model.merge import Layers
 from .._model.record import Record
+from .._model.rules import ByKey, RuleSet
 from .._model.secret_keys import SecretKeys
 from .._model.sources import LayerSource
-from .._model.tree import trace
-from .value_layers import OVERRIDES, Environment, Override, variables_of
+from .._model.tree import Traced, trace
+from .value_layers import OVERRIDES, Environment, Override, as_variable, variables_of
 
 if TYPE_CHECKING:
     from .models.building import AppModel
@@ -38,24 +39,28 @@ class Texts:
         schema: AppModel | None,
         secrets: SecretKeys,
         typed: Callable[[Key, str, Origin], Any],
+        rules: RuleSet,
     ) -> None:
         self._merged = merged
         self._record = record
         self._schema = schema
         self._secrets = secrets
         self._typed = typed
+        self._rules = rules
         self.wrong: list[tuple[Key, ConfigError]] = []
-        self._prefix: str | None = None  # of the last `Environment`
+        self.prefix: str | None = None  # of the last `Environment`
         self.unknown: dict[str, tuple[str, Key]] = {}
 
     def add_variables(self, layer: Environment) -> None:
-        self._prefix = layer.prefix
+        self.prefix = layer.prefix
         for name, text in variables_of(layer).items():
             key = self._key_for(name[len(layer.prefix) :])
             if self._schema:
                 is_known = bool(self._schema.types_at(key))
             else:  # without a prefix, most variables are meant for other programs
                 is_known = "" not in key and bool(layer.prefix or self._merged.tree.find(*key))
+                # As a table, an item's name would take the place of the whole list.
+                is_known = is_known and self.by_index(key) == key
             if is_known:
                 self._put(f"${name}", key, text)
             elif layer.prefix:
@@ -69,10 +74,33 @@ class Texts:
         """Whether a wrong text was meant for this key, or for a key above or below it."""
         return any(is_under(key, wrong) or is_under(wrong, key) for wrong, _ in self.wrong)
 
-    def how_to_set(self, key: Key) -> str:
-        """The help for a key that is missing."""
-        variable = "" if self._prefix is None else f", or as ${variable_for(self._prefix, key)}"
-        return f"set {format_key(key)} in a file{variable}"
+    def by_index(self, key: Key) -> Key | None:
+        """The key with an index in place of each name of an item, in the lists that `by_key` merges.
+
+        `upstreams.api.weight` may give `upstreams[0].weight`. None if a name fits no item, or several.
+        """
+        indexed: Key = ()
+        for part in key:
+            array = self._merged.tree.find(*indexed)
+            rule = self._rules.strategy_for(indexed) if array and array.is_array else None
+            if not (array and isinstance(rule, ByKey) and isinstance(part, str)):
+                indexed = (*indexed, part)
+            elif (index := _index_named(part, array, rule)) is not None:
+                indexed = (*indexed, index)
+            else:
+                return None
+        return indexed
+
+    def help_for_unknown(self, key: Key, spell: Callable[[Key], str] = format_key) -> str:
+        """The help for a key that the application does not have. Empty if no key is near."""
+        indexed = self.by_index(key)
+        if indexed is None:
+            return "give the list's item by its index, from 0; that name does not pick out one item"
+        meant = self._schema.nearest_key(indexed) if self._schema else indexed
+        if not meant or meant == key:
+            return ""
+        why = "" if indexed == key else "a list's item goes by its index; "
+        return f"{why}did you mean {spell(meant)}?"
 
     def _key_for(self, variable: str) -> Key:
         """The key that a variable's name stands for, spelt as the files or the model spell it."""
@@ -86,7 +114,7 @@ class Texts:
             # A misspelt key in a file must not draw the variable away from the model's key.
             names = [name for name in written if not self._schema or self._schema.types_at((*key, name))]
             names += self._schema.names_at(key) if self._schema else []
-            fitting = (name for name in names if _as_variable(name) == _as_variable(part))
+            fitting = (name for name in names if as_variable(name) == as_variable(part))
             key = (*key, next(fitting, part.lower()))
         return key
 
@@ -113,7 +141,7 @@ class Texts:
     def _with_types(self, key: Key, value: Any, origin: Origin) -> Any:
         """The value, with each text in it read as its key's type."""
         if self._schema and not self._schema.types_at(key):
-            self._refuse(key, f"there is no key {format_key(key)}", origin, self._schema.suggestion(key))
+            self._refuse(key, f"there is no key {format_key(key)}", origin, self.help_for_unknown(key))
         elif isinstance(value, dict):
             return {name: self._with_types((*key, name), item, origin) for name, item in value.items()}
         elif isinstance(value, str):
@@ -137,9 +165,14 @@ class Texts:
         return source
 
 
-def variable_for(prefix: str, key: Key) -> str:
-    return prefix + "__".join(_as_variable(str(part)) for part in key)
-
-
-def _as_variable(name: str) -> str:
-    return name.upper().replace("-", "_").replace(".", "_")
+def _index_named(name: str, array: Traced, rule: ByKey) -> int | None:
+    """The index of the one item that has this name in a field by which the array is merged."""
+    names = [
+        (index, str(found.value))
+        for index, item in array.children()
+        for field in rule.fields
+        if (found := item.find(field))
+    ]
+    exact = {index for index, own in names if own == name}
+    fitting = exact or {index for index, own in names if as_variable(own) == as_variable(name)}
+    return fitting.pop() if len(fitting) == 1 else None

@@ -56,7 +56,8 @@ def ask_pydantic(model: Any, data: Any) -> tuple[Any, list[Complaint]]:
         pydantic = import_module("pydantic")
         adapter = pydantic.TypeAdapter(model)
     except (ImportError, AttributeError):
-        raise ArgumentError("validate needs pydantic 2", help="pip install 'pydantic>=2'") from None
+        help = "pip install 'pydantic>=2'; a dataclass needs none if it is the model= of a System"
+        raise ArgumentError("validate needs pydantic 2", help=help) from None
     try:
         return adapter.validate_python(data), []
     except pydantic.ValidationError as error:

@@ -13,7 +13,7 @@ from .._host.files import Files, StrPath
 from .._model.budget import check_values
 from .._model.errors import ArgumentError, Origin
 from .._model.key_patterns import names_in
-from .._model.keys import QUOTED, Key, parse_key
+from .._model.keys import QUOTED, Key, format_key, parse_key
 from .._model.mappings import members_of, plain_value, wrapped_secrets
 from .._model.record import Record
 from .._model.secret_keys import NO_SECRET_KEYS, SecretKeys, joined
@@ -168,6 +168,20 @@ def variables_of(layer: Environment) -> dict[str, str]:
     names = [name for name in environ if name.lower().startswith(prefix)]
     names.sort(key=lambda name: (name.lower().split("__"), name.swapcase()))
     return {name: environ[name] for name in names}
+
+
+def how_to_set(key: Key, prefix: str | None) -> str:
+    """The help for a key that is missing. `prefix` is that of the application's variables, if it has any."""
+    variable = "" if prefix is None else f", or as ${variable_for(prefix, key)}"
+    return f"set {format_key(key)} in a file{variable}"
+
+
+def variable_for(prefix: str, key: Key) -> str:
+    return prefix + "__".join(as_variable(str(part)) for part in key)
+
+
+def as_variable(name: str) -> str:
+    return name.upper().replace("-", "_").replace(".", "_")
 
 
 class Override(NamedTuple):

@@ -50,11 +50,12 @@ def _tables(model: Schema, key: Key) -> Iterator[Key]:
 
 
 def refuse_unknown_key(load: SystemLoad, key: Key) -> None:
-    """Raise if the application's model has no such key, and neither has any layer."""
+    """Raise if no layer has this key, and the model lacks it too or it calls a list's item by name."""
     model = load.definition.model
-    if model and not model.types_at(key) and not is_written(load, key):
+    is_unknown = not model.types_at(key) if model else load.texts.by_index(key) != key
+    if is_unknown and not is_written(load, key):
         message = f"{load.name} has no key {format_key(key)}"
-        raise MissingKeyError(message, code=NO_SUCH_KEY, help=model.suggestion(key))
+        raise MissingKeyError(message, code=NO_SUCH_KEY, help=load.texts.help_for_unknown(key))
 
 
 def is_written(load: SystemLoad, key: Key) -> bool:

@@ -54,6 +54,8 @@ class SystemPaths:
         """The path of a drop-in. A name without a suffix gets the folder's first suffix."""
         if not (layer := self._load.own_folders):
             raise ArgumentError(f"{self._load.name} has no drop-in folder", help="use main or write")
+        for error in self._load.globs_as_folders(layer):
+            raise error  # making a folder of that name would hide the fault from the test
         has_suffix = re.search(r"\.[A-Za-z][^.]*$", name)  # `50-v1.2` has none
         return posixpath.join(self._load.main, name if has_suffix else name + layer.suffixes[0])
 

@@ -135,6 +135,13 @@ def has_own_rules(model: Any) -> bool:
     return bool(has_hook or (decorators and decorators.model_validators))
 
 
+def reads_own_input(model: Any) -> bool:
+    """Whether a pydantic model has code that gets its whole table before the fields do."""
+    decorators = getattr(model, "__pydantic_decorators__", None)
+    validators = decorators.model_validators.values() if decorators else ()
+    return any(validator.info.mode != "after" for validator in validators)
+
+
 def takes_other_keys(model: Any) -> bool:
     return _pydantic_config(model).get("extra") == "allow"
 

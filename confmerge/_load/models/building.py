@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from contextvars import ContextVar
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
+from ..._model.errors import Related, as_one_error
 from ..._model.keys import Key, format_key
 from ..._model.record import Record
 from ..._model.tree import Traced
 from ..._model.tuples import NamedTuple
-from ..validation import Invalid, ask_pydantic, blamed
+from ..validation import Invalid, Model, ask_pydantic, blamed
+from ..value_layers import how_to_set
 from .annotations import fields_of, is_pydantic
 from .dataclass_reader import read_dataclass
 from .defaults import ModelDefaults, model_input
@@ -31,6 +33,9 @@ class Built(NamedTuple):
 
 class AppModel(Schema):
     """The `model=` of a `System`."""
+
+    def named(self, prefix: str | None) -> NamedModel:
+        return NamedModel(self.model.__module__, self.model.__qualname__, prefix)
 
     def input_for(self, tree: Traced, record: Record) -> Any:
         """The data to make the model of."""
@@ -65,3 +70,25 @@ class AppModel(Schema):
             if self.nearest_key(key) == fault.key:
                 hint = f"{traced.origin.short} has {format_key(key)}"
         return fault._replace(message=f"{fault.message}; {hint}") if hint else fault
+
+
+class NamedModel(NamedTuple):
+    """What a `Config` keeps of its system's model, with the `prefix` of that system's variables.
+
+    The model is known by its name, since a pickled config may go to a process that cannot import the class.
+    """
+
+    module: str
+    name: str
+    prefix: str | None
+
+    def is_class(self, model: object) -> bool:
+        return isinstance(model, type) and (model.__module__, model.__qualname__) == (self.module, self.name)
+
+    def settings(self, model: type[Model], tree: Traced, record: Record) -> Model:
+        """Make the model of a finished load. Raises the error that `System.settings` would."""
+        settings, faults = AppModel(model).build(tree, record)
+        if faults:
+            helps = dict.fromkeys(how_to_set(fault.key, self.prefix) for fault in faults if fault.is_missing)
+            raise as_one_error([Related(fault.origin, fault.message) for fault in faults], "; ".join(helps))
+        return cast("Model", settings)

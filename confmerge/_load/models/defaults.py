@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
+import datetime
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from ..._formats.durations import parse_duration
 from ..._model.errors import ConfigError
 from ..._model.keys import Key
 from ..._model.mappings import plain_value
@@ -114,11 +116,18 @@ def _is_same(first: Any, second: Any) -> bool:
     return first is second or (type(first) is type(second) and (first == second) is True)
 
 
+def _go_duration(text: str) -> datetime.timedelta | None:
+    """The duration that a text such as `1m30s` stands for. None for any other text."""
+    nanoseconds = parse_duration(text) if text.endswith(("h", "m", "s")) else None
+    return None if nanoseconds is None else datetime.timedelta(microseconds=nanoseconds // 1000)
+
+
 def model_input(tree: Traced, schema: Schema, defaults: ModelDefaults | None) -> Any:
     """The data from which a model is made.
 
     The model's own defaults are left to the model, so that they are neither converted nor validated. In a
-    format that has only strings, each string takes its key's type.
+    format that has only strings, each string takes its key's type. A duration such as `1m30s` is read here,
+    since pydantic does not know that form.
     """
 
     def is_default(traced: Traced) -> bool:
@@ -139,7 +148,13 @@ def model_input(tree: Traced, schema: Schema, defaults: ModelDefaults | None) ->
             return dict(members(traced, key))
         if traced.is_array:
             return [data(item, (*key, index)) for index, item in traced.children()]
-        if isinstance(traced.value, str) and getattr(traced.source.whole, "holds_only_strings", False):
+        if not isinstance(traced.value, str):
+            return traced.value
+        if (duration := _go_duration(traced.value)) is not None and schema.is_plain_duration(
+            traced.value, key, tree
+        ):
+            return duration
+        if getattr(traced.source.whole, "holds_only_strings", False):
             with suppress(ConfigError):  # the model refuses the text in its turn
                 return schema.typed(traced.value, None, key, traced.origin, tree)
         return traced.value

@@ -26,6 +26,7 @@ from .annotations import (
     is_collection,
     is_kind,
     item_type,
+    reads_own_input,
     tags_agree,
     takes_other_keys,
     value_type,
@@ -71,6 +72,17 @@ class Schema:
     def takes_text(self, key: Key) -> bool:
         """Whether any text has the right type for a key."""
         return any(str in _kinds(kind) for kind in self.types_at(key))
+
+    def is_plain_duration(self, text: str, key: Key, tree: Traced) -> bool:
+        """Whether a text at a key can only be a `timedelta`, and no code of the model's reads it first."""
+        types = self.types_at(key, tree)
+        others = [kind for kind in types if kind is not datetime.timedelta]
+        if others == types or any(
+            text in choices_of(kind) or {str, object} & {*_kinds(kind)} for kind in others
+        ):
+            return False
+        on_the_way = (kind for depth in range(len(key) + 1) for kind in self.types_at(key[:depth], tree))
+        return not any(kind is OwnReader or reads_own_input(kind) for kind in on_the_way)
 
     def has_own_rules(self, key: Key) -> bool:
         return any(map(has_own_rules, self.types_at(key)))
@@ -118,13 +130,19 @@ class Schema:
         """The key that an unknown key is most likely meant to be: respelt, or else in another table."""
         meant: Key = ()
         for part in key:
-            name = part if self.types_at((*meant, part)) else nearest_name(str(part), self.names_at(meant))
-            if name is None:
+            if self.types_at((*meant, part)):
+                meant = (*meant, part)
+                continue
+            # One name may stand for several, as `server_port` does for `server.port`.
+            # Of two keys that read the same, the later wins, so the shortest come last.
+            below = sorted(self._keys_below(meant, 4), key=len, reverse=True)
+            by_name = {_run_together(known[len(meant) :]): known for known in below}
+            if (name := nearest_name(str(part), by_name)) is None:
                 every_key = list(self._keys_below((), 4))
                 flat = nearest_name(".".join(map(str, key)).replace(".", ""), map(_run_together, every_key))
                 found = [known for known in every_key if _run_together(known) == flat]
                 return next(iter(found or nearest_keys(key, every_key)), None)
-            meant = (*meant, name)
+            meant = by_name[name]
         return meant
 
     def suggestion(self, key: Key) -> str:
