@@ -1,4 +1,7 @@
-"""Each command's time or memory on a node of a given size. It runs as a script, for a fresh heap."""
+"""Each command's time or memory on a node of a given size. It runs as a script, for a fresh heap.
+
+`growth.py cpu 100` measures every case with 100 files, and `growth.py cpu 100 crio plain` only those two.
+"""
 
 import contextlib
 import gc
@@ -7,9 +10,10 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from node import write_node
 from timing import Work, peak_bytes, seconds
@@ -18,89 +22,198 @@ from confmerge.cli import OBJECTS_PER_COLLECTION, main
 
 import workloads
 
-OLD = "/etc/old/config.toml"  # its drop-ins have mirrors, and repeat a default
-APP = "--system plain --drop-ins /etc/app.d"
-# They run in this order on one node. The migrations print their patch, and the other changes are written.
-COMMANDS = {
-    "dump --show-origin": "dump --show-origin --containerd 2.1",
-    "check": "check --containerd 2.1",
-    "check --upgrade-to": f"check {OLD} --containerd 1.7 --upgrade-to 2.1",
-    "doctor": "doctor --containerd 2.1",
-    "install": "install x-bench {root}/new.toml --containerd 2.1",
-    "registry resolve": "registry resolve registry-1.example/app --containerd 2.1",
-    "registry add": "registry add cache docker.io https://cache.example --containerd 2.1",
-    "status": "status --containerd 2.1",
-    "registry remove": "registry remove cache --containerd 2.1",
-    "registry migrate, all mirrors in one file": "registry migrate /etc/one/config.toml --containerd 2.1",
-    "registry migrate, a mirror in each file": "registry migrate /etc/each/config.toml --containerd 2.1",
-    "migrate": f"migrate {OLD} --to-version 3 --containerd 2.1",
-    "migrate --prune": f"migrate {OLD} --prune --containerd 2.1",
-    "dump --system plain": f"dump {APP} --show-origin",
-    "explain --system plain": f"explain level {APP}",
-    "check --system plain": f"check {APP}",
-    "install --system plain": f"install x-bench {{root}}/new.yaml {APP}",
-    "remove --system plain": f"remove x-bench {APP}",
-    "check --system kubelet": "check --system kubelet --drop-ins /etc/kubelet.d",
-    "check --system crio": "check --system crio",
-    "check --system networkmanager": "check --system networkmanager",
-    "check --system systemd": "check app.service --system systemd",
+WRITING = ("install", "remove", "set", "unset", "sync", "migrate")
+WRITING += ("registry add", "registry remove", "registry migrate")
+
+
+class Case(NamedTuple):
+    """Some files, and the commands that run on them in this order, each under its name in the table.
+
+    A path with `@` stands for many files. In the path and in the text, `@` is then the file's number. Most
+    of these drop-ins add something, and override one shared key.
+    """
+
+    files: dict[str, str]
+    commands: dict[str, str]
+    options: str  # for every command
+    on_whole_node: bool = False
+    repeated: str = ""  # a text that containerd's main file holds once for each number
+
+
+MAIN, DROP_INS = "etc/containerd/config.toml", "etc/containerd/conf.d/@.toml"
+IMPORTS = 'version = 2\nimports = ["/etc/containerd/conf.d/*.toml"]\n'
+RUNTIME, MIRROR = workloads.RUNTIME.format(number="@"), workloads.MIRROR.format(number="@")
+FRAGMENT = {"new.toml": '[plugins."io.containerd.grpc.v1.cri"]\nmax_container_log_line_size = 4096\n'}
+OLD_FILES = {MAIN: IMPORTS, DROP_INS: 'root = "/var/lib/containerd"\n' + RUNTIME + MIRROR}  # with a default
+INSTALLED = '# confmerge: {"format": 1, "kind": "drop-in", "name": "runtime-@"}\n' + RUNTIME
+INSTALLED_FILES = {MAIN: IMPORTS, "etc/containerd/conf.d/runtime-@.toml": INSTALLED, **FRAGMENT}
+KUBELET = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+
+CASES = {
+    "node": Case(
+        FRAGMENT,
+        {
+            "dump --show-origin": "dump --show-origin",
+            "check": "check",
+            "doctor": "doctor",
+            "install": "install x-bench {root}/new.toml",
+            "registry resolve": "registry resolve registry-1.example/app",
+            "registry add": "registry add cache docker.io https://cache.example",
+            "status": "status",
+            "registry remove": "registry remove cache",
+            "remove": "remove x-bench",
+            "set": "set oom_score 5",
+            "unset": "unset oom_score",
+        },
+        "--containerd 2.1",
+        on_whole_node=True,
+    ),
+    "generated": Case(
+        INSTALLED_FILES,
+        {
+            "sync, on 1.7": "sync",
+            "install, on 1.7": "install x-bench {root}/new.toml",
+            "remove, on 1.7": "remove x-bench",
+        },
+        "--containerd 1.7",
+    ),
+    "translated": Case(
+        INSTALLED_FILES | {MAIN: IMPORTS.replace("version = 2", "version = 3")},
+        {"sync, each drop-in to another config version": "sync"},
+        "--containerd 2.3",
+    ),
+    "one-file": Case(
+        {MAIN: IMPORTS, DROP_INS: RUNTIME},
+        {"registry migrate, all mirrors in one file": "registry migrate --write"},
+        "--containerd 2.1",
+        repeated=MIRROR,
+    ),
+    "each-file": Case(
+        OLD_FILES, {"registry migrate, a mirror in each file": "registry migrate --write"}, "--containerd 2.1"
+    ),
+    "upgrade": Case(OLD_FILES, {"check --upgrade-to": "check --upgrade-to 2.1"}, "--containerd 1.7"),
+    "version": Case(OLD_FILES, {"migrate": "migrate --to-version 3 --write"}, "--containerd 2.1"),
+    "prune": Case(OLD_FILES, {"migrate --prune": "migrate --prune --write"}, "--containerd 2.1"),
+    "prune-1.7": Case(OLD_FILES, {"migrate --prune, on 1.7": "migrate --prune --write"}, "--containerd 1.7"),
+    "plain": Case(
+        {
+            "etc/app.d/@.yaml": "level: @\nservices:\n  service-@:\n    ports: [80, 443]\n",
+            "new.yaml": "level: -1\n",
+        },
+        {
+            "dump --system plain": "dump --show-origin",
+            "explain --system plain": "explain level",
+            "check --system plain": "check",
+            "install --system plain": "install x-bench {root}/new.yaml",
+            "remove --system plain": "remove x-bench",
+            "set --system plain": "set level 0",
+            "unset --system plain": "unset level",
+        },
+        "--system plain --drop-ins /etc/app.d",
+    ),
+    "kubelet": Case(
+        {
+            "var/lib/kubelet/config.yaml": KUBELET,
+            "etc/kubelet.d/@.conf": KUBELET + "maxPods: @\nfeatureGates:\n  Gate@: true\n",
+            "new.yaml": KUBELET + "podPidsLimit: 4096\n",
+        },
+        {
+            "check --system kubelet": "check",
+            "install --system kubelet": "install x-bench {root}/new.yaml",
+            "set --system kubelet": "set maxPods 7",
+            "unset --system kubelet": "unset maxPods",
+        },
+        "--system kubelet --drop-ins /etc/kubelet.d",
+    ),
+    "crio": Case(
+        {
+            "etc/crio/crio.conf.d/@.conf": "[crio.runtime]\npids_limit = @\n"
+            '[crio.runtime.runtimes.runtime-@]\nruntime_path = "/usr/bin/runc"\n'
+        },
+        {
+            "check --system crio": "check",
+            "set --system crio": "set crio.runtime.pids_limit 99",
+            "unset --system crio": "unset crio.runtime.pids_limit",
+        },
+        "--system crio",
+    ),
+    "networkmanager": Case(
+        {
+            "etc/NetworkManager/conf.d/@.conf": "[main]\nno-auto-default+=eth@\n"
+            "autoconnect-retries-default=@\n[device-@]\nmatch-device=eth@\n"
+        },
+        {
+            "check --system networkmanager": "check",
+            "set --system networkmanager": "set main.autoconnect-retries-default 0",
+            "unset --system networkmanager": "unset main.autoconnect-retries-default",
+        },
+        "--system networkmanager",
+    ),
+    "systemd": Case(
+        {
+            "etc/systemd/system/app.service": "[Service]\nExecStart=/usr/bin/app\n",
+            "etc/systemd/system/app.service.d/@.conf": "[Service]\nRestartSec=@\n"
+            "Environment=LEVEL=@ NAME_@=on\n",
+        },
+        {
+            "check --system systemd": "check app.service",
+            "set --system systemd": "set Service.RestartSec 0 app.service",
+            "unset --system systemd": "unset Service.RestartSec app.service",
+        },
+        "--system systemd",
+    ),
 }
-FILES = {
-    OLD[1:]: workloads.MAIN,
-    "new.toml": '[plugins."io.containerd.grpc.v1.cri"]\nmax_container_log_line_size = 4096\n',
-    "new.yaml": "level: -1\n",
-    "etc/systemd/system/app.service": "[Service]\nExecStart=/usr/bin/runc\n",
-}
-# In each of these, `@` is the file's number. Most add something, and override one shared key.
-DROP_INS = {
-    "etc/old/conf.d/@.toml": 'root = "/var/lib/containerd"\n' + workloads.DROP_IN,
-    "etc/app.d/@.yaml": "level: @\nservices:\n  service-@:\n    ports: [80, 443]\n",
-    "etc/kubelet.d/@.conf": "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
-    "maxPods: @\nfeatureGates:\n  Gate@: true\n",
-    "etc/crio/crio.conf.d/@.conf": "[crio.runtime]\npids_limit = @\n"
-    '[crio.runtime.runtimes.runtime-@]\nruntime_path = "/usr/bin/runc"\n',
-    "etc/NetworkManager/conf.d/@.conf": "[main]\nno-auto-default+=eth@\n[device-@]\nmatch-device=eth@\n",
-    "etc/systemd/system/app.service.d/@.conf": "[Service]\nEnvironment=LEVEL=@ NAME_@=on\n",
-}
 
 
-def _write(root: Path, count: int) -> None:
-    write_node(root, count, count)
-    workloads.write_files(root, FILES)
-    mirrors = "".join(workloads.MIRROR.format(number=number) for number in range(count))
-    main = f'version = 2\nimports = ["/etc/containerd/conf.d/*.toml"]\n{mirrors}'
-    workloads.write_files(root, {"etc/one/config.toml": main})
-    # Its proof loads the tree again after each file that it edits, which at full size takes many minutes.
-    workloads.write_tree(root / "etc/each", max(count // 10, 1))
-    for number in map(str, range(1, count + 1)):
-        texts = {
-            name.replace("@", number.zfill(5)): text.replace("@", number).replace("{number}", number)
-            for name, text in DROP_INS.items()
-        }
-        workloads.write_files(root, texts)
+def write_case(case: Case, root: Path, count: int) -> None:
+    if case.on_whole_node:
+        write_node(root, count, count)
+    numbers = list(map(str, range(10_001, 10_001 + count)))  # all as long, so the files load in this order
+    texts = {}
+    for path, text in case.files.items():
+        if "@" in path:
+            texts |= {path.replace("@", number): text.replace("@", number) for number in numbers}
+        else:
+            texts[path] = text
+    if case.repeated:
+        texts[MAIN] += "".join(case.repeated.replace("@", number) for number in numbers)
+    workloads.write_files(root, texts)
 
 
-def _run(line: str, root: str) -> None:
+def run(line: str, root: Path) -> None:
     messages = io.StringIO()
     with (
         open(os.devnull, "w") as null,
         contextlib.redirect_stdout(null),
         contextlib.redirect_stderr(messages),
     ):
-        code = main([*line.format(root=root).split(), "--root", root])
+        code = main([*line.format(root=root).split(), "--root", str(root)])
     # A command that gives up early would look fast. Only findings may make one exit with 1.
     if code > line.startswith(("check", "doctor")):
         sys.exit(f"confmerge {line} exited with {code}\n{messages.getvalue()}")
 
 
-def measure(meter: Callable[[Work], float], count: int) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as root:
-        _write(Path(root), count)
-        return {name: meter(partial(_run, line, root)) for name, line in COMMANDS.items()}
+def _contents(root: Path) -> dict[Path, bytes]:
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def measure(meter: Callable[[Work], float], case: Case, count: int) -> Iterator[tuple[str, float]]:
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        write_case(case, root, count)
+        for name, line in case.commands.items():
+            before = _contents(root) if line.startswith(WRITING) else None
+            yield name, meter(partial(run, f"{line} {case.options}", root))
+            if before is not None and before == _contents(root):
+                sys.exit(f"confmerge {line} {case.options} changed no file")
 
 
 if __name__ == "__main__":
-    what, count = sys.argv[1:]
+    what, count, *chosen = sys.argv[1:]
     gc.set_threshold(OBJECTS_PER_COLLECTION)  # as the command does in a process of its own
-    measure(partial(seconds, clock="wall"), 2)  # so that imports are in no figure
-    print(json.dumps(measure(peak_bytes if what == "memory" else partial(seconds, clock=what), int(count))))
+    meter = peak_bytes if what == "memory" else partial(seconds, clock=what)
+    figures: dict[str, float] = {}
+    for case in (CASES[name] for name in chosen or CASES):
+        list(measure(partial(seconds, clock="wall"), case, 2))  # so that imports are in no figure
+        figures.update(measure(meter, case, int(count)))
+    print(json.dumps(figures))

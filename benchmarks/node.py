@@ -22,10 +22,19 @@ config_path = "/etc/containerd/certs.d"
     "usr/lib/systemd/system/kubelet.service": "[Service]\nExecStart=/usr/bin/kubelet\nRestart=always\n",
     "usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf": """\
 [Service]
+Environment="KUBELET_KUBECONFIG_ARGS=--kubeconfig=/etc/kubernetes/kubelet.conf"
 Environment="KUBELET_CONFIG_ARGS=--config=/var/lib/kubelet/config.yaml"
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
 ExecStart=
-ExecStart=/usr/bin/kubelet $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS
+ExecStart=/usr/bin/kubelet $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS
+""",
+    "etc/kubernetes/kubelet.conf": """\
+apiVersion: v1
+kind: Config
+clusters: [{name: kubernetes, cluster: {server: "https://10.0.0.1:6443"}}]
+users: [{name: node, user: {}}]
+contexts: [{name: node, context: {cluster: kubernetes, user: node}}]
+current-context: node
 """,
     "var/lib/kubelet/kubeadm-flags.env": 'KUBELET_KUBEADM_ARGS="--node-ip=10.0.0.2"\n',
     "var/lib/kubelet/config.yaml": "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n",
