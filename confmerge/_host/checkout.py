@@ -61,6 +61,7 @@ class RenderedFiles(Files):
         if is_stream(name) or self.is_folder(name):
             raise ArgumentError(f"{name} is no file's name", help="give the path that the text would have")
         self.overlay[self.real(name)] = content
+        self._overlay_index = None
         self._unread[self.real(name)] = name
 
     def read(self, path: str) -> bytes:

@@ -44,6 +44,7 @@ class Files:
             raise ConfigError("the root is not a folder", Origin(self.root), code=UNREADABLE_FILE)
         self._prefix = (self.root or "").rstrip("/")
         self.overlay: dict[str, bytes | None] = {}
+        self._overlay_index: dict[str, dict[str, bool]] | None = None
         self.declared = NO_SECRET_KEYS  # the secret keys of the application whose files these are
         self._real_folders: dict[str, str] = {}
         self._contents: dict[str, bytes] = {}
@@ -60,7 +61,15 @@ class Files:
         changed.overlay = self.overlay | {
             (self.entry if content is None else self.real)(path): content for path, content in changes.items()
         }
+        changed._overlay_index = None
         return changed
+
+    def _changed_entries(self, real_folder: str) -> Mapping[str, bool]:
+        """For each entry of a folder that the overlay concerns, whether it is there after the changes."""
+        # The index lasts, or listing a thousand planned folders would take a million steps.
+        if self._overlay_index is None:
+            self._overlay_index = _entries_by_folder(self.overlay)
+        return self._overlay_index.get(real_folder.rstrip("/"), {})
 
     @property
     def is_node(self) -> bool:
@@ -194,8 +203,7 @@ class Files:
         if self._is_kind(path, stat.S_IFDIR):
             return True
         with suppress(OSError):
-            inside = self.real(path) + "/" if self.overlay else ""
-            return any(name.startswith(inside) and data is not None for name, data in self.overlay.items())
+            return bool(self.overlay) and any(self._changed_entries(self.real(path)).values())
         return False
 
     def is_file(self, path: str) -> bool:
@@ -321,15 +329,9 @@ class Files:
         names = [
             name for name in self._listings[real] if not is_leftover(name) or (matters and matters(name))
         ]
-        if not self.overlay:
+        if not (changed := self._changed_entries(real)):
             return names
-        inside = real.rstrip("/") + "/"
-        changed = {
-            path[len(inside) :]: data for path, data in self.overlay.items() if path.startswith(inside)
-        }
-        added = {name.partition("/")[0] for name, data in changed.items() if data is not None}
-        deleted = {name for name, data in changed.items() if data is None}
-        return in_byte_order(list((set(names) | added) - deleted))
+        return in_byte_order([name for name in {*names, *changed} if changed.get(name, True)])
 
 
 class Dependencies(NamedTuple):
@@ -356,6 +358,18 @@ class Dependencies(NamedTuple):
                 if any(matters(name) for matters in tests) and not ignoring(os.path.join(real, name)):
                     return real.removeprefix((self.root or "").rstrip("/"))
         return None
+
+
+def _entries_by_folder(overlay: Changes) -> dict[str, dict[str, bool]]:
+    """For each folder, the entries that an overlay adds (True) or deletes. A file adds its folders too."""
+    entries: dict[str, dict[str, bool]] = {}
+    for path, content in overlay.items():
+        folder, _, name = path.rpartition("/")
+        entries.setdefault(folder, {})[name] = content is not None
+        while content is not None and folder:
+            folder, _, name = folder.rpartition("/")
+            entries.setdefault(folder, {}).setdefault(name, True)
+    return entries
 
 
 def _list_folder(real: str, name: str) -> list[str]:
