@@ -34,6 +34,8 @@ from .settings import canonical_settings
 from .syntax import refused_syntax
 from .versions import Versions, listed
 
+_KEPT_LOADS = 4  # how many results of `after` a load keeps
+
 
 class ContainerdLoad(Load):
     """One release's load of one tree of files.
@@ -55,6 +57,7 @@ class ContainerdLoad(Load):
         self.build = build
         self.release = release = build.release
         self.record = Record()
+        self._later: dict[frozenset[tuple[str, bytes | None]], ContainerdLoad] = {}
         self.is_misread = False  # true if `imports` or `version` has a wrong type: the load is unreliable
         self.versions = Versions(release, self.record)
         self._decoder = Decoder(build, self.record, self.versions.deciding_line)
@@ -87,6 +90,16 @@ class ContainerdLoad(Load):
 
     def after(self, changes: Mapping[str, bytes | None]) -> ContainerdLoad:
         """Load the files again with `changes`. Deleting the main file leaves containerd on its defaults."""
+        if not changes:
+            return ContainerdLoad(self.files, self.main, self.build)
+        # A planner and the proof ask for the same few loads again and again, so the latest are kept.
+        key = frozenset(changes.items())
+        later = self._later[key] = self._later.pop(key, None) or self._load_with(changes)
+        if len(self._later) > _KEPT_LOADS:
+            del self._later[next(iter(self._later))]
+        return later
+
+    def _load_with(self, changes: Mapping[str, bytes | None]) -> ContainerdLoad:
         main = self.files.real(self.main)
         with_stand_in = {
             path: blank_main(self.build) if content is None and self.files.entry(path) == main else content

@@ -160,7 +160,7 @@ def _hosts_writes(goal: Goal, edited: ContainerdLoad) -> list[Write]:
     writes: list[Write] = []
     files = goal.now.files
     for names in ([DEFAULT], goal.names):  # `_default` first: it serves each registry without a folder
-        registries = Registries(edited.after(changes_of(writes)))
+        registries = Registries(edited.after(changes_of(writes)) if writes else edited)
         for name in names:
             path, wanted = hosts_path(registries.folders, name), goal.route(name)
             if registries.route(name).behaviour != wanted.behaviour and not files.read_optional(path):
