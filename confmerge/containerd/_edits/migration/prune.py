@@ -149,7 +149,9 @@ def _invariants(loads: list[ContainerdLoad], lines: list[_Line]) -> Iterator[_In
     # A table that a later file replaces must still give the same result if the later file is deleted.
     oldest = without_our_files(loads[0])
     names = [source.name for source in loads[0].record.sources]
-    replaced = {loss.traced.source.name for loss in oldest.record.losses if loss.outcome == "replaced"}
+    tables = (loss.traced for loss in oldest.record.losses if loss.outcome == "replaced")
+    holding_a_line = {line[:depth] for line in lines for depth in range(2, len(line) + 1)}
+    replaced = {table.source.name for table in tables if (table.source.name, *table.path) in holding_a_line}
     for at, name in enumerate(names):
         if name in replaced:
             yield _Invariant(loads[0], _whole_config, frozenset(names[at + 1 :]))
