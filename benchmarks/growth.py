@@ -45,6 +45,11 @@ IMPORTS = 'version = 2\nimports = ["/etc/containerd/conf.d/*.toml"]\n'
 RUNTIME, MIRROR = workloads.RUNTIME.format(number="@"), workloads.MIRROR.format(number="@")
 FRAGMENT = {"new.toml": '[plugins."io.containerd.grpc.v1.cri"]\nmax_container_log_line_size = 4096\n'}
 OLD_FILES = {MAIN: IMPORTS, DROP_INS: 'root = "/var/lib/containerd"\n' + RUNTIME + MIRROR}  # with a default
+# On 1.x the last file's table for CRI replaces all others, so each has to name the default runtime.
+RUNC = (
+    '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]\nruntime_type = "io.containerd.runc.v2"\n'
+)
+FILES_ON_1 = OLD_FILES | {DROP_INS: OLD_FILES[DROP_INS] + RUNC}
 INSTALLED = '# confmerge: {"format": 1, "kind": "drop-in", "name": "runtime-@"}\n' + RUNTIME
 INSTALLED_FILES = {MAIN: IMPORTS, "etc/containerd/conf.d/runtime-@.toml": INSTALLED, **FRAGMENT}
 KUBELET = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
@@ -80,7 +85,7 @@ CASES = {
     "translated": Case(
         INSTALLED_FILES | {MAIN: IMPORTS.replace("version = 2", "version = 3")},
         {"sync, each drop-in to another config version": "sync"},
-        "--containerd 2.3",
+        "--containerd 2.1",
     ),
     "one-file": Case(
         {MAIN: IMPORTS, DROP_INS: RUNTIME},
@@ -94,7 +99,10 @@ CASES = {
     "upgrade": Case(OLD_FILES, {"check --upgrade-to": "check --upgrade-to 2.1"}, "--containerd 1.7"),
     "version": Case(OLD_FILES, {"migrate": "migrate --to-version 3 --write"}, "--containerd 2.1"),
     "prune": Case(OLD_FILES, {"migrate --prune": "migrate --prune --write"}, "--containerd 2.1"),
-    "prune-1.7": Case(OLD_FILES, {"migrate --prune, on 1.7": "migrate --prune --write"}, "--containerd 1.7"),
+    "prune-1.7": Case(FILES_ON_1, {"migrate --prune, on 1.7": "migrate --prune --write"}, "--containerd 1.7"),
+    "each-file-1.7": Case(
+        FILES_ON_1, {"registry migrate, on 1.7": "registry migrate --write"}, "--containerd 1.7"
+    ),
     "plain": Case(
         {
             "etc/app.d/@.yaml": "level: @\nservices:\n  service-@:\n    ports: [80, 443]\n",

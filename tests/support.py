@@ -130,6 +130,19 @@ def assert_all_accounted_for(config, root):
                     assert config.origin(fate.key).line
 
 
+def seen_at_each_step(monkeypatch, look, work):
+    seen, replace = [look()], os.replace
+
+    def replace_and_look(*arguments, **options):
+        replace(*arguments, **options)
+        seen.append(look())
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", replace_and_look)
+        work()
+    return seen
+
+
 def killed_at_step(step, work, names=("fchmod", "fsync", "replace", "unlink", "mkdir", "rmdir")):
     """Do `work` in a child that is killed before its nth call that changes the disk. Say if it was."""
     child = os.fork()

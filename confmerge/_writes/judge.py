@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -39,6 +39,10 @@ class Judge:
         """Yield everything that the program would do differently with `after` than with `before`."""
         for key, old, new in differing_settings(before.config, after.config):
             yield setting_difference(format_key(key), key, old, new)
+
+    def loads_between(self, first: Any, last: Any, edited: Collection[str]) -> bool:
+        """Whether the files are sure to load if each `edited` file has its text from either of two loads."""
+        return False
 
     def changes(self, before: Any, after: Any) -> list[Change]:
         """Return the differences to show to a user, with keys in the program's own spelling."""

@@ -17,6 +17,7 @@ from .._model.codes import Code, Tag, code_named
 from .._model.errors import ConfigError, Origin
 from .._model.tuples import NamedTuple
 from .draft import Draft, contents_after
+from .half_made import HalfMade
 from .hard_links import split_links
 from .judge import Judge, as_shown
 from .lasting import refuse_masked, until_next_run
@@ -28,10 +29,6 @@ UNSAFE_STEPS = Code(
     "error or lose a setting.",
     tags=[Tag.REFUSAL],
 )
-
-
-# A longer change has only a sample of its steps tried. Each costs a whole load, so a thousand take minutes.
-_MOST_STEPS = 32
 
 
 class Proven(NamedTuple):
@@ -149,7 +146,7 @@ class _Proof:
 
         The program may start at any such point: after this process is killed, or because the node boots.
         """
-        for write, between in self._steps():
+        for write, between in HalfMade(self._draft, self._before, self._judge).to_judge(self._config_steps):
             if fault := next(iter(between.record.faults), None):
                 raise _unsafe(f"leave files that do not load: {fault.message}", Origin(write.path))
             if not self._draft.keeps_settings_throughout:
@@ -174,36 +171,6 @@ class _Proof:
             count for count, write in enumerate(self._draft.writes, 1) if files.real(write.path) in config
         ]
 
-    def _steps(self) -> Iterator[tuple[Write, Load]]:
-        """Yield each config write that leaves the change half made, with the load after that write."""
-        writes = self._draft.writes
-        counts = [count for count in self._config_steps if count < len(writes)]
-        if len(counts) > _MOST_STEPS:
-            counts = [counts[index * (len(counts) - 1) // (_MOST_STEPS - 1)] for index in range(_MOST_STEPS)]
-        judged = []
-        between, made = None, 0
-        for count in counts:
-            if between and self._are_unread(between, range(made + 1, count + 1)):
-                made = count
-                continue
-            between, made = self._load_after(writes[:count]), count
-            # Judging a load is slow, so skip a load whose texts have been judged already.
-            other_writes = count - self._config_steps.index(count)
-            state = other_writes, [(source.name, source.text) for source in between.record.sources]
-            if state not in judged or between.record.faults:
-                judged.append(state)
-                yield writes[count - 1], between
-
-    def _are_unread(self, load: Load, steps: range) -> bool:
-        """Whether these steps leave `load` as it is: they only rewrite files that it does not import."""
-        files, record = load.files, load.record
-        matched = (path for glob in record.globs for path in glob.matches)
-        read = {files.real(path) for path in [*(source.name for source in record.sources), *matched]}
-        return set(steps) <= set(self._config_steps) and all(
-            write.content is not None and files.is_file(write.path) and files.real(write.path) not in read
-            for write in (self._draft.writes[step - 1] for step in steps)
-        )
-
     def _losses_in(self, between: Load) -> Iterator[Difference]:
         """Yield what a half-made change gets wrong.
 
@@ -211,9 +178,12 @@ class _Proof:
         endpoints are neither the old nor the new ones.
         """
         changing = set(self._differences)
-        for difference in self._judge.differences(self._before, between):
+        made = list(self._judge.differences(self._before, between))
+        has_new_endpoints = any(difference.registry for difference in made)
+        to_come = set(self._judge.differences(between, self.after) if has_new_endpoints else ())
+        for difference in made:
             if difference.registry:
-                if difference in self._judge.differences(between, self.after):
+                if difference in to_come:
                     yield difference
             elif difference.was_set and difference not in changing:
                 yield difference

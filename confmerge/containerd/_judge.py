@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from .._checks.findings import Finding
 from .._load.changes import Change, changes_at_editable_lines, differing
@@ -16,6 +16,7 @@ from ._checks.every_pod import weighed_for_pods
 from ._checks.modules import CONFIG_CHECKS
 from ._diff import tree_changes
 from ._load.load import ContainerdLoad
+from ._load.mixed_versions import any_mix_loads
 from ._node.keepers import keeper_of
 from ._registries.changes import endpoint_changes
 from ._registries.presence import has_registry_settings
@@ -42,6 +43,9 @@ class ContainerdJudge(Judge):
             origins = (change.before_origin, change.after_origin)
             line = next((origin for origin in origins if origin and origin.line), None)
             yield Difference(f"the endpoints of {change.key}", line, registry=change.key)
+
+    def loads_between(self, first: ContainerdLoad, last: ContainerdLoad, edited: Collection[str]) -> bool:
+        return any_mix_loads(first, last, edited)
 
     def changes(self, before: ContainerdLoad, after: ContainerdLoad) -> list[Change]:
         changes = [*tree_changes(before, after), *_endpoint_changes(before, after)]

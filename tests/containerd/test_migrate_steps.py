@@ -1,6 +1,5 @@
 """containerd may start between any two writes of a migration. With CONTAINERD_BUILDS, it judges them too."""
 
-import os
 import stat
 
 import pytest
@@ -9,7 +8,18 @@ from confmerge import containerd
 from confmerge.cli import main as run
 
 from hosts import GPU, Host
-from support import CRI, IMAGES, MAIN, RELEASES, RUNTIME, killed_at_step, leaves, real_builds, snapshot
+from support import (
+    CRI,
+    IMAGES,
+    MAIN,
+    RELEASES,
+    RUNTIME,
+    killed_at_step,
+    leaves,
+    real_builds,
+    seen_at_each_step,
+    snapshot,
+)
 
 GC = 'plugins."io.containerd.gc.v1.scheduler"'
 SERVER = 'plugins."io.containerd.server.v1.grpc"'
@@ -39,19 +49,6 @@ def highest(release):
 def pairs(release):
     versions = range(1, highest(release) + 1)
     return [(old, new) for old in versions for new in versions if new not in (1, old)]
-
-
-def seen_at_each_step(monkeypatch, look, work):
-    seen, replace = [look()], os.replace
-
-    def replace_and_look(*arguments, **options):
-        replace(*arguments, **options)
-        seen.append(look())
-
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "replace", replace_and_look)
-        work()
-    return seen
 
 
 def assert_every_step_keeps_the_settings(folder, monkeypatch, release, old, new, ours, dump):
