@@ -8,10 +8,10 @@ none does, the run is halved, down to single steps.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from .._host.writing import Write
 from .._load.load import Load
+from .._model.tuples import NamedTuple
 from .draft import Draft, contents_after
 from .idle_lines import only_idle_lines_go
 from .judge import Judge

@@ -94,7 +94,8 @@ class ContainerdLoad(Load):
             return ContainerdLoad(self.files, self.main, self.build)
         # A planner and the proof ask for the same few loads again and again, so the latest are kept.
         key = frozenset(changes.items())
-        later = self._later[key] = self._later.pop(key, None) or self._load_with(changes)
+        later = self._later.pop(key) if key in self._later else self._load_with(changes)
+        self._later[key] = later
         if len(self._later) > _KEPT_LOADS:
             del self._later[next(iter(self._later))]
         return later
