@@ -123,30 +123,49 @@ def commands(run: Run) -> None:
 
 
 def tenfold(run: Run) -> None:
-    def measure(what: str, count: int) -> dict[str, float]:
-        return dict(json.loads(Process(sys.executable, growth.__file__, what, count)()))
-
-    few, many = run.options.files, 10 * run.options.files
-    small, large = zip(*((measure(run.clock, few), measure(run.clock, many)) for _ in range(3)))
-    # A busy host can double one run, and never shortens one.
-    time = {name: min(one[name] for one in large) / min(one[name] for one in small) for name in small[0]}
-    small_peak, peak = measure("memory", few), measure("memory", many)
+    def measure(what: str, count: int, case: str) -> dict[str, float]:
+        return dict(json.loads(Process(sys.executable, growth.__file__, what, count, case)()))
 
     def title(name: str) -> str:
         command, comma, case = name.partition(",")
         return f"`{command}`{comma}{case}"
 
-    migrations = [name for name in time if name.startswith("registry migrate")]
-    others = [name for name in time if name not in migrations]
-    for group, remark in ((migrations, ""), (others, ", the worst of all other commands")):
-        worst = max(group, key=time.__getitem__)
-        name = f"{title(worst)}{remark}: {many:,} files"
-        run.report(name, f"{few:,} files", time[worst], TENFOLD, peak[worst], small_peak[worst])
+    sizes = run.options.files // 10, run.options.files, 10 * run.options.files
+    times: dict[str, list[float]] = {}  # each command's best time at each size
 
-    run.other_tables += table(f"{many:,} files against {few:,}", "Command", "Time", "Memory")
-    for name in time:
-        factors = time[name], peak[name] / small_peak[name]
-        run.other_tables.append(row(title(name), *(judged(factor, TENFOLD, 1) for factor in factors)))
+    def factors(name: str) -> list[float]:
+        return [large / small for small, large in zip(times[name], times[name][1:])]
+
+    for case in growth.CASES:
+        # A busy host can double one run, and never shortens one. So only a miss is measured again.
+        for _ in range(3):
+            runs = [measure(run.clock, size, case) for size in sizes]
+            for name in runs[0]:
+                latest = [one[name] for one in runs]
+                times[name] = list(map(min, latest, times.get(name, latest)))
+            if all(max(factors(name)) <= TENFOLD for name in runs[0]):
+                break
+
+    # Tracing memory is slow, so it is done only at the two smaller sizes.
+    small_peak, peak = {}, {}
+    for case in growth.CASES:
+        small_peak.update(measure("memory", sizes[0], case))
+        peak.update(measure("memory", sizes[1], case))
+
+    migrations = [name for name in times if name.startswith("registry migrate")]
+    others = [name for name in times if name not in migrations]
+    for group, remark in ((migrations, ""), (others, ", the worst of all other commands")):
+        worst = max(group, key=lambda name: max(factors(name)))
+        name = f"{title(worst)}{remark}: ten times the files"
+        against = f"{sizes[0]:,} or {sizes[1]:,} files"
+        run.report(name, against, max(factors(worst)), TENFOLD, peak[worst], small_peak[worst])
+
+    steps = [f"{small:,} to {large:,}" for small, large in zip(sizes, sizes[1:])]
+    headings = *(f"Time, {step}" for step in steps), f"Memory, {steps[0]}"
+    run.other_tables += table("Ten times the files", "Command", *headings)
+    for name in times:
+        cells = (judged(factor, TENFOLD, 1) for factor in [*factors(name), peak[name] / small_peak[name]])
+        run.other_tables.append(row(title(name), *cells))
 
 
 def fleet(run: Run) -> None:
@@ -188,7 +207,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run only these parts")
     parser.add_argument("--clock", choices=CLOCKS, default="wall", help="cpu is steadier on a busy machine")
-    parser.add_argument("--files", type=int, default=100, help="the smaller size for `tenfold`")
+    parser.add_argument("--files", type=int, default=100, help="the middle size for `tenfold`")
     parser.add_argument(
         "--earlier", metavar="COMMAND", help="another confmerge, to compare the commands with"
     )
