@@ -22,7 +22,7 @@ from confmerge.systems._system import load_system
 from confmerge.systems.systemd._service import Service
 
 from hosts import Host
-from support import CRI, IMAGES, MAIN, killed_at_step, real_builds, seen_at_each_step, snapshot, write
+from support import CRI, IMAGES, MAIN, killed_at_step, leaves, real_builds, seen_at_each_step, snapshot, write
 
 FOLDER = "/etc/containerd/conf.d"
 IMPORTS = f'imports = ["{FOLDER}/*.toml"]\n'
@@ -234,7 +234,7 @@ def test_a_real_containerd_loads_each_step_of_a_long_change(tmp_path, monkeypatc
     write(tmp_path, numbered({CONFIG: main, DROP_INS: V2 + MIRROR}, 8))
     plan = containerd.plan_registry_migration(folder / "config.toml", build.release)
     first, *steps, last = seen_at_each_step(
-        monkeypatch, lambda: build.dump(folder / "config.toml"), plan.apply
+        monkeypatch, lambda: leaves(build.dump(folder / "config.toml")), plan.apply
     )
     assert len(steps) > 8
     assert first != last
