@@ -294,11 +294,12 @@ def test_each_code_is_tested():
 
 def test_a_part_of_crios_config_may_rely_on_other_files(tmp_path):
     part = "[crio.runtime]\ndefault_runtime = 'kata'\n[crio.api]\nstream_enable_tls = true\n"
-    root = plant(tmp_path, {f"{C}/10-kata.conf": part, "/elsewhere/typo.conf": part + "stream_port = 1\n"})
+    root = plant(tmp_path / "node", {f"{C}/10-kata.conf": part})
+    (tmp_path / "typo.conf").write_text(part + "stream_port = 1\n")
     assert [found.code for found in CRIO.check(root=root)] == ["missing-default-runtime", "bad-value"]
     assert CRIO.check(config=f"{root}{C}/10-kata.conf") == []
     assert CRIO.check(drop_ins=f"{root}{C}") == []
-    assert [found.code for found in CRIO.check(config=f"{root}/elsewhere/typo.conf")] == ["wrong-type"]
+    assert [found.code for found in CRIO.check(config=tmp_path / "typo.conf")] == ["wrong-type"]
 
 
 @pytest.mark.parametrize(("version", "codes"), [("1.30.4", []), ("1.31.0", ["missing-default-runtime"])])
