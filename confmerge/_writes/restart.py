@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from typing import Any, Union
@@ -14,6 +15,8 @@ from .daemon import Daemon
 
 RESTART_TIMEOUT = limits.RESTART_SECONDS
 RestartLike = Union[str, Sequence[str], Callable[[], object]]
+# Matches an escaped character or a quoted text, to pass over it, or else a shell's operator as group 1.
+_QUOTED_OR_OPERATOR = r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|([&|;<>]+|\n)"""
 
 
 class RestartError(ConfigError):
@@ -90,6 +93,17 @@ def _words(command: str | Sequence[str]) -> list[str]:
         raise ArgumentError(f"cannot split the restart command: {str(error).lower()}", help=help) from None
     if not words or "\0" in "".join(words):
         raise ArgumentError("the restart command is empty, or holds a NUL character", help=help)
+    if isinstance(command, str):
+        _refuse_shell_operators(command.strip())
     if not can_run(words[0]):
         raise ArgumentError(f"the restart command names {words[0]!r}, which is no program here", help=help)
     return words
+
+
+def _refuse_shell_operators(command: str) -> None:
+    """Raise if a command needs a shell. Without one, `a && b` would run only `a`, and might succeed."""
+    if operator := next(filter(None, re.findall(_QUOTED_OR_OPERATOR, command)), None):
+        raise ArgumentError(
+            f"the restart command has {operator!r}, but no shell runs it; nothing was written",
+            help=f"make this the restart command: sh -c {shlex.quote(command)}",
+        )

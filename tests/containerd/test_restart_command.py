@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -35,6 +36,35 @@ def test_a_bad_command_is_refused_before_any_write(tmp_path, restart, timeout):
     assert failure(Host(tmp_path, "2.1"), restart, restart_timeout=timeout).code == "invalid-input"
 
 
+@pytest.mark.parametrize(
+    "rest",
+    [
+        " && true",
+        "||true",
+        "; true",
+        " | cat",
+        " &",
+        " >log",
+        " 2>&1",
+        " <in",
+        "\ntrue",
+        " 'a';b",
+        ' "\\\\";b',
+    ],
+)
+def test_a_shells_operator_is_refused_before_any_write(tmp_path, rest):
+    error = failure(Host(tmp_path, "2.1"), f"true{rest}")
+    assert (error.code, "no shell runs it" in error.message) == ("invalid-input", True)
+    assert shlex.split(error.help.partition(": ")[2]) == ["sh", "-c", f"true{rest}"]
+
+
+@pytest.mark.parametrize(
+    "restart", ["sh -c 'true && true'", 'true "a\\";b"', r"true \;", "true\n", ["true", "&&", "a;"]]
+)
+def test_a_quoted_operator_is_an_argument(tmp_path, restart):
+    assert systems.CRIO.install("50-debug", DEBUG, root=tmp_path, restart=restart).restarted
+
+
 def test_without_h2_nothing_is_written(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "h2", None)
     host = Host(tmp_path, "2.1")
@@ -43,7 +73,7 @@ def test_without_h2_nothing_is_written(tmp_path, monkeypatch):
 
 
 def test_no_shell_reads_the_words(tmp_path):
-    error = failure(Host(tmp_path, "2.1"), """sh -c 'echo "$1|$2"; exit 3' - "$HOME *" ;""")
+    error = failure(Host(tmp_path, "2.1"), """sh -c 'echo "$1|$2"; exit 3' - "$HOME *" ';'""")
     assert (error.code, "exited with 3: $HOME *|;" in error.message) == ("cri-down", True)
 
 
