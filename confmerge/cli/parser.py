@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 from functools import partial
 from importlib import import_module
+from itertools import takewhile
+from typing import Any, NoReturn
 
 from .. import __version__
 
@@ -52,17 +54,36 @@ exit codes: 0 done; 1 findings, differences or no such key; 2 bad usage, or cann
 
 
 class _CommandParser(argparse.ArgumentParser):
-    """Lets options stand between positionals, as in `get KEY --root DIR CONFIG`."""
+    """Lets options stand between positionals, as in `get KEY --root DIR CONFIG`.
+
+    A command whose positional may start with a dash has a default `dash_help`, which says how to give one.
+    """
 
     _intermixing = False
+    _arguments: tuple[str, ...] = ()
+    _flags: tuple[str, ...] = ()
+
+    def add_argument(self, *names: str, **settings: Any) -> argparse.Action:
+        self._flags += names
+        return super().add_argument(*names, **settings)
 
     def parse_known_args(self, args=None, namespace=None):  # type: ignore[no-untyped-def]
+        self._arguments = self._arguments or tuple(args or ())
         options, left_over = super().parse_known_args(args, namespace)
         if not left_over or self._intermixing or self._subparsers:
             return options, left_over
         # Intermixed parsing formats the usage and parses twice, so it is kept for lines that need it.
         self._intermixing = True
-        return self.parse_known_intermixed_args(args, namespace)
+        options, left_over = self.parse_known_intermixed_args(args, namespace)
+        if left_over and self.get_default("dash_help"):
+            self.error(f"unrecognized arguments: {' '.join(left_over)}")
+        return options, left_over
+
+    def error(self, message: str) -> NoReturn:
+        names = (word.partition("=")[0] for word in takewhile("--".__ne__, self._arguments))
+        has_unknown = any(name.startswith("-") and name not in self._flags for name in names)
+        help = has_unknown and self.get_default("dash_help")
+        super().error(f"{message}\n  help: {help}" if help else message)
 
 
 def build_parser(arguments: list[str]) -> argparse.ArgumentParser:

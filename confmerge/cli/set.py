@@ -15,6 +15,10 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("value", metavar="VALUE", help=help)
     help = "VALUE is JSON, and is taken as it is: for a key whose type is not known"
     parser.add_argument("--json", dest="is_json", action="store_true", help=help)
+    example = "confmerge set --system systemd -- KUBELET_EXTRA_ARGS --v=2 kubelet"
+    parser.set_defaults(
+        dash_help=f"put -- before a VALUE that starts with a dash, and all options before that: {example}"
+    )
     programs.declare(parser)
     writing.declare_for_node(parser, "set SystemdCgroup true")
 

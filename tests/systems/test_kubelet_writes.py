@@ -1,6 +1,11 @@
 """Writes that concern the kubelet: to its unit, and on a node whose version is not known."""
 
+import re
+import shlex
+import subprocess
+
 import pytest
+from commands import run
 
 import confmerge
 from confmerge import ConfigError
@@ -100,3 +105,53 @@ def test_a_version_that_is_a_number_is_refused(tmp_path, judge, option):
 def test_the_method_takes_an_upgrade_as_the_command_does(tmp_path):
     found = KUBELET_SYSTEM.check(root=build(tmp_path, kubelet(PAUSE)), upgrade_to="kubelet=1.35")
     assert "bad-flag" in {one.code for one in found}
+
+
+def kubeadm_node(root, version, extra="", variables="$KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS"):
+    flags, defaults = "/var/lib/kubelet/kubeadm-flags.env", "/etc/default/kubelet"
+    files = kubelet(f"{variables}\nEnvironmentFile=-{flags}\nEnvironmentFile=-{defaults}")
+    files |= {flags: 'KUBELET_KUBEADM_ARGS="--v=2"\n', defaults: extra and f"KUBELET_EXTRA_ARGS={extra}\n"}
+    return build(root, files | (package("kubelet", f"{version}-1.1") if version else {}))
+
+
+def help_for_max_pods(root):
+    with pytest.raises(ConfigError, match="written anew by kubeadm") as refusal:
+        KUBELET_SYSTEM.set("maxPods", 300, root=root)
+    return refusal.value.help
+
+
+@pytest.mark.parametrize(
+    ("version", "extra"),
+    [("1.30.4", ""), ("1.29.1", "--node-ip=10.0.0.2"), (None, "--node-labels='a=b' --node-ip=10.0.0.2")],
+)
+def test_the_commands_for_one_kubeadm_node_work_and_keep_its_flags(tmp_path, version, extra):
+    root = kubeadm_node(tmp_path / "a node", version, extra)
+    before = systemd.load("kubelet", root=root)["Process"]["Arguments"]
+    help = help_for_max_pods(root)
+    assert ("1.30 or later" in help) == (version is None)
+    for program, *words in map(shlex.split, re.findall("`(.*?)`", help)):
+        if program == "mkdir":
+            subprocess.run([program, *words], check=True)
+        elif program == "confmerge":
+            code, _, errors = run(words, "text")
+            assert code == 0, errors
+    assert KUBELET_SYSTEM.set("maxPods", 300, root=root).changed
+    assert KUBELET_SYSTEM.load(root=root)["maxPods"] == 300
+    after = systemd.load("kubelet", root=root)["Process"]["Arguments"]
+    assert list(after) == [*before, "--config-dir=/etc/kubernetes/kubelet.conf.d"]
+
+
+def test_no_command_is_given_that_would_fail_or_damage_a_flag(tmp_path):
+    assert "--config-dir" not in help_for_max_pods(kubeadm_node(tmp_path / "old", "1.27.3"))
+    help = help_for_max_pods(kubeadm_node(tmp_path / "secret", "1.30.4", "--bootstrap-token=hunter2hunter2"))
+    assert ("to KUBELET_EXTRA_ARGS at" in help, "confmerge set" in help) == (True, False)
+    help = help_for_max_pods(kubeadm_node(tmp_path / "bare", "1.30.4", variables="$KUBELET_KUBEADM_ARGS"))
+    assert ("to the kubelet's command" in help, "confmerge set" in help) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("words", "has_help"), [("A --config-dir=/x kubelet", True), ("A --v=2", True), ("A", False)]
+)
+def test_a_value_with_a_dash_is_told_to_follow_two_dashes(tmp_path, words, has_help):
+    result = command("set", *words.split(), "--system", "systemd", "--root", tmp_path)
+    assert (result.returncode, "help: put -- before a VALUE" in result.stderr) == (2, has_help)

@@ -22,8 +22,8 @@ from ..._writes.proof import refuse_proposed_errors
 from .._installs import Install
 from ..systemd import flag_values
 from .builds import any_version
+from .first_folder import steps_to_first_folder
 from .flag_text import as_flags
-from .homes import USUAL_FOLDER
 from .load import KubeletLoad
 
 _PROPOSED = "/proposed-kubelet-config.json"
@@ -66,9 +66,9 @@ def _through_owner(load: KubeletLoad, owner: Owner, change: KubeletChange, *, is
     advice = owner.advice(
         inputs.kubelet_flags if is_beaten and inputs.kubelet_flags else inputs.kubelet, change
     )
-    if owner.distro.name == "kubeadm" and not load.own_folders:  # its unit is the administrator's
-        alone = f"; or, for this node alone, make {USUAL_FOLDER}, and name it with --config-dir in the unit"
-        return advice._replace(help=advice.help + alone)
+    may_add_folder = owner.distro.name == "kubeadm" and not load.own_folders  # the unit is not kubeadm's
+    if may_add_folder and (steps := steps_to_first_folder(load)):
+        return advice._replace(help=f"{advice.help}; or, for this node alone, {steps}, then {_restart(load)}")
     return advice
 
 

@@ -19,7 +19,7 @@ from ..decoding import Mistyped
 from ..in_force import Startup
 from .rules import NO_START, SETTINGS_CONFLICT
 
-_ALPHA_VARIABLE, _ALPHA_MINORS = "KUBELET_CONFIG_DROPIN_DIR_ALPHA", (28, 29)
+ALPHA_VARIABLE, ALPHA_MINORS = "KUBELET_CONFIG_DROPIN_DIR_ALPHA", (28, 29)
 # kubeadm and kubectl leave these in a file, and they set nothing.
 _OF_ANY_OBJECT = [("metadata",)]
 
@@ -114,15 +114,9 @@ def _places() -> dict[str, list[Key]]:
 def drop_in_support(startup: Startup) -> Iterator[Finding]:
     """Report drop-ins that this version does not read, or reads only in part or with a variable."""
     load, flag = startup.load, startup.flag("--config-dir")
-    if (
-        flag
-        and flag.value
-        and startup.build.minor in _ALPHA_MINORS
-        and load.service
-        and load.is_command_known
-    ):
-        if _ALPHA_VARIABLE not in load.service.variables:
-            message = f"{NO_START.wording}: --config-dir needs the variable {_ALPHA_VARIABLE}"
+    if flag and flag.value and startup.build.minor in ALPHA_MINORS and load.service and load.is_command_known:
+        if ALPHA_VARIABLE not in load.service.variables:
+            message = f"{NO_START.wording}: --config-dir needs the variable {ALPHA_VARIABLE}"
             yield finding(SETTINGS_CONFLICT, flag.origin, message, "set it, to any value, in the unit")
     elif "--config-dir" not in startup.build.flags and not load.flag("--config-dir"):
         for tree in filter(load.in_drop_in, load.file_trees):
