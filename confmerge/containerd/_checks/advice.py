@@ -22,6 +22,8 @@ from .._load.runtime_options import RUNC_OPTIONS
 
 _Places = dict[str, list[Key]]  # a name, as `fold` gives it -> the keys that end in that name
 _SWITCHES = ("disable", "disabled", "enable", "enabled")
+# containerd's name for a setting that CRI-O, the kubelet or Podman calls otherwise, by the folded name.
+OTHERS_NAMES = dict.fromkeys(("pauseimage", "podinfracontainerimage", "infraimage"), "sandbox_image")
 
 
 def with_advice(findings: Iterable[Finding], load: ContainerdLoad) -> Iterator[Finding]:
@@ -56,6 +58,7 @@ def _help_for_key(load: ContainerdLoad, traced: Traced) -> str:
 def _help_for_misplaced(load: ContainerdLoad, written: Key) -> str | None:
     """Help for a key that is misspelt or in the wrong table, or None if no known key is like it."""
     name, table = str(written[-1]), tuple(part for part in written[:-1] if isinstance(part, str))
+    name = OTHERS_NAMES.get(fold(name), name)
     spelling = _spelling_of(load, written)
     beside, related, unrelated = _places_seen_from(load.release, spelling, table)
     if fold(name) in _SWITCHES and (not table or (table[0] == "plugins" and len(table) == 2)):

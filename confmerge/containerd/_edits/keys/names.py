@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from ...._load.config import NO_SUCH_KEY
 from ...._model.errors import ArgumentError, ConfigError, Origin, Related
 from ...._model.keys import Key, format_key, setting_of
-from ...._model.suggestions import nearest_keys
+from ...._model.suggestions import fold, nearest_keys
 from ...._model.tree import trace
 from ...._model.tuples import NamedTuple
-from ..._checks.advice import help_from_other_releases
+from ..._checks.advice import OTHERS_NAMES, help_from_other_releases
 from ..._facts.key_history import is_only_in_1_x, releases_with
 from ..._facts.plugins import IMAGES, RUNC_TYPES, RUNTIME, RUNTIMES
 from ..._facts.renames import SPELLINGS, Spelling
@@ -19,6 +19,7 @@ from ..._load.load import ContainerdLoad
 from ..._load.runtime_options import RUNC_OPTIONS, in_declared_case
 from ..._load.settings import CANONICAL, canonical_key
 from .matches import is_general, preferred
+from .other_programs import help_from_other_programs
 
 # These two decide which files load and how, so a change of either is no change of one setting.
 _DIRECTIVES = {
@@ -89,15 +90,25 @@ def field_of(load: ContainerdLoad, home: Key) -> Field | None:
 def unknown_key(load: ContainerdLoad, asked: Key) -> ConfigError:
     """The refusal of a key that the release does not read, with the nearest keys that it does."""
     help = None if load.schema.find(*load.spell(asked)) else help_from_other_releases(load.release, asked)
-    if not help:
-        known = [key for pattern in _patterns(load) for key in _with_entries(load, pattern)]
-        names = [name for key in known if field_of(load, key) for name in (key, Spelling(2).key(key))]
-        near = nearest_keys(asked, [name for name in names if not is_only_in_1_x(name)])
-        distinct: dict[Key, str] = {}
-        for key in near:
-            distinct.setdefault(canonical_key(key), format_key(key))
-        help = f"did you mean {' or '.join(distinct.values())}?" if near else ""
+    help = help or _help_for_name(load, asked)
     return ConfigError(f"{load.release} has no key {format_key(asked)}", code=NO_SUCH_KEY, help=help)
+
+
+def _help_for_name(load: ContainerdLoad, asked: Key) -> str:
+    """Name the release's nearest keys, or the program whose key this is."""
+    last = fold(str(asked[-1]))
+    if last in OTHERS_NAMES:
+        return f"did you mean {OTHERS_NAMES[last]}?"
+    known = [key for pattern in _patterns(load) for key in _with_entries(load, pattern)]
+    names = [name for key in known if field_of(load, key) for name in (key, Spelling(2).key(key))]
+    near = nearest_keys(asked, [name for name in names if not is_only_in_1_x(name)])
+    is_only_respelt = any(fold(str(key[-1])) == last for key in near)
+    if not is_only_respelt and (help := help_from_other_programs(load, asked)):
+        return help
+    distinct: dict[Key, str] = {}
+    for key in near:
+        distinct.setdefault(canonical_key(key), format_key(key))
+    return f"did you mean {' or '.join(distinct.values())}?" if near else ""
 
 
 def _meant_key(load: ContainerdLoad, asked: Key, written: list[Key]) -> MeantKey:
