@@ -91,14 +91,9 @@ def _containerd(options: Namespace) -> ContainerdProgram:
 
 
 def _resolve(options: Namespace) -> int:
-    if not options.containerd:
-        help = "add --containerd with the Node's containerRuntimeVersion, or set CONFMERGE_CONTAINERD"
-        raise ArgumentError("where a pull goes depends on the containerd release", help=help)
     config = repository.named(options, options.config)
     program = _containerd(options).on_tree(config, options.node_path, repository.piped_text(options))
-    pull = containerd.resolve_image(
-        options.image, program.main_file, options.containerd, **program.request.view
-    )
+    pull = program.resolve(options.image)
     if options.format == "json":
         output.write(render.to_json(pull.to_dict(show_secrets=options.show_secrets)))
     else:

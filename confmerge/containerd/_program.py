@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import containerd
 from .._host.checkout import files_for
-from .._host.files import Files, is_stream
+from .._host.files import Files, is_stream, naming_failures
 from .._load.config import Config, home_of
 from .._model.errors import ArgumentError, ConfigError
 from .._model.keys import Key, KeyLike
@@ -32,7 +32,12 @@ if TYPE_CHECKING:
     from .._writes.writer import Writer
     from ._edits.node import NodeOfAnyRelease
     from ._facts.releases import Release
+    from ._facts.schema import Build
     from ._node.discovery import Launch
+
+_NAME_THE_RELEASE = (
+    "add --containerd auto, or the Node's containerRuntimeVersion; or set CONFMERGE_CONTAINERD"
+)
 
 
 class ContainerdProgram(Program):
@@ -53,8 +58,8 @@ class ContainerdProgram(Program):
         return find_main(Files(self.request.root), self.request.distro)
 
     @cached_property
-    def _installed_release(self) -> Release | None:
-        """The release that reads the main file on this node, found as `set` finds it. None if not known."""
+    def _installed_build(self) -> Build | None:
+        """The build that reads the main file on this node, found as `set` finds it. None if not known."""
         from ._node.release import installed_build, launch_with_main
 
         request, files = self.request, Files(self.request.root)
@@ -63,17 +68,33 @@ class ContainerdProgram(Program):
             return None
         with suppress(OSError, ConfigError):  # the rest of the node must not keep a file from being read
             launch = self._launch if request.config is None else launch_with_main(files, main)
-            if build := launch and installed_build(files, launch).build:
-                return build.release
+            return installed_build(files, launch).build if launch else None
         return None
+
+    @property
+    def _installed_release(self) -> Release | None:
+        return self._installed_build.release if self._installed_build else None
+
+    def resolve(self, image: str) -> containerd.Pull:
+        """Where a pull goes, on the named release or else on the node's own."""
+        from ._resolve import pull_on
+
+        request, main = self.request, self.main_file
+        if request.release:
+            return containerd.resolve_image(image, main, request.release, **request.view)
+        if not self._installed_build:
+            message = "where a pull goes depends on the containerd release, which is not known here"
+            raise ArgumentError(message, help=_NAME_THE_RELEASE)
+        files = files_for(main, **request.view)
+        with naming_failures(request.root, files.main_name(main)):
+            return pull_on(self._installed_build, image, files, files.main_name(main))
 
     @cached_property
     def node(self) -> containerd.Node:
         """The node to change."""
         request = self.request
         if not (release := self._release_for_refusal() or request.release):
-            help = "add --containerd auto, or the Node's containerRuntimeVersion; or set CONFMERGE_CONTAINERD"
-            raise ArgumentError("changing a node needs its containerd release", help=help)
+            raise ArgumentError("changing a node needs its containerd release", help=_NAME_THE_RELEASE)
         return containerd.Node(
             release,
             request.root,
@@ -113,7 +134,7 @@ class ContainerdProgram(Program):
                 main, request.release, defaults=request.defaults, distro=request.distro, **request.view
             )
         if request.defaults:
-            raise ArgumentError("--defaults needs a release", help="add --containerd RELEASE")
+            raise ArgumentError("--defaults needs a release", help="add --containerd RELEASE, or auto")
         from .._load import plain
 
         return plain.load(main, **request.view)

@@ -189,7 +189,12 @@ def resolve_image(
     files = files_for(path, root, node_path, rendered)
     main = files.main_name(path)
     with naming_failures(root, main):
-        return _pull_of(image, load_for_pulls(files, main, build_for(release, files, main)))
+        return pull_on(build_for(release, files, main), image, files, main)
+
+
+def pull_on(build: Build, image: str, files: Files, main: str) -> Pull:
+    """As `resolve_image`, for a build that has been found already."""
+    return _pull_of(image, load_for_pulls(files, main, build))
 
 
 def load_for_pulls(files: Files, main: str, build: Build) -> ContainerdLoad:

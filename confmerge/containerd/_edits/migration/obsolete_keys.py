@@ -57,7 +57,7 @@ def spelling_for_all(readers: list[Release], version: int, sources: list[TomlSou
                     "and 2.4 only from bin_dirs",
                     traced.origin,
                     code=WOULD_LOSE_SETTING,
-                    help="add --containerd with the release that will read the files",
+                    help="add --containerd with the release that will read the files, or with auto",
                 )
     return spelling
 

@@ -24,7 +24,7 @@ from ..._node.discovery import Launch, discover
 from ..._node.release import installed_build, launch_with_main
 from ..._node.running import ContainerdDaemon
 
-NAME_THE_RELEASE = "add --containerd with the release that reads these files"
+NAME_THE_RELEASE = "add --containerd with the release that reads these files, or with auto"
 
 
 class Readers(NamedTuple):

@@ -129,7 +129,7 @@ def draft_registry_migration(
         except ConfigError as error:
             if release_goal is not goal:
                 error.message += f" (on {release_goal.now.load.release})"
-                error.help = "releases read these files differently, so name yours with --containerd"
+                error.help = "releases read these files differently, so add --containerd RELEASE, or auto"
             raise
     distinct = {(found.code, found.origin): found for found in warnings}
     warnings = with_source_lines(at_editable_lines(distinct.values(), before), before.record.sources)
