@@ -14,6 +14,7 @@ from .judge import Judge
 RESTART_FAILED = Code(
     "restart-failed", "error", "The restart command failed, or no working daemon came up.", tags=[Tag.REFUSAL]
 )
+SEE_THE_LOG = "see the daemon's log"
 _CAUSE_CHARACTERS = 600
 
 
@@ -22,6 +23,7 @@ class Trouble(NamedTuple):
 
     cause: str
     is_final: bool = False
+    help: str = SEE_THE_LOG  # where to learn more
 
 
 class Unverified(NamedTuple):

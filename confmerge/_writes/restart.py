@@ -11,7 +11,8 @@ from typing import Any, Union
 from .._host.programs import can_run, run_holding
 from .._model import limits
 from .._model.errors import ArgumentError, ConfigError
-from .daemon import Daemon
+from .._model.tuples import NamedTuple
+from .daemon import SEE_THE_LOG, Daemon
 
 RESTART_TIMEOUT = limits.RESTART_SECONDS
 RestartLike = Union[str, Sequence[str], Callable[[], object]]
@@ -43,6 +44,14 @@ class RestartError(ConfigError):
         return outcome | super().to_dict()
 
 
+class RestartFailure(NamedTuple):
+    """How the restart command or function itself failed."""
+
+    cause: str
+    output: str
+    help: str
+
+
 class SimulatedRestart:
     """The base of a restart function that starts no daemon, so that its own outcome alone can be judged."""
 
@@ -63,8 +72,8 @@ class Restart:
             daemon.unverified = None  # the simulation's outcome stands for the daemon's
         return daemon
 
-    def run(self, lock: int) -> tuple[str, str] | None:
-        """Run the restart. Return None on success, or else the cause and the command's output.
+    def run(self, lock: int) -> RestartFailure | None:
+        """Run the restart. Return None on success.
 
         `lock` is the file descriptor of the writer's lock, which is held while the command runs.
         """
@@ -72,12 +81,15 @@ class Restart:
             try:
                 self._action()
             except Exception as error:
-                return f"the restart function raised {type(error).__name__}", str(error)
+                cause = f"the restart function raised {type(error).__name__}"
+                return RestartFailure(cause, str(error), "see what the restart function raised")
             return None
         code, output = run_holding(lock, self._action, self.timeout)
-        if code is None:
-            return f"the restart command did not end in {self.timeout:g} s", output
-        return (f"the restart command exited with {code}", output) if code else None
+        if code is None:  # as when systemctl waits for a daemon that never gets ready
+            cause = f"the restart command did not end in {self.timeout:g} s"
+            return RestartFailure(cause, output, SEE_THE_LOG)
+        help = "see the restart command's own output; run it by hand for all of that"
+        return RestartFailure(f"the restart command exited with {code}", output, help) if code else None
 
 
 def restart_of(action: RestartLike | None, timeout: float = RESTART_TIMEOUT) -> Restart | None:

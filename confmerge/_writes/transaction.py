@@ -18,7 +18,7 @@ from .._model.codes import Code
 from .._model.errors import ConfigError, Origin, Related
 from .._model.redactor import Redactor
 from .._model.sources import Source
-from .daemon import RESTART_FAILED, Daemon, Trouble, one_line
+from .daemon import RESTART_FAILED, SEE_THE_LOG, Daemon, Trouble, one_line
 from .progress import Progress
 from .restart import Restart, RestartError
 from .undo_record import UndoRecord
@@ -71,7 +71,7 @@ class Transaction:
             cause = self._redacted_line(trouble_before.cause)
             outcome = "it works since the restart" if record.restarts else "nothing was restarted"
             message = f"{daemon.name} was down before this command ({cause}); {outcome}"
-            self.warn(daemon.down_code, self.main, message, "see the daemon's log")
+            self.warn(daemon.down_code, self.main, message, SEE_THE_LOG)
 
     def _write(self, record: UndoRecord, steps: list[Step], dependencies: Dependencies) -> None:
         """Save the record and take the steps. If a write fails, undo the steps that were taken.
@@ -138,12 +138,13 @@ class Transaction:
         old, self.restarted = self.daemon.instance(), True
         self.daemon.prepare_restart()
         if failure := self.restart.run(self._lock):
-            cause, output = failure
+            cause, output, help = failure
             if shown := self._redacted_line(output):
                 cause += f": {shown}"
             if words := self.daemon.last_words():
                 cause += f"; {self.daemon.name} said: {words}"
-            return Trouble(cause, is_final=True)
+                help = SEE_THE_LOG  # the command failed because the daemon did
+            return Trouble(cause, is_final=True, help=help)
         trouble = self.daemon.wait(old, self.restart.timeout, as_in_files=as_in_files)
         self.daemon.take_note({})
         if not trouble and (unverified := self.daemon.unverified):
@@ -157,7 +158,7 @@ class Transaction:
         cause = self._redacted_line(trouble.cause)
         if not record.steps:
             self.forget(record)
-            return self.restart_error(record, cause, trouble)
+            return self.restart_error(record, cause, trouble, trouble.help)
         record.failure = cause
         with suppress(ConfigError):  # on a full disk, the files matter more than the cause
             record.save()
@@ -171,12 +172,12 @@ class Transaction:
                 code=RESTART_FAILED,
                 help=f"{undo_error.help}; the next command that writes finishes the rollback",
             )
-        error = self.restart_error(record, cause, self.restart_and_wait(as_in_files=False))
+        error = self.restart_error(record, cause, self.restart_and_wait(as_in_files=False), trouble.help)
         self.forget(record)
         return error
 
     def restart_error(
-        self, record: UndoRecord, cause: str, trouble_after_undo: Trouble | None
+        self, record: UndoRecord, cause: str, trouble_after_undo: Trouble | None, help: str = SEE_THE_LOG
     ) -> RestartError:
         """Build the error for a restart that failed with `cause`, saying what state the node is in now."""
         daemon, name = self.daemon, self.daemon.name
@@ -202,12 +203,14 @@ class Transaction:
         else:
             code = daemon.down_code
             message = f"{name} was down before, so the change is not to blame; {state}"
+        if trouble_after_undo and not recovered:
+            help = "; ".join(dict.fromkeys([help, trouble_after_undo.help, "the node needs a person now"]))
         edited = Progress(record.steps).edited
         error = RestartError(
             message,
             Origin(self.main),
             code=code,
-            help="see the daemon's log" + ("" if recovered else "; the node needs a person now"),
+            help=help,
             related=[Related(Origin(path), "another tool has edited this, so it stays") for path in edited],
         )
         error.rolled_back, error.recovered = bool(record.steps), recovered

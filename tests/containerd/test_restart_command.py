@@ -77,6 +77,12 @@ def test_no_shell_reads_the_words(tmp_path):
     assert (error.code, "exited with 3: $HOME *|;" in error.message) == ("cri-down", True)
 
 
+def test_the_help_for_a_failed_command_points_at_its_output(tmp_path):
+    error = failure(Host(tmp_path, "2.1"), "sh -c 'echo no such unit; exit 5'")
+    assert "exited with 5: no such unit" in error.message
+    assert ("command's own output" in error.help, "daemon's log" in error.help) == (True, False)
+
+
 def test_the_commands_output_shows_no_credential(tmp_path):
     host = Host(tmp_path, "1.7", f'{BASE}[{CRI}.registry.configs.r.auth]\npassword = "pw-Zq7leak"')
     error = failure(host, ["sh", "-c", "echo cannot use pw-Zq7leak; exit 1"])
