@@ -39,6 +39,7 @@ class Proven(NamedTuple):
     after: Load
     warnings: list[Finding]
     dependencies: Dependencies
+    errors_left: Sequence[Finding] = ()  # the node's errors after the change, as far as the proofs saw them
 
 
 def prove(draft: Draft, judge: Judge) -> Proven:
@@ -58,7 +59,10 @@ def prove(draft: Draft, judge: Judge) -> Proven:
     found += split_links(draft.before.files, draft.writes)
     found += until_next_run(draft)
     distinct = {(warning.code, warning.origin): warning for warning in [*found, *draft.warnings]}
-    return Proven(draft, judge, proofs[0].after, draft.blame.warnings(distinct.values()), dependencies)
+    warnings = draft.blame.warnings(distinct.values())
+    # If the release is not known, an error on the first one may not be the node's.
+    errors_left = [] if draft.other_readers else proofs[0].node_errors
+    return Proven(draft, judge, proofs[0].after, warnings, dependencies, errors_left)
 
 
 def has_safe_steps(draft: Draft, judge: Judge) -> bool:
@@ -88,6 +92,7 @@ class _Proof:
         self._judge = judge
         self._before = before
         self.after = self._load_after(draft.writes)
+        self.node_errors: list[Finding] = []  # old and new ones, once `prove_node` has run
 
     def _load_after(self, writes: Sequence[Write]) -> Load:
         if not writes:
@@ -114,9 +119,9 @@ class _Proof:
         """Prove that the changed files fit the rest of the node, and return the warnings."""
         if not self._draft.writes or self.after.record.faults:
             return []
-        fresh = new_findings(
-            self._judge.node_findings(self.after), lambda: self._judge.node_findings(self._before)
-        )
+        findings = self._judge.node_findings(self.after)
+        self.node_errors = [found for found in findings if found.severity == "error"]
+        fresh = new_findings(findings, lambda: self._judge.node_findings(self._before))
         if self._before.record.faults:
             # The old files did not load, so they were not checked against the node. These faults may be old.
             return [replace(found, severity="warning") for found in fresh]

@@ -14,7 +14,7 @@ from .._host.file_versions import content_of, remove_if_empty, remove_if_possibl
 from .._host.files import Dependencies, Files
 from .._host.steps import Step, take
 from .._host.writing import Write, can_write_in, folders_to_make, steps_for, sweep, touch, write_all
-from .._model.codes import Code
+from .._model.codes import Code, Tag
 from .._model.errors import ConfigError, Origin, Related
 from .._model.redactor import Redactor
 from .._model.sources import Source
@@ -22,6 +22,14 @@ from .daemon import RESTART_FAILED, SEE_THE_LOG, Daemon, Trouble, one_line
 from .progress import Progress
 from .restart import Restart, RestartError
 from .undo_record import UndoRecord
+
+ERRORS_REMAIN = Code(
+    "errors-remain",
+    "note",
+    "A change and its restart have brought the daemon back, but the node has other errors, which `doctor` "
+    "shows.",
+    tags=[Tag.OF_PLAN],
+)
 
 
 class Transaction:
@@ -41,6 +49,7 @@ class Transaction:
         self.failed_change: tuple[list[Step], RestartError] | None = None
         self.sources: list[Source] = []  # files whose credentials must be hidden in error messages
         self.warnings: list[Finding] = []
+        self.errors_left: Sequence[Finding] = ()  # what the change's proof found wrong with the node
         self.restarted = False
 
     def carry_out(
@@ -72,6 +81,15 @@ class Transaction:
             outcome = "it works since the restart" if record.restarts else "nothing was restarted"
             message = f"{daemon.name} was down before this command ({cause}); {outcome}"
             self.warn(daemon.down_code, self.main, message, SEE_THE_LOG)
+            if record.restarts:
+                self._note_errors_left()
+
+    def _note_errors_left(self) -> None:
+        """Keep "it works" from being read as "the node is well"."""
+        if codes := dict.fromkeys(found.code for found in self.errors_left):
+            message = f"{self.daemon.name} runs, but the node still has errors: {', '.join(codes)}"
+            help = "run `confmerge doctor` to see them"
+            self.warnings.append(finding(ERRORS_REMAIN, Origin(self.main), message, help))
 
     def _write(self, record: UndoRecord, steps: list[Step], dependencies: Dependencies) -> None:
         """Save the record and take the steps. If a write fails, undo the steps that were taken.

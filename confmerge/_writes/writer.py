@@ -180,5 +180,6 @@ def _write_and_restart(change: Proven, changes: Changes, plan: Plan, transaction
     for folder in staging.folders_to_sweep():
         sweep(folder)
     transaction.sources += [*draft.before.record.sources, *change.after.record.sources]
+    transaction.errors_left = change.errors_left
     transaction.carry_out(change.dependencies, draft.writes, staging.folders, record)
     return restarts

@@ -7,8 +7,11 @@ from commands import run
 from daemons import PLAIN, SOCKET, Model, Real, real_daemons
 
 from confmerge import containerd
+from confmerge._writes.daemon import Trouble
 from confmerge.containerd._node import cri
+from confmerge.containerd._node.running import ContainerdDaemon
 
+from sound_nodes import build, config, kubelet
 from support import CRI
 
 REAL = real_daemons()
@@ -51,3 +54,16 @@ def test_a_value_that_fails_only_at_boot_is_rolled_back(machine):
     assert (caught.value.rolled_back, caught.value.recovered, caught.value.changed) == (True, True, False)
     assert (machine.folder / "config.toml").read_text() == PLAIN
     assert (machine.files(), machine.runtimes(), machine.restarts()) == (machine.at_first, ["runc"], 2)
+
+
+@pytest.mark.parametrize(("driver", "left"), [("cgroupfs", ["cgroup-driver-mismatch"]), ("systemd", [])])
+def test_a_restart_that_mends_one_fault_names_the_errors_that_remain(tmp_path, monkeypatch, driver, left):
+    monkeypatch.setattr(ContainerdDaemon, "trouble", lambda self: Trouble("the daemon runs without CRI"))
+    monkeypatch.setattr(ContainerdDaemon, "wait", lambda *arguments, **options: None)
+    files = config(top=f"[{CRI}]\nsystemd_cgroup = true") | kubelet(lines=f"cgroupDriver: {driver}")
+    node = containerd.Node("1.7", build(tmp_path, files))
+    down, *notes = node.set(f"{CRI}.systemd_cgroup", False, restart=lambda: None).warnings
+    assert "it works since the restart" in down.message
+    assert [(note.code, note.message.rpartition(": ")[2], "doctor" in note.help) for note in notes] == [
+        ("errors-remain", code, True) for code in left
+    ]
