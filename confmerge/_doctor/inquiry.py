@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 from functools import cached_property
 
@@ -46,9 +47,19 @@ class Inquiry:
     def could_not_ask(self, what: str, why: str, help: str, origin: Origin) -> None:
         self.unasked.setdefault(what, finding(NOT_CHECKED, origin, f"{what}: {one_line(why)}", help))
 
+    def help_to_reach(self, otherwise: str) -> str:
+        """Say how to run `doctor` so that it can ask more, or `otherwise` if it runs that way already."""
+        ways = []
+        if os.geteuid() != 0:
+            ways.append("as root")
+        if self.files.real("/") != "/":
+            ways.append("on the node itself")
+        return f"run `doctor` {', '.join(ways)}" if ways else otherwise
+
     def journal_not_read(self, error: NoAnswerError, origin: Origin) -> None:
         what = "the journal was not read, so failed pods and a service's last words are not seen"
-        self.could_not_ask(what, str(error), "run `doctor` as root, on the node itself", origin)
+        help = self.help_to_reach("read the services' logs where this node keeps them")
+        self.could_not_ask(what, str(error), help, origin)
 
     def quoting(self, message: str, words: str) -> str:
         """A message that ends with a daemon's own words, on one line, and with credentials hidden."""

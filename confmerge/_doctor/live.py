@@ -120,7 +120,8 @@ def _ask(inquiry: Inquiry) -> Iterator[Finding]:
         yield from kubelet.health_findings()
     elif has_kubelet and not kubelet.state and not of_kubelet:
         what, why = "the kubelet was not asked whether it runs", "neither its unit nor its socket answers"
-        inquiry.could_not_ask(what, why, "run `doctor` as root, on the node itself", kubelet.origin)
+        help = inquiry.help_to_reach("start the kubelet if it does not run; if it exits, its log says why")
+        inquiry.could_not_ask(what, why, help, kubelet.origin)
     if node.serves_kubelet and runtime.is_well and has_client():
         with suppress(OSError):  # `check_daemon` reports a CRI that does not answer
             yield from _ask_cri(inquiry, runtime, kubelet)

@@ -130,7 +130,7 @@ class _Caller(NamedTuple):
             help = f"add {entry} to this list, after a comma{self.then}"
         else:
             prefix = "CONTAINERD_" if str(proxy.path[-1]).startswith("CONTAINERD_") else ""
-            help = f"set {prefix}{NO_PROXY}={entry} beside this variable{self.then}"
+            help = f"set {prefix}{NO_PROXY} beside this variable, and list {entry} in it{self.then}"
         related = [Related(to.origin, "names the address")]
         related += lines((proxy if place is no_proxy else None, "the proxy"))
         yield finding(code, place.origin, message, help, related, severity=severity)

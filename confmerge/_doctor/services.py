@@ -87,7 +87,8 @@ class WatchedService:
         return self._by_socket()
 
     def _unit_not_asked(self, why: str) -> None:
-        help = "run `doctor` on the node itself; here, only the daemons' sockets show whether they run"
+        help = self._inquiry.help_to_reach("find out why systemctl does not answer")
+        help += "; here, only the daemons' sockets show whether they run"
         self._inquiry.could_not_ask("systemd was not asked for the services' state", why, help, self.origin)
 
     def _by_unit(self, unit: str) -> Finding | None:

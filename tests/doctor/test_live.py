@@ -2,6 +2,7 @@
 
 import re
 import socket
+from types import SimpleNamespace
 
 import pytest
 from live_node import LiveNode
@@ -9,7 +10,9 @@ from real.vm_node import CONTAINERD, FILES, FLAGS, KUBELET, NETWORK
 
 import confmerge
 from confmerge._doctor import live
+from confmerge._doctor.inquiry import Inquiry
 from confmerge._host import sockets
+from confmerge._host.files import Files
 from confmerge.containerd._node import cri
 from confmerge.systems._kubelet.health import DEVICE_SOCKET
 from confmerge.systems.systemd import _manager
@@ -378,3 +381,20 @@ def test_a_copy_an_upgrade_and_a_write_ask_nothing(node, monkeypatch):
     monkeypatch.setattr(_manager, "is_managed", lambda files: False)
     node.answers["listening"] = []
     assert (findings(node), node.commands, node.slept) == ([], [], 0)
+
+
+@pytest.mark.parametrize(
+    ("user", "is_here", "help"),
+    [
+        (0, True, "read the services' logs where this node keeps them"),
+        (0, False, "run `doctor` on the node itself"),
+        (1000, True, "run `doctor` as root"),
+        (1000, False, "run `doctor` as root, on the node itself"),
+    ],
+)
+def test_a_help_asks_only_for_what_is_not_so_already(tmp_path, monkeypatch, user, is_here, help):
+    monkeypatch.setattr("os.geteuid", lambda: user)
+    monkeypatch.setattr("confmerge._doctor.inquiry.systemctl_reaches", lambda files: False)
+    inquiry = Inquiry(SimpleNamespace(files=Files(None if is_here else tmp_path), running=lambda: None))
+    inquiry.journal_not_read(_manager.NoAnswerError("no journal"), confmerge.Origin("kubelet.service"))
+    assert [note.help for note in inquiry.unasked.values()] == [help]

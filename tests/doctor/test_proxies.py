@@ -270,3 +270,10 @@ def test_entries_that_match_nothing():
     dead = ["10.*", "10.96.", "a b", "a;b", "http://a", "10.0.0.0/33", "*a.example", "$no_proxy", "a:b", '"a']
     alive = ["*", "*.a", ".a", "a.example:5000", "::1", "[::1]:80", "10.0.0.1", "fd00::/8"]
     assert list(filter(matches_nothing, dead + alive)) == dead
+
+
+def test_a_help_does_not_write_words_as_a_variables_value(tmp_path):
+    files = kubelet(lines="cgroupDriver: systemd\nclusterDNS: [10.96.0.10]") | {OWN: unit(PROXY)}
+    findings = confmerge.doctor(build(tmp_path, files), "1.7").findings
+    (help,) = [found.help for found in findings if found.code == CLUSTER[0]]
+    assert help.startswith("set NO_PROXY beside this variable, and list the cluster's service and pod ranges")
