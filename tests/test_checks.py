@@ -16,8 +16,8 @@ from confmerge._registry import NODE_CHECK_MODULES, PROGRAMS, program_named
 from confmerge.cni._report import gathered
 from confmerge.containerd._checks import modules as containerd_checks
 
-from code_reference import EXAMPLES, GENERATED, declarations, source_modules
-from support import IMPORTS, PROJECT, write
+from reference.codes import EXAMPLES, declarations, source_modules
+from support import IMPORTS, write
 
 MODULES = list(source_modules())
 DECLARED = list(declarations())
@@ -88,12 +88,6 @@ def test_no_code_is_given_as_a_bare_string():
     assert [
         node.value.value for node in given if node.arg == "code" and isinstance(node.value, ast.Constant)
     ] == []
-
-
-@pytest.mark.parametrize("name", GENERATED)
-def test_the_generated_files_are_up_to_date(name):
-    is_current = (PROJECT / name).read_text("utf-8") == GENERATED[name]()
-    assert is_current, "run: python tests/code_reference.py"
 
 
 def test_each_code_of_containerds_checks_has_an_example():

@@ -12,7 +12,7 @@ from confmerge._distros.table import DISTROS, NO_DISTRO
 from confmerge._program import Program, ProgramRequest
 from confmerge._registry import DISTRO_NAMES, PROGRAMS, READ_ONLY, program_named
 
-from code_reference import source_modules
+from reference.codes import source_modules
 from support import PROJECT, write
 
 

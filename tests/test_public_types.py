@@ -73,11 +73,14 @@ def test_the_packages_import_none_of_their_names():
 @pytest.mark.slow
 def test_a_typed_program_and_the_examples_in_the_docs_pass_strict_mypy(tmp_path):
     pytest.importorskip("mypy", reason="mypy is in the extra `lint`")
-    for page in [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")]:
-        for number, block in enumerate(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text("utf-8"))):
-            # The examples' tests have no annotations, and their bodies are checked all the same.
-            path = tmp_path / f"{page.stem.replace('-', '_')}_{number}.py"
-            path.write_text(f"# mypy: allow-untyped-defs, allow-untyped-calls\n{block}")
+    pages = "".join(
+        page.read_text("utf-8") for page in [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")]
+    )
+    blocks = re.findall(r"(?ms)(?:Save this as `(\S+)`:\n\n)?^```python\n(.*?)^```", pages)
+    for number, (name, block) in enumerate(blocks):
+        # The examples' functions have no annotations, and their bodies are checked all the same.
+        path = tmp_path / (name or f"example_{number}.py")
+        path.write_text(f"# mypy: allow-untyped-defs, allow-untyped-calls\n{block}")
     line = [sys.executable, "-m", "mypy", "--strict", "tests/typed/program.py", *tmp_path.glob("*.py")]
     done = subprocess.run(line, cwd=PROJECT, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

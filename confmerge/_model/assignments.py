@@ -43,7 +43,7 @@ class Assignment:
 
     @property
     def outcome(self) -> Outcome:
-        """`effective`, or a word that says why the value is not in effect. `Outcome` lists the words."""
+        """`effective`, or a word such as `overridden` that says why the value is not in effect."""
         return self._loss.outcome if self._loss else EFFECTIVE
 
     @property

@@ -1,4 +1,4 @@
-"""The other programs on a node. confmerge knows how their files merge, but not their defaults."""
+"""The other programs on a node, each as a `System`."""
 
 from typing import TYPE_CHECKING
 

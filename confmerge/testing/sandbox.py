@@ -259,20 +259,25 @@ class ContainerdNode(_Sandbox):
         return self.node.install(name, fragment, inherit=inherit, restart=restart)
 
     def remove(self, name: str, *, restart: RestartLike | None = None) -> containerd.Result:
+        """As `Node.remove`."""
         return self.node.remove(name, restart=restart)
 
     def set(self, key: KeyLike, value: Any, *, restart: RestartLike | None = None) -> containerd.Result:
+        """As `Node.set`."""
         return self.node.set(key, value, restart=restart)
 
     def unset(self, key: KeyLike, *, restart: RestartLike | None = None) -> containerd.Result:
+        """As `Node.unset`."""
         return self.node.unset(key, restart=restart)
 
     def add_mirror(
         self, name: str, registry: str, mirror: containerd.Mirror | str, *, restart: RestartLike | None = None
     ) -> containerd.Result:
+        """As `Node.add_mirror`."""
         return self.node.add_mirror(name, registry, mirror, restart=restart)
 
     def remove_mirror(self, name: str, *, restart: RestartLike | None = None) -> containerd.Result:
+        """As `Node.remove_mirror`."""
         return self.node.remove_mirror(name, restart=restart)
 
     def resolve_image(self, image: str) -> containerd.Pull:
@@ -291,6 +296,7 @@ class ContainerdNode(_Sandbox):
             raise AssertionError(f"expected {', '.join(hosts)} on containerd {self.release}\n\n{pull}")
 
     def sync(self, *, restart: RestartLike | None = None) -> containerd.Result:
+        """As `Node.sync`."""
         return self.node.sync(restart=restart)
 
     def load(self) -> Config:

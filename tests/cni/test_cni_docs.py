@@ -12,7 +12,7 @@ from confmerge._model import limits as general
 from confmerge.cli import main
 from confmerge.cni import _limits as limits
 
-from code_reference import declarations, section_of
+from reference.codes import declarations, page_of
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/reference/cni.md").read_text()
@@ -39,7 +39,7 @@ def test_python():
 
 
 def test_every_finding_has_a_test():
-    codes = [code for code, module in declarations() if section_of(code, module) == "CNI"]
+    codes = [code for code, module in declarations() if page_of(code, module) == "cni"]
     assert len(codes) > 20
     tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
     assert [code for code in codes if f'"{code}"' not in tests] == []

@@ -1,4 +1,4 @@
-"""Each code's own example is in docs/reference/check.md, and is run by test_docs.py."""
+"""Each code's own example is in fixtures/codes/."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Where pulls go. Each finding code's own example is in docs/reference/check.md."""
+"""Where pulls go. Each finding code's own example is in fixtures/codes/."""
 
 import json
 
