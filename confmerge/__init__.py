@@ -52,7 +52,7 @@ else:
         subpackages=("cni", "containerd", "systems"),
     )
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Assignment",
     "Change",

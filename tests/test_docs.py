@@ -121,7 +121,7 @@ def test_each_public_method_has_a_docstring():
     classes = [thing for thing in api.listed().values() if inspect.isclass(thing)]
     methods = [member for cls in classes for _, member in api.members(cls) if inspect.isfunction(member)]
     assert len(methods) > 50
-    assert [method.__qualname__ for method in methods if not method.__doc__] == []
+    assert [method.__qualname__ for method in methods if not inspect.getdoc(method)] == []
 
 
 def test_the_readme_links_to_each_page():

@@ -1,4 +1,4 @@
-"""Each guide is followed from its first line to its last, as a reader would: in one shell and an empty folder."""
+"""Each guide is followed from top to bottom, as a reader would: in one shell and an empty folder."""
 
 import os
 import re

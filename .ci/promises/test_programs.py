@@ -174,10 +174,14 @@ def test_exit_codes_and_json_fields(released, today, tmp_path, line):
         assert sorted(set(fields(json.loads(then.stdout))) - set(fields(json.loads(now.stdout)))) == []
 
 
+def docs_of(version, name="*.md"):
+    """The text of a version's pages, in whichever folder it keeps them."""
+    return "".join(path.read_text("utf-8") for path in sorted(version.checkout.glob(f"docs/**/{name}")))
+
+
 def test_each_documented_example_still_gives_its_finding(released, tmp_path):
-    page = (released.checkout / "docs/check.md").read_text("utf-8")
     pattern = r"(?ms)^### `([\w-]+)`\n[^#]*?^```toml\n# containerd (\S+)\n(.*?)^```"
-    examples, missed = re.findall(pattern, page), []
+    examples, missed = re.findall(pattern, docs_of(released)), []
     assert len(examples) > 40
     for code, release, example in examples:
         main, *others = re.split(r"(?m)^# (\S+\.toml)\n", example)
@@ -196,11 +200,10 @@ def test_each_documented_example_still_gives_its_finding(released, tmp_path):
 @cache
 def documented_codes(version):
     """The hyphenated words that the docs show as code and that a string in the source holds."""
-    pages = "".join(path.read_text("utf-8") for path in version.checkout.glob("docs/**/*.md"))
     modules = [ast.parse(path.read_bytes()) for path in version.checkout.glob("confmerge/**/*.py")]
     nodes = (node for module in modules for node in ast.walk(module) if isinstance(node, ast.Constant))
     words = {word for node in nodes if isinstance(node.value, str) for word in node.value.split()}
-    return words & set(re.findall(r"`([a-z]+(?:-[a-z0-9]+)+)`", pages))
+    return words & set(re.findall(r"`([a-z]+(?:-[a-z0-9]+)+)`", docs_of(version)))
 
 
 def test_codes_that_have_no_example_are_still_there(released, today):
@@ -211,7 +214,7 @@ def test_codes_that_have_no_example_are_still_there(released, today):
 
 def test_the_tests_that_the_release_gave_as_examples_pass(released, today, tmp_path):
     shutil.copytree(released.checkout / "examples", tmp_path / "examples")
-    page = (released.checkout / "docs/testing.md").read_text("utf-8")
+    page = docs_of(released, "testing.md")
     write(tmp_path, {"test_docs.py": "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```", page))})
     done = today.run("-m", "pytest", "-q", "--strict-markers", cwd=tmp_path)
     assert done.returncode == 0, done.stdout
