@@ -47,7 +47,8 @@ def test_every_finding_has_a_test():
 
 def test_every_name_and_limit_is_there():
     names = [*cni.__all__, *(name for name in vars(cni.RouteTable) if not name.startswith("_"))]
-    assert [name for name in names if f"`{name}" not in PAGE] == []
+    api = (ROOT / "docs/reference/api/node.md").read_text().partition("\n## CNI\n")[2]
+    assert [name for name in names if not re.search(rf"(?m)^(### cni\.|- `){name}\b", api)] == []
     stated = re.findall(r"\| ([\d,]+) \|", PAGE.partition("\n## Limits")[2])
     bounds = [limits.VALUES, general.EMBEDDED_CHARACTERS, limits.POD_VALUES]
     bounds += [limits.POD_VALUES, limits.RUN_VALUES, limits.POD_STEPS]
