@@ -14,7 +14,7 @@ from support import PROJECT, command, write
 GUIDE = (PROJECT / "CONTRIBUTING.md").read_text("utf-8")
 LISTS = {
     "A check": "_MODULES",
-    "A check for doctor": "_MODULES",
+    "A check for doctor": "CHECKS",
     "A program": "PROGRAMS",
     "A format": "FORMATS",
 }
@@ -39,7 +39,7 @@ def copy(tmp_path_factory):
     for title, name in LISTS.items():
         (source, text), (listing, line), *examples = steps(title)
         assert line.count("\n") == 1
-        items = re.compile(rf"(?m)^{name} = [\[{{]\n(    .*\n)+")
+        items = re.compile(rf"(?m)^{name}\b.* = [\[{{]\n(    .*\n)+")
         listed, count = items.subn(rf"\g<0>{line}", (project / listing).read_text())
         assert count == 1
         write(project, {source: text, listing: listed, **dict(examples)})

@@ -108,6 +108,7 @@ class Model(Machine):
         super().__init__(root, release)
         self._state = Path(root, "daemon.json")
         self._state.write_text('{"starts": 0}')
+        Path(root, "run").mkdir(exist_ok=True)  # `doctor` takes a root without /run for a copy
         monkeypatch.setattr(sockets, "listener", self._listener)
         monkeypatch.setattr(cri, "call", self._call)
         monkeypatch.setattr(running, "STEADY_SECONDS", 0)
