@@ -43,6 +43,15 @@ PROGRAMS = [f"usr/bin/{name}" for name in ("containerd", "containerd-shim-runc-v
 PROGRAMS += ["opt/cni/bin/bridge", "opt/cni/bin/host-local", "opt/cni/bin/loopback"]
 
 
+def write_whole_host(root: Path) -> Path:
+    """The usual node, with what a real host has beside it: /run, and many other units."""
+    for number in range(250):
+        unit = f"usr/lib/systemd/system/other-{number}.service"
+        workloads.write_files(root, {unit: f"[Service]\nExecStart=/usr/bin/other-{number}\n"})
+    (root / "run").mkdir()
+    return write_node(root, 10, 20)
+
+
 def write_node(root: Path, drop_ins: int, registries: int) -> Path:
     files, programs = dict(FILES), list(PROGRAMS)
     for number in range(1, drop_ins + 1):

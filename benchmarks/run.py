@@ -14,7 +14,7 @@ from typing import Optional
 import application as applications
 import fleet as fleet_growth
 import growth
-from node import write_node
+from node import write_node, write_whole_host
 from processes import Process
 from timing import CLOCKS, Work, ends_within, peak_bytes, ratio, seconds
 
@@ -57,9 +57,8 @@ class Run:
     def compare(self, name: str, work: Work, against: str, yardstick: Work, target: Optional[float]) -> None:
         work(), yardstick()  # so that imports and the disk are in neither figure
         peak = Process.peak_bytes if isinstance(work, Process) else peak_bytes
-        self.report(
-            name, against, ratio(work, yardstick, 31, self.clock), target, peak(work), peak(yardstick)
-        )
+        time = ratio(work, yardstick, 31, self.clock)
+        self.report(name, against, time, target, peak(work), peak(yardstick))
 
 
 def application(run: Run) -> None:
@@ -73,13 +72,19 @@ def application(run: Run) -> None:
 
     for name, ours, peer, theirs, target in (
         (
-            "An application's start, with a dataclass",
+            "An application's start: a dataclass",
             "with_dataclass.py",
             "dynaconf",
             "with_dynaconf.py",
             0.7,
         ),
-        ("The same, with pydantic", "with_pydantic.py", "pydantic-settings", "with_pydantic_settings.py", 1),
+        (
+            "The same: a pydantic model",
+            "with_pydantic.py",
+            "pydantic-settings",
+            "with_pydantic_settings.py",
+            1,
+        ),
     ):
         run.compare(name, started(ours), f"{peer} {version(peer)}", started(theirs), target)
 
@@ -106,12 +111,14 @@ def commands(run: Run) -> None:
     workloads.write_files(faulty.parent, {"conf.d/mistakes.toml": workloads.MISTAKES})
     doctor = ["doctor", "--root", write_node(run.folder / "node", 10, 20), "--containerd"]
     release = ["--containerd", "2.1"]
+    on_host = ["doctor", "--root", write_whole_host(run.folder / "host"), *release]
     for name, line, main, target in (
         ("`dump` of 10 drop-ins, with defaults", ["dump", sound, *release, "--defaults"], sound, 2),
         ("`check` of the same", ["check", sound, *release], sound, 3.2),
         ("`check` of a tree with four mistakes", ["check", faulty, *release], faulty, 3.2),
         ("`doctor`, with 20 registries and a kubelet", [*doctor, "2.1"], sound, 6),
-        ("The same, when it asks the binary for its release", [*doctor, binary], sound, None),
+        ("The same, on a root with /run and 250 other units", on_host, sound, None),
+        ("`doctor`, when it asks the binary for its release", [*doctor, binary], sound, None),
     ):
         ours = partial(Process, exit_code=int(main == faulty))
         real = Process(binary, "--config", main, "config", "dump")

@@ -111,7 +111,7 @@ def test_a_change_that_is_made_does_not_fail_over_its_record(tmp_path):
 
     with mock.patch("os.unlink", failing):
         result = APP.install("50", {"a": 1}, root=tmp_path, restart=lambda: None)
-    assert [found.code for found in result.warnings] == ["unfinished-change"]
+    assert [found.code for found in result.warnings] == ["not-checked", "unfinished-change"]
     assert not APP.install("50", {"a": 1}, root=tmp_path).changed
     assert sorted(snapshot(tmp_path)) == ["etc", "etc/app.d", "etc/app.d/50.toml"]
 

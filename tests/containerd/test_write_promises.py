@@ -131,7 +131,8 @@ def test_a_removal_brings_no_hidden_edit_into_effect(tmp_path):
     error = refusal(host, lambda: host.node.remove("60-oom"))
     assert (error.code, "remove --force" in error.help) == ("stale-generated-file", True)
     absent = host.node.plan_remove("70-absent")
-    assert (absent.changed, [found.code for found in absent.warnings]) == (False, ["stale-generated-file"])
+    assert not absent.changed
+    assert [found.code for found in absent.warnings] == ["stale-generated-file", "nothing-to-remove"]
 
 
 @pytest.mark.sample(1)
