@@ -34,7 +34,7 @@ def follow(commands, folder):
         name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "PYTEST_"))
     }
     environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    environment |= {"HOME": str(folder), "PYTHONUNBUFFERED": "1"}
+    environment |= {"HOME": str(folder), "TMPDIR": str(folder), "PYTHONUNBUFFERED": "1"}
     done = subprocess.run(["sh", "-c", script], cwd=folder, env=environment, capture_output=True, text=True)
     return done.stdout.replace(str(folder), HOME).split(f"{NEXT_STEP}\n")
 
