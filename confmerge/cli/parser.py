@@ -101,7 +101,7 @@ def whole_parser() -> argparse.ArgumentParser:
 
 def _overview() -> str:
     """The commands grouped by task, for `--help`. argparse would list them all in one block."""
-    blocks = ["Say what containerd makes of a config and its drop-ins, and why."]
+    blocks = ["Say what containerd, or another program, makes of its config files, and why."]
     for task, commands in _TASKS.items():
         blocks.append(f"{task}:" + "".join(f"\n  {name:<12}{text}" for name, text in commands.items()))
     return "\n\n".join(blocks)

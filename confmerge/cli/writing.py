@@ -46,7 +46,8 @@ def seconds(text: str) -> float:
 def declare_for_node(parser: ArgumentParser, example: str) -> None:
     """As `declare`, with CONFIG and `--dry-run`."""
     common.add_config(parser)
-    parser.add_argument("--dry-run", action="store_true", help="show the file diff and the change in effect")
+    help = "write nothing, and show the file diff and the change in effect"
+    parser.add_argument("--dry-run", action="store_true", help=help)
     declare(parser, f"{example} {_NODE}")
 
 
