@@ -176,6 +176,15 @@ def test_a_file_of_ours_opens_when_its_mirror_loses_the_header(tmp_path, registr
     assert mode(tmp_path) == 0o644
 
 
+def test_a_copy_that_a_person_has_opened_closes_for_its_originals_credential(tmp_path):
+    node = Node("2.1", make_node(tmp_path, PLAIN))
+    node.add_mirror("b", "_default", Mirror("https://b", headers={"X-Key": "expired"}))
+    node.add_mirror("a", "docker.io", "https://a")
+    (tmp_path / HUB[1:]).chmod(0o644)
+    node.add_mirror("b", "_default", Mirror("https://b", headers={"X-Key": "hunter3"}))
+    assert ("hunter3" in (tmp_path / HUB[1:]).read_text(), mode(tmp_path)) == (True, 0o600)
+
+
 def test_a_copy_does_not_open_wider_than_its_original(tmp_path):
     default = f"{CERTS}/_default/hosts.toml"
     node = Node("2.1", make_node(tmp_path, PLAIN | {default: THEIRS[HUB]}))

@@ -7,7 +7,7 @@ the earlier mode, so that it does not matter which mirror goes last.
 from __future__ import annotations
 
 import stat
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from ...._host.files import Files
 from ...._host.writing import Write
@@ -19,14 +19,15 @@ _NEW_FILE = 0o644
 _GROUP_AND_OTHERS = 0o077
 
 
-def mirrors_write(files: Files, path: str, content: bytes, made_from: Iterable[str]) -> Write:
+def mirrors_write(files: Files, path: str, content: bytes, made_from: Sequence[str]) -> Write:
     """As `hosts_write`, for a file with our mirrors. It records the mode of a file that it closes."""
-    # An input that is closed only for its credentials need not close a copy that lacks them.
-    private = [other for other in made_from if not _open_mode(files, other) & stat.S_IROTH]
-    write = hosts_write(files, path, content, private)
     file, earlier = SharedFile(files.toml(path, content)), _recorded_mode(files, path)
+    private = [other for other in made_from if not _open_mode(files, other) & stat.S_IROTH]
     if not holds_credentials(file.source):
+        # An input that is closed only for its credentials need not close a copy that lacks them.
+        write = hosts_write(files, path, content, private)
         return write._replace(content=file.with_mode(None), reopens=(earlier or 0) & _GROUP_AND_OTHERS)
+    write = hosts_write(files, path, content, made_from)
     if private:  # other users could not read all that it copies, so it stays closed to them
         earlier = None
     elif not write.readers:
