@@ -16,8 +16,9 @@ from .daemon import SEE_THE_LOG, Daemon
 
 RESTART_TIMEOUT = limits.RESTART_SECONDS
 RestartLike = Union[str, Sequence[str], Callable[[], object]]
-# Matches an escaped character or a quoted text, to pass over it, or else a shell's operator as group 1.
-_QUOTED_OR_OPERATOR = r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|([&|;<>]+|\n)"""
+# Matches an escaped character, a quoted text or the `&` before a URL's next parameter, to pass over it, or
+# else a shell's operator as group 1.
+_QUOTED_OR_OPERATOR = r"""(?s)\\.|(?<=\S)&(?=\w)|'[^']*'|"(?:\\.|[^"\\])*"|([&|;<>]+|\n)"""
 
 
 class RestartError(ConfigError):

@@ -41,6 +41,7 @@ def test_a_bad_command_is_refused_before_any_write(tmp_path, restart, timeout):
     [
         " && true",
         "||true",
+        "&&true",
         "; true",
         " | cat",
         " &",
@@ -62,6 +63,11 @@ def test_a_shells_operator_is_refused_before_any_write(tmp_path, rest):
     "restart", ["sh -c 'true && true'", 'true "a\\";b"', r"true \;", "true\n", ["true", "&&", "a;"]]
 )
 def test_a_quoted_operator_is_an_argument(tmp_path, restart):
+    assert systems.CRIO.install("50-debug", DEBUG, root=tmp_path, restart=restart).restarted
+
+
+def test_a_urls_query_needs_no_quotes(tmp_path):
+    restart = "true http://agent.example/restart?unit=crio&wait=1"
     assert systems.CRIO.install("50-debug", DEBUG, root=tmp_path, restart=restart).restarted
 
 
