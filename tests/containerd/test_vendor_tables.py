@@ -3,6 +3,8 @@
 import pytest
 import tomli
 
+from confmerge.containerd import plan_registry_migration
+
 from hosts import GENERATED, IMPORTING, KATA, Host, refusal
 from support import CRI, MAIN, command, write
 
@@ -117,3 +119,19 @@ def test_a_refused_mirror_names_the_line_that_the_generated_file_copies(tmp_path
     host.node.install("50-kata", KATA)
     error = refusal(host, lambda: host.node.add_mirror("cache", "docker.io", "https://m.example"))
     assert (error.code, error.file) == ("config-path-conflict", MAIN)
+
+
+def test_the_vendors_option_wins_in_any_letter_case(tmp_path):
+    host = vendor_came_later(tmp_path, RUNC.replace("SystemdCgroup = true", "systemdcgroup = false"))
+    host.node.sync()
+    assert host.value(f"{RUNTIMES}.runc.options") == {"systemdcgroup": False}
+
+
+def test_kept_mirrors_move_to_hosts_files(tmp_path):
+    mirrors = f'[{CRI}.registry.mirrors."docker.io"]\nendpoint = ["https://cache.example"]\n'
+    host = vendor_came_later(tmp_path, main=SITE + mirrors)
+    host.node.sync()
+    assert plan_registry_migration(MAIN, release="1.7", root=tmp_path).apply().changed
+    assert "https://cache.example" in (host.folder / "certs.d/docker.io/hosts.toml").read_text()
+    assert host.value(f"{CRI}.registry.config_path") == "/etc/containerd/certs.d"
+    assert (host.value(IMAGE), host.codes()) == ("pause:9", [])

@@ -108,8 +108,10 @@ def _replaced_settings(base: ContainerdLoad, plugins: Iterable[str]) -> dict[Key
             last = base.before_defaults.find("plugins", name)
             is_replaced = last and last.source is not source and table.is_table
             if last and is_replaced and canonical_key(("plugins", name)) in wanted:
+                # The last table may have a runtime's option in another letter case.
+                set_last = {canonical_key(("plugins", name, *key)) for key, _ in last.settings()}
                 for key, line in table.settings():
-                    if not last.find(*key):
+                    if not last.find(*key) and canonical_key(("plugins", name, *key)) not in set_last:
                         lines[("plugins", name, *key)] = line
     return lines
 

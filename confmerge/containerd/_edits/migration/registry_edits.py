@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from ...._formats.toml import TomlSource
@@ -16,7 +17,7 @@ from ...._writes.marks import GENERATED, header_of
 from ...._writes.refusals import NOT_IN_EFFECT
 from ..._facts.generated import is_generated
 from ..._facts.plugins import CRI, IMAGES
-from ..._load.shared_tables import our_files
+from ..._load.shared_tables import our_files, without_our_files
 from ..._registries.endpoints import Registries
 from ..._registries.legacy import WILDCARD
 from ..._registries.names import is_registry
@@ -87,7 +88,8 @@ class OldSettings:
         containerd can be restarted after any of these writes, and gives the same endpoints.
         """
         # Try the last file first. Our own drop-ins are the last resort, since their owners may remove them.
-        for home in sorted(self._tables, key=lambda table: not header_of(table.source))[::-1]:
+        homes = sorted(self._tables, key=lambda table: not header_of(table.source))[::-1]
+        for home in chain(homes, self._new_tables()):
             writes = self._writes_with(home, config_path)
             after = Registries(self._load.after(changes_of(writes)))
             if after.config_path.value == config_path and not after.config_path.is_built_in:
@@ -95,6 +97,18 @@ class OldSettings:
         message = "config_path would not be in effect in any file that has registry settings"
         help = "mend what `confmerge check` reports first"
         raise ConfigError(message, self._registries.config_path_origin, code=NOT_IN_EFFECT, help=help)
+
+    def _new_tables(self) -> Iterator[_Table]:
+        """An empty `registry` table for the file whose table of CRI replaces the others on 1.x.
+
+        The old settings of a replaced table may still be in effect, through the generated file.
+        """
+        if self._load.release.merges_plugin_tables:
+            return
+        for plugins in _members(without_our_files(self._load).before_defaults, "plugins"):
+            for plugin in _members(plugins, "cri", CRI):
+                if isinstance(plugin.source, TomlSource) and not _members(plugin, "registry"):
+                    yield _Table(plugin.source, trace({}, plugin.source, (*plugin.path, "registry")), [])
 
     def _writes_with(self, home: _Table, config_path: str) -> list[Write]:
         """The writes for the case that `config_path` goes in the table `home`."""
