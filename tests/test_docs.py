@@ -22,7 +22,9 @@ from support import IMPORTS, PROJECT, leaves, write
 
 PAGES = {
     str(path.relative_to(PROJECT)): path
-    for path in sorted([*PROJECT.glob("*.md"), *PROJECT.glob("docs/**/*.md")])
+    for path in sorted(
+        [*PROJECT.glob("*.md"), *PROJECT.glob("docs/**/*.md"), *PROJECT.glob("examples/*/*.md")]
+    )
 }
 RUN_ELSEWHERE = ("docs/guides/", "docs/reference/cni.md", "CONTRIBUTING.md")
 
