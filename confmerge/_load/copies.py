@@ -19,6 +19,8 @@ FILE_NOT_IMPORTED = Code(
     "sought on this machine. Absolute imports and folders need [`--as`](repository.md) or `--root`.",
     tags=[Tag.UNREAD_FILE],
 )
+# A main file in one of these folders is this machine's own, wherever its drop-ins are.
+_NODES_FOLDERS = ("/etc/containerd", "/etc/crio", "/etc/NetworkManager", "/var/lib/kubelet")
 
 
 def unplaced_copy(files: Files, main: str, record: Record) -> ConfigError | None:
@@ -29,6 +31,8 @@ def unplaced_copy(files: Files, main: str, record: Record) -> ConfigError | None
     if files.is_node or is_stream(main):
         return None
     folder = os.path.dirname(files.absolute(main))
+    if folder in _NODES_FOLDERS:
+        return None
     names = [*(source.name for source in record.sources), *(skipped.file for skipped in record.skipped)]
     seen: set[str] = set()
     # Of several folders with one name, people copy the one under /etc.

@@ -3,6 +3,7 @@
 import pytest
 
 from confmerge import File, Folders, System, cli, containerd, systems
+from confmerge._load import copies
 
 from support import write
 
@@ -50,3 +51,14 @@ def test_the_kubelets_folder_is_read_only_if_it_is_named(tmp_path):
     [found] = systems.KUBELET.check(root=tmp_path, config="/config.yaml")
     assert (found.code, found.file) == ("file-not-imported", "/kubelet.conf.d")
     assert systems.KUBELET.check(root=tmp_path, config="/config.yaml", drop_ins=["/kubelet.conf.d"]) == []
+
+
+def test_a_main_file_in_the_programs_own_folder_is_no_copy(tmp_path, capfd, monkeypatch):
+    monkeypatch.setattr(copies, "_NODES_FOLDERS", (str(tmp_path),))
+    text = f'version = 2\nimports = ["{NODE}/conf.d/*.toml"]'
+    main = write(tmp_path, {"config.toml": text, "new.toml": text, "conf.d/left-over.toml": "oom_score = 1"})
+    assert cli.main(["dump", str(main)]) == 0
+    assert cli.main(["diff", str(main), str(tmp_path / "new.toml")]) == 0
+    assert capfd.readouterr() == ("version = 2\n", "")
+    [found] = [found for found in containerd.check(main, "2.1") if found.severity != "note"]
+    assert (found.code, found.file) == ("file-not-imported", str(tmp_path / "conf.d/left-over.toml"))
