@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from .._formats.render import format_value
@@ -79,7 +80,7 @@ def lost_settings(load: SystemLoad) -> Iterator[Finding]:
         elif entry.outcome == "replaced" and loss.traced.is_table and not _restates(loss.by, loss.key, entry):
             if not winner:
                 tables.setdefault(loss.by, []).append(entry)
-        elif entry.outcome != "deleted" or not winner:
+        elif entry.outcome != "deleted" or not winner or _loads_before(load, winner, loss.by):
             rivals.setdefault(entry.key, []).append(entry)
     yield from (_table_replaced(by, lost) for by, lost in tables.items())
     for key, lost in rivals.items():
@@ -175,11 +176,19 @@ def _folder(load: SystemLoad, path: str) -> str:
     return path.removesuffix(load.names[path]) if path in load.names else os.path.join(path, "")
 
 
+def _loads_before(load: SystemLoad, one: Traced, other: Traced) -> bool:
+    """Whether one value's file is read before the file of another."""
+    earlier = takewhile(lambda source: source.name != other.source.name, load.record.sources)
+    return any(source.name == one.source.name for source in earlier)
+
+
 def _conflict(load: SystemLoad, key: Key, lost: list[Assignment]) -> Iterator[Finding]:
     """A finding if a drop-in's value for a key loses to another drop-in, or to the main file."""
     lost = [entry for entry in lost if entry.file not in load.main_files]
     null = loss_of(lost[-1]).by if lost and lost[-1].outcome == "deleted" else None
     winner = load.tree.find(*key) or null
+    if null and winner and _loads_before(load, winner, null):
+        winner = null  # a kubelet before 1.32 goes back to the main file's value
     if not lost or not winner or not _is_of_node(winner) or winner.source.name == lost[-1].file:
         return
     related = [Related(entry.origin, f"loses with {_shown(entry, entry.value)}") for entry in lost]

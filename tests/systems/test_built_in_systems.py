@@ -334,6 +334,16 @@ def test_the_kubelets_drop_ins_merge_as_in_the_version_given(tmp_path, version, 
     assert_accounted_for(config)
 
 
+@pytest.mark.parametrize("version", ["1.31", "1.32"])
+def test_a_null_beats_a_drop_in_even_if_the_main_files_value_comes_back(tmp_path, version):
+    folder = "/etc/kubelet.d"
+    head = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: "
+    values = {"/config.yaml": "50", f"{folder}/a.conf": "60", f"{folder}/b.conf": "null"}
+    root = plant(tmp_path, {path: head + value for path, value in values.items()})
+    findings = KUBELET.check(root=root, config="/config.yaml", drop_ins=[folder], kubelet=version)
+    assert [(found.code, found.file) for found in findings] == [("drop-in-conflict", f"{folder}/b.conf")]
+
+
 @pytest.mark.parametrize(("version", "codes"), [("1.31", []), ("1.32", ["defaults-discarded"])])
 def test_a_null_discards_the_default_thresholds_only_from_1_32(tmp_path, version, codes):
     root = plant(tmp_path, kubelet(a="evictionHard: null")[1])
