@@ -8,6 +8,10 @@ from functools import lru_cache
 from .keys import Key
 from .on_demand import difflib
 
+# The size for a cache of suggestions. Each version and each load asks for the same names in the same order,
+# so a cache that cannot hold all of them never has the next one.
+REMEMBERED_NAMES = 2**14
+
 
 def nearest_name(name: str, names: Iterable[str], cutoff: float = 0.75) -> str | None:
     """The closest of `names`, if any is as similar as `cutoff`. Letter case, `_` and `-` are ignored."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from typing import Any, Literal
 
@@ -196,13 +196,15 @@ def known_since_until(table: Table, name: str) -> tuple[str, str | None] | None:
 
     None if no version has the name. A key's parts are joined with dots, without the indexes of lists.
     """
-    minors = list(_minors_with(table, name))
+    minors = _minors_by_name(table).get(name)
     if not minors:
         return None
     return f"1.{minors[0]}", f"1.{minors[-1] + 1}" if minors[-1] + 1 in recorded_minors() else None
 
 
-def _minors_with(table: Table, name: str) -> Iterator[int]:
-    for known, minors, _ in rows_of(table):
-        if known == name:
-            yield from minors
+@cache
+def _minors_by_name(table: Table) -> dict[str, list[int]]:
+    by_name: dict[str, list[int]] = {}
+    for name, minors, _ in rows_of(table):
+        by_name.setdefault(name, []).extend(minors)
+    return by_name

@@ -8,7 +8,7 @@ from functools import lru_cache
 from ...._checks.findings import Finding, finding
 from ...._formats.render import format_value
 from ...._model.codes import Code, Severity
-from ...._model.suggestions import nearest_name
+from ...._model.suggestions import REMEMBERED_NAMES, nearest_name
 from ...._model.tree import Traced
 from ..builds import any_version, known_since_until
 from ..in_force import Gates, Startup
@@ -78,7 +78,7 @@ def _help_for_gate(name: str, minor: int) -> str:
     )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=REMEMBERED_NAMES)
 def _nearest_gate(name: str) -> str | None:
     return nearest_name(name, any_version().gates, 0.85)
 

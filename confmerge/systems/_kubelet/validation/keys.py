@@ -11,7 +11,7 @@ from ...._checks.shared_codes import UNKNOWN_KEY, UNUSABLE_VALUE
 from ...._checks.skipped_files import FILE_NOT_READ
 from ...._model.errors import WRONG_TYPE, Origin
 from ...._model.keys import Key, format_key
-from ...._model.suggestions import fold, nearest_name
+from ...._model.suggestions import REMEMBERED_NAMES, fold, nearest_name
 from ...._model.tree import Traced
 from ..._key_types import KeyType
 from ..builds import any_version, known_since_until
@@ -72,7 +72,6 @@ def _unknown(traced: Traced, wanted: KeyType, key: Key, ignores_case: bool) -> I
             yield (*key, part), child
 
 
-@lru_cache(maxsize=256)
 def _help_for_key(key: tuple[str, ...], minor: int) -> str | None:
     if "." not in key[-1] and (versions := known_since_until("keys", ".".join(key))):
         first, removed_in = versions
@@ -81,7 +80,7 @@ def _help_for_key(key: tuple[str, ...], minor: int) -> str | None:
     return _nearest_place(key)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=REMEMBERED_NAMES)
 def _nearest_place(key: tuple[str, ...]) -> str | None:
     """Help for a key that is misspelt, under the wrong parent, or named after its flag."""
     *parent, name = key
