@@ -45,11 +45,11 @@ IMPORTS = 'version = 2\nimports = ["/etc/containerd/conf.d/*.toml"]\n'
 RUNTIME, MIRROR = workloads.RUNTIME.format(number="@"), workloads.MIRROR.format(number="@")
 FRAGMENT = {"new.toml": '[plugins."io.containerd.grpc.v1.cri"]\nmax_container_log_line_size = 4096\n'}
 OLD_FILES = {MAIN: IMPORTS, DROP_INS: 'root = "/var/lib/containerd"\n' + RUNTIME + MIRROR}  # with a default
-# On 1.x the last file's table for CRI replaces all others, so it has to name the default runtime.
+# On 1.x the last file's table for CRI replaces all others, so each has to name the default runtime.
 RUNC = (
     '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]\nruntime_type = "io.containerd.runc.v2"\n'
 )
-FILES_ON_1 = OLD_FILES | {"etc/containerd/conf.d/last.toml": f"version = 2\n{RUNC}{MIRROR.replace('@', '0')}"}
+FILES_ON_1 = OLD_FILES | {DROP_INS: OLD_FILES[DROP_INS] + RUNC}
 INSTALLED = '# confmerge: {"format": 1, "kind": "drop-in", "name": "runtime-@"}\n' + RUNTIME
 INSTALLED_FILES = {MAIN: IMPORTS, "etc/containerd/conf.d/runtime-@.toml": INSTALLED, **FRAGMENT}
 KUBELET = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"

@@ -1,6 +1,7 @@
 """A change to many files is proven at every step, and more files take no more loads."""
 
 import itertools
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from confmerge import Folders, Rules, System, containerd
 from confmerge._host.files import Files
 from confmerge._host.writing import Write
 from confmerge._load.system_load import SystemLoad
+from confmerge._model.on_demand import difflib
 from confmerge._writes.draft import Draft, everything
 from confmerge._writes.idle_lines import only_idle_lines_go
 from confmerge._writes.marks import drop_in_header
@@ -90,6 +92,31 @@ def test_more_files_take_no_more_loads(tmp_path, loads, line):
         counts.append(len(loads))
         assert sum((root / name).read_text() != text for name, text in files.items()) >= count
     assert counts[0] == counts[1]
+
+
+def test_pruning_reads_in_proportion_to_the_files_if_each_has_a_default_that_must_stay(tmp_path, loads):
+    runc = f'[{CRI}.containerd.runtimes.runc]\nruntime_type = "io.containerd.runc.v2"\n'
+    kept = f'{runc}[{CRI}.containerd.runtimes.r@]\nruntime_type = "io.containerd.r@.v1"\n'
+    files_read = []
+    for count in (8, 24):
+        root = tmp_path / str(count)
+        write(root, numbered(with_drop_ins(f'{V2}root = "/var/lib/containerd"\n{kept}'), count))
+        loads.clear()
+        assert run(["migrate", "--prune", "--write", "--containerd", "1.7", "--root", str(root)]) == 0
+        files_read.append(sum(len(load.record.sources) for load in loads))
+        wanted = numbered(with_drop_ins(V2 + kept), count)
+        assert {name: (root / name).read_text() for name in wanted} == wanted
+    assert files_read[1] <= 3.5 * files_read[0]
+
+
+@pytest.mark.parametrize("line", ["featureGates:\n  Unknown@: true\n", "unheard@: true\n"])
+def test_an_unknown_name_is_looked_up_once_for_all_versions_of_the_kubelet(tmp_path, monkeypatch, line):
+    asked = []
+    monkeypatch.setattr(difflib, "get_close_matches", lambda name, *_: asked.append(name))
+    header = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+    write(tmp_path, numbered({"var/lib/kubelet/config.yaml": header, "d/@.conf": header + line}, 300))
+    run(["check", "--system", "kubelet", "--drop-ins", "/d", "--root", str(tmp_path)])
+    assert max(Counter(asked).values()) <= 2  # a key is sought beside its place, and then anywhere
 
 
 def load_of(root, release, texts, main=V2):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from ..._distros.owners import owner_of
@@ -47,11 +47,13 @@ class ContainerdLoad(Load):
     | `in_effect` | `tree` without the tables that no plugin reads |
     | `without_defaults` | What the files set, of `in_effect` |
     | `as_dumped` | `tree` as `containerd config dump` prints it |
+
+    With `imported`, exactly those files follow the main file, and no file's `imports` are followed.
     """
 
     name = "containerd"
 
-    def __init__(self, files: Files, main: str, build: Build) -> None:
+    def __init__(self, files: Files, main: str, build: Build, imported: Sequence[str] | None = None) -> None:
         self.files = files
         self.main = main
         self.build = build
@@ -68,13 +70,14 @@ class ContainerdLoad(Load):
         walk = ImportWalk(
             files, self.record, globs_from_working_directory=release.globs_from_working_directory
         )
-        walk.add(main)
+        for name in [main, *(imported or ())]:
+            walk.add(name)
         self._rules = rules_of(release)
         layers = Layers(self._rules, self.record)
         if release.drops_repeated_names:
             # Start from empty lists, so that a name that the first file repeats is dropped too.
             layers.add(trace({name: [] for name in PLUGIN_LISTS}, BUILT_IN))
-        for tree in walk.trees(self._decode_file):
+        for tree in walk.trees(self._decode_file if imported is None else self._decode_without_imports):
             self.versions.before_merging(tree)
             layers.add(tree)
         self.before_defaults = layers.tree
@@ -215,6 +218,11 @@ class ContainerdLoad(Load):
                 source.origin(key) for key in source.spans if key[0] in ("imports", "version")
             }
             self.is_misread |= any(fault.origin in imports_and_version for fault in new)
+        return decoded
+
+    def _decode_without_imports(self, source: TomlSource, tree: Traced) -> Traced:
+        decoded = self._decode_file(source, tree)
+        decoded.value.pop("imports", None)
         return decoded
 
 

@@ -33,9 +33,11 @@ from ..._load.load import ContainerdLoad
 from ..._load.settings import canonical_key
 from ..._load.shared_tables import our_files, stale_file, without_our_files
 from .generated_files import regenerated
+from .prefixes import Prefixes
 from .rewrite import settings_of
 
 _Line = tuple[Any, ...]  # a file's name, and then the parts of a key
+_Keys = frozenset[Key]  # the dropped keys of one file
 
 
 class _Invariant(NamedTuple):
@@ -74,10 +76,11 @@ def _without_defaults(loads: list[ContainerdLoad], regenerate: Callable[[Changes
         if isinstance(source, TomlSource) and not header_of(source)
     }
     left = list(_candidate_lines(sources, loads))
-    pruner = _Pruner(sources, list(_invariants(loads, left)), regenerate)
+    pruner = _Pruner(loads[0], sources, list(_invariants(loads, left)), _prefixes(loads[0], left), regenerate)
     # Repeat until nothing more goes, since a line may be needed only by another line that goes later.
-    while len(kept := pruner.drop(left)) < len(left):
-        left = kept
+    for drop in (pruner.drop_rehearsed, pruner.drop):
+        while len(kept := drop(left)) < len(left):
+            left = kept
     return pruner.contents
 
 
@@ -146,24 +149,24 @@ def _invariants(loads: list[ContainerdLoad], lines: list[_Line]) -> Iterator[_In
     """All that must stay the same when some of these lines are dropped."""
     for load in loads:
         yield _Invariant(load, _whole_config)
-    # A table that a later file replaces must still give the same result if the later file is deleted.
-    oldest = without_our_files(loads[0])
-    names = [source.name for source in loads[0].record.sources]
-    tables = (loss.traced for loss in oldest.record.losses if loss.outcome == "replaced")
-    holding_a_line = {line[:depth] for line in lines for depth in range(2, len(line) + 1)}
-    replaced = {table.source.name for table in tables if (table.source.name, *table.path) in holding_a_line}
-    for at, name in enumerate(names):
-        if name in replaced:
-            yield _Invariant(loads[0], _whole_config, frozenset(names[at + 1 :]))
     # 2.x migrates some settings only if others stand beside them. Pruning the files of 1.x must not make
     # an upgrade lose more settings.
     if loads[-1].release.migrates == "never":
         idle = {canonical_key(line[1:]) for line in lines}
         newest = ContainerdLoad(loads[0].files, loads[0].main, upstream_build(RECORDED_RELEASES[-1]))
         if not newest.record.faults:
-            yield _Invariant(
-                newest, partial(_set_by_files, excluded=idle), frozenset(filter(is_generated, names))
-            )
+            generated = filter(is_generated, (source.name for source in loads[0].record.sources))
+            yield _Invariant(newest, partial(_set_by_files, excluded=idle), frozenset(generated))
+
+
+def _prefixes(load: ContainerdLoad, lines: list[_Line]) -> Prefixes:
+    """A table that a later file replaces must still give the same result if the later files are deleted."""
+    tables = (loss.traced for loss in without_our_files(load).record.losses if loss.outcome == "replaced")
+    holding_a_line = {line[:depth] for line in lines for depth in range(2, len(line) + 1)}
+    ends = {table.source.name for table in tables if (table.source.name, *table.path) in holding_a_line}
+    if ends:  # the whole tree too, so that a rehearsal also knows which lines of the last file must stay
+        ends.add(load.record.sources[-1].name)
+    return Prefixes(load, ends, lambda prefix: (len(prefix.record.faults), _whole_config(prefix)))
 
 
 def _whole_config(load: ContainerdLoad) -> Hashable:
@@ -184,49 +187,102 @@ class _Pruner:
 
     def __init__(
         self,
+        load: ContainerdLoad,
         sources: dict[str, TomlSource],
         invariants: list[_Invariant],
+        prefixes: Prefixes,
         regenerate: Callable[[Changes], Changes],
     ) -> None:
+        self._load = load
         self._sources = sources
         self._invariants = [(invariant, self._outcome(invariant, {})) for invariant in invariants]
+        self._prefixes = prefixes
         self._regenerate = regenerate
-        self._dropped: set[_Line] = set()
-        self.contents: dict[str, bytes] = {}
+        self._generated = [source.name for source in our_files(load.record.sources, GENERATED)]
+        self._dropped: dict[str, _Keys] = {}
+        self._edited: dict[tuple[str, _Keys], bytes] = {}
 
-    def drop(self, lines: list[_Line], depth: int = 1) -> list[_Line]:
-        """Drop as many of these lines as can go, and return those that must stay.
+    @property
+    def contents(self) -> dict[str, bytes]:
+        return self._contents(self._dropped)
 
-        If they cannot all go, each half is tried by itself. The halves are split between tables, since some
-        tables can only go whole.
+    def drop(self, lines: list[_Line]) -> list[_Line]:
+        """Drop as many of these lines as can go, and return those that must stay."""
+        return _refused(lines, self._try)
+
+    def drop_rehearsed(self, lines: list[_Line]) -> list[_Line]:
+        """Do as `drop` does, with few loads of all files even if each file has a line that must stay.
+
+        A rehearsal finds the batches of lines that the prefixes let go, which takes only small loads. Then
+        the batches are tried together.
         """
-        if not lines or self._try(lines):
-            return []
-        if len(lines) == 1:
-            return lines
-        while len(groups := _split(lines, depth)) == 1:
-            depth += 1
-        halves = groups[: len(groups) // 2], groups[len(groups) // 2 :]
-        return [
-            line
-            for half in halves
-            for line in self.drop([member for group in half for member in group], depth)
-        ]
+        batches: list[list[_Line]] = []
+        rehearsed = dict(self._dropped)
+
+        def rehearse(batch: list[_Line]) -> bool:
+            more = _with_lines(rehearsed, batch)
+            last = max(self._prefixes.positions[name] for name in more)
+            if not self._keeps_prefixes(rehearsed, more, last):
+                return False
+            rehearsed.update(more)
+            batches.append(batch)
+            return True
+
+        _refused(lines, rehearse)
+        self._prefixes.forget_from(0)
+        self._drop_batches(batches)
+        return [line for line in lines if line[1:] not in self._dropped.get(line[0], ())]
+
+    def _drop_batches(self, batches: list[list[_Line]]) -> None:
+        lines = [line for batch in batches for line in batch]
+        if len(batches) <= 1:
+            self.drop(lines)
+        elif not self._try(lines):
+            self._drop_batches(batches[: len(batches) // 2])
+            self._drop_batches(batches[len(batches) // 2 :])
 
     def _try(self, lines: list[_Line]) -> bool:
         """Drop all of these lines if every invariant still holds. Return whether they were dropped."""
-        dropped, files = self._dropped.union(lines), {line[0] for line in lines}
+        more = _with_lines(self._dropped, lines)
+        if not self._keeps_prefixes(self._dropped, more, len(self._prefixes.positions)):
+            return False
+        dropped = self._dropped | more
         try:
-            edits = {name: _without(self._sources[name], dropped) for name in sorted(files)}
+            contents = self._contents(dropped)
         except ConfigError:
             return False
-        contents = {**self.contents, **edits}
         whole = {**contents, **self._regenerate(contents)}
-        invariants = (pair for pair in self._invariants if files - pair[0].hidden)
+        invariants = (pair for pair in self._invariants if more.keys() - pair[0].hidden)
         if any(self._outcome(invariant, whole) != outcome for invariant, outcome in invariants):
             return False
-        self._dropped, self.contents = dropped, contents
+        self._dropped = dropped
         return True
+
+    def _keeps_prefixes(self, dropped: dict[str, _Keys], more: dict[str, _Keys], last: int) -> bool:
+        """Whether the prefixes up to the position `last` stay the same if `more` is dropped too."""
+
+        # Files are edited only as the prefixes reach them, since most tries fail at their first file.
+        def content_of(name: str) -> bytes | None:
+            if name in self._generated:
+                return self._regenerate(self._contents(dropped | more))[name]
+            keys = more.get(name) or dropped.get(name)
+            return self._content(name, keys) if keys else self._load.files.read(name)
+
+        positions = self._prefixes.positions
+        first = min(positions[name] for name in more)
+        self._prefixes.forget_from(min([first, *(positions[name] for name in self._generated)]))
+        try:
+            return self._prefixes.are_unchanged(content_of, first, last)
+        except ConfigError:
+            return False
+
+    def _contents(self, dropped: dict[str, _Keys]) -> dict[str, bytes]:
+        return {name: self._content(name, keys) for name, keys in dropped.items()}
+
+    def _content(self, name: str, dropped: _Keys) -> bytes:
+        if (name, dropped) not in self._edited:
+            self._edited[name, dropped] = _without(self._sources[name], dropped)
+        return self._edited[name, dropped]
 
     @staticmethod
     def _outcome(invariant: _Invariant, contents: Changes) -> Hashable:
@@ -234,15 +290,41 @@ class _Pruner:
         return len(load.record.faults), invariant.view(load)
 
 
+def _refused(lines: list[_Line], drop: Callable[[list[_Line]], bool], depth: int = 1) -> list[_Line]:
+    """Offer the lines to `drop`, and return those that it does not take.
+
+    If it does not take them all, each half is offered by itself. The halves are split between tables, since
+    some tables can only go whole.
+    """
+    if not lines or drop(lines):
+        return []
+    if len(lines) == 1:
+        return lines
+    while len(groups := _split(lines, depth)) == 1:
+        depth += 1
+    halves = groups[: len(groups) // 2], groups[len(groups) // 2 :]
+    return [
+        line for half in halves for line in _refused([one for group in half for one in group], drop, depth)
+    ]
+
+
+def _with_lines(dropped: dict[str, _Keys], lines: list[_Line]) -> dict[str, _Keys]:
+    """For each file that has one of the lines, its dropped keys once those lines are dropped too."""
+    keys: dict[str, set[Key]] = {}
+    for line in lines:
+        keys.setdefault(line[0], set()).add(line[1:])
+    return {name: frozenset(keys[name]).union(dropped.get(name, ())) for name in sorted(keys)}
+
+
 def _split(lines: list[_Line], depth: int) -> list[list[_Line]]:
     """Group neighbouring lines whose first `depth` parts are equal."""
     return [list(group) for _, group in groupby(lines, lambda line: line[:depth])]
 
 
-def _without(source: TomlSource, dropped: set[_Line]) -> bytes:
+def _without(source: TomlSource, dropped: _Keys) -> bytes:
     """A file's content without the dropped lines. A table goes with its last key."""
     keys = settings_of(source)
-    gone = [key for key in keys if (source.name, *key) in dropped]
+    gone = [key for key in keys if key in dropped]
     needed = {key[:depth] for key in keys.keys() - set(gone) for depth in range(len(key))}
     outermost = (
         next(key[:depth] for depth in range(1, len(key) + 1) if key[:depth] not in needed) for key in gone
