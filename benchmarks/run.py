@@ -138,20 +138,27 @@ def tenfold(run: Run) -> None:
         return f"`{command}`{comma}{case}"
 
     sizes = run.options.files // 10, run.options.files, 10 * run.options.files
-    times: dict[str, list[float]] = {}  # each command's best time at each size
+    times: dict[str, dict[int, float]] = {}  # each command's best time at each size
+    steps = list(zip(sizes, sizes[1:]))
 
     def factors(name: str) -> list[float]:
-        return [large / small for small, large in zip(times[name], times[name][1:])]
+        return [times[name][large] / times[name][small] for small, large in steps]
 
     for case in growth.CASES:
-        # A busy host can double one run, and never shortens one. So only a miss is measured again.
+        # A busy host can double one run, and never shortens one. So only the larger size of a step that
+        # misses is measured again.
+        wanted = set(sizes)
         for _ in range(3):
-            runs = [measure(run.clock, size, case) for size in sizes]
-            for name in runs[0]:
-                latest = [one[name] for one in runs]
-                times[name] = list(map(min, latest, times.get(name, latest)))
-            if all(max(factors(name)) <= TENFOLD for name in runs[0]):
-                break
+            for size in sorted(wanted):
+                for name, time in measure(run.clock, size, case).items():
+                    best = times.setdefault(name, {})
+                    best[size] = min(time, best.get(size, time))
+            wanted = {
+                large
+                for name in growth.CASES[case].commands
+                for (_, large), factor in zip(steps, factors(name))
+                if factor > TENFOLD
+            }
 
     # Tracing memory is slow, so it is done only at the two smaller sizes.
     small_peak, peak = {}, {}
@@ -167,8 +174,8 @@ def tenfold(run: Run) -> None:
         against = f"{sizes[0]:,} or {sizes[1]:,} files"
         run.report(name, against, max(factors(worst)), TENFOLD, peak[worst], small_peak[worst])
 
-    steps = [f"{small:,} to {large:,}" for small, large in zip(sizes, sizes[1:])]
-    headings = *(f"Time, {step}" for step in steps), f"Memory, {steps[0]}"
+    spans = [f"{small:,} to {large:,}" for small, large in steps]
+    headings = *(f"Time, {span}" for span in spans), f"Memory, {spans[0]}"
     run.other_tables += table("Ten times the files", "Command", *headings)
     for name in times:
         cells = (judged(factor, TENFOLD, 1) for factor in [*factors(name), peak[name] / small_peak[name]])
