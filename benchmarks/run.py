@@ -6,6 +6,7 @@ import os
 import platform
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -138,21 +139,23 @@ def tenfold(run: Run) -> None:
         return f"`{command}`{comma}{case}"
 
     sizes = run.options.files // 10, run.options.files, 10 * run.options.files
-    times: dict[str, dict[int, float]] = {}  # each command's best time at each size
+    # Each command's best time at each size.
+    times: dict[str, dict[int, float]] = {
+        name: {} for case in growth.CASES.values() for name in case.commands
+    }
     steps = list(zip(sizes, sizes[1:]))
 
     def factors(name: str) -> list[float]:
         return [times[name][large] / times[name][small] for small, large in steps]
 
-    for case in growth.CASES:
+    def time_case(case: str) -> None:
         # A busy host can double one run, and never shortens one. So only the larger size of a step that
         # misses is measured again.
         wanted = set(sizes)
         for _ in range(3):
             for size in sorted(wanted):
                 for name, time in measure(run.clock, size, case).items():
-                    best = times.setdefault(name, {})
-                    best[size] = min(time, best.get(size, time))
+                    times[name][size] = min(time, times[name].get(size, time))
             wanted = {
                 large
                 for name in growth.CASES[case].commands
@@ -160,11 +163,16 @@ def tenfold(run: Run) -> None:
                 if factor > TENFOLD
             }
 
+    def peaks(size: int) -> dict[str, float]:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            by_case = pool.map(partial(measure, "memory", size), growth.CASES)
+            return {name: peak for figures in by_case for name, peak in figures.items()}
+
+    # Cases that run side by side would count in each other's wall time.
+    with ThreadPoolExecutor(os.cpu_count() if run.clock == "cpu" else 1) as pool:
+        list(pool.map(time_case, growth.CASES))
     # Tracing memory is slow, so it is done only at the two smaller sizes.
-    small_peak, peak = {}, {}
-    for case in growth.CASES:
-        small_peak.update(measure("memory", sizes[0], case))
-        peak.update(measure("memory", sizes[1], case))
+    small_peak, peak = peaks(sizes[0]), peaks(sizes[1])
 
     migrations = [name for name in times if name.startswith("registry migrate")]
     others = [name for name in times if name not in migrations]
