@@ -118,7 +118,8 @@ def commands(run: Run) -> None:
         ("`check` of the same", ["check", sound, *release], sound, 3.2),
         ("`check` of a tree with four mistakes", ["check", faulty, *release], faulty, 3.2),
         ("`doctor`, with 20 registries and a kubelet", [*doctor, "2.1"], sound, 6),
-        ("The same, on a root with /run and 250 other units", on_host, sound, None),
+        ("The same, told the kubelet's version", [*doctor, "2.1", "--kubelet", "1.34"], sound, None),
+        ("`doctor`, on a root with /run and 250 other units", on_host, sound, None),
         ("`doctor`, when it asks the binary for its release", [*doctor, binary], sound, None),
     ):
         ours = partial(Process, exit_code=int(main == faulty))
