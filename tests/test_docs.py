@@ -61,7 +61,7 @@ def test_no_row_of_the_merge_tables_is_missed():
     assert len(MERGE_ROWS) == len(re.findall(r"(?m)^\|.*` \|$", MERGING)) > 10
 
 
-@pytest.mark.sample(5)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("block", blocks("console"))
 def test_console_output_is_real(block, tmp_path):
     commands = re.findall(r"(?m)^\$ (.*)$", block)

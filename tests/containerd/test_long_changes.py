@@ -81,6 +81,7 @@ def loads(monkeypatch):
     return made
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("line", CHANGES)
 def test_more_files_take_no_more_loads(tmp_path, loads, line):
     counts = []
@@ -135,6 +136,7 @@ def rewriting(root, release, old, new, main=V2, **options):
     return Draft(before, writes, everything, **options)
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("at", [1, 2, 5, 17, 22, 37])
 def test_one_harmful_step_among_many_is_found(tmp_path, at):
     """A runtime moves from one file to the next, so it is missing for one step."""

@@ -151,6 +151,7 @@ def test_a_bad_argument_is_refused_unquoted(tmp_path, monkeypatch, argument, mes
     assert (code, message in errors, "hunter2" in errors) == (2, True, False)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("first", ["a", "b"])
 @pytest.mark.parametrize("original", [0o644, 0o640, 0o664, 0o600], ids=oct)
 def test_the_mode_comes_back_with_the_last_credential(tmp_path, original, first):

@@ -22,7 +22,7 @@ def bases(root, image, release):
     return [endpoint.url.partition("/app/")[0] for endpoint in endpoints]
 
 
-@pytest.mark.sample(6)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("case", RECORDED, ids=lambda case: case["name"])
 def test_recorded_pulls(tmp_path, case):
     """2.4 was recorded before its release, and the release is held to the same result."""

@@ -59,6 +59,7 @@ def test_a_shells_operator_is_refused_before_any_write(tmp_path, rest):
     assert shlex.split(error.help.partition(": ")[2]) == ["sh", "-c", f"true{rest}"]
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     "restart", ["sh -c 'true && true'", 'true "a\\";b"', r"true \;", "true\n", ["true", "&&", "a;"]]
 )

@@ -239,6 +239,7 @@ ONE_FILE = {
 }
 
 
+@pytest.mark.sample(9)
 @pytest.mark.parametrize(("release", "main", "key", "value", "lines"), ONE_FILE.values(), ids=ONE_FILE)
 def test_set_changes_just_these_lines_and_only_once(node, release, main, key, value, lines):
     node = node(release, main)

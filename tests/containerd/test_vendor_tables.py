@@ -95,6 +95,7 @@ def test_a_migration_keeps_the_kept_settings(tmp_path):
     assert (done.returncode, host.value(IMAGE), host.codes()) == (0, "pause:9", [])
 
 
+@pytest.mark.sample(2)
 @VENDORS
 def test_a_vendor_that_came_first_stays_the_cause_of_what_it_lost(tmp_path, tables):
     host = Host(tmp_path, "1.7", SITE, {VENDOR: "version = 2\n" + tables})

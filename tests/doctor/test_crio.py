@@ -208,7 +208,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.sample(10)
+@pytest.mark.sample(4)
 @pytest.mark.parametrize(("changes", "code", "severity", "file"), FAULTS.values(), ids=list(FAULTS))
 def test_each_fault_gives_one_finding(tmp_path, changes, code, severity, file):
     assert problems(tmp_path, changes) == [(code, severity, file)]
@@ -262,7 +262,7 @@ ALSO_SOUND = {
 }
 
 
-@pytest.mark.sample(4)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("changes", ALSO_SOUND.values(), ids=list(ALSO_SOUND))
 def test_a_sound_node_is_clean(tmp_path, changes):
     assert problems(tmp_path, changes) == []

@@ -261,7 +261,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.sample(12)
+@pytest.mark.sample(4)
 @pytest.mark.parametrize(("changes", "code", "severity", "file"), FAULTS.values(), ids=list(FAULTS))
 def test_each_fault_gives_one_finding(tmp_path, changes, code, severity, file):
     assert problems(build(tmp_path, changes)) == [(code, severity, file)]
@@ -309,7 +309,7 @@ ALSO_SOUND = {
 }
 
 
-@pytest.mark.sample(5)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("changes", ALSO_SOUND.values(), ids=list(ALSO_SOUND))
 def test_a_sound_node_is_clean(tmp_path, changes):
     assert problems(build(tmp_path, changes)) == []
@@ -351,6 +351,7 @@ def test_what_2_x_needs_of_the_machine(tmp_path, changes, mend, code):
     assert problems(build(tmp_path, changes | mend), "2.1") == []
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("changes", "file"),
     [

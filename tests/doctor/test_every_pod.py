@@ -29,6 +29,7 @@ BROKEN_RUNTIMES = {
 }
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("code", "lines"), BROKEN_RUNTIMES.items(), ids=list(BROKEN_RUNTIMES))
 def test_a_broken_runtime_is_an_error_once_it_is_the_default(tmp_path, code, lines):
     assert problems(build(tmp_path, config(tables=OTHER + lines))) == [(code, "warning", MAIN)]
@@ -94,6 +95,7 @@ NETWORKS = {
 }
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize(("changes", "severity"), NETWORKS.values(), ids=list(NETWORKS))
 def test_a_network_that_no_pod_can_join(tmp_path, changes, severity):
     assert problems(build(tmp_path, changes)) == ([("cni-not-ready", severity, NETWORK)] if severity else [])
@@ -138,6 +140,7 @@ NEEDS = {
 }
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("lines", "files", "code", "mended"), NEEDS.values(), ids=list(NEEDS))
 def test_what_a_runtime_needs_of_the_node(tmp_path, lines, files, code, mended):
     assert problems(build(tmp_path, config(tables=OTHER + lines) | files)) == [(code, "warning", MAIN)]

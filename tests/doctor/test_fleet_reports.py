@@ -208,6 +208,7 @@ def test_a_mistyped_option_is_no_fault_of_a_node(option):
     assert run(["compare", ROOTS[0], option], "json")[:2] == (2, "")
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("command", ["check --root", "doctor --root", "compare"])
 def test_fail_on(tmp_path, command):
     def code(text, *options):

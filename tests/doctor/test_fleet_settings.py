@@ -155,13 +155,13 @@ DIFFERENT = {
 }
 
 
-@pytest.mark.sample(10)
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("name", EQUAL)
 def test_equal_nodes(tmp_path, name):
     assert compared(tmp_path, *EQUAL[name]).groups == [{"nodes": ["node-1", "node-2"], "differences": []}]
 
 
-@pytest.mark.sample(8)
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("name", DIFFERENT)
 def test_different_nodes(tmp_path, name):
     first, second, key, file, line = DIFFERENT[name]

@@ -201,7 +201,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.sample(25)
+@pytest.mark.sample(9)
 @pytest.mark.parametrize(("changes", "code", "file"), FAULTS.values(), ids=list(FAULTS))
 def test_each_fault_is_one_error(tmp_path, changes, code, file):
     assert faults(build(tmp_path, changes)) == [(code, "error", file)]

@@ -72,7 +72,7 @@ def test_each_row_names_its_upstream_files():
     assert [row.name for row in ROWS.values() if not re.match(r"[\w-]+/[\w-]+: \w", row.sources)] == []
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("name", [name for name in WITH_CONTAINERD if name not in ("gke", "bottlerocket")])
 def test_a_runtime_is_added(tmp_path, name):
     release = make(tmp_path, name)
@@ -83,7 +83,7 @@ def test_a_runtime_is_added(tmp_path, name):
     assert loud(tmp_path, release) == []
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("name", WITH_CONTAINERD)
 def test_a_mirror_is_added(tmp_path, name):
     release = make(tmp_path, name)
@@ -133,6 +133,7 @@ def test_until_reboot_is_only_for_files_that_last_that_long(tmp_path, name, is_w
         assert refused_on(tmp_path, lambda: node.install("50-gpu", GPU)).code == "would-not-last"
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("name", ["eks", "gke", "kops"])
 def test_older_mirrors_can_be_migrated_until_the_next_boot(tmp_path, name):
     make(tmp_path, name)

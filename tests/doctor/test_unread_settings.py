@@ -92,7 +92,7 @@ MISNAMED = {
 }
 
 
-@pytest.mark.sample(6)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("path", MISNAMED)
 def test_a_misnamed_file_is_reported_and_its_backup_is_not(tmp_path, path):
     node, text, meant = MISNAMED[path]

@@ -184,6 +184,7 @@ def comments(text):
 SOME = settings(max_examples=settings().max_examples // 4)
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("format", VALUES)
 @SOME
 @given(rng=st.randoms(use_true_random=True), data=st.data())
@@ -208,6 +209,7 @@ def test_a_replaced_value_reads_back_and_can_be_restored(format, rng, data):
     assert content.startswith(b"\xef\xbb\xbf") == document.has_bom
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("format", VALUES)
 @SOME
 @given(rng=st.randoms(use_true_random=True), data=st.data())

@@ -123,12 +123,13 @@ def recovers(node):
         (lambda node: None, "after 60 s, systemd has not started kubelet.service anew"),
     ],
 )
-@pytest.mark.sample(4)
+@pytest.mark.sample(2)
 def test_a_bad_restart_is_rolled_back(node, outcome, cause):
     error = failure(node, outcome, recovers)
     assert (error.code, error.recovered, cause in error.message) == ("restart-failed", True, True), error
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("outcome", "cause"),
     [

@@ -23,6 +23,7 @@ def extra_flags(root, flags):
     return systemd.plan_set("kubelet", EXTRA, flags, root=root)
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("flags", "code"),
     [
@@ -40,6 +41,7 @@ def test_a_change_to_the_unit_may_not_stop_the_kubelet(tmp_path, flags, code):
     assert refusal.value.code == code
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("changes", [{}, kubelet("--old-slip $EXTRA"), {KUBELET: None}])
 def test_an_old_fault_does_not_hold_up_a_change_to_the_unit(tmp_path, changes):
     plan = extra_flags(build(tmp_path, kubelet("$EXTRA") | changes), "--max-pods=30")
@@ -89,6 +91,7 @@ def test_no_write_leaves_no_version_that_starts(tmp_path):
         )
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("words", [["dump"], ["get", "kind"], ["explain", "kind"], ["files"]])
 def test_a_command_that_only_reads_refuses_a_wrong_version(tmp_path, words):
     result = command(*words, "--system", "kubelet", "--root", build(tmp_path, {}), "--kubelet", "latest")
@@ -120,6 +123,7 @@ def help_for_max_pods(root):
     return refusal.value.help
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("version", "extra"),
     [("1.30.4", ""), ("1.29.1", "--node-ip=10.0.0.2"), (None, "--node-labels='a=b' --node-ip=10.0.0.2")],

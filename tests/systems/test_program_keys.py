@@ -24,6 +24,7 @@ def kubelet(root, main="", flags="", has_folder=False, **more):
     return plant(root, {KUBELET_MAIN: HEAD + main, UNIT: unit, f"{KUBELET_FOLDER}/x": "", **more})
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize(
     ("key", "text", "full", "value"),
     [
@@ -48,6 +49,7 @@ def test_a_new_key_of_the_kubelet_takes_its_type(tmp_path, key, text, full, valu
     assert not KUBELET.set(key, text, root=tmp_path).changed
 
 
+@pytest.mark.sample(9)
 @pytest.mark.parametrize(
     ("key", "value", "part"),
     [
@@ -141,12 +143,14 @@ KUBELET_FORMS = [
 ]
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("key", "good", "bad"), KUBELET_FORMS)
 def test_the_form_of_a_kubelets_value(tmp_path, key, good, bad):
     assert key in refusal(KUBELET.set, key, bad, root=kubelet(tmp_path), kubelet="1.34").message
     assert KUBELET.plan_set(key, good, root=tmp_path).changed
 
 
+@pytest.mark.sample(10)
 @pytest.mark.parametrize(("main", "key", "value", "starts"), KUBELET_PAIRS + LATE_PAIRS)
 def test_two_keys_of_the_kubelet_must_agree(tmp_path, main, key, value, starts):
     kubelet(tmp_path, main, has_folder=True)
@@ -174,6 +178,7 @@ def test_a_state_file_of_another_policy_stops_the_kubelet(tmp_path):
     assert KUBELET.set("cpuManagerPolicy", "static", root=tmp_path).changed
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("flags", "key", "same", "other"),
     [

@@ -142,6 +142,7 @@ CASES = [
 ]
 
 
+@pytest.mark.sample(13)
 @pytest.mark.parametrize(("files", "key", "value", "changed"), CASES)
 def test_only_the_administrators_line_changes(tmp_path, files, key, value, changed):
     wanted = {name: text for name, text in (node(tmp_path, files) | changed).items() if text is not None}

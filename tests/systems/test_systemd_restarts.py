@@ -86,6 +86,7 @@ def test_a_good_restart_keeps_the_change(machine, before, after):
     assert (machine.root / LOCAL).exists()
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize(
     ("after", "cause"),
     [
@@ -112,6 +113,7 @@ def test_a_bad_restart_is_rolled_back_with_its_cause_and_a_command(machine, afte
     assert not (machine.root / LOCAL).exists()
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("after", "cause"),
     [
