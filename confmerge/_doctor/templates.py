@@ -30,7 +30,8 @@ IMPORTS_TWICE = Code(
     "imports-twice",
     "warning",
     "A template of k3s or RKE2 has `imports` beside the built-in template. Releases after February 2026 have "
-    "that key in the built-in template too, and containerd does not start on a key that is written twice.",
+    "that key in the built-in template too, and containerd does not start on a key that is written twice. "
+    "While the generated file still loads, this is a note.",
 )
 
 
@@ -115,7 +116,8 @@ def check_template_imports(node: ExaminedNode) -> Iterator[Finding]:
                 f"write the key as {LASTING_IMPORTS}, which every release reads; "
                 f"later releases import only {folder}, so keep the drop-ins there"
             )
-            yield finding(IMPORTS_TWICE, Origin(template.name, number, 1), message, help)
+            found = finding(IMPORTS_TWICE, Origin(template.name, number, 1), message, help)
+            yield replace(found, severity="note") if node.is_loaded else found
 
 
 def _check_misnamed(node: ExaminedNode, distro: Distro) -> Iterator[Finding]:

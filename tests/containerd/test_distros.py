@@ -159,6 +159,7 @@ def test_doctor_reports_an_import_that_an_upgrade_of_k3s_repeats(tmp_path, is_up
     findings = confmerge.doctor(k3s_with(tmp_path, "imports", is_upgraded=is_upgraded), "2.1").findings
     (found,) = (found for found in findings if found.code == "imports-twice")
     assert (found.file, found.line) == (DISTROS["k3s"].templates[1], 1)
+    assert found.severity == ("warning" if is_upgraded else "note")
     assert any(found.code == "duplicate-key" for found in findings) == is_upgraded
 
 

@@ -327,7 +327,7 @@ def test_a_regenerated_main_file_is_never_edited(tmp_path, distro, release):
     with pytest.raises(ConfigError) as caught:
         node.install("50-gpu", GPU)
     assert (caught.value.code, snapshot(tmp_path)) == ("regenerated-file", before)
-    advised = re.search(r"imports = \[.*?\]", caught.value.help)[0]
+    advised = re.search(r"(?i)imports = \[.*?\]", caught.value.help)[0]
     write(tmp_path, {distro.main[1:]: f"version = {3 if release == '2.1' else 2}\n{advised}\n"})
     assert f"{distro.drop_ins[release == '2.1']}/50-gpu.toml" in node.install("50-gpu", GPU).files
 

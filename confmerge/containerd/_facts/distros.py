@@ -92,7 +92,8 @@ def how_to_import(distro: Distro, files: Files, release: Release, pattern: str) 
     folder = drop_in_folder(distro, files, release)
     line = f'{LASTING_IMPORTS} = ["{folder}/*.toml"]'
     move = "" if os.path.dirname(pattern) == folder else f"move the files to {folder}, "
-    why = f"; the capitals keep the line valid once {distro.name}'s own template has imports"
+    own_line = f'imports = ["{folder}/*.toml"]'
+    why = f"; the capitals keep the line valid once {distro.name}'s own template has {own_line}"
     if template:
         return (
             f"{move}add {line} to {template}, above its first table and any {BASE_TEMPLATE}, {restart}{why}"
