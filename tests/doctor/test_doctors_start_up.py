@@ -15,7 +15,9 @@ from confmerge.systems.systemd._daemons import Daemons
 
 from sound_nodes import NETWORK, build, config, network, started
 
-NEVER = "tomlkit dataclasses inspect pickle ssl confmerge._writes.plan confmerge.cni._pods.manifests"
+NEVER = "tomlkit dataclasses pickle ssl confmerge._writes.plan confmerge.cni._pods.manifests"
+if sys.version_info >= (3, 10):  # before that, deepmerge imports it through typing_extensions
+    NEVER += " inspect"
 OF_OTHER_NODES = "confmerge.systems._crio confmerge._doctor.crio.node confmerge._doctor.ranchers_files"
 OF_LIVE_NODES = "socket subprocess tempfile shutil hashlib confmerge._doctor.live confmerge._writes.judge"
 OF_JSON = "confmerge._doctor.in_effect"
