@@ -1,3 +1,4 @@
+import gc
 import os
 import random
 from collections import defaultdict
@@ -16,6 +17,17 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 settings.register_profile("long", max_examples=10_000, deadline=None, derandomize=False, database=None)
 settings.register_profile("quick", max_examples=200, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Hide the collected cases from the cycle collector, which takes over a second to walk them once."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m deselects

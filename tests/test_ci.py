@@ -84,6 +84,7 @@ def test_a_sample_of_tests_passes_only_if_some_ran_and_none_failed(tmp_path, bod
     assert (done.returncode, said in done.stdout) == (exit_code, True), done.stdout + done.stderr
 
 
+@pytest.mark.sample(2)
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 @pytest.mark.parametrize(
     ("arguments", "exit_code", "said"),

@@ -55,6 +55,7 @@ def test_writing_commands(root, tmp_path):
     assert run(root, "get", "log_level").stdout == "debug\n"
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("name", "said"),
     [

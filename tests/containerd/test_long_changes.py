@@ -81,7 +81,7 @@ def loads(monkeypatch):
     return made
 
 
-@pytest.mark.sample(4)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("line", CHANGES)
 def test_more_files_take_no_more_loads(tmp_path, loads, line):
     counts = []

@@ -16,6 +16,7 @@ WRITES = {
 }
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
 @pytest.mark.parametrize(
     ("release", "main", "advice"),

@@ -10,6 +10,7 @@ from support import CRI, MAIN, refused_on
 IN_UNIT = "that belongs in a unit, as in `confmerge set {} VALUE {}.service --system systemd`"
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("key", "help"),
     [

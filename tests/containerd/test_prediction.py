@@ -12,7 +12,7 @@ CASES = sorted(FIXTURES.glob("containerd/*/*/expected.toml"))
 SCHEDULER = 'plugins."io.containerd.gc.v1.scheduler"'
 
 
-@pytest.mark.sample(14)
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("expected", CASES, ids=lambda path: path.parent.name)
 def test_what_real_builds_printed(expected, load):
     for result in tomli.loads(expected.read_text("utf-8"))["result"]:

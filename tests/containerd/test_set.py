@@ -239,7 +239,7 @@ ONE_FILE = {
 }
 
 
-@pytest.mark.sample(9)
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(("release", "main", "key", "value", "lines"), ONE_FILE.values(), ids=ONE_FILE)
 def test_set_changes_just_these_lines_and_only_once(node, release, main, key, value, lines):
     node = node(release, main)
@@ -335,6 +335,7 @@ TWO_FILES = {
 }
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("case", TWO_FILES.values(), ids=TWO_FILES)
 def test_the_line_goes_where_it_counts(node, text, case):
     release, main, drop_in, key, value, *wanted = case

@@ -261,7 +261,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.sample(4)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("changes", "code", "severity", "file"), FAULTS.values(), ids=list(FAULTS))
 def test_each_fault_gives_one_finding(tmp_path, changes, code, severity, file):
     assert problems(build(tmp_path, changes)) == [(code, severity, file)]

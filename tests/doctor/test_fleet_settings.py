@@ -155,7 +155,7 @@ DIFFERENT = {
 }
 
 
-@pytest.mark.sample(4)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("name", EQUAL)
 def test_equal_nodes(tmp_path, name):
     assert compared(tmp_path, *EQUAL[name]).groups == [{"nodes": ["node-1", "node-2"], "differences": []}]

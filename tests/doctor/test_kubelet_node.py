@@ -201,7 +201,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.sample(9)
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(("changes", "code", "file"), FAULTS.values(), ids=list(FAULTS))
 def test_each_fault_is_one_error(tmp_path, changes, code, file):
     assert faults(build(tmp_path, changes)) == [(code, "error", file)]
@@ -234,7 +234,7 @@ SOUND = {
 }
 
 
-@pytest.mark.sample(10)
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("changes", SOUND.values(), ids=list(SOUND))
 def test_a_sound_node_is_clean(tmp_path, changes):
     assert faults(build(tmp_path, changes)) == []

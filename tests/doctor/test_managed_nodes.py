@@ -62,7 +62,7 @@ def carry_out(root, change):
     return False
 
 
-@pytest.mark.sample(4)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_each_layout_is_clean(tmp_path, name):
     assert loud(tmp_path, make(tmp_path, name)) == []

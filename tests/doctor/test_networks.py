@@ -65,7 +65,7 @@ RIVALS = {
 }
 
 
-@pytest.mark.sample(4)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("winner", "loser", "changes", "code"), RIVALS.values(), ids=list(RIVALS))
 def test_a_file_that_wins_over_another(tmp_path, winner, loser, changes, code):
     second = f"{FOLDER}/20-other.conflist"

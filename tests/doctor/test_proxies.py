@@ -195,7 +195,7 @@ CASES = {
 }
 
 
-@pytest.mark.sample(4)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("changes", "expected"), CASES.values(), ids=list(CASES))
 def test_proxy_findings(tmp_path, changes, expected):
     findings = confmerge.doctor(build(tmp_path, changes), "1.7").findings

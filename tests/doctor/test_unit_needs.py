@@ -39,7 +39,7 @@ def drop_in_of(daemon):
     return f"/etc/systemd/system/{daemon}.service.d/a.conf"
 
 
-@pytest.mark.sample(6)
+@pytest.mark.sample(2)
 @each_daemon
 @pytest.mark.parametrize(("text", "files", "code"), FAULTS.values(), ids=FAULTS)
 def test_a_fault_is_one_error_at_its_drop_in(tmp_path, daemon, text, files, code):
@@ -47,7 +47,7 @@ def test_a_fault_is_one_error_at_its_drop_in(tmp_path, daemon, text, files, code
     assert problems(root, kubelet="1.34") == [(code, "error", drop_in_of(daemon))]
 
 
-@pytest.mark.sample(10)
+@pytest.mark.sample(4)
 @each_daemon
 @pytest.mark.parametrize(("text", "files"), SOUND.values(), ids=SOUND)
 def test_a_sound_node_is_clean(tmp_path, daemon, text, files):

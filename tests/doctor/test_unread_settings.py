@@ -252,7 +252,7 @@ ELSEWHERE = {
 }
 
 
-@pytest.mark.sample(6)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("changes", "expected"), ELSEWHERE.values(), ids=list(ELSEWHERE))
 def test_settings_that_pods_do_not_get(tmp_path, changes, expected):
     codes = {code for _, findings in ELSEWHERE.values() for code, _ in findings}

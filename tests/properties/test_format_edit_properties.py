@@ -237,6 +237,7 @@ def without_empty_tables(data):
     return {name: inner for name, item in data.items() if (inner := without_empty_tables(item)) != {}}
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("format", VALUES)
 @SOME
 @given(rng=st.randoms(use_true_random=True))

@@ -130,7 +130,7 @@ def without_empty_tables(data):
     return {name: member for name, member in members.items() if member != {}}
 
 
-@pytest.mark.sample(14)
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_set(tmp_path, seed):
     random = Random(seed)

@@ -53,7 +53,7 @@ def assert_agrees_early(startup, passes):
     assert not errors(startup, early_findings) if passes else errors(startup)
 
 
-@pytest.mark.sample(14)
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("case", CASES, ids=range(1, len(CASES) + 1))
 def test_an_error_is_given_if_and_only_if_the_kubelet_exits(tmp_path, case):
     for minor in case["passes"] + case["fails"]:

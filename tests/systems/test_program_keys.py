@@ -24,7 +24,7 @@ def kubelet(root, main="", flags="", has_folder=False, **more):
     return plant(root, {KUBELET_MAIN: HEAD + main, UNIT: unit, f"{KUBELET_FOLDER}/x": "", **more})
 
 
-@pytest.mark.sample(4)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("key", "text", "full", "value"),
     [
@@ -150,7 +150,7 @@ def test_the_form_of_a_kubelets_value(tmp_path, key, good, bad):
     assert KUBELET.plan_set(key, good, root=tmp_path).changed
 
 
-@pytest.mark.sample(10)
+@pytest.mark.sample(4)
 @pytest.mark.parametrize(("main", "key", "value", "starts"), KUBELET_PAIRS + LATE_PAIRS)
 def test_two_keys_of_the_kubelet_must_agree(tmp_path, main, key, value, starts):
     kubelet(tmp_path, main, has_folder=True)
@@ -408,6 +408,7 @@ def test_a_list_of_networkmanager(tmp_path, own, value, wanted):
     assert text_of(tmp_path, f"{NM_ETC}/b.conf") == "[keyfile]\n"
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("key", "text", "lines"),
     [

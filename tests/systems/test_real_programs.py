@@ -175,6 +175,7 @@ def test_unset_gives_the_kubelet_its_default_thresholds(tmp_path):
 FORM_CASES = [("", key, value) for key, *values in KUBELET_FORMS for value in values]
 
 
+@pytest.mark.sample(11)
 @pytest.mark.parametrize(("main", "key", "value"), [pair[:3] for pair in KUBELET_PAIRS] + FORM_CASES)
 def test_set_refuses_just_the_pairs_that_stop_the_kubelet(tmp_path, main, key, value):
     where = start_of(tmp_path, main)

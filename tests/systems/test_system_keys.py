@@ -103,6 +103,7 @@ SETS = {
 }
 
 
+@pytest.mark.sample(9)
 @pytest.mark.parametrize(("files", "key", "value", "changed"), SETS.values(), ids=SETS)
 def test_set(tmp_path, files, key, value, changed):
     before = texts(plant(tmp_path, files))

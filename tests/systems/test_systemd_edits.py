@@ -142,7 +142,7 @@ CASES = [
 ]
 
 
-@pytest.mark.sample(13)
+@pytest.mark.sample(5)
 @pytest.mark.parametrize(("files", "key", "value", "changed"), CASES)
 def test_only_the_administrators_line_changes(tmp_path, files, key, value, changed):
     wanted = {name: text for name, text in (node(tmp_path, files) | changed).items() if text is not None}
@@ -269,6 +269,7 @@ def test_a_failed_restart_rolls_back_and_no_record_lies_beside_the_vendors_file(
     assert seen[0] == {LOCAL, "etc/systemd/system/.confmerge-app-service.undo"}
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("key", "value"),
     [
