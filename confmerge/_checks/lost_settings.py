@@ -69,7 +69,7 @@ def lost_settings(load: SystemLoad) -> Iterator[Finding]:
             yield finding(LINE_DROPPED, entry.origin, message, "correct the line, or delete it")
         if entry.outcome not in ("overridden", "replaced", "deleted") or not (loss := loss_of(entry)).by:
             continue
-        if not (_is_of_node(traced_of(entry)) and _is_of_node(loss.by)):
+        if not (traced_of(entry).source.is_node_file and loss.by.source.is_node_file):
             continue  # defaults are there to be overridden, and variables to override
         winner = load.tree.find(*entry.key)
         if entry.value == {} or (winner and same(winner.plain(), entry.value)):
@@ -98,11 +98,6 @@ def blank_deletions(load: SystemLoad) -> Iterator[Finding]:
             related = [Related(traced.origin, "this is lost")]
             help = "delete the line, or write null if that is meant"
             yield finding(TABLE_REPLACED, null.origin, message, help, related)
-
-
-def _is_of_node(traced: Traced) -> bool:
-    """Whether a value comes from a file, and not from one that ships with the application's code."""
-    return traced.source.is_file and not traced.source.is_shipped
 
 
 def _shown(entry: Assignment, value: Any) -> str:
@@ -189,7 +184,7 @@ def _conflict(load: SystemLoad, key: Key, lost: list[Assignment]) -> Iterator[Fi
     winner = load.tree.find(*key) or null
     if null and winner and _loads_before(load, winner, null):
         winner = null  # a kubelet before 1.32 goes back to the main file's value
-    if not lost or not winner or not _is_of_node(winner) or winner.source.name == lost[-1].file:
+    if not lost or not winner or not winner.source.is_node_file or winner.source.name == lost[-1].file:
         return
     related = [Related(entry.origin, f"loses with {_shown(entry, entry.value)}") for entry in lost]
     if winner.source.name in load.main_files:

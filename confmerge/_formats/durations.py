@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 
 _SECOND = 10**9
@@ -45,3 +46,9 @@ def format_duration(nanoseconds: int) -> str:
 def _decimal(nanoseconds: int, unit: str) -> str:
     whole, fraction = divmod(nanoseconds, _UNITS[unit])
     return f"{whole}.{str(fraction + _UNITS[unit])[1:]}".rstrip("0").rstrip(".") + unit
+
+
+def parse_timedelta(text: str) -> datetime.timedelta | None:
+    """As `parse_duration`, cut down to the microseconds that a `timedelta` holds."""
+    nanoseconds = parse_duration(text)
+    return None if nanoseconds is None else datetime.timedelta(microseconds=nanoseconds // 1000)

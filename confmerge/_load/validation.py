@@ -142,11 +142,11 @@ def _defaults_in(record: Record) -> list[Source]:
 
 def _origin_of_table(table: Traced, record: Record) -> Origin:
     """Where a table is written. If it began in the defaults, the first file that adds to it is taken."""
-    if table.path and table.source.is_file and not table.source.is_shipped:
+    if table.path and table.source.is_node_file:
         return table.origin
     defaults = _defaults_in(record)
     adding = [traced.source for _, traced in table.walk() if traced.source not in defaults]
     if table.path and adding:
         return next((source for source in adding if source.is_file), adding[0]).origin(table.path)
-    files = (source for source in record.sources if source.is_file and not source.is_shipped)
+    files = (source for source in record.sources if source.is_node_file)
     return next((source.origin(()) for source in files), Origin("<config>"))

@@ -62,6 +62,11 @@ class Source:
         if (sources := _watched.get()) is not None:
             sources.append(self)
 
+    @property
+    def is_node_file(self) -> bool:
+        """Whether this is a file of the node, and not one that ships with the application's code."""
+        return self.is_file and not self.is_shipped
+
     @cached_property
     def credentials(self) -> list[tuple[Key, str, str]]:
         """For each credential: its key, the secret, and what may be shown of the value that holds it."""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from enum import Enum, Flag
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from ..._formats.durations import parse_duration
+from ..._formats.durations import parse_timedelta
 from ..._formats.render import format_value
 from ..._model.errors import ConfigError, Origin
 from ..._model.keys import Key
@@ -239,6 +239,6 @@ def _duration(value: float | str | datetime.time) -> datetime.timedelta:
         units = ("weeks", "days", "hours", "minutes", "seconds")
         size = datetime.timedelta(**{unit: float(part or 0) for unit, part in zip(units, iso.groups()[1:])})
         return -size if iso[1] == "-" else size
-    if (nanoseconds := parse_duration(text)) is None:
+    if (duration := parse_timedelta(text)) is None:
         raise ValueError("no duration")
-    return datetime.timedelta(microseconds=nanoseconds // 1000)
+    return duration

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import copy
-import datetime
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from ..._formats.durations import parse_duration
+from ..._formats.durations import parse_timedelta
 from ..._model.errors import ConfigError
 from ..._model.keys import Key
 from ..._model.mappings import plain_value
@@ -116,12 +115,6 @@ def _is_same(first: Any, second: Any) -> bool:
     return first is second or (type(first) is type(second) and (first == second) is True)
 
 
-def _go_duration(text: str) -> datetime.timedelta | None:
-    """The duration that a text such as `1m30s` stands for. None for any other text."""
-    nanoseconds = parse_duration(text) if text.endswith(("h", "m", "s")) else None
-    return None if nanoseconds is None else datetime.timedelta(microseconds=nanoseconds // 1000)
-
-
 def model_input(tree: Traced, schema: Schema, defaults: ModelDefaults | None) -> Any:
     """The data from which a model is made.
 
@@ -150,9 +143,8 @@ def model_input(tree: Traced, schema: Schema, defaults: ModelDefaults | None) ->
             return [data(item, (*key, index)) for index, item in traced.children()]
         if not isinstance(traced.value, str):
             return traced.value
-        if (duration := _go_duration(traced.value)) is not None and schema.is_plain_duration(
-            traced.value, key, tree
-        ):
+        duration = parse_timedelta(traced.value) if traced.value.endswith(("h", "m", "s")) else None
+        if duration is not None and schema.is_plain_duration(traced.value, key, tree):
             return duration
         if getattr(traced.source.whole, "holds_only_strings", False):
             with suppress(ConfigError):  # the model refuses the text in its turn
